@@ -1,0 +1,1 @@
+"""Fits, intervals, limits and significances from one readable likelihood spec."""

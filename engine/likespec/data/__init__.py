@@ -1,0 +1,1 @@
+"""Tables, histograms and matrices in files, read into arrays."""

@@ -1,0 +1,1 @@
+"""Models of other programs, translated into documents in the spec language."""

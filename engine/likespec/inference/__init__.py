@@ -1,0 +1,1 @@
+"""The questions that a spec can ask, one module for each kind."""

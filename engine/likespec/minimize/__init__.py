@@ -1,0 +1,1 @@
+"""Finding and certifying the minimum of a likelihood."""

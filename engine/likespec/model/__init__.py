@@ -1,0 +1,1 @@
+"""From a Spec to one likelihood with exact derivatives."""

@@ -1,0 +1,109 @@
+"""The two ways to go wrong: a mistake in the input, and a number that cannot be vouched for."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where something is written. `line` and `column` count from 1, and are None where the source has no lines."""
+
+    file: str
+    line: int | None = None
+    column: int | None = None
+    within: str | None = None  # the row of a loop, or the keys that lead here in a source without lines
+    source: str | None = field(default=None, repr=False, compare=False)  # the whole text, for the excerpt
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}:{self.column or 1}"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One mistake in the input. A reader that does not know who asked for its file leaves `place` empty."""
+
+    place: Place | None
+    message: str
+    hint: str | None = None
+
+    def __str__(self) -> str:
+        place = self.place
+        headline = self.message if place is None else f"{place}: {self.message}"
+        if place and place.within:
+            headline += f" ({place.within})"
+        if self.hint:
+            headline += f"; {self.hint}"
+        return headline + (_excerpt(place) if place else "")
+
+
+_EXCERPT_WIDTH = 110
+
+
+def _excerpt(place: Place) -> str:
+    if place.source is None or place.line is None:
+        return ""
+    lines = place.source.split("\n", place.line)
+    if len(lines) < place.line:
+        return ""
+    text, offset = lines[place.line - 1].rstrip(), (place.column or 1) - 1
+    start = max(0, offset - _EXCERPT_WIDTH // 2) if len(text) > _EXCERPT_WIDTH else 0
+    shown = "".join(c if c.isprintable() else " " for c in text[start : start + _EXCERPT_WIDTH])
+    return f"\n  | {shown}\n  | {'^':>{offset - start + 1}}"
+
+
+class InputError(ValueError):
+    """The input is invalid. Holds every mistake that was found."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class InferenceError(RuntimeError):
+    """An inference has no answer that can be vouched for; the message is the reason."""
+
+
+class Problems:
+    """Gathers mistakes, so that one pass reports them all."""
+
+    def __init__(self) -> None:
+        self.found: list[Problem] = []
+
+    def add(self, place: Place | None, message: str, hint: str | None = None) -> None:
+        self.found.append(Problem(place, message, hint))
+
+    @contextmanager
+    def collecting(self, place: Place | None = None) -> Iterator[None]:
+        """Record an InputError from the block and go on; mistakes without a place of their own get `place`."""
+        try:
+            yield
+        except InputError as error:
+            self.found += [Problem(p.place or place, p.message, p.hint) for p in error.problems]
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise InputError(*sorted(dict.fromkeys(self.found), key=_reading_order))
+
+
+def _reading_order(problem: Problem) -> tuple[str, int, int]:
+    place = problem.place
+    return (place.file, place.line or 0, place.column or 0) if place else ("", 0, 0)
+
+
+def mistake(place: Place | None, message: str, hint: str | None = None) -> InputError:
+    return InputError(Problem(place, message, hint))
+
+
+def suggest(name: str, valid_here: Iterable[str]) -> str | None:
+    """A hint with the nearest name that would be accepted, or with all of them if they are few."""
+    valid = list(valid_here)
+    by_folded = {candidate.casefold(): candidate for candidate in valid}
+    close = difflib.get_close_matches(name[:200].casefold(), by_folded, n=1)
+    if close:
+        return f"did you mean '{by_folded[close[0]]}'?"
+    return f"choose from {', '.join(valid)}" if 0 < len(valid) <= 12 else None

@@ -1,0 +1,214 @@
+"""The checked model and its questions: what every later stage reads.
+
+Includes, loops and definitions are already expanded and data files are already read. Expressions are graphs whose
+symbols are parameters, observables and the columns of the channel's own table. Arrays are never modified.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, dataclass_transform
+
+from likespec.arrays import Floats, Mask
+from likespec.expressions import Node
+from likespec.problems import Place
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def record(cls: Any) -> Any:
+    """Frozen, and equal only to itself, so that what is built from a shared part can be cached by identity."""
+    return dataclass(frozen=True, kw_only=True, eq=False)(cls)
+
+
+@record
+class Named:
+    name: str
+    place: Place
+    label: str | None = None
+    unit: str | None = None
+    description: str | None = None
+
+
+@record
+class Observable(Named):
+    lower: float
+    upper: float
+
+
+@record
+class NormalPull:
+    mean: Floats
+    sigma: Floats
+    sigma_above: Floats | None = None  # the width where the parameter is above `mean`, if it differs
+
+
+@record
+class LogNormalPull:
+    median: Floats
+    kappa: Floats
+
+
+@record
+class PoissonPull:
+    """Poisson(observed | count × parameter)."""
+
+    count: Floats
+    observed: Floats
+
+
+@record
+class UniformPull:
+    """No term; the limits are the parameter's bounds."""
+
+
+Pull = NormalPull | LogNormalPull | PoissonPull | UniformPull
+
+
+@record
+class Parameter(Named):
+    """A free parameter or a nuisance. All arrays, the pull's too, have one item per entry: one for a scalar."""
+
+    is_vector: bool
+    value: Floats
+    lower: Floats
+    upper: Floats
+    fixed: Mask
+    pull: Pull | None = None
+    group: str | None = None
+
+    @property
+    def entry_names(self) -> list[str]:
+        return [f"{self.name}[{i}]" for i in range(len(self.value))] if self.is_vector else [self.name]
+
+
+@record
+class Correlation:
+    """A positive-definite correlation matrix among normal nuisances. No entry is in two of these."""
+
+    entries: tuple[str, ...]  # as in Parameter.entry_names
+    matrix: Floats
+
+
+@record
+class Shape:
+    """A density over `observables`. See likespec.model.shapes for the arguments of each kind."""
+
+    kind: str
+    observables: tuple[str, ...]
+    arguments: Mapping[str, Any]
+    place: Place
+    given: tuple[str, ...] = ()
+
+
+@record
+class Variations:
+    """A component's systematics of one sort, packed: the first axis of `up` and `down` runs over `nuisances`.
+
+    Norm variations hold factors, shape variations whole templates, and response variations whole matrices.
+    """
+
+    nuisances: tuple[str, ...]  # entry names
+    up: Floats
+    down: Floats
+    interpolations: tuple[str, ...]  # code0, code1, code2, code4, code4p or combine
+
+
+@record
+class Component(Named):
+    """Expected counts are scale × Π norms × (response @ (template + Σ shifts)), or scale × Π norms × yield × shape."""
+
+    role: Literal["signal", "background"]
+    scale: Node  # a scalar, or a vector over the channel's bins; includes the CHANNEL_stat factor
+    events: Node | None = None  # the yield, a scalar
+    shape: Shape | None = None
+    template: Node | None = None  # a vector
+    errors: Floats | None = None  # as written; their effect is already in `scale`
+    response: Floats | None = None
+    norms: Variations | None = None
+    shifts: Variations | None = None
+    response_shifts: Variations | None = None
+
+
+@record
+class Channel(Named):
+    blind: bool = False  # then the data were not read: counts and measurements are None, and there are no events
+
+
+@record
+class CountingChannel(Channel):
+    components: tuple[Component, ...]
+    counts: Floats | None  # repeats of one measurement
+
+
+@record
+class BinnedChannel(Channel):
+    components: tuple[Component, ...]
+    bins: int
+    counts: Floats | None
+    squared_weights: Floats | None = None  # per bin, if the events were weighted
+    observable: Observable | None = None
+    edges: Floats | None = None
+    fitted: Mask | None = None  # the bins inside `fit_ranges`; None for all
+    extended: bool = True
+    left_out: int = 0  # events outside the bins
+
+
+@record
+class UnbinnedChannel(Channel):
+    components: tuple[Component, ...]
+    observables: tuple[Observable, ...]
+    events: Mapping[str, Floats]  # by observable, and only those inside the fitted ranges
+    weights: Floats | None = None
+    fit_ranges: tuple[tuple[float, float], ...] | None = None  # rising and disjoint; only with one observable
+    extended: bool = True
+    left_out: int = 0
+
+
+@record
+class GaussianChannel(Channel):
+    """`model` and `sigma` are scalars or vectors, whose columns are vector symbols with values in `columns`."""
+
+    size: int
+    columns: Mapping[str, Floats]
+    measured: Floats | None
+    model: Node
+    sigma: Node | None = None
+    covariance: Floats | None = None
+    loss: Literal["squared", "absolute", "huber", "pseudo_huber"] = "squared"
+    delta: float = 1.0
+    method: Literal["irls", "likelihood"] = "irls"
+    column_errors: Mapping[str, Floats] = field(default_factory=dict)
+
+
+@record
+class BinomialChannel(Channel):
+    columns: Mapping[str, Floats]
+    passed: Floats | None
+    trials: Floats
+    model: Node
+
+
+@record
+class Inference:
+    """`options` are the keys as written, checked against the model, with constant expressions evaluated."""
+
+    name: str
+    kind: str
+    options: Mapping[str, Any]
+    place: Place
+
+
+@record
+class Spec:
+    file: str
+    title: str | None
+    description: str | None
+    poi: str | None
+    minimizer: Literal["newton", "minuit"]
+    observables: Mapping[str, Observable]
+    parameters: Mapping[str, Parameter]
+    correlations: tuple[Correlation, ...]
+    definitions: Mapping[str, Node]  # those that depend on nothing but parameters
+    channels: Mapping[str, Channel]
+    inferences: Mapping[str, Inference]
+    inputs: tuple[Path, ...]  # every file that was read
