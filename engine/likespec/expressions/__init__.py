@@ -1,0 +1,26 @@
+"""Arithmetic as a graph: parsed safely, differentiated exactly and evaluated with NumPy."""
+
+from likespec.expressions.derivatives import Differentiator
+from likespec.expressions.graph import Node, SizeMismatch, constant, stream, symbol, vector_symbol
+from likespec.expressions.parser import RESERVED_NAMES, ExpressionError, is_text, parse, quoted
+from likespec.expressions.program import Program, evaluate
+from likespec.expressions.rewriting import substitute, take
+
+__all__ = [
+    "RESERVED_NAMES",
+    "Differentiator",
+    "ExpressionError",
+    "Node",
+    "Program",
+    "SizeMismatch",
+    "constant",
+    "evaluate",
+    "is_text",
+    "parse",
+    "quoted",
+    "stream",
+    "substitute",
+    "symbol",
+    "take",
+    "vector_symbol",
+]

@@ -1,0 +1,99 @@
+"""The functions of the language and of the built-in shapes, each with its derivative."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from likespec.expressions.graph import LOG, Node, Operation, apply, as_number
+
+
+def _comparison(name: str, function: Callable[..., Any]) -> Operation:
+    return Operation(name, function, logical=True)
+
+
+def _connective(name: str, function: Callable[..., Any]) -> Operation:
+    operation: Operation = Operation(name, function, logical=True, build=lambda *nodes: apply(operation, *nodes))
+    return operation
+
+
+def _where(condition: Node, then: Node, otherwise: Node) -> Node:
+    then, otherwise = as_number(then), as_number(otherwise)
+    if then is otherwise:
+        return then
+    if condition.is_number:
+        return then if condition.value else otherwise
+    return apply(where, condition, then, otherwise)
+
+
+less = _comparison("<", operator.lt)
+less_equal = _comparison("<=", operator.le)
+greater = _comparison(">", operator.gt)
+greater_equal = _comparison(">=", operator.ge)
+equal = _comparison("==", operator.eq)
+not_equal = _comparison("!=", operator.ne)
+both = _connective("and", np.logical_and)
+either = _connective("or", np.logical_or)
+negation = _connective("not", np.logical_not)
+where: Operation = Operation("where", np.where, build=_where)
+minimum = Operation("min", np.minimum, lambda _, a, b: (less_equal(a, b), greater(a, b)))
+maximum = Operation("max", np.maximum, lambda _, a, b: (greater_equal(a, b), less(a, b)))
+sign = Operation("sign", np.sign)
+absolute = Operation("abs", np.abs, lambda _, x: (sign(x),))
+frozen = Operation("frozen", operator.pos)  # its argument, with no derivative
+
+log = LOG
+exp = Operation("exp", np.exp, lambda r, x: (r,))
+expm1 = Operation("expm1", np.expm1, lambda r, x: (exp(x),))
+log1p = Operation("log1p", np.log1p, lambda _, x: (1 / (1 + x),))
+log10 = Operation("log10", np.log10, lambda _, x: (1 / math.log(10) / x,))
+sqrt = Operation("sqrt", np.sqrt, lambda r, x: (0.5 / r,))
+sin: Operation = Operation("sin", np.sin, lambda _, x: (cos(x),))
+cos: Operation = Operation("cos", np.cos, lambda _, x: (-sin(x),))
+tan = Operation("tan", np.tan, lambda r, x: (1 + r * r,))
+asin = Operation("asin", np.arcsin, lambda _, x: (1 / sqrt(1 - x * x),))
+acos = Operation("acos", np.arccos, lambda _, x: (-1 / sqrt(1 - x * x),))
+atan = Operation("atan", np.arctan, lambda _, x: (1 / (1 + x * x),))
+atan2 = Operation("atan2", np.arctan2, lambda _, y, x: (x / (x * x + y * y), -y / (x * x + y * y)))
+sinh: Operation = Operation("sinh", np.sinh, lambda _, x: (cosh(x),))
+cosh: Operation = Operation("cosh", np.cosh, lambda _, x: (sinh(x),))
+tanh = Operation("tanh", np.tanh, lambda r, x: (1 - r * r,))
+asinh = Operation("asinh", np.arcsinh, lambda _, x: (1 / sqrt(x * x + 1),))
+acosh = Operation("acosh", np.arccosh, lambda _, x: (1 / sqrt(x * x - 1),))
+atanh = Operation("atanh", np.arctanh, lambda _, x: (1 / (1 - x * x),))
+
+_ERF_SLOPE = 2 / math.sqrt(math.pi)
+erf = Operation("erf", special.erf, lambda _, x: (_ERF_SLOPE * exp(-x * x),))
+erfc = Operation("erfc", special.erfc, lambda _, x: (-_ERF_SLOPE * exp(-x * x),))
+normal_cdf = Operation("normal_cdf", special.ndtr, lambda _, x: (exp(-0.5 * x * x) / math.sqrt(2 * math.pi),))
+hurwitz_zeta: Operation = Operation("zeta", special.zeta, lambda _, n, x: (0, -n * hurwitz_zeta(n + 1, x)))
+digamma = Operation("digamma", special.digamma, lambda _, x: (hurwitz_zeta(2, x),))
+log_gamma = Operation("log_gamma", special.gammaln, lambda _, x: (digamma(x),))
+gamma = Operation("gamma", special.gamma, lambda r, x: (r * digamma(x),))
+
+# exp_moment(k, z) = ∫₀¹ tᵏ e^(zt) dt (DLMF 13.4.1). For k = 0 it is (e^z − 1)/z, and it is smooth through z = 0.
+exp_moment: Operation = Operation(
+    "exp_moment", lambda k, z: special.hyp1f1(k + 1, k + 2, z) / (k + 1), lambda _, k, z: (0, exp_moment(k + 1, z))
+)
+# The Faddeeva function and its derivative (DLMF 7.10.2); `real` brings a complex expression back.
+faddeeva = Operation("faddeeva", special.wofz, lambda w, z: (-2 * z * w + 1j * _ERF_SLOPE,))
+real = Operation("real", np.real)
+
+_OF_ONE_ARGUMENT = (
+    *(exp, log, log10, sqrt, absolute, erf, erfc, gamma),
+    *(sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh),
+)
+# What a spec may call: the builder, and the least and most arguments.
+LANGUAGE: dict[str, tuple[Callable[..., Node], int, float]] = {
+    **{function.name: (function, 1, 1) for function in _OF_ONE_ARGUMENT},
+    **{f"arc{function.name[1:]}": (function, 1, 1) for function in (asin, acos, atan, asinh, acosh, atanh)},
+    "atan2": (atan2, 2, 2),
+    "arctan2": (atan2, 2, 2),
+    "where": (where, 3, 3),
+    "min": (lambda *nodes: reduce(minimum, nodes), 2, math.inf),
+    "max": (lambda *nodes: reduce(maximum, nodes), 2, math.inf),
+}

@@ -1,0 +1,172 @@
+"""Definite integrals, lowered to integrals over [0, 1] that are split at the integrand's steps and peaks.
+
+Mapping each piece onto [0, 1] moves its limits into the integrand, so differentiating under the integral sign is
+exact, even where a step moves with a parameter.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from likespec.expressions import functions as fn
+from likespec.expressions.derivatives import Differentiator
+from likespec.expressions.graph import (
+    ADD,
+    DIVIDE,
+    INTEGRAL,
+    MULTIPLY,
+    POWER,
+    SUBTRACT,
+    UNIT_INTEGRAL,
+    ZERO,
+    Node,
+    Operand,
+    as_node,
+    constant,
+    stream,
+    topological,
+)
+from likespec.expressions.rewriting import rewrite, substitute
+
+_MOST_BREAKS = 8  # past this, the adaptive panels find the rest
+_STEPS = (fn.less, fn.less_equal, fn.greater, fn.greater_equal, fn.minimum, fn.maximum)
+_PEAKED = (fn.erf, fn.erfc, fn.normal_cdf, fn.tanh, fn.cosh, fn.atan)
+_fresh = itertools.count()
+
+
+def bound_variable(name: str) -> Node:
+    """A variable of integration that no other expression holds."""
+    return stream(f"{name}#{next(_fresh)}")
+
+
+def integral(integrand: Node, variable: Node, start: Operand, end: Operand) -> Node:
+    """`variable` comes from `bound_variable`. A limit may be infinite if it is a constant."""
+    return INTEGRAL(integrand, variable, start, end)
+
+
+def lower_integrals(roots: Iterable[Node]) -> list[Node]:
+    """The same values, in a form that can be differentiated and evaluated."""
+
+    def replacement(node: Node) -> Node | None:
+        if node.operation is not INTEGRAL:
+            return None
+        integrand, variable, start, end = lower_integrals(node.arguments)
+        return split_integral(integrand, variable, start, end)
+
+    return rewrite(roots, replacement)
+
+
+def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand, peaks: Iterable[Node] = ()) -> Node:
+    """The lowered integral. `peaks` are places where the integrand may be narrow, beyond those that can be seen."""
+    start, end = as_node(start), as_node(end)
+    if variable not in integrand.symbols:
+        return integrand * (end - start)
+    steps, seen_peaks = features(integrand, variable)
+    # Where a smooth integrand is split does not matter, so such a break needs no derivative.
+    breaks = list(dict.fromkeys([*steps, *(fn.frozen(peak) for peak in (*peaks, *seen_peaks) if peak not in steps)]))
+    breaks = [point for point in breaks if not _surely_outside(point, start, end)][:_MOST_BREAKS]
+    is_open = _may_be_infinite(start) or _may_be_infinite(end)
+    if is_open and not breaks:
+        breaks = [ZERO]
+    t = bound_variable("t")
+    direction = fn.where(fn.less_equal(start, end), 1, -1)
+    low, high = fn.minimum(start, end), fn.maximum(start, end)
+    edges = [low, *(_clipped(point, low, high) for point in _in_order(breaks)), high] if breaks else [start, end]
+    total = ZERO
+    for a, b in itertools.pairwise(edges):
+        x, slope = _open_piece(a, b, t) if is_open else (a + (b - a) * t, b - a)
+        piece = substitute(integrand, {variable: x}) * slope
+        total = total + (fn.where(fn.equal(a, b), 0, piece) if breaks else piece)
+    result = UNIT_INTEGRAL(total, t, total, constant(bool(breaks)))
+    return direction * result if breaks else result
+
+
+def features(integrand: Node, variable: Node) -> tuple[list[Node], list[Node]]:
+    """Where the integrand has steps or kinks, and where it may have peaks, as far as lines in `variable` show."""
+    linear: set[Node] = {variable}
+    steps, peaks = [], []
+    slope_of = Differentiator()
+
+    def is_linear(node: Node) -> bool:
+        return node in linear or variable not in node.symbols
+
+    def root(line: Node) -> list[Node]:
+        slope = slope_of(line, variable)
+        return [] if slope is ZERO else [-substitute(line, {variable: ZERO}) / slope]
+
+    def crossings(a: Node, b: Node) -> list[Node]:
+        if is_linear(a) and is_linear(b):
+            return root(a - b)
+        for folded, line in ((a, b), (b, a)):
+            if folded.operation is fn.absolute and is_linear(folded.arguments[0]) and is_linear(line):
+                return root(folded.arguments[0] - line) + root(folded.arguments[0] + line)
+        return []
+
+    for node in topological([integrand], lambda n: n.arguments if variable in n.symbols else ()):
+        operation, arguments = node.operation, node.arguments
+        varying = [argument for argument in arguments if variable in argument.symbols]
+        if not varying or variable not in node.symbols:
+            continue
+        if operation in _STEPS:
+            steps += crossings(*arguments)
+        elif not all(map(is_linear, varying)):
+            continue
+        elif (
+            operation in (ADD, SUBTRACT)
+            or (operation is MULTIPLY and len(varying) == 1)
+            or (operation is DIVIDE and variable not in arguments[1].symbols)
+        ):
+            linear.add(node)
+        elif operation is fn.absolute:
+            steps += root(arguments[0])
+        elif (
+            operation in _PEAKED
+            or (operation is MULTIPLY and varying[0] is varying[1])
+            or (operation is POWER and varying[0] is arguments[0] and arguments[1].is_number)
+        ):
+            peaks += root(varying[0])
+    return list(dict.fromkeys(steps)), list(dict.fromkeys(peaks))
+
+
+def _constant_values(node: Node) -> np.ndarray | None:
+    return None if node.arguments or node.symbols else np.asarray(node.value)
+
+
+def _may_be_infinite(limit: Node) -> bool:
+    values = _constant_values(limit)
+    return values is not None and bool(np.isinf(values).any())
+
+
+def _surely_outside(point: Node, start: Node, end: Node) -> bool:
+    starts, ends = _constant_values(start), _constant_values(end)
+    if not point.is_number or starts is None or ends is None:
+        return False
+    # A peak on a limit stays, since it needs the fine panels there.
+    return not min(starts.min(), ends.min()) <= point.value <= max(starts.max(), ends.max())
+
+
+def _clipped(point: Node, low: Node, high: Node) -> Node:
+    """Written with `where`, so that a break that is NaN or infinite, from a line of no slope, does no harm."""
+    finite = fn.where(fn.less(fn.absolute(point), math.inf), point, 0)
+    return fn.where(fn.less(finite, low), low, fn.where(fn.greater(finite, high), high, finite))
+
+
+def _in_order(points: list[Node]) -> list[Node]:
+    ordered = list(points)
+    for last in range(1, len(ordered)):
+        for i in range(last, 0, -1):
+            swap = fn.greater(ordered[i - 1], ordered[i])
+            ordered[i - 1 : i + 1] = fn.where(swap, ordered[i], ordered[i - 1]), fn.where(swap, *ordered[i - 1 : i + 1])
+    return ordered
+
+
+def _open_piece(a: Node, b: Node, t: Node) -> tuple[Node, Node]:
+    """x(t) and its slope on a piece that may have one infinite end."""
+    # The distance from the finite end runs through every scale from 1e-30 to 1e30, so that units do not matter.
+    growth = 2 * math.log(1e30)
+    reach = fn.exp(growth * (t - 0.5))
+    open_below, open_above = fn.equal(a, -math.inf), fn.equal(b, math.inf)
+    x = fn.where(open_below, b - reach, fn.where(open_above, a + reach, a + (b - a) * t))
+    return x, fn.where(fn.either(open_below, open_above), growth * reach, b - a)

@@ -1,0 +1,153 @@
+"""Graphs evaluated as a straight list of NumPy calls."""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from likespec.expressions import quadrature
+from likespec.expressions.graph import CONSTANT, UNIT_INTEGRAL, Node, topological
+from likespec.expressions.integrals import lower_integrals
+from likespec.expressions.rewriting import frontier
+
+
+class Program:
+    """Computes `outputs` from the values of `inputs`, which broadcast as NumPy arrays do.
+
+    What depends on no input is computed once. Integrals must be lowered already, and the caller sets np.errstate.
+    """
+
+    def __init__(self, outputs: Sequence[Node], inputs: Sequence[Node]) -> None:
+        self._definition = (list(outputs), list(inputs))
+        given = set(inputs)
+        bundles = _bundle_integrals(outputs, given)
+
+        def operands(item: Any) -> Sequence[Any]:
+            return () if item in given else (bundles[item],) if item in bundles else item.arguments
+
+        order = [item for item in topological(outputs, operands) if item not in given]
+        known: dict[Any, Any] = {}
+        varying = []
+        for item in order:
+            function = bundles[item].picker(item) if item in bundles else _function_of(item)
+            if all(operand in known for operand in operands(item)):
+                with np.errstate(all="ignore"):
+                    known[item] = function(*(known[operand] for operand in operands(item)))
+            else:
+                varying.append((item, function, operands(item)))
+        needed = dict.fromkeys([*(operand for _, _, used in varying for operand in used), *outputs])
+        constants = [item for item in needed if item in known]
+        slots = {item: slot for slot, item in enumerate([*inputs, *constants])}
+        self._steps, size = _assign_slots(varying, slots, len(inputs) + len(constants), set(outputs))
+        self._rest = [known[item] for item in constants] + [None] * (size - len(inputs) - len(constants))
+        self._outputs = [slots[output] for output in outputs]
+
+    def __call__(self, values: Sequence[Any]) -> list[Any]:
+        slots = [*values, *self._rest]
+        for function, target, first, second, rest in self._steps:
+            if second is None:
+                slots[target] = function(slots[first])
+            elif rest:
+                slots[target] = function(slots[first], slots[second], *[slots[slot] for slot in rest])
+            else:
+                slots[target] = function(slots[first], slots[second])
+        return [slots[slot] for slot in self._outputs]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, self._definition
+
+
+def _assign_slots(
+    steps: list[tuple[Any, Callable[..., Any], Sequence[Any]]], slots: dict[Any, int], size: int, keep: set[Node]
+) -> tuple[list[tuple[Any, ...]], int]:
+    """Reuse the slots of values that are no longer needed, which frees their arrays while they are still in cache."""
+    last_use = {operand: position for position, (_, _, used) in enumerate(steps) for operand in used}
+    assigned, spare = [], []
+    for position, (item, function, used) in enumerate(steps):
+        sources = [slots[operand] for operand in used]
+        spare += [slots[old] for old in dict.fromkeys(used) if last_use[old] == position and old not in keep]
+        if not spare:
+            spare.append(size)
+            size += 1
+        slots[item] = spare.pop()
+        assigned.append((function, slots[item], sources[0], sources[1] if len(sources) > 1 else None, sources[2:]))
+    return assigned, size
+
+
+def _function_of(item: Any) -> Callable[..., Any]:
+    if isinstance(item, _Integrals):
+        return item
+    if item.operation is CONSTANT:
+        return lambda: item.value
+    if item.is_symbol:
+        raise KeyError(f"no value is given for '{item.name}'")
+    return item.operation.function
+
+
+class _Integrals:
+    """An integral and its derivatives, which share their panels and most of their arithmetic."""
+
+    def __init__(self, members: list[Node]) -> None:
+        _, variable, guide, graded = members[0].arguments
+        integrands = list(dict.fromkeys([guide, *(member.arguments[0] for member in members)]))
+        self._position = {member: integrands.index(member.arguments[0]) for member in members}
+        self.arguments = _independent_parts(integrands, variable)
+        self._program = Program(integrands, [variable, *self.arguments])
+        self._edges = quadrature.GRADED_EDGES if graded.value else quadrature.EVEN_EDGES
+
+    def picker(self, member: Node) -> Callable[[Any], Any]:
+        return operator.itemgetter(self._position[member])
+
+    def __call__(self, *values: Any) -> list[Any]:
+        shape = np.broadcast_shapes(*map(np.shape, values))
+
+        def integrands(points: np.ndarray) -> list[Any]:
+            results = self._program([points.reshape(-1, *[1] * len(shape)), *values])
+            full = (len(points), *shape)
+            return [result if np.shape(result) == full else np.broadcast_to(result, full) for result in results]
+
+        return quadrature.integrate(integrands, self._edges)[0]
+
+
+def _independent_parts(integrands: list[Node], variable: Node) -> list[Node]:
+    """What the integrands need from outside: the largest parts that hold no variable of integration."""
+    bound = {variable}
+    while True:  # an integral nested in another brings its own variable
+        nested = topological(integrands, lambda node: () if bound.isdisjoint(node.symbols) else node.arguments)
+        more = {n.arguments[1] for n in nested if n.operation is UNIT_INTEGRAL and not bound.isdisjoint(n.symbols)}
+        if more <= bound:
+            return frontier(integrands, lambda node: not bound.isdisjoint(node.symbols))
+        bound |= more
+
+
+def _bundle_integrals(outputs: Sequence[Node], given: set[Node]) -> dict[Node, _Integrals]:
+    """The integrals that this program itself computes, as opposed to those nested in another's integrand."""
+
+    def outside_integrands(node: Node) -> Sequence[Node]:
+        if node in given:
+            return ()
+        if node.operation is UNIT_INTEGRAL:
+            return _independent_parts([node.arguments[0], node.arguments[2]], node.arguments[1])
+        return node.arguments
+
+    groups: dict[Node, list[Node]] = {}
+    for node in topological(outputs, outside_integrands):
+        if node.operation is UNIT_INTEGRAL and node not in given:
+            groups.setdefault(node.arguments[2], []).append(node)
+    bundles = [(_Integrals(members), members) for members in groups.values()]
+    return {member: bundle for bundle, members in bundles for member in members}
+
+
+def evaluate(node: Node, values: Mapping[str, Any] | None = None) -> Any:
+    """The value of an expression, given each name's number or whole vector. Invalid arithmetic gives NaN."""
+    if node.operation is CONSTANT:
+        return node.value
+    inputs = list(node.symbols)
+    arguments = []
+    for free in inputs:
+        whole = np.asarray((values or {})[free.name])
+        whole = whole.astype(float) if whole.dtype.kind in "iub" else whole
+        arguments.append(whole[free.entries] if isinstance(free.entries, int | range) else whole[()])
+    with np.errstate(all="ignore"):
+        return Program(lower_integrals([node]), inputs)(arguments)[0]

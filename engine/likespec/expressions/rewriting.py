@@ -1,0 +1,92 @@
+"""New graphs from old ones."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from likespec.expressions.graph import (
+    ADD,
+    MULTIPLY,
+    ONE,
+    SUBTRACT,
+    ZERO,
+    Node,
+    constant,
+    split_coefficient,
+    symbol,
+    topological,
+)
+
+
+def rewrite(roots: Iterable[Node], replacement: Callable[[Node], Node | None]) -> list[Node]:
+    """Rebuild the roots from the top down. `replacement` gives a node's stand-in, or None to look inside it."""
+    roots = list(roots)
+    rebuilt: dict[Node, Node] = {}
+
+    def children(node: Node) -> tuple[Node, ...]:
+        stand_in = replacement(node)
+        if stand_in is None:
+            return node.arguments
+        rebuilt[node] = stand_in
+        return ()
+
+    for node in topological(roots, children):
+        if node not in rebuilt:
+            arguments = tuple(rebuilt[argument] for argument in node.arguments)
+            rebuilt[node] = node if arguments == node.arguments else node.operation(*arguments)
+    return [rebuilt[root] for root in roots]
+
+
+def substitute(node: Node, values: Mapping[Node, Node]) -> Node:
+    """Put expressions in the place of symbols."""
+    return rewrite([node], lambda part: part if part.symbols.isdisjoint(values) else values.get(part))[0]
+
+
+def take(node: Node, index: int | slice) -> Node:
+    """One entry, or a run of entries, of a vector expression."""
+
+    def replacement(part: Node) -> Node | None:
+        if part.size is None:
+            return part
+        if part.arguments:
+            return None
+        return symbol(part.name, part.value[1][index]) if part.is_symbol else constant(part.value[index])
+
+    return rewrite([node], replacement)[0]
+
+
+def factors(node: Node) -> list[Node]:
+    """The factors of a product, none of them a product itself."""
+    found, pending = [], [node]
+    # A product that squares itself again and again has exponentially many factors.
+    while pending and len(found) < 1000:
+        part = pending.pop()
+        if part.operation is MULTIPLY:
+            pending += reversed(part.arguments)
+        elif part is not ONE:
+            found.append(part)
+    return found + pending
+
+
+def linear_terms(node: Node) -> dict[Node, Node]:
+    """Write a node as a sum of bulk expressions, the keys, each times a scalar coefficient."""
+
+    def parts(part: Node) -> list[tuple[Node, Node]]:
+        if part.is_bulk and part.operation in (ADD, SUBTRACT):
+            left, right = part.arguments
+            return [(ONE, left), (ONE if part.operation is ADD else -ONE, right)]
+        coefficient, rest = split_coefficient(part)
+        return [] if rest is part else [(coefficient, rest)]
+
+    coefficients = {node: ONE}
+    for part in reversed(topological([node], lambda part: [rest for _, rest in parts(part)])):
+        inner = parts(part)
+        if inner:
+            outer = coefficients.pop(part)
+            for coefficient, rest in inner:
+                coefficients[rest] = coefficients.get(rest, ZERO) + outer * coefficient
+    return {term: coefficient for term, coefficient in coefficients.items() if coefficient is not ZERO}
+
+
+def frontier(roots: Iterable[Node], is_inside: Callable[[Node], bool]) -> list[Node]:
+    """The largest subexpressions that are not inside a region which starts at the roots, plain numbers apart."""
+    reached = topological(roots, lambda node: node.arguments if is_inside(node) else ())
+    return [node for node in reached if not is_inside(node) and not node.is_number]
