@@ -1,0 +1,190 @@
+"""Works out from the first lines of a text table how it is written: separator, header and decimal mark."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from likespec.data.cells import SPREADSHEET_ERROR, DecimalMark, decimal_mark, is_number, stands_for_number
+from likespec.problems import Place, mistake
+
+SPACES = " "
+MAX_COLUMNS = 10_000
+
+# Commas come late because they may be decimal marks; spaces may pad any of the others.
+_SEPARATORS = (";", "\t", "|", ",", SPACES)
+_RULE = re.compile(r"[\s|+#,;:]*[-=_]{2}[-=_\s|+,;:]*")
+_NAME_WITH_UNIT = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]])?)')
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    separator: str
+    mark: DecimalMark
+    names: tuple[str, ...] | None  # one per column, empty for a column without one; None without a header
+    surplus_names: tuple[str, ...]
+    width: int  # cells in a row
+    lines_before_rows: int
+    header_line: int | None
+
+
+class _Row(NamedTuple):
+    line: int
+    text: str
+    cells: list[str]
+    commented: bool
+
+
+def is_comment(line: str) -> bool:
+    text = line.lstrip()
+    return text.startswith("#") and not SPREADSHEET_ERROR.match(text)
+
+
+def cell_reader(lines: Iterable[str], separator: str, *, strict: bool = True) -> Iterator[list[str]]:
+    """Yields the cells of each row, unpadded. Aligned spaces count as one separator."""
+    if separator == SPACES:
+        lines = (" ".join(line.split()) for line in lines)
+    for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict):
+        yield [cell.strip() for cell in cells]
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    if '"' in line:
+        try:
+            return next(cell_reader([line], separator, strict=False), [])
+        except csv.Error:
+            return [line]
+    return line.split() if separator == SPACES else [cell.strip() for cell in line.split(separator)]
+
+
+def without_empty_end(cells: Sequence[str]) -> Sequence[str]:
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return cells[:end]
+
+
+def separators_in(lines: Sequence[str]) -> list[str]:
+    """The separators that split at least half of the later lines, the likeliest first."""
+    filled = [line for line in lines if line.strip() and not is_comment(line)]
+    later = filled[len(filled) // 3 :][-50:]
+    return [s for s in _SEPARATORS if later and 2 * sum(len(split_line(line, s)) > 1 for line in later) >= len(later)]
+
+
+def default_mark(separator: str) -> DecimalMark:
+    return DecimalMark.COMMA if separator == ";" else DecimalMark.POINT
+
+
+def find_layout(lines: Sequence[str], file: str) -> Layout:
+    separators = separators_in(lines)
+    for separator in separators:
+        if layout := _layout_with(lines, separator, file):
+            return layout
+    # A tab splits no cell of a single column, not even one with a decimal comma.
+    single = _layout_with(lines, "\t", file)
+    if single and single.width == 1 and (not separators or _is_column_with_commas(lines, single)):
+        return single
+    rows = _rows(lines, separators[0] if separators else SPACES)
+    if not rows:
+        raise mistake(None, f"the file '{file}' is empty")
+    first = next((row for row in rows if not row.commented and any(map(is_number, row.cells))), rows[0])
+    raise mistake(
+        Place(file, first.line),
+        f"no header above this row names its {len(first.cells)} cells",
+        "give each column a name, and separate cells by semicolons if the numbers have decimal commas",
+    )
+
+
+def _is_column_with_commas(lines: Sequence[str], layout: Layout) -> bool:
+    body = [line.strip() for line in lines[layout.lines_before_rows :] if line.strip()]
+    return layout.names is not None and 2 * sum(map(stands_for_number, body)) > len(body)
+
+
+def _rows(lines: Sequence[str], separator: str) -> list[_Row]:
+    rows = []
+    for number, line in enumerate(lines, 1):
+        commented = is_comment(line)
+        text = line.lstrip().lstrip("#") if commented else line
+        cells = split_line(text, separator)
+        if any(cells) and not _RULE.fullmatch(line):
+            rows.append(_Row(number, text, cells, commented))
+    return rows
+
+
+def _commonest(counts: Iterable[int]) -> int:
+    tally = Counter(counts)
+    return max(tally, key=lambda count: (tally[count], count))
+
+
+def _layout_with(lines: Sequence[str], separator: str, file: str) -> Layout | None:
+    rows = _rows(lines, separator)
+    plain = [row for row in rows if not row.commented]
+    if not plain:
+        return None
+    with_numbers = [row for row in plain if any(map(is_number, row.cells))]
+    if separator in ("\t", SPACES) and not with_numbers and any(re.search(r"\s[0-9]", row.text) for row in plain[1:]):
+        return None
+    typical = with_numbers or plain
+    typical = typical[len(typical) // 3 :]
+    width = _commonest(len(row.cells) for row in typical)
+    if width > MAX_COLUMNS:
+        raise mistake(Place(file, typical[0].line), f"the table has more than the limit of {MAX_COLUMNS:,} columns")
+    typical = [row for row in typical if len(row.cells) == width]
+    filled = _commonest(len(without_empty_end(row.cells)) for row in typical)
+    header = _header(rows, typical, filled, separator)
+    if header is None and filled > 1:
+        return None
+    start = header.line if header else 0
+    while start < len(lines) and _RULE.fullmatch(lines[start]):
+        start += 1
+    body = (cell for row in plain if row.line > start for cell in row.cells)
+    mark = decimal_mark(body, default_mark(separator))
+    if header is None:
+        return Layout(separator, mark, None, (), width, start, None)
+    names = _names(header, separator, filled)
+    return Layout(separator, mark, tuple(names[:width]), tuple(names[width:]), width, start, header.line)
+
+
+def _header(rows: Sequence[_Row], typical: Sequence[_Row], filled: int, separator: str) -> _Row | None:
+    """The line nearest above the first full row of numbers that has a name for each column."""
+    numeric = [i for i in range(filled) if 2 * sum(is_number(row.cells[i]) for row in typical) > len(typical)]
+    wide = [row for row in rows if len(without_empty_end(row.cells)) >= filled]
+    above = []
+    for row in wide:
+        if not row.commented and all(is_number(row.cells[i]) for i in numeric):
+            break
+        above.append(row)
+    named = [row for row in above if any(_is_name(row.cells[i]) for i in numeric)]
+    named = [row for row in named if not any(is_number(row.cells[i]) for i in numeric)] or named[:1]
+    if named:
+        nearest = named[-1]
+        plain = [row for row in named if not row.commented and len(row.cells) == filled]
+        # Below an ordinary header, a line with '#' is a remark.
+        is_remark = nearest.commented and plain and (separator != SPACES or len(nearest.cells) != filled)
+        return plain[-1] if is_remark and filled > 1 else nearest
+    # Names that are numbers, or columns of text alone: nothing but its position marks the header.
+    first = next((row for row in wide if not row.commented), None)
+    if first is None or not any(map(_is_name, first.cells)):
+        return None
+    return (
+        first
+        if not any(_is_name(cell) for row in rows if row.line < first.line for cell in row.cells[1:])
+        else (None if numeric else first)
+    )
+
+
+def _is_name(cell: str) -> bool:
+    return not stands_for_number(cell)
+
+
+def _names(header: _Row, separator: str, filled: int) -> Sequence[str]:
+    """Spaces inside a name, as in 'mass (GeV)', must not shift the later names onto other columns."""
+    if separator != SPACES or len(header.cells) == filled:
+        return without_empty_end(header.cells)
+    text = header.text.split(None, 1)[1] if header.cells[0].endswith(":") else header.text
+    aligned = re.split(r"\s{2,}|\t", text.strip())
+    if len(aligned) == filled and '"' not in text:
+        return aligned
+    return [quoted or bare for quoted, bare in _NAME_WITH_UNIT.findall(text)]
