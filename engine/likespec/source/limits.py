@@ -1,6 +1,6 @@
 """How large a spec may be. Each limit is well above real use, and keeps a runaway input from exhausting the machine."""
 
-MAX_CHARACTERS = 10_000_000  # in one spec file
+MAX_SPEC_BYTES = 8 * 2**20
 MAX_NESTING = 50  # mappings and lists inside each other
 MAX_ALIASED_VALUES = 200_000  # that the aliases of one file stand for
 MAX_LOOP_VALUES = 1_000_000  # that the loops of one file generate

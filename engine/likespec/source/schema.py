@@ -56,7 +56,7 @@ def check_inference(options_with_kind: Mapping[str, Any], place: Place) -> list[
 
 
 def find_faults(document: Any, place: Place, *, filled_in: bool = False) -> list[Fault]:
-    """The mistakes in a located spec, with the keys that lead to them. Until it is filled in, `$(...)` fits anywhere."""
+    """The mistakes in a located spec, and the keys that lead to them. Until `filled_in`, `$(...)` fits any scalar."""
     return _faults(None, document, place, filled_in=filled_in, name="the spec")
 
 

@@ -45,7 +45,7 @@ def explain(errors: Iterable[Any], schema: dict[str, Any], document: Any, place:
     by_path: dict[KeyPath, list[Any]] = {}
     for error in errors:
         by_path.setdefault(tuple(error.instance_path), []).append(error)
-    faults = []
+    faults: list[Fault] = []
     for count, (path, found) in enumerate(by_path.items()):
         subject = _find(_Subject(document, name, place, place), path)
         for error in _causes(found, subject):
@@ -65,18 +65,12 @@ def explain(errors: Iterable[Any], schema: dict[str, Any], document: Any, place:
 
 
 def _find(subject: _Subject, path: KeyPath) -> _Subject:
-    for step in path:
+    for key in path:
         parent = subject.value
-        # The validator reports a key that looks like a number as a number.
-        key = _written_key(parent, step) if isinstance(parent, dict) else step
         name = f"'{key}'" if isinstance(key, str) else f"item {key + 1} of {subject.name}"
         places = place_of(parent, key, subject.place), key_place_of(parent, key, subject.place)
         subject = _Subject(parent[key], name, *places)
     return subject
-
-
-def _written_key(mapping: dict[str, Any], step: str | int) -> str:
-    return str(step)
 
 
 def _causes(errors: list[Any], subject: _Subject) -> list[Any]:
@@ -123,7 +117,9 @@ def _problem(keyword: str, rule: dict[str, Any], subject: _Subject) -> Problem:
         case "uniqueItems":
             return Problem(subject.place, f"{name} lists the same name twice")
         case "minItems" | "minProperties" | "minLength" if len(value) == 0:
-            return Problem(subject.place, f"{name} is empty", f"it must be {_expected(rule)}" if "title" in rule else None)
+            return Problem(
+                subject.place, f"{name} is empty", f"it must be {_expected(rule)}" if "title" in rule else None
+            )
     return Problem(subject.place, f"{name} must be {_expected(rule)}, not {_described(value)}", _hint(rule, value))
 
 

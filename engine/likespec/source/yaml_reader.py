@@ -11,7 +11,7 @@ import yaml
 
 from likespec.documents import LocatedDict, LocatedList
 from likespec.problems import InputError, Place, Problems, mistake
-from likespec.source.limits import MAX_ALIASED_VALUES, MAX_CHARACTERS, MAX_NESTING
+from likespec.source.limits import MAX_ALIASED_VALUES, MAX_NESTING
 from likespec.source.yaml_messages import QUOTE_IT, lone_key_problem, syntax_problem
 
 # YAML 1.2.2, section 10.3.2.
@@ -30,9 +30,6 @@ _NUMBER = re.compile(
 
 def read_yaml(text: str, file: str, problems: Problems) -> tuple[Any, Place]:
     """The one document in `text`, and its place. Mistakes go to `problems`; those that garble the tree also raise."""
-    if len(text) > MAX_CHARACTERS:
-        message = f"the spec is too large: the limit is {MAX_CHARACTERS:,} characters"
-        raise mistake(Place(file), message, "keep data in files of their own, as in data: {file: events.csv}")
     reader = _Reader(text, file, problems)
     try:
         document = reader.document()

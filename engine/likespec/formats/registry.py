@@ -1,0 +1,69 @@
+"""Picks the importer for a model file."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from likespec.data.files import DataFiles
+from likespec.problems import Place, mistake
+
+if TYPE_CHECKING:
+    from likespec.formats.patchset import Patchset
+
+# What importers keep between calls, so that the points of a sweep share what they have in common.
+Memo = dict[Any, Any]
+
+
+def read_foreign(path: Path, options: Mapping[str, Any], files: DataFiles, memo: Memo) -> dict[str, Any] | None:
+    """The model in `path` as a document in the spec language, or None if the file is itself a spec.
+
+    `options` are those of the `include` item, without `file`; `patchset` is already a whole path.
+    """
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix == ".json":
+        content = files.json(path)
+        if not (isinstance(content, dict) and "likespec" in content):
+            return _from_json(content, path, options, files, memo)
+    _check_options(options, (), "a likespec spec")
+    return None
+
+
+def open_patchset(path: Path, files: DataFiles, memo: Memo) -> "Patchset":
+    from likespec.formats.patchset import Patchset
+
+    if ("patchset", path) not in memo:
+        memo["patchset", path] = Patchset(files.json(path), Place(str(path)))
+    return memo["patchset", path]
+
+
+def _from_json(content: Any, path: Path, options: Mapping[str, Any], files: DataFiles, memo: Memo) -> dict[str, Any]:
+    from likespec.formats.pyhf import is_workspace
+
+    if is_workspace(content):
+        return _from_workspace(content, path, options, files, memo)
+    if isinstance(content, dict) and "patches" in content:
+        hint = "include its workspace, as in {file: WORKSPACE, patchset: PATCHSET, patch: NAME}"
+        raise mistake(None, f"'{path}' is a patchset, not a model", hint)
+    hint = "a spec has the key 'likespec', and a pyhf workspace has 'channels', 'observations' and 'measurements'"
+    raise mistake(None, f"'{path}' is not a model in a known format", hint)
+
+
+def _from_workspace(
+    workspace: Any, path: Path, options: Mapping[str, Any], files: DataFiles, memo: Memo
+) -> dict[str, Any]:
+    from likespec.formats.pyhf import workspace_document
+
+    _check_options(options, ("measurement", "patchset", "patch"), "a pyhf workspace")
+    if "patchset" in options:
+        patchset, patch = open_patchset(options["patchset"], files, memo), options["patch"]
+        if (verified := ("verified", options["patchset"], path)) not in memo:
+            patchset.verify(workspace)
+            memo[verified] = True
+        workspace = patchset.apply(workspace, patch)
+    return workspace_document(workspace, Place(str(path)), options.get("measurement"), memo)
+
+
+def _check_options(options: Mapping[str, Any], valid: Collection[str], kind: str) -> None:
+    for name in options:
+        if name not in valid:
+            raise mistake(None, f"the option '{name}' does not apply to {kind}", "remove it")

@@ -1,0 +1,19 @@
+"""Where a spec has named entries, and which of its strings are not expressions."""
+
+from collections.abc import Mapping
+
+# Each key holds named entries, and its value says the same of the keys inside one such entry.
+Layout = Mapping[str, "Layout"]
+
+_COMPONENT: Layout = {"systematics": {}}
+SPEC_LAYOUT: Layout = {
+    "observables": {},
+    "parameters": {},
+    "nuisances": {},
+    "define": {},
+    "channels": {"signal": _COMPONENT, "background": _COMPONENT},
+    "inferences": {},
+}
+
+LOOP_KEYS = ("for", "where")
+TEXT_KEYS = frozenset({"title", "description", "label", "unit", "group", "file", "name", "tree", "patchset", "patch"})
