@@ -1,4 +1,4 @@
-"""The one door to users' files: each is opened once, and what was read is kept."""
+"""The one door to users' files: whatever was opened or read is kept for the next request."""
 
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack

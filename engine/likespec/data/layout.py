@@ -5,10 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from likespec.data.cells import SPREADSHEET_ERROR, DecimalMark, decimal_mark, is_number, stands_for_number
 from likespec.problems import Place, mistake
+
+T = TypeVar("T")
 
 SPACES = " "
 MAX_COLUMNS = 10_000
@@ -69,8 +71,14 @@ def without_empty_end(cells: Sequence[str]) -> Sequence[str]:
 def separators_in(lines: Sequence[str]) -> list[str]:
     """The separators that split at least half of the later lines, the likeliest first."""
     filled = [line for line in lines if line.strip() and not is_comment(line)]
-    later = filled[len(filled) // 3 :][-50:]
-    return [s for s in _SEPARATORS if later and 2 * sum(len(split_line(line, s)) > 1 for line in later) >= len(later)]
+    later = _later(filled)[-50:]
+    return [s for s in _SEPARATORS if later and 2 * sum(_splits(line, s) for line in later) >= len(later)]
+
+
+def _splits(line: str, separator: str) -> bool:
+    if separator == "," and len(words := line.split()) > 1 and all(is_number(w) for w in words if "," in w):
+        return any(word.startswith(",") or word.endswith(",") for word in words)  # else they are decimal commas
+    return len(split_line(line, separator)) > 1
 
 
 def default_mark(separator: str) -> DecimalMark:
@@ -113,9 +121,14 @@ def _rows(lines: Sequence[str], separator: str) -> list[_Row]:
     return rows
 
 
-def _commonest(counts: Iterable[int]) -> int:
-    tally = Counter(counts)
-    return max(tally, key=lambda count: (tally[count], count))
+def _later(items: Sequence[T]) -> Sequence[T]:
+    """Title lines can outnumber the rows of a short table, so its end is what counts."""
+    return items[len(items) // 3 :]
+
+
+def _commonest(counts: Sequence[int]) -> int:
+    later, overall = Counter(_later(counts)), Counter(counts)
+    return max(later, key=lambda count: (later[count], overall[count], count))
 
 
 def _layout_with(lines: Sequence[str], separator: str, file: str) -> Layout | None:
@@ -127,12 +140,11 @@ def _layout_with(lines: Sequence[str], separator: str, file: str) -> Layout | No
     if separator in ("\t", SPACES) and not with_numbers and any(re.search(r"\s[0-9]", row.text) for row in plain[1:]):
         return None
     typical = with_numbers or plain
-    typical = typical[len(typical) // 3 :]
-    width = _commonest(len(row.cells) for row in typical)
+    width = _commonest([len(row.cells) for row in typical])
     if width > MAX_COLUMNS:
         raise mistake(Place(file, typical[0].line), f"the table has more than the limit of {MAX_COLUMNS:,} columns")
-    typical = [row for row in typical if len(row.cells) == width]
-    filled = _commonest(len(without_empty_end(row.cells)) for row in typical)
+    typical = [row for row in _later(typical) if len(row.cells) == width]
+    filled = _commonest([len(without_empty_end(row.cells)) for row in typical])
     header = _header(rows, typical, filled, separator)
     if header is None and filled > 1:
         return None
@@ -159,20 +171,24 @@ def _header(rows: Sequence[_Row], typical: Sequence[_Row], filled: int, separato
     named = [row for row in above if any(_is_name(row.cells[i]) for i in numeric)]
     named = [row for row in named if not any(is_number(row.cells[i]) for i in numeric)] or named[:1]
     if named:
-        nearest = named[-1]
-        plain = [row for row in named if not row.commented and len(row.cells) == filled]
-        # Below an ordinary header, a line with '#' is a remark.
-        is_remark = nearest.commented and plain and (separator != SPACES or len(nearest.cells) != filled)
-        return plain[-1] if is_remark and filled > 1 else nearest
+        return _header_among(named, filled, separator)
     # Names that are numbers, or columns of text alone: nothing but its position marks the header.
     first = next((row for row in wide if not row.commented), None)
     if first is None or not any(map(_is_name, first.cells)):
         return None
-    return (
-        first
-        if not any(_is_name(cell) for row in rows if row.line < first.line for cell in row.cells[1:])
-        else (None if numeric else first)
-    )
+    follows_narrower_header = any(sum(map(_is_name, row.cells)) > 1 for row in rows if row.line < first.line)
+    return None if numeric and follows_narrower_header else first
+
+
+def _header_among(candidates: Sequence[_Row], filled: int, separator: str) -> _Row:
+    """The last one, unless it is a remark with '#' below an ordinary header."""
+    last = candidates[-1]
+    ordinary = [row for row in candidates if not row.commented and len(row.cells) == filled]
+    if not (last.commented and ordinary):
+        return last
+    # Any title splits at spaces, so there the number of words decides.
+    fits = (separator == SPACES or filled == 1) and len(last.text.split()) == filled
+    return last if fits else ordinary[-1]
 
 
 def _is_name(cell: str) -> bool:
@@ -181,6 +197,8 @@ def _is_name(cell: str) -> bool:
 
 def _names(header: _Row, separator: str, filled: int) -> Sequence[str]:
     """Spaces inside a name, as in 'mass (GeV)', must not shift the later names onto other columns."""
+    if separator == "\t" and sum(map(bool, header.cells)) == filled:
+        return list(filter(None, header.cells))  # further tabs only align the names
     if separator != SPACES or len(header.cells) == filled:
         return without_empty_end(header.cells)
     text = header.text.split(None, 1)[1] if header.cells[0].endswith(":") else header.text

@@ -76,7 +76,7 @@ class Table(ABC):
         self.load([name])
         if name not in self._texts and np.isnan(self._numbers[name]).any():
             cells = list(self._cells(name))
-            if self._is_text(name, cells):
+            if not all(map(stands_for_number, set(cells))):
                 if "" in cells:
                     raise self._bad_cell(name, cells.index(""), 0)
                 self._texts[name] = np.array(cells, dtype=str)
@@ -92,9 +92,6 @@ class Table(ABC):
         if bad.any():
             raise self._bad_cell(name, int(bad.argmax()), int(bad.sum()) - 1)
         return values if rows is None else values[rows]
-
-    def _is_text(self, name: str, cells: Sequence[str]) -> bool:
-        return not all(map(stands_for_number, set(cells)))
 
     def _own_name(self, name: str) -> str:
         found = self.find(name)

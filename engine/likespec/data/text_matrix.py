@@ -20,6 +20,8 @@ def parse_matrix(text: str, file: str) -> Floats:
     sample = lines[start : start + _SAMPLE_LINES]
     separator = next(iter(separators_in(sample)), SPACES)
     first = without_empty_end(split_line(lines[start], separator))
+    if start and len(first) > 1 and _is_faulty_row(lines[start - 1], separator, len(first)):
+        start -= 1
     is_size = len(first) == 1 and first[0].isascii() and first[0].isdigit() and len(first[0]) < 10
     if is_size and separator == "," and sum(bool(line.strip()) for line in lines[start + 1 :]) == int(first[0]) ** 2:
         separator = SPACES  # one entry per line, so the commas are decimal
@@ -34,11 +36,16 @@ def parse_matrix(text: str, file: str) -> Floats:
 
 
 def _is_row(line: str) -> bool:
-    """Title lines and a header are skipped, but never a row with a faulty cell."""
     cells = line.replace(";", " ").replace(",", " ").replace("|", " ").replace('"', " ").split(None, 50)[:50]
     if is_comment(line) or not any(map(is_number, cells)):
         return False
     return 2 * sum(map(stands_for_number, cells)) > len(cells) or is_number(cells[0])
+
+
+def _is_faulty_row(line: str, separator: str, width: int) -> bool:
+    """A first row with a bad cell must not be skipped as a title."""
+    cells = split_line(line, separator)
+    return not is_comment(line) and len(cells) == width and any(map(stands_for_number, filter(None, cells)))
 
 
 def _entries(lines: Sequence[str], start: int, separator: str, mark: DecimalMark, file: str, *, ragged: bool) -> Floats:

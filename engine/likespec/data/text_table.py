@@ -1,6 +1,8 @@
 """Text tables, read block by block so that memory holds only the columns asked for."""
 
 import csv
+import math
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -20,9 +22,15 @@ MAX_TABLE_BYTES = 4096 * MIB
 MAX_LINE_CHARACTERS = 1_000_000
 LAYOUT_LINES = 300
 _BLOCK_CHARACTERS = 2**18
+_TOTAL_LABELS = ("total", "totals", "grand total", "sum")
 
 # The lines on which the rows of a block start, and one array of numbers or list of cells per column.
 _Block = tuple[Sequence[int], Sequence[Any]]
+
+
+def _ends_with_its_sum(values: Floats) -> bool:
+    with np.errstate(all="ignore"):
+        return len(values) > 2 and values[-1] != 0 and math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-3)
 
 
 class TextTable(Table):
@@ -64,7 +72,16 @@ class TextTable(Table):
             for part, column in zip(parts, columns, strict=True):
                 part.append(column if isinstance(column, np.ndarray) else to_numbers(column, self.mark))
         self._lines = lines_of_rows
-        return {name: np.concatenate(parts.pop(0)) for name in names}
+        numbers = {name: np.concatenate(parts.pop(0)) for name in names}
+        if any(map(_ends_with_its_sum, numbers.values())):
+            self._refuse_total_row()
+        return numbers
+
+    def _refuse_total_row(self) -> None:
+        label = deque(self._cells(self._header[0]), maxlen=1).pop()
+        if label.casefold().rstrip(":") in _TOTAL_LABELS:
+            message = f"the row '{label}' is the sum of the rows above it, and would be read as data"
+            raise mistake(self.place_of_row(self.size - 1), message, "remove it or start it with #")
 
     def _cells(self, name: str) -> Iterator[str]:
         for _, (cells,) in self._blocks([self._header.index(name)], as_numbers=False):

@@ -1,0 +1,186 @@
+import contextlib
+import gzip
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from likespec.data import text, text_table
+from likespec.data.files import DataFiles
+from likespec.problems import InputError
+
+
+def table_of(folder, content, name="t.csv"):
+    path = folder / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return DataFiles().table(path)
+
+
+SAME_TABLE = {
+    "plain": "x,y\n1.5,2.771\n-3,4000\n",
+    "no final newline": "x,y\n1.5,2.771\n-3,4000",
+    "windows": "\ufeffx,y\r\n1.5,2.771\r\n-3,4000\r\n",
+    "old mac": "x,y\r1.5,2.771\r-3,4000\r",
+    "decimal commas": "x;y\n1,5;2,771\n-3;4000\n",
+    "semicolons with points": "x;y\n1.5;2.771\n-3;4000\n",
+    "quoted decimal commas": 'x,y\n"1,5","2,771"\n-3,4000\n',
+    "tabs with decimal commas": "x\ty\n1,5\t2,771\n-3\t4000\n",
+    "spaces with decimal commas": "x y\n1,5 2,771\n-3 4000\n",
+    "case and padding": " X \tY\n1.5\t2.771\n-3\t4000\n",
+    "aligned": "#   x      y\n  1.5  2.771\n   -3  4e3\n",
+    "aligned by tabs": "x\t\ty\n1.5\t2.771\n-3\t4000\n",
+    "hash then tab": "#\tx\ty\n1.5\t2.771\n-3\t4000\n",
+    "surplus names": "#x y z\n1.5 2.771\n-3 4000\n",
+    "unit in a name": "m (GeV) x y\n7 1.5 2.771\n8 -3 4000\n",
+    "space in a name": "run id   x    y\n7   1.5  2.771\n8   -3   4000\n",
+    "labelled header": "Data: x y\n1.5 2.771\n-3 4000\n",
+    "titles": "Calibration, second run\nRun,2011\n\nx,y\n1.5,2.771\n\n-3,4000\n\n",
+    "title above hash header": "Second run\n# x y\n1.5 2.771\n-3 4000\n",
+    "remarks": "x,y\n# first, by eye\n1.5,2.771\n#9,9\n-3,4000\n",
+    "empty spreadsheet rows": "Title,,\nx,y,\n1.5,2.771,\n,,\n-3,4000,\n",
+    "index column": ",x,y\n0,1.5,2.771\n1,-3,4000\n",
+    "rule below the header": "x    y\n---  ---\n1.5 2.771\n-3 4000\n",
+    "typeset minus and Fortran": "x,y\n1.5,2.771\n−3,4D+03\n",
+    "text with quotes and breaks": 'note,x,y\n"a, ""b""\nc",1.5,2.771\né,-3,4000\n',
+    "gap in an unused column": "x,z,y\n1.5,,2.771\n-3,n/a,4000\n",
+}
+
+
+@pytest.mark.parametrize("content", SAME_TABLE.values(), ids=SAME_TABLE)
+def test_ways_to_save_one_table(tmp_path, content):
+    table = table_of(tmp_path, content)
+    assert table.numbers("x").tolist() == [1.5, -3]
+    assert table.column("y").tolist() == [2.771, 4000]
+    assert table.size == 2
+
+
+FAULTS = {
+    "empty cell": ("x,y\n1,2\n\n3,\n5,6\n", 4, "column 'y' is empty"),
+    "word": ("x,y\n1,2\n3,abc\n5,6\n", 3, "'abc', which is not a finite number"),
+    "nan": ("x,y\n1,nan\n3,4\n5,6\n", 2, "'nan'"),
+    "overflow": ("x,y\n1,2\n3,1e999\n", 3, "'1e999'"),
+    "underscore": ("x,y\n1,2\n3,1_0\n5,6\n", 3, "'1_0'"),
+    "spreadsheet error": ("y,x\n1,2\n#N/A,4\n5,6\n", 3, "'#N/A'"),
+    "short row": ("x y z\n1 2 3\n4 6\n7 8 9\n", 3, "has 2 cells, but the table has 3"),
+    "cut short": ("y,x,z\n1,2,3\n4,5,6\n7,8", 4, "cut short"),
+    "long row": ("x,y\n1,2\n3,4,5\n6,7\n", 3, "has 3 cells"),
+    "point among decimal commas": ("x;y\n1,5;2\n2,5;1.234\n", 3, "'1.234', which is ambiguous"),
+    "point with semicolons": ("x;y\n1;2\n2;1.234\n", 3, "ambiguous"),
+    "comma with tabs": ("x\ty\n1\t2\n2\t1,234\n", 3, "ambiguous"),
+    "both marks": ("x\ty\n1,5\t2.5\n2\t1.234\n", 3, "ambiguous"),
+    "unquoted decimal commas": ("x,y\n1,5,2,5\n3,5,4,5\n", 2, "no header above this row names its 4 cells"),
+    "no header": ("1,2\n3,4\n", 1, "no header"),
+    "repeated header": ("x,y\n1,2\nx,y\n3,4\n", 3, "holds 'y'"),
+    "open quote": ('x,y,z\n1,2,a\n3,4,"b\n5,6,c\n', 3, "quotes"),
+    "total row": ("x,y\na,2\nb,3\nTotal,5\n", 4, "sum of the rows above"),
+    "latin-1": (b"x,y,z\n1,2,a\n3,4,\xe9\n", 3, "not UTF-8"),
+    "utf-16": ("x,y\n1,2\n".encode("utf-16-le"), 1, "not UTF-8"),
+}
+
+
+@pytest.mark.parametrize(("content", "line", "cause"), FAULTS.values(), ids=FAULTS)
+def test_faults_name_their_line(tmp_path, content, line, cause):
+    with pytest.raises(InputError) as caught:
+        table_of(tmp_path, content).numbers("y")
+    (problem,) = caught.value.problems
+    assert (problem.place.file, problem.place.line) == (str(tmp_path / "t.csv"), line)
+    assert cause in str(problem)
+
+
+@pytest.mark.parametrize("content", ["1.5\n2\n", "mass\n1,5\n2,0\n", "# mass\n1.5\n2\n", "mass\n# by eye\n1.5\n2\n"])
+def test_one_column(tmp_path, content):
+    assert table_of(tmp_path, content).numbers("mass").tolist() == [1.5, 2]
+
+
+def test_only_selected_rows_must_be_numbers(tmp_path):
+    table = table_of(tmp_path, "kind,y\nEB,1\nEE,\nEB,3\n")
+    assert table.numbers("y", table.column("kind") == "EB").tolist() == [1, 3]
+    with pytest.raises(InputError, match="is empty"):
+        table.column("y")
+
+
+def test_text_alone_and_numbers_as_names(tmp_path):
+    assert table_of(tmp_path, "name,file\na,a.root\nb,b.root\n").column("file").tolist() == ["a.root", "b.root"]
+    assert table_of(tmp_path, "bin,500,600\n0,1.5,2\n1,2.5,3\n").column("600").tolist() == [2, 3]
+
+
+def test_finding_columns(tmp_path):
+    table = table_of(tmp_path, "M,m,pt,Eta,ETA,q,q,extra\n1,2,3,4,5,6,7\n")
+    assert [table.find(name) for name in ("M", "m", " PT", "phi")] == ["M", "m", "pt", None]
+    for name in ("eta", "q"):
+        with pytest.raises(InputError, match="several columns"):
+            table.find(name)
+    with pytest.raises(InputError) as caught:
+        table.load(["ptt", "extra"])
+    messages = sorted(map(str, caught.value.problems))
+    assert "did you mean 'pt'?" in messages[0]
+    assert "rows end after cell 7" in messages[1]
+    assert [problem.place for problem in caught.value.problems] == [None, None]
+
+
+def test_rows_and_lines_survive_block_boundaries(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_table, "_BLOCK_CHARACTERS", 64)
+    rows = [f'{i},"two\nlines"\n\n' if i % 7 == 6 else f"{i},word\n" for i in range(200)]
+    table = table_of(tmp_path, "x,note\n" + "".join(rows))
+    assert table.numbers("x").tolist() == list(range(200))
+    assert [table.place_of_row(i).line for i in range(200)] == [2 + i + 2 * (i // 7) for i in range(200)]
+
+
+def test_compressed_tables(tmp_path, monkeypatch):
+    packed = gzip.compress(b"x\n" + b"1.5\n" * 1000)
+    assert table_of(tmp_path, packed, "t.csv.gz").numbers("x").sum() == 1500
+    with pytest.raises(InputError, match="cannot read"):
+        table_of(tmp_path, packed[:-10], "t.csv.gz")
+    monkeypatch.setattr(text, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="when unpacked"):
+        table_of(tmp_path, packed, "t.csv.gz")
+
+
+def test_endless_line_is_refused(tmp_path):
+    with pytest.raises(InputError, match="longer than the limit"):
+        table_of(tmp_path, "x\n" + "1" * 2_000_000)
+
+
+def test_text_tables_import_nothing_heavy(tmp_path):
+    (tmp_path / "t.csv").write_text("x\n1\n")
+    script = (
+        "import sys; from likespec.data.files import DataFiles; DataFiles().table('t.csv').numbers('x');"
+        "print(sorted({'uproot', 'pyarrow', 'pandas'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == "[]"
+
+
+FINITE = st.floats(allow_nan=False, allow_infinity=False)
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(rows=st.lists(st.tuples(FINITE, FINITE), min_size=1, max_size=6), separator=st.sampled_from(",;\t "))
+def test_numbers_come_back_exactly(tmp_path_factory, rows, separator):
+    content = "".join(f"{x!r}{separator}{y!r}\n" for x, y in rows)
+    content = content.replace(".", ",") if separator == ";" else content
+    table = table_of(tmp_path_factory.getbasetemp(), f"x{separator}y\n{content}")
+    np.testing.assert_array_equal(np.column_stack([table.numbers("x"), table.numbers("y")]), rows)
+
+
+@settings(derandomize=True, deadline=None, max_examples=400)
+@given(st.text('xy12.,;\t \n\n"#-|', max_size=30))
+def test_any_text_is_read_whole_or_refused(tmp_path_factory, content):
+    folder = tmp_path_factory.getbasetemp()
+    with contextlib.suppress(InputError):
+        table = table_of(folder, content)
+        assert all(len(table.column(name)) == table.size for name in table.names)
+    with contextlib.suppress(InputError):
+        assert np.isfinite(DataFiles().matrix(folder / "t.csv")).all()
+
+
+def test_published_tables(shared_data):
+    files = DataFiles()
+    path = shared_data / "events/Zee_Run2011A.csv"
+    expected = [float(line.rsplit(",", 1)[1]) for line in path.read_text().splitlines()[1:]]
+    assert files.table(path).numbers("M").tolist() == expected
+    assert files.table(shared_data / "tables/pantheon/lcparam_DS17f.txt").numbers("mb")[0] == 14.57001926
+    covariance = files.matrix(shared_data / "tables/pantheon/sys_DS17f.txt")
+    assert (covariance.shape, covariance[0, 1]) == ((40, 40), 0.000260445)
