@@ -107,6 +107,10 @@ def test_text_alone_and_numbers_as_names(tmp_path):
     assert table_of(tmp_path, "bin,500,600\n0,1.5,2\n1,2.5,3\n").column("600").tolist() == [2, 3]
 
 
+def test_label_that_ends_in_a_digit_makes_no_decimal_comma(tmp_path):
+    assert table_of(tmp_path, "region,n\nSR 1,25\nSR 2,7\n").numbers("n").tolist() == [25, 7]
+
+
 def test_finding_columns(tmp_path):
     table = table_of(tmp_path, "M,m,pt,Eta,ETA,q,q,extra\n1,2,3,4,5,6,7\n")
     assert [table.find(name) for name in ("M", "m", " PT", "phi")] == ["M", "m", "pt", None]

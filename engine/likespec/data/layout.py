@@ -76,9 +76,15 @@ def separators_in(lines: Sequence[str]) -> list[str]:
 
 
 def _splits(line: str, separator: str) -> bool:
-    if separator == "," and len(words := line.split()) > 1 and all(is_number(w) for w in words if "," in w):
-        return any(word.startswith(",") or word.endswith(",") for word in words)  # else they are decimal commas
-    return len(split_line(line, separator)) > 1
+    return len(split_line(line, separator)) > 1 and not (separator == "," and _has_decimal_commas(line.split()))
+
+
+def _has_decimal_commas(words: Sequence[str]) -> bool:
+    """True for '1,5 2', but not for '1, 2' or 'region 1,25'."""
+    with_comma = [word for word in words if "," in word]
+    if len(words) < 2 or not all(is_number(word) and word == word.strip(",") for word in with_comma):
+        return False
+    return len(with_comma) > 1 or all(map(is_number, words))
 
 
 def default_mark(separator: str) -> DecimalMark:
