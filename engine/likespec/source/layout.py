@@ -16,4 +16,5 @@ SPEC_LAYOUT: Layout = {
 }
 
 LOOP_KEYS = ("for", "where")
+FLAG_KEYS = frozenset({"fixed", "blind", "extended", "log"})
 TEXT_KEYS = frozenset({"title", "description", "label", "unit", "group", "file", "name", "tree", "patchset", "patch"})

@@ -162,14 +162,13 @@ class _SpecFile:
         preamble = self._expanded(self._preamble, {}, {}, point, swept)
         included, own_tables = self._read_first(preamble, problems)
         tables = merge_tables(included, own_tables, preamble.get("tables"), problems)
-        if point:
-            # Whatever mentions a table that differs between points is touched by the sweep as well.
-            if not swept.isdisjoint(self._shared.mentions.names(self._preamble)):
-                swept |= self._swept_tables(tables, swept)
+        if point and not swept.isdisjoint(self._shared.mentions.names(self._preamble)):
+            swept |= self._swept_tables(tables, swept)
         body = self._expanded(self.body, SPEC_LAYOUT, tables, point, swept)
         return Document(self._merger.merge(body, included, problems), self.place, tables)
 
     def _swept_tables(self, tables: Iterable[str], swept: frozenset[str]) -> set[str]:
+        """The tables that may differ between points. Whatever mentions one is touched by the sweep as well."""
         written, names = self.written.get("tables", {}), self._shared.mentions.names
         return {name for name in tables if name not in written or swept & names(written[name])}
 

@@ -9,10 +9,10 @@ from likespec.data.table import Table
 from likespec.documents import BROKEN, Bindings, LocatedDict, LocatedList, key_place_of, place_of
 from likespec.problems import InputError, Place, Problem, mistake
 from likespec.source import rows
-from likespec.source.layout import LOOP_KEYS, TEXT_KEYS, Layout
+from likespec.source.layout import FLAG_KEYS, LOOP_KEYS, TEXT_KEYS, Layout
 from likespec.source.limits import MAX_LOOP_ROWS, MAX_LOOP_VALUES
 from likespec.source.mentions import Mentions
-from likespec.source.placeholders import fill_text, fill_value
+from likespec.source.placeholders import fill_flag, fill_text, fill_value
 from likespec.source.rows import Row, Variable
 from likespec.source.salvage import BrokenLoop
 
@@ -147,7 +147,8 @@ class _Expansion:
             return value
         place = self._noted(place_of(written, key, written.place), scope)
         try:
-            return (fill_text if key in TEXT_KEYS else fill_value)(value, self._visible(scope), place)
+            fill = fill_text if key in TEXT_KEYS else fill_flag if key in FLAG_KEYS else fill_value
+            return fill(value, self._visible(scope), place)
         except InputError as error:
             self._report(written, key, error, place)
             return value

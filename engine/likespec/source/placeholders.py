@@ -12,6 +12,7 @@ from likespec.problems import InputError, Place, Problem, mistake, suggest
 
 _BRACKET = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|[()]""")
 _POWER = re.compile(r"\s*\*\*")
+_FLAGS = {"1": True, "true": True, "0": False, "false": False}
 _LARGEST_EXACT = 2**53
 _MAX_TEXT = 100_000
 
@@ -50,6 +51,12 @@ def fill_value(text: str, bindings: Bindings, place: Place) -> float | str:
     if text.startswith("$(") and next(_spans(text, place)) == (0, len(text)):
         return _value(text, 0, len(text), bindings, place)
     return fill_text(text, bindings, place)
+
+
+def fill_flag(text: str, bindings: Bindings, place: Place) -> float | str:
+    """Like `fill_value`, where true or false is wanted: conditions give 1 and 0, and a table's cells give words."""
+    value = fill_value(text, bindings, place)
+    return _FLAGS.get(str(value).lower(), value)
 
 
 def fill_text(text: str, bindings: Bindings, place: Place) -> str:

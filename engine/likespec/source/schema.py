@@ -51,7 +51,7 @@ def check_inference(options_with_kind: Mapping[str, Any], place: Place) -> list[
     """Every mistake of form in the options of one inference."""
     options = _located(options_with_kind, place)
     faults = _faults("inferences.inference", options, place, filled_in=True, name="the inference")
-    loops = [Problem(place, f"'{key}' can only be used in a spec") for key in ("for",) if key in options]
+    loops = [Problem(place, "'for' can only be used in a spec")] if "for" in options else []
     return [fault.problem for fault in faults] + loops
 
 

@@ -103,7 +103,7 @@ def _problem(keyword: str, rule: dict[str, Any], subject: _Subject) -> Problem:
         case "required":
             missing = [key for key in rule[keyword] if key not in value]
             choices = rule.get("properties", {}).get(missing[0], {}).get("enum")
-            hint = f"choose from {', '.join(choices)}" if choices else hint
+            hint = f"choose from {', '.join(choices)}" if choices else None if "properties" in rule else hint
             return Problem(subject.key_place, f"{name} needs {_listed(missing, 'and')}", hint)
         case "dependentRequired":
             needs = ((key, other) for key, others in rule[keyword].items() for other in others)

@@ -3,20 +3,22 @@
 import yaml
 
 from likespec.problems import Place, Problem
+from likespec.source.limits import MAX_NESTING
 
+TOO_DEEP = f"the spec is nested too deeply: the limit is {MAX_NESTING} levels"
 QUOTE_IT = "put the whole value in quotes"
 _INDENT_IT = "check that this line is indented like the others at its level"
 
 
-def lone_key_problem(key: str, place: Place, value_before: Place | None) -> Problem:
-    """A key without a value inside {...} is usually the rest of a value that a comma has cut."""
+def lone_key_problem(key: str, place: Place, before: str, place_before: Place) -> Problem:
+    """A key without a value inside {...} is usually the rest of the value `before` it, which a comma has cut."""
+    if before.count("(") > before.count(")") or (before and " " in key):
+        return Problem(place_before, f"inside {{...}} a comma ends a value, so this is only '{before}'", QUOTE_IT)
     if ":" in key:
         return Problem(place, f"'{key}' is read as one word", "put a space after the colon")
-    if value_before and key[:1].isdigit() and ")" not in key:
+    if before[-1:].isdigit() and key[:1].isdigit():
         hint = "write numbers with a decimal point and no other separator, and lists in [...]"
         return Problem(place, f"inside {{...}} a comma ends a value, so '{key}' is left over", hint)
-    if value_before and (")" in key or "(" in key or " " in key):
-        return Problem(value_before, f"inside {{...}} a comma ends a value, so '{key}' is left over", QUOTE_IT)
     return Problem(place, f"'{key}' has no value", f"write '{key}: VALUE', or quote a value that has a comma in it")
 
 
@@ -32,7 +34,9 @@ def syntax_problem(error: yaml.YAMLError, text: str, file: str) -> Problem:
     line = lines[mark.line] if mark.line < len(lines) else ""
     character = line[mark.column : mark.column + 1]
     hint: str | None
-    if character == "\t" or "tab character" in problem:
+    if "nesting" in problem:  # the scanner looks ahead, so it can meet its own limit before the reader meets ours
+        message, hint = TOO_DEEP, None
+    elif character == "\t" or "tab character" in problem:
         message, hint = "YAML does not allow a tab here", "indent with spaces"
     elif "cannot start any token" in problem:
         message, hint = f"in YAML a value cannot begin with {character}", QUOTE_IT

@@ -12,7 +12,7 @@ import yaml
 from likespec.documents import LocatedDict, LocatedList
 from likespec.problems import InputError, Place, Problems, mistake
 from likespec.source.limits import MAX_ALIASED_VALUES, MAX_NESTING
-from likespec.source.yaml_messages import QUOTE_IT, lone_key_problem, syntax_problem
+from likespec.source.yaml_messages import QUOTE_IT, TOO_DEEP, lone_key_problem, syntax_problem
 
 # YAML 1.2.2, section 10.3.2.
 _WORDS = {
@@ -104,7 +104,7 @@ class _Reader:
 
     def _check_depth(self, event: Any, depth: int) -> None:
         if depth >= MAX_NESTING:
-            raise mistake(self._place(event), f"the spec is nested too deeply: the limit is {MAX_NESTING} levels")
+            raise mistake(self._place(event), TOO_DEEP)
 
     def _list(self, start: Any, depth: int) -> LocatedList:
         items = LocatedList(self._place(start))
@@ -123,7 +123,7 @@ class _Reader:
 
     def _mapping(self, start: Any, depth: int) -> LocatedDict:
         mapping = LocatedDict(self._place(start))
-        previous, after_lone_key = None, False
+        previous, after_lone_key = start, False
         while type(key := self._next()) is not yaml.MappingEndEvent:
             if type(key) is not yaml.ScalarEvent:
                 raise mistake(self._place(key), "a key must be a name, not a list, a mapping or an alias", QUOTE_IT)
@@ -135,8 +135,8 @@ class _Reader:
                 self._put(mapping, key, value, event, depth)
                 previous = event
             elif not after_lone_key:
-                cut = self._place(previous) if type(previous) is yaml.ScalarEvent else None
-                problem = lone_key_problem(key.value, self._place(key), cut)
+                before = previous.value if type(previous) is yaml.ScalarEvent else ""
+                problem = lone_key_problem(key.value, self._place(key), before, self._place(previous))
                 self._refuse(problem.place, problem.message, problem.hint)
             after_lone_key = lone
         return mapping
