@@ -173,3 +173,9 @@ SECTIONS = ["sweep", "tables", "parameters", "nuisances", "define", "channels", 
 def test_any_tree_is_opened_or_refused(sections):
     content = open_or_refuse({"likespec": 1, **sections})
     assert content is None or not {"sweep", "tables"} & content.keys()
+
+
+def test_conditions_count_towards_the_limit_even_if_they_keep_nothing(load):
+    many = list(range(300))
+    with pytest.raises(InputError, match="the loops generate too much"):
+        load({"likespec": 1, "define": {"a": {"for": {"i": many, "j": many}, "where": "$(i) < 0", "value": 1}}})

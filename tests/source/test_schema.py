@@ -43,7 +43,7 @@ def test_every_key_has_a_description():
 
 def test_unknown_keys_are_refused_wherever_keys_are_listed():
     open_ended = [n for n in mappings_in(bundled_schema()) if "properties" in n and "additionalProperties" not in n]
-    assert {key for node in open_ended for key in node["properties"]} == {"kind"}
+    assert {key for node in open_ended for key in node["properties"]} == {"kind", "for", "where"}
 
 
 def test_the_wider_language_is_accepted(load):
@@ -94,7 +94,7 @@ def test_python_values_are_converted_and_arrays_are_not_copied(load):
     ("options", "messages"),
     [
         ({"kind": "scan", "values": np.arange(3.0), "fix": {"a": np.float64(1)}}, []),
-        ({"kind": "limit", "cl": "$(x)"}, ["'cl' must be a number between 0 and 1, not '$(x)'"]),
+        ({"kind": "limit", "toys": "$(x)"}, ["'toys' must be a whole number of at least 1, not '$(x)'"]),
         ({"kind": "gof", "seeds": 1}, ["unknown key 'seeds' in the inference, whose kind is gof"]),
         ({"kind": "contour"}, ["the inference needs 'pois'"]),
         ({"kind": "fit", "for": {"i": [1]}}, ["'for' can only be used in a spec"]),
@@ -128,3 +128,9 @@ def test_only_the_entries_at_fault_are_set_aside():
 def test_nothing_is_salvaged_when_names_would_go_missing(fault):
     with pytest.raises(InputError):
         open_documents({"likespec": 1, **fault}, DataFiles(), Problems())
+
+
+@pytest.mark.parametrize("name", ["sbottom_A_1300.json", "1Lbb_750_100.json.gz"])
+def test_an_imported_workspace_is_in_the_spec_language(load, shared_data, name):
+    document = load(shared_data / "histfactory" / name).document()
+    assert check_document(document.content, document.place) == []

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from likespec.arrays import Indices
@@ -15,9 +16,6 @@ from likespec.source.mentions import Mentions
 from likespec.source.placeholders import fill_flag, fill_text, fill_value
 from likespec.source.rows import Row, Variable
 from likespec.source.salvage import BrokenLoop
-
-# Working out the rows of a loop takes about as long as copying this many values.
-_COST_OF_A_LOOP = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +51,7 @@ def expand(
     expansion = _Expansion(tables, point, swept_names, shared)
     scope = _Scope({}, "", swept=point is not None)
     expansion.check_size(written, layout, scope)
+    expansion.spent = 0
     expanded = expansion.part(written, layout, scope, named=False)
     if expansion.problems:
         raise InputError(*(problem for found in expansion.problems.values() for problem in found))
@@ -68,7 +67,7 @@ class _Expansion:
         self._tables, self._point, self._swept_names = tables, point, swept_names
         self._mentions, self._untouched = shared.mentions, shared.untouched
         self._variables: dict[Hashable, Variable] = {}
-        self._generated = 0
+        self.spent = 0
 
     def check_size(self, entry: LocatedDict, layout: Layout, scope: _Scope) -> None:
         """Add up what the loops would generate, so that too much is refused before the time and memory are spent."""
@@ -80,13 +79,16 @@ class _Expansion:
                 if "for" in inner:
                     variables, indices = self._loop(inner, scope)
                     per_row = summary.values + sum(len(variable.columns) for variable in variables) // 8
-                    self._generated += _COST_OF_A_LOOP + per_row * len(indices[0] if indices else ())
-                    if self._generated > MAX_LOOP_VALUES:
-                        message = f"the loops generate too much: the limit is {MAX_LOOP_VALUES:,} values"
-                        raise mistake(key_place_of(inner, "for", inner.place), message)
+                    self._spend(inner, rows.COST_OF_A_CONDITION + per_row * len(indices[0] if indices else ()))
                     scopes = [scope.enter(row) for row in rows.rows_at(variables, indices)] if layout[key] else []
                 for inner_scope in scopes:
                     self.check_size(inner, layout[key], inner_scope)
+
+    def _spend(self, entry: LocatedDict, values: int) -> None:
+        self.spent += values
+        if self.spent > MAX_LOOP_VALUES:
+            message = f"the loops generate too much: the limit is {MAX_LOOP_VALUES:,} values"
+            raise mistake(key_place_of(entry, "for", entry.place), message)
 
     def part(self, written: Any, layout: Layout | None, scope: _Scope, *, named: bool) -> Any:
         """A mapping or list, expanded. `layout` is that of a named entry: of each value if `named`, else of itself."""
@@ -161,7 +163,7 @@ class _Expansion:
         place = self._noted(key_place_of(written, key, written.place), scope)
         try:
             name = fill_text(key, self._visible(scope), place)
-            _check_unused(name, key, mapping, place)
+            _check_unused(name, key, written[key], mapping, place)
             mapping.put(name, value, place, self._noted(place_of(written, key, place), scope))
         except InputError as error:
             self._report(written, ("key", key), error, place)
@@ -173,7 +175,8 @@ class _Expansion:
             indices = rows.combinations(variables, MAX_LOOP_ROWS, place)
             if "where" in entry:
                 place = self._noted(place_of(entry, "where", entry.place), scope)
-                indices = rows.keep_where(entry["where"], place, variables, indices, self._visible(scope))
+                spend = partial(self._spend, entry)
+                indices = rows.keep_where(entry["where"], place, variables, indices, self._visible(scope), spend)
         except InputError as error:
             self._report(entry, "for", error, place)
             return [], []
@@ -209,12 +212,12 @@ class _Expansion:
         self.problems.setdefault((id(written), key), placed)
 
 
-def _check_unused(name: str, key: str, mapping: LocatedDict, place: Place) -> None:
+def _check_unused(name: str, key: str, entry: Any, mapping: LocatedDict, place: Place) -> None:
     if name not in mapping:
         return
-    first = key_place_of(mapping, name, place)
-    if "$(" not in key and (first.line, first.column) == (place.line, place.column):
+    if "$(" not in key and isinstance(entry, dict) and "for" in entry:
         hint = f"put a variable into the name, as in {name}_$(...)"
         raise mistake(place, f"the loop gives the name '{name}' more than once", hint)
+    first = key_place_of(mapping, name, place)
     origin = ", ".join(filter(None, (f"line {first.line}" if first.line else None, first.within)))
     raise mistake(place, f"the name '{name}' is already taken", f"it first comes from {origin}")

@@ -1,7 +1,7 @@
 """The rows over which a loop or a sweep runs."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +15,9 @@ from likespec.source.placeholders import as_text, evaluate_at, fill_text, tidy
 from likespec.source.tables import as_mask
 
 T = TypeVar("T")
+
+# Evaluating a condition is counted as the copying of this many values.
+COST_OF_A_CONDITION = 100
 
 
 class Row(NamedTuple):
@@ -82,9 +85,14 @@ def combinations(variables: Sequence[Variable], limit: int, place: Place) -> lis
 
 
 def keep_where(
-    condition: str, place: Place, variables: Sequence[Variable], indices: list[Indices], outer: Bindings
+    condition: str,
+    place: Place,
+    variables: Sequence[Variable],
+    indices: list[Indices],
+    outer: Bindings,
+    spend: Callable[[int], None],
 ) -> list[Indices]:
-    """The combinations for which the condition holds, found for all of them at once."""
+    """The combinations for which the condition holds, found for all at once. `spend` hears of the work first."""
     columns = {
         name: (column, index)
         for variable, index in zip(variables, indices, strict=True)
@@ -100,8 +108,10 @@ def keep_where(
         text = fill_text(condition, outer, place)
     except InputError:
         # A $(...) of the loop's own variables makes another text for each row.
+        spend(len(indices[0]) * COST_OF_A_CONDITION)
         answers = [_holds(condition, {**outer, **row.bindings}, place) for row in rows_at(variables, indices)]
     else:
+        spend(len(indices[0]) // 10)
         answers = evaluate_at(text, place, value_of, lambda: [*columns, *outer])
     kept = as_mask(answers, len(indices[0]), place)
     return [index[kept] for index in indices]

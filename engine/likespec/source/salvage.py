@@ -21,7 +21,7 @@ def salvage(spec: Any, faults: Sequence[KeyPath]) -> bool:
     """Replace each entry at fault by BROKEN. False if what is left would only give misleading complaints."""
     if not isinstance(spec, LocatedDict) or faults.count(()) > ("likespec" not in spec):
         return False
-    # The shortest paths come last, so that a longer one never leads into an entry that is already replaced.
+    # The shortest paths come last, so that none leads into a section that is already left out.
     for path in sorted(filter(None, faults), key=len, reverse=True):
         section = str(path[0])
         if section in SPEC_LAYOUT and len(path) > 1:
@@ -37,7 +37,9 @@ def salvage(spec: Any, faults: Sequence[KeyPath]) -> bool:
 def _break(section: LocatedDict, path: KeyPath, layout: Layout) -> bool:
     name, inner = str(path[0]), [str(key) for key in path[1:]]
     entry = section[name]
-    if len(inner) > 1 and layout.get(inner[0]) and _break(entry[inner[0]], path[2:], layout[inner[0]]):
+    # An earlier fault may already have replaced the entry.
+    in_component = len(inner) > 1 and layout.get(inner[0]) and type(entry) is LocatedDict
+    if in_component and _break(entry[inner[0]], path[2:], layout[inner[0]]):
         return True
     looped = isinstance(entry, LocatedDict) and "for" in entry
     if looped and inner[:1] not in (["for"], ["where"]):
