@@ -1,0 +1,75 @@
+"""Whether two answers are the same. Each check returns what differs, or None; it takes likespec's answer first."""
+
+import math
+from collections.abc import Iterable
+
+from worker import Answer
+
+VALUE_IN_ERRORS = 0.1
+ERROR_SHARE = 0.05
+NLL = 0.01
+SHARE = 0.01  # of a CLs, a limit or an area
+SMALL_CLS = 1e-4
+IMPACT_SHARE = 0.05  # of the largest impact
+
+Pair = tuple[str, float, float, float]  # what it is, ours, theirs, tolerance
+
+
+def _first_difference(pairs: Iterable[Pair]) -> str | None:
+    compared = list(pairs)
+    for what, ours, theirs, tolerance in compared:
+        if not abs(ours - theirs) <= tolerance:  # so that NaN differs
+            return f"{what} is {theirs:.6g}, against likespec's {ours:.6g}"
+    return None if compared else "nothing in common to compare"
+
+
+def _minimum_pairs(ours: Answer, theirs: Answer) -> Iterable[Pair]:
+    if "nll" in ours and "nll" in theirs:
+        yield "−ln L", ours["nll"], theirs["nll"], NLL
+    for name, value in ours["values"].items():
+        if name in theirs["values"]:
+            yield name, value, theirs["values"][name], VALUE_IN_ERRORS * ours["errors"][name]
+
+
+def minimum(ours: Answer, theirs: Answer) -> str | None:
+    """For template fits, where a strength on its bound leaves the errors to each program's convention."""
+    return _first_difference(_minimum_pairs(ours, theirs))
+
+
+def fit(ours: Answer, theirs: Answer) -> str | None:
+    errors = (
+        (f"error of {n}", e, theirs["errors"].get(n, math.nan), ERROR_SHARE * e) for n, e in ours["errors"].items()
+    )
+    return minimum(ours, theirs) or _first_difference(errors)
+
+
+def _band_pairs(ours: Answer, theirs: Answer, label: str = "") -> Iterable[Pair]:
+    pairs = [("observed", ours["observed"], theirs["observed"])]
+    if "expected" in theirs:
+        pairs += [(f"expected[{i}]", one, theirs["expected"][i]) for i, one in enumerate(ours["expected"])]
+    return ((label + what, one, other, max(SHARE * one, SMALL_CLS)) for what, one, other in pairs)
+
+
+def band(ours: Answer, theirs: Answer) -> str | None:
+    return _first_difference(_band_pairs(ours, theirs))
+
+
+def points(ours: Answer, theirs: Answer) -> str | None:
+    """Every point that the other side has."""
+    if missing := sorted(theirs.keys() - ours.keys()):
+        return f"likespec has no result for {missing[0]}"
+    return _first_difference(pair for name in theirs for pair in _band_pairs(ours[name], theirs[name], f"{name} "))
+
+
+def area(ours: Answer, theirs: Answer) -> str | None:
+    return _first_difference([("area", ours["area"], theirs["area"], SHARE * ours["area"])])
+
+
+def impacts(ours: Answer, theirs: Answer) -> str | None:
+    tolerance = max(IMPACT_SHARE * max(abs(shift) for shifts in ours.values() for shift in shifts), 1e-3)
+    return _first_difference(
+        (f"{name} {side}", ours[name][i], theirs[name][i], tolerance)
+        for name in ours
+        if name in theirs
+        for i, side in enumerate(("up", "down"))
+    )

@@ -1,0 +1,146 @@
+"""likespec, through its public Python API and its command line."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import likespec
+from models import CONTOUR, CORES, CURVE_START, MASS_RANGE, TIME_RANGE, parameters
+from worker import Answer, Attempt, Attempts, output_of
+
+_NORMAL = {"mean": "mean", "sigma": "sigma"}
+_SHAPES = {
+    "normal": {"normal": _NORMAL},
+    "crystal_ball": {"crystal_ball": _NORMAL | {"alpha": "alpha", "n": "n"}},
+    "voigt": {"voigt": _NORMAL | {"width": "width"}},
+    "decay": {"convolve": [{"formula": "where(x > 0, exp(-x / tau), 0)"}, {"normal": {"mean": 0, "sigma": "sigma"}}]},
+}
+_CLS = {"kind": "cls", "method": "asymptotic"}
+_LIMIT = {"kind": "limit", "method": "asymptotic"}
+
+
+def _fit(analysis: Any, with_nll: bool = False) -> Answer:
+    best = analysis.fit()
+    free = {name: parameter for name, parameter in best.parameters.items() if parameter.error}
+    return {
+        "values": {name: parameter.value for name, parameter in free.items()},
+        "errors": {name: parameter.error for name, parameter in free.items()},
+    } | ({"nll": best.nll} if with_nll else {})
+
+
+def _band(result: Any) -> Answer:
+    return {"observed": result.observed, "expected": list(result.expected)}
+
+
+def load(model: str) -> Attempts:
+    def call() -> Answer:
+        likespec.load(model)
+        return {}
+
+    yield Attempt("", call)
+
+
+def fit(model: str) -> Attempts:
+    analysis = likespec.load(model)
+    yield Attempt("", lambda: _fit(analysis, with_nll=True))
+
+
+def cls(model: str) -> Attempts:
+    analysis = likespec.load(model)
+    yield Attempt("", lambda: _band(analysis.cls(method="asymptotic")))
+
+
+def limit(model: str) -> Attempts:
+    analysis = likespec.load(model)
+    yield Attempt("", lambda: _band(analysis.limit(method="asymptotic")))
+
+
+def impacts(model: str) -> Attempts:
+    analysis = likespec.load(model)
+    yield Attempt("", lambda: {name: [one.up, one.down] for name, one in analysis.impacts().impacts.items()})
+
+
+def toy_cls(model: str, toys: int, sample: int) -> Attempts:
+    """All the toys: `sample` is for the peers."""
+    analysis = likespec.load(model, jobs=CORES)
+    yield Attempt(f"jobs={CORES}", lambda: {"observed": analysis.cls(method="toys", toys=toys, seed=1).observed})
+
+
+def _event_analysis(events: str, shape: str, formula: bool = False, channels: int = 1) -> Any:
+    x = np.load(events)
+    share = f" / {channels}" if channels > 1 else ""
+    peak = {"formula": "exp(-0.5 * ((x - mean) / sigma)**2)"} if formula else _SHAPES[shape]
+    channel = {"kind": "unbinned", "observable": "x", "signal": {"peak": {"yield": f"n_sig{share}", "shape": peak}}}
+    if shape != "decay":
+        channel["background"] = {"continuum": {"yield": f"n_bkg{share}", "shape": {"exponential": {"slope": "slope"}}}}
+    return likespec.load(
+        {
+            "likespec": 1,
+            "observables": {"x": {"range": list(TIME_RANGE if shape == "decay" else MASS_RANGE)}},
+            "parameters": {
+                name: {"value": start, "min": low, "max": high}
+                for name, (start, low, high) in parameters(shape, len(x)).items()
+            },
+            "channels": {f"part{i}": channel | {"data": part} for i, part in enumerate(np.array_split(x, channels))},
+        }
+    )
+
+
+def unbinned(events: str, shape: str, **variation: Any) -> Attempts:
+    analysis = _event_analysis(events, shape, **variation)
+    yield Attempt("", lambda: _fit(analysis))
+
+
+def contour(events: str, shape: str) -> Attempts:
+    analysis = _event_analysis(events, shape)
+    yield Attempt("", lambda: {"area": analysis.contour(pois=CONTOUR["pois"], cl=[CONTOUR["cl"]]).regions[0].area})
+
+
+def least_squares(points: str) -> Attempts:
+    columns = dict(zip(("x", "y", "dy"), np.load(points), strict=True))
+    curve = {"kind": "gaussian", "measured": "y", "sigma": "dy", "model": "a * exp(-b * x) + c"}
+    channels = {"curve": curve | {"data": {"columns": columns}}}
+    analysis = likespec.load({"likespec": 1, "parameters": CURVE_START, "channels": channels})
+    yield Attempt("", lambda: _fit(analysis))
+
+
+def _command(spec: dict[str, Any], *options: object) -> Any:
+    """Write the spec (JSON is YAML) in the scratch folder, and return what runs it and reads the results."""
+    Path("spec.yaml").write_text(json.dumps({"likespec": 1} | spec))
+    program = Path(sys.executable).with_name("likespec")
+    return lambda: json.loads(output_of(program, "run", "spec.yaml", "--json", "-", *options))["results"]
+
+
+def _json_band(result: Answer) -> Answer:
+    return {"observed": result["observed"], "expected": result["expected"]}
+
+
+def limit_command(model: str) -> Attempts:
+    run = _command({"include": [model], "inferences": {"upper": _LIMIT}})
+    yield Attempt("", lambda: _json_band(run()["upper"]))
+
+
+def counting_command() -> Attempts:
+    count = {"kind": "counting", "data": 25, "signal": {"s": {"yield": "mu"}}, "background": {"b": {"yield": 10}}}
+    spec = {"parameters": {"mu": 1}, "channels": {"count": count}, "inferences": {"best": {"kind": "fit"}}}
+    run = _command(spec)
+    yield Attempt("", lambda: {"mu": run()["best"]["parameters"]["mu"]["value"]})
+
+
+def report_command(model: str) -> Attempts:
+    inferences = {"best": {"kind": "fit"}, "ranking": {"kind": "impacts"}, "upper": _LIMIT}
+    run = _command({"include": [model], "inferences": inferences}, "--report", "report.html")
+    yield Attempt("", lambda: _json_band(run()["upper"]) | {"bytes": Path("report.html").stat().st_size})
+
+
+def sweep(model: str, patchset: str) -> Attempts:
+    spec = {
+        "sweep": {"point": {"patchset": patchset}},
+        "include": [{"file": model, "patchset": patchset, "patch": "$(point)"}],
+        "inferences": {"test": _CLS},
+    }
+    run = _command(spec, "--jobs", CORES)
+    yield Attempt(f"--jobs {CORES}", lambda: {one["at"]["point"]: _json_band(one) for one in run()["test"]["points"]})

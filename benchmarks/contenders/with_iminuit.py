@@ -1,0 +1,102 @@
+"""iminuit, with densities from numba-stats in a compiled likelihood."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numba
+import numpy as np
+from iminuit import Minuit
+from iminuit.cost import LeastSquares
+from numba_stats import crystalball, norm, truncexpon, voigt
+
+from contenders.with_scipy import curve, curve_gradient
+from models import CONTOUR, CURVE_START, MASS_RANGE, parameters
+from worker import Answer, Attempt, Attempts
+
+PARALLEL_FROM = 10_000  # events; threads only cost time below this
+CONTOUR_POINTS = 40  # a polygon of this many misses 0.4% of an ellipse's area
+
+_LOW, _HIGH = MASS_RANGE
+_EDGES = np.array(MASS_RANGE)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(128)
+_NODES, _WEIGHTS = _LOW + (_NODES + 1) * (_HIGH - _LOW) / 2, _WEIGHTS * (_HIGH - _LOW) / 2
+
+
+# Each peak is normalised over the range. `p` is in the order of `parameters`: yields, mean, sigma, slope, the rest.
+def _normal(x: np.ndarray, p: np.ndarray) -> np.ndarray:
+    below = norm.cdf(_EDGES, p[2], p[3])
+    return norm.pdf(x, p[2], p[3]) / (below[1] - below[0])
+
+
+def _crystal_ball(x: np.ndarray, p: np.ndarray) -> np.ndarray:
+    below = crystalball.cdf(_EDGES, p[5], p[6], p[2], p[3])
+    return crystalball.pdf(x, p[5], p[6], p[2], p[3]) / (below[1] - below[0])
+
+
+def _voigt(x: np.ndarray, p: np.ndarray) -> np.ndarray:
+    return voigt.pdf(x, p[5] / 2, p[2], p[3]) / np.sum(_WEIGHTS * voigt.pdf(_NODES, p[5] / 2, p[2], p[3]))
+
+
+def _likelihood(shape: str, x: np.ndarray, parallel: bool) -> Callable[[np.ndarray], float]:
+    compiled = numba.njit(parallel=parallel, fastmath=True)
+    peak = compiled({"normal": _normal, "crystal_ball": _crystal_ball, "voigt": _voigt}[shape])
+
+    @compiled
+    def density(x: np.ndarray, p: np.ndarray) -> np.ndarray:
+        return p[0] * peak(x, p) + p[1] * truncexpon.pdf(x, _LOW, _HIGH, _LOW, -1 / p[4])
+
+    @compiled
+    def threaded(x: np.ndarray, p: np.ndarray) -> float:
+        return p[0] + p[1] - np.sum(np.log(density(x, p)))
+
+    # NumPy's vectorised logarithm beats numba's on one thread.
+    return partial(threaded, x) if parallel else lambda p: p[0] + p[1] - np.log(density(x, p)).sum()
+
+
+def _minimum(minuit: Minuit) -> Minuit:
+    minuit.strategy = 0
+    if not minuit.migrad().hesse().valid:
+        raise RuntimeError("Minuit found no valid minimum")
+    return minuit
+
+
+def _answer(minuit: Minuit) -> Answer:
+    return {"values": minuit.values.to_dict(), "errors": minuit.errors.to_dict()}
+
+
+def _event_attempts(events: str, shape: str, finish: Callable[[Minuit], Answer]) -> Attempts:
+    x = np.load(events)
+    table = parameters(shape, len(x))
+    start = np.array([row[0] for row in table.values()])
+
+    def call(nll: Callable[[np.ndarray], float]) -> Answer:
+        minuit = Minuit(nll, start, name=list(table))
+        minuit.errordef, minuit.limits = Minuit.LIKELIHOOD, [row[1:] for row in table.values()]
+        return finish(_minimum(minuit))
+
+    for parallel in [False, True] if len(x) >= PARALLEL_FROM else [False]:
+        nll = _likelihood(shape, x, parallel)
+        yield Attempt("parallel" if parallel else "serial", partial(call, nll), warm=partial(nll, start))
+
+
+def unbinned(events: str, shape: str) -> Attempts:
+    return _event_attempts(events, shape, _answer)
+
+
+def contour(events: str, shape: str) -> Attempts:
+    def area(minuit: Minuit) -> Answer:
+        x, y = minuit.mncontour(*CONTOUR["pois"], cl=CONTOUR["cl"], size=CONTOUR_POINTS).T
+        return {"area": abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2}
+
+    return _event_attempts(events, shape, area)
+
+
+def least_squares(points: str) -> Attempts:
+    x, y, sigma = np.load(points)
+
+    def call(cost: LeastSquares) -> Answer:
+        return _answer(_minimum(Minuit(cost, **CURVE_START)))
+
+    for setting, gradient in {"numerical gradient": None, "exact gradient": curve_gradient}.items():
+        attempt = partial(call, LeastSquares(x, y, sigma, curve, grad=gradient))
+        yield Attempt(setting, attempt, warm=attempt)

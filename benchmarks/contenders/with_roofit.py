@@ -1,0 +1,127 @@
+"""RooFit and RooStats with Minuit2, on the vectorised `cpu` backend and on `codegen` with its exact gradients."""
+
+import json
+from functools import partial
+from typing import Any
+
+import numpy as np
+import ROOT
+
+from contenders import histfactory
+from models import MASS_RANGE, TIME_RANGE, limit_grid, parameters, read_text
+from worker import Answer, Attempt, Attempts, as_script
+
+BAND = (-2, -1, 0, 1, 2)
+
+_PEAKS = {
+    "normal": "Gaussian::peak(x, mean, sigma)",
+    "crystal_ball": "CBShape::peak(x, mean, sigma, alpha, n)",
+    "voigt": "Voigtian::peak(x, mean, width, sigma)",
+}
+
+ROOT.gROOT.SetBatch(True)
+ROOT.RooMsgService.instance().setGlobalKillBelow(ROOT.RooFit.FATAL)
+ROOT.Math.MinimizerOptions.SetDefaultStrategy(0)
+ROOT.Math.MinimizerOptions.SetDefaultPrintLevel(-1)
+
+
+def _restorer(variables: Any) -> Any:
+    """What puts values and step sizes back, so that no repeat starts from the last one's minimum."""
+    start = variables.snapshot()
+    return lambda: variables.assign(start)
+
+
+def _fits(pdf: Any, data: Any, backends: list[str], **options: Any) -> Attempts:
+    """Building the likelihood, and compiling it for `codegen`, are not timed."""
+    restore = _restorer(pdf.getParameters(data))
+
+    def call(nll: Any) -> Answer:
+        restore()
+        minimizer = ROOT.RooMinimizer(nll)
+        minimizer.setPrintLevel(-1)
+        minimizer.setStrategy(0)
+        if minimizer.migrad() > 1:  # 1 only says that an estimate of the covariance was made positive
+            raise RuntimeError("MIGRAD failed")
+        minimizer.hesse()
+        best = minimizer.save()
+        found = {one.GetName().removeprefix("alpha_"): one for one in best.floatParsFinal()}
+        return {
+            "values": {name: one.getVal() for name, one in found.items()},
+            "errors": {name: one.getError() for name, one in found.items()},
+        }
+
+    for backend in backends:
+        restore()
+        attempt = partial(call, pdf.createNLL(data, EvalBackend=backend, **options))
+        yield Attempt(backend, attempt, warm=attempt if backend == "codegen" else None)
+
+
+def fit(model: str) -> Attempts:
+    workspace = histfactory.build(json.loads(read_text(model)))
+    config = workspace["ModelConfig"]
+    options = {"GlobalObservables": config.GetGlobalObservables(), "Offset": "initial"}
+    yield from _fits(config.GetPdf(), workspace["obsData"], ["cpu", "codegen"], **options)
+
+
+def _tests(model: str, grid_for: Any, read: Any) -> Attempts:
+    """Asymptotic CLs with q̃ at each point of `grid_for(bound of the POI)`; `read` takes the answer from the scan."""
+    workspace = histfactory.build(json.loads(read_text(model)))
+    signal = workspace["ModelConfig"]
+    poi = signal.GetParametersOfInterest().first()
+    background = signal.Clone("background")
+    for config, strength in ((background, 0.0), (signal, 1.0)):
+        poi.setVal(strength)
+        config.SetSnapshot({poi})
+    restore = _restorer(workspace.allVars())
+    ROOT.RooStats.AsymptoticCalculator.SetPrintLevel(-1)
+
+    def call() -> Answer:
+        restore()
+        calculator = ROOT.RooStats.AsymptoticCalculator(workspace["obsData"], background, signal)
+        calculator.SetOneSided(True)
+        calculator.SetQTilde(True)
+        inverter = ROOT.RooStats.HypoTestInverter(calculator)
+        inverter.SetConfidenceLevel(0.95)
+        inverter.UseCLs(True)
+        grid = grid_for(poi.getMax())
+        inverter.SetFixedScan(len(grid), grid[0], grid[-1], len(grid) > 1)
+        return read(inverter.GetInterval())
+
+    yield Attempt("AsymptoticCalculator", call)
+
+
+def cls(model: str) -> Attempts:
+    def read(scan: Any) -> Answer:
+        test, band = scan.GetResult(0), ROOT.RooStats.AsymptoticCalculator.GetExpectedPValues
+        expected = [band(test.NullPValue(), test.AlternatePValue(), sigmas, True) for sigmas in BAND]
+        return {"observed": scan.CLs(0), "expected": expected}
+
+    return _tests(model, lambda _: [1.0], read)
+
+
+def limit(model: str) -> Attempts:
+    def read(scan: Any) -> Answer:
+        return {"observed": scan.UpperLimit(), "expected": [scan.GetExpectedUpperLimit(sigmas) for sigmas in BAND]}
+
+    return _tests(model, limit_grid, read)
+
+
+def limit_command(model: str) -> Attempts:
+    yield as_script(__name__, "limit", model=model)
+
+
+def unbinned(events: str, shape: str) -> Attempts:
+    x = np.load(events)
+    workspace = ROOT.RooWorkspace()
+    workspace.factory(f"x{list(TIME_RANGE if shape == 'decay' else MASS_RANGE)}")
+    for name, row in parameters(shape, len(x)).items():
+        workspace.factory(f"{name}{list(row)}")
+    if shape == "decay":
+        lines = ["Decay::peak(x, tau, GaussModel(x, 0, sigma), SingleSided)", "SUM::model(n_sig * peak)"]
+    else:
+        lines = [_PEAKS[shape], "SUM::model(n_sig * peak, n_bkg * Exponential(x, slope))"]
+    for line in lines:
+        workspace.factory(line)
+    data = ROOT.RooDataSet.from_numpy({"x": x}, [workspace["x"]])
+    backends = ["cpu"] if shape in ("decay", "voigt") else ["cpu", "codegen"]  # codegen lacks those two
+    yield from _fits(workspace["model"], data, backends, Offset="initial")

@@ -1,0 +1,129 @@
+"""The table of jobs: what is timed, on which input, against whom, and the goal."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import agreement
+import inputs
+from worker import Answer
+
+TEMPLATE_PEERS = ("NextStat", "pyhf", "RooFit")
+EVENT_PEERS = ("NextStat", "RooFit", "iminuit")
+BASELINE = ("baseline",)
+
+SBOTTOM, ONE_LEPTON = "sbottom_A_1300.json", "1Lbb_750_100.json.gz"
+WORKSPACES = [
+    SBOTTOM,
+    ONE_LEPTON,
+    "sbottom_A_1400.json",
+    "sbottom_A_1500.json",
+    "sbottom_B_1400.json",
+    "sbottom_C_1600.json",
+    "1Lbb_700_400.json.gz",
+    "ttbar_ljets.json.gz",
+    "agc_ml.json.gz",
+]
+TOYS = 2000  # for each hypothesis
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    task: str  # the function of each contender
+    peers: tuple[str, ...] = ()
+    check: Callable[[Answer, Answer], str | None] | None = None  # None compares times alone
+    files: dict[str, str] = field(default_factory=dict)  # arguments that are paths inside the public data
+    make: Callable[[Path], dict[str, Any]] | None = None  # writes inputs in a folder, and gives their arguments
+    options: dict[str, Any] = field(default_factory=dict)  # further arguments
+    published: Callable[[Path], Answer] | None = None  # what likespec must find, read from the public data
+    ratio: float | None = None  # goals: the least ratio, the most time and the most memory
+    seconds: float | None = None
+    megabytes: float | None = None
+
+
+def _template(task: str, file: str, peers: tuple[str, ...], check: Any, **rest: Any) -> Job:
+    return Job(f"{task} {file.split('.')[0]}", task, peers, check, {"model": f"histfactory/{file}"}, **rest)
+
+
+def _events(name: str, shape: str, size: int, peers: tuple[str, ...], task: str = "unbinned", **rest: Any) -> Job:
+    make = partial(inputs.events, shape=shape, size=size, parquet="NextStat" in peers)
+    return Job(name, task, peers, agreement.area if task == "contour" else agreement.fit, make=make, **rest)
+
+
+def _least_squares(name: str, size: int, peers: tuple[str, ...], ratio: float) -> Job:
+    return Job(name, "least_squares", peers, agreement.fit, make=partial(inputs.points, size=size), ratio=ratio)
+
+
+def _toys(file: str, sample: int, ratio: float) -> Job:
+    options = {"toys": TOYS, "sample": sample}
+    return _template("toy_cls", file, ("NextStat",), None, options=options, ratio=ratio, megabytes=500)
+
+
+def _harvest(data: Path) -> Answer:
+    harvest = json.loads((data / "histfactory/1Lbb_patchset/harvest.json").read_text())
+    return {name: {"observed": point["CLs_obs"], "expected": point["CLs_exp"]} for name, point in harvest.items()}
+
+
+_DATACARD = {"model": "combine/ci/htt_multiple_regions.txt"}
+_PATCHSET = {
+    "model": "histfactory/1Lbb_patchset/BkgOnly.json.gz",
+    "patchset": "histfactory/1Lbb_patchset/patchset.json.gz",
+}
+
+JOBS = [
+    *(_template("fit", file, TEMPLATE_PEERS, agreement.minimum, ratio=4) for file in WORKSPACES),
+    Job(
+        "fit simulated, 330 parameters",
+        "fit",
+        ("NextStat", "pyhf"),
+        agreement.minimum,
+        make=partial(inputs.templates, bins=250, systematics=79),
+        ratio=4,
+    ),
+    *(_template("cls", file, TEMPLATE_PEERS, agreement.band, ratio=8) for file in (SBOTTOM, ONE_LEPTON)),
+    *(_template("limit", file, TEMPLATE_PEERS, agreement.band, ratio=30) for file in (SBOTTOM, ONE_LEPTON)),
+    _events("unbinned normal 1e3", "normal", 10**3, EVENT_PEERS, ratio=1),
+    _events("unbinned normal 1e4", "normal", 10**4, EVENT_PEERS, ratio=3),
+    _events("unbinned normal 1e6", "normal", 10**6, EVENT_PEERS, ratio=15, megabytes=300),
+    *(
+        _events(f"unbinned formula 1e{power}", "normal", 10**power, BASELINE, options={"formula": True}, ratio=1 / 1.3)
+        for power in (3, 4, 6)
+    ),
+    _events("unbinned crystal_ball 1e5", "crystal_ball", 10**5, EVENT_PEERS, ratio=5),
+    _events("unbinned voigt 1e5", "voigt", 10**5, EVENT_PEERS, ratio=5),
+    _events("unbinned convolve 1e5", "decay", 10**5, ("RooFit",), ratio=2),
+    _events("unbinned 40 channels of 100", "normal", 4000, BASELINE, options={"channels": 40}, ratio=1 / 3),
+    _least_squares("least_squares 1e2", 10**2, ("iminuit",), ratio=1),
+    _least_squares("least_squares 1e5", 10**5, ("iminuit", "SciPy"), ratio=2),
+    _events("contour normal 1e4", "normal", 10**4, ("iminuit",), task="contour", ratio=5),
+    *(_template("impacts", file, ("NextStat",), agreement.impacts, ratio=10) for file in (SBOTTOM, ONE_LEPTON)),
+    _toys(SBOTTOM, sample=40, ratio=50),
+    _toys(ONE_LEPTON, sample=8, ratio=10),
+    _toys("2-bin_1-channel.json", sample=TOYS, ratio=2),
+    _template("load", ONE_LEPTON, ("pyhf",), None, ratio=1),
+    Job("load datacard htt_multiple_regions", "load", files=_DATACARD, seconds=1),
+    Job(
+        "sweep 1Lbb, 125 points",
+        "sweep",
+        ("NextStat", "pyhf"),
+        agreement.points,
+        _PATCHSET,
+        published=_harvest,
+        ratio=20,
+    ),
+    _template("report_command", ONE_LEPTON, (), None, seconds=10),
+    _template("limit_command", SBOTTOM, TEMPLATE_PEERS, agreement.band, ratio=4),
+    Job("counting_command", "counting_command", BASELINE, ratio=1 / 1.5),
+    _events("scale 1e7 events", "normal", 10**7, (), megabytes=1000),
+    Job(
+        "scale 5000 bins, 300 systematics",
+        "fit",
+        make=partial(inputs.templates, bins=5000, systematics=300),
+        seconds=10,
+        megabytes=2000,
+    ),
+]

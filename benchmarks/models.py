@@ -1,0 +1,37 @@
+"""What all contenders share: the models' parameters, starting values and bounds, and the grid for limits."""
+
+import gzip
+import os
+from pathlib import Path
+
+CORES = os.cpu_count() or 1
+MASS_RANGE = (100.0, 160.0)
+TIME_RANGE = (-2.0, 12.0)
+
+# Each parameter has (start, lowest, highest). The starts are off the truth, as a user's guesses would be.
+_PEAK = {"mean": (124.5, 115.0, 135.0), "sigma": (2.5, 0.2, 10.0), "slope": (-0.02, -1.0, -1e-4)}
+SHAPES = {
+    "normal": _PEAK,
+    "crystal_ball": _PEAK | {"alpha": (1.5, 0.2, 5.0), "n": (3.0, 1.1, 50.0)},
+    "voigt": _PEAK | {"width": (2.0, 0.1, 10.0)},
+    "decay": {"tau": (1.0, 0.1, 10.0), "sigma": (0.5, 0.02, 5.0)},
+}
+CURVE_START = {"a": 8.0, "b": 0.5, "c": 0.5}  # y = a exp(−b x) + c
+CONTOUR = {"pois": ["n_sig", "sigma"], "cl": 0.6827}
+
+
+def parameters(shape: str, size: int) -> dict[str, tuple[float, float, float]]:
+    """The parameters of an extended fit: a peak on an exponential, or a smeared decay alone."""
+    shares = {"n_sig": 0.9} if shape == "decay" else {"n_sig": 0.25, "n_bkg": 0.75}
+    return {name: (share * size, 0.0, 2.0 * size) for name, share in shares.items()} | SHAPES[shape]
+
+
+def limit_grid(highest: float) -> list[float]:
+    """Steps of 15% up to the POI's bound: about the coarsest scan that interpolates six limits to 1%."""
+    return [highest / 1.15**step for step in reversed(range(24))]
+
+
+def read_text(file: str) -> str:
+    """The text of a JSON file, gzipped or not."""
+    content = Path(file).read_bytes()
+    return (gzip.decompress(content) if file.endswith(".gz") else content).decode()
