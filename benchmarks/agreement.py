@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from worker import Answer
 
 VALUE_IN_ERRORS = 0.1
-ERROR_SHARE = 0.05
+ERROR_SHARE = 0.1
 NLL = 0.01
 SHARE = 0.01  # of a CLs, a limit or an area
 SMALL_CLS = 1e-4

@@ -79,7 +79,7 @@ JOBS = [
     Job(
         "fit simulated, 330 parameters",
         "fit",
-        ("NextStat", "pyhf"),
+        TEMPLATE_PEERS,
         agreement.minimum,
         make=partial(inputs.templates, bins=250, systematics=79),
         ratio=4,

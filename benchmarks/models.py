@@ -27,8 +27,8 @@ def parameters(shape: str, size: int) -> dict[str, tuple[float, float, float]]:
 
 
 def limit_grid(highest: float) -> list[float]:
-    """Steps of 15% up to the POI's bound: about the coarsest scan that interpolates six limits to 1%."""
-    return [highest / 1.15**step for step in reversed(range(24))]
+    """Steps of 13% up to the POI's bound: about the coarsest scan that interpolates six limits to 1%."""
+    return [highest / 1.13**step for step in reversed(range(26))]
 
 
 def read_text(file: str) -> str:

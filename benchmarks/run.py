@@ -1,6 +1,7 @@
 """Time likespec beside its peers, check that the answers agree, and print a Markdown table."""
 
 import argparse
+import importlib.util
 import json
 import os
 import platform
@@ -27,7 +28,7 @@ def _options() -> argparse.Namespace:
     add("--ours-only", action="store_true", help="leave the peers out")
     add("--json", metavar="FILE", type=Path, help="also write every measurement here, after each job")
     add("--data", metavar="FOLDER", type=Path, default=PUBLIC_DATA, help="the public data (or LIKESPEC_DATA)")
-    add("--time-limit", metavar="SECONDS", type=float, default=40.0, help="for one peer on one job (default: 40)")
+    add("--time-limit", metavar="SECONDS", type=float, default=30.0, help="for one peer on one job (default: 30)")
     for name, peers in {"peers": "nextstat, pyhf, jax, iminuit and numba-stats", "root": "ROOT"}.items():
         variable = f"LIKESPEC_{name.upper()}_PYTHON"
         text = f"a Python that has {peers}, instead of installing (or {variable})"
@@ -36,6 +37,8 @@ def _options() -> argparse.Namespace:
     options.jobs = [job for job in JOBS if options.only.search(job.name)]
     if not options.jobs:
         parser.error("no job matches; the jobs are:\n  " + "\n  ".join(job.name for job in JOBS))
+    if not importlib.util.find_spec("pyarrow"):
+        parser.error("the inputs are written with pyarrow: pip install pyarrow")
     for python in filter(None, [options.peers_python, options.root_python]):
         if not Path(python).is_file():
             parser.error(f"no Python at {python}")

@@ -65,4 +65,8 @@ def build(document: dict[str, Any]) -> Any:
         for sample in entry["samples"]:
             channel.AddSample(_sample(entry["name"], sample, settings))
         measurement.AddChannel(channel)
-    return _HistFactory.HistoToWorkspaceFactoryFast.MakeCombinedModel(measurement)
+    workspace = _HistFactory.HistoToWorkspaceFactoryFast.MakeCombinedModel(measurement)
+    for function in workspace.allFunctions():
+        if isinstance(function, ROOT.PiecewiseInterpolation):
+            function.setPositiveDefinite(False)  # pyhf's model does not floor a morphed sample at zero
+    return workspace

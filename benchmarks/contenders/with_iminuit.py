@@ -53,8 +53,8 @@ def _likelihood(shape: str, x: np.ndarray, parallel: bool) -> Callable[[np.ndarr
     return partial(threaded, x) if parallel else lambda p: p[0] + p[1] - np.log(density(x, p)).sum()
 
 
-def _minimum(minuit: Minuit) -> Minuit:
-    minuit.strategy = 0
+def _minimum(minuit: Minuit, strategy: int = 0) -> Minuit:
+    minuit.strategy = strategy
     if not minuit.migrad().hesse().valid:
         raise RuntimeError("Minuit found no valid minimum")
     return minuit
@@ -69,14 +69,16 @@ def _event_attempts(events: str, shape: str, finish: Callable[[Minuit], Answer])
     table = parameters(shape, len(x))
     start = np.array([row[0] for row in table.values()])
 
-    def call(nll: Callable[[np.ndarray], float]) -> Answer:
+    def call(nll: Callable[[np.ndarray], float], strategy: int) -> Answer:
         minuit = Minuit(nll, start, name=list(table))
         minuit.errordef, minuit.limits = Minuit.LIKELIHOOD, [row[1:] for row in table.values()]
-        return finish(_minimum(minuit))
+        return finish(_minimum(minuit, strategy))
 
     for parallel in [False, True] if len(x) >= PARALLEL_FROM else [False]:
         nll = _likelihood(shape, x, parallel)
-        yield Attempt("parallel" if parallel else "serial", partial(call, nll), warm=partial(nll, start))
+        for strategy in (0, 1) if shape != "normal" else (0,):  # 0 misjudges the errors of correlated tails
+            setting = f"{'parallel' if parallel else 'serial'}, strategy {strategy}"
+            yield Attempt(setting, partial(call, nll, strategy), warm=partial(nll, start))
 
 
 def unbinned(events: str, shape: str) -> Attempts:

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import jax
+import numpy as np
 import pyhf
 
 from models import limit_grid, read_text
@@ -32,15 +34,19 @@ def load(model: str) -> Attempts:
 
 
 def fit(model: str) -> Attempts:
-    """Only Minuit gives errors."""
-    data, pdf = _build(json.loads(read_text(model)), pyhf.optimize.minuit_optimizer(strategy=0))
+    """SciPy's minimum with errors from JAX's Hessian: many times faster than Minuit, pyhf's own way to errors."""
+    data, pdf = _build(json.loads(read_text(model)))
+    free = np.flatnonzero(np.logical_not(pdf.config.suggested_fixed()))
+    names = [pdf.config.par_names[index] for index in free]
+    hessian = jax.jit(jax.hessian(lambda point: -pdf.logpdf(point, data)[0]))
 
     def call() -> Answer:
-        best, twice_nll = pyhf.infer.mle.fit(data, pdf, return_uncertainties=True, return_fitted_val=True)
-        values, errors = (dict(zip(pdf.config.par_names, column, strict=True)) for column in best.T.tolist())
-        return {"values": values, "errors": errors, "nll": twice_nll / 2}
+        best, twice_nll = pyhf.infer.mle.fit(data, pdf, return_fitted_val=True)
+        errors = np.sqrt(np.diag(np.linalg.inv(np.asarray(hessian(best))[np.ix_(free, free)])))
+        values = dict(zip(names, np.asarray(best)[free], strict=True))
+        return {"values": values, "errors": dict(zip(names, errors, strict=True)), "nll": twice_nll / 2}
 
-    yield Attempt("minuit", call, warm=call)
+    yield Attempt("scipy, JAX Hessian", call, warm=call)
 
 
 def cls(model: str) -> Attempts:

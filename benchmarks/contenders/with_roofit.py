@@ -35,11 +35,11 @@ def _fits(pdf: Any, data: Any, backends: list[str], **options: Any) -> Attempts:
     """Building the likelihood, and compiling it for `codegen`, are not timed."""
     restore = _restorer(pdf.getParameters(data))
 
-    def call(nll: Any) -> Answer:
+    def call(nll: Any, strategy: int) -> Answer:
         restore()
         minimizer = ROOT.RooMinimizer(nll)
         minimizer.setPrintLevel(-1)
-        minimizer.setStrategy(0)
+        minimizer.setStrategy(strategy)
         if minimizer.migrad() > 1:  # 1 only says that an estimate of the covariance was made positive
             raise RuntimeError("MIGRAD failed")
         minimizer.hesse()
@@ -52,15 +52,18 @@ def _fits(pdf: Any, data: Any, backends: list[str], **options: Any) -> Attempts:
 
     for backend in backends:
         restore()
-        attempt = partial(call, pdf.createNLL(data, EvalBackend=backend, **options))
-        yield Attempt(backend, attempt, warm=attempt if backend == "codegen" else None)
+        nll = pdf.createNLL(data, EvalBackend=backend, **options)
+        for strategy in (0, 1):  # 0 is faster, but can stop short of the minimum
+            warm = partial(call, nll, 0) if (backend, strategy) == ("codegen", 0) else None
+            yield Attempt(f"{backend}, strategy {strategy}", partial(call, nll, strategy), warm)
 
 
 def fit(model: str) -> Attempts:
+    """On templates `codegen` is as fast as `cpu` or up to twice as fast."""
     workspace = histfactory.build(json.loads(read_text(model)))
     config = workspace["ModelConfig"]
     options = {"GlobalObservables": config.GetGlobalObservables(), "Offset": "initial"}
-    yield from _fits(config.GetPdf(), workspace["obsData"], ["cpu", "codegen"], **options)
+    yield from _fits(config.GetPdf(), workspace["obsData"], ["codegen"], **options)
 
 
 def _tests(model: str, grid_for: Any, read: Any) -> Attempts:

@@ -1,0 +1,63 @@
+"""The benchmarks' verdicts, on made-up timings: nothing is timed here."""
+
+import importlib
+import math
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    return SimpleNamespace(
+        **{name: importlib.import_module(name) for name in ("agreement", "contest", "jobs", "table")}
+    )
+
+
+def outcome(bench, ours, *peers):
+    job = bench.jobs.Job("job", "fit", ratio=4, megabytes=300)
+    named = zip(("likespec", "NextStat", "pyhf"), (ours, *peers), strict=False)
+    timings = {name: [bench.contest.Timing(status, seconds=s, megabytes=100)] for name, (status, s) in named}
+    return bench.contest.Outcome(job, timings)
+
+
+@pytest.mark.parametrize(
+    ("ours", "peers", "ratio", "met"),
+    [
+        (("ok", 2), [("ok", 10), ("ok", 6)], (3, False), False),
+        (("ok", 2), [("ok", 10), ("differs", 1)], (5, False), True),
+        (("ok", 2), [("timeout", 10), ("failed", None)], (5, True), True),
+        (("ok", 2), [("timeout", 6), ("ok", 10)], (3, True), None),
+        (("ok", 2), [("differs", 10)], None, None),
+        (("differs", 2), [("ok", 10)], None, False),
+    ],
+)
+def test_only_peers_with_the_same_answer_set_the_ratio(bench, ours, peers, ratio, met):
+    found = outcome(bench, ours, *peers)
+    assert bench.table.ratio(found) == ratio
+    assert bench.table.met(found) is met
+    assert bench.table.row(found).count("|") == len(bench.table.HEADER) + 1
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "error", "same"),
+    [
+        ("mu", 1.04, 0.52, True),
+        ("mu", 1.06, 0.5, False),
+        ("mu", 1.0, 0.6, False),
+        ("mu", math.nan, 0.5, False),
+        ("other", 1.0, 0.5, False),
+    ],
+)
+def test_fits_agree_within_a_tenth_of_an_error(bench, name, value, error, same):
+    ours = {"values": {"mu": 1.0}, "errors": {"mu": 0.5}}
+    assert (bench.agreement.fit(ours, {"values": {name: value}, "errors": {name: error}}) is None) is same
+
+
+def test_a_sweep_must_have_every_published_point(bench):
+    point = {"observed": 0.5, "expected": [0.1, 0.2, 0.4, 0.6, 0.9]}
+    assert bench.agreement.points({"a": point, "b": point}, {"a": point}) is None
+    assert "no result for b" in bench.agreement.points({"a": point}, {"a": point, "b": point})
+    assert "a expected[4]" in bench.agreement.points({"a": point}, {"a": point | {"expected": [0.1, 0.2, 0.4, 0.6, 1]}})
