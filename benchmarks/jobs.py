@@ -27,7 +27,6 @@ WORKSPACES = [
     "ttbar_ljets.json.gz",
     "agc_ml.json.gz",
 ]
-TOYS = 2000  # for each hypothesis
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,9 @@ def _least_squares(name: str, size: int, peers: tuple[str, ...], ratio: float) -
     return Job(name, "least_squares", peers, agreement.fit, make=partial(inputs.points, size=size), ratio=ratio)
 
 
-def _toys(file: str, sample: int, ratio: float) -> Job:
-    options = {"toys": TOYS, "sample": sample}
+def _toys(file: str, toys: int, sample: int, ratio: float) -> Job:
+    """`toys` for each hypothesis, of which the peer does `sample`."""
+    options = {"toys": toys, "sample": sample}
     return _template("toy_cls", file, ("NextStat",), None, options=options, ratio=ratio, megabytes=500)
 
 
@@ -101,9 +101,9 @@ JOBS = [
     _least_squares("least_squares 1e5", 10**5, ("iminuit", "SciPy"), ratio=2),
     _events("contour normal 1e4", "normal", 10**4, ("iminuit",), task="contour", ratio=5),
     *(_template("impacts", file, ("NextStat",), agreement.impacts, ratio=10) for file in (SBOTTOM, ONE_LEPTON)),
-    _toys(SBOTTOM, sample=40, ratio=50),
-    _toys(ONE_LEPTON, sample=8, ratio=10),
-    _toys("2-bin_1-channel.json", sample=TOYS, ratio=2),
+    _toys(SBOTTOM, toys=2000, sample=40, ratio=50),
+    _toys(ONE_LEPTON, toys=500, sample=6, ratio=10),
+    _toys("2-bin_1-channel.json", toys=2000, sample=2000, ratio=2),
     _template("load", ONE_LEPTON, ("pyhf",), None, ratio=1),
     Job("load datacard htt_multiple_regions", "load", files=_DATACARD, seconds=1),
     Job(

@@ -17,7 +17,7 @@ SHAPES = {
     "decay": {"tau": (1.0, 0.1, 10.0), "sigma": (0.5, 0.02, 5.0)},
 }
 CURVE_START = {"a": 8.0, "b": 0.5, "c": 0.5}  # y = a exp(−b x) + c
-CONTOUR = {"pois": ["n_sig", "sigma"], "cl": 0.6827}
+CONTOUR_POIS, CONTOUR_CL = ["n_sig", "sigma"], 0.6827
 
 
 def parameters(shape: str, size: int) -> dict[str, tuple[float, float, float]]:

@@ -40,7 +40,8 @@ def met(outcome: Outcome) -> bool | None:
     job, ours, found = outcome.job, outcome.best(OURS), ratio(outcome)
     if ours.status != "ok":
         return None if ours.status == "absent" else False
-    if any(goal and used > goal for goal, used in [(job.seconds, ours.seconds), (job.megabytes, ours.megabytes)]):
+    limits = [(job.seconds, ours.seconds), (job.megabytes, ours.megabytes)]
+    if any(goal and used and used > goal for goal, used in limits):
         return False
     if not job.ratio or (found and found[0] >= job.ratio):
         return True

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import likespec
-from models import CONTOUR, CORES, CURVE_START, MASS_RANGE, TIME_RANGE, parameters
+from models import CONTOUR_CL, CONTOUR_POIS, CORES, CURVE_START, MASS_RANGE, TIME_RANGE, parameters
 from worker import Answer, Attempt, Attempts, output_of
 
 _NORMAL = {"mean": "mean", "sigma": "sigma"}
@@ -60,7 +60,9 @@ def limit(model: str) -> Attempts:
 
 def impacts(model: str) -> Attempts:
     analysis = likespec.load(model)
-    yield Attempt("", lambda: {name: [one.up, one.down] for name, one in analysis.impacts().impacts.items()})
+    yield Attempt(
+        "", lambda: {name: [one.prefit_up, one.prefit_down] for name, one in analysis.impacts().impacts.items()}
+    )
 
 
 def toy_cls(model: str, toys: int, sample: int) -> Attempts:
@@ -96,7 +98,7 @@ def unbinned(events: str, shape: str, **variation: Any) -> Attempts:
 
 def contour(events: str, shape: str) -> Attempts:
     analysis = _event_analysis(events, shape)
-    yield Attempt("", lambda: {"area": analysis.contour(pois=CONTOUR["pois"], cl=[CONTOUR["cl"]]).regions[0].area})
+    yield Attempt("", lambda: {"area": analysis.contour(pois=CONTOUR_POIS, cl=[CONTOUR_CL]).regions[0].area})
 
 
 def least_squares(points: str) -> Attempts:

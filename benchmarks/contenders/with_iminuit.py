@@ -10,7 +10,7 @@ from iminuit.cost import LeastSquares
 from numba_stats import crystalball, norm, truncexpon, voigt
 
 from contenders.with_scipy import curve, curve_gradient
-from models import CONTOUR, CURVE_START, MASS_RANGE, parameters
+from models import CONTOUR_CL, CONTOUR_POIS, CURVE_START, MASS_RANGE, parameters
 from worker import Answer, Attempt, Attempts
 
 PARALLEL_FROM = 10_000  # events; threads only cost time below this
@@ -87,7 +87,7 @@ def unbinned(events: str, shape: str) -> Attempts:
 
 def contour(events: str, shape: str) -> Attempts:
     def area(minuit: Minuit) -> Answer:
-        x, y = minuit.mncontour(*CONTOUR["pois"], cl=CONTOUR["cl"], size=CONTOUR_POINTS).T
+        x, y = minuit.mncontour(*CONTOUR_POIS, cl=CONTOUR_CL, size=CONTOUR_POINTS).T
         return {"area": abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2}
 
     return _event_attempts(events, shape, area)

@@ -67,11 +67,14 @@ def limit_command(model: str) -> Attempts:
 
 
 def impacts(model: str) -> Attempts:
+    """It sets a nuisance to ±1, not to its best fit ±1, so only those that are not pulled can be compared."""
     workspace = _workspace(model)
-    yield Attempt(
-        "ranking",
-        lambda: {one["name"]: [one["delta_mu_up"], one["delta_mu_down"]] for one in nextstat.ranking(workspace)},
-    )
+
+    def call() -> Answer:
+        unpulled = (one for one in nextstat.ranking(workspace) if abs(one["pull"]) < 0.05)
+        return {one["name"]: [one["delta_mu_up"], one["delta_mu_down"]] for one in unpulled}
+
+    yield Attempt("ranking", call)
 
 
 def toy_cls(model: str, toys: int, sample: int) -> Attempts:
