@@ -1,0 +1,172 @@
+"""A channel's bins, and the arrays that have one number for each of them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats, Mask
+from likespec.problems import InputError
+from likespec.spec.events import is_root, read_events, read_fit_ranges
+from likespec.spec.items import Item, counted, require
+from likespec.spec.limits import check_bins
+from likespec.spec.scope import Scope
+from likespec.spec.sources import open_rows, per_row
+from likespec.spec.types import Observable
+
+_EDGE_TOLERANCE = 1e-4  # of the narrowest bin; ROOT files may hold edges that were rounded to single precision
+
+
+class Axis(NamedTuple):
+    """What is known of the bins; the last two say who sets their number, for messages."""
+
+    size: int | None = None
+    edges: Floats | None = None
+    observable: Observable | None = None
+    owner: str = "the channel"
+    unit: str = "bin"
+
+    def check_size(self, item: Item, size: int | None, subject: str) -> None:
+        if self.size is not None and (size or 1) != self.size:
+            length = "is a single number" if size is None else f"has {counted(size, 'entry', 'entries')}"
+            units = counted(self.size, self.unit, "entries" if self.unit == "entry" else None)
+            raise item.mistake(f"{subject} {length}, but {self.owner} has {units}")
+
+
+class Contents(NamedTuple):
+    values: Floats
+    errors: Floats | None = None
+    is_weighted: bool = False
+    left_out: int = 0
+
+
+def read_axis(channel: Item, observable: Observable | None, sources: Iterable[Item], scope: Scope) -> Axis:
+    """From `bins`, or else from the first of the sources that is a ROOT histogram."""
+    item = channel["bins"]
+    if item:
+        bins = scope.constants(item, "'bins'", infinite=True)
+        if not bins.ndim:
+            return _equal_bins(item, float(bins), observable)
+        if len(bins) < 2:
+            raise item.mistake("a list of bin edges needs at least two", "for equal bins, give their number")
+        require(item, bins, np.append(True, bins[1:] > bins[:-1]), "each bin edge must be above the one before")
+    elif histogram := next((s for s in sources if s["name"] and is_root(s)), None):
+        item, bins = histogram, _histogram(histogram, scope)[2]
+    else:
+        return Axis(observable=observable)
+    check_bins(item, len(bins) - 1)
+    if observable:
+        lower, upper, slack = observable.lower, observable.upper, _slack(bins)
+        rule = f"bin edges must lie in the range of '{observable.name}', [{lower:.10g}, {upper:.10g}]"
+        require(item, bins, (lower - slack <= bins) & (bins <= upper + slack), rule)
+        bins = bins.clip(lower, upper)
+    return Axis(len(bins) - 1, bins, observable)
+
+
+def _equal_bins(item: Item, number: float, observable: Observable | None) -> Axis:
+    require(item, number, number >= 1 and number.is_integer(), "the number of bins must be a whole number above 0")
+    check_bins(item, number)
+    size = int(number)
+    if observable is None:
+        return Axis(size)
+    lower, upper = observable.lower, observable.upper
+    if np.isinf(upper - lower):
+        raise item.mistake(f"the range of '{observable.name}' is open, so it has no equal bins", "list the bin edges")
+    steps = np.arange(size + 1)
+    edges = (lower * (size - steps) + upper * steps) / size  # dividing last keeps an edge such as 0.3 exact
+    edges[[0, -1]] = lower, upper
+    return Axis(size, edges, observable)
+
+
+def _slack(edges: Floats) -> float:
+    widths = np.diff(edges)
+    return _EDGE_TOLERANCE * float(widths.min()) if np.isfinite(widths).any() else 0.0
+
+
+def _on_edge(values: Floats, edges: Floats, slack: float) -> Mask:
+    return np.isclose(values, edges, rtol=0, atol=slack)
+
+
+def fitted_bins(item: Item, axis: Axis, scope: Scope) -> Mask:
+    edges = axis.edges
+    if edges is None:
+        raise item.key_mistake("'fit_ranges' needs bin edges", "give the channel 'observable' and 'bins'")
+    fitted, slack = np.zeros(len(edges) - 1, dtype=bool), _slack(edges)
+    for ends in read_fit_ranges(item, edges[0], edges[-1], scope):
+        indices = []
+        for end in ends:
+            matches = _on_edge(np.array(end), edges, slack)
+            if not matches.any():
+                after = np.searchsorted(edges, end)
+                hint = f"the nearest are {edges[after - 1]:.10g} and {edges[after]:.10g}"
+                raise item.mistake(f"a fit range must end on bin edges, but {end:.10g} is none", hint)
+            indices.append(int(matches.argmax()))
+        fitted[slice(*indices)] = True
+    return fitted
+
+
+def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Contents:
+    """Constants, one for each bin, from a list, an expression or a source."""
+    if not item.is_mapping:
+        values = scope.constants(item, subject)
+        if not values.ndim and values == 0:  # as `0 * vector` is
+            return Contents(np.zeros(axis.size or 1))
+        contents = Contents(values)
+    elif item["name"]:
+        contents = _stored(item, axis, scope)
+    elif item["counts"]:
+        contents = Contents(_counts(item, scope))
+    elif axis.edges is not None and (axis.observable or item["column"]):
+        contents = _histogrammed(item, axis.edges, axis.observable, scope)
+    else:
+        raise _without_edges(item)
+    if not contents.values.size:
+        raise item.mistake(f"{subject} is empty")
+    check_bins(item, contents.values.size)
+    axis.check_size(item, len(contents.values) if contents.values.ndim else None, subject)
+    return contents._replace(values=np.atleast_1d(contents.values))
+
+
+def _without_edges(item: Item) -> InputError:
+    hint = "give the channel 'observable' and 'bins', or name a column of bin contents with 'counts'"
+    return item.mistake("these are events, but there are no bin edges to sort them into", hint)
+
+
+def _histogram(source: Item, scope: Scope) -> tuple[Floats, Floats | None, Floats]:
+    return source["file"].read(scope.names.files.histogram, source["file"].path, source["name"].value)
+
+
+def _stored(source: Item, axis: Axis, scope: Scope) -> Contents:
+    for key in ("where", "weight", "column", "counts", "tree"):
+        if source[key]:
+            raise source[key].key_mistake(f"'name' picks a finished histogram, so '{key}' has no effect on it")
+    values, errors, edges = _histogram(source, scope)
+    if is_root(source) and axis.edges is not None and len(edges) == len(axis.edges):
+        agree = _on_edge(edges, axis.edges, _slack(edges))
+        if not agree.all():
+            i = agree.argmin()
+            found = f"has an edge at {edges[i]:.10g} where the channel has {axis.edges[i]:.10g}"
+            raise source["name"].mistake(f"the histogram '{source['name'].value}' {found}")
+    return Contents(values, errors)
+
+
+def _counts(source: Item, scope: Scope) -> Floats:
+    for key in ("weight", "column"):
+        if source[key]:
+            raise source[key].key_mistake(f"'counts' holds bin contents, but '{key}' is for events")
+    return per_row(source["counts"], open_rows(source, scope.names, [source["counts"]]))
+
+
+def _histogrammed(source: Item, edges: Floats, observable: Observable | None, scope: Scope) -> Contents:
+    (values,), weights = read_events(source, [observable.name if observable else ""], scope)
+    slots = np.searchsorted(edges, values, side="right")
+    slots[values == edges[-1]] -= 1
+
+    def summed(terms: Floats | None) -> Floats:
+        return np.bincount(slots, terms, len(edges) + 1)[1:-1].astype(float)
+
+    counts = summed(None)
+    left_out = len(values) - int(counts.sum())
+    if weights is None:
+        return Contents(counts, np.sqrt(counts), False, left_out)
+    return Contents(summed(weights), np.sqrt(summed(weights**2)), True, left_out)

@@ -1,0 +1,235 @@
+"""From an expanded document that fits the schema to the Spec, with every check of meaning."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from likespec.data.files import DataFiles
+from likespec.documents import BROKEN
+from likespec.expressions import is_text
+from likespec.problems import InputError, Place, Problems, suggest
+from likespec.spec.components import stat_name, stat_parameter
+from likespec.spec.correlations import Statement, build_correlations
+from likespec.spec.definitions import build_definitions, check_unused, order_definitions
+from likespec.spec.event_channels import build_binned, build_counting, build_unbinned
+from likespec.spec.inferences import check_poi_name, read_inference
+from likespec.spec.items import Item
+from likespec.spec.limits import check_bins, check_entries
+from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Namespace
+from likespec.spec.parameters import build_parameter, entry_hint, find_entry, with_settings
+from likespec.spec.scope import Scope
+from likespec.spec.table_channels import build_binomial, build_gaussian
+from likespec.spec.types import BinnedChannel, Channel, Correlation, Inference, Observable, Parameter, Spec
+
+if TYPE_CHECKING:
+    from likespec.source.loading import Document
+
+_SECTIONS = {"observables": OBSERVABLE, "parameters": PARAMETER, "nuisances": PARAMETER, "define": DEFINITION}
+_CHANNELS: dict[str, Callable[[Item, Scope], Channel]] = {
+    "counting": build_counting,
+    "binned": build_binned,
+    "unbinned": build_unbinned,
+    "gaussian": build_gaussian,
+    "binomial": build_binomial,
+}
+
+
+def build_spec(
+    document: "Document",
+    files: DataFiles,
+    problems: Problems,
+    memo: dict[Any, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Spec:
+    """Raises InputError with every mistake, those already in `problems` too.
+
+    Keep `memo` from one point of a sweep to the next, and entries that did not change give the same objects again.
+    `settings` replace the values of parameters, of their entries and of constant definitions.
+    """
+    root = Item(document.content, document.place)
+    if any(root[section].value is BROKEN for section in (*_SECTIONS, "channels")):
+        problems.raise_any()
+    tables = dict.fromkeys(entry.key for entry in root["tables"]) | dict(document.tables)
+    names = Namespace(files=files, memo=memo, tables={k: None if t is BROKEN else t for k, t in tables.items()})
+    with problems.collecting():  # a limit on size ends the work at once
+        spec = _Builder(root, names, problems, settings or {}).build()
+    problems.raise_any()
+    return spec
+
+
+class _Builder:
+    def __init__(self, root: Item, names: Namespace, problems: Problems, settings: Mapping[str, Any]) -> None:
+        self.root = root
+        self.names = names
+        self.problems = problems
+        self.scope = Scope(names)
+        self.settings = {name: Item(value, Place("--set"), name) for name, value in settings.items()}
+        self.entries = 0
+
+    def build(self) -> Spec:
+        root, names, problems = self.root, self.names, self.problems
+        names.meanings.update({("table", title): table for title, table in names.tables.items()})
+        clashes = self._declare()
+        order_definitions(root["define"], names, problems)
+        build_definitions(names, self.settings, problems, varying=False)
+        self._observables()
+        correlations = self._parameters()
+        build_definitions(names, self.settings, problems, varying=True)
+        channels = self._channels()
+        check_unused(names, problems, all_channels_built=len(channels) == len(list(root["channels"])))
+        self._check_settings()
+        spec = Spec(
+            file=root.place.file,
+            title=_text(root["title"]),
+            description=_text(root["description"]),
+            poi=_text(root["poi"]) or _sole_free_parameter(names.parameters),
+            minimizer="minuit" if root["minimizer"].value == "minuit" else "newton",
+            observables=names.observables,
+            parameters=names.parameters,
+            correlations=correlations,
+            definitions={
+                n: names.nodes[n] for n in names.definitions if n in names.nodes and not is_text(names.nodes[n])
+            },
+            channels=channels,
+            inferences={},
+            inputs=names.files.paths,
+        )
+        inferences = self._inferences(spec)
+        for entry in clashes:
+            if ("ambiguous", entry.key) not in names.uses:
+                sorts = " and ".join(names.sorts[entry.key])
+                problems.add(entry.key_place, f"'{entry.key}' is ambiguous: it is {sorts}", "rename one of them")
+        return replace(spec, inferences=inferences)
+
+    @contextmanager
+    def _or_broken(self, *declared: str) -> Iterator[None]:
+        """After a mistake in the block, whatever needs these names is skipped without further messages."""
+        try:
+            yield
+        except InputError as error:
+            self.problems.found += error.problems
+            self.names.broken.update(declared)
+
+    def _declare(self) -> list[Item]:
+        """Note what sort of thing each name is. Returns the entries that repeat a name of another sort."""
+        names, clashes = self.names, []
+        for section, sort in _SECTIONS.items():
+            for entry in self.root[section]:
+                sorts = names.sorts.setdefault(entry.key, [])
+                if sort in sorts:
+                    hint = "a nuisance takes 'value', 'min', 'max' and 'fixed' beside its pull term"
+                    self.problems.add(entry.key_place, f"'{entry.key}' is both a parameter and a nuisance", hint)
+                elif sorts:
+                    clashes.append(entry)
+                if entry.key == "pi":
+                    self.problems.add(entry.key_place, "'pi' is the built-in constant", "choose another name")
+                if sorts or entry.value is BROKEN:
+                    names.broken.add(entry.key)
+                sorts += [] if sort in sorts else [sort]
+        return clashes
+
+    def _intact(self, section: str) -> list[Item]:
+        return [entry for entry in self.root[section] if entry.key not in self.names.broken]
+
+    def _observables(self) -> None:
+        def observable(entry: Item) -> Observable:
+            lower, upper = self.scope.interval(entry["range"] or entry, infinite=True)
+            return Observable(**entry.naming(), lower=lower, upper=upper)
+
+        for entry in self._intact("observables"):
+            with self._or_broken(entry.key):
+                built = self.names.reuse(("observable", entry.key), entry, partial(observable, entry))
+                self.names.observables[entry.key] = self.names.meanings[entry.key] = built
+
+    def _parameters(self) -> tuple[Correlation, ...]:
+        covariances = []
+        for section in ("parameters", "nuisances"):
+            for entry in self._intact(section):
+                with self._or_broken(entry.key):
+                    build = partial(build_parameter, entry, self.scope, is_nuisance=section == "nuisances")
+                    parameter, correlation = self.names.reuse((section, entry.key), entry, build)
+                    self._add(parameter, entry)
+                    if correlation is not None:
+                        covariances.append(Statement(entry["normal"]["covariance"], parameter.entry_names, correlation))
+                check_entries(entry, self.entries)
+        with self.problems.collecting():
+            return build_correlations(self.root["correlations"], covariances, self.scope)
+        return ()
+
+    def _add(self, parameter: Parameter, entry: Item) -> None:
+        for name in parameter.entry_names:
+            if name in self.names.meanings:
+                raise entry.key_mistake(f"'{name}' names both a parameter and an entry of a vector", "rename one")
+        self.entries += len(parameter.value)
+        if self.settings:
+            build = partial(with_settings, parameter, self.settings, self.scope)
+            values = [repr(item.value) for item in self.settings.values()]
+            parameter = self.names.reuse(
+                ("set", parameter.name), Item(parameter, entry), build, [*self.settings, *values]
+            )
+        self.names.add_parameter(parameter)
+
+    def _channels(self) -> dict[str, Channel]:
+        channels, bins = {}, 0
+        for entry in self.root["channels"]:
+            with self._or_broken(f"channel {entry.key}", stat_name(entry.key)):
+                build = partial(_CHANNELS[entry.intact()["kind"].value], entry, self.scope)
+                channel = channels[entry.key] = self.names.reuse(("channel", entry.key), entry, build)
+                bins += channel.bins if isinstance(channel, BinnedChannel) else 0
+            check_bins(entry, bins)
+        # Only now, so that no expression finds these names in one channel and misses them in another.
+        for entry in self.root["channels"]:
+            if isinstance(channel := channels.get(entry.key), BinnedChannel):
+                with self._or_broken(stat_name(entry.key)):
+                    self._add_stat(entry, channel)
+                check_entries(entry, self.entries)
+        return channels
+
+    def _add_stat(self, entry: Item, channel: BinnedChannel) -> None:
+        pooled = tuple(component for component in channel.components if component.errors is not None)
+        name = stat_name(entry.key)
+        if pooled and name in self.names.sorts:
+            message = f"the 'errors' of this channel become the nuisance '{name}', but that name is taken"
+            raise entry.key_mistake(message, f"rename {self.names.sorts[name][0]} of that name")
+        if pooled:
+            build = partial(stat_parameter, entry, pooled)
+            self._add(self.names.reuse(("stat", name), Item(name, entry), build, pooled), entry)
+
+    def _check_settings(self) -> None:
+        names = self.names
+        constants = [
+            name for name in names.definitions if name in names.nodes and not names.definitions[name].parameter
+        ]
+        for name, item in self.settings.items():
+            if name in constants or names.is_broken(name) or find_entry(name, names.parameters):
+                continue
+            if name in names.sorts:
+                self.problems.add(item.place, f"'{name}' is neither a parameter nor a constant, so it cannot be set")
+            else:
+                hint = entry_hint(name, names.parameters) if "[" in name else None
+                hint = hint or suggest(name, [*names.parameters, *constants])
+                self.problems.add(item.place, f"unknown parameter '{name}'", hint)
+
+    def _inferences(self, spec: Spec) -> dict[str, Inference]:
+        if self.root["poi"]:
+            with self._or_broken("the poi"):
+                check_poi_name(self.root["poi"].intact(), spec, self.scope)
+        inferences: dict[str, Inference] = {}
+        kinds: dict[str, str | None] = {}
+        for entry in self.root["inferences"]:
+            with self.problems.collecting():
+                inferences[entry.key] = read_inference(entry, spec, self.scope, kinds)
+            kinds[entry.key] = entry["kind"].value
+        return inferences
+
+
+def _text(item: Item) -> str | None:
+    return item.value if isinstance(item.value, str) else None
+
+
+def _sole_free_parameter(parameters: Mapping[str, Parameter]) -> str | None:
+    unconstrained = (parameter for parameter in parameters.values() if parameter.pull is None)
+    free = [name for p in unconstrained for name, fixed in zip(p.entry_names, p.fixed, strict=True) if not fixed]
+    return free[0] if len(free) == 1 else None

@@ -1,0 +1,179 @@
+"""The signal and background components of counting, binned and unbinned channels."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.expressions import Node, constant, take, vector_symbol
+from likespec.spec.binning import Axis, Contents, read_contents
+from likespec.spec.items import Attempts, Item, counted, require
+from likespec.spec.matrices import dimensions, read_matrix
+from likespec.spec.scope import Scope
+from likespec.spec.shapes import Domain, build_shape
+from likespec.spec.systematics import build_systematics
+from likespec.spec.types import Component, NormalPull, Parameter
+
+_ROLES = ("signal", "background")
+
+
+class Setting(NamedTuple):
+    """What a component must fit into."""
+
+    channel: str
+    kind: str
+    observables: tuple[str, ...] = ()
+    axis: Axis = Axis()
+    needs_yield: bool = True
+
+    def fingerprint(self) -> Hashable:
+        edges = self.axis.edges
+        return self._replace(axis=self.axis._replace(edges=None)), None if edges is None else edges.tobytes()
+
+
+def component_items(channel: Item) -> list[Item]:
+    return [item for role in _ROLES for item in channel[role]]
+
+
+def build_components(channel: Item, setting: Setting, scope: Scope) -> tuple[Component, ...]:
+    items = component_items(channel)
+    if not items:
+        raise channel.key_mistake(f"the channel '{channel.key}' has no component under 'signal' or 'background'")
+    setting = setting._replace(needs_yield=len(items) > 1 or channel["extended"].value is not False)
+    fingerprint = setting.fingerprint()
+
+    def component(item: Item) -> Component:
+        role = item.ancestor(1).key
+        if role == "background" and channel["signal"][item.key]:
+            raise item.key_mistake(f"'{item.key}' is both a signal and a background of this channel", "rename one")
+        key = ("component", channel.key, role, item.key)
+        return scope.names.reuse(key, item, lambda: _component(item, setting, scope), fingerprint)
+
+    with Attempts() as attempt:
+        return tuple([attempt(component, item) for item in items])
+
+
+def _component(item: Item, setting: Setting, scope: Scope) -> Component:
+    _check_keys(item, setting)
+    with Attempts() as attempt:
+        scale = attempt(_scale, item["scale"], setting, scope)
+        rate = attempt(_from_template if item["template"] else _from_yield, item, setting, scope)
+        if rate is not None or not item["template"]:
+            template, response = (rate or {}).get("template"), (rate or {}).get("response")
+            entries = _template_axis(setting.axis, response)._replace(size=template.size) if template else None
+            systematics = attempt(build_systematics, item["systematics"], entries, response, scope)
+    if rate.get("errors") is not None:
+        scale = scale * vector_symbol(stat_name(setting.channel), len(rate["errors"]))
+    return Component(**item.naming(), role=item.ancestor(1).key, scale=scale, **rate, **systematics._asdict())
+
+
+def _check_keys(item: Item, setting: Setting) -> None:
+    refused = {}
+    if setting.kind != "binned":
+        keys = ("template", "errors", "response", *(("shape",) if setting.kind == "counting" else ()))
+        refused = dict.fromkeys(keys, f"has no meaning in a channel of kind '{setting.kind}'")
+    elif not item["template"]:
+        refused = dict.fromkeys(("errors", "response"), "needs a 'template'")
+    else:
+        refused = dict.fromkeys(("yield", "shape"), "cannot stand beside a 'template', which holds the expected counts")
+        if item["response"]:
+            refused["errors"] = "cannot stand beside a 'response'"
+    for key, cause in refused.items():
+        if item[key]:
+            raise item[key].key_mistake(f"'{key}' {cause}")
+
+
+def _scale(item: Item, setting: Setting, scope: Scope) -> Node:
+    if not item:
+        return constant(1)
+    if item.is_mapping and setting.kind == "binned":
+        return constant(read_contents(item, setting.axis, scope, "the scale").values)
+    if setting.kind == "unbinned":
+        return scope.scalar(item)
+    scale = scope.expression(item)
+    if scale.size is None:
+        return scale
+    setting.axis.check_size(item, scale.size, f"the scale of '{item.ancestor(1).key}'")
+    return scale if setting.kind == "binned" else take(scale, 0)
+
+
+def _from_yield(item: Item, setting: Setting, scope: Scope) -> dict[str, Any]:
+    with Attempts() as attempt:
+        if setting.needs_yield and not item["yield"]:
+            needed = "a 'yield' or a 'template'" if setting.kind == "binned" else "a 'yield'"
+            attempt.fail(item.key_mistake(f"the component '{item.key}' needs {needed}"))
+        elif not item["shape"] and (setting.kind == "unbinned" or (setting.axis.size or 1) > 1):
+            hint = "or give the counts per bin as a 'template'" if setting.kind == "binned" else None
+            attempt.fail(item.key_mistake(f"the component '{item.key}' needs a 'shape'", hint))
+        events = attempt(scope.scalar, item["yield"]) if item["yield"] else constant(1)
+        if not item["shape"]:
+            return {"events": events}
+        if setting.kind == "binned" and (setting.axis.edges is None or not setting.observables):
+            raise item["shape"].key_mistake("a shape needs a channel with an 'observable' and 'bins'")
+        return {"events": events, "shape": build_shape(item["shape"], Domain(scope.names, setting.observables))}
+
+
+def _template_axis(axis: Axis, response: Floats | None) -> Axis:
+    return axis if response is None else Axis(response.shape[1], owner="the response", unit="column")
+
+
+def _from_template(item: Item, setting: Setting, scope: Scope) -> dict[str, Any]:
+    response = _response(item["response"], setting.axis, scope) if item["response"] else None
+    axis, subject = _template_axis(setting.axis, response), f"the template of '{item.key}'"
+    node = None if item["template"].is_mapping else scope.expression(item["template"])
+    if node is None or node.is_number:
+        contents = read_contents(item["template"], axis, scope, subject)
+        node = constant(contents.values)
+    else:
+        if node.size == 0:
+            raise item["template"].mistake(f"{subject} is empty")
+        axis.check_size(item["template"], node.size, subject)
+        contents, node = Contents(node.value), node if node.size else node * constant([1.0])
+    if item["errors"] and node.symbols:
+        raise item["errors"].key_mistake("'errors' needs a template of constants", "move the parameters to 'scale'")
+    errors = _errors(item["errors"], contents, axis, scope) if item["errors"] else None
+    return {"template": node, "response": response, "errors": errors}
+
+
+def _response(item: Item, axis: Axis, scope: Scope) -> Floats:
+    response = read_matrix(item, scope, "a response")
+    if axis.size not in (None, len(response)):
+        message = f"the response has {dimensions(response)}, but the channel has {counted(axis.size or 0, 'bin')}"
+        raise item.mistake(message, "it needs one row for each bin, and one column for each entry of the template")
+    return response
+
+
+def _errors(item: Item, template: Contents, axis: Axis, scope: Scope) -> Floats:
+    if isinstance(item.value, str) and item.value == "from_template":
+        if template.errors is None:
+            hint = "a ROOT histogram or a column of events has them; otherwise list them"
+            raise item.mistake("this template holds no errors", hint)
+        return template.errors
+    errors = read_contents(item, axis._replace(size=len(template.values)), scope, "'errors'").values
+    require(item, errors, errors >= 0, "an error cannot be negative")
+    return errors
+
+
+def stat_name(channel: str) -> str:
+    return f"{channel}_stat"
+
+
+def stat_parameter(channel: Item, components: tuple[Component, ...]) -> Parameter:
+    """The pooled factor of the components that give errors. A bin with no content or no error keeps it at 1."""
+    total = np.sum([c.template.value for c in components if c.template], axis=0)
+    variance = np.sum([c.errors**2 for c in components if c.errors is not None], axis=0)
+    is_empty = (total <= 0) | (variance == 0)
+    ones = np.ones(len(total))
+    sigma = np.divide(np.sqrt(variance), total, out=ones.copy(), where=~is_empty)
+    return Parameter(
+        name=stat_name(channel.key),
+        place=channel.key_place,
+        is_vector=True,
+        value=ones,
+        lower=0 * ones,
+        upper=np.inf * ones,
+        fixed=is_empty,
+        pull=NormalPull(mean=ones, sigma=sigma),
+        group="simulation",
+    )

@@ -1,0 +1,147 @@
+"""The channels that count events: counting, binned and unbinned."""
+
+from typing import Any
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.problems import suggest
+from likespec.spec.binning import Axis, Contents, fitted_bins, read_axis, read_contents
+from likespec.spec.components import Setting, build_components, component_items
+from likespec.spec.events import Events, Ranges, inside_ranges, is_root, read_events, read_fit_ranges
+from likespec.spec.items import AlreadyReported, Attempts, Item, require
+from likespec.spec.matrices import read_matrix
+from likespec.spec.scope import Scope
+from likespec.spec.types import BinnedChannel, CountingChannel, Observable, UnbinnedChannel
+
+
+def channel_fields(channel: Item) -> dict[str, Any]:
+    return {**channel.naming(), "blind": bool(channel["blind"].value)}
+
+
+def _data(channel: Item) -> Item | None:
+    """None for a blind channel, whose data must not be touched."""
+    if channel["blind"].value:
+        return None
+    if not channel["data"]:
+        raise channel.key_mistake(f"the channel '{channel.key}' has no 'data'", "to do without, write 'blind: true'")
+    return channel["data"]
+
+
+def _observables(channel: Item, scope: Scope) -> tuple[Observable, ...]:
+    found: list[Observable] = []
+    for item in channel["observable"].each():
+        if item.value in scope.names.broken:
+            raise AlreadyReported
+        observable = scope.names.meaning(item.value)
+        if not isinstance(observable, Observable):
+            hint = suggest(item.value, scope.names.observables) or "declare it, with its range, under 'observables'"
+            raise item.mistake(f"unknown observable '{item.value}'", hint)
+        if observable in found:
+            raise item.mistake(f"the observable '{item.value}' is listed twice")
+        found.append(observable)
+    return tuple(found)
+
+
+def _check_counts(data: Item, counts: Floats) -> None:
+    require(data, counts, counts >= 0, "a count cannot be negative")
+
+
+def build_counting(channel: Item, scope: Scope) -> CountingChannel:
+    with Attempts() as attempt:
+        counts = attempt(_repeats, channel, scope)
+        components = build_components(channel, Setting(channel.key, "counting", axis=Axis(1)), scope)
+    return CountingChannel(**channel_fields(channel), components=components, counts=counts)
+
+
+def _repeats(channel: Item, scope: Scope) -> Floats | None:
+    data = _data(channel)
+    if data is None:
+        return None
+    if data["column"]:
+        hint = "name a column of counts with 'counts'; to count events, use a binned channel with one bin"
+        raise data["column"].key_mistake("'column' holds events, but a counting channel takes counts", hint)
+    counts = read_contents(data, Axis(1 if is_root(data) and data["name"] else None), scope, "'data'").values
+    _check_counts(data, counts)
+    return counts
+
+
+def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
+    observables = _observables(channel, scope)
+    if len(observables) > 1:
+        raise channel["observable"].mistake("a binned channel has one observable", "flatten the bins into templates")
+    templates = [item["template"] for item in component_items(channel) if not item["response"]]
+    sources = templates if channel["blind"].value else [channel["data"], *templates]
+    setting = Setting(channel.key, "binned", tuple(observable.name for observable in observables))
+    with Attempts() as attempt:
+        axis = attempt(read_axis, channel, observables[0] if observables else None, sources, scope)
+        if axis is None and (channel["bins"] or observables):
+            raise AlreadyReported
+        axis = axis or Axis()
+        data = attempt(_binned_data, channel, axis, scope)
+        if axis.size is None:
+            axis = axis._replace(size=len(data.values) if data else attempt(_size_of_templates, channel, scope))
+        fitted = attempt(fitted_bins, channel["fit_ranges"], axis, scope) if channel["fit_ranges"] else None
+        components = build_components(channel, setting._replace(axis=axis), scope)
+    return BinnedChannel(
+        **channel_fields(channel),
+        components=components,
+        bins=axis.size or 1,
+        counts=data.values if data else None,
+        squared_weights=data.errors**2 if data and data.is_weighted and data.errors is not None else None,
+        observable=axis.observable,
+        edges=axis.edges,
+        fitted=fitted,
+        extended=channel["extended"].value is not False,
+        left_out=data.left_out if data else 0,
+    )
+
+
+def _binned_data(channel: Item, axis: Axis, scope: Scope) -> Contents | None:
+    data = _data(channel)
+    if data is None:
+        return None
+    contents = read_contents(data, axis, scope, "'data'")
+    _check_counts(data, contents.values)
+    return contents
+
+
+def _size_of_templates(channel: Item, scope: Scope) -> int:
+    """With neither bins nor data, the first template says how many bins there are."""
+    first = next((item for item in component_items(channel) if item["template"]), None)
+    if first is None:
+        return 1
+    if first["response"]:
+        return len(read_matrix(first["response"], scope, "a response"))
+    if first["template"].is_mapping:
+        return len(read_contents(first["template"], Axis(), scope, f"the template of '{first.key}'").values)
+    return scope.expression(first["template"]).size or 1
+
+
+def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
+    observables = _observables(channel, scope)
+    if not observables:
+        raise channel.key_mistake(f"the unbinned channel '{channel.key}' needs an 'observable'")
+    names = [observable.name for observable in observables]
+    with Attempts() as attempt:
+        ranges = attempt(_event_ranges, channel["fit_ranges"], observables, scope) if channel["fit_ranges"] else None
+        data = attempt(_data, channel)
+        events = attempt(read_events, data, names, scope) if data else Events([np.empty(0) for _ in names])
+        components = build_components(channel, Setting(channel.key, "unbinned", tuple(names)), scope)
+    kept = inside_ranges(events, observables, ranges)
+    return UnbinnedChannel(
+        **channel_fields(channel),
+        components=components,
+        observables=observables,
+        events=dict(zip(names, kept.values, strict=True)),
+        weights=kept.weights,
+        fit_ranges=ranges,
+        extended=channel["extended"].value is not False,
+        left_out=len(events.values[0]) - len(kept.values[0]),
+    )
+
+
+def _event_ranges(item: Item, observables: tuple[Observable, ...], scope: Scope) -> Ranges:
+    if len(observables) > 1:
+        raise item.key_mistake("'fit_ranges' needs a channel with one observable")
+    return read_fit_ranges(item, observables[0].lower, observables[0].upper, scope)

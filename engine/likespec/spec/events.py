@@ -1,0 +1,97 @@
+"""Events, from a list or from the columns of a table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats, Mask
+from likespec.problems import suggest
+from likespec.spec.items import Attempts, Item, counted
+from likespec.spec.matrices import dimensions, read_matrix
+from likespec.spec.scope import Scope
+from likespec.spec.sources import open_rows, per_row
+from likespec.spec.types import Observable
+
+Ranges = tuple[tuple[float, float], ...]
+
+
+class Events(NamedTuple):
+    values: list[Floats]  # for each observable
+    weights: Floats | None = None
+
+
+def read_events(data: Item, observables: list[str], scope: Scope) -> Events:
+    if not data.is_mapping:
+        return Events(_listed(data, observables, scope))
+    if data["counts"] or (data["name"] and is_root(data)):
+        binned = data["counts"] or data["name"]
+        raise binned.key_mistake(f"'{binned.key}' gives bin contents, but events are needed here", "write 'column'")
+    wanted = _column_items(data, observables)
+    rows = open_rows(data, scope.names, [*wanted, data["weight"]])
+    with Attempts() as attempt:
+        values = [attempt(_column, item, rows) for item in wanted]
+        weights = attempt(per_row, data["weight"], rows) if data["weight"] else None
+    return Events(values, weights)
+
+
+def is_root(source: Item) -> bool:
+    return bool(source["file"]) and source["file"].path.suffix.lower() == ".root"
+
+
+def _listed(data: Item, observables: list[str], scope: Scope) -> list[Floats]:
+    if len(observables) == 1:
+        return [np.atleast_1d(scope.constants(data, "an event"))]
+    if data.is_list and not len(data.value):
+        return [np.empty(0) for _ in observables]
+    rows = read_matrix(data, scope, "a list of events in several observables")
+    if rows.shape[1] != len(observables):
+        raise data.mistake(f"each event needs {len(observables)} numbers, but the data have {dimensions(rows)}")
+    return list(np.ascontiguousarray(rows.T))
+
+
+def _column_items(data: Item, observables: list[str]) -> list[Item]:
+    """What to read for each observable. A column that is not named is the observable's own name, with no key."""
+    column = data["column"] or data["name"]
+    if column and not column.is_mapping:
+        if len(column.each()) != len(observables):
+            given, needed = counted(len(column.each()), "column"), counted(len(observables), "observable")
+            raise column.mistake(f"this names {given}, but the channel has {needed}")
+        return column.each()
+    for entry in column:
+        if entry.key not in observables:
+            raise entry.key_mistake(f"the channel has no observable '{entry.key}'", suggest(entry.key, observables))
+    return [column[name] or Item(name, data.place) for name in observables]
+
+
+def _column(item: Item, rows: Scope) -> Floats:
+    assert rows.columns
+    if item.key is None:
+        return item.read(rows.columns.table.numbers, item.value, rows.columns.rows)
+    return per_row(item, rows)
+
+
+def read_fit_ranges(item: Item, lower: float, upper: float, scope: Scope) -> Ranges:
+    """Rising and disjoint pieces of [lower, upper]; those that touch become one."""
+    with Attempts() as attempt:
+        pieces = [(attempt(scope.interval, entry, infinite=True), entry) for entry in item]
+    if not pieces:
+        raise item.mistake("'fit_ranges' needs at least one range")
+    ranges: list[tuple[float, float]] = []
+    for (start, end), entry in sorted(pieces, key=lambda piece: piece[0]):
+        if start < lower or end > upper:
+            raise entry.mistake(f"this fit range reaches outside the channel's range [{lower:.10g}, {upper:.10g}]")
+        if ranges and start < ranges[-1][1]:
+            raise entry.mistake(f"this fit range overlaps [{ranges[-1][0]:.10g}, {ranges[-1][1]:.10g}]")
+        ranges.append((ranges.pop()[0] if ranges and start == ranges[-1][1] else start, end))
+    return tuple(ranges)
+
+
+def inside_ranges(events: Events, observables: tuple[Observable, ...], fit_ranges: Ranges | None) -> Events:
+    inside: Mask = np.ones(len(events.values[0]), dtype=bool)
+    for values, observable in zip(events.values, observables, strict=True):
+        ranges = fit_ranges or ((observable.lower, observable.upper),)
+        inside &= np.logical_or.reduce([(start <= values) & (values <= end) for start, end in ranges])
+    if inside.all():
+        return events
+    weights = None if events.weights is None else events.weights[inside]
+    return Events([values[inside] for values in events.values], weights)

@@ -1,0 +1,265 @@
+"""The options of an inference, checked against the model."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from likespec.problems import Place, suggest
+from likespec.spec.items import AlreadyReported, Attempts, Item, require
+from likespec.spec.namespace import DEFINITION, PARAMETER, Namespace
+from likespec.spec.parameters import assigned_values, check_within_bounds, entry_hint, find_entry
+from likespec.spec.scope import Scope
+from likespec.spec.types import Inference, Parameter, Spec
+
+_NEED_A_POI = ("interval", "scan", "cls", "limit", "significance", "breakdown", "impacts", "power", "ensemble")
+_TAKE_A_DERIVED_POI = ("interval", "scan")
+_GIVE_A_P_VALUE = ("significance", "gof", "compare", "combine")
+_NOT_OPTIONS = ("kind", "description", "label")
+
+
+def build_inference(name: str, options: Mapping[str, Any], spec: Spec, place: Place) -> Inference:
+    """An inference on a finished Spec. `options` holds its `kind` too."""
+    names = Namespace(nodes=dict(spec.definitions))
+    names.sorts = {key: [DEFINITION] for key in spec.definitions} | {key: [PARAMETER] for key in spec.parameters}
+    earlier = {key: inference.kind for key, inference in spec.inferences.items()}
+    return read_inference(Item(options, place, name), spec, Scope(names), earlier)
+
+
+def read_inference(item: Item, spec: Spec, scope: Scope, earlier: Mapping[str, str | None]) -> Inference:
+    """`earlier` has the kinds of the inferences before this one; None for one that has a mistake."""
+    question = _Question(item.intact(), spec, scope, earlier)
+    with Attempts() as attempt:
+        attempt(question.check_model)
+        attempt(question.check_poi)
+        written = (option for option in item if option and option.key not in _NOT_OPTIONS)
+        options = {option.key: attempt(_READERS.get(option.key, _as_written), question, option) for option in written}
+    return Inference(name=item.key, kind=question.kind, options=options, place=item.key_place)
+
+
+def check_poi_name(item: Item, spec: Spec, scope: Scope) -> None:
+    question = _Question(item, spec, scope, {})
+    if item.value in spec.definitions:
+        question.derived_name(item)
+    else:
+        question.single_entry(item.value, item.mistake)
+
+
+class _Question:
+    def __init__(self, item: Item, spec: Spec, scope: Scope, earlier: Mapping[str, str | None]) -> None:
+        self.item = item
+        self.spec = spec
+        self.scope = scope
+        self.earlier = earlier
+        self.kind = item["kind"].value
+        self.poi = item["poi"].value or spec.poi
+
+    def check_model(self) -> None:
+        spec = self.spec
+        if self.kind == "combine" or self.scope.names.broken:
+            return
+        if not spec.channels and not any(parameter.pull for parameter in spec.parameters.values()):
+            raise self.item.key_mistake(f"'{self.item.key}' has nothing to work on: the spec has no channels")
+        if self.kind == "describe" and not self.item["channel"] and len(spec.channels) != 1:
+            raise self.item.key_mistake(f"'{self.item.key}' needs a 'channel'", suggest("", spec.channels))
+
+    def check_poi(self) -> None:
+        written, poi = self.item["poi"], self.poi
+        refuse = written.mistake if written else self.item.key_mistake
+        if written:
+            check_poi_name(written, self.spec, self.scope)
+        if self.kind not in _NEED_A_POI:
+            return
+        if poi is None:
+            if self.scope.names.broken:
+                raise AlreadyReported
+            hint = "name it with 'poi', here or at the top of the spec"
+            raise refuse(f"'{self.item.key}' needs a parameter of interest", hint)
+        if poi in self.spec.definitions and self.kind not in _TAKE_A_DERIVED_POI:
+            hint = "only an interval or a scan takes a definition; a fit or a limit reports it under 'derived'"
+            raise refuse(f"the parameter of interest '{poi}' is a definition", hint)
+        if found := find_entry(poi, self.spec.parameters):
+            self._check_free(poi, *found, refuse)
+            if self.kind == "cls" and not self.item["at"]:
+                check_within_bounds(found[0], np.ones(1), self.item, "the default tested value", found[1])
+
+    def _check_free(self, name: str, parameter: Parameter, index: int | None, refuse: Callable[..., Exception]) -> None:
+        if self.item["fix"][name] or self.item["fix"][parameter.name] or parameter.fixed[index or 0]:
+            raise refuse(f"'{name}' is fixed, but '{self.item.key}' needs to vary it")
+
+    def entry(self, name: str, refuse: Callable[..., Exception]) -> tuple[Parameter, int | None]:
+        if self.scope.names.is_broken(name):
+            raise AlreadyReported
+        found = find_entry(name, self.spec.parameters)
+        if found is None and name in self.scope.names.sorts:
+            raise refuse(f"'{name}' is {self.scope.names.sorts[name][0]}, but a parameter is needed here")
+        if found is None:
+            raise refuse(f"unknown parameter '{name}'", entry_hint(name, self.spec.parameters))
+        return found
+
+    def single_entry(self, name: str, refuse: Callable[..., Exception]) -> tuple[Parameter, int]:
+        parameter, index = self.entry(name, refuse)
+        if index is None:
+            raise refuse(f"'{name}' is a vector, but one parameter is needed here", f"name an entry, such as {name}[0]")
+        return parameter, index
+
+    def derived_name(self, item: Item) -> str:
+        name, definitions = item.value, self.spec.definitions
+        if name in self.scope.names.broken:
+            raise AlreadyReported
+        if name not in definitions:
+            hint = suggest(name, [other for other, node in definitions.items() if node.symbols])
+            raise item.mistake(f"'{name}' is not a definition in terms of parameters", hint or "add it to 'define'")
+        if definitions[name].size is not None or not definitions[name].symbols:
+            sort = "a constant" if definitions[name].size is None else "a vector"
+            raise item.mistake(f"'{name}' is {sort}, but one number that varies with the parameters is needed here")
+        return name
+
+    def check_values(self, name: str | None, values: Any, item: Item) -> None:
+        if found := find_entry(name or "", self.spec.parameters):
+            check_within_bounds(found[0], np.atleast_1d(values), item, "this value", found[1] or 0)
+
+    def assignments(self, item: Item) -> dict[str, float]:
+        def assign(entry: Item) -> dict[str, float]:
+            parameter, index = self.entry(entry.key, entry.key_mistake)
+            values = assigned_values(parameter, index, entry, self.scope).tolist()
+            return dict(zip(parameter.entry_names if index is None else [entry.key], values, strict=True))
+
+        if not item.is_mapping:
+            raise item.mistake(f"'{item.key}' takes values by name, such as {{mu: 1}}")
+        with Attempts() as attempt:
+            parts = [attempt(assign, entry) for entry in item]
+        # A single entry overrides its whole vector, in whichever order they are written.
+        return {name: value for part in sorted(parts, key=len, reverse=True) for name, value in part.items()}
+
+    def data(self, item: Item) -> Any:
+        if not item.is_mapping:
+            return item.value
+        return {entry.key: self.assignments(entry) if entry else {} for entry in item}
+
+    def at(self, item: Item) -> Any:
+        return self.assignments(item) if item.is_mapping or self.kind == "information" else self.poi_values(item)
+
+    def poi_values(self, item: Item) -> Any:
+        values = self.scope.constants(item, f"'{item.key}'")
+        self.check_values(self.poi, values, item)
+        return np.atleast_1d(values).tolist() if item.key == "values" else values.tolist()
+
+    def range(self, item: Item, name: str | None = None) -> list[float]:
+        ends = list(self.scope.interval(item))
+        self.check_values(name or self.poi, ends, item)
+        return ends
+
+    def _span(self, item: Item, name: str, refuse: Callable[..., Exception]) -> dict[str, Any]:
+        self.single_entry(name, refuse)
+        span = {entry.key: _READERS.get(entry.key, _as_written)(self, entry) for entry in item if entry.key != "range"}
+        if item["range"]:
+            span["range"] = self.range(item["range"], name)
+            if span.get("log"):
+                require(item["range"], span["range"][0], span["range"][0] > 0, "with 'log' a range must start above 0")
+        return span
+
+    def grid(self, item: Item) -> dict[str, Any]:
+        with Attempts() as attempt:
+            return {axis.key: attempt(self._span, axis, axis.key, axis.key_mistake) for axis in item}
+
+    def search(self, item: Item) -> dict[str, Any]:
+        if item["over"].value == self.poi:
+            raise item["over"].mistake("a search runs over another parameter than the parameter of interest")
+        return self._span(item, item["over"].value, item["over"].mistake)
+
+    def pois(self, item: Item) -> list[str]:
+        with Attempts() as attempt:
+            for entry in item.each():
+                if found := attempt(self.single_entry, entry.value, entry.mistake):
+                    attempt(self._check_free, entry.value, *found, entry.mistake)
+        names = [entry.value for entry in item.each()]
+        if len(names) != 2 or names[0] == names[1]:
+            raise item.mistake("'pois' names two different parameters")
+        return names
+
+    def derived(self, item: Item) -> list[str]:
+        return _each(item, self.derived_name)
+
+    def channel(self, item: Item) -> str:
+        if item.value not in self.spec.channels and f"channel {item.value}" not in self.scope.names.broken:
+            raise item.mistake(f"unknown channel '{item.value}'", suggest(item.value, self.spec.channels))
+        return item.value
+
+    def channels(self, item: Item) -> list[str]:
+        channels = _each(item, self.channel)
+        if len(set(channels)) < max(len(channels), 1):
+            raise item.mistake("'channels' needs at least one channel, each named once")
+        return channels
+
+    def p_value(self, item: Item) -> float | str:
+        name = item.value
+        if not isinstance(name, str) or (name not in self.earlier and self._is_expression(item)):
+            p = self.scope.number(item, "a p-value")
+            require(item, p, 0 < p <= 1, "a p-value must be above 0 and at most 1")
+            return p
+        if name not in self.earlier:
+            raise item.mistake(f"no inference named '{name}' comes before this one", suggest(name, self.earlier))
+        if self.earlier[name] not in (*_GIVE_A_P_VALUE, None):
+            hint = f"those of kind {', '.join(_GIVE_A_P_VALUE)} do"
+            raise item.mistake(f"'{name}' is of kind '{self.earlier[name]}', which gives no p-value", hint)
+        return name
+
+    def _is_expression(self, item: Item) -> bool:
+        return not item.value.isidentifier() or item.value in self.scope.names.sorts or item.value in item.bindings
+
+    def p_values(self, item: Item) -> list[float | str]:
+        return _each(item, self.p_value)
+
+    def probability(self, item: Item) -> Any:
+        values = self.scope.constants(item, f"'{item.key}'")
+        hint = "write 0.95 for 95%" if (values > 1).any() else None
+        require(item, values, (values > 0) & (values < 1), f"'{item.key}' must lie between 0 and 1", hint)
+        return values.tolist()
+
+    def number(self, item: Item) -> float:
+        return self.scope.number(item, f"'{item.key}'")
+
+    def whole_number(self, item: Item) -> int:
+        value = item.value if type(item.value) is int else self.number(item)
+        least = 0 if item.key == "seed" else 1
+        rule = f"'{item.key}' must be a whole number of at least {least}"
+        require(item, value, value >= least and value == int(value), rule)
+        return int(value)
+
+    def trials(self, item: Item) -> float:
+        """An effective number of trials need not be whole."""
+        value = self.number(item)
+        require(item, value, value >= 1, "'trials' must be at least 1")
+        return int(value) if value.is_integer() else value
+
+
+def _each(item: Item, read: Callable[[Item], Any]) -> list[Any]:
+    with Attempts() as attempt:
+        return [attempt(read, entry) for entry in item.each()]
+
+
+def _as_written(question: _Question, item: Item) -> Any:
+    if item.is_mapping:
+        return {entry.key: _as_written(question, entry) for entry in item}
+    return [_as_written(question, entry) for entry in item] if item.is_list else item.value
+
+
+_READERS: dict[str, Callable[[_Question, Item], Any]] = {
+    **dict.fromkeys(("fix", "truth", "h0", "h1"), _Question.assignments),
+    **dict.fromkeys(("cl", "alpha", "power"), _Question.probability),
+    **dict.fromkeys(("toys", "seed", "points"), _Question.whole_number),
+    "z": _Question.number,
+    "trials": _Question.trials,
+    "data": _Question.data,
+    "at": _Question.at,
+    "values": _Question.poi_values,
+    "range": _Question.range,
+    "grid": _Question.grid,
+    "search": _Question.search,
+    "pois": _Question.pois,
+    "derived": _Question.derived,
+    "channel": _Question.channel,
+    "channels": _Question.channels,
+    "p_values": _Question.p_values,
+}

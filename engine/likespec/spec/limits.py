@@ -1,0 +1,17 @@
+"""How large a model may be."""
+
+from likespec.spec.items import Item
+
+MAX_BINS = 1_000_000  # in all channels together
+MAX_PARAMETER_ENTRIES = 10_000  # each entry of a vector counts, and so do the simulation factors
+
+
+def check_bins(item: Item, bins: float) -> None:
+    if bins > MAX_BINS:
+        raise item.mistake(f"this makes {bins:,.0f} bins, more than the limit of {MAX_BINS:,} for a model")
+
+
+def check_entries(item: Item, entries: int) -> None:
+    if entries > MAX_PARAMETER_ENTRIES:
+        limit = f"the limit of {MAX_PARAMETER_ENTRIES:,} for a model"
+        raise item.key_mistake(f"this makes {entries:,} parameters, more than {limit}")

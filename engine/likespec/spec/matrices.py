@@ -1,0 +1,62 @@
+"""Matrices, written as rows or read from a file."""
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.spec.items import Attempts, Item, counted
+from likespec.spec.scope import Scope, plain_numbers
+
+# Published covariances are rounded entry by entry. This is a difference of correlation coefficients.
+_ASYMMETRY = 1e-5
+# A Cholesky pivot of a correlation matrix below this is rounding noise: the matrix is singular.
+_LEAST_PIVOT = 1e-7
+
+
+def read_matrix(item: Item, scope: Scope, what: str) -> Floats:
+    if item.is_mapping:
+        return item["file"].read(scope.names.files.matrix, item["file"].path, item["name"].value)
+    matrix = plain_numbers(item.value)
+    if matrix is not None and matrix.ndim == 2 and matrix.size and np.isfinite(matrix).all():
+        return matrix
+    with Attempts() as attempt:
+        rows = [attempt(scope.constants, row, what) for row in item]
+    if not rows or any(row.ndim != 1 or not row.size for row in rows):
+        raise item.mistake(f"{what} is a list of rows, such as [[1, 0], [0, 1]], or {{file: ...}}")
+    for index, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            length = counted(len(row), "entry", "entries")
+            raise item[index].mistake(f"row {index + 1} has {length}, but the first has {len(rows[0])}")
+    return np.array(rows)
+
+
+def read_symmetric(item: Item, scope: Scope, what: str) -> Floats:
+    matrix = read_matrix(item, scope, what)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise item.mistake(f"{what} must be square, but this one has {dimensions(matrix)}")
+    widths = np.sqrt(np.abs(np.diag(matrix)))
+    uneven = np.abs(matrix - matrix.T) > _ASYMMETRY * np.outer(widths, widths)
+    if uneven.any():
+        i, j = map(int, np.unravel_index(uneven.argmax(), uneven.shape))
+        one, other = (f"row {a + 1}, column {b + 1} is {matrix[a, b]:.10g}" for a, b in ((i, j), (j, i)))
+        raise item.entry(i).entry(j).mistake(f"{what} must be symmetric, but {one} and {other}")
+    return (matrix + matrix.T) / 2
+
+
+def check_positive_definite(item: Item, matrix: Floats, subject: str) -> None:
+    from scipy.linalg.lapack import dpotrf
+
+    variances = np.diag(matrix)
+    if (variances <= 0).any():
+        row = int(np.argmax(variances <= 0))
+        cause = f"its diagonal is {variances[row]:.10g} in row {row + 1}"
+        raise item.entry(row).mistake(f"{subject} is not positive definite: {cause}")
+    widths = np.sqrt(variances)
+    factor, failed_row = dpotrf(matrix / np.outer(widths, widths))
+    if failed_row or np.diag(factor).min() < _LEAST_PIVOT:
+        row = failed_row or int(np.diag(factor).argmin()) + 1
+        cause = f"row {row} is too strongly correlated with the rows before it"
+        raise item.mistake(f"{subject} is not positive definite: {cause}")
+
+
+def dimensions(matrix: Floats) -> str:
+    return f"{counted(matrix.shape[0], 'row')} and {counted(matrix.shape[1], 'column')}"

@@ -1,0 +1,108 @@
+"""What the names of a spec stand for, and what was built from them at earlier points of a sweep."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+from likespec.data.files import DataFiles
+from likespec.data.table import Table
+from likespec.expressions import ExpressionError, Node, parse, symbol, vector_symbol
+from likespec.spec.items import Item
+from likespec.spec.types import Observable, Parameter
+
+T = TypeVar("T")
+
+PARAMETER, DEFINITION, OBSERVABLE = "a parameter", "a definition", "an observable"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Definition:
+    """An entry of `define`, and what it depends on directly or through others."""
+
+    item: Item
+    needs: tuple[str, ...]  # the definitions that it names
+    parameter: str | None  # one of the parameters, if any
+    observables: frozenset[str]
+    is_local: bool  # it has a meaning only inside a channel
+
+
+class _Kept(NamedTuple):
+    source: Any
+    context: Any
+    uses: dict[Hashable, Any]
+    built: Any
+
+
+@dataclass(kw_only=True)
+class Namespace:
+    files: DataFiles = field(default_factory=DataFiles)
+    memo: dict[Hashable, Any] | None = None
+    sorts: dict[str, list[str]] = field(default_factory=dict)  # an ambiguous name has several
+    broken: set[str] = field(default_factory=set)
+    tables: Mapping[str, Table | None] = field(default_factory=dict)  # None for one that could not be read
+    observables: dict[str, Observable] = field(default_factory=dict)
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    definitions: dict[str, Definition] = field(default_factory=dict)  # each after those it needs
+    nodes: dict[str, Node] = field(default_factory=dict)  # parameters, and the definitions that are not local
+    # For each name, something that stays equal from point to point while the name means the same.
+    meanings: dict[Hashable, Any] = field(default_factory=dict)
+    uses: dict[Hashable, Any] = field(default_factory=dict)  # the meanings that were looked up
+
+    def meaning(self, key: Hashable) -> Any:
+        found = self.uses[key] = self.meanings.get(key)
+        return found
+
+    def add_parameter(self, parameter: Parameter) -> None:
+        name, size, pull = parameter.name, len(parameter.value), type(parameter.pull)
+        self.parameters[name] = self.meanings["start", name] = parameter
+        self.nodes[name] = vector_symbol(name, size) if parameter.is_vector else symbol(name)
+        self.meanings[name] = (size, pull)
+        self.meanings.update(dict.fromkeys(parameter.entry_names, (None, pull)))
+
+    def is_broken(self, name: str) -> bool:
+        return name in self.broken or name.partition("[")[0] in self.broken
+
+    def reuse(self, key: Hashable, item: Item, build: Callable[[], T], context: Any = None) -> T:
+        """What `build` gave before, if the item, the context and every name that it used are unchanged."""
+        item.intact()
+        if self.memo is None:
+            return build()
+        if isinstance(item.value, str):
+            context = (context, [item.bindings.get(name) for name in names_in(item.value)])
+        kept: _Kept | None = self.memo.get(key)
+        if kept is None or not self._holds(kept, item.value, context):
+            outer, self.uses = self.uses, {}
+            try:
+                built = build()
+                kept = self.memo[key] = _Kept(item.value, context, self.uses, built)
+            finally:
+                outer.update(self.uses)
+                self.uses = outer
+        else:
+            self.uses.update(kept.uses)
+        return kept.built
+
+    def _holds(self, kept: _Kept, source: Any, context: Any) -> bool:
+        is_scalar = isinstance(source, str | int | float) and type(source) is type(kept.source)
+        return (
+            (source is kept.source or (is_scalar and source == kept.source))
+            and context == kept.context
+            and list(map(self.meanings.get, kept.uses)) == list(kept.uses.values())
+        )
+
+
+@lru_cache(maxsize=4096)
+def names_in(text: str) -> tuple[str, ...]:
+    """The names that an expression asks for, as far as it can be read."""
+    names: dict[str, None] = {}
+
+    def note(name: str, offset: int) -> Node:
+        names[name] = None
+        raise ExpressionError(offset, name)  # after a refusal the parser only reads on
+
+    try:
+        parse(text, note)
+    except ExpressionError:
+        return tuple(names)
+    return ()

@@ -1,0 +1,245 @@
+"""Numbers, expressions and lists to graphs, with the names that are valid in one part of a spec."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.expressions import ExpressionError, Node, constant, evaluate, is_text, parse, symbol
+from likespec.expressions.graph import CONSTANT, topological
+from likespec.problems import InputError, Place, Problem, suggest
+from likespec.spec.columns import Columns
+from likespec.spec.items import AlreadyReported, Attempts, Item, counted, require
+from likespec.spec.namespace import OBSERVABLE, PARAMETER, Namespace, names_in
+
+_NO_MESSAGE = ""  # refuses a name whose mistake is reported where it is declared
+_COLUMN, _VARIABLE, _TABLE_COLUMN = "a column of the data", "a loop or sweep variable", "a column of a table"
+_CONSTANT_HINT = "a number that never varies can be named under 'define'"
+
+
+class Scope:
+    """The spec's names, and perhaps some observables or the columns of a channel's data."""
+
+    def __init__(self, names: Namespace, observables: tuple[str, ...] = (), columns: Columns | None = None) -> None:
+        self.names = names
+        self.observables = observables
+        self.columns = columns
+        self._definitions: dict[str, Node] = {}
+
+    def expression(self, item: Item, *, fixed: str | None = None, infinite: bool = False) -> Node:
+        """A scalar or a vector. With `fixed`, which says what the value is, parameters are refused."""
+        node = self.anything(item, fixed)
+        if is_text(node):
+            raise item.mistake("this is text, but a number is needed")
+        if node.symbols:
+            return node
+        values = evaluate(node)
+        require(item, values, ~np.isnan(values) if infinite else np.isfinite(values), "a finite number is needed")
+        return node if node.operation is CONSTANT else constant(values)
+
+    def anything(self, item: Item, fixed: str | None = None) -> Node:
+        """An expression that may also be text, or not finite."""
+        value = item.intact().value
+        if isinstance(value, str):
+            return self._parsed(item, fixed)
+        if item.is_list:
+            return self._listed(item, fixed)
+        if not isinstance(value, Real) or isinstance(value, bool):
+            raise item.mistake(f"'{item.key}' is missing" if value is None else "a number or an expression is needed")
+        try:
+            return constant(float(value))
+        except OverflowError:
+            raise item.mistake("this number is too large") from None
+
+    def scalar(self, item: Item, *, fixed: str | None = None, infinite: bool = False) -> Node:
+        node = self.expression(item, fixed=fixed, infinite=infinite)
+        if node.size is not None:
+            vector = f"a vector of {counted(node.size, 'entry', 'entries')}"
+            raise item.mistake(f"a single number is needed, but this is {vector}", "pick an entry, as in v[0]")
+        return node
+
+    def constants(self, item: Item, what: str, *, infinite: bool = False) -> Floats:
+        """The value of a constant scalar or vector: an array of no or one dimension."""
+        if type(item.value) in (float, int) and abs(item.value) < 1e300:
+            return np.array(item.value, dtype=float)
+        return np.asarray(_value(item, self.expression(item, fixed=what, infinite=infinite), what))
+
+    def number(self, item: Item, what: str, *, infinite: bool = False) -> float:
+        return float(_value(item, self.scalar(item, fixed=what, infinite=infinite), what))
+
+    def interval(self, item: Item, *, infinite: bool = False) -> tuple[float, float]:
+        ends = self.constants(item, "a range", infinite=infinite)
+        if ends.shape != (2,):
+            raise item.mistake("a range is a list of two numbers, [from, to]")
+        if not ends[0] < ends[1]:
+            raise item.mistake(f"a range must rise, but this one runs from {ends[0]:.10g} to {ends[1]:.10g}")
+        return float(ends[0]), float(ends[1])
+
+    def at_start(self, node: Node) -> Any:
+        """The value at the parameters' starting values."""
+        values = dict(self.columns.values) if self.columns else {}
+        for name in {free.name for free in node.symbols} - values.keys():
+            parameter = self.names.meaning(("start", name))
+            values[name] = parameter.value if parameter.is_vector else parameter.value[0]
+        return evaluate(node, values)
+
+    def _listed(self, item: Item, fixed: str | None) -> Node:
+        numbers = plain_numbers(item.value)
+        if numbers is not None and numbers.ndim == 1:
+            return constant(numbers)
+        with Attempts() as attempt:
+            nodes = [attempt(self._entry, entry, fixed) for entry in item]
+        if all(map(is_text, nodes)):
+            return constant([node.value for node in nodes])
+        if text := next((entry for entry, node in zip(item, nodes, strict=True) if is_text(node)), None):
+            raise text.mistake("this is text, but the rest of the list is numbers")
+        total = constant([0.0 if node.symbols else evaluate(node) for node in nodes])
+        masks: dict[Node, Floats] = {}
+        for index, node in enumerate(nodes):
+            if node.symbols:
+                masks.setdefault(node, np.zeros(len(nodes)))[index] = 1
+        return sum((node * constant(mask) for node, mask in masks.items()), total)
+
+    def _entry(self, item: Item, fixed: str | None) -> Node:
+        node = None if item.is_list else self.anything(item, fixed)
+        if node is None or node.size is not None:
+            raise item.mistake("each entry of this list must be a single number")
+        return node
+
+    def _parsed(self, item: Item, fixed: str | None) -> Node:
+        try:
+            return parse(item.value, lambda name, offset: self._resolve(name, offset, item, fixed))
+        except ExpressionError as error:
+            place = item.place
+            found = (Problem(_inside(place, item.value, at), *said) for at, *said in error.problems)  # type: ignore[arg-type]
+            raise InputError(*(problem for problem in found if problem.message != _NO_MESSAGE)) from None
+
+    def _resolve(self, name: str, offset: int, item: Item, fixed: str | None) -> Node:
+        names = self.names
+        names.meaning(name)
+        sorts = item.read(self._sorts, name, item)
+        if len(sorts) > 1:
+            names.uses["ambiguous", name] = None
+            raise ExpressionError(offset, f"'{name}' is ambiguous: it is {' and '.join(sorts)}", "rename one of them")
+        if not sorts:
+            raise self._unknown(name, offset, item)
+        if sorts == [_VARIABLE]:
+            return constant(item.bindings[name])
+        if sorts == [_TABLE_COLUMN]:
+            return self._table_column(name, offset)
+        if self.columns and sorts == [_COLUMN]:
+            return item.read(self.columns.node, name, may_be_text=self._compares_text(item))
+        if name in names.broken:
+            raise ExpressionError(offset, _NO_MESSAGE)
+        if sorts == [OBSERVABLE]:
+            self._check_observable(name, offset, f"the observable '{name}'")
+            return symbol(name)
+        if sorts != [PARAMETER]:
+            return self._definition(name, offset, fixed)
+        if fixed:
+            raise ExpressionError(offset, f"{fixed} must be a constant, but '{name}' is a parameter", _CONSTANT_HINT)
+        return names.nodes[name]
+
+    def _sorts(self, name: str, item: Item) -> list[str]:
+        sorts = list(self.names.sorts.get(name, ()))
+        if name in item.bindings:
+            sorts.append(_VARIABLE)
+        elif "." in name and name.partition(".")[0] in self.names.tables:
+            sorts.append(_TABLE_COLUMN)
+        if self.columns:
+            # Beside a table no observable is valid, and a column is often named after one.
+            others = [sort for sort in sorts if sort != OBSERVABLE]
+            if self.columns.has(name, exactly=bool(others)):
+                return [*others, _COLUMN]
+        return sorts
+
+    def _compares_text(self, item: Item) -> bool:
+        """Only then may a column hold text; anywhere else a stray letter is an error in its row."""
+        known = (item.bindings.get(name, self.names.nodes.get(name)) for name in names_in(item.value))
+        has_text = any(isinstance(value, str) or (isinstance(value, Node) and is_text(value)) for value in known)
+        return has_text or "'" in item.value or '"' in item.value
+
+    def _table_column(self, name: str, offset: int) -> Node:
+        title, _, column = name.partition(".")
+        table = self.names.meaning(("table", title))
+        if table is None:
+            raise ExpressionError(offset, _NO_MESSAGE)
+        try:
+            return constant(table.column(column))
+        except InputError as error:
+            problem = error.problems[0]
+            if problem.place:
+                raise
+            raise ExpressionError(offset + len(title) + 1, problem.message, problem.hint) from None
+
+    def _check_observable(self, name: str, offset: int, subject: str) -> None:
+        if name not in self.observables:
+            hint = "an observable is valid in a 'formula' over it, and in a shape that lists it under 'given'"
+            raise ExpressionError(offset, f"{subject} cannot be used here", hint)
+
+    def _definition(self, name: str, offset: int, fixed: str | None) -> Node:
+        definition = self.names.definitions.get(name)
+        if definition is None:
+            return self.names.nodes[name]
+        if fixed and definition.parameter:
+            cause = f"'{name}' depends on the parameter '{definition.parameter}'"
+            raise ExpressionError(offset, f"{fixed} must be a constant, but {cause}", _CONSTANT_HINT)
+        for observable in sorted(definition.observables):
+            if not (self.columns and self.columns.has(observable)):
+                self._check_observable(observable, offset, f"'{name}' depends on the observable '{observable}', so it")
+        if name not in self._definitions:
+            self._define(name)
+        return self._definitions[name]
+
+    def _define(self, name: str) -> None:
+        """From the bottom up, so that a long chain of definitions needs no recursion."""
+        definitions = self.names.definitions
+
+        def is_own(other: str) -> bool:  # beside a table any name may turn out to be ambiguous
+            return definitions[other].is_local or self.columns is not None
+
+        def unbuilt(other: str) -> list[str]:
+            needs = definitions[other].needs if is_own(other) else ()
+            return [needed for needed in needs if needed not in self._definitions]
+
+        for other in topological([name], unbuilt):
+            self.names.meaning(other)
+            if other in self.names.broken:
+                raise AlreadyReported
+            own = self.anything(definitions[other].item) if is_own(other) else self.names.nodes[other]
+            self._definitions[other] = own
+
+    def _unknown(self, name: str, offset: int, item: Item) -> ExpressionError:
+        valid = [other for other, sorts in self.names.sorts.items() if sorts != [OBSERVABLE]]
+        valid += [*self.observables, *item.bindings, *(self.columns.table.names if self.columns else ())]
+        valid += [f"{title}.{column}" for title, table in self.names.tables.items() if table for column in table.names]
+        meant = next((other for other in valid if other != name and item.value.startswith(other, offset)), "")
+        is_cut_short = len(meant) > len(name)
+        hint = f"write `{meant}` in backquotes" if is_cut_short else suggest(name, dict.fromkeys(valid))
+        return ExpressionError(offset, f"unknown name '{name[:80]}'", hint)
+
+
+def plain_numbers(value: Any) -> Floats | None:
+    """Nested lists of nothing but numbers as one array; None if they hold anything else."""
+    try:
+        array = np.asarray(value)
+    except (ValueError, OverflowError):
+        return None
+    return array.astype(float, copy=False) if array.dtype.kind in "fiu" else None
+
+
+def _value(item: Item, node: Node, what: str) -> Any:
+    if node.symbols:
+        name = min(free.name for free in node.symbols)
+        raise item.mistake(f"{what} must be a constant, but it depends on '{name}'", _CONSTANT_HINT)
+    return node.value
+
+
+def _inside(place: Place, text: str, offset: int) -> Place:
+    """The place of a character of an expression, if the text before it stands in the source as it is."""
+    if place.line is None or place.column is None or place.source is None:
+        return place
+    line = place.source.split("\n", place.line)[place.line - 1]
+    return replace(place, column=place.column + offset) if line.startswith(text[:offset], place.column - 1) else place

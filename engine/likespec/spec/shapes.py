@@ -1,0 +1,98 @@
+"""Shapes as they are written, to Shape records. A kind with a syntax of its own has a reader in `_READERS`."""
+
+from collections.abc import Callable
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, NamedTuple
+
+from likespec.expressions import Node, take
+from likespec.problems import suggest
+from likespec.spec.items import Attempts, Item
+from likespec.spec.namespace import Namespace
+from likespec.spec.scope import Scope
+from likespec.spec.types import Shape
+
+_BESIDE_THE_KIND = ("given", "label", "description", "unit")
+_LIST_ARGUMENTS = ("coefficients",)
+
+
+class Domain(NamedTuple):
+    """The observables that a shape is a density of, those that it is conditional on, and those it could be."""
+
+    names: Namespace
+    observables: tuple[str, ...]
+    given: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
+
+    @property
+    def scope(self) -> Scope:
+        """For arguments, which may vary with the given observables only."""
+        return Scope(self.names, self.given)
+
+
+def build_shape(item: Item, domain: Domain) -> Shape:
+    kinds = [key for key in item.value if key not in _BESIDE_THE_KIND] if item.is_mapping else [item.value]
+    if len(kinds) != 1 or not isinstance(kinds[0], str):
+        raise item.mistake("a shape names exactly one kind, such as {normal: {mean: 0, sigma: 1}}")
+    kind = kinds[0]
+    if len(domain.observables) > 1 and kind not in _OF_SEVERAL_OBSERVABLES:
+        hint = f"write {{product: {{{', '.join(f'{name}: SHAPE' for name in domain.observables)}}}}}"
+        raise item.mistake(f"'{kind}' is a shape in one observable, but the channel has several", hint)
+    domain = domain._replace(given=tuple(dict.fromkeys((*domain.given, *_given(item["given"], domain)))))
+    arguments = _READERS.get(kind, _ordinary)(item[kind], domain)
+    return Shape(kind=kind, observables=domain.observables, arguments=arguments, place=item.place, given=domain.given)
+
+
+def _given(item: Item, domain: Domain) -> list[str]:
+    for entry in item.each():
+        if entry.value not in domain.others:
+            hint = suggest(entry.value, domain.others) or "'given' belongs to a shape inside a 'product'"
+            raise entry.mistake(f"'{entry.value}' is not another observable of this channel", hint)
+    return [entry.value for entry in item.each()]
+
+
+def _ordinary(body: Item, domain: Domain) -> dict[str, Any]:
+    if body and not body.is_mapping:
+        raise body.mistake(f"'{body.key}' takes named arguments")
+    scope = domain.scope
+    with Attempts() as attempt:
+        return {argument.key: attempt(_argument, argument, scope) for argument in body}
+
+
+def _argument(item: Item, scope: Scope) -> Node | tuple[Node, ...]:
+    if item.is_list:
+        with Attempts() as attempt:
+            return tuple([attempt(scope.scalar, entry) for entry in item])
+    if item.key not in _LIST_ARGUMENTS:
+        return scope.scalar(item)
+    vector = scope.expression(item)
+    return (vector,) if vector.size is None else tuple(take(vector, i) for i in range(vector.size))
+
+
+def _formula(body: Item, domain: Domain) -> dict[str, Any]:
+    return {"formula": Scope(domain.names, domain.observables + domain.given).scalar(body)}
+
+
+def _product(body: Item, domain: Domain) -> dict[str, Any]:
+    observables = domain.observables
+
+    def factor(item: Item) -> Shape:
+        if item.key not in observables:
+            raise item.key_mistake(f"the channel has no observable '{item.key}'", suggest(item.key, observables))
+        others = tuple(name for name in observables if name != item.key)
+        return build_shape(item, domain._replace(observables=(item.key,), others=others))
+
+    with Attempts() as attempt:
+        factors = {item.key: attempt(factor, item) for item in body}
+    for name in observables:
+        if name not in factors:
+            raise body.mistake(f"this product has no shape for '{name}'", f"if it is flat, write '{name}: uniform'")
+    try:
+        TopologicalSorter({name: shape.given for name, shape in factors.items()}).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise body[cycle[0]]["given"].mistake(f"the conditions run in a circle: {' given '.join(cycle)}") from None
+    return {"factors": tuple(factors[name] for name in observables)}
+
+
+_READERS: dict[str, Callable[[Item, Domain], dict[str, Any]]] = {"formula": _formula, "product": _product}
+_OF_SEVERAL_OBSERVABLES = ("product",)

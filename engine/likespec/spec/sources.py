@@ -1,0 +1,98 @@
+"""Tables that a channel names: their rows, and expressions of their columns."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.data.table import Table, inline_table
+from likespec.expressions import evaluate, is_text
+from likespec.expressions.graph import topological
+from likespec.problems import mistake
+from likespec.spec.columns import Columns
+from likespec.spec.items import Item, counted
+from likespec.spec.namespace import Namespace, names_in
+from likespec.spec.scope import Scope
+
+
+def open_rows(source: Item, names: Namespace, needed: Iterable[Item]) -> Scope:
+    """The rows that `where` selects. The columns behind the `needed` expressions are read in one pass."""
+    table = _table(source, names)
+    names.uses.update(dict.fromkeys(("column", name) for name in table.names))
+    wanted = dict.fromkeys(name for item in (source["where"], *needed) for name in columns_behind(item, table, names))
+    source.read(table.load, wanted)
+    scope = Scope(names, columns=Columns(table))
+    if not source["where"]:
+        return scope
+    selected = per_row(source["where"], scope)
+    hint = "write a comparison, such as x > 0"
+    require_rows(source["where"], scope, selected, (selected == 0) | (selected == 1), "must be true or false", hint)
+    return Scope(names, columns=Columns(table, selected != 0))
+
+
+def _table(source: Item, names: Namespace) -> Table:
+    if source["columns"]:
+        return inline_table(source["columns"].value, source["columns"].place)
+    if not source["file"]:
+        raise source.mistake("a table is needed here: {file: ...} or {columns: {...}}")
+    return source["file"].read(names.files.table, source["file"].path, source["tree"].value)
+
+
+def columns_behind(item: Item, table: Table, names: Namespace) -> list[str]:
+    """The columns that an expression needs, directly or through definitions, as the table spells them."""
+
+    def mentioned(name: str) -> tuple[str, ...]:
+        definition = names.definitions.get(name)
+        return names_in(definition.item.value) if definition and isinstance(definition.item.value, str) else ()
+
+    if not isinstance(item.value, str):
+        return []
+    whole = _whole_column(item, table)
+    candidates = [whole] if whole else topological(names_in(item.value), mentioned)
+    free = (name for name in candidates if whole or (name not in names.nodes and name not in names.definitions))
+    return [own for name in free if name not in item.bindings and (own := item.read(table.find, name))]
+
+
+def _whole_column(item: Item, table: Table) -> str | None:
+    """A value that is just a column's name is that column, even if it reads like an expression: 'mass (GeV)'."""
+    return item.read(table.find, item.value) if isinstance(item.value, str) and not table.anonymous else None
+
+
+def per_row(item: Item, scope: Scope) -> Floats:
+    """One finite number for each selected row, from a column, a constant or an expression of them."""
+    columns = scope.columns
+    if columns and (name := _whole_column(item, columns.table)):
+        return item.read(columns.table.numbers, name, columns.rows)
+    node = scope.anything(item, f"'{item.key}'" if isinstance(item.key, str) else "a column")
+    if is_text(node):
+        raise item.mistake("this is text, but a number is needed")
+    size = columns.size if columns else node.size or 1
+    check_rows(item, node.size, size)
+    values = np.asarray(evaluate(node), dtype=float)
+    values = values if values.ndim else np.full(size, values)
+    require_rows(item, scope, values, np.isfinite(values), "must be a finite number")
+    return values
+
+
+def check_rows(item: Item, size: int | None, rows: int) -> None:
+    if size is not None and size != rows:
+        length = counted(size, "entry", "entries")
+        raise item.mistake(f"'{item.key}' has {length}, but the data have {counted(rows, 'row')}")
+
+
+def require_rows(item: Item, scope: Scope, values: Floats, valid: Any, rule: str, hint: str | None = None) -> None:
+    """Refuse the first row that is not valid. The message stands at the expression, and names the row."""
+    if np.all(valid):
+        return
+    index = int(np.argmin(valid))
+    place = scope.columns.place_of_row(index) if scope.columns else None
+    if place is None:
+        row = f"row {index + 1}"
+    elif place.within:
+        row = place.within.rpartition(", ")[2] + (f" of {place.file}" if place.file != item.place.file else "")
+    else:
+        row = f"line {place.line} of {replace(place, line=None)}"
+    subject = f"'{item.key}'" if isinstance(item.key, str) else "this"
+    raise mistake(item.entry(index).place, f"{subject} {rule}, but it is {values[index]:.10g} in {row}", hint)

@@ -1,0 +1,169 @@
+"""A component's systematics, packed into arrays. Workspaces have tens of thousands, so plain numbers go fast."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.documents import BROKEN
+from likespec.problems import InputError
+from likespec.spec.binning import Axis, read_contents
+from likespec.spec.items import AlreadyReported, Attempts, Item, require
+from likespec.spec.matrices import dimensions, read_matrix
+from likespec.spec.parameters import entry_hint
+from likespec.spec.scope import Scope, plain_numbers
+from likespec.spec.types import NormalPull, UniformPull, Variations
+
+# The interpolations of each sort of variation; the first is the default.
+_CODES = {
+    "norm": ("code4", "code1", "combine"),
+    "shape": ("code4p", "code0", "code2"),
+    "response": ("code4p", "code0", "code2"),
+}
+_USABLE = ((None, NormalPull), (None, UniformPull))  # the meanings of single nuisances that may be negative
+
+
+class Systematics(NamedTuple):
+    norms: Variations | None = None
+    shifts: Variations | None = None
+    response_shifts: Variations | None = None
+
+
+class _Written(NamedTuple):
+    nuisance: str
+    up: Any
+    down: Any
+    interpolation: str
+
+
+def build_systematics(section: Item, template: Axis | None, response: Floats | None, scope: Scope) -> Systematics:
+    """`template` describes the entries of the component's template, if it has one."""
+    if not section:
+        return Systematics()
+    with Attempts() as attempt:
+        written = _sorted_out(section, scope, attempt)
+        norms = attempt(_packed, section, "norm", written["norm"], (), lambda item: _factor(item, scope))
+        shifts = attempt(_shifts, section, written["shape"], template, scope)
+        response_shifts = attempt(_response_shifts, section, written["response"], response, scope)
+    return Systematics(norms, shifts, response_shifts)
+
+
+def _sorted_out(section: Item, scope: Scope, attempt: Attempts) -> dict[str, list[_Written]]:
+    written: dict[str, list[_Written]] = {sort: [] for sort in _CODES}
+    for name, effect in section.value.items():
+        if scope.names.meaning(name) not in _USABLE:
+            attempt.fail(_unusable(section[name], scope))
+        if not isinstance(effect, dict):
+            written["norm"] += attempt(_percentage, section[name], name) or ()
+            continue
+        shared = effect.get("interpolation")
+        is_used = shared is None
+        for sort, sides in effect.items():
+            if (codes := _CODES.get(sort)) is None:
+                continue
+            if not isinstance(sides, dict):
+                written["norm"] += attempt(_percentage, section[name][sort], name) or ()
+                continue
+            code = sides.get("interpolation") or (shared if shared in codes else codes[0])
+            is_used = is_used or code == shared
+            written[sort].append(_Written(name, sides.get("up"), sides.get("down"), code))
+        if not is_used:
+            hint = f"'norm' takes {', '.join(_CODES['norm'])}; 'shape' and 'response' take {', '.join(_CODES['shape'])}"
+            attempt.fail(section[name]["interpolation"].mistake(f"'{shared}' applies to nothing here", hint))
+    return written
+
+
+def _unusable(item: Item, scope: Scope) -> InputError:
+    name, names = item.key, scope.names
+    meaning = names.meanings.get(name)
+    if names.is_broken(name) or item.value is BROKEN:
+        return AlreadyReported()
+    if not isinstance(meaning, tuple):
+        hint = entry_hint(name, {other: p for other, p in names.parameters.items() if p.pull})
+        return item.key_mistake(f"unknown nuisance '{name}'", hint or f"declare it: nuisances: {{{name}: normal}}")
+    size, pull = meaning
+    if size is not None:
+        hint = f"name one entry, such as {name}[0], or multiply by the vector in 'scale'"
+        return item.key_mistake(f"'{name}' is a vector, but a systematic follows one nuisance", hint)
+    if pull is type(None):
+        hint = "declare it under 'nuisances', or multiply by it in 'scale'"
+        return item.key_mistake(f"'{name}' has no pull term, so it cannot be a systematic", hint)
+    hint = f"multiply by it with 'scale: {name}', or declare it as 'normal'"
+    return item.key_mistake(f"'{name}' is a positive factor, but a systematic needs a nuisance around 0", hint)
+
+
+def _percentage(item: Item, nuisance: str) -> list[_Written]:
+    text = str(item.intact().value).strip()
+    try:
+        factor = 1 + float(text[:-1] if text.endswith("%") else "") / 100
+    except ValueError:
+        hint = "write a percentage, such as 10%, or {norm: {up: 1.1, down: 0.9}}"
+        raise item.mistake(f"'{text[:40]}' does not say how large the systematic is", hint) from None
+    if not 0 < factor < np.inf:
+        raise item.mistake(f"a systematic must be finite and above -100%, but this one is {text}")
+    return [_Written(nuisance, factor, 1 / factor, "code1")]
+
+
+def _packed(
+    section: Item, sort: str, written: list[_Written], shape: tuple[int, ...], read: Callable[[Item], Any]
+) -> Variations | None:
+    if not written:
+        return None
+    nuisances, ups, downs, interpolations = zip(*written, strict=True)
+    sides = plain_numbers([ups, downs])
+    is_plain = sides is not None and sides.shape[2:] == shape and np.isfinite(sides).all()
+    if sides is None or not is_plain or (sort == "norm" and (sides <= 0).any()):
+
+        def value(name: str, side: str, raw: Any) -> Any:
+            effect = section[name][sort]
+            return read(effect[side]) if effect.is_mapping else raw
+
+        with Attempts() as attempt:
+            values = [
+                [attempt(value, name, side, raw) for name, raw in zip(nuisances, raws, strict=True)]
+                for side, raws in (("up", ups), ("down", downs))
+            ]
+        sides = np.array(values)
+    return Variations(nuisances=nuisances, up=sides[0], down=sides[1], interpolations=interpolations)
+
+
+def _factor(item: Item, scope: Scope) -> float:
+    factor = scope.number(item, "a norm factor")
+    nuisance, component = item.ancestor(2).key, item.ancestor(4).key
+    rule = f"the '{item.key}' factor of '{nuisance}' on '{component}' must be above 0"
+    require(item, factor, factor > 0, rule, "it multiplies the yield: 0.9 for 10% less")
+    return factor
+
+
+def _shifts(section: Item, written: list[_Written], template: Axis | None, scope: Scope) -> Variations | None:
+    if template is None:
+        hint = "let the nuisance enter the arguments of the component's shape, or give 'norm'"
+        return _refuse(section, written, "shape", "a template", hint)
+
+    def read(item: Item) -> Floats:
+        return read_contents(item, template, scope, f"the '{item.key}' template of '{item.ancestor(2).key}'").values
+
+    return _packed(section, "shape", written, (template.size or 0,), read)
+
+
+def _response_shifts(
+    section: Item, written: list[_Written], response: Floats | None, scope: Scope
+) -> Variations | None:
+    if response is None:
+        return _refuse(section, written, "response", "a 'response'", None)
+
+    def read(item: Item) -> Floats:
+        matrix = read_matrix(item, scope, "a response")
+        if matrix.shape != response.shape:
+            raise item.mistake(f"this matrix has {dimensions(matrix)}, but the response has {dimensions(response)}")
+        return matrix
+
+    return _packed(section, "response", written, response.shape, read)
+
+
+def _refuse(section: Item, written: list[_Written], sort: str, needed: str, hint: str | None) -> Any:
+    with Attempts() as attempt:
+        for variation in written:
+            item = section[variation.nuisance][sort]
+            attempt.fail(item.key_mistake(f"a '{sort}' systematic needs a component with {needed}", hint))

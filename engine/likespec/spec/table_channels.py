@@ -1,0 +1,175 @@
+"""The channels that fit a model to the rows of a table: gaussian and binomial."""
+
+from typing import Any
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.expressions import Node
+from likespec.problems import suggest
+from likespec.spec.columns import Columns
+from likespec.spec.event_channels import channel_fields
+from likespec.spec.items import Attempts, Item, counted, require
+from likespec.spec.matrices import check_positive_definite, dimensions, read_symmetric
+from likespec.spec.scope import Scope
+from likespec.spec.sources import check_rows, columns_behind, open_rows, per_row, require_rows
+from likespec.spec.types import BinomialChannel, GaussianChannel
+
+
+class _Rows:
+    """A channel's table, whose columns are numbers in `data` and symbols in `model`."""
+
+    def __init__(self, channel: Item, outcome: str, others: list[Item], scope: Scope) -> None:
+        self.is_blind = bool(channel["blind"].value)
+        self.outcome = channel[outcome]
+        self.data = self.model = scope
+        self.size: int | None = None  # without a table, the first vector sets it
+        source = channel["data"]
+        if not source:
+            if not self.is_blind and not self.outcome.is_list:
+                raise channel.key_mistake(f"the channel '{channel.key}' has no 'data'")
+            return
+        for key in ("weight", "column", "counts", "name"):
+            if source[key]:
+                raise source[key].key_mistake(f"'{key}' has no meaning in a channel of kind '{channel['kind'].value}'")
+        self.data = open_rows(source, scope.names, others if self.is_blind else [self.outcome, *others])
+        columns = self.data.columns
+        assert columns
+        self.model = Scope(scope.names, columns=Columns(columns.table, columns.rows, symbolic=True))
+        self.size = columns.size
+        if not self.size:
+            raise (source["where"] or source).mistake(f"the channel '{channel.key}' has no rows to fit")
+        if self.is_blind:
+            self._check_still_blind(columns, [source["where"], *others])
+
+    def _check_still_blind(self, columns: Columns, others: list[Item]) -> None:
+        hidden = set(columns_behind(self.outcome, columns.table, self.data.names))
+        for item in others:
+            shown = hidden.intersection(columns_behind(item, columns.table, self.data.names))
+            if shown and shown == hidden:
+                message = f"'{item.key}' uses the column '{min(shown)}', which 'blind' hides"
+                raise item.mistake(message, "compute it from the model or from other columns")
+            hidden -= shown
+
+    def _fit_in(self, item: Item, size: int | None) -> None:
+        self.size = self.size or size
+        check_rows(item, size, self.size or 0)
+
+    def expression(self, item: Item) -> Node:
+        node = self.model.expression(item)
+        self._fit_in(item, node.size)
+        return node
+
+    def numbers(self, item: Item) -> Floats:
+        values = per_row(item, self.data)
+        self._fit_in(item, len(values) if len(values) > 1 or item.is_list else None)
+        return values
+
+    def outcomes(self) -> Floats | None:
+        return None if self.is_blind else self.numbers(self.outcome)
+
+    def spread(self, values: Any) -> Floats:
+        return np.full(self.size or 1, values, dtype=float)
+
+    def require(self, item: Item, values: Floats, valid: Any, rule: str, hint: str | None = None) -> None:
+        require_rows(item, self.data, values, valid, rule, hint)
+
+    @property
+    def symbol_values(self) -> dict[str, Floats]:
+        return self.model.columns.values if self.model.columns else {}
+
+
+def build_gaussian(channel: Item, scope: Scope) -> GaussianChannel:
+    rows = _Rows(channel, "measured", [channel["model"], channel["sigma"], *channel["column_errors"]], scope)
+    with Attempts() as attempt:
+        measured = attempt(rows.outcomes)
+        model = attempt(rows.expression, channel["model"])
+        errors = attempt(_errors, channel, rows, scope)
+        loss = attempt(_loss, channel, scope)
+        column_errors = attempt(_column_errors, channel, model, rows) if model else {}
+    return GaussianChannel(
+        **channel_fields(channel),
+        **errors,
+        **loss,
+        size=rows.size or 1,
+        columns=rows.symbol_values,
+        measured=measured,
+        model=model,
+        method=channel["method"].value or "irls",
+        column_errors=column_errors,
+    )
+
+
+def _errors(channel: Item, rows: _Rows, scope: Scope) -> dict[str, Any]:
+    with Attempts() as attempt:
+        sigma = attempt(rows.expression, channel["sigma"]) if channel["sigma"] else None
+        covariance = _covariance(channel["covariance"], rows, scope) if channel["covariance"] else None
+    widths = rows.spread(rows.model.at_start(sigma) if sigma else 0)
+    if sigma:
+        is_constant = all(free.name in rows.symbol_values for free in sigma.symbols)
+        rule = "must be above 0" + ("" if is_constant else " at the starting values")
+        rows.require(channel["sigma"], widths, (widths > 0) & np.isfinite(widths), rule)
+    if covariance is not None:
+        subject = "the covariance, with sigma² added," if sigma else "the covariance"
+        check_positive_definite(channel["covariance"], covariance + np.diag(widths**2), subject)
+    return {"sigma": sigma, "covariance": covariance}
+
+
+def _covariance(item: Item, rows: _Rows, scope: Scope) -> Floats:
+    """One that covers the whole table is cut down to the rows that `where` selects."""
+    matrix, columns = read_symmetric(item, scope, "a covariance"), rows.data.columns
+    if columns and columns.rows is not None and len(matrix) == len(columns.rows):
+        return matrix[np.ix_(columns.rows, columns.rows)]
+    rows.size = rows.size or len(matrix)
+    if len(matrix) != rows.size:
+        raise item.mistake(f"the covariance has {dimensions(matrix)}, but the data have {counted(rows.size, 'row')}")
+    return matrix
+
+
+def _loss(channel: Item, scope: Scope) -> dict[str, Any]:
+    item = channel["loss"]
+    loss = next(iter(item.value)) if item.is_mapping else item.value or "squared"
+    if loss != "squared" and channel["covariance"]:
+        hint = "write the correlated part as a nuisance in the model"
+        raise item.mistake(f"the loss '{loss}' acts on each row alone, so it cannot take a covariance", hint)
+    if not item[loss]["delta"]:
+        return {"loss": loss}
+    delta = scope.number(item[loss]["delta"], "'delta'")
+    require(item[loss]["delta"], delta, delta > 0, "'delta' must be above 0")
+    return {"loss": loss, "delta": delta}
+
+
+def _column_errors(channel: Item, model: Node, rows: _Rows) -> dict[str, Floats]:
+    section, columns = channel["column_errors"], rows.model.columns
+    if section.value and not (channel["sigma"] or channel["covariance"]):
+        raise section.key_mistake("'column_errors' needs errors on the measured values too", "give 'sigma'")
+    used = sorted({free.name for free in model.symbols} & rows.symbol_values.keys())
+
+    def errors(item: Item) -> tuple[str, Floats]:
+        name = columns and columns.symbol_names.get(item.read(columns.table.find, item.key))
+        if not name or name not in used:
+            raise item.key_mistake(f"the model uses no column '{item.key}'", suggest(item.key, used))
+        values = rows.numbers(item)
+        rows.require(item, values, values > 0, "must have errors above 0")
+        return name, values
+
+    with Attempts() as attempt:
+        found = [attempt(errors, item) for item in section]
+    return dict(found)
+
+
+def build_binomial(channel: Item, scope: Scope) -> BinomialChannel:
+    rows = _Rows(channel, "passed", [channel["model"], channel["trials"]], scope)
+    with Attempts() as attempt:
+        passed = attempt(rows.outcomes)
+        trials = attempt(rows.numbers, channel["trials"])
+        model = attempt(rows.expression, channel["model"])
+    trials = rows.spread(trials)
+    is_count = (trials >= 0) & (trials == np.round(trials))
+    rows.require(channel["trials"], trials, is_count, "must be a whole number of at least 0")
+    if passed is not None:
+        rows.require(channel["passed"], passed, passed >= 0, "cannot be negative")
+        rows.require(channel["passed"], passed, passed <= trials, "cannot be above 'trials'")
+    return BinomialChannel(
+        **channel_fields(channel), columns=rows.symbol_values, passed=passed, trials=trials, model=model
+    )
