@@ -78,7 +78,8 @@ class _Builder:
         correlations = self._parameters()
         build_definitions(names, self.settings, problems, varying=True)
         channels = self._channels()
-        check_unused(names, problems, all_channels_built=len(channels) == len(list(root["channels"])))
+        failed = (entry for entry in root["channels"] if entry.key not in channels)
+        check_unused(names, problems, columns_known=not any(e.value is BROKEN or e["data"].is_mapping for e in failed))
         self._check_settings()
         spec = Spec(
             file=root.place.file,
@@ -181,9 +182,9 @@ class _Builder:
             check_bins(entry, bins)
         # Only now, so that no expression finds these names in one channel and misses them in another.
         for entry in self.root["channels"]:
-            if isinstance(channel := channels.get(entry.key), BinnedChannel):
+            if isinstance(built := channels.get(entry.key), BinnedChannel):
                 with self._or_broken(stat_name(entry.key)):
-                    self._add_stat(entry, channel)
+                    self._add_stat(entry, built)
                 check_entries(entry, self.entries)
         return channels
 
@@ -192,7 +193,7 @@ class _Builder:
         name = stat_name(entry.key)
         if pooled and name in self.names.sorts:
             message = f"the 'errors' of this channel become the nuisance '{name}', but that name is taken"
-            raise entry.key_mistake(message, f"rename {self.names.sorts[name][0]} of that name")
+            raise entry.key_mistake(message, "rename one of them")
         if pooled:
             build = partial(stat_parameter, entry, pooled)
             self._add(self.names.reuse(("stat", name), Item(name, entry), build, pooled), entry)

@@ -1,6 +1,5 @@
 """The signal and background components of counting, binned and unbinned channels."""
 
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +26,7 @@ class Setting(NamedTuple):
     axis: Axis = Axis()
     needs_yield: bool = True
 
-    def fingerprint(self) -> Hashable:
+    def fingerprint(self) -> object:
         edges = self.axis.edges
         return self._replace(axis=self.axis._replace(edges=None)), None if edges is None else edges.tobytes()
 

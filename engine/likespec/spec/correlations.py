@@ -43,8 +43,8 @@ def _statement(item: Item, scope: Scope) -> Statement:
         require(item["matrix"], np.diag(matrix), np.abs(np.diag(matrix) - 1) < _ROUNDING, rule, hint)
         return Statement(item, entries, matrix)
     rho = scope.number(item["rho"], "a correlation")
-    hint = "fully correlated nuisances are one nuisance, used in both places" if abs(rho) == 1 else None
-    require(item["rho"], rho, abs(rho) < 1, "'rho' must lie between -1 and 1", hint)
+    advice = "fully correlated nuisances are one nuisance, used in both places" if abs(rho) == 1 else None
+    require(item["rho"], rho, abs(rho) < 1, "'rho' must lie between -1 and 1", advice)
     return Statement(item, entries, np.where(np.eye(len(entries), dtype=bool), 1.0, rho))
 
 

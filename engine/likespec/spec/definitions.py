@@ -113,16 +113,16 @@ def _local_meaning(name: str, names: Namespace) -> object:
         names.uses = outer
 
 
-def check_unused(names: Namespace, problems: Problems, *, all_channels_built: bool) -> None:
+def check_unused(names: Namespace, problems: Problems, *, columns_known: bool) -> None:
     """A local definition that no channel uses is checked as far as it can be without one."""
     columns = [key[1] for key in names.uses if isinstance(key, tuple) and key[0] == "column"]
     folded = {column.strip().casefold() for column in columns}
     with_columns: set[str] = set()
     scope = Scope(names, tuple(names.observables))
-    unused = [name for name, d in names.definitions.items() if d.is_local and name not in names.uses]
+    unused = {name for name, d in names.definitions.items() if d.is_local and name not in names.uses}
     for name, definition in names.definitions.items():
         unknown = [other for other in _mentions(definition.item) if not _is_declared(other, names)] if unused else []
-        is_column = [other.casefold() in folded or not all_channels_built for other in unknown]
+        is_column = [other.casefold() in folded or not columns_known for other in unknown]
         if any(is_column) or not with_columns.isdisjoint(definition.needs):
             with_columns.add(name)
         if name not in unused or name in names.broken:

@@ -49,21 +49,26 @@ def columns_behind(item: Item, table: Table, names: Namespace) -> list[str]:
 
     if not isinstance(item.value, str):
         return []
-    whole = _whole_column(item, table)
+    whole = _whole_column(item, table, names)
     candidates = [whole] if whole else topological(names_in(item.value), mentioned)
     free = (name for name in candidates if whole or (name not in names.nodes and name not in names.definitions))
     return [own for name in free if name not in item.bindings and (own := item.read(table.find, name))]
 
 
-def _whole_column(item: Item, table: Table) -> str | None:
+def _whole_column(item: Item, table: Table, names: Namespace) -> str | None:
     """A value that is just a column's name is that column, even if it reads like an expression: 'mass (GeV)'."""
-    return item.read(table.find, item.value) if isinstance(item.value, str) and not table.anonymous else None
+    name = item.value
+    if not isinstance(name, str) or table.anonymous:
+        return None
+    names.meaning(name)
+    could_be_another = name in names.definitions or name in item.bindings
+    return None if could_be_another and item.key not in ("column", "counts") else item.read(table.find, name)
 
 
 def per_row(item: Item, scope: Scope) -> Floats:
     """One finite number for each selected row, from a column, a constant or an expression of them."""
     columns = scope.columns
-    if columns and (name := _whole_column(item, columns.table)):
+    if columns and (name := _whole_column(item, columns.table, scope.names)):
         return item.read(columns.table.numbers, name, columns.rows)
     node = scope.anything(item, f"'{item.key}'" if isinstance(item.key, str) else "a column")
     if is_text(node):
