@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from likespec.data.files import DataFiles
 from likespec.expressions import evaluate, symbol
-from likespec.problems import InputError, Place
+from likespec.problems import InputError, Place, Problems
+from likespec.source.loading import Document
+from likespec.spec.build import build_spec
 from likespec.spec.inferences import build_inference
 
 
@@ -164,3 +167,14 @@ def test_inference_options_become_plain_values(build):
     assert inference.options == {"at": 6, "fix": {"v[0]": 1, "v[1]": 2}, "method": "toys"}
     with pytest.raises(InputError, match="outside its bounds"):
         build_inference("test", {"kind": "cls", "at": -1}, spec, Place("call"))
+
+
+def test_imported_entries_are_shared_while_they_stay_equal():
+    memo, files = {}, DataFiles()
+
+    def imported(sigma):
+        content = {"nuisances": {"a": {"normal": {"sigma": [sigma, 1]}}}}
+        return build_spec(Document(content, Place("model.json"), {}), files, Problems(), memo).parameters["a"]
+
+    assert imported(2) is imported(2)
+    assert imported(3).pull.sigma.tolist() == [3, 1]

@@ -84,12 +84,24 @@ class Namespace:
         return kept.built
 
     def _holds(self, kept: _Kept, source: Any, context: Any) -> bool:
-        is_scalar = isinstance(source, str | int | float) and type(source) is type(kept.source)
         return (
-            (source is kept.source or (is_scalar and source == kept.source))
+            _is_same(source, kept.source)
             and context == kept.context
             and list(map(self.meanings.get, kept.uses)) == list(kept.uses.values())
         )
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """Plain values are compared, since importers write them afresh. Located ones may hide a sweep's variables."""
+    if one is other:
+        return True
+    if type(one) is not type(other):
+        return False
+    if type(one) is dict:
+        return list(one) == list(other) and all(map(_is_same, one.values(), other.values()))
+    if type(one) is list:
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    return isinstance(one, str | int | float) and one == other
 
 
 @lru_cache(maxsize=4096)
