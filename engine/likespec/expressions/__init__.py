@@ -3,12 +3,13 @@
 from likespec.expressions.derivatives import Differentiator
 from likespec.expressions.graph import Node, SizeMismatch, constant, stream, symbol, vector_symbol
 from likespec.expressions.parser import RESERVED_NAMES, ExpressionError, is_text, parse, quoted
-from likespec.expressions.program import Program, evaluate
+from likespec.expressions.program import Evaluator, Program, evaluate
 from likespec.expressions.rewriting import substitute, take
 
 __all__ = [
     "RESERVED_NAMES",
     "Differentiator",
+    "Evaluator",
     "ExpressionError",
     "Node",
     "Program",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from likespec.expressions.graph import LOG, Node, Operation, apply, as_number
+from likespec.expressions.graph import LOG, Node, Operation, apply, as_number, constant
 
 
 def _comparison(name: str, function: Callable[..., Any]) -> Operation:
@@ -81,6 +81,7 @@ exp_moment: Operation = Operation(
 )
 # The Faddeeva function and its derivative (DLMF 7.10.2); `real` brings a complex expression back.
 faddeeva = Operation("faddeeva", special.wofz, lambda w, z: (-2 * z * w + 1j * _ERF_SLOPE,))
+as_complex = Operation("complex", lambda re, im: re + 1j * im, lambda _, re, im: (1, constant(1j)))
 real = Operation("real", np.real)
 
 _OF_ONE_ARGUMENT = (

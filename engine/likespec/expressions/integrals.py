@@ -17,6 +17,7 @@ from likespec.expressions.graph import (
     DIVIDE,
     INTEGRAL,
     MULTIPLY,
+    ONE,
     POWER,
     SUBTRACT,
     UNIT_INTEGRAL,
@@ -74,12 +75,19 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
     direction = fn.where(fn.less_equal(start, end), 1, -1)
     low, high = fn.minimum(start, end), fn.maximum(start, end)
     edges = [low, *(_clipped(point, low, high) for point in _in_order(breaks)), high] if breaks else [start, end]
-    total = ZERO
+    total = remainder = ZERO
     for a, b in itertools.pairwise(edges):
-        x, slope = _open_piece(a, b, t) if is_open else (a + (b - a) * t, b - a)
-        piece = substitute(integrand, {variable: x}) * slope
+        if is_open:
+            piece = _open_piece(integrand, variable, a, b, t)
+            far_end = fn.absolute(substitute(piece, {t: ONE}))
+            remainder = remainder + fn.where(fn.equal(b - a, math.inf), far_end, 0)
+        else:
+            piece = substitute(integrand, {variable: a + (b - a) * t}) * (b - a)
         total = total + (fn.where(fn.equal(a, b), 0, piece) if breaks else piece)
     result = UNIT_INTEGRAL(total, t, total, constant(bool(breaks)))
+    if is_open:  # an integrand that has not died away at the far end has no integral
+        magnitude = UNIT_INTEGRAL(fn.absolute(total), t, total, ONE)
+        result = result * fn.where(fn.less_equal(remainder, 1e-5 * magnitude), 1, math.nan)
     return direction * result if breaks else result
 
 
@@ -113,21 +121,25 @@ def features(integrand: Node, variable: Node) -> tuple[list[Node], list[Node]]:
             steps += crossings(*arguments)
         elif not all(map(is_linear, varying)):
             continue
-        elif (
-            operation in (ADD, SUBTRACT)
-            or (operation is MULTIPLY and len(varying) == 1)
-            or (operation is DIVIDE and variable not in arguments[1].symbols)
-        ):
+        elif _keeps_linear(node, varying):
             linear.add(node)
         elif operation is fn.absolute:
             steps += root(arguments[0])
-        elif (
-            operation in _PEAKED
-            or (operation is MULTIPLY and varying[0] is varying[1])
-            or (operation is POWER and varying[0] is arguments[0] and arguments[1].is_number)
-        ):
+        elif _may_peak(node, varying):
             peaks += root(varying[0])
     return list(dict.fromkeys(steps)), list(dict.fromkeys(peaks))
+
+
+def _keeps_linear(node: Node, lines: list[Node]) -> bool:
+    if node.operation is DIVIDE:
+        return node.arguments[1] not in lines
+    return node.operation in (ADD, SUBTRACT) or (node.operation is MULTIPLY and len(lines) == 1)
+
+
+def _may_peak(node: Node, lines: list[Node]) -> bool:
+    if node.operation is POWER:
+        return node.arguments[1].is_number
+    return node.operation in _PEAKED or (node.operation is MULTIPLY and lines[0] is lines[1])
 
 
 def _constant_values(node: Node) -> np.ndarray | None:
@@ -162,11 +174,15 @@ def _in_order(points: list[Node]) -> list[Node]:
     return ordered
 
 
-def _open_piece(a: Node, b: Node, t: Node) -> tuple[Node, Node]:
-    """x(t) and its slope on a piece that may have one infinite end."""
+def _open_piece(integrand: Node, variable: Node, a: Node, b: Node, t: Node) -> Node:
+    """The integrand over t of a piece that may have one infinite end."""
     # The distance from the finite end runs through every scale from 1e-30 to 1e30, so that units do not matter.
     growth = 2 * math.log(1e30)
     reach = fn.exp(growth * (t - 0.5))
     open_below, open_above = fn.equal(a, -math.inf), fn.equal(b, math.inf)
+    is_open = fn.either(open_below, open_above)
     x = fn.where(open_below, b - reach, fn.where(open_above, a + reach, a + (b - a) * t))
-    return x, fn.where(fn.either(open_below, open_above), growth * reach, b - a)
+    value = substitute(integrand, {variable: x})
+    # Far out, a power overflows while an exponential underflows, and their product is no number.
+    vanished = fn.both(fn.both(is_open, fn.greater(reach, 500)), fn.negation(fn.greater(fn.absolute(value), 0)))
+    return fn.where(vanished, 0, value * fn.where(is_open, growth * reach, b - a))

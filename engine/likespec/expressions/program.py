@@ -113,12 +113,14 @@ class _Integrals:
 def _independent_parts(integrands: list[Node], variable: Node) -> list[Node]:
     """What the integrands need from outside: the largest parts that hold no variable of integration."""
     bound = {variable}
-    while True:  # an integral nested in another brings its own variable
-        nested = topological(integrands, lambda node: () if bound.isdisjoint(node.symbols) else node.arguments)
-        more = {n.arguments[1] for n in nested if n.operation is UNIT_INTEGRAL and not bound.isdisjoint(n.symbols)}
-        if more <= bound:
-            return frontier(integrands, lambda node: not bound.isdisjoint(node.symbols))
-        bound |= more
+
+    def is_inside(node: Node) -> bool:
+        inside = not bound.isdisjoint(node.symbols)
+        if inside and node.operation is UNIT_INTEGRAL:  # a nested integral brings its own variable
+            bound.add(node.arguments[1])
+        return inside
+
+    return frontier(integrands, is_inside)
 
 
 def _bundle_integrals(outputs: Sequence[Node], given: set[Node]) -> dict[Node, _Integrals]:
@@ -139,15 +141,22 @@ def _bundle_integrals(outputs: Sequence[Node], given: set[Node]) -> dict[Node, _
     return {member: bundle for bundle, members in bundles for member in members}
 
 
+class Evaluator:
+    """The value of one expression, given each name's number or whole vector. Invalid arithmetic gives NaN."""
+
+    def __init__(self, node: Node) -> None:
+        self._inputs = list(node.symbols)
+        self._program = Program(lower_integrals([node]), self._inputs)
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        arguments = []
+        for free in self._inputs:
+            whole = np.asarray(values[free.name])
+            whole = whole.astype(float) if whole.dtype.kind in "iub" else whole
+            arguments.append(whole[free.entries] if isinstance(free.entries, int | range) else whole[()])
+        with np.errstate(all="ignore"):
+            return self._program(arguments)[0]
+
+
 def evaluate(node: Node, values: Mapping[str, Any] | None = None) -> Any:
-    """The value of an expression, given each name's number or whole vector. Invalid arithmetic gives NaN."""
-    if node.operation is CONSTANT:
-        return node.value
-    inputs = list(node.symbols)
-    arguments = []
-    for free in inputs:
-        whole = np.asarray((values or {})[free.name])
-        whole = whole.astype(float) if whole.dtype.kind in "iub" else whole
-        arguments.append(whole[free.entries] if isinstance(free.entries, int | range) else whole[()])
-    with np.errstate(all="ignore"):
-        return Program(lower_integrals([node]), inputs)(arguments)[0]
+    return node.value if node.operation is CONSTANT else Evaluator(node)(values or {})

@@ -1,0 +1,1 @@
+"""The likelihood term of each kind of channel."""

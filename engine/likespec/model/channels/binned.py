@@ -1,0 +1,202 @@
+"""Counts in bins: Poisson for counting and extended binned channels, and multinomial where the total is given."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.model import poisson
+from likespec.model.channels.rates import RatesAt
+from likespec.model.channels.templates import CountedChannel, bin_rates, component_rows, fitted_bins
+from likespec.model.fields.grouping import Grouping
+from likespec.model.parameters import ParameterTable
+from likespec.model.term import Data, Evaluation, Order, Term, Yields
+from likespec.problems import Problem
+from likespec.spec.types import BinnedChannel, CountingChannel
+
+_EDGE_COUNT = 1e-3  # a count below this cannot hold a rate away from zero on its own
+
+
+def _is_weighted(channel: CountedChannel) -> bool:
+    if not isinstance(channel, BinnedChannel) or channel.squared_weights is None or channel.counts is None:
+        return False
+    return not np.array_equal(channel.squared_weights, channel.counts)
+
+
+def _counts(channel: CountedChannel, squared: bool = False) -> Floats:
+    fitted = fitted_bins(channel)
+    if channel.counts is None:
+        return np.zeros(int(fitted.sum()))
+    if squared and isinstance(channel, BinnedChannel) and channel.squared_weights is not None:
+        return channel.squared_weights[fitted]
+    return channel.counts[fitted]
+
+
+class PoissonBins(Term):
+    """Any number of channels, as one array of bins."""
+
+    def __init__(self, channels: Sequence[CountedChannel], table: ParameterTable) -> None:
+        self.channels = tuple(channel.name for channel in channels)
+        self.place = channels[0].place
+        self.specs = tuple(channels)
+        counts = [_counts(channel) for channel in channels]
+        self.starts = np.cumsum([0, *map(len, counts)])  # of each channel's bins
+        self.observed = {"counts": np.concatenate(counts)[None]}
+        self.blocks = component_rows(channels)
+        self.rates = bin_rates(self.blocks, int(self.starts[-1]), table)
+        self.parameters, self.separable = self.rates.parameters, self.rates.separable
+        self._by_component = Grouping(
+            np.repeat(np.arange(len(self.blocks)), [len(rows.bins) for rows in self.blocks]), len(self.blocks)
+        )
+        self._typical = self._typical_rates(table.start)
+        self.measurements = int(
+            np.count_nonzero(self._typical)
+        )  # a bin in which nothing can be expected measures nothing
+        self.notes = tuple(
+            f"channel '{channel.name}': {channel.left_out} events outside the bins were left out"
+            for channel in channels
+            if isinstance(channel, BinnedChannel) and channel.left_out
+        )
+        weighted = [channel.name for channel in channels if _is_weighted(channel)]
+        if weighted:
+            self.not_a_likelihood = f"channel '{weighted[0]}' holds weighted events"
+            variances = np.concatenate([_counts(channel, squared=True) for channel in channels])
+            self.observed = {**self.observed, "variances": variances[None]}
+
+    def _typical_rates(self, start: Floats) -> Floats:
+        """The size of each bin's parts near the starting values, which is zero only if it is always zero."""
+        nudged = start + 1e-3 * (np.abs(start) + (start == 0))
+        with np.errstate(all="ignore"):
+            rows = np.nan_to_num(self.rates.at(np.stack([start, nudged]), 0).by_row, nan=1, posinf=1, neginf=1)
+        typical = self.rates.by_bin.sum(np.abs(rows)).max(axis=0)
+        return np.where((typical == 0) & (self.observed["counts"][0] > 0), 1, typical)
+
+    def expected(self, point: Floats, data: Data) -> Floats:
+        """The expected count in each fitted bin."""
+        rates = self.rates.at(point[None], 0)
+        return rates.value[0] * self._normalisation(rates, data)[0]
+
+    def _normalisation(self, rates: RatesAt, data: Data) -> Floats:
+        return np.ones((1, 1))
+
+    def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
+        rates = self.rates.at(theta, total.order.derivatives)
+        loss = poisson.loss(data["counts"], rates.value, total.order)
+        total.value += loss.value.sum(axis=1)
+        rates.add_loss(loss.slope, loss.curvature, total)
+
+    def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
+        if "variances" not in data:
+            self.add(theta, data, total)
+            return
+        rates = self.rates.at(theta, 1)
+        rates.add_hessian(None, np.where(rates.value > 0, data["variances"] / rates.value**2, 0), total.hessian)
+
+    def constant(self, data: Data) -> Floats:
+        return poisson.saturated(data["counts"]).sum(axis=1)
+
+    def asimov(self, point: Floats) -> Data:
+        return {"counts": np.maximum(self.expected(point, self.observed), 0)[None]}
+
+    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
+        return {"counts": poisson.draw(self.expected(point, self.observed), count, generator)}
+
+    def locate(self, position: int) -> tuple[CountedChannel, str]:
+        """The channel of one of the term's bins, and words for that bin."""
+        owner = int(np.searchsorted(self.starts, position, "right")) - 1
+        channel = self.specs[owner]
+        if isinstance(channel, CountingChannel):
+            return channel, f"channel '{channel.name}'"
+        own = np.flatnonzero(fitted_bins(channel))[position - self.starts[owner]]
+        return channel, f"bin {own} (counting from 0) of channel '{channel.name}'"
+
+    def fault(self, point: Floats, data: Data) -> Problem | None:
+        at = self.rates.at(point[None], 0)
+        undefined = np.flatnonzero(~np.isfinite(at.by_row[0]))
+        if len(undefined):
+            rows = self.blocks[self._by_component.groups[undefined[0]]]
+            subject = f"the expectation of '{rows.component.name}' in channel '{rows.channel.name}'"
+            return Problem(rows.component.place, f"{subject} is not a finite number")
+        rates, counts = at.value[0], data["counts"][0]
+        for position in np.flatnonzero((rates < poisson.LEAST_RATE) | ((rates <= 0) & (counts > 0)))[:1]:
+            channel, words = self.locate(position)
+            if rates[position] < poisson.LEAST_RATE:
+                return Problem(channel.place, f"the expected count in {words} is negative ({rates[position]:.3g})")
+            return Problem(channel.place, f"{words} has a count of {counts[position]:g} where nothing is expected")
+        return None
+
+    def softened(self, data: Data, strength: float) -> Data | None:
+        counts = data["counts"]
+        if counts.min() >= strength:
+            return None
+        # The far tail of a shape is nearly zero by nature, and must not be pushed up.
+        return {**data, "counts": np.maximum(counts, strength * (self._typical > 1e-6))}
+
+    def edges(self, point: Floats, data: Data, strength: float) -> list[str]:
+        rates = self.rates.at(point[None], 0).value[0]
+        # A rate that was small from the start is not on an edge.
+        touching = (data["counts"][0] < _EDGE_COUNT) & (rates < np.minimum(1e4 * strength, 1e-3 * self._typical))
+        return [self.locate(position)[1] for position in np.flatnonzero(touching)]
+
+    def yields(self, point: Floats, data: Data) -> Yields:
+        values, jacobian = self.rates.at(point[None], 1).sums(self._by_component)
+        repeats = np.array([len(r.bins) if isinstance(r.channel, CountingChannel) else 1 for r in self.blocks])
+        labels = [(rows.channel.name, rows.component.name) for rows in self.blocks]
+        return Yields(labels, values / repeats, jacobian / repeats[:, None])
+
+
+class MultinomialBins(PoissonBins):
+    """One channel whose total is taken from the data: the Poisson deviance with the rates scaled to that total."""
+
+    def __init__(self, channel: BinnedChannel, table: ParameterTable) -> None:
+        super().__init__([channel], table)
+        self.separable = Term.separable
+        self.measurements = int(np.count_nonzero(self._typical)) - 1
+
+    def _normalisation(self, rates: RatesAt, data: Data) -> Floats:
+        return data["counts"].sum(axis=1, keepdims=True) / rates.value.sum(axis=1, keepdims=True)
+
+    def _log_total_slope(self, rates: RatesAt, width: int) -> Floats:
+        slope = np.zeros((len(rates.value), width))
+        rates.add_gradient(np.ones_like(rates.value) / rates.value.sum(axis=1, keepdims=True), slope)
+        return slope
+
+    def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
+        rates = self.rates.at(theta, total.order.derivatives)
+        scale, counts = self._normalisation(rates, data), data["counts"]
+        loss = poisson.loss(counts, rates.value * scale, total.order)
+        total.value += np.where(scale[:, 0] >= 0, loss.value.sum(axis=1), np.inf)
+        rates.add_loss(loss.slope * scale, loss.curvature * scale**2, total)
+        if total.order is Order.HESSIAN:
+            slope = self._log_total_slope(rates, theta.shape[1])
+            total.hessian -= counts.sum(axis=1)[:, None, None] * slope[:, :, None] * slope[:, None]
+        elif total.order is Order.POSITIVE:
+            self._centre(rates, loss.curvature * scale**2, total.hessian)
+
+    def _centre(self, rates: RatesAt, curvature: Floats, hessian: Floats) -> None:
+        """Turn Jᵀ diag(curvature) J into the same for J − ν ∂ln(total), the Jacobian of the bins' shares."""
+        slope, mixed = self._log_total_slope(rates, hessian.shape[1]), np.zeros(hessian.shape[:2])
+        rates.add_gradient(curvature * rates.value, mixed)
+        mixed -= 0.5 * (curvature * rates.value**2).sum(axis=1, keepdims=True) * slope
+        hessian -= slope[:, :, None] * mixed[:, None] + mixed[:, :, None] * slope[:, None]
+
+    def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
+        super().add_score_variance(theta, data, total)
+        if "variances" in data:
+            rates = self.rates.at(theta, 1)
+            self._centre(rates, np.where(rates.value > 0, data["variances"] / rates.value**2, 0), total.hessian)
+
+    def constant(self, data: Data) -> Floats:
+        return super().constant(data) - poisson.saturated(data["counts"].sum(axis=1))
+
+    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
+        expected = np.maximum(self.expected(point, self.observed), 0)
+        return {"counts": generator.multinomial(round(expected.sum()), expected / expected.sum(), count).astype(float)}
+
+    def yields(self, point: Floats, data: Data) -> Yields:
+        labels, values, jacobian = super().yields(point, data)
+        rates = self.rates.at(point[None], 1)
+        scale = self._normalisation(rates, data)[0, 0]
+        return Yields(
+            labels, scale * values, scale * (jacobian - np.outer(values, self._log_total_slope(rates, len(point))))
+        )

@@ -1,0 +1,65 @@
+"""Mistakes that show only when the model is evaluated."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from likespec.expressions import evaluate
+from likespec.model.channels.event_model import EventSource
+from likespec.model.likelihood import Likelihood
+from likespec.model.shapes.profile import Profile, Values, gauss_rule
+from likespec.model.shapes.registry import density_of
+from likespec.model.starts import valid_start
+from likespec.problems import Problem, Problems
+from likespec.spec.types import BinnedChannel, Component, Spec, UnbinnedChannel
+
+
+def check_model(spec: Spec, likelihood: Likelihood) -> None:
+    """Raise InputError if a shape is no density at the starting values, or if the data are impossible."""
+    problems = Problems()
+    table = likelihood.parameters
+    with np.errstate(all="ignore"):
+        for component, flaw in _shape_flaws(spec, table.by_name(table.start)):
+            if flaw and component.shape:
+                problems.add(component.shape.place, f"the shape of '{component.name}' {flaw} at the starting values")
+    problems.raise_any()
+    free = ~table.fixed & likelihood.used
+    if valid_start(likelihood, likelihood.observed, table.start, free, table.lower, table.upper) is None:
+        hint = "check the model, and the starting values" if free.any() else None
+        problems.found += [
+            Problem(f.place, f.message, hint) for f in likelihood.faults(table.start, likelihood.observed)
+        ]
+    problems.raise_any()
+
+
+def _shape_flaws(spec: Spec, values: Values) -> Iterator[tuple[Component, str | None]]:
+    for channel in spec.channels.values():
+        if isinstance(channel, UnbinnedChannel):
+            for component in channel.components:
+                source = EventSource(channel, component)
+                # Lazily, since a factor's conditions are drawn from those before it.
+                flaws = (_flaw(own, next(source.typical_conditions(x, values))) for x, own in source.profiles.items())
+                yield component, next(filter(None, flaws), None)
+        elif isinstance(channel, BinnedChannel) and channel.observable:
+            for component in channel.components:
+                if component.shape:
+                    yield component, _flaw(Profile(density_of(component.shape, channel.observable)), values)
+
+
+def _flaw(profile: Profile, values: Values) -> str | None:
+    density = profile.density
+    observable = density.observable
+    requirement = profile.unmet_requirement(values)
+    if requirement:
+        return f"is not valid, since {requirement},"
+    if density.may_be_negative and np.isfinite(observable.upper - observable.lower):
+        edges = np.linspace(observable.lower, observable.upper, 129)
+        x = gauss_rule(edges[:-1], edges[1:], 4)[0].ravel()
+        heights = np.broadcast_to(profile.unnormalised(x, values), x.shape)
+        for position in np.flatnonzero(~(heights >= 0))[:1]:
+            return (
+                f"is {'negative' if heights[position] < 0 else 'not a number'} at {observable.name} = {x[position]:.4g}"
+            )
+    if not np.isfinite(evaluate(density.norm, values)):
+        return f"cannot be normalised over [{observable.lower:g}, {observable.upper:g}]"
+    return None

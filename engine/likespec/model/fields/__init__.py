@@ -1,0 +1,1 @@
+"""Vector functions of the parameters with exact derivatives, and the ways to combine them."""

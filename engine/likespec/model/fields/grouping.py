@@ -1,0 +1,50 @@
+"""Sums of rows into groups."""
+
+from typing import Any
+
+import numpy as np
+
+from likespec.arrays import Floats, Indices
+
+_DENSE_LIMIT = 40_000  # below this a dense product is as fast, and spares the import of scipy.sparse
+
+
+class Grouping:
+    """Row r belongs to group `groups[r]`, or to none if that is −1. Rows are axis 1; axis 0 is the batch."""
+
+    def __init__(self, groups: Indices, size: int) -> None:
+        self.groups, self.size = groups, size
+        rows = np.flatnonzero(groups >= 0)
+        self._is_complete = len(rows) == len(groups)
+        self._is_dense = size * len(groups) <= _DENSE_LIMIT
+        self._matrix: Any
+        if self._is_dense:
+            self._matrix = np.zeros((size, len(groups)))
+            self._matrix[groups[rows], rows] = 1
+        else:
+            from scipy.sparse import csr_array
+
+            self._matrix = csr_array((np.ones(len(rows)), (groups[rows], rows)), shape=(size, len(groups)))
+
+    def sum(self, values: Floats) -> Floats:
+        """(batch, rows) to (batch, groups)."""
+        return values @ self._matrix.T if self._is_dense else (self._matrix @ values.T).T
+
+    def weighted_sum(self, weights: Floats | None, matrices: Floats) -> Floats:
+        """(batch, rows) times (batch, rows, columns), to (batch, groups, columns)."""
+        if self._is_dense:
+            return (self._matrix if weights is None else self._matrix * weights[:, None]) @ matrices
+        if weights is None:
+            weights = np.ones((1, len(self.groups)))
+        weights = np.broadcast_to(weights, (max(len(weights), len(matrices)), len(self.groups)))
+        sums = np.empty((len(weights), self.size, matrices.shape[2]))
+        weighted = self._matrix.copy()
+        for i, own in enumerate(weights):
+            weighted.data = own[weighted.indices]
+            sums[i] = weighted @ matrices[i % len(matrices)]
+        return sums
+
+    def spread(self, values: Floats) -> Floats:
+        """Each row's group's value, and 0 for a row of no group."""
+        spread = values.take(self.groups, axis=1)
+        return spread if self._is_complete else np.where(self.groups >= 0, spread, 0.0)

@@ -1,0 +1,97 @@
+"""All parameters as one flat vector, and the part of it that a term touches."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from likespec.arrays import Floats, Indices, Mask
+from likespec.expressions import Node
+from likespec.spec.types import Parameter, UniformPull
+
+
+class ParameterTable:
+    """One entry for each scalar and for each item of a vector; scalars come first."""
+
+    def __init__(self, parameters: Iterable[Parameter]) -> None:
+        self.declared = sorted(parameters, key=lambda parameter: parameter.is_vector)
+        self.owners = [parameter for parameter in self.declared for _ in parameter.value]
+        self.names = [name for parameter in self.declared for name in parameter.entry_names]
+        self.index = {name: position for position, name in enumerate(self.names)}
+        ends = np.cumsum([len(parameter.value) for parameter in self.declared], dtype=int)
+        self._spans = {p.name: np.arange(end - len(p.value), end) for p, end in zip(self.declared, ends, strict=True)}
+        self.start: Floats = self._joined("value", float)
+        self.lower: Floats = self._joined("lower", float)
+        self.upper: Floats = self._joined("upper", float)
+        self.fixed: Mask = self._joined("fixed", bool)
+        self.has_pull_term: Mask = np.array(
+            [owner.pull is not None and not isinstance(owner.pull, UniformPull) for owner in self.owners], dtype=bool
+        )
+
+    def _joined(self, field: str, kind: type) -> Any:
+        return np.concatenate([np.empty(0, kind), *(getattr(parameter, field) for parameter in self.declared)])
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def span(self, name: str) -> Indices:
+        """The entries of a whole parameter."""
+        return self._spans[name]
+
+    def positions(self, symbol: Node) -> Any:
+        """The entry of a scalar symbol, or the entries of a vector one."""
+        return self._spans[symbol.name][0 if symbol.entries is None else symbol.entries]
+
+    def by_name(self, point: Floats) -> dict[str, Any]:
+        """A point as `expressions.evaluate` takes it."""
+        return {p.name: point[self._spans[p.name]] if p.is_vector else point[self.index[p.name]] for p in self.declared}
+
+    def replaced(self, point: Floats, values: Mapping[str, float]) -> Floats:
+        changed = point.copy()
+        changed[[self.index[name] for name in values]] = list(values.values())
+        return changed
+
+    def listed(self, which: Mask | Indices, most: int = 8) -> str:
+        """Names for a message."""
+        names = [f"'{self.names[position]}'" for position in np.arange(len(self))[which]]
+        return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+class Columns:
+    """The entries that a term's fields depend on. Fields see only these, so their Jacobians stay narrow."""
+
+    def __init__(self, table: ParameterTable, nodes: Iterable[Node] = (), entries: Iterable[str] = ()) -> None:
+        self.table = table
+        symbols = frozenset().union(*(node.symbols for node in nodes))
+        used = np.zeros(len(table), dtype=bool)
+        used[[table.index[name] for name in entries]] = True
+        for symbol in symbols:
+            used[table.positions(symbol)] = True
+        self.indices: Indices = np.flatnonzero(used)
+        self._local = np.cumsum(used) - 1
+        self.selector = selector(self.indices)
+        self.block = block(self.indices, self.indices)
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def of_symbol(self, symbol: Node) -> Any:
+        return self._local[self.table.positions(symbol)]
+
+    def of_entries(self, names: Iterable[str]) -> Indices:
+        index = self.table.index
+        return self._local[[index[name] for name in names]]
+
+
+def selector(indices: Indices) -> slice | Indices:
+    """A slice where one will do, since that makes a view and not a copy."""
+    is_run = len(indices) > 0 and bool((np.diff(indices) == 1).all())
+    return slice(int(indices[0]), int(indices[-1]) + 1) if is_run else indices
+
+
+def block(rows: Indices, columns: Indices) -> tuple[Any, ...]:
+    """The index of a block in each of a batch of matrices."""
+    row_selector, column_selector = selector(rows), selector(columns)
+    if isinstance(row_selector, slice) or isinstance(column_selector, slice):
+        return slice(None), row_selector, column_selector
+    return slice(None), rows[:, None], columns

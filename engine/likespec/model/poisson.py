@@ -1,0 +1,46 @@
+"""The Poisson law for any real count n ≥ 0: Pois(n | ν) = νⁿ e^(−ν) / Γ(n + 1)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from likespec.arrays import Floats
+from likespec.model.term import Order
+
+# Rounding may leave a rate that should be exactly zero just below it.
+LEAST_RATE = -1e-13
+
+
+class Loss(NamedTuple):
+    """A loss for each item, with its first two derivatives by the expectation; 0 where they were not asked for."""
+
+    value: Floats
+    slope: Any = 0.0
+    curvature: Any = 0.0
+
+
+def loss(counts: Floats, rates: Floats, order: Order) -> Loss:
+    """Half the deviance, ν − n + n ln(n/ν), which keeps its digits where −ln L would not."""
+    divisor = np.where(counts > 0, rates, 1.0)
+    ratio = counts / divisor
+    value = np.where(rates < LEAST_RATE, np.inf, rates - counts + xlogy(counts, ratio))
+    if order <= Order.GRADIENT:
+        return Loss(value, 1 - ratio)
+    curvature = ratio / divisor
+    if order is Order.POSITIVE:  # an empty bin has no curvature of its own, so it lends the expected one
+        curvature = np.where(counts < 0.5, np.maximum(curvature, 1 / (rates + 0.01)), curvature)
+    return Loss(value, 1 - ratio, curvature)
+
+
+def saturated(counts: Floats) -> Floats:
+    """−ln Pois(n | n)."""
+    return counts - xlogy(counts, counts) + gammaln(counts + 1)
+
+
+def draw(rates: Floats, count: int, generator: np.random.Generator) -> Floats:
+    shape = (count, len(rates))
+    # NumPy's sampler stops near 9e18, far into the range where the law is normal.
+    huge = rates > 1e15
+    counts = generator.poisson(np.where(huge, 0, np.maximum(rates, 0)), shape).astype(float)
+    return np.where(huge, generator.normal(rates, np.sqrt(np.abs(rates)), shape), counts) if huge.any() else counts

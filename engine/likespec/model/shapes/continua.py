@@ -1,0 +1,41 @@
+"""Flat and exponential shapes."""
+
+import math
+
+import numpy as np
+
+from likespec.expressions import Node, constant, evaluate
+from likespec.expressions import functions as fn
+from likespec.expressions.graph import ONE
+from likespec.model.shapes.density import Density, at_edge, exponential_area
+
+
+class Uniform(Density):
+    def height(self, x: Node) -> Node:
+        return ONE
+
+    def area(self, low: Node, high: Node) -> Node:
+        return high - low
+
+
+class Exponential(Density):
+    """e^(slope·x)."""
+
+    @property
+    def _origin(self) -> Node:
+        """The end of the range where the shape is highest, so that nothing overflows."""
+        lower, upper = self.observable.lower, self.observable.upper
+        if math.isinf(lower) or math.isinf(upper):
+            return constant(lower if math.isfinite(lower) else upper if math.isfinite(upper) else 0)
+        steep = fn.greater(self.arguments["slope"] * (upper - lower), 100)
+        return fn.where(steep, upper, lower)
+
+    def height(self, x: Node) -> Node:
+        return fn.exp(self.arguments["slope"] * (x - self._origin))
+
+    def area(self, low: Node, high: Node) -> Node:
+        slope = self.arguments["slope"]
+        if any(not edge.symbols and np.isinf(evaluate(edge)).any() for edge in (low, high)):
+            limits = fn.where(fn.greater(slope, 0), 0, math.inf), fn.where(fn.less(slope, 0), 0, math.inf)
+            return (at_edge(self.height, high, *limits) - at_edge(self.height, low, *limits)) / slope
+        return exponential_area(slope, low - self._origin, high - self._origin)
