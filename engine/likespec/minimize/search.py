@@ -1,0 +1,175 @@
+"""Finding a local minimum: Newton's method first, then a barrier where an expectation reaches zero, then Minuit."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.minimize.factor import natural_scale
+from likespec.minimize.minuit import descend_with_minuit
+from likespec.minimize.newton import Descent, descend
+from likespec.minimize.objective import Local, Minimum, Objective
+from likespec.model.starts import valid_start
+from likespec.problems import InferenceError
+
+_BARRIER_STRENGTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
+
+Method = Callable[[Objective, Local], Descent]
+
+
+class Infeasible(InferenceError):
+    """No valid point was found at all: the likelihood is zero or undefined."""
+
+
+def minimize(objective: Objective, *starts: Floats) -> Minimum:
+    """The minimum below the first of the starts that is valid. Raises InferenceError if none is found."""
+    with np.errstate(all="ignore"):
+        first = _first_valid(objective, _prefitted(objective, starts))
+        uses_newton = objective.minimizer == "newton"
+        descent = (
+            descend(objective, first, gives_up_at_edges=True) if uses_newton else descend_with_minuit(objective, first)
+        )
+        if descent.converged and (uses_newton or not _is_blocked(objective, descent.local)):
+            return Minimum(objective, *descent.local)
+        minimum = None
+        if descent.met_invalid or not uses_newton:
+            minimum = _follow_barrier(
+                objective, [first, descent.local], descend if uses_newton else descend_with_minuit
+            )
+        if minimum is None and uses_newton:
+            minimum = _persevere(objective, first, descent.local)
+        if minimum is None:
+            raise InferenceError(_diagnosis(objective, first, descent.local))
+        return minimum
+
+
+def _prefitted(objective: Objective, starts: tuple[Floats, ...]) -> tuple[Floats, ...]:
+    """On large data, a cold fit starts from the minimum of a sample. A warm one brings a fallback and is closer."""
+    sample = objective.likelihood.thinned(objective.data) if len(starts) == 1 else None
+    if sample is None or objective.minimizer != "newton":
+        return starts
+    try:
+        return minimize(objective.on(sample), *starts).point, *starts
+    except InferenceError:
+        return starts
+
+
+def _first_valid(objective: Objective, starts: tuple[Floats, ...]) -> Local:
+    for start in starts:
+        local = objective.at(objective.within_bounds(start))
+        if np.isfinite(local.value):
+            return local
+    likelihood = objective.likelihood
+    start = objective.within_bounds(np.where(objective.free, likelihood.parameters.start, starts[-1]))
+    point = valid_start(likelihood, objective.data, start, objective.free, objective.lower, objective.upper)
+    if point is None:
+        faults = likelihood.faults(start, objective.data)
+        raise Infeasible(faults[0].message if faults else "the likelihood is not defined at the starting values")
+    return objective.at(point)
+
+
+def _is_blocked(objective: Objective, local: Local) -> bool:
+    """Whether a short step downhill leaves the region where the likelihood is defined."""
+    scale = natural_scale(local.hessian, local.point)
+    slope = np.where(objective.free & ~objective.pressed(local), local.gradient / scale, 0)
+    steepness = np.linalg.norm(slope)
+    return steepness > 1e-3 and np.isinf(
+        objective.value(objective.within_bounds(local.point - 0.01 * slope / steepness / scale))
+    )
+
+
+def _follow_barrier(objective: Objective, starts: list[Local], method: Method) -> Minimum | None:
+    """An interior-point method: keep expectations above zero by a barrier, and weaken it until it does not matter."""
+    points = [start.point for start in starts]
+    for strength in _BARRIER_STRENGTHS:
+        data = objective.likelihood.softened(objective.data, strength)
+        if data is None:
+            break
+        softened = objective.on(data)
+        try:
+            descent = method(softened, _first_valid(softened, tuple(points)))
+        except Infeasible:
+            return None
+        points = [descent.local.point]
+        if not descent.converged and strength == _BARRIER_STRENGTHS[0]:
+            return None
+    point = points[-1]
+    edges = objective.likelihood.edges(point, objective.data, strength) if data is not None else []
+    if edges:
+        value = objective.value(point)
+        is_sound = descent.converged and np.isfinite(value)
+        return (
+            Minimum(objective, point, value, descent.local.gradient, descent.local.hessian, edges) if is_sound else None
+        )
+    descent = method(objective, objective.at(point))
+    return Minimum(objective, *descent.local) if descent.converged else None
+
+
+def _persevere(objective: Objective, first: Local, stalled: Local) -> Minimum | None:
+    """Newton's method without its early exit, then from where Minuit gets to."""
+    for start, with_minuit in ((stalled, False), (stalled, True), (first, True)):
+        descent = descend(objective, descend_with_minuit(objective, start).local if with_minuit else start)
+        if descent.converged:
+            return Minimum(objective, *descent.local)
+        minimum = _settle_in_kinks(objective, descent.local)
+        if minimum is None and descent.met_invalid:
+            minimum = _follow_barrier(objective, [first, descent.local], descend)
+        if minimum is not None:
+            return minimum
+    return None
+
+
+def _kinks(objective: Objective, local: Local) -> np.ndarray:
+    """The parameters whose slope jumps from falling to rising here, as at 0 in a piecewise linear interpolation."""
+    reach = 1e-5 / natural_scale(local.hessian, local.point)
+    suspects = np.flatnonzero(objective.free & ~objective.at_bound(local.point))
+    suspects = suspects[np.argsort(np.abs(local.point / reach)[suspects])][:300]
+    found = []
+    for position in suspects:
+        step = np.where(np.arange(len(reach)) == position, reach, 0)
+        rises = [objective.value(local.point + side * step) - local.value for side in (1, -1)]
+        if 1e-8 + 1e-14 * abs(local.value) < sum(rises) < np.inf:  # a smooth function would give 1e-10
+            found.append(position)
+    return np.array(found, dtype=int)
+
+
+def _settle_in_kinks(objective: Objective, local: Local) -> Minimum | None:
+    """Hold the parameters that sit in a kink, minimise the rest, and release those that then want to move."""
+    held = np.zeros(len(local.point), dtype=bool)
+    for _ in range(40):
+        kinks = _kinks(objective.holding(held), local)
+        if not len(kinks) and not held.any():
+            return None
+        held[kinks] = True
+        local, converged, _ = descend(objective.holding(held), local)
+        if not converged and not len(kinks):
+            return None
+        if not converged:
+            continue
+        reach = 1e-3 / natural_scale(local.hessian, local.point)
+        moves = [
+            (i, local.point + side * reach * (np.arange(len(held)) == i))
+            for i in np.flatnonzero(held)
+            for side in (1, -1)
+        ]
+        lower = [(i, point) for i, point in moves if objective.value(point) < local.value - 1e-8]
+        if not lower:
+            return Minimum(objective, *local, kinked=np.flatnonzero(held))
+        held[lower[0][0]] = False
+        local, converged, _ = descend(objective.holding(held), objective.at(lower[0][1]))
+        if converged and not held.any():
+            return Minimum(objective, *local)
+    return None
+
+
+def _diagnosis(objective: Objective, first: Local, last: Local) -> str:
+    table = objective.likelihood.parameters
+    growth = np.abs(last.point) / (np.abs(first.point) + 1 / natural_scale(first.hessian, first.point))
+    runaway = objective.free & (growth > 1e4)
+    if runaway.any():
+        return (
+            f"no minimum was found: the likelihood keeps rising as {table.listed(runaway)} runs away; give it a bound"
+        )
+    steepness = np.where(objective.free, np.abs(last.gradient / natural_scale(last.hessian, last.point)), 0)
+    worst = table.listed(np.array([np.argmax(np.nan_to_num(steepness, nan=np.inf))]))
+    return f"the fit did not converge, least of all in {worst}: check the model, the starting values and the bounds"
