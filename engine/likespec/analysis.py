@@ -1,0 +1,166 @@
+"""The Python API."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from likespec.data.files import DataFiles
+from likespec.inference.result import Failure
+from likespec.inference.session import Session
+from likespec.model.build import build_likelihood
+from likespec.model.checks import check_model
+from likespec.model.likelihood import Likelihood
+from likespec.problems import InferenceError, InputError, Place, Problems, mistake, suggest
+from likespec.provenance import provenance
+from likespec.results import Results
+from likespec.source.loading import open_documents
+from likespec.source.schema import check_inference
+from likespec.spec.build import build_spec
+from likespec.spec.inferences import build_inference
+from likespec.spec.types import Inference, Spec
+
+if TYPE_CHECKING:
+    from likespec.inference.breakdown import BreakdownResult
+    from likespec.inference.cls import ClsResult
+    from likespec.inference.combine import CombineResult
+    from likespec.inference.compare import CompareResult
+    from likespec.inference.contour import ContourResult
+    from likespec.inference.describe import DescribeResult
+    from likespec.inference.ensemble import EnsembleResult
+    from likespec.inference.fit import FitResult
+    from likespec.inference.gof import GofResult
+    from likespec.inference.impacts import ImpactsResult
+    from likespec.inference.information import InformationResult
+    from likespec.inference.interval import IntervalResult
+    from likespec.inference.limit import LimitResult
+    from likespec.inference.power import PowerResult
+    from likespec.inference.scan import ScanResult
+    from likespec.inference.significance import SignificanceResult
+
+
+def load(source: str | Path | Mapping[str, Any], *, values: Mapping[str, Any] | None = None) -> Analysis:
+    """Read and check a spec, a model of another program, or a spec given as a dict.
+
+    `values` replace those of parameters and constant definitions. Raises InputError with every mistake.
+    """
+    files, problems = DataFiles(), Problems()
+    try:
+        documents = open_documents(source, files, problems)
+        return Analysis(build_spec(documents.document(), files, problems, settings=values), values)
+    finally:
+        files.close()
+
+
+class Analysis:
+    """A checked model. Each kind of inference is a method that takes its options and returns its result.
+
+    The methods raise InputError for a mistake in the options, and InferenceError where there is no answer.
+    """
+
+    def __init__(self, spec: Spec, values: Mapping[str, Any] | None = None) -> None:
+        self.spec = spec
+        self._values = values or {}
+        self._likelihoods: dict[tuple[str, ...] | None, Likelihood] = {}
+        check_model(spec, self.likelihood())
+
+    def likelihood(self, channels: tuple[str, ...] | None = None) -> Likelihood:
+        if channels not in self._likelihoods:
+            self._likelihoods[channels] = build_likelihood(self.spec, channels)
+        return self._likelihoods[channels]
+
+    def nll(self, values: Mapping[str, Any] | None = None) -> float:
+        """−ln L of the observed data with every constant, at the spec's values except for those given."""
+        likelihood = self.likelihood()
+        table = likelihood.parameters
+        point = table.start.copy()
+        for name, value in (values or {}).items():
+            if name not in table.index and name not in self.spec.parameters:
+                raise mistake(Place("nll()"), f"unknown parameter '{name}'", suggest(name, table.names))
+            point[table.index[name] if name in table.index else table.span(name)] = value
+        return likelihood.value(point, likelihood.observed) + float(likelihood.constant(likelihood.observed)[0])
+
+    def run(self, only: str | Iterable[str] | None = None) -> Results:
+        """The spec's inferences, or some of them. One that fails gives a Failure, and the others still run."""
+        results = Session(self.spec, self.likelihood).run(chosen_inferences(self.spec.inferences, only))
+        return Results(self.spec.title, results, provenance(self.spec, self._values))
+
+    def infer(self, kind: str, **options: Any) -> Any:
+        place = Place(f"{kind}()")
+        options = {"kind": kind, **{name: value for name, value in options.items() if value is not None}}
+        if problems := check_inference(options, place):
+            raise InputError(*problems)
+        inference = build_inference(f"{kind}()", options, self.spec, place)
+        needed = _with_needs({**self.spec.inferences, inference.name: inference}, [inference.name])
+        result = Session(self.spec, self.likelihood).run(needed)[inference.name]
+        if isinstance(result, Failure):
+            raise InferenceError(result.reason)
+        return result
+
+    def fit(self, **options: Any) -> FitResult:
+        return self.infer("fit", **options)
+
+    def interval(self, **options: Any) -> IntervalResult:
+        return self.infer("interval", **options)
+
+    def cls(self, **options: Any) -> ClsResult:
+        return self.infer("cls", **options)
+
+    def limit(self, **options: Any) -> LimitResult:
+        return self.infer("limit", **options)
+
+    def significance(self, **options: Any) -> SignificanceResult:
+        return self.infer("significance", **options)
+
+    def gof(self, **options: Any) -> GofResult:
+        return self.infer("gof", **options)
+
+    def scan(self, **options: Any) -> ScanResult:
+        return self.infer("scan", **options)
+
+    def contour(self, **options: Any) -> ContourResult:
+        return self.infer("contour", **options)
+
+    def breakdown(self, **options: Any) -> BreakdownResult:
+        return self.infer("breakdown", **options)
+
+    def impacts(self, **options: Any) -> ImpactsResult:
+        return self.infer("impacts", **options)
+
+    def information(self, **options: Any) -> InformationResult:
+        return self.infer("information", **options)
+
+    def describe(self, **options: Any) -> DescribeResult:
+        return self.infer("describe", **options)
+
+    def compare(self, **options: Any) -> CompareResult:
+        return self.infer("compare", **options)
+
+    def power(self, **options: Any) -> PowerResult:
+        return self.infer("power", **options)
+
+    def ensemble(self, **options: Any) -> EnsembleResult:
+        return self.infer("ensemble", **options)
+
+    def combine(self, **options: Any) -> CombineResult:
+        return self.infer("combine", **options)
+
+
+def chosen_inferences(inferences: Mapping[str, Inference], only: str | Iterable[str] | None) -> list[Inference]:
+    names = list(inferences) if only is None else [only] if isinstance(only, str) else list(only)
+    problems = Problems()
+    for name in names:
+        if name not in inferences:
+            problems.add(Place("--only"), f"there is no inference named '{name}'", suggest(name, inferences))
+    problems.raise_any()
+    return _with_needs(inferences, names)
+
+
+def _with_needs(inferences: Mapping[str, Inference], names: Iterable[str]) -> list[Inference]:
+    """These inferences and the earlier ones whose p-values they combine, in the spec's order."""
+    wanted = set(names)
+    for inference in reversed(list(inferences.values())):
+        if inference.name in wanted:
+            wanted.update(name for name in inference.options.get("p_values", ()) if isinstance(name, str))
+    return [inference for name, inference in inferences.items() if name in wanted]

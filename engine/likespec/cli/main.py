@@ -1,0 +1,62 @@
+"""Dispatch to a command, and turn whatever stops it into a message and an exit status."""
+
+import argparse
+import io
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module, metadata
+
+from likespec.cli import commands
+from likespec.problems import InferenceError, InputError
+from likespec.report.terminal import printable
+
+FAILED, INVALID_INPUT, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+
+
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="likespec", description="Answer the questions in a likelihood spec.")
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    named = [name for name in names if name in arguments[:1]]
+    if not named:
+        parser.add_argument("--version", action="version", version=f"likespec {metadata.version('likespec')}")
+    for name in named or names:  # importing only the one that is asked for keeps the start quick
+        command = import_module(f"{commands.__name__}.{name}")
+        own = choices.add_parser(name, help=command.__doc__, description=command.__doc__)
+        own.set_defaults(execute=command.execute)
+        command.configure(own)
+    return parser
+
+
+def _complain(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        options = _parser(arguments).parse_args(arguments)
+        status: int = options.execute(options)
+        sys.stdout.flush()
+        return status
+    except InputError as error:
+        _complain(str(error))
+        return INVALID_INPUT
+    except InferenceError as error:
+        _complain(f"likespec: {error}")
+    except MemoryError:
+        _complain("likespec: there is not enough memory for this analysis")
+    except KeyboardInterrupt:
+        _complain("likespec: interrupted")
+        return INTERRUPTED
+    except OSError as error:
+        # Python flushes standard output again at exit, which would fail in the same way.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return CLOSED_PIPE
+        _complain(f"likespec: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+    return FAILED

@@ -1,0 +1,24 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+
+from likespec.problems import Place, mistake
+
+
+def add_spec(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("spec", type=Path, metavar="SPEC", help="a spec, or a model of another program")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="replace the value of a parameter or constant"
+    )
+
+
+def set_values(options: argparse.Namespace) -> dict[str, float]:
+    values = {}
+    for assignment in options.set:
+        name, _, text = assignment.rpartition("=")
+        try:
+            values[name.strip() or assignment] = float(text if name else "")
+        except ValueError:
+            raise mistake(Place("--set"), f"'{assignment}' is not NAME=NUMBER") from None
+    return values

@@ -1,0 +1,90 @@
+"""The large-sample laws of the test statistics (Cowan, Cranmer, Gross and Vitells, Eur. Phys. J. C 71 (2011) 1554)."""
+
+import math
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri, ndtri_exp
+
+from likespec.inference.profile import Conditional, Profile
+from likespec.inference.result import BAND
+from likespec.inference.roots import crossing
+from likespec.inference.study import LowerMinimum, Study, asimov_data
+from likespec.minimize.objective import Minimum
+from likespec.problems import InferenceError
+
+
+def log_cls(q: float, q_asimov: float) -> float:
+    """ln CLs for q̃, from their equations 65 to 67. Logarithms keep the ratio where both tails underflow."""
+    if math.isinf(q):
+        return -math.inf
+    if q <= q_asimov:
+        return float(log_ndtr(-math.sqrt(q)) - log_ndtr(math.sqrt(q_asimov) - math.sqrt(q)))
+    width = 2 * math.sqrt(max(q_asimov, 1e-8 * q))
+    return float(log_ndtr(-(q + q_asimov) / width) - log_ndtr(-(q - q_asimov) / width))
+
+
+def asimov_profile(study: Study, observed: Profile, value: float) -> Profile:
+    """The profile on the Asimov data of the conditional fit at `value`, whose best fit is that very point."""
+    truth = observed.possible_at(value).point
+    objective = observed.best.objective.on(asimov_data(study.likelihood, truth))
+    return _AsimovProfile(Minimum(objective, *objective.at(truth)), study.poi)
+
+
+class _AsimovProfile(Profile):
+    def _fit(self, value: float) -> Conditional:
+        try:
+            return super()._fit(value)
+        except LowerMinimum:
+            raise InferenceError("the Asimov data fit another point better than the one that they come from") from None
+
+
+class Exclusion:
+    """Asymptotic CLs with q̃, as a function of the tested value."""
+
+    def __init__(self, study: Study) -> None:
+        study.require_likelihood("CLs")
+        self.observed = Profile(study.best_nonnegative(), study.poi)
+        self.asimov = asimov_profile(study, self.observed, 0.0)
+
+    def statistic(self, value: float) -> tuple[float, float]:
+        """The observed q̃ and its slope."""
+        if value <= self.observed.centre.at:
+            return 0.0, 0.0
+        conditional = self.observed.at(value)
+        return conditional.delta, conditional.slope
+
+    def cls(self, value: float) -> float:
+        return math.exp(log_cls(self.statistic(value)[0], self.asimov.possible_at(value).delta))
+
+    def expected_cls(self, value: float) -> list[float]:
+        band = np.array(BAND)
+        return np.exp(log_ndtr(band - math.sqrt(self.asimov.possible_at(value).delta)) - log_ndtr(band)).tolist()
+
+    def expected_limits(self, alpha: float) -> list[float]:
+        """The median is found first, so that the others start near their answers."""
+        levels = {k: (k - ndtri_exp(math.log(alpha) + log_ndtr(k))) ** 2 for k in BAND}
+        limits = {k: self._checked(self.asimov.end(levels[k], 1), "expected limit") for k in sorted(BAND, key=abs)}
+        return [limits[k] for k in BAND]
+
+    def limit(self, alpha: float) -> float:
+        def two_sided(q: float, q_asimov: float) -> float:
+            return -float(ndtri_exp(log_cls(max(q, 0), max(q_asimov, 0)) - math.log(2)))
+
+        def excess(value: float) -> tuple[float, float]:
+            (q, slope), asimov, step = self.statistic(value), self.asimov.at(value), 1e-5 * value
+            here = two_sided(q, asimov.delta)
+            return here - target, (two_sided(q + step * slope, asimov.delta + step * asimov.slope) - here) / step
+
+        target = -float(ndtri(alpha / 2))
+        guess = self.observed.centre.at + self.asimov.first_guess(target**2)
+        return self._checked(crossing(excess, guess, self.observed.upper), "limit")
+
+    def _checked(self, limit: float, what: str) -> float:
+        if math.isfinite(limit):
+            return limit
+        name, bound = self.observed.name, self.observed.upper
+        if math.isfinite(bound):
+            raise InferenceError(
+                f"the {what} lies above the upper bound of '{name}', {bound:g}: raise or remove that bound"
+            )
+        raise InferenceError(f"there is no {what}: no value of '{name}', however large, is excluded")

@@ -1,0 +1,157 @@
+"""Best values, with errors from the curvature of the likelihood."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from likespec.inference.result import Estimate, NamedMatrix, Result, Table, facts, result
+from likespec.inference.study import Study
+from likespec.minimize.covariance import Covariance
+from likespec.minimize.objective import Minimum
+from likespec.model.derived import Derived
+from likespec.model.pulls import priors
+
+_LARGEST_CORRELATION = 1000
+
+
+@result
+class FittedParameter(Estimate):
+    fixed: bool = False
+    at_bound: bool = False
+    pull: float | None = None  # (value − centre) / width of its pull term
+    constraint: float | None = None  # error / width of its pull term
+
+
+@result
+class ComponentYield:
+    prefit: Estimate  # at the spec's values, with the errors of the pull terms
+    postfit: Estimate
+
+
+@result
+class FitResult(Result):
+    kind: ClassVar[str] = "fit"
+    parameters: Mapping[str, FittedParameter]
+    nll: float | None
+    deviance: float | None
+    correlation: NamedMatrix
+    yields: Mapping[str, Mapping[str, ComponentYield]]
+    derived: Mapping[str, Estimate] | None = None
+
+    def tables(self) -> list[Table]:
+        parameters = self.parameters.items()
+        free = [
+            (name, own, "fixed" if own.fixed else "at bound" * own.at_bound)
+            for name, own in parameters
+            if own.pull is None
+        ]
+        free += [(name, own, "derived") for name, own in (self.derived or {}).items()]  # type: ignore[misc]
+        pulled = [
+            (name, own, f"{own.pull:+.2f}", own.constraint and f"{own.constraint:.2f}")
+            for name, own in parameters
+            if own.pull is not None
+        ]
+        yields = [(c, name, own.prefit, own.postfit) for c, parts in self.yields.items() for name, own in parts.items()]
+        return [
+            Table(("parameter", "value", ""), free),
+            Table(("nuisance", "value", "pull", "constraint"), pulled),
+            Table(("channel", "component", "yield before", "yield after"), yields),
+            facts(("−ln L", self.nll and f"{self.nll:.3f}"), ("deviance", self.deviance and f"{self.deviance:.3f}")),
+        ]
+
+
+def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
+    best, covariance = study.certified_best()
+    likelihood, data = study.likelihood, study.objective.data
+    if likelihood.not_a_likelihood:
+        study.notes.append(f"the errors are sandwich errors, since {likelihood.not_a_likelihood}")
+    is_saturable = all(term.measurements is not None for term in likelihood.terms)
+    nll = best.value + float(likelihood.constant(data)[0])
+    return FitResult(
+        parameters=_parameters(study, best, covariance),
+        nll=nll if math.isfinite(nll) else None,
+        deviance=max(2 * best.value, 0.0) if is_saturable and not likelihood.not_a_likelihood else None,
+        correlation=_correlation(study, covariance),
+        yields=_yields(study, best, covariance),
+        derived=(derived and {name: _derived(study, name, best, covariance) for name in derived}) or None,
+    )
+
+
+def _parameters(study: Study, best: Minimum, covariance: Covariance) -> dict[str, FittedParameter]:
+    centre, width = priors(study.parameters)
+    errors = np.where(covariance.meaningful, covariance.errors, np.nan)
+    pulls = np.where(study.objective.free, (best.point - centre) / width, np.nan)
+    columns = (best.point, errors, ~study.objective.free, best.at_bound, pulls, errors / width)
+    return {
+        name: FittedParameter(
+            value=value,
+            error=_known(error),
+            fixed=fixed,
+            at_bound=at_bound,
+            pull=_known(pull),
+            constraint=_known(constraint),
+        )
+        for name, value, error, fixed, at_bound, pull, constraint in zip(
+            study.parameters.names, *(c.tolist() for c in columns), strict=True
+        )
+    }
+
+
+def _known(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _correlation(study: Study, covariance: Covariance) -> NamedMatrix:
+    table = study.parameters
+    shown = covariance.meaningful & (covariance.errors > 0)
+    if shown.sum() > _LARGEST_CORRELATION:
+        shown = shown & ~np.array([owner.is_vector for owner in table.owners])
+        study.notes.append("the correlation matrix leaves out the entries of vectors, which are too many")
+    entries = np.flatnonzero(shown)
+    errors = covariance.errors[entries]
+    matrix = np.clip(covariance.among(entries) / np.outer(errors, errors), -1, 1)
+    np.fill_diagonal(matrix, 1)
+    return NamedMatrix([table.names[entry] for entry in entries], matrix)
+
+
+def prior_covariance(study: Study) -> Covariance:
+    """What the pull terms alone say of the free nuisances."""
+    table, free = study.parameters, study.objective.free
+    width = np.where(free, np.nan_to_num(priors(table)[1]), 0)
+    lone, blocks = width**2, [np.zeros((len(table), 0))]
+    for correlation in study.spec.correlations:
+        entries = [table.index[name] for name in correlation.entries]
+        blocks.append(np.zeros((len(table), len(entries))))
+        blocks[-1][entries] = width[entries, None] * np.linalg.cholesky(correlation.matrix)
+        lone[entries] = 0
+    return Covariance(np.hstack(blocks), lone, free)
+
+
+def _yields(study: Study, best: Minimum, covariance: Covariance) -> dict[str, dict[str, ComponentYield]]:
+    spec_values = np.where(study.objective.free, study.parameters.start, study.start)
+    before, after = (study.likelihood.yields(point, study.objective.data) for point in (spec_values, best.point))
+    columns = (
+        before.values,
+        prior_covariance(study).propagated(before.jacobian),
+        after.values,
+        covariance.propagated(after.jacobian),
+    )
+    found = {
+        label: ComponentYield(prefit=Estimate(value=a, error=_known(da)), postfit=Estimate(value=b, error=_known(db)))
+        for label, a, da, b, db in zip(after.labels, *(column.tolist() for column in columns), strict=True)
+    }
+    return {
+        name: {own.name: found[name, own.name] for own in components}
+        for name, channel in study.spec.channels.items()
+        if (components := getattr(channel, "components", ())) and (name, components[0].name) in found
+    }
+
+
+def _derived(study: Study, name: str, best: Minimum, covariance: Covariance) -> Estimate:
+    function = Derived(study.spec.definitions[name], study.parameters)
+    gradient = function.gradient(best.point)
+    is_unreliable = (study.objective.free & ~covariance.meaningful & (gradient != 0)).any()
+    error = None if is_unreliable else _known(float(covariance.propagated(gradient[None])[0]))
+    return Estimate(value=float(function.values(best.point[None])[0]), error=error)

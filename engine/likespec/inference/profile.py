@@ -1,0 +1,192 @@
+"""The likelihood minimised over all else, along one parameter or one function of the parameters."""
+
+import bisect
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.inference.roots import crossing
+from likespec.inference.study import LowerMinimum, Study, check_not_below
+from likespec.minimize.factor import Factor, natural_scale
+from likespec.minimize.grid import lowest_minimum
+from likespec.minimize.objective import Minimum
+from likespec.minimize.search import Infeasible
+from likespec.model.derived import Derived
+from likespec.model.likelihood import Likelihood
+from likespec.problems import InferenceError
+
+
+class Conditional(NamedTuple):
+    """The profile at one value. `delta` is −2Δln L from the best fit, and inf where the data are impossible."""
+
+    at: float
+    delta: float
+    slope: float  # of delta
+    curvature: float
+    point: Floats
+    tangent: Floats  # how the point moves with the value
+
+    def signed_root(self, side: float = 1.0) -> tuple[float, float]:
+        """√delta, which is nearly straight, and its slope towards `side`."""
+        root = math.sqrt(self.delta)
+        return root, side * self.slope / (2 * root) if 1e-6 < root < math.inf else math.nan
+
+
+class Profile:
+    """Each conditional fit starts from its neighbours, moved along −H⁻¹ ∂g/∂μ. Raises LowerMinimum below `best`."""
+
+    def __init__(self, best: Minimum, position: int) -> None:
+        self.best, self.position = best, position
+        objective = best.objective
+        self.name = objective.likelihood.parameters.names[position]
+        self.lower, self.upper = float(objective.lower[position]), float(objective.upper[position])
+        self._held = objective.holding(position)
+        self.centre = self._conditional(best)
+        self._known = [self.centre]
+
+    def _conditional(self, minimum: Minimum) -> Conditional:
+        position, hessian = self.position, minimum.hessian
+        active = minimum.interior & self._held.free
+        active[minimum.kinked] = False
+        factor = Factor(hessian, active, self._held.likelihood.separable, natural_scale(hessian, minimum.point), 1e-10)
+        tangent = -factor.solve(hessian[position]) if factor.is_positive else np.zeros(len(active))
+        tangent[position] = 1
+        delta = max(2 * (minimum.value - self.best.value), 0.0)
+        moving = tangent != 0
+        slope, curvature = 2 * minimum.gradient[position], 2 * hessian[position, moving] @ tangent[moving]
+        return Conditional(
+            float(minimum.point[position]), delta, float(slope), float(curvature), minimum.point, tangent
+        )
+
+    def _starts(self, value: float) -> list[Floats]:
+        nearest = min(self._known, key=lambda known: abs(known.at - value))
+        after = bisect.bisect(self._known, value, key=lambda known: known.at)
+        predicted = nearest.point + (value - nearest.at) * nearest.tangent
+        if 0 < after < len(self._known):  # a cubic through both neighbours
+            a, b = self._known[after - 1 : after + 1]
+            width, t = b.at - a.at, (value - a.at) / (b.at - a.at)
+            chord = b.point - a.point
+            predicted = (
+                a.point
+                + t * chord
+                + t * (1 - t) * ((1 - t) * (width * a.tangent - chord) - t * (width * b.tangent - chord))
+            )
+        return [predicted, nearest.point.copy()]
+
+    def _fit(self, value: float) -> Conditional:
+        starts = self._starts(value)
+        for start in starts:
+            start[self.position] = value
+        # Far from what is known, the tangent may lead somewhere worse than staying put.
+        moves = np.abs(starts[0] - starts[1]) * self._scale
+        if moves.max() > 10 and self._held.value(starts[1]) < self._held.value(self._held.within_bounds(starts[0])):
+            starts.reverse()
+        minimum = lowest_minimum(self._held, *starts)
+        check_not_below(self.best, minimum)
+        return self._conditional(minimum)
+
+    @cached_property
+    def _scale(self) -> Floats:
+        return natural_scale(self.best.hessian, self.best.point)
+
+    def at(self, value: float) -> Conditional:
+        known = next((known for known in self._known if known.at == value), None)
+        if known is None:
+            try:
+                known = self._fit(value)
+            except Infeasible:
+                return Conditional(value, math.inf, math.nan, math.nan, self.best.point, self.centre.tangent)
+            except InferenceError as error:
+                raise InferenceError(f"with '{self.name}' held at {value:.6g}, {error}") from None
+            bisect.insort(self._known, known, key=lambda known: known.at)
+        return known
+
+    def possible_at(self, value: float) -> Conditional:
+        """As `at`, but a value that the data rule out entirely is a failure."""
+        known = self.at(value)
+        if math.isinf(known.delta):
+            point = np.where(np.arange(len(known.point)) == self.position, value, known.point)
+            faults = self._held.likelihood.faults(point, self._held.data)
+            cause = f": {faults[0].message}" if faults else ""
+            raise InferenceError(f"the data are impossible with '{self.name}' = {value:.6g}{cause}")
+        return known
+
+    def first_guess(self, level: float, side: float = 1.0) -> float:
+        """The distance from the best fit at which delta should reach `level`, from what is known on that side."""
+        centre = self.centre
+        beyond = [k for k in self._known if side * (k.at - centre.at) > 0 and k.signed_root(side)[1] > 0]
+        if beyond:
+            nearest = min(beyond, key=lambda known: abs(math.sqrt(known.delta) - math.sqrt(level)))
+            root, slope = nearest.signed_root(side)
+            distance = abs(nearest.at - centre.at)
+            return max(distance + (math.sqrt(level) - root) / slope, distance / 10)
+        slope, curvature = max(side * centre.slope, 0.0), max(centre.curvature, 0.0)
+        growth = slope + math.sqrt(slope**2 + 2 * curvature * level)
+        return 2 * level / growth if 0 < growth < math.inf else abs(centre.at) or 1.0
+
+    def end(self, level: float, side: float) -> float:
+        """The nearest value on one side where delta reaches `level`; ±inf if it does not within the bounds."""
+        centre = self.centre.at
+        bound = self.upper if side > 0 else self.lower
+        reach = abs(bound - centre)
+
+        def excess(distance: float) -> tuple[float, float]:
+            root, slope = self.at(bound if distance >= reach else centre + side * distance).signed_root(side)
+            return root - math.sqrt(level), slope
+
+        return centre + side * (crossing(excess, self.first_guess(level, side), reach) if reach > 0 else math.inf)
+
+
+class DerivedProfile(Profile):
+    """The profile along a function of the parameters, by the method of multipliers."""
+
+    def __init__(self, best: Minimum, name: str, function: Derived, error: float) -> None:
+        self.best, self.name, self.lower, self.upper = best, name, -math.inf, math.inf
+        self._function = function
+        likelihood = best.objective.likelihood
+        self._held = replace(
+            best.objective, likelihood=Likelihood(likelihood.parameters, [*likelihood.terms, function])
+        )
+        value = float(function.values(best.point[None])[0])
+        if not math.isfinite(value):
+            raise InferenceError(f"'{name}' is not finite at the best fit")
+        self._error = error if 0 < error < math.inf else abs(value) or 1.0
+        self.centre = Conditional(value, 0, 0, 2 / self._error**2, best.point, np.zeros(len(best.point)))
+        self._known = [self.centre]
+
+    def _fit(self, value: float) -> Conditional:
+        objective = self.best.objective
+        nearest = min(self._known, key=lambda known: abs(known.at - value))
+        unit = max(self._error, abs(value - self.centre.at) / 10)
+        point, multiplier, stiffness, missed = nearest.point, nearest.slope / 2, 100 / unit**2, math.inf
+        for _ in range(25):
+            tie = self._function.tied(value + multiplier / stiffness, stiffness)
+            point = lowest_minimum(self._held.on((*objective.data, tie)), point, point).point
+            miss = value - float(self._function.values(point[None])[0])
+            multiplier += stiffness * miss
+            rise = objective.value(point) - self.best.value
+            if rise < -1e-4 - 1e-13 * abs(self.best.value):
+                raise LowerMinimum(point)
+            if abs(miss) < 1e-5 * unit:
+                return Conditional(
+                    value, max(2 * (rise + multiplier * miss), 0), 2 * multiplier, math.nan, point, nearest.tangent
+                )
+            if abs(miss) > 0.9 * missed and stiffness * unit**2 > 1e5:
+                break
+            stiffness *= 10 if abs(miss) > 0.1 * missed else 1
+            missed = abs(miss)
+        raise Infeasible(f"no parameters give '{self.name}' = {value:.6g}")
+
+
+def profile_of_interest(study: Study) -> Profile:
+    """The profile along the study's parameter of interest, which may be a definition."""
+    best, covariance = study.certified_best()
+    if study.poi_name in study.parameters.index:
+        return Profile(best, study.poi)
+    function = Derived(study.spec.definitions[study.poi_name], study.parameters)
+    error = float(covariance.propagated(function.gradient(best.point)[None])[0])
+    return DerivedProfile(best, study.poi_name, function, error)

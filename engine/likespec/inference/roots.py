@@ -1,0 +1,39 @@
+"""Where a rising function crosses zero, when each value of it costs a fit."""
+
+import math
+from collections.abc import Callable
+
+from likespec.problems import InferenceError
+
+_TOLERANCE = 3e-4  # on the function, in standard deviations; the last Newton step squares it
+_FARTHEST = 1e12  # times the first guess
+
+
+def crossing(function: Callable[[float], tuple[float, float]], guess: float, reach: float) -> float:
+    """The distance in (0, reach] at which `function`, giving a value and a slope, rises through zero.
+
+    It must be negative at 0, and may be inf where it is not defined. Returns inf if it stays negative.
+    """
+    near, far = 0.0, math.inf
+    distance = min(guess, reach)
+    for attempt in range(200):
+        value, slope = function(distance)
+        if value < 0:
+            if distance >= min(reach, _FARTHEST * guess):
+                return math.inf
+            near = distance
+        else:
+            far = distance
+        proposal = distance - value / slope if slope > 0 and math.isfinite(value) else math.nan
+        if abs(value) < _TOLERANCE and near <= proposal <= min(far, reach) and abs(proposal / distance - 1) < 0.01:
+            return proposal
+        if far - near <= 1e-9 * near or far < guess / _FARTHEST:
+            return near
+        if math.isinf(far):
+            longest = distance * (4 if attempt < 4 else 30)
+            distance = min(proposal if proposal > near else math.inf, longest, reach)
+        elif near < proposal < far and attempt % 8 < 7:
+            distance = proposal
+        else:
+            distance = (near + far) / 2 if near > far / 10 else far / 10 if near == 0 else math.sqrt(near * far)
+    raise InferenceError("the search for where the likelihood ratio reaches its threshold did not converge")

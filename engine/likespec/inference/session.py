@@ -1,0 +1,83 @@
+"""Running inferences in order, sharing what they have in common."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from likespec.inference.result import Failure, Result
+from likespec.inference.study import COMMON_OPTIONS, LowerMinimum, Setting, Study
+from likespec.model.likelihood import Likelihood
+from likespec.problems import InferenceError
+from likespec.spec.types import Inference, Spec
+
+_MOST_RESTARTS = 8
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> Any:
+    """At the sizes of these fits, BLAS threads cost more than they gain."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+class Session:
+    """One run. The inference of kind K is the function `run(study, **options)` in the module of that name."""
+
+    def __init__(self, spec: Spec, likelihood_of: Callable[[tuple[str, ...] | None], Likelihood]) -> None:
+        self.spec = spec
+        self.results: dict[str, Result] = {}
+        self._likelihood_of = likelihood_of
+        self._settings: dict[str, Setting] = {}
+        self._restarts = 0
+
+    def run(self, inferences: Iterable[Inference]) -> dict[str, Result]:
+        """If one finds a lower minimum than the best fit, all that rest on that fit are done again."""
+        inferences = list(inferences)
+        with one_blas_thread(), np.errstate(all="ignore"):
+            while pending := [inference for inference in inferences if inference.name not in self.results]:
+                inference = pending[0]
+                try:
+                    self.results[inference.name] = self._answer(inference)
+                except LowerMinimum as lower:
+                    key = _setting_key(inference.options)
+                    self._restarts += 1
+                    self._settings[key].restart_from(lower.point)
+                    for stale in (i for i in inferences if _setting_key(i.options) == key or i.kind == "combine"):
+                        self.results.pop(stale.name, None)
+                except InferenceError as error:
+                    self.results[inference.name] = Failure(kind=inference.kind, reason=str(error))
+        return {inference.name: self.results[inference.name] for inference in inferences}
+
+    def _answer(self, inference: Inference) -> Result:
+        options = inference.options
+        key = _setting_key(options)
+        if key not in self._settings:
+            channels = tuple(sorted(options["channels"])) if "channels" in options else None
+            self._settings[key] = Setting(self.spec, self._likelihood_of(channels), options)
+        setting = self._settings[key]
+        study = Study(self.spec, setting, options.get("poi", self.spec.poi), self)
+        if setting.seed is not None:
+            if self._restarts > _MOST_RESTARTS:
+                raise InferenceError(
+                    "the likelihood has many minima, and lower ones keep turning up; search with a 'grid'"
+                )
+            study.notes.append(
+                "the likelihood has several minima: the fit was restarted from a lower one than the first"
+            )
+        own = {name: value for name, value in options.items() if name not in COMMON_OPTIONS}
+        answer: Result = import_module(f"likespec.inference.{inference.kind}").run(study, **own)
+        return replace(answer, notes=tuple(dict.fromkeys([*study.notes, *answer.notes])))
+
+
+def _setting_key(options: Mapping[str, Any]) -> str:
+    return json.dumps([options.get(name) for name in COMMON_OPTIONS if name != "poi"], sort_keys=True)

@@ -1,0 +1,42 @@
+"""Numbers as text, rounded to their errors."""
+
+import math
+
+from likespec.inference.result import Cell, Estimate, Span
+
+
+def text_of(cell: Cell) -> str:
+    match cell:
+        case None:
+            return ""
+        case Estimate(value=value, error=error):
+            if not error or not math.isfinite(error + value):
+                return f"{value:.6g}"
+            (shown, spread), power = _rounded([value, error], error)
+            return f"({shown} ± {spread})e{power}" if power else f"{shown} ± {spread}"
+        case Span():
+            return _span(cell)
+        case float():
+            return f"{cell:.4g}" if not 1e4 <= abs(cell) < 1e6 else f"{cell:.0f}"
+    return str(cell)
+
+
+def _rounded(values: list[float], error: float) -> tuple[list[str], int]:
+    """The values to the second digit of the error, and the power of ten that they share."""
+    last = int(f"{error:.1e}".split("e")[1]) - 1
+    first = math.floor(math.log10(max(*map(abs, values), error)))
+    power = first if first < -3 or last > 3 else 0
+    decimals = min(max(power - last, 0), 17)
+    return [f"{round(value, -last) / 10.0**power + 0.0:.{decimals}f}" for value in values], power
+
+
+def _span(span: Span) -> str:
+    value, lower, upper = span
+    if lower is None or upper is None or not math.isfinite(value) or lower == upper:
+        return f"{value:.4g}  [{'−∞' if lower is None else f'{lower:.4g}'}, {'∞' if upper is None else f'{upper:.4g}'}]"
+    below, above = value - lower, upper - value
+    error = min(side for side in (below, above) if side > 0.01 * (upper - lower))
+    (shown, up, down, low, high), power = _rounded([value, above, below, lower, upper], error)
+    if power:
+        return f"({shown} +{up} −{down})e{power}  [{low}e{power}, {high}e{power}]"
+    return f"{shown} +{up} −{down}  [{low}, {high}]"
