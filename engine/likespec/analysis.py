@@ -20,6 +20,7 @@ from likespec.source.schema import check_inference
 from likespec.spec.build import build_spec
 from likespec.spec.inferences import build_inference
 from likespec.spec.types import Inference, Spec
+from likespec.workers.pool import Workers
 
 if TYPE_CHECKING:
     from likespec.inference.breakdown import BreakdownResult
@@ -40,15 +41,24 @@ if TYPE_CHECKING:
     from likespec.inference.significance import SignificanceResult
 
 
-def load(source: str | Path | Mapping[str, Any], *, values: Mapping[str, Any] | None = None) -> Analysis:
+def load(
+    source: str | Path | Mapping[str, Any],
+    *,
+    values: Mapping[str, Any] | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> Analysis:
     """Read and check a spec, a model of another program, or a spec given as a dict.
 
-    `values` replace those of parameters and constant definitions. Raises InputError with every mistake.
+    `values` replace those of parameters and constant definitions. Long work runs in `jobs` local processes, or on the
+    Dask cluster at the address `scheduler`. Raises InputError with every mistake.
     """
     files, problems = DataFiles(), Problems()
     try:
         documents = open_documents(source, files, problems)
-        return Analysis(build_spec(documents.document(), files, problems, settings=values), values)
+        return Analysis(
+            build_spec(documents.document(), files, problems, settings=values), values, Workers(jobs, scheduler)
+        )
     finally:
         files.close()
 
@@ -59,8 +69,9 @@ class Analysis:
     The methods raise InputError for a mistake in the options, and InferenceError where there is no answer.
     """
 
-    def __init__(self, spec: Spec, values: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, spec: Spec, values: Mapping[str, Any] | None = None, workers: Workers | None = None) -> None:
         self.spec = spec
+        self.workers = workers or Workers()
         self._values = values or {}
         self._likelihoods: dict[tuple[str, ...] | None, Likelihood] = {}
         check_model(spec, self.likelihood())
@@ -83,7 +94,7 @@ class Analysis:
 
     def run(self, only: str | Iterable[str] | None = None) -> Results:
         """The spec's inferences, or some of them. One that fails gives a Failure, and the others still run."""
-        results = Session(self.spec, self.likelihood).run(chosen_inferences(self.spec.inferences, only))
+        results = Session(self.spec, self.likelihood, self.workers).run(chosen_inferences(self.spec.inferences, only))
         return Results(self.spec.title, results, provenance(self.spec, self._values))
 
     def infer(self, kind: str, **options: Any) -> Any:
@@ -93,7 +104,7 @@ class Analysis:
             raise InputError(*problems)
         inference = build_inference(f"{kind}()", options, self.spec, place)
         needed = _with_needs({**self.spec.inferences, inference.name: inference}, [inference.name])
-        result = Session(self.spec, self.likelihood).run(needed)[inference.name]
+        result = Session(self.spec, self.likelihood, self.workers).run(needed)[inference.name]
         if isinstance(result, Failure):
             raise InferenceError(result.reason)
         return result

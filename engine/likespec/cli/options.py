@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from likespec.problems import Place, mistake
+from likespec.workers.pool import available_cores
 
 
 def add_spec(parser: argparse.ArgumentParser) -> None:
@@ -11,6 +12,14 @@ def add_spec(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="replace the value of a parameter or constant"
     )
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--jobs", type=int, default=available_cores(), metavar="N", help="local processes; by default one for each core"
+    )
+    where.add_argument("--scheduler", metavar="ADDRESS", help="do long work on this Dask cluster")
 
 
 def set_values(options: argparse.Namespace) -> dict[str, float]:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -14,27 +13,20 @@ from likespec.inference.study import COMMON_OPTIONS, LowerMinimum, Setting, Stud
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError
 from likespec.spec.types import Inference, Spec
+from likespec.workers.pool import Workers
+from likespec.workers.threads import one_blas_thread
 
 _MOST_RESTARTS = 8
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> Any:
-    """At the sizes of these fits, BLAS threads cost more than they gain."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 class Session:
     """One run. The inference of kind K is the function `run(study, **options)` in the module of that name."""
 
-    def __init__(self, spec: Spec, likelihood_of: Callable[[tuple[str, ...] | None], Likelihood]) -> None:
+    def __init__(
+        self, spec: Spec, likelihood_of: Callable[[tuple[str, ...] | None], Likelihood], workers: Workers | None = None
+    ) -> None:
         self.spec = spec
+        self.workers = workers or Workers()
         self.results: dict[str, Result] = {}
         self._likelihood_of = likelihood_of
         self._settings: dict[str, Setting] = {}
@@ -43,7 +35,7 @@ class Session:
     def run(self, inferences: Iterable[Inference]) -> dict[str, Result]:
         """If one finds a lower minimum than the best fit, all that rest on that fit are done again."""
         inferences = list(inferences)
-        with one_blas_thread(), np.errstate(all="ignore"):
+        with self.workers.run(), one_blas_thread(), np.errstate(all="ignore"):
             while pending := [inference for inference in inferences if inference.name not in self.results]:
                 inference = pending[0]
                 try:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from likespec.analysis import load
-from likespec.cli.options import add_spec, set_values
+from likespec.cli.options import add_spec, add_workers, set_values
 from likespec.inference.result import Failure
 from likespec.outputs import check_output, write_text
 from likespec.report.terminal import printable
@@ -13,6 +13,7 @@ from likespec.report.terminal import printable
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
+    add_workers(parser)
     parser.add_argument("--only", action="append", metavar="NAME", help="run only this inference; may be repeated")
     parser.add_argument(
         "--json", metavar="FILE", help="write the results as JSON; - writes nothing else to standard output"
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    analysis = load(options.spec, values=set_values(options))
+    analysis = load(options.spec, values=set_values(options), jobs=options.jobs, scheduler=options.scheduler)
     inputs = analysis.spec.inputs
     if options.json not in (None, "-"):
         check_output(Path(options.json), inputs)
