@@ -75,5 +75,5 @@ def _stop(executor: ProcessPoolExecutor, owner: int) -> None:
         return
     # Before Python 3.14 an executor has no public way to stop tasks that are running.
     for process in list((executor._processes or {}).values()):
-        process.kill()
+        process.terminate()
     executor.shutdown()
