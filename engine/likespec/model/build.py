@@ -6,12 +6,22 @@ from itertools import repeat
 import numpy as np
 
 from likespec.model.channels.binned import MultinomialBins, PoissonBins
+from likespec.model.channels.binomial import Binomial
+from likespec.model.channels.gaussian import LeastSquares
 from likespec.model.channels.unbinned import Events
 from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
 from likespec.model.pulls import pull_terms
 from likespec.model.term import Term
-from likespec.spec.types import BinnedChannel, Channel, CountingChannel, Spec, UnbinnedChannel
+from likespec.spec.types import (
+    BinnedChannel,
+    BinomialChannel,
+    Channel,
+    CountingChannel,
+    GaussianChannel,
+    Spec,
+    UnbinnedChannel,
+)
 
 
 def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Likelihood:
@@ -34,6 +44,10 @@ def _channel_terms(channels: Sequence[Channel], table: ParameterTable) -> list[T
                 poisson.append(channel)
             case UnbinnedChannel():
                 terms.append(Events(channel, table))
+            case GaussianChannel():
+                terms.append(LeastSquares(channel, table))
+            case BinomialChannel():
+                terms.append(Binomial(channel, table))
     return [PoissonBins(poisson, table), *terms] if poisson else terms
 
 

@@ -62,6 +62,7 @@ class Term(ABC):
     # Capabilities. An inference asks for these, never for the kind of channel.
     measurements: int | None = None  # independent numbers in the saturated model; None if there is no such model
     not_a_likelihood: str | None = None  # why its differences do not follow Wilks' theorem; then errors are sandwiches
+    is_sum_of_squares = False  # then Gauss-Newton steps, with the POSITIVE Hessian, are the safest way down
     separable: Indices = np.empty(0, dtype=int)  # entries among which this term's Hessian is diagonal
     notes: tuple[str, ...] = ()
 
@@ -84,6 +85,14 @@ class Term(ABC):
     def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
         """Add the variance of the gradient to `total.hessian`. For a likelihood that is the Hessian itself."""
         self.add(theta, data, total)
+
+    def add_sensitivity(self, theta: Floats, data: Data, total: Evaluation) -> None:
+        """Add the response of the gradient to the parameters, the bread of a sandwich, to `total.hessian`."""
+        self.add(theta, data, total)
+
+    def reweighted(self, point: Floats, data: Data) -> Data | None:
+        """The data with the weights that belong to this point, if they hold others."""
+        return None
 
     def fault(self, point: Floats, data: Data) -> Problem | None:
         """Why the value is not finite at this point, if it is not."""
