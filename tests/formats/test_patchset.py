@@ -5,8 +5,8 @@ import jsonpatch
 import pytest
 
 from likespec.data.files import DataFiles
-from likespec.formats.patchset import Patchset
 from likespec.formats.pyhf import workspace_document
+from likespec.formats.pyhf.patchset import Patchset
 from likespec.problems import InputError, Place
 
 PLACE = Place("p.json")

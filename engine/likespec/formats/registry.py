@@ -8,7 +8,7 @@ from likespec.data.files import DataFiles
 from likespec.problems import Place, mistake
 
 if TYPE_CHECKING:
-    from likespec.formats.patchset import Patchset
+    from likespec.formats.pyhf.patchset import Patchset
 
 # What importers keep between calls, so that the points of a sweep share what they have in common.
 Memo = dict[Any, Any]
@@ -29,7 +29,7 @@ def read_foreign(path: Path, options: Mapping[str, Any], files: DataFiles, memo:
 
 
 def open_patchset(path: Path, files: DataFiles, memo: Memo) -> "Patchset":
-    from likespec.formats.patchset import Patchset
+    from likespec.formats.pyhf.patchset import Patchset
 
     if ("patchset", path) not in memo:
         memo["patchset", path] = Patchset(files.json(path), Place(str(path)))

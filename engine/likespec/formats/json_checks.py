@@ -1,4 +1,4 @@
-"""Checks on the JSON values of pyhf's files. They raise mistakes without a place, which the caller knows."""
+"""Checks on the JSON values of pyhf and HS3 files. They raise mistakes without a place, which the caller knows."""
 
 import math
 from collections.abc import Collection, Iterator

@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any
 
-from likespec.formats.pyhf_checks import check_version, fields, inside, is_finite, items, named, shown
+from likespec.formats.json_checks import check_version, fields, inside, is_finite, items, named, shown
 from likespec.problems import Place, Problems, mistake, suggest
 
 MAX_OPERATIONS = 100_000

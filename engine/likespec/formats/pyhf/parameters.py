@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from likespec.formats.pyhf_checks import fields, items, numbers, shown
+from likespec.formats.json_checks import fields, items, numbers, shown
 from likespec.problems import mistake
 
 _GAMMA_BOUNDS = (1e-10, 10.0)

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from likespec.formats import pyhf_parameters as implied
-from likespec.formats.pyhf_checks import check_version, fields, inside, items, named, numbers, shown
-from likespec.formats.pyhf_parameters import Parameter
-from likespec.formats.pyhf_samples import MODIFIER_TYPES, Sample, read_sample
+from likespec.formats.json_checks import check_version, fields, inside, items, named, numbers, shown
+from likespec.formats.pyhf import parameters as implied
+from likespec.formats.pyhf.parameters import Parameter
+from likespec.formats.pyhf.samples import MODIFIER_TYPES, Sample, read_sample
 from likespec.problems import Place, Problems, mistake, suggest
 
 _ALPHAS = {"histosys", "normsys"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from likespec.expressions import quoted
-from likespec.formats.pyhf_checks import fields, inside, is_finite, items, numbers, shown
+from likespec.formats.json_checks import fields, inside, is_finite, items, numbers, shown
 from likespec.problems import InputError, Place, Problems, mistake, suggest
 
 MODIFIER_TYPES = ("histosys", "lumi", "normfactor", "normsys", "shapefactor", "shapesys", "staterror")
