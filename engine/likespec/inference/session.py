@@ -13,6 +13,7 @@ from likespec.inference.study import COMMON_OPTIONS, LowerMinimum, Setting, Stud
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError
 from likespec.spec.types import Inference, Spec
+from likespec.workers.digest import made_from
 from likespec.workers.pool import Workers
 from likespec.workers.threads import one_blas_thread
 
@@ -55,7 +56,9 @@ class Session:
         key = _setting_key(options)
         if key not in self._settings:
             channels = tuple(sorted(options["channels"])) if "channels" in options else None
-            self._settings[key] = Setting(self.spec, self._likelihood_of(channels), options)
+            likelihood = self._likelihood_of(channels)
+            made_from(likelihood, (replace(self.spec, file="", inputs=(), inferences={}), channels))
+            self._settings[key] = Setting(self.spec, likelihood, options)
         setting = self._settings[key]
         study = Study(self.spec, setting, options.get("poi", self.spec.poi), self)
         if setting.seed is not None:

@@ -12,8 +12,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
 from typing import Any
 
-from likespec.problems import InferenceError
-from likespec.workers.parcel import Parcel, perform
+from likespec.workers.parcel import Parcel, WorkersLost, perform
 
 
 class LocalProcesses:
@@ -29,7 +28,7 @@ class LocalProcesses:
             for future in as_completed(numbers):
                 yield numbers[future], future.result()
         except BrokenExecutor:
-            raise InferenceError(
+            raise WorkersLost(
                 "a worker process was killed, as happens when memory runs out; run again, with fewer --jobs"
             ) from None
 
@@ -59,7 +58,7 @@ def _interrupts_held() -> Iterator[None]:
 
 
 def _prepare(parent: int) -> None:
-    """Ctrl-C is for the parent to handle, and only the parent draws on the terminal."""
+    """Ctrl-C is for the parent to handle. A worker ends when the parent does, even if that is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 

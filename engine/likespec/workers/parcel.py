@@ -2,15 +2,20 @@
 
 import pickle
 import secrets
-import threading
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from likespec.problems import InferenceError
+from likespec.workers.progress import within_a_task
 from likespec.workers.threads import one_blas_thread
 
-_opened = threading.local()  # Dask runs tasks in threads, and what they work on need not be thread-safe
+_opened: dict[str, Any] = {}
+
+
+class WorkersLost(InferenceError):
+    """The work was cut short by no fault of the model, so a rerun may finish it."""
 
 
 class Parcel:
@@ -23,9 +28,9 @@ class Parcel:
 
 
 def perform(parcel: Parcel, task: Any) -> Any:
-    if getattr(_opened, "token", None) != parcel.token:
-        _opened.contents = pickle.loads(parcel.contents)
-        _opened.token = parcel.token
-    function, shared = _opened.contents
-    with one_blas_thread(), np.errstate(**parcel.float_errors):
+    if parcel.token not in _opened:
+        _opened.clear()
+        _opened[parcel.token] = pickle.loads(parcel.contents)
+    function, shared = _opened[parcel.token]
+    with within_a_task(), one_blas_thread(), np.errstate(**parcel.float_errors):
         return function(shared, task)
