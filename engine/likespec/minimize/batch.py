@@ -1,0 +1,137 @@
+"""Many fits of one likelihood at once. Each method takes over the fits that the cheaper one before it has left."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from likespec.arrays import Floats, Indices
+from likespec.minimize.batch_newton import newton
+from likespec.minimize.batch_quasi_newton import quasi_newton
+from likespec.minimize.batch_tools import BatchMinima, batch_length, values_at
+from likespec.minimize.objective import Objective
+from likespec.minimize.search import Infeasible, minimize
+from likespec.model.likelihood import select
+from likespec.model.starts import _candidates
+from likespec.model.term import Order
+from likespec.problems import InferenceError
+
+__all__ = ["BatchMinima", "minimize_batch", "values_at"]
+
+_NEWTON_UP_TO = 8  # parameters; above, own Hessians cost more than the steps that they save
+_BARRIER_STRENGTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
+_MOST_RELEASED = 3
+_GRID_FLOATS = 4_000_000
+
+
+def minimize_batch(objective: Objective, starts: Floats, hessian: Floats | None = None) -> BatchMinima:
+    """Fit each data set of `objective.data` from its row of `starts`; either may be one for all.
+
+    Held parameters keep each row's own values. `hessian` is a typical one; by default that expected at the first start.
+    """
+    starts = np.atleast_2d(starts)
+    count = max(len(starts), batch_length(objective.data)) if len(starts) else 0
+    points = objective.within_bounds(np.broadcast_to(starts, (count, starts.shape[1]))).astype(float)
+    axes = {position: values for position, values in objective.grid.items() if objective.free[position]}
+    with np.errstate(all="ignore"):
+        return _on_grid(objective, points, axes, hessian) if axes and count else _local(objective, points, hessian)
+
+
+def _local(objective: Objective, points: Floats, hessian: Floats | None) -> BatchMinima:
+    values = values_at(objective, points) if len(points) else np.empty(0)
+    if not objective.free.any():
+        return BatchMinima(points, values, np.isfinite(values))
+    fits = BatchMinima(points, values, np.zeros(len(points), dtype=bool))
+    _find_valid_starts(objective, fits)
+    if objective.minimizer == "newton" and len(rows := _unfinished(fits)):
+        if np.count_nonzero(objective.free) > _NEWTON_UP_TO:
+            quasi_newton(objective, rows, fits, _expected(objective, points[rows[0]]) if hessian is None else hessian)
+        blocked = newton(objective, _unfinished(fits), fits)
+        if blocked.any():
+            _follow_barrier(objective, np.flatnonzero(blocked), fits)
+    for row in _unfinished(fits):
+        _finish_alone(objective, row, fits)
+    return fits
+
+
+def _unfinished(fits: BatchMinima) -> Indices:
+    return np.flatnonzero(~fits.converged & np.isfinite(fits.values))
+
+
+def _expected(objective: Objective, point: Floats) -> Floats:
+    likelihood = objective.likelihood
+    return likelihood.evaluate(point[None], likelihood.asimov(point), Order.POSITIVE).hessian[0]
+
+
+def _find_valid_starts(objective: Objective, fits: BatchMinima) -> None:
+    rows, table = np.flatnonzero(np.isinf(fits.values)), objective.likelihood.parameters
+    for candidate in _candidates(table.start, objective.free, table.has_pull_term):
+        if not len(rows):
+            return
+        fits.points[rows] = objective.within_bounds(np.where(objective.free, candidate, fits.points[rows]))
+        fits.values[rows] = values_at(objective, fits.points[rows], rows)
+        rows = rows[np.isinf(fits.values[rows])]
+
+
+def _follow_barrier(objective: Objective, rows: Indices, fits: BatchMinima) -> None:
+    """Keep expectations above zero by a barrier, and weaken it until it does not matter."""
+    own = objective.on(select(objective.data, rows))
+    inner = BatchMinima(fits.points[rows], fits.values[rows], fits.converged[rows])
+    for strength in _BARRIER_STRENGTHS:
+        data = own.likelihood.softened(own.data, strength)
+        if data is None:
+            return
+        newton(own.on(data), np.arange(len(rows)), inner, stops_at_edges=False)
+    values = values_at(own, inner.points)
+    found = inner.converged & (values <= fits.values[rows] + 1e-5)
+    fits.points[rows[found]], fits.values[rows[found]] = inner.points[found], values[found]
+    fits.converged[rows[found]] = True
+
+
+def _finish_alone(objective: Objective, row: int, fits: BatchMinima) -> None:
+    start = fits.points[row].copy()
+    try:
+        minimum = minimize(objective.on(select(objective.data, slice(row, row + 1))), start, start)
+    except InferenceError as error:
+        fits.values[row] = np.inf if isinstance(error, Infeasible) else np.nan
+    else:
+        fits.points[row], fits.values[row], fits.converged[row] = minimum.point, minimum.value, True
+
+
+def _on_grid(objective: Objective, points: Floats, axes: dict[int, Floats], hessian: Floats | None) -> BatchMinima:
+    nodes = int(np.prod([len(values) for values in axes.values()]))
+    length = max(_GRID_FLOATS // (nodes * points.shape[1]), 1)
+    parts = [slice(first, first + length) for first in range(0, len(points), length)]
+    found = [_search(objective.on(select(objective.data, part)), points[part], axes, hessian) for part in parts]
+    return BatchMinima(*(np.concatenate(field) for field in zip(*found, strict=True)))
+
+
+def _search(objective: Objective, points: Floats, axes: dict[int, Floats], hessian: Floats | None) -> BatchMinima:
+    """Profile every data set over the grid, then release its deepest valleys."""
+    held, objective, profiles = objective.holding(list(axes)), replace(objective, grid={}), []
+    for node in itertools.product(*axes.values()):
+        starts = points.copy()
+        starts[:, list(axes)] = node
+        profiles.append(_local(held, starts, hessian))
+    depths = np.nan_to_num([profile.values for profile in profiles], nan=np.inf, posinf=np.inf)
+    floors = _valley_depths(depths.reshape(*map(len, axes.values()), -1)).reshape(depths.shape)
+    ends = np.stack([profile.points for profile in profiles])
+    best = _local(objective, points, hessian)
+    for nodes in np.argsort(floors, axis=0, kind="stable")[:_MOST_RELEASED]:
+        rows = np.flatnonzero(np.isfinite(floors[nodes, np.arange(len(nodes))]))
+        found = _local(objective.on(select(objective.data, rows)), ends[nodes[rows], rows], hessian)
+        is_lower = found.converged & ~(found.values >= best.values[rows])
+        for field, lower in zip(best, found, strict=True):
+            field[rows[is_lower]] = lower[is_lower]
+    missed = best.values > depths.min(axis=0) + 1e-5
+    best.values[missed], best.converged[missed] = np.nan, False
+    return best
+
+
+def _valley_depths(depths: Floats) -> Floats:
+    """The depths of the nodes that no neighbour is below, and inf elsewhere. The last axis runs over data sets."""
+    is_valley = np.ones(depths.shape, dtype=bool)
+    for axis in range(depths.ndim - 1):
+        rises = np.diff(depths, axis=axis, prepend=np.inf, append=np.inf)
+        is_valley &= ~(np.delete(rises, -1, axis) > 0) & ~(np.delete(rises, 0, axis) < 0)
+    return np.where(is_valley, depths, np.inf)

@@ -1,0 +1,1 @@
+"""Pseudo-experiments: drawing them reproducibly, and turning them into probabilities."""
