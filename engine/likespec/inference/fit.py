@@ -10,6 +10,7 @@ from likespec.inference.result import Estimate, NamedMatrix, Result, Table, fact
 from likespec.inference.study import Study
 from likespec.minimize.covariance import Covariance
 from likespec.minimize.objective import Minimum
+from likespec.model.channels.ordinary import OrdinaryLeastSquares
 from likespec.model.derived import Derived
 from likespec.model.pulls import priors
 
@@ -31,6 +32,12 @@ class ComponentYield:
 
 
 @result
+class Scatter:
+    sigma: float  # the standard deviation of the rows, estimated from their residuals
+    dof: float  # rows less the parameters that they measure; a parameter shared with other terms counts in part
+
+
+@result
 class FitResult(Result):
     kind: ClassVar[str] = "fit"
     parameters: Mapping[str, FittedParameter]
@@ -39,6 +46,7 @@ class FitResult(Result):
     correlation: NamedMatrix
     yields: Mapping[str, Mapping[str, ComponentYield]]
     derived: Mapping[str, Estimate] | None = None
+    residuals: Mapping[str, Scatter] | None = None  # for each channel that is fitted by ordinary least squares
 
     def tables(self) -> list[Table]:
         parameters = self.parameters.items()
@@ -58,18 +66,32 @@ class FitResult(Result):
             Table(("parameter", "value", ""), free),
             Table(("nuisance", "value", "pull", "constraint"), pulled),
             Table(("channel", "component", "yield before", "yield after"), yields),
+            Table(
+                ("channel", "residual σ", "degrees of freedom"),
+                [(name, own.sigma, f"{own.dof:g}") for name, own in (self.residuals or {}).items()],
+            ),
             facts(("−ln L", self.nll and f"{self.nll:.3f}"), ("deviance", self.deviance and f"{self.deviance:.3f}")),
         ]
 
 
 def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
     best, covariance = study.certified_best()
-    likelihood, data = study.likelihood, study.objective.data
-    if likelihood.not_a_likelihood:
-        study.notes.append(f"the errors are sandwich errors, since {likelihood.not_a_likelihood}")
+    likelihood, data = study.likelihood, best.objective.data
+    for term in likelihood.terms:
+        if term.not_a_likelihood and term.has_sandwich_errors:
+            study.notes.append(f"the errors are sandwich errors, since {term.not_a_likelihood}")
     is_saturable = all(term.measurements is not None for term in likelihood.terms)
     nll = best.value + float(likelihood.constant(data)[0])
+    scatter = {}
+    for term, own in zip(likelihood.terms, data, strict=True):
+        if isinstance(term, OrdinaryLeastSquares):
+            sigma, dof = term.scatter(best.point, own, covariance.leverages[term])
+            scatter[term.name] = Scatter(sigma=sigma, dof=round(dof, 3))
+            if term.is_perfect(best.point, own):
+                study.notes.append(f"the model fits channel '{term.name}' all but exactly, so the errors are next to 0")
+                nll = math.nan
     return FitResult(
+        residuals=scatter or None,
         parameters=_parameters(study, best, covariance),
         nll=nll if math.isfinite(nll) else None,
         deviance=max(2 * best.value, 0.0) if is_saturable and not likelihood.not_a_likelihood else None,

@@ -1,6 +1,7 @@
 """Errors from the curvature at a minimum, where it supports them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,12 +9,14 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.minimize.factor import Factor, natural_scale
 from likespec.minimize.objective import Minimum
-from likespec.model.term import Order
+from likespec.model.term import Data, Evaluation, Order, Term
 from likespec.problems import InferenceError
 
 # Eigenvalues of the Hessian scaled to a unit diagonal.
 _SUSPICIOUS = 1e-4
 _SINGULAR = 1e-13
+
+_NO_CURVATURE = "the likelihood has no finite curvature at the best fit, so there are no errors"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,7 @@ class Covariance:
     root: Floats
     lone: Floats
     meaningful: Mask
+    leverages: Mapping[Term, float] = field(default_factory=dict)  # how many parameters a sum of squares measures
 
     @cached_property
     def errors(self) -> Floats:
@@ -63,7 +67,7 @@ def factorised(minimum: Minimum) -> Factor:
                 "the data do not tell them apart; fix one or give it a pull term"
             )
     if not factor.is_positive:
-        raise InferenceError("the likelihood has no finite curvature at the best fit, so there are no errors")
+        raise InferenceError(_NO_CURVATURE)
     return factor
 
 
@@ -85,17 +89,36 @@ def covariance_at(minimum: Minimum, factor: Factor | None = None) -> Covariance:
     factor = factor or factorised(minimum)
     covariance = Covariance(factor.whitening(), factor.lone_variances(), minimum.interior)
     if objective.likelihood.not_a_likelihood:
-        active = np.flatnonzero(minimum.interior)
-        inverse = covariance.among(active)
-        variance = objective.likelihood.score_variance(minimum.point, objective.data)[np.ix_(active, active)]
-        units = np.sqrt(inverse.diagonal())
-        levels, directions = np.linalg.eigh(inverse @ variance @ inverse / np.outer(units, units))
-        root = np.zeros((len(minimum.point), len(active)))
-        root[active] = units[:, None] * directions * np.sqrt(np.maximum(levels, 0))
-        covariance = Covariance(root, np.zeros(len(root)), minimum.interior)
+        covariance = _sandwich(minimum)
     if minimum.edges:
-        covariance = Covariance(covariance.root, covariance.lone, minimum.interior & ~_pinned(minimum, covariance))
+        covariance = replace(covariance, meaningful=minimum.interior & ~_pinned(minimum, covariance))
     return covariance
+
+
+def _sandwich(minimum: Minimum) -> Covariance:
+    """Worked out in coordinates where the bread is the identity, or its condition number would enter twice."""
+    likelihood, theta = minimum.objective.likelihood, minimum.point[None]
+    pairs = list(zip(likelihood.terms, minimum.objective.data, strict=True))
+
+    def matrix(add: Callable[[Floats, Data, Evaluation], None], data: Data) -> Floats:
+        total = Evaluation(theta, Order.HESSIAN)
+        with np.errstate(all="ignore"):
+            add(theta, data, total)
+        return np.where(minimum.interior & minimum.interior[:, None], total.hessian[0], 0)
+
+    slices = {term: matrix(term.add_sensitivity, data) for term, data in pairs if likelihood.has_sum_of_squares}
+    bread = np.sum(list(slices.values()), axis=0) if slices and not minimum.edges else minimum.hessian
+    factor = Factor(bread, minimum.interior, np.zeros_like(minimum.interior), natural_scale(bread, minimum.point))
+    if not factor.is_positive:
+        raise InferenceError(_NO_CURVATURE)
+    whitening = factor.whitening()
+    leverages = {term: float(np.vdot(whitening, own @ whitening)) for term, own in slices.items()}
+    meat = sum(
+        term.score_inflation(leverages.get(term, 0)) * matrix(term.add_score_variance, own) for term, own in pairs
+    )
+    levels, directions = np.linalg.eigh(whitening.T @ meat @ whitening)
+    root = whitening @ directions * np.sqrt(np.maximum(levels, 0))
+    return Covariance(root, np.zeros(len(root)), minimum.interior, leverages)
 
 
 def _pinned(minimum: Minimum, covariance: Covariance) -> Mask:

@@ -1,5 +1,6 @@
 """Damped Newton steps with the exact Hessian, and bounds as an active set."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +32,9 @@ class _Plan(NamedTuple):
     is_exact: bool
 
 
-def descend(objective: Objective, local: Local, gives_up_at_edges: bool = False) -> Descent:
-    """Go downhill from a valid point."""
-    caution, last_fall, blocked = 0.0, 0.0, 0
+def descend(objective: Objective, local: Local, gives_up_at_edges: bool = False, last_fall: float = 0.0) -> Descent:
+    """Go downhill from a valid point. `last_fall` is that of the full step which led there, if one did."""
+    caution, blocked = 0.0, 0
     for _ in range(_MOST_STEPS):
         plan = _plan(objective, local, caution)
         if plan is None:
@@ -71,22 +72,20 @@ def _plan(objective: Objective, local: Local, caution: float) -> _Plan | None:
     if not np.isfinite(local.gradient[active]).all():
         return None
     scale = natural_scale(local.hessian, local.point)
-    plan = _plan_with(objective, local, local.hessian, active, scale, [caution])
+    plan = plan_with(objective, local, local.hessian, active, scale, [caution])
     if plan is not None:
         return plan
     positive = objective.at(local.point, Order.POSITIVE).hessian
     scale = natural_scale(positive, local.point)
-    plan = _plan_with(objective, local, positive, active, scale, max(caution, 1e-9) * 1e3 ** np.arange(6))
+    plan = plan_with(objective, local, positive, active, scale, max(caution, 1e-9) * 1e3 ** np.arange(6))
     if plan is not None and plan.fall > 0.05:
         return plan._replace(is_exact=False)
     # Close to a stationary point the positive part creeps, so the exact Hessian is lifted just enough instead.
-    return (
-        _plan_with(objective, local, local.hessian, active, scale, max(caution, 1e-10) * 8.0 ** np.arange(22)) or plan
-    )
+    return plan_with(objective, local, local.hessian, active, scale, max(caution, 1e-10) * 8.0 ** np.arange(22)) or plan
 
 
-def _plan_with(
-    objective: Objective, local: Local, hessian: Floats, active: Mask, scale: Floats, dampings: Floats | list[float]
+def plan_with(
+    objective: Objective, local: Local, hessian: Floats, active: Mask, scale: Floats, dampings: Iterable[float]
 ) -> _Plan | None:
     """The step with the first damping that makes the Hessian positive."""
     separable = objective.likelihood.separable
@@ -118,11 +117,11 @@ def _plan_with(
     return _Plan(taken, fall, factor, damping, damping == 0)
 
 
-def _moved(objective: Objective, point: Floats, step: Floats) -> Floats:
+def moved(objective: Objective, point: Floats, step: Floats) -> Floats:
     """Rounding must not leave a parameter a hair's breadth from the bound that it was sent to."""
     lower, upper = objective.lower, objective.upper
-    moved = np.where(step <= lower - point, lower, np.where(step >= upper - point, upper, point + step))
-    return np.where(step == 0, point, moved)
+    target = np.where(step <= lower - point, lower, np.where(step >= upper - point, upper, point + step))
+    return np.where(step == 0, point, target)
 
 
 def _last_step(objective: Objective, local: Local, plan: _Plan) -> Local:
@@ -131,7 +130,7 @@ def _last_step(objective: Objective, local: Local, plan: _Plan) -> Local:
         return local
     bend = local.hessian @ plan.step
     change = float(plan.step[objective.free] @ (local.gradient + 0.5 * bend)[objective.free])
-    return Local(_moved(objective, local.point, plan.step), local.value + change, local.gradient + bend, local.hessian)
+    return Local(moved(objective, local.point, plan.step), local.value + change, local.gradient + bend, local.hessian)
 
 
 def _line_search(objective: Objective, local: Local, step: Floats) -> tuple[Local | None, float, bool]:
@@ -140,7 +139,7 @@ def _line_search(objective: Objective, local: Local, step: Floats) -> tuple[Loca
     rounding = 4e-16 * abs(local.value)
     length, met_invalid = 1.0, False
     while length > 1e-12 and slope < 0:
-        point = _moved(objective, local.point, length * step)
+        point = moved(objective, local.point, length * step)
         trial = objective.at(point, Order.HESSIAN if length == 1 else Order.VALUE)
         rise = trial.value - local.value
         if rise <= 1e-4 * length * slope:

@@ -1,6 +1,7 @@
 """Finding a local minimum: Newton's method first, then a barrier where an expectation reaches zero, then Minuit."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,10 @@ from likespec.minimize.factor import natural_scale
 from likespec.minimize.minuit import descend_with_minuit
 from likespec.minimize.newton import Descent, descend
 from likespec.minimize.objective import Local, Minimum, Objective
+from likespec.minimize.retries import descend_with_retries
+from likespec.minimize.stages import Search, reweighted_minimum, sharpened_minimum
 from likespec.model.starts import valid_start
+from likespec.model.term import Order
 from likespec.problems import InferenceError
 
 _BARRIER_STRENGTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
@@ -23,24 +27,35 @@ class Infeasible(InferenceError):
 
 def minimize(objective: Objective, *starts: Floats) -> Minimum:
     """The minimum below the first of the starts that is valid. Raises InferenceError if none is found."""
+    search: Search = _smooth_minimum
+    if objective.likelihood.has_kinks:
+        search = partial(sharpened_minimum, search)
+    if objective.likelihood.has_moving_weights:
+        search = partial(reweighted_minimum, search)
     with np.errstate(all="ignore"):
-        first = _first_valid(objective, _prefitted(objective, starts))
-        uses_newton = objective.minimizer == "newton"
-        descent = (
-            descend(objective, first, gives_up_at_edges=True) if uses_newton else descend_with_minuit(objective, first)
-        )
-        if descent.converged and (uses_newton or not _is_blocked(objective, descent.local)):
-            return Minimum(objective, *descent.local)
-        minimum = None
-        if descent.met_invalid or not uses_newton:
-            minimum = _follow_barrier(
-                objective, [first, descent.local], descend if uses_newton else descend_with_minuit
-            )
-        if minimum is None and uses_newton:
-            minimum = _persevere(objective, first, descent.local)
-        if minimum is None:
-            raise InferenceError(_diagnosis(objective, first, descent.local))
-        return minimum
+        return search(objective, *starts)
+
+
+def _smooth_minimum(objective: Objective, *starts: Floats) -> Minimum:
+    uses_newton = objective.minimizer == "newton"
+    is_squares = uses_newton and objective.likelihood.has_sum_of_squares
+    first = _first_valid(objective, _prefitted(objective, starts), Order.POSITIVE if is_squares else Order.HESSIAN)
+    if is_squares:
+        descent = descend_with_retries(objective, first, is_cold=len(starts) == 1)
+    elif uses_newton:
+        descent = descend(objective, first, gives_up_at_edges=True)
+    else:
+        descent = descend_with_minuit(objective, first)
+    if descent.converged and (uses_newton or not _is_blocked(objective, descent.local)):
+        return Minimum(objective, *descent.local)
+    minimum = None
+    if descent.met_invalid or not uses_newton:
+        minimum = _follow_barrier(objective, [first, descent.local], descend if uses_newton else descend_with_minuit)
+    if minimum is None and uses_newton:
+        minimum = _persevere(objective, objective.at(first.point), descent.local)
+    if minimum is None:
+        raise InferenceError(_diagnosis(objective, first, descent.local))
+    return minimum
 
 
 def _prefitted(objective: Objective, starts: tuple[Floats, ...]) -> tuple[Floats, ...]:
@@ -54,9 +69,9 @@ def _prefitted(objective: Objective, starts: tuple[Floats, ...]) -> tuple[Floats
         return starts
 
 
-def _first_valid(objective: Objective, starts: tuple[Floats, ...]) -> Local:
+def _first_valid(objective: Objective, starts: tuple[Floats, ...], order: Order = Order.HESSIAN) -> Local:
     for start in starts:
-        local = objective.at(objective.within_bounds(start))
+        local = objective.at(objective.within_bounds(start), order)
         if np.isfinite(local.value):
             return local
     likelihood = objective.likelihood
@@ -65,7 +80,7 @@ def _first_valid(objective: Objective, starts: tuple[Floats, ...]) -> Local:
     if point is None:
         faults = likelihood.faults(start, objective.data)
         raise Infeasible(faults[0].message if faults else "the likelihood is not defined at the starting values")
-    return objective.at(point)
+    return objective.at(point, order)
 
 
 def _is_blocked(objective: Objective, local: Local) -> bool:

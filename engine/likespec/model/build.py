@@ -1,13 +1,12 @@
 """From a Spec to its Likelihood."""
 
 from collections.abc import Collection, Sequence
-from itertools import repeat
 
 import numpy as np
 
 from likespec.model.channels.binned import MultinomialBins, PoissonBins
 from likespec.model.channels.binomial import Binomial
-from likespec.model.channels.gaussian import LeastSquares
+from likespec.model.channels.measurements import gaussian_term
 from likespec.model.channels.unbinned import Events
 from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
@@ -28,12 +27,14 @@ def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Lik
     """The likelihood of these channels, or of all, with every pull term."""
     table = ParameterTable(spec.parameters.values())
     chosen = [channel for name, channel in spec.channels.items() if channels is None or name in channels]
-    terms = _channel_terms([channel for channel in chosen if not channel.blind], table)
-    terms += map(_blinded, _channel_terms([channel for channel in chosen if channel.blind], table), repeat(table))
+    is_alone = len(chosen) == 1 and not table.has_pull_term.any()
+    terms = _channel_terms([channel for channel in chosen if not channel.blind], table, is_alone)
+    blind = _channel_terms([channel for channel in chosen if channel.blind], table, is_alone)
+    terms += [_blinded(term, table) for term in blind]
     return Likelihood(table, [*terms, *pull_terms(table, spec.correlations)])
 
 
-def _channel_terms(channels: Sequence[Channel], table: ParameterTable) -> list[Term]:
+def _channel_terms(channels: Sequence[Channel], table: ParameterTable, is_alone: bool) -> list[Term]:
     terms: list[Term] = []
     poisson: list[BinnedChannel | CountingChannel] = []
     for channel in channels:
@@ -45,7 +46,7 @@ def _channel_terms(channels: Sequence[Channel], table: ParameterTable) -> list[T
             case UnbinnedChannel():
                 terms.append(Events(channel, table))
             case GaussianChannel():
-                terms.append(LeastSquares(channel, table))
+                terms.append(gaussian_term(channel, table, is_alone))
             case BinomialChannel():
                 terms.append(Binomial(channel, table))
     return [PoissonBins(poisson, table), *terms] if poisson else terms

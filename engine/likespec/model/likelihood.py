@@ -26,6 +26,9 @@ class Likelihood:
             self.separable[np.setdiff1d(term.parameters, term.separable)] = False
         # Entries that separate terms each find separable are separable in the sum too, as no term couples them.
         self.not_a_likelihood = next((term.not_a_likelihood for term in terms if term.not_a_likelihood), None)
+        self.has_sum_of_squares = any(term.is_sum_of_squares for term in terms)
+        self.has_kinks = any(term.has_kinks for term in terms)
+        self.has_moving_weights = any(term.has_moving_weights for term in terms)
 
     def evaluate(self, theta: Floats, data: Dataset, order: Order) -> Evaluation:
         """The value is inf at a point where the model is invalid, and never NaN."""
@@ -64,6 +67,13 @@ class Likelihood:
 
     def softened(self, data: Dataset, strength: float) -> Dataset | None:
         return _where_changed(data, [term.softened(own, strength) for term, own in zip(self.terms, data, strict=True)])
+
+    def reweighted(self, point: Floats, data: Dataset) -> Dataset | None:
+        return _where_changed(data, [term.reweighted(point, own) for term, own in zip(self.terms, data, strict=True)])
+
+    def smoothed(self, point: Floats, data: Dataset, share: float) -> Dataset | None:
+        pairs = zip(self.terms, data, strict=True)
+        return _where_changed(data, [term.smoothed(point, own, share) for term, own in pairs])
 
     def thinned(self, data: Dataset) -> Dataset | None:
         return _where_changed(data, [term.thinned(own) for term, own in zip(self.terms, data, strict=True)])

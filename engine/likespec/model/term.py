@@ -63,6 +63,9 @@ class Term(ABC):
     measurements: int | None = None  # independent numbers in the saturated model; None if there is no such model
     not_a_likelihood: str | None = None  # why its differences do not follow Wilks' theorem; then errors are sandwiches
     is_sum_of_squares = False  # then Gauss-Newton steps, with the POSITIVE Hessian, are the safest way down
+    has_sandwich_errors = True  # if it is not a likelihood; false where the sandwich reduces to a classical formula
+    has_kinks = False  # then it offers `smoothed` data
+    has_moving_weights = False  # then it offers `reweighted` data
     separable: Indices = np.empty(0, dtype=int)  # entries among which this term's Hessian is diagonal
     notes: tuple[str, ...] = ()
 
@@ -92,6 +95,14 @@ class Term(ABC):
 
     def reweighted(self, point: Floats, data: Data) -> Data | None:
         """The data with the weights that belong to this point, if they hold others."""
+        return None
+
+    def score_inflation(self, leverage: float) -> float:
+        """The factor on a score variance that comes from residuals, of which a fit has used up `leverage`."""
+        return 1.0
+
+    def smoothed(self, point: Floats, data: Data, share: float) -> Data | None:
+        """Data that round off the kinks, over this share of a typical residual at the point."""
         return None
 
     def fault(self, point: Floats, data: Data) -> Problem | None:

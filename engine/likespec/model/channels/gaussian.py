@@ -27,6 +27,7 @@ class LeastSquares(RowTerm):
     """χ²/2 = |W (f − y)|²/2. Where σ depends on free parameters, W is held during a fit and then refreshed."""
 
     is_sum_of_squares = True
+    has_sandwich_errors = False
 
     def __init__(self, channel: GaussianChannel, table: ParameterTable) -> None:
         sigma = sigma_of(channel)
@@ -37,7 +38,9 @@ class LeastSquares(RowTerm):
         self._sigma_entries = Columns(table, [sigma]).indices
         self._last: tuple[bytes, Floats] | None = None
         self.is_reweighted = has_free_sigma(channel, table) and channel.method == "irls"
+        self.has_moving_weights = len(self._sigma_entries) > 0
         if self.is_reweighted:
+            self.notes = (f"channel '{self.name}' is fitted by IRLS: its sigma is held, then updated until it settles",)
             self.not_a_likelihood = (
                 f"channel '{self.name}' is fitted by IRLS, as its sigma depends on parameters "
                 "('method: likelihood' keeps the ln σ term instead)"
@@ -63,12 +66,12 @@ class LeastSquares(RowTerm):
 
     def _in_force(self, theta: Floats, data: Data) -> Data:
         """An inference may give other values to the fixed parameters in σ."""
-        if self.is_reweighted or not len(self._sigma_entries):
+        if self.is_reweighted or not self.has_moving_weights:
             return data
         return {**data, "whitening": self._whitening(theta[0])}
 
     def reweighted(self, point: Floats, data: Data) -> Data | None:
-        if not len(self._sigma_entries):
+        if not self.has_moving_weights:
             return None
         fresh = self._whitening(point)
         is_settled = (np.abs(fresh - data["whitening"]) <= 1e-9 * np.abs(fresh).max(axis=-1, keepdims=True)).all()
@@ -86,12 +89,10 @@ class LeastSquares(RowTerm):
             total.hessian[self.columns.block] += gram(jacobian)
 
     def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        if not self.is_reweighted:
+        if self.is_reweighted:
+            total.hessian += self._positive_hessian(theta, data)
+        else:
             self.add(theta, data, total)
-            return
-        expected = Evaluation(theta, Order.POSITIVE)
-        self.add(theta, data, expected)
-        total.hessian += expected.hessian
 
     def add_sensitivity(self, theta: Floats, data: Data, total: Evaluation) -> None:
         self.add_score_variance(theta, data, total)
@@ -103,7 +104,7 @@ class LeastSquares(RowTerm):
         return {"measured": self.predicted(point)[None], "whitening": self._whitening(point)}
 
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
-        data = self.asimov(point)
+        data = LeastSquares.asimov(self, point)
         scatter = noise.coloured(generator.standard_normal((count, self.size)), data)
         return {**data, "measured": data["measured"] + scatter}
 

@@ -12,7 +12,7 @@ from likespec.model.fields.field import Expansion, outer
 from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import Columns, ParameterTable
 from likespec.model.term import Data, Evaluation, Order, Term
-from likespec.problems import Problem
+from likespec.problems import InferenceError, Problem
 from likespec.spec.types import BinomialChannel, GaussianChannel
 
 TableChannel = GaussianChannel | BinomialChannel
@@ -45,20 +45,34 @@ class RowTerm(Term):
     def _expand(self, theta: Floats, order: Order) -> Expansion:
         return self.model.at(theta[:, self.columns.selector], order.derivatives)
 
-    def _add_slopes(self, field: Expansion, slope: Floats, total: Evaluation) -> None:
-        """The gradient of a loss with these slopes by the field, and the part of its Hessian that they bring."""
+    def _add_slopes(self, field: Expansion, slope: Floats, total: Evaluation) -> Floats:
+        """Add and return the gradient of a loss with these slopes by the field; add their part of the Hessian too."""
         points, width = len(total.value), len(self.columns)
+        gradient = np.zeros((points, width))
         if total.order >= Order.GRADIENT:
-            gradient = np.zeros((points, width))
             field.add_gradient(slope, gradient)
             total.gradient[:, self.columns.selector] += gradient
         if total.order is Order.HESSIAN:
             hessian = np.zeros((points, width, width))
             field.add_curvature(slope, hessian)
             total.hessian[self.columns.block] += hessian
+        return gradient
 
     def _add_products(self, jacobian: Floats, weights: Any, total: Evaluation) -> None:
         total.hessian[self.columns.block] += outer(jacobian, weights, jacobian)
+
+    def _positive_hessian(self, theta: Floats, data: Data) -> Floats:
+        own = Evaluation(theta, Order.POSITIVE)
+        self.add(theta, data, own)
+        return own.hessian
+
+    def _degrees_of_freedom(self, leverage: float) -> float:
+        if self.size - leverage < 0.5:
+            raise InferenceError(
+                f"channel '{self.name}' has no more rows than the parameters that it measures, so its residuals "
+                "say nothing about the errors; give 'sigma' with the squared loss, or fix a parameter"
+            )
+        return self.size - leverage
 
     def _row(self, position: int) -> str:
         return f"row {position} (counting from 0) of channel '{self.name}'"
