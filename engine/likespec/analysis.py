@@ -19,6 +19,7 @@ from likespec.source.loading import open_documents
 from likespec.source.schema import check_inference
 from likespec.spec.build import build_spec
 from likespec.spec.inferences import build_inference
+from likespec.spec.replacement import with_data
 from likespec.spec.types import Inference, Spec
 from likespec.workers.pool import Workers
 
@@ -45,20 +46,21 @@ def load(
     source: str | Path | Mapping[str, Any],
     *,
     values: Mapping[str, Any] | None = None,
+    data: str | Path | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Analysis:
     """Read and check a spec, a model of another program, or a spec given as a dict.
 
-    `values` replace those of parameters and constant definitions. Long work runs in `jobs` local processes, or on the
-    Dask cluster at the address `scheduler`. Raises InputError with every mistake.
+    `values` replace those of parameters and constant definitions. `data` is a folder from `likespec generate`, to
+    stand in for the observed data. Long work runs in `jobs` local processes, or on the Dask cluster at the address
+    `scheduler`. Raises InputError with every mistake.
     """
     files, problems = DataFiles(), Problems()
     try:
         documents = open_documents(source, files, problems)
-        return Analysis(
-            build_spec(documents.document(), files, problems, settings=values), values, Workers(jobs, scheduler)
-        )
+        spec = build_spec(documents.document(), files, problems, settings=values)
+        return Analysis(spec if data is None else with_data(spec, Path(data), files), values, Workers(jobs, scheduler))
     finally:
         files.close()
 

@@ -14,6 +14,7 @@ from likespec.report.terminal import printable
 def configure(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
     add_workers(parser)
+    parser.add_argument("--data", metavar="FOLDER", help="use these data from likespec generate, not the observed ones")
     parser.add_argument("--only", action="append", metavar="NAME", help="run only this inference; may be repeated")
     parser.add_argument(
         "--json", metavar="FILE", help="write the results as JSON; - writes nothing else to standard output"
@@ -21,7 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    analysis = load(options.spec, values=set_values(options), jobs=options.jobs, scheduler=options.scheduler)
+    analysis = load(
+        options.spec, values=set_values(options), data=options.data, jobs=options.jobs, scheduler=options.scheduler
+    )
     inputs = analysis.spec.inputs
     if options.json not in (None, "-"):
         check_output(Path(options.json), inputs)

@@ -1,0 +1,112 @@
+"""A Spec with the data of a folder, as `likespec generate` writes it, in the place of its own."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.data.files import DataFiles
+from likespec.data.table import Table
+from likespec.problems import Place, Problems, mistake
+from likespec.spec.events import Events, inside_ranges
+from likespec.spec.types import (
+    BinnedChannel,
+    BinomialChannel,
+    Channel,
+    CountingChannel,
+    GaussianChannel,
+    LogNormalPull,
+    NormalPull,
+    Parameter,
+    PoissonPull,
+    Spec,
+    UnbinnedChannel,
+)
+
+AUXILIARY_FILE = "auxiliary.csv"
+_AUXILIARY_FIELDS: dict[type, str] = {NormalPull: "mean", LogNormalPull: "median", PoissonPull: "observed"}
+
+
+def file_name(channel: Channel) -> str:
+    return f"data_{quote(channel.name, safe='')}.csv"
+
+
+def outcome_column(channel: Channel) -> str:
+    """The name of the column with the counts, measurements or weights, which none of the channel's own has."""
+    match channel:
+        case UnbinnedChannel():
+            name, taken = "weight", [observable.name for observable in channel.observables]
+        case GaussianChannel() | BinomialChannel():
+            name, taken = "measured" if isinstance(channel, GaussianChannel) else "passed", list(channel.columns)
+        case _:
+            name, taken = "counts", []
+    while name in map(str.casefold, taken):
+        name += "_"
+    return name
+
+
+def with_data(spec: Spec, folder: Path, files: DataFiles) -> Spec:
+    if not folder.is_dir():
+        raise mistake(Place(str(folder)), "there is no such folder", "'likespec generate' writes one")
+    problems, paths = Problems(), []
+
+    def read(name: str, reader: Callable[[Any, Table], Any], old: Any) -> Any:
+        paths.append(folder / name)
+        with problems.collecting(Place(str(folder / name))):
+            return reader(old, files.table(folder / name, None))
+
+    channels = {name: read(file_name(channel), _channel, channel) for name, channel in spec.channels.items()}
+    parameters = spec.parameters
+    if any(type(parameter.pull) in _AUXILIARY_FIELDS for parameter in parameters.values()):
+        parameters = read(AUXILIARY_FILE, _parameters, parameters)
+    problems.raise_any()
+    return replace(spec, channels=channels, parameters=parameters, inputs=(*spec.inputs, *paths))
+
+
+def _channel(channel: Any, table: Table) -> Channel:
+    column, channel = outcome_column(channel), replace(channel, blind=False)
+    match channel:
+        case UnbinnedChannel():
+            values = [table.numbers(observable.name) for observable in channel.observables]
+            weights = table.numbers(column) if column in table.names else None
+            kept = inside_ranges(Events(values, weights), channel.observables, channel.fit_ranges)
+            events = {x.name: own for x, own in zip(channel.observables, kept.values, strict=True)}
+            return replace(channel, events=events, weights=kept.weights, left_out=table.size - len(kept.values[0]))
+        case CountingChannel():
+            repeats = 1 if channel.counts is None else len(channel.counts)
+            return replace(channel, counts=_column(table, column, repeats, 0))
+        case BinnedChannel():
+            return replace(channel, counts=_column(table, column, channel.bins, 0), squared_weights=None, left_out=0)
+        case BinomialChannel():
+            return replace(channel, passed=_column(table, column, len(channel.trials), 0, channel.trials))
+    uncertain = {name: _column(table, name, channel.size) for name in channel.column_errors}
+    return replace(channel, measured=_column(table, column, channel.size), columns={**channel.columns, **uncertain})
+
+
+def _column(table: Table, name: str, size: int, least: float = -np.inf, most: Any = np.inf) -> Floats:
+    if table.size != size:
+        raise mistake(None, f"the number of rows is {table.size}, but the channel has {size}")
+    values = table.numbers(name)
+    for row in np.flatnonzero((values < least) | (values > most))[:1]:
+        raise mistake(None, f"'{name}' cannot be {values[row]:g}, as it is in row {row + 1}")
+    return values
+
+
+def _parameters(parameters: Mapping[str, Parameter], table: Table) -> dict[str, Parameter]:
+    observed = dict(zip(map(str, table.column("nuisance")), table.numbers("observed"), strict=True))
+    changed = dict(parameters)
+    for parameter in parameters.values():
+        if parameter.pull and (field := _AUXILIARY_FIELDS.get(type(parameter.pull))):
+            if missing := [name for name in parameter.entry_names if name not in observed]:
+                raise mistake(None, f"there is no row for the nuisance '{missing[0]}'")
+            values: Any = np.array([observed.pop(name) for name in parameter.entry_names])
+            if field != "mean" and not (values > 0 if field == "median" else values >= 0).all():
+                raise mistake(None, f"the pull term of '{parameter.name}' cannot have observed {values.min():g}")
+            changed[parameter.name] = replace(parameter, pull=replace(parameter.pull, **{field: values}))
+    if observed:
+        raise mistake(None, f"the model has no pull term for '{next(iter(observed))}'")
+    return changed

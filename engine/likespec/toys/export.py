@@ -1,0 +1,58 @@
+"""One data set of a likelihood as tables, which `spec.replacement` reads back."""
+
+from typing import Any
+
+import numpy as np
+
+from likespec.model.channels.binned import fitted_bins
+from likespec.model.channels.event_sum import WEIGHTS
+from likespec.model.likelihood import Dataset, Likelihood
+from likespec.model.term import Data
+from likespec.spec.replacement import AUXILIARY_FILE, file_name, outcome_column
+from likespec.spec.types import BinnedChannel, BinomialChannel, CountingChannel, GaussianChannel, Spec, UnbinnedChannel
+
+Columns = dict[str, Any]
+
+
+def data_tables(spec: Spec, likelihood: Likelihood, data: Dataset) -> dict[str, Columns]:
+    """The columns of each file: one file for each channel, and one for all pull terms."""
+    tables: dict[str, Columns] = {}
+    auxiliary: dict[int, float] = {}
+    for term, own in zip(likelihood.terms, data, strict=True):
+        channels = [spec.channels[name] for name in term.channels]
+        if not channels:
+            auxiliary.update(zip(term.parameters, own["auxiliary"][0], strict=True))
+        elif "counts" in own:
+            tables |= _counted(channels, own["counts"][0])
+        else:
+            tables[file_name(channels[0])] = _listed(channels[0], own)
+    if entries := sorted(auxiliary):
+        names = likelihood.parameters.names
+        tables[AUXILIARY_FILE] = {"nuisance": [names[i] for i in entries], "observed": [auxiliary[i] for i in entries]}
+    return tables
+
+
+def _counted(channels: list[Any], counts: Any) -> dict[str, Columns]:
+    """Bins outside the fitted ranges are left empty."""
+    tables = {}
+    channel: BinnedChannel | CountingChannel
+    for channel in channels:
+        fitted = fitted_bins(channel)
+        whole = np.zeros(len(fitted))
+        whole[fitted], counts = np.split(counts, [fitted.sum()])
+        edges = channel.edges if isinstance(channel, BinnedChannel) else None
+        columns = {} if edges is None else {"from": edges[:-1], "to": edges[1:]}
+        tables[file_name(channel)] = {**columns, outcome_column(channel): whole}
+    return tables
+
+
+def _listed(channel: Any, data: Data) -> Columns:
+    outcome = outcome_column(channel)
+    match channel:
+        case UnbinnedChannel():
+            events = {x.name: data[x.name][0] for x in channel.observables}
+            return {**events, outcome: data[WEIGHTS][0]} if WEIGHTS in data else events
+        case BinomialChannel():
+            return {"trials": channel.trials, **channel.columns, outcome: data["passed"][0]}
+    assert isinstance(channel, GaussianChannel)
+    return {**channel.columns, outcome: data["measured"][0]}
