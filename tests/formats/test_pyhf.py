@@ -42,7 +42,7 @@ STATERROR = modifier("staterror", "stat", [3.0, 2.0])
 SHAPEFACTOR = modifier("shapefactor", "free")
 
 MODELS = {
-    "normfactor": workspace(modifier("normfactor", "pi"), modifier("normfactor", "k.factor 2")),
+    "normfactor": workspace(modifier("normfactor", "not"), modifier("normfactor", "k.factor 2")),
     "lumi": workspace(modifier("lumi", "lumi"), settings=[LUMI]),
     "normsys and histosys": workspace(NORMSYS, HISTOSYS),
     "moved alpha": workspace(NORMSYS, settings=[{"name": "JES-1", "auxdata": [0.3], "inits": [0.1]}]),
@@ -99,14 +99,14 @@ def test_published_likelihoods_equal_pyhf(shared_data):
 
 
 def test_whole_document():
-    content = workspace(NORMSYS, HISTOSYS, SHAPESYS, modifier("normfactor", "pi"), modifier("lumi", "lumi"))
-    content["measurements"][0]["config"]["parameters"] = [LUMI, {"name": "pi", "bounds": [[0, 10]]}, {"name": "old"}]
+    content = workspace(NORMSYS, HISTOSYS, SHAPESYS, modifier("normfactor", "not"), modifier("lumi", "lumi"))
+    content["measurements"][0]["config"]["parameters"] = [LUMI, {"name": "not", "bounds": [[0, 10]]}, {"name": "old"}]
     untouched = copy.deepcopy(content)
     variations = {"norm": {"up": 1.2, "down": 0.7}, "shape": {"up": [55, 21], "down": [47, 22]}}
     background = {"template": [50, 20], "scale": "`pi` * lumi * mc", "systematics": {"JES-1": variations}}
     assert workspace_document(content, PLACE) == {
         "poi": "mu",
-        "parameters": {"mu": {"value": 1, "min": 0}, "pi": {"value": 1, "min": 0, "max": 10}},
+        "parameters": {"mu": {"value": 1, "min": 0}, "not": {"value": 1, "min": 0, "max": 10}},
         "nuisances": {
             "JES-1": {"normal": {"mean": 0, "sigma": 1}, "value": 0, "min": -5, "max": 5},
             "lumi": {"normal": {"mean": 1.01, "sigma": 0.02}, "value": 1, "min": 0.9, "max": 1.1},

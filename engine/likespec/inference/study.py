@@ -57,7 +57,8 @@ class Setting:
 
 
 def axis_values(axis: Mapping[str, Any], points: int = 50) -> Floats:
-    return (np.geomspace if axis.get("log") else np.linspace)(*axis["range"], axis.get("points", points))
+    (first, last), count = axis["range"], axis.get("points", points)
+    return np.geomspace(first, last, count) if axis.get("log") else np.linspace(first, last, count)
 
 
 def asimov_data(likelihood: Likelihood, point: Floats) -> Any:
@@ -96,13 +97,15 @@ class Study:
         objective, poi = self.objective, self.poi
         if objective.lower[poi] > 0 or objective.upper[poi] <= 0:
             raise InferenceError(f"this test compares with '{self.poi_name}' = 0 from above, which its bounds exclude")
-        if objective.lower[poi] == 0:
-            return self.best()
         bounded = replace(objective, lower=np.where(np.arange(len(self.start)) == poi, 0, objective.lower))
-        unbounded = self.setting.minima.get(None)
-        if unbounded is not None and unbounded.point[poi] > 0:
-            return replace(unbounded, objective=bounded)
-        return self._minimum(poi, bounded)
+        unbounded = self.best() if objective.lower[poi] == 0 else self.setting.minima.get(None)
+        if unbounded is not None and unbounded.point[poi] >= 0:
+            best = replace(unbounded, objective=bounded)
+        else:
+            best = self._minimum(poi, bounded)
+        if best.point[poi] >= objective.upper[poi]:
+            self.notes.append(f"the best fit is held at the upper bound of '{self.poi_name}', which weakens this test")
+        return best
 
     def _minimum(self, key: int | None, objective: Objective) -> Minimum:
         setting = self.setting
