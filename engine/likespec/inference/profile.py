@@ -2,6 +2,7 @@
 
 import bisect
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from likespec.inference.roots import crossing
 from likespec.inference.study import LowerMinimum, Study, check_not_below
 from likespec.minimize.factor import Factor, natural_scale
 from likespec.minimize.grid import lowest_minimum
-from likespec.minimize.objective import Minimum
+from likespec.minimize.objective import Minimum, Objective
 from likespec.minimize.search import Infeasible
 from likespec.model.derived import Derived
 from likespec.model.likelihood import Likelihood
@@ -36,8 +37,20 @@ class Conditional(NamedTuple):
         return root, side * self.slope / (2 * root) if 1e-6 < root < math.inf else math.nan
 
 
+def response(held: Objective, minimum: Minimum, positions: list[int]) -> Floats:
+    """A row for each held parameter: how a conditional minimum moves with it, which is −H⁻¹ ∂g/∂μ."""
+    hessian = minimum.hessian
+    active = minimum.interior & held.free
+    active[minimum.kinked] = False
+    factor = Factor(hessian, active, held.likelihood.separable, natural_scale(hessian, minimum.point), 1e-10)
+    rows = np.array([-factor.solve(hessian[p]) if factor.is_positive else np.zeros(len(active)) for p in positions])
+    rows[~np.isfinite(rows)] = 0
+    rows[range(len(positions)), positions] = 1
+    return rows
+
+
 class Profile:
-    """Each conditional fit starts from its neighbours, moved along −H⁻¹ ∂g/∂μ. Raises LowerMinimum below `best`."""
+    """Each conditional fit starts from its neighbours, moved along their tangents. Raises LowerMinimum below `best`."""
 
     def __init__(self, best: Minimum, position: int) -> None:
         self.best, self.position = best, position
@@ -50,11 +63,7 @@ class Profile:
 
     def _conditional(self, minimum: Minimum) -> Conditional:
         position, hessian = self.position, minimum.hessian
-        active = minimum.interior & self._held.free
-        active[minimum.kinked] = False
-        factor = Factor(hessian, active, self._held.likelihood.separable, natural_scale(hessian, minimum.point), 1e-10)
-        tangent = -factor.solve(hessian[position]) if factor.is_positive else np.zeros(len(active))
-        tangent[position] = 1
+        tangent = response(self._held, minimum, [position])[0]
         delta = max(2 * (minimum.value - self.best.value), 0.0)
         moving = tangent != 0
         slope, curvature = 2 * minimum.gradient[position], 2 * hessian[position, moving] @ tangent[moving]
@@ -128,17 +137,24 @@ class Profile:
         growth = slope + math.sqrt(slope**2 + 2 * curvature * level)
         return 2 * level / growth if 0 < growth < math.inf else abs(centre.at) or 1.0
 
-    def end(self, level: float, side: float) -> float:
-        """The nearest value on one side where delta reaches `level`; ±inf if it does not within the bounds."""
-        centre = self.centre.at
-        bound = self.upper if side > 0 else self.lower
-        reach = abs(bound - centre)
+    def excess(self, level: float, start: float, stop: float) -> Callable[[float], tuple[float, float]]:
+        """√delta − √level and its slope, by the distance from `start` towards `stop`."""
+        side = math.copysign(1, stop - start)
 
-        def excess(distance: float) -> tuple[float, float]:
-            root, slope = self.at(bound if distance >= reach else centre + side * distance).signed_root(side)
+        def function(distance: float) -> tuple[float, float]:
+            root, slope = self.at(stop if distance >= abs(stop - start) else start + side * distance).signed_root(side)
             return root - math.sqrt(level), slope
 
-        return centre + side * (crossing(excess, self.first_guess(level, side), reach) if reach > 0 else math.inf)
+        return function
+
+    def end(self, level: float, side: float, start: float | None = None) -> float:
+        """Where delta reaches `level` on one side of `start`, by default the best fit; ±inf if not in bounds."""
+        start = self.centre.at if start is None else start
+        bound = self.upper if side > 0 else self.lower
+        if start == bound:
+            return side * math.inf
+        guess = self.first_guess(level, side)
+        return start + side * crossing(self.excess(level, start, bound), guess, abs(bound - start))
 
 
 class DerivedProfile(Profile):

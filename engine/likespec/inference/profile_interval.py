@@ -5,82 +5,110 @@ import math
 
 import numpy as np
 
-from likespec.inference.profile import Profile, profile_of_interest
+from likespec.arrays import Floats
+from likespec.inference.image import image
+from likespec.inference.profile import Conditional, Profile, profile_of_interest
 from likespec.inference.roots import crossing
 from likespec.inference.study import Study
+from likespec.minimize.grid import GridSearch
 from likespec.model.derived import Derived
+from likespec.problems import InferenceError
+
+Piece = tuple[float, float]
+
+_DEEPEST_SPLIT = 7
 
 
-def profile_interval(study: Study, level: float) -> tuple[float, list[tuple[float, float]]]:
+def profile_interval(study: Study, level: float) -> tuple[float, list[Piece]]:
     """The best value, and the pieces of the region where −2Δln L is below `level`."""
-    if study.poi_name in study.spec.definitions:
-        function = Derived(study.spec.definitions[study.poi_name], study.parameters)
-        varying = function.parameters[study.objective.free[function.parameters]]
-        if len(varying) == 1:  # then the region is the image of that parameter's, even where the function is infinite
-            profile = Profile(study.certified_best()[0], int(varying[0]))
-            pieces = sorted(_image(function, profile, piece) for piece in _pieces(study, profile, level))
-            return float(function.values(profile.best.point[None])[0]), _merged(pieces)
-    profile = profile_of_interest(study)
-    return profile.centre.at, _pieces(study, profile, level)
+    best = study.certified_best()[0]
+    if study.poi_name in study.parameters.index:
+        position = study.poi
+        return float(best.point[position]), _parameter_pieces(study, Profile(best, position), level)
+    function = Derived(study.spec.definitions[study.poi_name], study.parameters)
+    varying = function.parameters[study.objective.free[function.parameters]]
+    value = float(function.values(best.point[None])[0])
+    if len(varying) == 1:  # then the region is the image of that parameter's, even where the function is infinite
+        if math.isnan(value):
+            raise InferenceError(f"'{study.poi_name}' is not defined at the best fit")
+        profile = Profile(best, int(varying[0]))
+        pieces = _parameter_pieces(study, profile, level)
+        return value, _merged([part for piece in pieces for part in _image(function, profile, piece)])
+    valleys = [own.point for own in GridSearch(study.objective, best.point).minima() if own.value < best.value + level]
+    floors = sorted([value, *function.values(np.array([best.point, *valleys])).tolist()])
+    nodes = [*floors, *((low + high) / 2 for low, high in itertools.pairwise(floors))]
+    return value, _pieces(profile_of_interest(study), level, nodes if valleys else [])
 
 
-def _pieces(study: Study, profile: Profile, level: float) -> list[tuple[float, float]]:
-    nodes = study.objective.grid.get(study.parameters.index.get(profile.name, -1))
-    pieces = [(profile.end(level, -1), profile.end(level, 1))]
-    for node in [] if nodes is None else _valley_floors(profile, nodes):
-        if profile.at(node).delta < level and not any(low <= node <= high for low, high in pieces):
-            pieces.append((_island_end(profile, level, node, nodes, -1), _island_end(profile, level, node, nodes, 1)))
-    pieces = _merged(sorted(pieces))
-    low, high = pieces[0][0], pieces[-1][1]
-    for end, bound, word in ((low, profile.lower, "lower"), (high, profile.upper, "upper")):
+def _parameter_pieces(study: Study, profile: Profile, level: float) -> list[Piece]:
+    grid, nodes = study.objective.grid, []
+    if grid:
+        valleys = GridSearch(study.objective, profile.best.point).minima()
+        nodes = [float(own.point[profile.position]) for own in valleys if own.value < profile.best.value + level]
+        nodes += [(low + high) / 2 for low, high in itertools.pairwise(sorted(nodes))]
+        nodes += grid[profile.position].tolist() if profile.position in grid else []
+    pieces = _pieces(profile, level, nodes)
+    for end, bound, word in ((pieces[0][0], profile.lower, "lower"), (pieces[-1][1], profile.upper, "upper")):
         if math.isinf(end) and math.isfinite(bound):
             study.notes.append(f"the interval reaches the {word} bound of '{profile.name}', {bound:g}")
     return [(max(low, profile.lower), min(high, profile.upper)) for low, high in pieces]
 
 
-def _valley_floors(profile: Profile, nodes: np.ndarray) -> list[float]:
-    """The grid's nodes, and between each two that face downhill to each other, the lowest point."""
-    known = [profile.at(node) for node in nodes.tolist()]
-    floors = nodes.tolist()
+def _pieces(profile: Profile, level: float, nodes: list[float]) -> list[Piece]:
+    """Each change of side among the nodes, and the valleys and ridges between them, is an end. Open ends are ±inf."""
+    if not nodes:
+        return [(profile.end(level, -1), profile.end(level, 1))]
+    centre, apart = profile.centre.at, 1e-4 * profile.first_guess(level)
+    places = [centre]
+    for node in sorted(nodes, key=lambda node: abs(node - centre)):
+        places += [node] * all(abs(node - place) > apart for place in places)
+    known = sorted((profile.at(place) for place in places), key=lambda own: own.at)
+    known += [turn for left, right in itertools.pairwise(known) for turn in _turns(profile, left, right)]
+    known.sort(key=lambda own: own.at)
+    ends = [profile.end(level, -1, known[0].at)] if known[0].delta < level else []
     for left, right in itertools.pairwise(known):
-        if left.slope < 0 < right.slope:
-            for _ in range(4):
-                middle = profile.at(left.at - left.slope * (right.at - left.at) / (right.slope - left.slope))
-                left, right = (middle, right) if middle.slope < 0 else (left, middle)
-            floors.append(middle.at)
-    return floors
+        if (left.delta < level) != (right.delta < level):
+            inside, outside = (left.at, right.at) if left.delta < level else (right.at, left.at)
+            ends.append(_end_between(profile, level, inside, outside))
+    ends += [profile.end(level, 1, known[-1].at)] if known[-1].delta < level else []
+    return list(zip(ends[::2], ends[1::2], strict=True))
 
 
-def _island_end(profile: Profile, level: float, inside: float, nodes: np.ndarray, side: int) -> float:
-    outside = [node for node in nodes[::side].tolist() if side * (node - inside) > 0 and profile.at(node).delta > level]
-    reach = abs((outside[0] if outside else profile.upper if side > 0 else profile.lower) - inside)
+def _turns(profile: Profile, left: Conditional, right: Conditional, depth: int = 0) -> list[Conditional]:
+    """Points that close in on the valleys and ridges which a cubic through two known points suggests."""
+    width, rise = right.at - left.at, right.delta - left.delta
+    first, last = left.slope * width, right.slope * width
+    if depth == _DEEPEST_SPLIT or not math.isfinite(rise + first + last):
+        return []
+    cubic = np.polynomial.Polynomial([0, first, 3 * rise - 2 * first - last, first + last - 2 * rise])
+    for root in cubic.deriv().roots():
+        if not root.imag and 0 < root.real < 1 and min(abs(cubic(root.real) - end) for end in (0, rise)) > 1e-3:
+            turn = profile.at(left.at + float(root.real) * width)
+            return [*_turns(profile, left, turn, depth + 1), turn, *_turns(profile, turn, right, depth + 1)]
+    return []
 
-    def excess(distance: float) -> tuple[float, float]:
-        root, slope = profile.at(inside + side * distance).signed_root(side)
-        return root - math.sqrt(level), slope
 
-    return inside + side * (
-        crossing(excess, reach if outside else np.ptp(nodes) / len(nodes), reach) if reach else math.inf
-    )
+def _end_between(profile: Profile, level: float, inside: float, outside: float) -> float:
+    side, reach = math.copysign(1, outside - inside), abs(outside - inside)
+    return inside + side * min(crossing(profile.excess(level, inside, outside), reach / 2, reach), reach)
 
 
-def _merged(pieces: list[tuple[float, float]]) -> list[tuple[float, float]]:
-    merged = pieces[:1]
-    for low, high in pieces[1:]:
-        merged[-1:] = [(merged[-1][0], max(high, merged[-1][1]))] if low <= merged[-1][1] else [merged[-1], (low, high)]
+def _merged(pieces: list[Piece]) -> list[Piece]:
+    merged: list[Piece] = []
+    for low, high in sorted(pieces):
+        if merged and low <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(high, merged[-1][1]))
+        else:
+            merged.append((low, high))
     return merged
 
 
-def _image(function: Derived, profile: Profile, piece: tuple[float, float]) -> tuple[float, float]:
-    low, high = np.nan_to_num(piece, posinf=1e150, neginf=-1e150)
-    points = np.tile(profile.best.point, (4001, 1))
-    points[:, profile.position] = np.linspace(low, high, len(points))
-    values = function.values(points)
-    extremes = []
-    for side in (-1, 1):
-        at = int(np.nanargmax(side * values))
-        # An extreme inside the piece that towers over its neighbours is a pole.
-        is_pole = 0 < at < len(values) - 1 and abs(values[at]) > 1.5 * np.abs(values[[at - 1, at + 1]]).min()
-        is_pole = is_pole and abs(values[at]) > 100 * np.nanmedian(np.abs(values))
-        extremes.append(side * math.inf if is_pole or abs(values[at]) > 1e100 else float(values[at]))
-    return extremes[0], extremes[1]
+def _image(function: Derived, profile: Profile, piece: Piece) -> list[Piece]:
+    def along(values: Floats) -> Floats:
+        points = np.tile(profile.best.point, (len(values), 1))
+        points[:, profile.position] = values
+        return function.values(points)
+
+    width = piece[1] - piece[0]
+    centre = min(max(profile.centre.at, piece[0]), piece[1])
+    return image(along, *piece, centre, width if 0 < width < math.inf else profile.first_guess(1.0))

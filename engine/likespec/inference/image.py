@@ -1,0 +1,74 @@
+"""The values that a function of one variable takes over an interval, with its poles and the ends of its domain."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from likespec.arrays import Floats
+
+Function = Callable[[Floats], Floats]  # NaN where it is not defined
+
+_SAMPLES = 2001
+_FAR = 1e30  # stands for an open end, in units of the scale
+
+
+def image(function: Function, low: float, high: float, centre: float, scale: float) -> list[tuple[float, float]]:
+    """One range for each stretch on which the function is continuous. `centre` ± `scale` is where the detail is."""
+    ends = np.clip([low, high], centre - _FAR * scale, centre + _FAR * scale)
+    nodes = centre + scale * np.sinh(np.linspace(*np.arcsinh((ends - centre) / scale), _SAMPLES))
+    nodes[[0, -1]] = ends
+    ranges = []
+    with np.errstate(all="ignore"):
+        for stretch in _stretches(function, nodes):
+            is_open = (stretch[0] == ends[0] and math.isinf(low), stretch[-1] == ends[1] and math.isinf(high))
+            ranges.append((_extreme(function, stretch, -1, is_open), _extreme(function, stretch, 1, is_open)))
+    return ranges
+
+
+def _stretches(function: Function, nodes: Floats) -> list[Floats]:
+    """Bisect all cells at once towards their largest change; one that does not shrink is a break."""
+    left, right = nodes[:-1], nodes[1:]
+
+    def change(a: Floats, b: Floats) -> Floats:
+        first, second = function(a), function(b)
+        return np.where(np.isnan(first) != np.isnan(second), np.inf, np.nan_to_num(np.abs(first - second)))
+
+    whole = change(left, right)
+    for _ in range(45):
+        middle = (left + right) / 2
+        goes_left = change(left, middle) > change(middle, right)
+        left, right = np.where(goes_left, left, middle), np.where(goes_left, middle, right)
+    remaining = change(left, right)
+    breaks = np.flatnonzero((remaining >= 0.5 * np.minimum(whole, 1e300)) & (remaining > 1e-9 * np.abs(function(left))))
+    breaks = np.union1d(breaks, np.flatnonzero(np.isinf(remaining)))
+    starts, stops = np.append(nodes[0], right[breaks]), np.append(left[breaks], nodes[-1])
+    stretches = [np.unique([a, *nodes[(a < nodes) & (nodes < b)], b]) for a, b in zip(starts, stops, strict=True)]
+    return [own for own in stretches if np.isfinite(function(own)).any() and (len(own) > 1 or len(stretches) == 1)]
+
+
+def _extreme(function: Function, nodes: Floats, side: int, is_open: tuple[bool, bool]) -> float:
+    """The largest (side 1) or smallest value; infinite if the approach to it does not slow down."""
+
+    def heights(places: Floats) -> Floats:
+        return np.nan_to_num(side * function(places), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
+
+    places, at = nodes, int(np.argmax(heights(nodes)))
+    if (at == 0 and is_open[0]) or (at == len(nodes) - 1 and is_open[1]):
+        approach = nodes[at] * np.array([1e-20, 1e-10, 1])
+    else:
+        for _ in range(12):
+            places = np.linspace(places[max(at - 1, 0)], places[min(at + 1, len(places) - 1)], 33)
+            at = int(np.argmax(heights(places)))
+        inwards = 1 if places[at] < nodes[len(nodes) // 2] else -1
+        approach = places[at] + inwards * _cell(nodes, places[at]) * np.array([1e-1, 1e-4, 1e-7])
+    steps, top = heights(approach), float(heights(places)[at])
+    first, second = np.diff(steps)
+    is_unbounded = second > 0.5 * first > 0 and second > 1e-6 * abs(steps[-1])
+    return side * (math.inf if is_unbounded else top)
+
+
+def _cell(nodes: Floats, place: float) -> float:
+    """The spacing of the nodes around a place."""
+    after = int(np.searchsorted(nodes, place))
+    return float(np.ptp(nodes[max(after - 2, 0) : after + 2]))
