@@ -44,6 +44,7 @@ minimum = Operation("min", np.minimum, lambda _, a, b: (less_equal(a, b), greate
 maximum = Operation("max", np.maximum, lambda _, a, b: (greater_equal(a, b), less(a, b)))
 sign = Operation("sign", np.sign)
 absolute = Operation("abs", np.abs, lambda _, x: (sign(x),))
+ramp = Operation("ramp", lambda x: np.maximum(x, 0.0), lambda _, x: (greater(x, 0),))
 frozen = Operation("frozen", operator.pos)  # its argument, with no derivative
 
 log = LOG

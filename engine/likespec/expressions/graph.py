@@ -27,13 +27,15 @@ class Operation:
         *,
         build: Callable[..., Node] | None = None,
         logical: bool = False,
+        is_unique: bool = True,
     ) -> None:
         self.name = name
         self.function = function
         self.partials = partials  # None if it is piecewise constant, or has a rule of its own in derivatives.py
         self.logical = logical  # its value is true or false
         self._build = build
-        Operation.registry[name] = self
+        if is_unique:  # others carry data, and pickle themselves
+            Operation.registry[name] = self
 
     def __call__(self, *arguments: Operand) -> Node:
         nodes = tuple(map(as_node, arguments))

@@ -13,7 +13,7 @@ _roots, _weights = legendre.leggauss(ORDER)
 NODES, WEIGHTS = (_roots + 1) / 2, _weights / 2
 # The mean over a panel and its two highest Legendre coefficients. These bound the error of a rule of half the
 # order, so a smooth integrand ends up far more accurate than the tolerance, and a step about as accurate.
-_PROBES = np.vstack([WEIGHTS, (legendre.legvander(_roots, ORDER - 1)[:, -2:] * (2 * ORDER - 2) * WEIGHTS[:, None]).T])
+PROBES = np.vstack([WEIGHTS, (legendre.legvander(_roots, ORDER - 1)[:, -2:] * (2 * ORDER - 2) * WEIGHTS[:, None]).T])
 _TOLERANCE = 1e-8
 _SPLIT = 4
 _MOST_ROUNDS = 40
@@ -38,7 +38,7 @@ def integrate(integrands: Integrands, edges: Floats) -> tuple[list[Any], Floats]
     magnitude: Any = 0.0
     for rounds_left in range(_MOST_ROUNDS, -1, -1):
         values = integrands((starts[:, None] + widths[:, None] * NODES).ravel())
-        guide = np.abs(_PROBES @ values[0].reshape(len(starts), ORDER, -1)) * widths[:, None, None]
+        guide = np.abs(PROBES @ values[0].reshape(len(starts), ORDER, -1)) * widths[:, None, None]
         rough = guide[:, 1] + guide[:, 2] > _TOLERANCE * (magnitude + guide[:, 0].sum(axis=0)) + 1e-300
         split = rough.any(axis=1)
         exhausted = not rounds_left or split.sum() * _SPLIT > _MOST_PANELS

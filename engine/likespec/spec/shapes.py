@@ -1,17 +1,20 @@
 """Shapes as they are written, to Shape records. A kind with a syntax of its own has a reader in `_READERS`."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
-from likespec.expressions import Node, take
+from likespec.expressions import Node, constant, take
 from likespec.problems import suggest
-from likespec.spec.items import Attempts, Item
+from likespec.spec.empirical_shapes import read_histogram, read_kernel_estimate
+from likespec.spec.items import AlreadyReported, Attempts, Item
 from likespec.spec.namespace import Namespace
 from likespec.spec.scope import Scope
-from likespec.spec.types import Shape
+from likespec.spec.types import Observable, Shape
 
-_BESIDE_THE_KIND = ("given", "label", "description", "unit")
+_BESIDE_THE_KIND = ("given", "fraction", "label", "description", "unit")
 _LIST_ARGUMENTS = ("coefficients",)
 
 
@@ -22,14 +25,29 @@ class Domain(NamedTuple):
     observables: tuple[str, ...]
     given: tuple[str, ...] = ()
     others: tuple[str, ...] = ()
+    is_resolution: bool = False
 
     @property
     def scope(self) -> Scope:
         """For arguments, which may vary with the given observables only."""
         return Scope(self.names, self.given)
 
+    @property
+    def observable(self) -> Observable:
+        observable = self.names.meaning(self.observables[0])
+        if not isinstance(observable, Observable):
+            raise AlreadyReported
+        return unbounded(observable) if self.is_resolution else observable
 
-def build_shape(item: Item, domain: Domain) -> Shape:
+
+def unbounded(observable: Observable) -> Observable:
+    """What a resolution is a density of: a shift of any size."""
+    return replace(observable, lower=-math.inf, upper=math.inf)
+
+
+def build_shape(item: Item, domain: Domain, *, is_summand: bool = False) -> Shape:
+    if item["fraction"] and not is_summand:
+        raise item["fraction"].key_mistake("'fraction' belongs to a shape inside a 'sum'")
     kinds = [key for key in item.value if key not in _BESIDE_THE_KIND] if item.is_mapping else [item.value]
     if len(kinds) != 1 or not isinstance(kinds[0], str):
         raise item.mistake("a shape names exactly one kind, such as {normal: {mean: 0, sigma: 1}}")
@@ -94,5 +112,49 @@ def _product(body: Item, domain: Domain) -> dict[str, Any]:
     return {"factors": tuple(factors[name] for name in observables)}
 
 
-_READERS: dict[str, Callable[[Item, Domain], dict[str, Any]]] = {"formula": _formula, "product": _product}
+def _lognormal(body: Item, domain: Domain) -> dict[str, Any]:
+    if {argument.key for argument in body} not in ({"median", "kappa"}, {"mu", "sigma"}):
+        raise body.mistake("'lognormal' takes either 'median' and 'kappa', or 'mu' and 'sigma'")
+    return _ordinary(body, domain)
+
+
+def _part(item: Item, domain: Domain, *, is_summand: bool = False) -> Shape:
+    if item["given"]:
+        raise item["given"].key_mistake("'given' belongs beside the outermost shape, and holds for its parts")
+    if item["product"]:
+        raise item["product"].key_mistake("a 'product' cannot be a part of another shape")
+    return build_shape(item, domain, is_summand=is_summand)
+
+
+def _sum(body: Item, domain: Domain) -> dict[str, Any]:
+    with Attempts() as attempt:
+        parts = tuple([attempt(_part, item, domain, is_summand=True) for item in body])
+        for item in list(body)[:-1]:
+            if not item["fraction"]:
+                attempt.fail(item.mistake("this shape needs a 'fraction'", "only the last of a sum may go without"))
+        fractions = [attempt(domain.scope.scalar, item["fraction"]) for item in body if item["fraction"]]
+    total = sum(fractions, constant(0))
+    if len(fractions) < len(parts):
+        fractions.append(1 - total)
+    elif total.is_number and abs(total.value - 1) > 1e-6:
+        raise body.mistake(f"the fractions add up to {total.value:.10g}, not to 1", "leave out the last one")
+    return {"parts": parts, "fractions": tuple(fractions)}
+
+
+def _convolve(body: Item, domain: Domain) -> dict[str, Any]:
+    with Attempts() as attempt:
+        return {
+            "parts": (attempt(_part, body[0], domain), attempt(_part, body[1], domain._replace(is_resolution=True)))
+        }
+
+
+_READERS: dict[str, Callable[[Item, Domain], dict[str, Any]]] = {
+    "formula": _formula,
+    "product": _product,
+    "lognormal": _lognormal,
+    "sum": _sum,
+    "convolve": _convolve,
+    "histogram": lambda body, domain: read_histogram(body, domain.observable, Scope(domain.names)),
+    "kde": lambda body, domain: read_kernel_estimate(body, domain.observable, Scope(domain.names)),
+}
 _OF_SEVERAL_OBSERVABLES = ("product",)

@@ -2,12 +2,11 @@
 
 import math
 
-import numpy as np
-
-from likespec.expressions import Node, constant, evaluate
+from likespec.expressions import Node, constant
 from likespec.expressions import functions as fn
+from likespec.expressions.areas import at_edge, exponential_area, is_open
 from likespec.expressions.graph import ONE
-from likespec.model.shapes.density import Density, at_edge, exponential_area
+from likespec.model.shapes.density import Density
 
 
 class Uniform(Density):
@@ -35,7 +34,7 @@ class Exponential(Density):
 
     def area(self, low: Node, high: Node) -> Node:
         slope = self.arguments["slope"]
-        if any(not edge.symbols and np.isinf(evaluate(edge)).any() for edge in (low, high)):
+        if is_open(low, high):
             limits = fn.where(fn.greater(slope, 0), 0, math.inf), fn.where(fn.less(slope, 0), 0, math.inf)
             return (at_edge(self.height, high, *limits) - at_edge(self.height, low, *limits)) / slope
         return exponential_area(slope, low - self._origin, high - self._origin)

@@ -4,72 +4,96 @@ import math
 
 from likespec.expressions import Node
 from likespec.expressions import functions as fn
-from likespec.expressions.graph import ZERO
-from likespec.model.shapes.density import Density, at_edge
+from likespec.expressions.areas import at_edge, normal_area
+from likespec.expressions.graph import ZERO, Operand
+from likespec.model.shapes.density import Density
 
 
-class Tail:
-    """The side t < 0 of a peak in standard units: exp(−t²/2) down to −a, then e^(−a²/2) [1 − (a/n)(a + t)]^(−n)."""
+class Flank:
+    """One side of a peak. With t the distance from the mean in units of `step`, whose sign gives the side, it is
+    exp(−t²/2) out to t = a, and then e^(−a²/2) [1 + (a/n)(t − a)]^(−n).
+    """
 
-    def __init__(self, a: Node, n: Node) -> None:
-        self.a, self.n = a, n
+    def __init__(self, mean: Node, step: Node, a: Node, n: Node) -> None:
+        self.mean, self.step, self.a, self.n = mean, step, a, n
+        self.junction = mean + a * step
+
+    def distance(self, x: Node) -> Node:
+        return (x - self.mean) * (1 / self.step)
 
     def _depth(self, t: Node) -> Node:
         """The logarithm of the bracket; 0 in the core."""
-        return fn.log1p(self.a / self.n * fn.maximum(-self.a - t, 0))
+        return fn.log1p(self.a / self.n * fn.ramp(t - self.a))
 
     def log_height(self, t: Node) -> Node:
-        return -0.5 * self.a**2 - self.n * self._depth(t)
+        core = t - fn.ramp(t - self.a)
+        return -0.5 * core * core - self.n * self._depth(t)
 
-    def holds(self, t: Node) -> Node:
-        return fn.less(t, -self.a)
+    def _ends(self, low: Node, high: Node) -> list[Node]:
+        """The distances of two edges, the nearer one first."""
+        side = fn.sign(self.step)
+        ends = [at_edge(self.distance, edge, -side * math.inf, side * math.inf) for edge in (low, high)]
+        return [fn.where(fn.greater(side, 0), *pair) for pair in (ends, ends[::-1])]
 
-    def area_from(self, t: Node) -> Node:
-        """The tail's area between t and −a, which is smooth through n = 1; 0 for t in the core."""
-        depth = self._depth(t)
-        return self._scale() * depth * fn.exp_moment(0, (1 - self.n) * depth)
+    def area(self, low: Node, high: Node, start: Operand, includes_start: bool = True) -> Node:
+        """Of the part beyond the distance `start`. Each piece is taken by itself, so far tails keep their digits."""
+        near, far = self._ends(low, high)
+        is_beyond = fn.greater_equal if includes_start else fn.greater
 
-    def whole_area(self) -> Node:
-        return fn.where(fn.greater(self.n, 1), self._scale() / (self.n - 1), math.inf)
+        def in_core(t: Node) -> Node:
+            kept = fn.where(is_beyond(t, start), t, start)
+            return fn.where(fn.greater(t, self.a), self.a, kept)
 
-    def _scale(self) -> Node:
-        return fn.exp(-0.5 * self.a**2) * self.n / self.a
+        core = math.sqrt(2 * math.pi) * normal_area(in_core(near), in_core(far), lambda t: t)
+        is_open = fn.equal(far, math.inf)
+        first = self._depth(fn.where(fn.greater(near, self.a), near, ZERO))
+        extent = self._depth(fn.where(fn.both(fn.greater(far, self.a), fn.negation(is_open)), far, ZERO)) - first
+        closed = extent * fn.exp_moment(0, (1 - self.n) * extent)  # smooth through n = 1
+        tail = fn.where(is_open, fn.where(fn.greater(self.n, 1), 1 / (self.n - 1), math.inf), closed)
+        return fn.absolute(self.step) * (core + self.n / self.a * fn.exp((1 - self.n) * first - self.a**2 / 2) * tail)
 
 
 class CrystalBall(Density):
     """One tail: on the low side for alpha > 0, and on the high side for alpha < 0."""
 
     @property
-    def _side(self) -> Node:
-        return fn.sign(self.arguments["alpha"])
-
-    @property
-    def _tail(self) -> Tail:
-        return Tail(fn.absolute(self.arguments["alpha"]), self.arguments["n"])
-
-    def _standardised(self, x: Node) -> Node:
-        return (x - self.arguments["mean"]) * (self._side / self.arguments["sigma"])
+    def _flank(self) -> Flank:
+        mean, sigma, alpha, n = self.named("mean", "sigma", "alpha", "n")
+        return Flank(mean, -fn.sign(alpha) * sigma, fn.absolute(alpha), n)
 
     def height(self, x: Node) -> Node:
-        t = self._standardised(x)
-        return fn.exp(fn.where(self._tail.holds(t), self._tail.log_height(t), -0.5 * t * t))
+        return fn.exp(self._flank.log_height(self._flank.distance(x)))
 
     def area(self, low: Node, high: Node) -> Node:
-        tail = self._tail
+        return self._flank.area(low, high, start=-40)  # the core underflows there
 
-        def area_above(x: Node) -> Node:
-            """Counted from the side without a tail, where the values are small and differences would lose them."""
-            t = self._standardised(x)
-            return math.sqrt(2 * math.pi) * fn.normal_cdf(-fn.maximum(t, -tail.a)) + tail.area_from(t)
-
-        whole = math.sqrt(2 * math.pi) * fn.normal_cdf(tail.a) + tail.whole_area()
-        is_low = fn.greater(self._side, 0)
-        limits = fn.where(is_low, whole, ZERO), fn.where(is_low, ZERO, whole)
-        return (
-            self._side
-            * self.arguments["sigma"]
-            * (at_edge(area_above, low, *limits) - at_edge(area_above, high, *limits))
-        )
+    def peaks(self) -> list[Node]:
+        return [self.arguments["mean"], self._flank.junction]
 
     def requirements(self) -> dict[str, Node]:
         return {**self.positive("sigma", "n"), "alpha must not be 0": fn.not_equal(self.arguments["alpha"], 0)}
+
+
+class DoubleCrystalBall(Density):
+    @property
+    def _flanks(self) -> tuple[Flank, Flank]:
+        mean, sigma = self.named("mean", "sigma")
+        return (
+            Flank(mean, -sigma, *self.named("alpha_low", "n_low")),
+            Flank(mean, self.arguments.get("sigma_high", sigma), *self.named("alpha_high", "n_high")),
+        )
+
+    def height(self, x: Node) -> Node:
+        below, above = (flank.log_height(flank.distance(x)) for flank in self._flanks)
+        is_below = fn.less(x, self.arguments["mean"])
+        return fn.exp(is_below * below + (1 - is_below) * above)
+
+    def area(self, low: Node, high: Node) -> Node:
+        below, above = self._flanks
+        return below.area(low, high, 0, includes_start=False) + above.area(low, high, 0)
+
+    def peaks(self) -> list[Node]:
+        return [self.arguments["mean"], *(flank.junction for flank in self._flanks)]
+
+    def requirements(self) -> dict[str, Node]:
+        return self.positive(*(name for name in self.arguments if name != "mean"))

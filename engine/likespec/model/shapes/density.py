@@ -2,15 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from likespec.expressions import Node, constant, evaluate
+from likespec.arrays import Floats
+from likespec.expressions import Node, constant
 from likespec.expressions import functions as fn
-from likespec.expressions.graph import ONE, Operand
+from likespec.expressions.graph import ONE
 from likespec.expressions.integrals import bound_variable, features, lower_integrals, split_integral
 from likespec.spec.types import Observable
 
@@ -37,6 +38,13 @@ class Density(ABC):
         """Where the shape may be narrow, if its formula does not show it."""
         return []
 
+    def knots(self) -> Floats:
+        """Fixed places that cut a tabulated shape into smooth pieces."""
+        return np.empty(0)
+
+    def named(self, *names: str) -> list[Node]:
+        return [self.arguments[name] for name in names]
+
     def requirements(self) -> dict[str, Node]:
         """Conditions on the arguments, in words and as expressions."""
         return {}
@@ -57,34 +65,15 @@ class Density(ABC):
         return self.height(x) * (ONE / self.norm)
 
     def fraction(self, low: Node, high: Node) -> Node:
-        return self.area(low, high) / self.norm
+        is_whole = low is constant(self.observable.lower) and high is constant(self.observable.upper)
+        return (self.norm if is_whole else self.area(low, high)) / self.norm
 
     def landmarks(self) -> list[Node]:
         """The places of steps, kinks and peaks."""
         x = bound_variable("x")
         steps, peaks = features(self.height(x), x)
-        return [*steps, *peaks, *self.peaks()]
+        return list(dict.fromkeys([*steps, *peaks, *self.peaks()]))
 
-
-def at_edge(function: Callable[[Node], Node], edge: Node, below: Operand, above: Operand) -> Node:
-    """`function` at an edge, with the given limits at −∞ and +∞, where its derivatives would be NaN."""
-    values = None if edge.symbols else evaluate(edge)
-    if values is None or np.isfinite(values).all():
-        return function(edge)
-    inside = function(constant(np.where(np.isfinite(values), values, 0.0)[()]))
-    return fn.where(fn.equal(edge, -math.inf), below, fn.where(fn.equal(edge, math.inf), above, inside))
-
-
-def exponential_area(slope: Node, low: Node, high: Node) -> Node:
-    """∫ e^(slope·x) dx between finite limits, smooth through slope = 0."""
-    rising = fn.greater(slope, 0)  # start from the higher end, so that neither factor overflows
-    top, bottom = fn.where(rising, high, low), fn.where(rising, low, high)
-    return (high - low) * fn.exp(slope * top) * fn.exp_moment(0, slope * (bottom - top))
-
-
-def normal_area(low: Node, high: Node, standardise: Callable[[Node], Node]) -> Node:
-    """Φ(z(high)) − Φ(z(low)). Above the mean both round to 1, so there the mirrored tail is used."""
-    side = at_edge(lambda x: fn.where(fn.greater(standardise(x), 0), -1, 1), low, 1, -1)
-    lower_limit, upper_limit = (1 - side) / 2, (1 + side) / 2
-    ends = [at_edge(lambda x: fn.normal_cdf(side * standardise(x)), e, lower_limit, upper_limit) for e in (low, high)]
-    return side * (ends[1] - ends[0])
+    def over_whole_line(self) -> "Density":
+        """The same shape, with a `height` that holds outside the range too."""
+        return self

@@ -1,10 +1,12 @@
-"""Normal, Breit-Wigner and Voigt peaks."""
+"""Normal, Breit-Wigner, Voigt and Student peaks."""
 
 import math
 
 from likespec.expressions import Node
 from likespec.expressions import functions as fn
-from likespec.model.shapes.density import Density, at_edge, normal_area
+from likespec.expressions.areas import at_edge, normal_area
+from likespec.expressions.graph import ONE
+from likespec.model.shapes.density import Density
 
 
 class Normal(Density):
@@ -33,8 +35,10 @@ class BreitWigner(Density):
         return 1 / (1 + self._standardised(x) ** 2)
 
     def area(self, low: Node, high: Node) -> Node:
-        ends = [at_edge(lambda x: fn.atan(self._standardised(x)), e, -math.pi / 2, math.pi / 2) for e in (low, high)]
-        return self.arguments["width"] / 2 * (ends[1] - ends[0])
+        # atan b − atan a as the angle between the directions (1, a) and (1, b), which keeps its digits in the tails.
+        a, b = (at_edge(self._standardised, edge, -1, 1) for edge in (low, high))
+        p, q = (at_edge(lambda _: ONE, edge, 0, 0) for edge in (low, high))
+        return self.arguments["width"] / 2 * fn.atan2(fn.absolute(p * b - q * a), p * q + a * b)
 
     def requirements(self) -> dict[str, Node]:
         return self.positive("width")
@@ -44,7 +48,7 @@ class Voigt(Density):
     """A Breit-Wigner convolved with a normal: Re w((x − mean + i·width/2)/(sigma √2)), DLMF 7.19.3."""
 
     def height(self, x: Node) -> Node:
-        mean, width, sigma = (self.arguments[name] for name in ("mean", "width", "sigma"))
+        mean, width, sigma = self.named("mean", "width", "sigma")
         unit = sigma * math.sqrt(2)
         return fn.real(fn.faddeeva(fn.as_complex((x - mean) / unit, width / 2 / unit)))
 
@@ -53,3 +57,29 @@ class Voigt(Density):
 
     def requirements(self) -> dict[str, Node]:
         return {**self.positive("sigma"), "width must not be negative": fn.greater_equal(self.arguments["width"], 0)}
+
+
+class RelativisticBreitWigner(Density):
+    """1/(1 + z²), with z = (x² − mean²)/(mean·width): a resonance of constant width."""
+
+    def height(self, x: Node) -> Node:
+        mean, width = self.named("mean", "width")
+        return 1 / (1 + ((x - mean) * (x + mean) / (mean * width)) ** 2)
+
+    def peaks(self) -> list[Node]:
+        mean = self.arguments["mean"]
+        return [mean, -mean] if self.observable.lower < 0 else [mean]
+
+    def requirements(self) -> dict[str, Node]:
+        return self.positive("mean", "width")
+
+
+class StudentT(Density):
+    """(1 + z²/dof)^(−(dof + 1)/2), with z = (x − mean)/sigma."""
+
+    def height(self, x: Node) -> Node:
+        mean, sigma, dof = self.named("mean", "sigma", "dof")
+        return fn.exp(-(dof + 1) / 2 * fn.log1p(((x - mean) / sigma) ** 2 / dof))
+
+    def requirements(self) -> dict[str, Node]:
+        return self.positive("sigma", "dof")

@@ -1,40 +1,63 @@
 """Polynomials over the observable's range."""
 
 import math
+from abc import abstractmethod
+from functools import partial
 
 from likespec.expressions import Node, constant
 from likespec.expressions import functions as fn
+from likespec.expressions.areas import polynomial_area
 from likespec.expressions.graph import ONE, ZERO
 from likespec.model.shapes.density import Density
 
 
-class Chebyshev(Density):
-    """1 + Σ aₖ Tₖ(z) from k = 1, where z runs from −1 to 1 over the range."""
+class Polynomial(Density):
+    """A sum over a basis of polynomials of t, which runs from 0 to 1 over the range."""
 
     may_be_negative = True
 
-    def _terms(self, x: Node, count: int) -> list[Node]:
+    @property
+    def coefficients(self) -> list[Node]:
+        return list(self.arguments["coefficients"])
+
+    @abstractmethod
+    def basis(self, k: int, t: Node) -> Node: ...
+
+    def _term(self, k: int, x: Node) -> Node:
         lower, upper = self.observable.lower, self.observable.upper
-        z = (x - (lower + upper) / 2) * (2 / (upper - lower))
-        terms = [ONE, z]
-        while len(terms) < count:
-            terms.append(2 * z * terms[-1] - terms[-2])
-        return terms
+        return self.basis(k, (x - lower) / (upper - lower))
 
     def height(self, x: Node) -> Node:
-        coefficients = [ONE, *self.arguments["coefficients"]]
-        return sum((a * term for a, term in zip(coefficients, self._terms(x, len(coefficients)), strict=False)), ZERO)
+        return sum((a * self._term(k, x) for k, a in enumerate(self.coefficients)), ZERO)
 
     def area(self, low: Node, high: Node) -> Node:
-        coefficients = [ONE, *self.arguments["coefficients"]]
-        ends = zip(self._terms(low, len(coefficients) + 1), self._terms(high, len(coefficients) + 1), strict=True)
-        rises = [at_high - at_low for at_low, at_high in ends]
-        # 2 ∫Tₖ = Tₖ₊₁/(k + 1) − Tₖ₋₁/(k − 1), where the last part is absent for k < 2, and ∫T₀ = T₁.
-        total = rises[1]
-        for k, a in enumerate(coefficients[1:], start=1):
-            total = total + a * (rises[k + 1] / (k + 1) - (rises[k - 1] / (k - 1) if k > 1 else 0)) / 2
-        return total * ((self.observable.upper - self.observable.lower) / 2)
+        degree = len(self.coefficients) - 1
+        areas = (polynomial_area(partial(self._term, k), degree, low, high) for k in range(degree + 1))
+        return sum((a * area for a, area in zip(self.coefficients, areas, strict=True)), ZERO)
 
     def requirements(self) -> dict[str, Node]:
         span = constant(self.observable.upper - self.observable.lower)
         return {"the observable's range must be finite": fn.less(span, math.inf)}
+
+
+class Chebyshev(Polynomial):
+    """1 + Σ aₖ Tₖ(2t − 1) from k = 1."""
+
+    @property
+    def coefficients(self) -> list[Node]:
+        return [ONE, *self.arguments["coefficients"]]
+
+    def basis(self, k: int, t: Node) -> Node:
+        z = 2 * t - 1
+        term, following = ONE, z
+        for _ in range(k):
+            term, following = following, 2 * z * following - term
+        return term
+
+
+class Bernstein(Polynomial):
+    """Σ cₖ C(n, k) tᵏ (1 − t)ⁿ⁻ᵏ from k = 0 to n."""
+
+    def basis(self, k: int, t: Node) -> Node:
+        n = len(self.coefficients) - 1
+        return float(math.comb(n, k)) * t**k * (1 - t) ** (n - k)

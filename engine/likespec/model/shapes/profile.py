@@ -65,7 +65,7 @@ class Profile:
             b - _DECADES if np.isinf(a) else a + _DECADES if np.isinf(b) else a + (b - a) * quadrature.GRADED_EDGES
             for a, b in itertools.pairwise(breaks)
         ]
-        start = np.unique(np.clip(np.concatenate(pieces), low, high))
+        start = np.unique(np.clip(np.concatenate([*pieces, self.density.knots()]), low, high))
         edges = quadrature.integrate(lambda x: [self(x, values)], start)[1]
         if np.isfinite(high - low):
             return edges

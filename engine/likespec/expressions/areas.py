@@ -1,0 +1,47 @@
+"""Integrals that have a closed form, written so that far tails keep their digits."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from likespec.expressions import functions as fn
+from likespec.expressions.graph import ZERO, Node, Operand, constant
+from likespec.expressions.program import evaluate
+
+
+def is_open(*edges: Node) -> bool:
+    """Only a constant can be an infinite edge."""
+    return any(not edge.symbols and np.isinf(evaluate(edge)).any() for edge in edges)
+
+
+def polynomial_area(polynomial: Callable[[Node], Node], degree: int, low: Node, high: Node) -> Node:
+    """By the Gauss rule that is exact for this degree."""
+    roots, weights = legendre.leggauss(degree // 2 + 1)
+    half = (high - low) / 2
+    return half * sum((w * polynomial(low + half * (1 + root)) for root, w in zip(roots, weights, strict=True)), ZERO)
+
+
+def at_edge(function: Callable[[Node], Node], edge: Node, below: Operand, above: Operand) -> Node:
+    """`function` at an edge, with the given limits at −∞ and +∞, where its derivatives would be NaN."""
+    if not is_open(edge):
+        return function(edge)
+    values = evaluate(edge)
+    inside = function(constant(np.where(np.isfinite(values), values, 0.0)[()]))
+    return fn.where(fn.equal(edge, -math.inf), below, fn.where(fn.equal(edge, math.inf), above, inside))
+
+
+def exponential_area(slope: Node, low: Node, high: Node) -> Node:
+    """∫ e^(slope·x) dx between finite limits, smooth through slope = 0."""
+    rising = fn.greater(slope, 0)  # start from the higher end, so that neither factor overflows
+    top, bottom = fn.where(rising, high, low), fn.where(rising, low, high)
+    return (high - low) * fn.exp(slope * top) * fn.exp_moment(0, slope * (bottom - top))
+
+
+def normal_area(low: Node, high: Node, standardise: Callable[[Node], Node]) -> Node:
+    """Φ(z(high)) − Φ(z(low)). Above the mean both round to 1, so there the mirrored tail is used."""
+    side = at_edge(lambda x: fn.where(fn.greater(standardise(x), 0), -1, 1), low, 1, -1)
+    lower_limit, upper_limit = (1 - side) / 2, (1 + side) / 2
+    ends = [at_edge(lambda x: fn.normal_cdf(side * standardise(x)), e, lower_limit, upper_limit) for e in (low, high)]
+    return side * (ends[1] - ends[0])

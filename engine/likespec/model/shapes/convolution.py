@@ -1,0 +1,62 @@
+"""A shape smeared by a resolution."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.expressions import Node, constant
+from likespec.expressions.integrals import bound_variable, lower_integrals, split_integral
+from likespec.model.shapes.density import Density
+from likespec.model.shapes.mixture import Composite
+from likespec.model.shapes.smearing import Smearing
+from likespec.spec.shapes import unbounded
+
+
+class Convolution(Composite):
+    """∫ shape(t) resolution(x − t) dt over the whole line, from a table that is made for each set of parameters."""
+
+    @cached_property
+    def _factors(self) -> list[Density]:
+        return [part.over_whole_line() for part in self.parts]
+
+    @cached_property
+    def _table(self) -> Smearing:
+        return Smearing(self._factors, self.observable.lower, self.observable.upper)
+
+    def height(self, x: Node) -> Node:
+        return self._table.value(x)
+
+    def area(self, low: Node, high: Node) -> Node:
+        return self._table.area(low, high)
+
+    def peaks(self) -> list[Node]:
+        shape, resolution = (factor.landmarks() or [constant(0)] for factor in self._factors)
+        return [a + b for a in shape for b in resolution]
+
+    def knots(self) -> Floats:
+        return np.add.outer(*(np.append(part.knots(), 0) for part in self.parts)).ravel()
+
+    def over_whole_line(self) -> Density:
+        return type(self)(self.arguments, unbounded(self.observable))
+
+
+class ConditionalConvolution(Convolution):
+    """Each event has a shape of its own, so no table serves, and each is integrated."""
+
+    def _smeared(self, weight: Node, t: Node, edges: list[Node]) -> Node:
+        shape, resolution = self._factors
+        peaks = [*shape.peaks(), *(edge - mark for edge in edges for mark in resolution.landmarks())]
+        (integrand,) = lower_integrals([shape.height(t) * weight])
+        return split_integral(integrand, t, -math.inf, math.inf, peaks)
+
+    def height(self, x: Node) -> Node:
+        t = bound_variable("t")
+        return self._smeared(self._factors[1].height(x - t), t, [x])
+
+    def area(self, low: Node, high: Node) -> Node:
+        t = bound_variable("t")
+        edges = [edge for edge in (low, high) if not (edge.is_number and np.isinf(edge.value))]
+        shifted = (edge - t if edge in edges else edge for edge in (low, high))
+        return self._smeared(self._factors[1].area(*shifted), t, edges)

@@ -1,0 +1,97 @@
+"""Shapes taken from data: histograms and kernel estimates."""
+
+import math
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.expressions import Node
+from likespec.model.shapes.density import Density
+from likespec.model.shapes.lookup import FixedTable
+from likespec.model.shapes.piecewise import Piecewise, resolve
+
+_REACH = 24  # bandwidths, beyond which a kernel is below what a table keeps
+_TERMS = 22
+_BLOCK = 2048
+_MOST_PANELS = 500_000
+
+
+class Empirical(Density):
+    @abstractmethod
+    def table(self) -> Piecewise: ...
+
+    @cached_property
+    def _lookup(self) -> FixedTable:
+        return FixedTable(self.table())
+
+    def height(self, x: Node) -> Node:
+        return self._lookup.value(x)
+
+    def area(self, low: Node, high: Node) -> Node:
+        return self._lookup.area(low, high)
+
+
+class Histogram(Empirical):
+    def table(self) -> Piecewise:
+        return Piecewise(self.knots(), (self.arguments["contents"] / np.diff(self.knots()))[:, None])
+
+    def knots(self) -> Floats:
+        return self.arguments["edges"]
+
+
+class KernelEstimate(Empirical):
+    """Σ w exp(−(x − event)²/2h²), with each event mirrored at the ends of the range (Schuster 1985)."""
+
+    @property
+    def may_be_negative(self) -> bool:  # type: ignore[override]
+        return bool((self.arguments["weights"] < 0).any())
+
+    def knots(self) -> Floats:
+        """Every second bandwidth, wherever there are events near."""
+        events, step = self.arguments["events"], 2 * self.arguments["bandwidth"]
+        occupied = np.unique(np.round((events - events[0]) / step))
+        grid = events[0] + step * np.unique(occupied[:, None] + np.arange(-_REACH // 2, _REACH // 2 + 1))
+        return np.unique(grid.clip(self.observable.lower, self.observable.upper))
+
+    def table(self) -> Piecewise:
+        events, weights, bandwidth = (self.arguments[name] for name in ("events", "weights", "bandwidth"))
+        images = [(events, weights)]
+        for end in (self.observable.lower, self.observable.upper):
+            near = np.abs(events - end) < _REACH * bandwidth
+            images.append((2 * end - events[near], weights[near]))
+        places, weights = (np.concatenate(column) for column in zip(*images, strict=True))
+        total = _KernelSum((places - events[0]) / bandwidth, weights)
+        edges, _, values = resolve(lambda x: total((x - events[0]) / bandwidth), self.knots(), _MOST_PANELS)
+        return Piecewise(edges, values)
+
+
+class _KernelSum:
+    """Σ w exp(−(z − place)²/2), from the Taylor series of narrow cells of events (Greengard and Strain 1991)."""
+
+    def __init__(self, places: Floats, weights: Floats) -> None:
+        self._centres, cell = np.unique(np.round(4 * places) / 4, return_inverse=True)
+        offsets = places - self._centres[cell]
+        term = weights * np.exp(-0.5 * offsets**2)
+        self._moments = []
+        for power in range(_TERMS):
+            self._moments.append(np.bincount(cell, term) / math.factorial(power))
+            term = term * offsets
+
+    def __call__(self, z: Floats) -> Floats:
+        return np.concatenate([self._block(z[start : start + _BLOCK]) for start in range(0, len(z), _BLOCK)])
+
+    def _block(self, z: Floats) -> Floats:
+        centres = self._centres
+        above = np.searchsorted(centres, z)
+        nearest = np.minimum(*(np.abs(z - centres.take(side, mode="clip")) for side in (above - 1, above)))
+        reach = np.hypot(np.minimum(nearest, _REACH), 10)
+        first, last = np.searchsorted(centres, [z - reach, z + reach])
+        point = np.repeat(np.arange(len(z)), last - first)
+        cell = np.arange(len(point)) + (last - np.cumsum(last - first))[point]
+        distance = z[point] - centres[cell]
+        series = np.zeros(len(point))
+        for moment in reversed(self._moments):
+            series = series * distance + moment[cell]
+        return np.bincount(point, series * np.exp(-0.5 * distance**2), len(z)).astype(float)

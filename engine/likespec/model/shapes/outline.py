@@ -1,0 +1,65 @@
+"""Where a function over the whole line varies, and on what scale, found from its values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.expressions import Node, Program
+
+_OFFSETS = np.array([-1.0, 1.0])[:, None] * 4.0 ** np.arange(-50, 51)
+_FURTHEST = 1e13  # times the largest scale: the end of a tail that never reaches 0
+
+
+class Outline(NamedTuple):
+    edges: Floats  # of panels that no peak can hide in; the function is negligible outside
+    marks: Floats
+    steps: Floats
+    finest: float  # the smallest scale; 0 if the function has steps
+    horizon: float  # beyond this distance from 0, an integral must have nothing left
+
+
+class Outliner:
+    """`steps` and `peaks` are expressions of the scalars; `knots` are fixed steps."""
+
+    def __init__(
+        self, height: Node, x: Node, scalars: Sequence[Node], steps: list[Node], peaks: list[Node], knots: Floats
+    ) -> None:
+        self._height = Program([height], [x, *scalars])
+        self._marks = Program([*steps, *peaks], scalars)
+        self._step_count, self._knots = len(steps), knots
+
+    def __call__(self, scalars: Sequence[float], span: float) -> Outline:
+        """`span` is the scale to take for a function that shows none."""
+        found = np.array(self._marks(scalars), dtype=float)
+        found[~np.isfinite(found)] = 0
+        steps = np.concatenate([found[: self._step_count], self._knots])
+        marks = np.unique(found) if len(found) or len(self._knots) else np.zeros(1)
+        points = (marks[:, None, None] + _OFFSETS).reshape(-1, _OFFSETS.shape[1])
+        heights = np.abs(np.broadcast_to(self._height([points, *scalars])[0], points.shape))
+        ladders = [_ladder(mark, *side) for mark, *side in zip(np.repeat(marks, 2), points, heights, strict=True)]
+        scales = [
+            abs(ladder[0] - mark) for mark, ladder in zip(np.repeat(marks, 2), ladders, strict=True) if len(ladder)
+        ]
+        furthest = _FURTHEST * max([*scales, np.abs(marks).max(initial=0)] if scales else [span])
+        flat = [[np.sign(side[-1]) * furthest] for side, own in zip(points, heights, strict=True) if own[-1] != 0]
+        edges = np.unique(np.concatenate([marks, self._knots, *ladders, *flat]).clip(-furthest, furthest))
+        finest = 0.0 if len(steps) else min(scales, default=0.0)
+        return Outline(edges, np.union1d(marks, self._knots), steps, finest, furthest / 100)
+
+
+def _ladder(mark: float, points: Floats, heights: Floats) -> Floats:
+    """Of points ever further to one side of a mark, those from where the function has changed to where it is gone."""
+    distances = np.abs(points - mark)
+    apart = distances > 1e-14 * abs(mark)
+    points, heights, distances = points[apart], heights[apart], distances[apart]
+    present = np.flatnonzero(heights > 0)
+    if not len(present):
+        return points[:0]
+    changed = ~(np.abs(heights - heights[0]) <= 0.3 * np.maximum(heights, heights[0]))
+    if heights[0] == 0 or changed[1]:  # it rises from 0 or falls from a pole: start where it has some weight
+        masses = np.nan_to_num(heights * distances, posinf=0)
+        falls = np.flatnonzero(masses[1:] < masses[:-1])
+        changed &= masses > 1e-9 * masses[falls[0]] if len(falls) else True
+    return points[np.argmax(changed) : present[-1] + 2] if changed.any() else points[:0]

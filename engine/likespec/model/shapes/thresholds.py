@@ -1,0 +1,129 @@
+"""Shapes that start or end at a threshold. Their areas are taken over a logarithm, which removes it."""
+
+import math
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
+
+from likespec.expressions import Node, constant, evaluate
+from likespec.expressions import functions as fn
+from likespec.expressions.areas import at_edge
+from likespec.expressions.graph import ZERO
+from likespec.expressions.integrals import bound_variable, split_integral
+from likespec.model.shapes.continua import Exponential
+from likespec.model.shapes.density import Density
+from likespec.model.shapes.peaks import Normal
+from likespec.spec.types import Observable
+
+
+def _logarithm(edge: Node) -> Node:
+    return fn.log(fn.maximum(edge, 0))
+
+
+class OfLogarithm(Density):
+    """A shape of x > 0 that is a simpler one of ln x."""
+
+    @abstractmethod
+    def simpler(self, logarithm: Observable) -> Density: ...
+
+    @cached_property
+    def _simpler(self) -> Density:
+        lower, upper = (
+            float(evaluate(_logarithm(constant(x)))) for x in (self.observable.lower, self.observable.upper)
+        )
+        return self.simpler(replace(self.observable, lower=lower, upper=upper))
+
+    def height(self, x: Node) -> Node:
+        return fn.where(fn.greater(x, 0), self._simpler.height(fn.log(x)) / x, 0)
+
+    def area(self, low: Node, high: Node) -> Node:
+        return fn.where(fn.greater(high, 0), self._simpler.area(_logarithm(low), _logarithm(high)), 0)
+
+
+class Lognormal(OfLogarithm):
+    def simpler(self, logarithm: Observable) -> Density:
+        if "mu" in self.arguments:
+            mean, sigma = self.named("mu", "sigma")
+        else:
+            mean, sigma = map(fn.log, self.named("median", "kappa"))
+        return Normal({"mean": mean, "sigma": sigma}, logarithm)
+
+    def peaks(self) -> list[Node]:
+        return [fn.exp(self._simpler.arguments["mean"])]
+
+    def requirements(self) -> dict[str, Node]:
+        if "mu" in self.arguments:
+            return self.positive("sigma")
+        return {**self.positive("median"), "kappa must be above 1": fn.greater(self.arguments["kappa"], 1)}
+
+
+class PowerLaw(OfLogarithm):
+    """x^index."""
+
+    def simpler(self, logarithm: Observable) -> Density:
+        return Exponential({"slope": self.arguments["index"] + 1}, logarithm)
+
+
+def _gamma_area(k: Node, slope: Node, offset: Node, low: Node, high: Node) -> Node:
+    """∫ z^(k − 1) e^(slope·z + offset) dz over the part of [low, high] above 0, by quadrature in ln z."""
+    peak = fn.where(fn.less(slope, 0), fn.log(-k / slope), math.inf)
+    end = fn.where(fn.greater(high, 0), fn.log(high), 0)
+    start = fn.where(fn.greater(low, 0), fn.log(low), fn.frozen(fn.minimum(end, peak) - 40 / k - 5))
+    u = bound_variable("u")
+    area = split_integral(fn.exp(k * u + slope * fn.exp(u) + offset), u, start, end, [peak])
+    return fn.where(fn.greater(high, 0), area, 0)
+
+
+class Gamma(Density):
+    """z^(shape − 1) e^(−z), with z = (x − location)/scale > 0."""
+
+    def _standardised(self, x: Node) -> Node:
+        return (x - self.arguments.get("location", ZERO)) / self.arguments["scale"]
+
+    @property
+    def _offset(self) -> Node:
+        """Keeps the peak's height near 1."""
+        k = self.arguments["shape"]
+        return k - k * fn.log(k)
+
+    def height(self, x: Node) -> Node:
+        z = self._standardised(x)
+        return fn.where(fn.greater(z, 0), fn.exp((self.arguments["shape"] - 1) * fn.log(z) - z + self._offset), 0)
+
+    def area(self, low: Node, high: Node) -> Node:
+        k, scale = self.named("shape", "scale")
+        start = at_edge(self._standardised, low, 0, 0)
+        nothing_left = fn.frozen(fn.maximum(start, 0) + 2 * k + 100)
+        end = at_edge(self._standardised, high, 0, nothing_left)
+        return scale * _gamma_area(k, constant(-1), self._offset, start, end)
+
+    def peaks(self) -> list[Node]:
+        return [self.arguments.get("location", ZERO) + self.arguments["shape"] * self.arguments["scale"]]
+
+    def requirements(self) -> dict[str, Node]:
+        return self.positive("shape", "scale")
+
+
+class Argus(Density):
+    """x u^power e^(slope·u), with u = 1 − (x/endpoint)², from 0 to the endpoint (Phys. Lett. B 241 (1990) 278)."""
+
+    @property
+    def _power(self) -> Node:
+        return self.arguments.get("power", constant(0.5))
+
+    def _u(self, x: Node) -> Node:
+        endpoint = self.arguments["endpoint"]
+        return (endpoint - x) * (endpoint + x) / endpoint**2
+
+    def height(self, x: Node) -> Node:
+        endpoint, slope = self.named("endpoint", "slope")
+        inside, u = fn.both(fn.greater(x, 0), fn.less(x, endpoint)), self._u(x)
+        return fn.where(inside, x * fn.exp(self._power * fn.log(u) + slope * u), 0)
+
+    def area(self, low: Node, high: Node) -> Node:
+        endpoint, slope = self.named("endpoint", "slope")
+        ends = [at_edge(lambda x: self._u(fn.maximum(x, 0)), edge, 1, 0) for edge in (high, low)]
+        return endpoint**2 / 2 * _gamma_area(self._power + 1, slope, ZERO, *ends)
+
+    def requirements(self) -> dict[str, Node]:
+        return {**self.positive("endpoint"), "power must be above -1": fn.greater(self._power, -1)}

@@ -1,0 +1,81 @@
+"""The data behind the shapes `histogram` and `kde`."""
+
+from typing import Any
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.spec.binning import Axis, read_axis, read_contents
+from likespec.spec.events import read_events
+from likespec.spec.items import Item, counted, require
+from likespec.spec.scope import Scope
+from likespec.spec.types import Observable
+
+MOST_KERNEL_CELLS = 5000  # places two bandwidths apart that hold events
+
+
+def read_histogram(body: Item, observable: Observable, scope: Scope) -> dict[str, Any]:
+    source = body["contents"]
+    edges = _edges(body["edges"], scope) if body["edges"] else read_axis(body, None, [source], scope).edges
+    axis = Axis(None if edges is None else len(edges) - 1, edges, observable, owner="the histogram")
+    contents = read_contents(source, axis, scope, "'contents'").values
+    require(source, contents, contents >= 0, "a shape cannot be negative")
+    if edges is None:
+        edges = _equal_edges(source, len(contents), observable)
+    return {"contents": contents, "edges": edges}
+
+
+def _edges(item: Item, scope: Scope) -> Floats:
+    edges = scope.constants(item, "'edges'")
+    if edges.size < 2:
+        raise item.mistake("a list of bin edges needs at least two")
+    require(item, edges, np.append(True, edges[1:] > edges[:-1]), "each bin edge must be above the one before")
+    return edges
+
+
+def _equal_edges(item: Item, bins: int, observable: Observable) -> Floats:
+    if np.isinf(observable.upper - observable.lower):
+        raise item.mistake("this histogram has no finite range to divide into equal bins", "give 'edges'")
+    return np.linspace(observable.lower, observable.upper, bins + 1)
+
+
+def read_kernel_estimate(body: Item, observable: Observable, scope: Scope) -> dict[str, Any]:
+    (events,), weights = read_events(body["events"], [observable.name], scope)
+    if body["weights"]:
+        weights = _listed_weights(body, len(events), scope)
+    weights = np.ones(len(events)) if weights is None else weights
+    inside = (observable.lower <= events) & (events <= observable.upper) & (weights != 0)
+    events, weights = events[inside], weights[inside]
+    if not weights.sum() > 0:
+        raise body["events"].mistake(
+            f"there are no events of positive total weight in the range of '{observable.name}'"
+        )
+    item = body["bandwidth"]
+    bandwidth = scope.number(item, "a bandwidth") if item else _silverman(events, weights)
+    if not bandwidth > 0:
+        if item:
+            raise item.mistake(f"a bandwidth must be above 0, but it is {bandwidth:.10g}")
+        raise body["events"].mistake("these events have no spread to take a bandwidth from", "give 'bandwidth'")
+    if len(np.unique(np.round(events / (2 * bandwidth)))) > MOST_KERNEL_CELLS:
+        message = f"a bandwidth of {bandwidth:.4g} gives more than the limit of {MOST_KERNEL_CELLS} separate peaks"
+        raise (item or body["events"]).mistake(message, "give a larger 'bandwidth'")
+    return {"events": events, "weights": weights, "bandwidth": bandwidth}
+
+
+def _listed_weights(body: Item, size: int, scope: Scope) -> Floats:
+    item = body["weights"]
+    if body["events"].is_mapping:
+        raise item.key_mistake("'weights' is for events that are listed", "give the source a 'weight'")
+    weights = np.atleast_1d(scope.constants(item, "a weight"))
+    if len(weights) != size:
+        raise item.mistake(f"there are {counted(len(weights), 'weight')} for {counted(size, 'event')}")
+    return weights
+
+
+def _silverman(events: Floats, weights: Floats) -> float:
+    """Silverman, Density Estimation (1986), equation 3.31, with the effective number of events."""
+    sizes = np.abs(weights)
+    deviation = np.sqrt(np.cov(events, aweights=sizes, ddof=0)) if np.ptp(events) else 0.0
+    low, high = np.quantile(events, [0.25, 0.75], weights=sizes, method="inverted_cdf")
+    spread = min(deviation, (high - low) / 1.34) or deviation
+    return float(0.9 * spread * (weights.sum() ** 2 / (weights**2).sum()) ** -0.2)
