@@ -9,6 +9,7 @@ from likespec.expressions import Node, constant, take, vector_symbol
 from likespec.spec.binning import Axis, Contents, read_contents
 from likespec.spec.items import Attempts, Item, counted, require
 from likespec.spec.matrices import dimensions, read_matrix
+from likespec.spec.morphing import bin_errors, with_morphing
 from likespec.spec.scope import Scope
 from likespec.spec.shapes import Domain, build_shape
 from likespec.spec.systematics import build_systematics
@@ -62,9 +63,14 @@ def _component(item: Item, setting: Setting, scope: Scope) -> Component:
             template, response = (rate or {}).get("template"), (rate or {}).get("response")
             entries = _template_axis(setting.axis, response)._replace(size=template.size) if template else None
             systematics = attempt(build_systematics, item["systematics"], entries, response, scope)
-    if rate.get("errors") is not None:
+    if item["error_nuisances"]:
+        if scale.size is not None:
+            raise item["scale"].mistake("beside 'error_nuisances' the scale must be a single number, not a vector")
+        rate["bin_errors"] = bin_errors(item["error_nuisances"], rate.pop("errors"), scope)
+    elif rate.get("errors") is not None:
         scale = scale * vector_symbol(stat_name(setting.channel), len(rate["errors"]))
-    return Component(**item.naming(), role=item.ancestor(1).key, scale=scale, **rate, **systematics._asdict())
+    component = Component(**item.naming(), role=item.ancestor(1).key, scale=scale, **rate, **systematics._asdict())
+    return with_morphing(component, item, scope)
 
 
 def _check_keys(item: Item, setting: Setting) -> None:

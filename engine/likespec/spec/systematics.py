@@ -1,6 +1,7 @@
 """A component's systematics, packed into arrays. Workspaces have tens of thousands, so plain numbers go fast."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class _Written(NamedTuple):
     up: Any
     down: Any
     interpolation: str
+    has_strength: bool = False
 
 
 def build_systematics(section: Item, template: Axis | None, response: Floats | None, scope: Scope) -> Systematics:
@@ -67,7 +69,7 @@ def _sorted_out(section: Item, scope: Scope, attempt: Attempts) -> dict[str, lis
                 continue
             code = sides.get("interpolation") or (shared if shared in codes else codes[0])
             is_used = is_used or code == shared
-            written[sort].append(_Written(name, sides.get("up"), sides.get("down"), code))
+            written[sort].append(_Written(name, sides.get("up"), sides.get("down"), code, "strength" in sides))
         if not is_used:
             hint = f"'norm' takes {', '.join(_CODES['norm'])}; 'shape' and 'response' take {', '.join(_CODES['shape'])}"
             attempt.fail(section[name]["interpolation"].mistake(f"'{shared}' applies to nothing here", hint))
@@ -110,7 +112,7 @@ def _packed(
 ) -> Variations | None:
     if not written:
         return None
-    nuisances, ups, downs, interpolations = zip(*written, strict=True)
+    nuisances, ups, downs, interpolations, _ = zip(*written, strict=True)
     sides = plain_numbers([ups, downs])
     is_plain = sides is not None and sides.shape[2:] == shape and np.isfinite(sides).all()
     if sides is None or not is_plain or (sort == "norm" and (sides <= 0).any()):
@@ -144,7 +146,20 @@ def _shifts(section: Item, written: list[_Written], template: Axis | None, scope
     def read(item: Item) -> Floats:
         return read_contents(item, template, scope, f"the '{item.key}' template of '{item.ancestor(2).key}'").values
 
-    return _packed(section, "shape", written, (template.size or 0,), read)
+    shifts = _packed(section, "shape", written, (template.size or 0,), read)
+    if shifts is None or not any(variation.has_strength for variation in written):
+        return shifts
+    with Attempts() as attempt:
+        strengths = [attempt(_strength, section[own.nuisance]["shape"], own.interpolation, scope) for own in written]
+    return replace(shifts, strengths=np.array(strengths))
+
+
+def _strength(shape: Item, interpolation: str, scope: Scope) -> float:
+    if interpolation != "code4p":
+        raise shape.key_mistake("on a component with a 'strength', every shape systematic must be code4p")
+    strength = scope.number(shape["strength"], "a strength") if shape["strength"] else 1.0
+    require(shape["strength"], strength, strength > 0, "a strength must be above 0")
+    return strength
 
 
 def _response_shifts(

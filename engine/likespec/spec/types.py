@@ -111,6 +111,16 @@ class Variations:
     up: Floats
     down: Floats
     interpolations: tuple[str, ...]  # code0, code1, code2, code4, code4p or combine
+    strengths: Floats | None = None  # of shape variations, all code4p: the templates stand at θ = ±1/strength
+
+
+@record
+class BinErrors:
+    """A template's errors, with the nuisance that carries each. See likespec.model.channels.bin_errors."""
+
+    errors: Floats
+    nuisances: tuple[str | None, ...]  # entry names
+    is_factor: Mask  # a Poisson nuisance multiplies its bin, and a normal one adds to it
 
 
 @record
@@ -127,6 +137,10 @@ class Component(Named):
     norms: Variations | None = None
     shifts: Variations | None = None
     response_shifts: Variations | None = None
+    floor: float | None = None  # the least value of template + Σ shifts in a bin
+    logarithmic: bool = False  # the shifts act on the template's logarithm
+    keep_sum: bool = False  # after the shifts and the floor, the template is scaled back to its nominal sum
+    bin_errors: BinErrors | None = None  # in place of `errors`
 
 
 @record

@@ -1,0 +1,128 @@
+"""Fields that change the rows of one other field."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from likespec.arrays import Floats, Indices, Mask
+from likespec.model.fields.field import Expansion, Field, add_symmetrised, outer
+from likespec.model.fields.grouping import Grouping
+
+
+class _Elementwise(Field):
+    def __init__(self, inner: Field) -> None:
+        self.size = inner.size
+        self._inner = inner
+
+    @abstractmethod
+    def _function(self, x: Floats) -> tuple[Floats, Floats, Floats | None]:
+        """Its value, slope and curvature; the last is None if it is zero everywhere."""
+
+    def at(self, theta: Floats, derivatives: int) -> Expansion:
+        inner = self._inner.at(theta, derivatives)
+        value, slope, bend = self._function(inner.value)
+
+        def add_curvature(weights: Floats, out: Floats) -> None:
+            inner.add_curvature(weights * slope, out)
+            if bend is not None:
+                out += outer(inner.jacobian, weights * bend, inner.jacobian)
+
+        return Expansion(
+            value,
+            lambda: inner.jacobian * slope[:, :, None],
+            lambda weights, out: inner.add_gradient(weights * slope, out),
+            add_curvature,
+        )
+
+
+class Floored(_Elementwise):
+    """max(row, floor), with a floor for each row."""
+
+    def __init__(self, inner: Field, floors: Floats) -> None:
+        super().__init__(inner)
+        self._floors = floors
+
+    def _function(self, x: Floats) -> tuple[Floats, Floats, None]:
+        return np.maximum(x, self._floors), (x >= self._floors).astype(float), None
+
+
+class Exponentiated(_Elementwise):
+    """exp(row) for the chosen rows; the others stay as they are."""
+
+    def __init__(self, inner: Field, chosen: Mask) -> None:
+        super().__init__(inner)
+        self._chosen = chosen
+
+    def _function(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        power = np.exp(x, out=np.zeros_like(x), where=self._chosen)
+        return np.where(self._chosen, power, x), np.where(self._chosen, power, 1.0), power
+
+
+class Squared(_Elementwise):
+    def _function(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        return x * x, 2 * x, np.full_like(x, 2.0)
+
+
+class Gathered(Field):
+    """inner[sources[r]] × coefficients[r]."""
+
+    def __init__(self, inner: Field, sources: Indices, coefficients: Floats | None = None) -> None:
+        self.size = len(sources)
+        self._inner, self._sources, self._coefficients = inner, Grouping(sources, inner.size), coefficients
+
+    def at(self, theta: Floats, derivatives: int) -> Expansion:
+        inner, sources, coefficients = self._inner.at(theta, derivatives), self._sources, self._coefficients
+
+        def scaled(values: Floats) -> Floats:
+            return values if coefficients is None else values * coefficients
+
+        def jacobian() -> Floats:
+            result = inner.jacobian.take(sources.groups, axis=1)
+            return result if coefficients is None else np.multiply(result, coefficients[:, None], out=result)
+
+        return Expansion(
+            scaled(sources.spread(inner.value)),
+            jacobian,
+            lambda weights, out: inner.add_gradient(sources.sum(scaled(weights)), out),
+            lambda weights, out: inner.add_curvature(sources.sum(scaled(weights)), out),
+        )
+
+
+class Normalised(Field):
+    """Each row times a = factor / S^power, where S is the sum of its group. A group whose S is 0 takes 1 for it."""
+
+    def __init__(self, inner: Field, groups: Indices, factors: Floats, powers: Floats | float) -> None:
+        self.size = inner.size
+        self._inner, self._grouping = inner, Grouping(groups, len(factors))
+        self._factors, self._powers = factors, powers
+
+    def at(self, theta: Floats, derivatives: int) -> Expansion:
+        inner, grouping, powers = self._inner.at(theta, derivatives), self._grouping, self._powers
+        sums = grouping.sum(inner.value)
+        sums = np.where(sums == 0, 1.0, sums)
+        level = self._factors / sums**powers
+        slope = -powers * level / sums
+        spread = grouping.spread(level)
+
+        def jacobian() -> Floats:
+            result = (grouping.weighted_sum(None, inner.jacobian) * slope[:, :, None]).take(grouping.groups, axis=1)
+            result *= inner.value[:, :, None]
+            result += inner.jacobian * spread[:, :, None]
+            return result
+
+        def pulled_back(weights: Floats) -> Floats:
+            return weights * spread + grouping.spread(slope * grouping.sum(weights * inner.value))
+
+        def add_curvature(weights: Floats, out: Floats) -> None:
+            inner.add_curvature(pulled_back(weights), out)
+            of_sums = grouping.weighted_sum(None, inner.jacobian)
+            half_bend = -0.5 * (powers + 1) / sums * grouping.sum(weights * inner.value)  # a″/a′ = −(power + 1)/S
+            mixed = grouping.weighted_sum(weights, inner.jacobian) + of_sums * half_bend[:, :, None]
+            add_symmetrised(outer(mixed, slope, of_sums), out)
+
+        return Expansion(
+            inner.value * spread,
+            jacobian,
+            lambda weights, out: inner.add_gradient(pulled_back(weights), out),
+            add_curvature,
+        )
