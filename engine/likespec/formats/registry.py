@@ -24,6 +24,12 @@ def read_foreign(path: Path, options: Mapping[str, Any], files: DataFiles, memo:
         content = files.json(path)
         if not (isinstance(content, dict) and "likespec" in content):
             return _from_json(content, path, options, files, memo)
+    if suffix not in (".yaml", ".yml", ".json", ".xml"):
+        from likespec.formats.datacard.document import datacard_document, is_datacard
+
+        if is_datacard(path, files):
+            _check_options(options, ("mass", "strengths"), "a Combine datacard")
+            return datacard_document(path, files, **options)
     _check_options(options, (), "a likespec spec")
     return None
 

@@ -1,0 +1,1 @@
+"""Reads the datacards of CMS Combine as documents in the spec language."""

@@ -1,0 +1,92 @@
+"""The lines of a datacard as words that know their places."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from likespec.documents import LocatedDict
+from likespec.problems import InputError, Place, mistake
+
+MAX_LINES = 100_000
+MAX_WORDS = 2_000_000
+MAX_WORD_LENGTH = 5_000
+
+_WORD = re.compile(r"\S+")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+
+
+class Line:
+    def __init__(self, text: str, number: int, card: Place) -> None:
+        self.words = text.split()
+        self.number = number
+        self._text, self._card = text, card
+
+    @cached_property
+    def _columns(self) -> list[int]:
+        return [word.start() + 1 for word in _WORD.finditer(self._text)] + [len(self._text.rstrip()) + 1]
+
+    def spot(self, index: int = 0) -> tuple[int, int]:
+        """The line and column of a word, or of the line's end if there is no such word."""
+        return self.number, self._columns[min(index, len(self.words))]
+
+    def place(self, index: int = 0) -> Place:
+        return replace(self._card, line=self.number, column=self.spot(index)[1])
+
+    def mistake(self, index: int, message: str, hint: str | None = None) -> InputError:
+        return mistake(self.place(index), message, hint)
+
+    def expect(self, least: int, form: str, most: int | None = None) -> None:
+        """Check the number of words."""
+        if len(self.words) < least:
+            raise self.mistake(least, "this line ends too early", f"write '{form}'")
+        if most is not None and len(self.words) > most:
+            raise self.mistake(most, f"'{self.words[most]}' is not expected here", f"write '{form}'")
+
+    def value(self, index: int, text: str | None = None) -> float:
+        """The number that a word is, or that `text`, a part of it, is."""
+        text = self.words[index] if text is None else text
+        if not is_number(text):
+            hint = "a decimal number takes a point, not a comma" if is_number(text.replace(",", ".")) else None
+            raise self.mistake(index, f"a finite number is needed, but this is '{text[:40]}'", hint)
+        return float(text)
+
+    def bounds(self, index: int) -> tuple[float, float]:
+        """A word such as [0,5]."""
+        word = self.words[index]
+        if word[0] != "[" or word[-1] != "]" or word.count(",") != 1:
+            raise self.mistake(index, f"'{word[:40]}' is not a range", "write it without spaces, as in [0,5]")
+        lower, upper = (self.value(index, end) for end in word[1:-1].split(","))
+        if lower > upper:
+            raise self.mistake(index, f"a range must rise, but this one runs from {lower:g} to {upper:g}")
+        return lower, upper
+
+    def located(self, entries: Mapping[str, Any], index: int = 0) -> LocatedDict:
+        """A mapping of which every part is said to be written at one word."""
+        mapping = LocatedDict(self.place(index))
+        mapping.update(entries)
+        return mapping
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None and math.isfinite(float(text))
+
+
+def lines_of(card: Place) -> Iterator[Line]:
+    """Those that hold more than a comment or a rule of dashes."""
+    source, words = card.source or "", 0
+    if source.count("\n") > MAX_LINES:
+        raise mistake(card, f"the datacard has more lines than the limit of {MAX_LINES:,}")
+    for number, whole in enumerate(source.split("\n"), 1):
+        text = whole.partition("#")[0]
+        if not text.strip() or text.lstrip().startswith("--"):
+            continue
+        words += len(text.split(maxsplit=MAX_WORDS - words))
+        if words > MAX_WORDS:
+            raise mistake(replace(card, line=number), f"the datacard has more words than the limit of {MAX_WORDS:,}")
+        line = Line(text, number, card)
+        if max(map(len, line.words)) > MAX_WORD_LENGTH:
+            raise line.mistake(0, f"a word of this line is longer than the limit of {MAX_WORD_LENGTH:,} characters")
+        yield line
