@@ -78,9 +78,8 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
     best, covariance = study.certified_best()
     likelihood, data = study.likelihood, best.objective.data
     for term in likelihood.terms:
-        if term.not_a_likelihood and term.has_sandwich_errors:
+        if term.has_sandwich:
             study.notes.append(f"the errors are sandwich errors, since {term.not_a_likelihood}")
-    is_saturable = all(term.measurements is not None for term in likelihood.terms)
     nll = best.value + float(likelihood.constant(data)[0])
     scatter = {}
     for term, own in zip(likelihood.terms, data, strict=True):
@@ -94,7 +93,7 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
         residuals=scatter or None,
         parameters=_parameters(study, best, covariance),
         nll=nll if math.isfinite(nll) else None,
-        deviance=max(2 * best.value, 0.0) if is_saturable and not likelihood.not_a_likelihood else None,
+        deviance=max(2 * best.value, 0.0) if likelihood.has_deviance else None,
         correlation=_correlation(study, covariance),
         yields=_yields(study, best, covariance),
         derived=(derived and {name: _derived(study, name, best, covariance) for name in derived}) or None,
@@ -128,14 +127,14 @@ def _known(value: float) -> float | None:
 def _correlation(study: Study, covariance: Covariance) -> NamedMatrix:
     table = study.parameters
     shown = covariance.meaningful & (covariance.errors > 0)
-    if shown.sum() > _LARGEST_CORRELATION:
+    if np.count_nonzero(shown) > _LARGEST_CORRELATION:
         shown = shown & ~np.array([owner.is_vector for owner in table.owners])
         study.notes.append("the correlation matrix leaves out the entries of vectors, which are too many")
-    entries = np.flatnonzero(shown)
+    entries = shown.nonzero()[0]
     errors = covariance.errors[entries]
-    matrix = np.clip(covariance.among(entries) / np.outer(errors, errors), -1, 1)
-    np.fill_diagonal(matrix, 1)
-    return NamedMatrix([table.names[entry] for entry in entries], matrix)
+    matrix = np.minimum(np.maximum(covariance.among(entries) / (errors * errors[:, None]), -1), 1)
+    matrix.flat[:: len(matrix) + 1] = 1
+    return NamedMatrix([table.names[entry] for entry in entries.tolist()], matrix)
 
 
 def prior_covariance(study: Study) -> Covariance:
@@ -152,6 +151,8 @@ def prior_covariance(study: Study) -> Covariance:
 
 
 def _yields(study: Study, best: Minimum, covariance: Covariance) -> dict[str, dict[str, ComponentYield]]:
+    if not any(getattr(channel, "components", ()) for channel in study.spec.channels.values()):
+        return {}
     spec_values = np.where(study.objective.free, study.parameters.start, study.start)
     before, after = (study.likelihood.yields(point, study.objective.data) for point in (spec_values, best.point))
     columns = (

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _SUSPICIOUS = 1e-4
 _SINGULAR = 1e-13
 
 _NO_CURVATURE = "the likelihood has no finite curvature at the best fit, so there are no errors"
+_factors: WeakKeyDictionary[Minimum, Factor] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,10 @@ class Covariance:
         return np.sqrt(np.vecdot(self.root, self.root) + self.lone)
 
     def among(self, entries: Indices) -> Floats:
-        return self.root[entries] @ self.root[entries].T + np.diag(self.lone[entries])
+        root = self.root[entries]
+        matrix = root @ root.T
+        matrix.flat[:: len(matrix) + 1] += self.lone[entries]
+        return matrix
 
     def propagated(self, jacobian: Floats) -> Floats:
         """The errors of functions, given as rows of derivatives."""
@@ -46,13 +51,20 @@ class Covariance:
 
 def factorised(minimum: Minimum) -> Factor:
     """The Hessian among the parameters inside their bounds. Raises InferenceError if they are not all measured."""
+    factor = _factors.get(minimum)
+    if factor is None:
+        factor = _factors[minimum] = _checked_factor(minimum)
+    return factor
+
+
+def _checked_factor(minimum: Minimum) -> Factor:
     objective, active = minimum.objective, minimum.interior
     separable = objective.likelihood.separable
     scale = natural_scale(minimum.hessian, minimum.point)
     factor = Factor(minimum.hessian, active, separable, scale)
     if factor.is_positive:
-        inflation = (factor.whitening() ** 2).sum(axis=1) * scale**2
-        if inflation.max(initial=0) < 1 / _SUSPICIOUS or minimum.edges:
+        scaled = factor.whitening() * scale[:, None]
+        if max(np.vecdot(scaled, scaled).tolist(), default=0) < 1 / _SUSPICIOUS or minimum.edges:
             return factor
     # The exact Hessian is only as singular as the fit is converged, but its positive part is singular to rounding.
     positive = objective.at(minimum.point, Order.POSITIVE).hessian

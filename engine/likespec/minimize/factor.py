@@ -1,5 +1,7 @@
 """Cholesky factors of the Hessian among some of the parameters."""
 
+import math
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -15,14 +17,14 @@ class Factor:
     """
 
     def __init__(self, hessian: Floats, active: Mask, separable: Mask, scale: Floats, damping: float = 0.0) -> None:
-        eliminated = active & separable
-        if np.count_nonzero(eliminated) < _WORTH_ELIMINATING:
-            eliminated = np.zeros_like(active)
         self.size = len(active)
-        self.dense: Indices = np.flatnonzero(active & ~eliminated)
-        self.eliminated: Indices = np.flatnonzero(eliminated)
-        rows = hessian.take(self.dense, axis=0)
-        matrix = rows.take(self.dense, axis=1)
+        self.dense: Indices = active.nonzero()[0]
+        self.eliminated: Indices = self.dense[:0]
+        if len(self.dense) >= _WORTH_ELIMINATING and np.count_nonzero(active & separable) >= _WORTH_ELIMINATING:
+            self.dense, self.eliminated = np.flatnonzero(active & ~separable), np.flatnonzero(active & separable)
+        self._is_whole = len(self.dense) == self.size > 0
+        rows = hessian if self._is_whole else hessian.take(self.dense, axis=0)
+        matrix = rows.copy() if self._is_whole else rows.take(self.dense, axis=1)
         if damping:
             matrix.flat[:: len(matrix) + 1] += damping * scale[self.dense] ** 2
         self.is_positive = True
@@ -36,9 +38,11 @@ class Factor:
         if len(matrix):
             self._triangle, failure = lapack.dpotrf(matrix.T, lower=True)
             # LAPACK need not notice a NaN.
-            self.is_positive &= failure == 0 and bool(np.isfinite(self._triangle.trace()))
+            self.is_positive &= failure == 0 and math.isfinite(sum(self._triangle.diagonal().tolist()))
 
     def solve(self, vector: Floats) -> Floats:
+        if self._is_whole:
+            return lapack.dpotrs(self._triangle, vector, lower=True)[0]
         result = np.zeros(self.size)
         dense = vector[self.dense]
         if len(self.eliminated):
@@ -51,6 +55,8 @@ class Factor:
 
     def spread(self, moves: Floats) -> Floats:
         """Columns of moves of the dense parameters as moves of all, with the eliminated ones following."""
+        if self._is_whole:
+            return moves
         result = np.zeros((self.size, moves.shape[1]))
         result[self.dense] = moves
         if len(self.eliminated):
@@ -74,6 +80,6 @@ class Factor:
 def natural_scale(hessian: Floats, point: Floats) -> Floats:
     """The inverse of a typical step of each parameter, which makes damping independent of units."""
     diagonal = np.abs(hessian.diagonal())
-    if diagonal.all():
+    if np.count_nonzero(diagonal) == len(diagonal):
         return np.sqrt(diagonal)
     return np.where(diagonal > 0, np.sqrt(diagonal), 1 / np.where(point == 0, 1.0, np.abs(point)))

@@ -3,20 +3,22 @@
 Far away the model's own second derivatives mislead, so these steps use the Hessian's positive part, JᵀJ.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.minimize.factor import natural_scale
-from likespec.minimize.newton import Descent, descend, moved, plan_with
+from likespec.minimize.newton import Descent, Plan, descend, moved, plan_with
 from likespec.minimize.objective import Local, Objective
 from likespec.model.term import Order
 
-_CLOSE = 1e-3  # a predicted fall of −ln L from which Newton's method takes over
+_CLOSE = 1e-2  # a predicted fall of −ln L from which Newton's method takes over
 _MOST_STEPS = 2000
-_PATIENCE = 50  # steps that together must gain something
+_PATIENCE = 50  # steps that together must gain more than _STALLED
+_STALLED = 1e-5
 _LEAST_DAMPING = 1e-15
 
 
@@ -30,44 +32,56 @@ class Gait(NamedTuple):
 def descend_squares(objective: Objective, local: Local, gait: Gait) -> Descent:
     """Go downhill from a valid point, whose Hessian is of the POSITIVE order."""
     damping, growth, scale = gait.damping, 2.0, np.zeros(len(local.point))
-    sizes, milestone = np.abs(local.point), np.inf
+    start, milestone, close = local.point, np.inf, _CLOSE
     for count in range(_MOST_STEPS):
         if count % _PATIENCE == 0:
-            if milestone - local.value < _CLOSE:
+            if milestone - local.value < _STALLED:
                 break
             milestone = local.value
-        active = objective.free & ~objective.pressed(local)
-        scale = _relative_scale(local, sizes, active) if gait.is_relative else _remembered_scale(local, scale)
+        active = objective.movable(local)
+        scale = _relative_scale(local, np.abs(start), active) if gait.is_relative else _remembered_scale(local, scale)
         plan = plan_with(objective, local, local.hessian, active, scale, _rising_from(damping))
         if plan is None:
             break
-        if plan.fall < _CLOSE and plan.damping:  # damping, not closeness, may be what makes it small
-            bold = plan_with(objective, local, local.hessian, active, scale, _rising_from(0.0))
-            plan = bold if bold and bold.fall < _CLOSE else plan
-            if plan is not bold and plan.fall < 1e-13 * (1 + abs(local.value)):
+        if plan.fall < close:  # damping, not closeness, may be what makes it small
+            bold = plan_with(objective, local, local.hessian, active, scale, _rising_from(0)) if damping else plan
+            if bold and bold.fall < close:
+                trial = objective.at(moved(objective, local.point, bold.step))
+                if trial.value <= local.value + 1e-10:
+                    return descend(objective, trial, True, bold.fall, _PATIENCE)
+                close = 1e-2 * bold.fall
+            if plan.fall < 1e-13 * (1 + abs(local.value)):
                 break
-            is_close = plan is bold
-        else:
-            is_close = plan.fall < _CLOSE
-        step = plan.step
-        trial = objective.at(moved(objective, local.point, step), Order.HESSIAN if is_close else Order.POSITIVE)
-        if is_close:
-            is_lower = trial.value <= local.value + 1e-10
-            return descend(objective, trial if is_lower else objective.at(local.point), last_fall=plan.fall * is_lower)
-        promised = -float(step[active] @ (local.gradient + 0.5 * local.hessian @ step)[active])
-        gain = (local.value - trial.value) / promised if promised > 0 else 0.0
-        if gain > (1e-3 if plan.damping else 0.25) and np.isfinite(trial.hessian.diagonal()[active]).all():
+        trial, gain = _tried(objective, local, plan, scale)
+        if gain > (1e-3 if plan.damping else 0.25):
             # Nielsen's update (IMM-REP-1999-05), with a faster fall where the model is as good as linear.
-            local, damping, growth = (
-                trial,
-                plan.damping * max(0.03 if abs(gain - 1) < 0.01 else 1 / 3, 1 - (2 * gain - 1) ** 3),
-                2.0,
-            )
+            factor = 0.03 if abs(gain - 1) < 0.01 else max(1 / 3, 1 - (2 * min(gain, 1) - 1) ** 3)
+            local, damping, growth = trial, plan.damping * factor, 2.0
         elif plan.damping > 1e30:
             break
         else:
             damping, growth = plan.damping * growth or 1e-3, 2 * growth
-    return descend(objective, objective.at(local.point), gives_up_at_edges=True)
+    return descend(objective, objective.at(local.point), gives_up_at_edges=True, most_steps=_PATIENCE // 5)
+
+
+def _tried(objective: Objective, local: Local, plan: Plan, scale: Floats) -> tuple[Local, float]:
+    """Where a step leads, and the share of the promised fall that it gains.
+
+    In a bent valley a straight step climbs the wall. A short second step back to the floor then makes it count, as
+    the geodesic acceleration of Transtrum and Sethna (arXiv:1201.5885) does.
+    """
+    step = plan.step
+    promised = plan.fall
+    if plan.damping or objective.is_bounded:
+        promised = -float(step @ np.where(objective.free, local.gradient + 0.5 * (local.hessian @ step), 0))
+    trial = objective.at(moved(objective, local.point, step), Order.POSITIVE)
+    if local.value - 0.75 * promised < trial.value < np.inf:
+        back = plan_with(objective, trial, trial.hessian, objective.movable(trial), scale, [plan.damping])
+        if back and np.linalg.norm(back.step * scale) < 0.3 * np.linalg.norm(step * scale):
+            corrected = objective.at(moved(objective, trial.point, back.step), Order.POSITIVE)
+            trial = corrected if corrected.value < trial.value else trial
+    is_usable = promised > 0 and math.isfinite(sum(trial.hessian.diagonal()[objective.free].tolist()))
+    return trial, (local.value - trial.value) / promised if is_usable else 0.0
 
 
 def _rising_from(damping: float) -> Iterator[float]:
@@ -81,7 +95,7 @@ def _remembered_scale(local: Local, before: Floats) -> Floats:
     return np.fmax(before, natural_scale(local.hessian, local.point))
 
 
-def _relative_scale(local: Local, start_sizes: Floats, active: Floats) -> Floats:
+def _relative_scale(local: Local, start_sizes: Floats, active: Mask) -> Floats:
     """Steps as shares of each value, with a damping of 1 being the curvature of the stiffest parameter."""
     natural = natural_scale(local.hessian, local.point)
     sizes = np.maximum(np.abs(local.point), 1e-3 * start_sizes)

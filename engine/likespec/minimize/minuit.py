@@ -12,6 +12,7 @@ from likespec.minimize.objective import Local, Minimum, Objective
 from likespec.model.term import Order
 
 _INVALID_RISE = 1e6  # MIGRAD backs away from a large value, but loses its way after an infinite one
+_RESOLUTION = 1e-6  # standard deviations, over which −ln L changes by 5e-13
 
 
 def _migrad(
@@ -20,21 +21,35 @@ def _migrad(
     move: Callable[[Floats], Floats],
     pull: Callable[[Floats], Floats],
     size: int,
+    resolution: float = 0.0,
     **extra: Any,
 ) -> Any:
-    """A Minuit over coordinates z that `move` turns into steps from the origin; `pull` is its transpose."""
+    """A Minuit over coordinates z that `move` turns into steps from the origin; `pull` is its transpose.
+
+    Within `resolution` of the origin, where rounding would hide any change, the Hessian is taken as the identity.
+    """
     from iminuit import Minuit
 
-    def value(z: Floats) -> float:
-        rise = objective.value(origin.point + move(z)) - origin.value if z.any() else 0.0
-        return min(rise, _INVALID_RISE * (1 + float(np.linalg.norm(z)))) if rise < np.inf else _INVALID_RISE
-
-    def gradient(z: Floats) -> Floats:
-        slope = objective.at(origin.point + move(z), Order.GRADIENT).gradient if z.any() else origin.gradient
+    def pulled(slope: Floats) -> Floats:
         return pull(np.where(objective.free & np.isfinite(slope), slope, 0))
 
+    first_slope = pulled(origin.gradient)
+
+    def value(z: Floats) -> float:
+        square = float(z @ z)
+        if square <= resolution**2:
+            return 0.5 * square + float(z @ first_slope)
+        rise = objective.value(origin.point + move(z)) - origin.value
+        return min(rise, _INVALID_RISE * (1 + square**0.5)) if rise < np.inf else _INVALID_RISE
+
+    def gradient(z: Floats) -> Floats:
+        if z @ z <= resolution**2:
+            return first_slope + z
+        return pulled(objective.at(origin.point + move(z), Order.GRADIENT).gradient)
+
+    # Names in iminuit's own attribute spare it a slow inspection of the signature.
+    vars(value).update(_parameters={f"z{i}": None for i in range(size)}, errordef=Minuit.LIKELIHOOD)
     minuit = Minuit(value, np.zeros(size), grad=gradient, name=[f"z{i}" for i in range(size)], **extra)
-    minuit.errordef = Minuit.LIKELIHOOD
     minuit.errors = np.ones(size)
     return minuit
 
@@ -54,13 +69,14 @@ def certify(minimum: Minimum, whitening: Floats) -> tuple[bool, Floats | None]:
     def move(z: Floats) -> Floats:
         return objective.within_bounds(origin.point + whitening @ z) - origin.point
 
-    minuit = _migrad(objective, origin, move, lambda slope: slope @ whitening, size, g2=lambda z: np.ones(size))
+    minuit = _migrad(
+        objective, origin, move, lambda slope: slope @ whitening, size, _RESOLUTION, g2=lambda z: np.ones(size)
+    )
     minuit.strategy, minuit.tol = 0, 0.01
     minuit.migrad(iterate=1)
     is_lower = minuit.fval < -1e-5 - 1e-13 * abs(origin.value)
-    return minuit.valid and np.isfinite(origin.value), origin.point + move(
-        np.array(minuit.values)
-    ) if is_lower else None
+    lower = origin.point + move(np.array(minuit.values)) if is_lower else None
+    return minuit.valid and origin.value < np.inf, lower
 
 
 def descend_with_minuit(objective: Objective, local: Local) -> Descent:

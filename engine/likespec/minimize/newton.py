@@ -1,5 +1,6 @@
 """Damped Newton steps with the exact Hessian, and bounds as an active set."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ class Descent(NamedTuple):
     met_invalid: bool = False  # it was stopped by points where the likelihood is undefined
 
 
-class _Plan(NamedTuple):
+class Plan(NamedTuple):
     step: Floats
     fall: float  # predicted
     factor: Factor
@@ -32,10 +33,16 @@ class _Plan(NamedTuple):
     is_exact: bool
 
 
-def descend(objective: Objective, local: Local, gives_up_at_edges: bool = False, last_fall: float = 0.0) -> Descent:
+def descend(
+    objective: Objective,
+    local: Local,
+    gives_up_at_edges: bool = False,
+    last_fall: float = 0.0,
+    most_steps: int = _MOST_STEPS,
+) -> Descent:
     """Go downhill from a valid point. `last_fall` is that of the full step which led there, if one did."""
     caution, blocked = 0.0, 0
-    for _ in range(_MOST_STEPS):
+    for _ in range(most_steps):
         plan = _plan(objective, local, caution)
         if plan is None:
             break
@@ -67,8 +74,8 @@ def descend(objective: Objective, local: Local, gives_up_at_edges: bool = False,
     return Descent(local, False, blocked > 0)
 
 
-def _plan(objective: Objective, local: Local, caution: float) -> _Plan | None:
-    active = objective.free & ~objective.pressed(local)
+def _plan(objective: Objective, local: Local, caution: float) -> Plan | None:
+    active = objective.movable(local)
     if not np.isfinite(local.gradient[active]).all():
         return None
     scale = natural_scale(local.hessian, local.point)
@@ -86,7 +93,7 @@ def _plan(objective: Objective, local: Local, caution: float) -> _Plan | None:
 
 def plan_with(
     objective: Objective, local: Local, hessian: Floats, active: Mask, scale: Floats, dampings: Iterable[float]
-) -> _Plan | None:
+) -> Plan | None:
     """The step with the first damping that makes the Hessian positive."""
     separable = objective.likelihood.separable
     for damping in dampings:
@@ -98,8 +105,10 @@ def plan_with(
     gradient = np.where(active, local.gradient, 0)
     step = -factor.solve(gradient)
     fall = -0.5 * float(gradient @ step)
-    if not np.isfinite(fall):
+    if not math.isfinite(fall):
         return None
+    if not objective.is_bounded:
+        return Plan(step, fall, factor, damping, damping == 0)
     below, above = objective.lower - local.point, objective.upper - local.point
     taken, moving = np.zeros_like(step), active.copy()
     for attempt in range(12):  # stop at the first bound, hold that parameter there, and solve for the rest again
@@ -114,17 +123,19 @@ def plan_with(
         taken[stopped], moving[stopped] = bound[stopped], False
         slope = np.where(moving, gradient + hessian @ taken + damping * scale**2 * taken, 0)
         step = -Factor(hessian, moving, separable, scale, damping).solve(slope)
-    return _Plan(taken, fall, factor, damping, damping == 0)
+    return Plan(taken, fall, factor, damping, damping == 0)
 
 
 def moved(objective: Objective, point: Floats, step: Floats) -> Floats:
     """Rounding must not leave a parameter a hair's breadth from the bound that it was sent to."""
+    if not objective.is_bounded:
+        return point + step
     lower, upper = objective.lower, objective.upper
     target = np.where(step <= lower - point, lower, np.where(step >= upper - point, upper, point + step))
     return np.where(step == 0, point, target)
 
 
-def _last_step(objective: Objective, local: Local, plan: _Plan) -> Local:
+def _last_step(objective: Objective, local: Local, plan: Plan) -> Local:
     """So short a step needs no evaluation: the quadratic model is exact to rounding."""
     if not plan.is_exact:
         return local

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -47,11 +48,21 @@ class Objective:
     def on(self, data: Dataset) -> "Objective":
         return replace(self, data=data)
 
+    @cached_property
+    def is_bounded(self) -> bool:
+        return bool((self.free & ((self.lower > -np.inf) | (self.upper < np.inf))).any())
+
     def within_bounds(self, point: Floats) -> Floats:
+        if not self.is_bounded:
+            return point.copy()
         return np.where(self.free, np.minimum(np.maximum(point, self.lower), self.upper), point)
 
     def at_bound(self, point: Floats) -> Mask:
         return self.free & ((point <= self.lower) | (point >= self.upper))
+
+    def movable(self, local: Local) -> Mask:
+        """The free parameters that no bound keeps from going downhill."""
+        return self.free & ~self.pressed(local) if self.is_bounded else self.free
 
     def pressed(self, local: Local) -> Mask:
         """The free parameters that a bound keeps from going downhill."""
@@ -71,11 +82,11 @@ class Minimum:
     edges: list[str] = field(default_factory=list)  # where an expectation has reached zero
     kinked: Indices = field(default_factory=lambda: np.empty(0, dtype=int))  # parameters that rest in a kink
 
-    @property
+    @cached_property
     def at_bound(self) -> Mask:
         return self.objective.at_bound(self.point)
 
-    @property
+    @cached_property
     def interior(self) -> Mask:
         """The parameters that are free to move both ways."""
         return self.objective.free & ~self.at_bound

@@ -1,6 +1,7 @@
 """A sum of squares from a poor start: other ways down, for when the first ends nowhere or on a plateau."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -16,19 +17,23 @@ _SCATTERED_STARTS = 8
 _SCATTERED = Gait(1.0, is_relative=True)
 
 
-def descend_with_retries(objective: Objective, first: Local, is_cold: bool) -> Descent:
-    """The first descent that ends with every parameter measured and no other end below it, or else the lowest."""
+def descend_with_retries(objective: Objective, first: Local, is_cold: bool) -> Minimum | Descent:
+    """The first minimum with every parameter measured and no other end below it, or else the lowest descent."""
     lowest = descend_squares(objective, first, Gait())
-    if lowest.met_invalid or (_is_sound(objective, lowest) if is_cold else lowest.converged):
+    if lowest.converged and not is_cold:
         return lowest
+    if sound := _sound_minimum(objective, lowest):
+        return sound
+    if lowest.met_invalid and objective.likelihood.softened(objective.data, 0.1) is not None:
+        return lowest  # it may be at an edge, which the barrier will find
     for start, gait in _attempts(objective, first.point, lowest.local.point):
         local = objective.at(start, Order.POSITIVE)
         if not np.isfinite(local.value):
             continue
         descent = descend_squares(objective, local, gait)
         rise = descent.local.value - lowest.local.value
-        if rise < 1e-6 and _is_sound(objective, descent):
-            return descent
+        if rise < 1e-6 and (sound := _sound_minimum(objective, descent)):
+            return sound
         if abs(rise) < 1e-6 and lowest.converged and descent.converged and gait is _SCATTERED:
             break  # the same flat valley from elsewhere: the model itself is degenerate
         if rise < -1e-6:
@@ -51,11 +56,10 @@ def _attempts(objective: Objective, start: Floats, end: Floats) -> Iterator[tupl
         yield objective.within_bounds(np.where(is_moved, scattered, start)), _SCATTERED
 
 
-def _is_sound(objective: Objective, descent: Descent) -> bool:
-    if not descent.converged:
-        return False
-    try:
-        factorised(Minimum(objective, *descent.local))
-    except InferenceError:
-        return False
-    return True
+def _sound_minimum(objective: Objective, descent: Descent) -> Minimum | None:
+    if descent.converged:
+        minimum = Minimum(objective, *descent.local)
+        with suppress(InferenceError):
+            factorised(minimum)
+            return minimum
+    return None

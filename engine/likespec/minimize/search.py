@@ -42,6 +42,8 @@ def _smooth_minimum(objective: Objective, *starts: Floats) -> Minimum:
     first = _first_valid(objective, _prefitted(objective, starts), Order.POSITIVE if is_squares else Order.HESSIAN)
     if is_squares:
         descent = descend_with_retries(objective, first, is_cold=len(starts) == 1)
+        if isinstance(descent, Minimum):
+            return descent
     elif uses_newton:
         descent = descend(objective, first, gives_up_at_edges=True)
     else:

@@ -6,7 +6,9 @@ import numpy as np
 
 from likespec.expressions import evaluate
 from likespec.model.channels.event_model import EventSource
+from likespec.model.channels.gaussian import LeastSquares
 from likespec.model.likelihood import Likelihood
+from likespec.model.parameters import Columns
 from likespec.model.shapes.profile import Profile, Values, gauss_rule
 from likespec.model.shapes.registry import density_of
 from likespec.model.starts import valid_start
@@ -22,6 +24,7 @@ def check_model(spec: Spec, likelihood: Likelihood) -> None:
         for component, flaw in _shape_flaws(spec, table.by_name(table.start)):
             if flaw and component.shape:
                 problems.add(component.shape.place, f"the shape of '{component.name}' {flaw} at the starting values")
+    problems.found += _unfitted_sigmas(likelihood)
     problems.raise_any()
     free = ~table.fixed & likelihood.used
     if valid_start(likelihood, likelihood.observed, table.start, free, table.lower, table.upper) is None:
@@ -30,6 +33,25 @@ def check_model(spec: Spec, likelihood: Likelihood) -> None:
             Problem(f.place, f.message, hint) for f in likelihood.faults(table.start, likelihood.observed)
         ]
     problems.raise_any()
+
+
+def _unfitted_sigmas(likelihood: Likelihood) -> Iterator[Problem]:
+    """IRLS holds σ during each fit, so it cannot measure a parameter that appears nowhere else."""
+    table = likelihood.parameters
+    reweighted = [term for term in likelihood.terms if isinstance(term, LeastSquares) and term.is_reweighted]
+    if not reweighted:
+        return
+    is_known = table.fixed.copy()
+    for term in likelihood.terms:
+        is_known[term.parameters if term not in reweighted else []] = True
+    is_known[Columns(table, [term.formula for term in reweighted]).indices] = True
+    for term in reweighted:
+        unknown = term.parameters[~is_known[term.parameters]]
+        if len(unknown) and term.place:
+            message = (
+                f"only the sigma of channel '{term.name}' depends on {table.listed(unknown)}, which IRLS cannot fit"
+            )
+            yield Problem(term.place, message, "give the channel 'method: likelihood' with the squared loss")
 
 
 def _shape_flaws(spec: Spec, values: Values) -> Iterator[tuple[Component, str | None]]:

@@ -1,5 +1,6 @@
 """The sum of all terms."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,6 +27,8 @@ class Likelihood:
             self.separable[np.setdiff1d(term.parameters, term.separable)] = False
         # Entries that separate terms each find separable are separable in the sum too, as no term couples them.
         self.not_a_likelihood = next((term.not_a_likelihood for term in terms if term.not_a_likelihood), None)
+        # Twice the value at the minimum follows χ², even if IRLS makes its differences meaningless.
+        self.has_deviance = all(term.measurements is not None and not term.has_sandwich for term in terms)
         self.has_sum_of_squares = any(term.is_sum_of_squares for term in terms)
         self.has_kinks = any(term.has_kinks for term in terms)
         self.has_moving_weights = any(term.has_moving_weights for term in terms)
@@ -36,7 +39,8 @@ class Likelihood:
         with np.errstate(all="ignore"):
             for term, own in zip(self.terms, data, strict=True):
                 term.add(theta, own, total)
-        total.value[~np.isfinite(total.value)] = np.inf
+        if len(theta) != 1 or not math.isfinite(total.value[0]):
+            total.value[~np.isfinite(total.value)] = np.inf
         return total
 
     def value(self, point: Floats, data: Dataset) -> float:

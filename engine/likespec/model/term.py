@@ -63,11 +63,15 @@ class Term(ABC):
     measurements: int | None = None  # independent numbers in the saturated model; None if there is no such model
     not_a_likelihood: str | None = None  # why its differences do not follow Wilks' theorem; then errors are sandwiches
     is_sum_of_squares = False  # then Gauss-Newton steps, with the POSITIVE Hessian, are the safest way down
-    has_sandwich_errors = True  # if it is not a likelihood; false where the sandwich reduces to a classical formula
     has_kinks = False  # then it offers `smoothed` data
     has_moving_weights = False  # then it offers `reweighted` data
     separable: Indices = np.empty(0, dtype=int)  # entries among which this term's Hessian is diagonal
     notes: tuple[str, ...] = ()
+
+    @property
+    def has_sandwich(self) -> bool:
+        """Whether its errors rest on the scatter of its data, and on no classical formula."""
+        return self.not_a_likelihood is not None
 
     @abstractmethod
     def add(self, theta: Floats, data: Data, total: Evaluation) -> None:

@@ -28,12 +28,21 @@ class FittedSigma(LeastSquares):
         slope = _times(precision, misses[:, :, None])[:, :, 0]
         total.value += 0.5 * np.vecdot(slope, misses) + half_log_det
         self._add_slopes(model, slope, total)
-        self._add_slopes(variance, 0.5 * (diagonal - slope**2), total)
+        variance_slope, bend = 0.5 * (diagonal - slope**2), precision**2 * 0.5
+        if total.order is Order.HESSIAN:
+            bend = -bend
+        if "scatter" in data:
+            product = precision * data["scatter"]
+            total.value += 0.5 * product.reshape(len(product), -1).sum(axis=1)
+            squares = product * precision if precision.ndim == 2 else precision @ data["scatter"] @ precision
+            variance_slope -= 0.5 * (squares if squares.ndim == 2 else np.einsum("tii->ti", squares))
+            bend = bend + precision * squares if total.order is Order.HESSIAN else bend
+        self._add_slopes(variance, variance_slope, total)
         if total.order >= Order.POSITIVE:
             is_exact = total.order is Order.HESSIAN
             moves = model.jacobian - slope[:, :, None] * variance.jacobian if is_exact else model.jacobian
-            spreads = variance.jacobian.swapaxes(1, 2) @ _times(precision**2, variance.jacobian)
-            hessian = moves.swapaxes(1, 2) @ _times(precision, moves) + (-0.5 if is_exact else 0.5) * spreads
+            spreads = variance.jacobian.swapaxes(1, 2) @ _times(bend, variance.jacobian)
+            hessian = moves.swapaxes(1, 2) @ _times(precision, moves) + spreads
             total.hessian[self.columns.block] += hessian
 
     def _precision(self, sigma: Floats) -> tuple[Floats, Floats, Floats]:
@@ -43,6 +52,12 @@ class FittedSigma(LeastSquares):
         roots = np.concatenate([noise.whitening(row, self.covariance) for row in sigma])
         precision = roots.swapaxes(1, 2) @ roots
         return precision, np.einsum("tii->ti", precision), -np.log(np.einsum("tii->ti", roots)).sum(axis=1)
+
+    def asimov(self, point: Floats) -> Data:
+        """Rows on the model would drive σ to 0, so these data also hold the expectation of r rᵀ."""
+        variance = self._sigma_at(point) ** 2
+        scatter = variance if self.covariance is None else self.covariance + np.diag(variance)
+        return {**super().asimov(point), "scatter": scatter[None]}
 
     def constant(self, data: Data) -> Floats:
         return np.array([0.5 * self.size * np.log(2 * np.pi)])

@@ -6,6 +6,7 @@ from likespec.arrays import Floats
 from likespec.expressions import Node, constant
 from likespec.model.channels import noise
 from likespec.model.channels.rows import RowTerm, with_columns
+from likespec.model.channels.squares import Squares
 from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import Columns, ParameterTable
 from likespec.model.term import Data, Evaluation, Order
@@ -27,13 +28,15 @@ class LeastSquares(RowTerm):
     """χ²/2 = |W (f − y)|²/2. Where σ depends on free parameters, W is held during a fit and then refreshed."""
 
     is_sum_of_squares = True
-    has_sandwich_errors = False
+    has_sandwich = False
 
     def __init__(self, channel: GaussianChannel, table: ParameterTable) -> None:
         sigma = sigma_of(channel)
         super().__init__(channel, channel.size, table, sigma)
         self.measurements: int | None = self.size
         self.covariance = channel.covariance
+        is_independent = channel.covariance is None
+        self._squares = Squares.where_possible(self.formula, self.size, self.columns) if is_independent else None
         self.sigma = Vector(sigma, self.size, self.columns)
         self._sigma_entries = Columns(table, [sigma]).indices
         self._last: tuple[bytes, Floats] | None = None
@@ -79,6 +82,14 @@ class LeastSquares(RowTerm):
 
     def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
         data = self._in_force(theta, data)
+        if self._squares and len(theta) == 1:
+            sums = self._squares.sums(theta[0], data["measured"][0], data["whitening"][0], total.order)
+            total.value[0] += 0.5 * sums[-1, -1]
+            if total.order >= Order.GRADIENT:
+                total.gradient[0, self.columns.selector] += sums[-1, :-1]
+            if total.order >= Order.POSITIVE:
+                total.hessian[self.columns.block] += sums[:-1, :-1]
+            return
         model = self._expand(theta, total.order)
         pulls = noise.whitened(model.value - data["measured"], data)
         total.value += 0.5 * np.vecdot(pulls, pulls)
@@ -86,7 +97,7 @@ class LeastSquares(RowTerm):
             self._add_slopes(model, noise.pulled_back(pulls, data), total)
         if total.order >= Order.POSITIVE:
             jacobian = noise.whitened(model.jacobian, data)
-            total.hessian[self.columns.block] += gram(jacobian)
+            total.hessian[self.columns.block] += jacobian.swapaxes(1, 2) @ jacobian
 
     def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
         if self.is_reweighted:
@@ -115,12 +126,9 @@ class LeastSquares(RowTerm):
     def fault(self, point: Floats, data: Data) -> Problem | None:
         sigma = self._sigma_at(point)
         is_valid = np.isfinite(sigma) & (sigma > 0 if self.covariance is None else sigma >= 0)
-        return super().fault(point, data) or self._fault_in(~is_valid, "sigma in {} is {:.3g}, not above 0", sigma)
-
-
-def gram(jacobian: Floats) -> Floats:
-    """JᵀJ for each of a batch."""
-    rows = jacobian.swapaxes(1, 2)
-    if jacobian.shape[1] > 2000 and jacobian.shape[2] <= 8:  # BLAS is slow on so thin a matrix
-        return np.vecdot(rows[:, :, None], rows[:, None])
-    return rows @ jacobian
+        overflows = ~np.isfinite(self.size * LeastSquares.residuals(self, point, data) ** 2)
+        return (
+            super().fault(point, data)
+            or self._fault_in(~is_valid, "sigma in {} is {:.3g}, not above 0", sigma)
+            or self._fault_in(overflows, "the model is so far from {} that the square of the residual overflows")
+        )

@@ -7,24 +7,20 @@ units, and beside other terms gives the channel the weight n/RSS that its own sc
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.model.channels.gaussian import gram
-from likespec.model.channels.rows import RowTerm
+from likespec.model.channels.gaussian import LeastSquares
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Data, Evaluation, Order
-from likespec.problems import InferenceError, Problem
+from likespec.problems import InferenceError
 from likespec.spec.types import GaussianChannel
 
 _RESOLUTION = 1e-9  # of the data's size. Added to the scatter in quadrature, it keeps a perfect fit finite
 
 
-class OrdinaryLeastSquares(RowTerm):
-    is_sum_of_squares = True
-    has_sandwich_errors = False
-
+class OrdinaryLeastSquares(LeastSquares):
     def __init__(self, channel: GaussianChannel, table: ParameterTable) -> None:
-        super().__init__(channel, channel.size, table)
-        measured = np.zeros(self.size) if channel.measured is None else np.broadcast_to(channel.measured, self.size)
-        self.observed = {"measured": measured[None]}
+        super().__init__(channel, table)
+        self.measurements = None
+        measured = self.observed["measured"][0]
         self._floor = _RESOLUTION**2 * (float(measured @ measured) or 1.0)
         self.not_a_likelihood = (
             f"channel '{self.name}' gives no errors, so that their size is estimated from its residuals "
@@ -33,23 +29,24 @@ class OrdinaryLeastSquares(RowTerm):
         self.notes = (f"channel '{self.name}' is fitted by ordinary least squares: σ comes from its residuals",)
 
     def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        model = self._expand(theta, total.order)
-        misses = model.value - data["measured"]
-        squares = np.vecdot(misses, misses) + self._floor
+        plain = Evaluation(theta, total.order)
+        super().add(theta, data, plain)
+        squares = 2 * plain.value + self._floor
         total.value += 0.5 * self.size * np.log(squares / self.size)
-        weight = self.size / squares
-        gradient = self._add_slopes(model, misses * weight[:, None], total)
+        weight = self.size / squares[:, None]
+        if total.order >= Order.GRADIENT:
+            gradient = weight * plain.gradient
+            total.gradient += gradient
         if total.order >= Order.POSITIVE:
-            hessian = weight[:, None, None] * gram(model.jacobian)
-            if total.order is Order.HESSIAN:
-                hessian -= 2 / self.size * gradient[:, :, None] * gradient[:, None]
-            total.hessian[self.columns.block] += hessian
+            total.hessian += weight[:, :, None] * plain.hessian
+        if total.order is Order.HESSIAN:
+            total.hessian -= 2 / self.size * gradient[:, :, None] * gradient[:, None]
 
     def add_sensitivity(self, theta: Floats, data: Data, total: Evaluation) -> None:
         total.hessian += self._positive_hessian(theta, data)
 
     def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        squares = self._squares(theta[0], data)
+        squares = self._residual_sum(theta[0], data)
         total.hessian += self._positive_hessian(theta, data) * (squares / (squares + self._floor))
 
     def score_inflation(self, leverage: float) -> float:
@@ -58,13 +55,13 @@ class OrdinaryLeastSquares(RowTerm):
     def scatter(self, point: Floats, data: Data, leverage: float) -> tuple[float, float]:
         """The residual σ and its degrees of freedom, n − p."""
         dof = self._degrees_of_freedom(leverage)
-        return float(np.sqrt(self._squares(point, data) / dof)), dof
+        return float(np.sqrt(self._residual_sum(point, data) / dof)), dof
 
     def is_perfect(self, point: Floats, data: Data) -> bool:
         """Whether the residuals are too small for the value to be −ln L."""
-        return self._squares(point, data) < 1e3 * self._floor
+        return self._residual_sum(point, data) < 1e3 * self._floor
 
-    def _squares(self, point: Floats, data: Data) -> float:
+    def _residual_sum(self, point: Floats, data: Data) -> float:
         return float(np.square(self.residuals(point, data)).sum())
 
     def constant(self, data: Data) -> Floats:
@@ -75,10 +72,3 @@ class OrdinaryLeastSquares(RowTerm):
 
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
         raise InferenceError(f"no data can be drawn, since {self.not_a_likelihood}")
-
-    def residuals(self, point: Floats, data: Data) -> Floats:
-        return data["measured"][0] - self.predicted(point)
-
-    def fault(self, point: Floats, data: Data) -> Problem | None:
-        too_large = ~np.isfinite(self.size * self.residuals(point, data) ** 2)
-        return super().fault(point, data) or self._fault_in(too_large, "the square of the residual overflows in {}")

@@ -29,9 +29,11 @@ _LOSSES: dict[str, Callable[[Floats, float], Loss]] = {"huber": huber, "pseudo_h
 class RobustLoss(LeastSquares):
     """Σ ρ(z) with z = (f − y)/σ. Asimov data have no scatter, so their errors are those for normal residuals."""
 
+    has_sandwich = True
+
     def __init__(self, channel: GaussianChannel, table: ParameterTable, is_alone: bool) -> None:
         super().__init__(channel, table)
-        self.kind, self.delta, self.measurements, self.has_sandwich_errors = channel.loss, channel.delta, None, True
+        self.kind, self.delta, self.measurements = channel.loss, channel.delta, None
         self.not_a_likelihood = f"channel '{self.name}' has the robust loss '{channel.loss}'"
         self._weight = 1.0
         if channel.sigma is None:

@@ -29,10 +29,10 @@ class RowTerm(Term):
 
     def __init__(self, channel: TableChannel, size: int, table: ParameterTable, *others: Node) -> None:
         self.name, self.place, self.channels, self.size = channel.name, channel.place, (channel.name,), size
-        model = with_columns(channel.model, channel)
-        self.columns = Columns(table, [model, *others])
+        self.formula = with_columns(channel.model, channel)
+        self.columns = Columns(table, [self.formula, *others])
         self.parameters = self.columns.indices
-        self.model = Vector(model, size, self.columns)
+        self.model = Vector(self.formula, size, self.columns)
 
     def predicted(self, point: Floats) -> Floats:
         """The model's value in each row."""
@@ -45,8 +45,8 @@ class RowTerm(Term):
     def _expand(self, theta: Floats, order: Order) -> Expansion:
         return self.model.at(theta[:, self.columns.selector], order.derivatives)
 
-    def _add_slopes(self, field: Expansion, slope: Floats, total: Evaluation) -> Floats:
-        """Add and return the gradient of a loss with these slopes by the field; add their part of the Hessian too."""
+    def _add_slopes(self, field: Expansion, slope: Floats, total: Evaluation) -> None:
+        """Add the gradient of a loss with these slopes by the field; add their part of the Hessian too."""
         points, width = len(total.value), len(self.columns)
         gradient = np.zeros((points, width))
         if total.order >= Order.GRADIENT:
@@ -56,7 +56,6 @@ class RowTerm(Term):
             hessian = np.zeros((points, width, width))
             field.add_curvature(slope, hessian)
             total.hessian[self.columns.block] += hessian
-        return gradient
 
     def _add_products(self, jacobian: Floats, weights: Any, total: Evaluation) -> None:
         total.hessian[self.columns.block] += outer(jacobian, weights, jacobian)

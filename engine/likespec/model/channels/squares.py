@@ -1,0 +1,68 @@
+"""Half a sum of squared residuals, with its derivatives."""
+
+from typing import Any
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.expressions import Node, Program, take
+from likespec.expressions.integrals import lower_integrals
+from likespec.model.fields.formulas import Derivatives
+from likespec.model.parameters import Columns
+from likespec.model.term import Order
+
+_CHUNK = 8192  # rows whose arrays stay in the cache together
+
+
+class _Chunk:
+    def __init__(self, model: Node, rows: slice, inputs: list[Node]) -> None:
+        self.rows, self.inputs = rows, inputs
+        self.derivatives = Derivatives(lower_integrals([model]), inputs)
+        self._programs: dict[int, Program] = {}
+
+    def run(self, values: list[Any], derivatives: int) -> list[Any]:
+        if derivatives not in self._programs:
+            self._programs[derivatives] = Program(self.derivatives.outputs(derivatives), self.inputs)
+        return self._programs[derivatives](values)
+
+
+class Squares:
+    """The common case, made fast: one point, independent rows, and parameters that all rows share.
+
+    The weighted derivatives and residuals are the rows of one matrix M, and MMᵀ holds JᵀJ, Jᵀr and rᵀr.
+    """
+
+    def __init__(self, model: Node, size: int, columns: Columns) -> None:
+        inputs = sorted(model.symbols, key=columns.of_symbol)
+        self._positions = np.array([columns.table.positions(free) for free in inputs], dtype=int)
+        spans = [slice(start, min(start + _CHUNK, size)) for start in range(0, size, _CHUNK)]
+        self._chunks = [_Chunk(take(model, rows) if size > _CHUNK else model, rows, inputs) for rows in spans]
+
+    @classmethod
+    def where_possible(cls, model: Node, size: int, columns: Columns) -> "Squares | None":
+        fits = len(model.symbols) == len(columns) and not any(free.size for free in model.symbols)
+        return cls(model, size, columns) if fits else None
+
+    def sums(self, point: Floats, measured: Floats, weights: Floats | None, order: Order) -> Floats:
+        """The matrix [[H, g], [gᵀ, rᵀr]], where g and H belong to rᵀr/2. At the VALUE order it is only rᵀr."""
+        values, derivatives = list(point[self._positions]), order.derivatives
+        height = len(values) + 1 if derivatives else 1
+        total, buffer = np.zeros((height, height)), np.zeros((height, self._chunks[0].rows.stop))
+        for chunk in self._chunks:
+            rows, first = chunk.rows, chunk.derivatives.first
+            matrix, results = buffer[:, : rows.stop - rows.start], chunk.run(values, derivatives)
+            np.subtract(results[0], measured[rows], out=matrix[-1])
+            if derivatives:
+                if len(first) < len(values):
+                    matrix[:-1] = 0
+                for (_, i, _), slope in zip(first, results[1:], strict=False):
+                    matrix[i] = slope
+            if weights is not None:
+                matrix *= weights[rows]
+            total += np.vecdot(matrix[:, None], matrix) if height < 10 else matrix @ matrix.T
+            if derivatives == 2:
+                slopes = matrix[-1] if weights is None else matrix[-1] * weights[rows]
+                for (_, i, j, _), bend in zip(chunk.derivatives.second, results[1 + len(first) :], strict=True):
+                    total[i, j] += slopes @ bend if np.shape(bend) == slopes.shape else (slopes * bend).sum()
+                    total[j, i] = total[i, j]
+        return total
