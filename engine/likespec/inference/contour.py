@@ -70,9 +70,10 @@ def _region(study: Study, surface: Surface, valleys: list[Height], search: GridS
         return root - 1, height.gradient / (2 * level * max(root, 1e-9))
 
     plane = PlaneRegion(excess, surface.lower, surface.upper, surface.names)
+    is_rough = bool(surface.best.edges)  # there the curvature is that of a barrier
     for valley in valleys:
         if valley.delta < level:
-            plane.settle(valley.point[surface.positions], surface.frame(valley, level))
+            plane.settle(valley.point[surface.positions], surface.frame(valley, level), is_rough)
     frame = surface.frame(surface.centre, level)
     for point, depth in zip(search.points, search.depths, strict=True):
         if plane.contains(point[surface.positions]) != (2 * (depth - surface.best.value) < level):

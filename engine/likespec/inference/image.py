@@ -32,16 +32,20 @@ def _stretches(function: Function, nodes: Floats) -> list[Floats]:
 
     def change(a: Floats, b: Floats) -> Floats:
         first, second = function(a), function(b)
-        return np.where(np.isnan(first) != np.isnan(second), np.inf, np.nan_to_num(np.abs(first - second)))
+        size = np.nan_to_num(np.abs(first - second), posinf=np.inf)
+        return np.where(np.isnan(first) != np.isnan(second), np.inf, size)
 
     whole = change(left, right)
     for _ in range(45):
         middle = (left + right) / 2
         goes_left = change(left, middle) > change(middle, right)
-        left, right = np.where(goes_left, left, middle), np.where(goes_left, middle, right)
+        splits = (left < middle) & (middle < right)
+        left, right = np.where(splits & ~goes_left, middle, left), np.where(splits & goes_left, middle, right)
     remaining = change(left, right)
-    breaks = np.flatnonzero((remaining >= 0.5 * np.minimum(whole, 1e300)) & (remaining > 1e-9 * np.abs(function(left))))
+    breaks = np.flatnonzero((remaining >= 0.5 * whole) & (remaining > 1e-9 * np.abs(function(left))))
     breaks = np.union1d(breaks, np.flatnonzero(np.isinf(remaining)))
+    margin = 1e-10 * np.diff(nodes)  # keeps the pole itself out of the stretches on both sides
+    left, right = np.maximum(left - margin, nodes[:-1]), np.minimum(right + margin, nodes[1:])
     starts, stops = np.append(nodes[0], right[breaks]), np.append(left[breaks], nodes[-1])
     stretches = [np.unique([a, *nodes[(a < nodes) & (nodes < b)], b]) for a, b in zip(starts, stops, strict=True)]
     return [own for own in stretches if np.isfinite(function(own)).any() and (len(own) > 1 or len(stretches) == 1)]

@@ -20,6 +20,7 @@ _ANGLE_RESOLUTION = 1e-5
 _HALFWAY_MISS = 2e-3
 _WIDEST_ANGLE = 0.55  # between a step and the curve at its ends
 _CORNER_STEP = 1e-3
+_SHORTEST_STEP = 1e-10  # in a hairpin too narrow to be taken as a corner
 _FARTHEST = 1e5
 _MOST_STEPS = 4000
 _POINTS_PER_RADIAN = 40
@@ -47,9 +48,12 @@ def trace(excess: Excess, start: complex, outwards: complex) -> Floats:
     """
     value, gradient = excess(start)
     if abs(value) < _ON_CURVE * min(abs(gradient), 1):
-        first = _smooth_vertex(start, gradient)
+        first: _Vertex | None = _smooth_vertex(start, gradient)
     else:
-        first = _turn_corner(excess, _Vertex(start, 1j * outwards))
+        first = _turn_corner(excess, _Vertex(start, 1j * outwards), _CORNER_STEP)
+    if first is None:
+        raise Unclosed(start, is_open=False)
+    shortest = _CORNER_STEP
     here, path, length, bend, travelled = first, [np.array([first.point])], 0.75, 1.0, 0.0
     for _ in range(_MOST_STEPS):
         if abs(here.point) > _FARTHEST:
@@ -73,12 +77,14 @@ def trace(excess: Excess, start: complex, outwards: complex) -> Floats:
             here, travelled = target, travelled + length
             length *= min(max(0.85 / max(miss, 1e-4) ** 0.25, 0.7), 2)
             length = min(length, 0.85 / max(abs(bend), 1e-9), max(1, abs(here.point) / 2))
-        elif length > _CORNER_STEP:
-            length = max(0.4 * length, _CORNER_STEP)
-        else:
-            here, bend, length = _turn_corner(excess, here), 0.0, 20 * _CORNER_STEP
+            shortest = min(max(shortest, length / 30), _CORNER_STEP)
+        elif length > shortest:
+            here, length = _polished(excess, here), max(0.4 * length, shortest)
+        elif beyond := _turn_corner(excess, here, shortest):
+            here, bend, length, travelled = beyond, 0.0, 20 * shortest, travelled + shortest
             path.append(np.array([here.point]))
-            travelled += _CORNER_STEP
+        elif (shortest := shortest / 30) < _SHORTEST_STEP:
+            break
     raise Unclosed(here.point, is_open=False)
 
 
@@ -93,6 +99,16 @@ def _turned(heading: complex, angle: float) -> complex:
 
 def _smooth_vertex(point: complex, gradient: complex) -> _Vertex:
     return _Vertex(point, 1j * gradient / abs(gradient), 1 / abs(gradient))
+
+
+def _polished(excess: Excess, vertex: _Vertex) -> _Vertex:
+    """Shorter steps need a start that is closer to the curve, which a further Newton step gives."""
+    value, gradient = excess(vertex.point)
+    if abs(value) < _ON_CURVE and abs(value) < 0.1 * abs(gradient) < math.inf:
+        closer = _smooth_vertex(vertex.point - value / gradient.conjugate(), gradient)
+        if abs(_angle(vertex.heading, closer.heading)) < _WIDEST_ANGLE:
+            return closer
+    return vertex
 
 
 def _is_gentle(start: _Vertex, end: _Vertex) -> bool:
@@ -155,17 +171,15 @@ def _halfway(excess: Excess, start: _Vertex, end: _Vertex) -> tuple[_Vertex, flo
     return (middle, miss) if miss < 1 else None
 
 
-def _turn_corner(excess: Excess, here: _Vertex) -> _Vertex:
+def _turn_corner(excess: Excess, here: _Vertex, step: float) -> _Vertex | None:
     """Look all around for where the curve goes on."""
-    radius, outside = 1.5 * _CORNER_STEP, None
+    radius, outside = 1.5 * step, None
     for angle in _AROUND:
         if excess(here.point + radius * _turned(here.heading, angle))[0] >= 0:
             outside = angle
         elif outside is not None:
-            if found := _land(excess, here, radius, (outside + angle) / 2, outside, angle):
-                return found
-            break
-    raise Unclosed(here.point, is_open=False)
+            return _land(excess, here, radius, (outside + angle) / 2, outside, angle)
+    return None
 
 
 def _cubic(start: _Vertex, end: _Vertex, t: Floats) -> Floats:

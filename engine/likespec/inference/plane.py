@@ -40,15 +40,18 @@ class PlaneRegion:
             turns += np.angle(arms[1:] * arms[:-1].conj()).sum() / (2 * np.pi)
         return turns > 0.5
 
-    def settle(self, point: Floats, frame: Floats) -> None:
-        """Make the paths agree with the function at a point, by tracing the island or hole that it lies in."""
+    def settle(self, point: Floats, frame: Floats, is_rough: bool = False) -> None:
+        """Make the paths agree with the function at a point, by tracing the island or hole that it lies in.
+
+        `is_rough` says that the frame may be off by orders of magnitude.
+        """
         if self._is_on_path(point):
             return
         value = self._field(point)[0]
         if abs(value) < _ON_PATH or self.contains(point) == (value < 0):
             return
         side = 1 if value < 0 else -1
-        if side > 0 and not 0.5 < self._distance(point, frame @ _pair(_RAYS[0][0]), side) < 2:
+        if side > 0 and (is_rough or not 0.5 < self._distance(point, frame @ _pair(_RAYS[0][0]), side) < 2):
             frame = self._rescaled(point, frame)
         for direction, guess in _RAYS:
             ray = frame @ _pair(direction)
@@ -89,13 +92,18 @@ class PlaneRegion:
         self._frames.append(frame)
 
     def _rescaled(self, point: Floats, frame: Floats) -> Floats:
-        """The frame with each column as long as the region really is in that direction."""
-        lengths = []
-        for axis in frame.T:
-            distances = [self._distance(point, way * axis, 1) for way in (1, -1)]
-            longest = max(min(d, self._reach(point, way * axis)) for d, way in zip(distances, (1, -1), strict=True))
-            lengths.append(min(longest, 1) if longest > 1e-2 or 1e-9 < min(distances) <= max(distances) < 1 else 1)
-        return frame * lengths
+        """The frame with the lengths of the longer chord, and of the other one through the middle of that."""
+
+        def chord(through: Floats, axis: Floats) -> Floats:
+            rays = (axis, -axis)
+            return np.array([min(self._distance(through, ray, 1), self._reach(through, ray)) for ray in rays])
+
+        chords = np.array([chord(point, axis) for axis in frame.T])
+        longer = int(chords.sum(axis=1).argmax())
+        middle = point + (chords[longer, 0] - chords[longer, 1]) / 2 * frame[:, longer]
+        if self._field(middle)[0] < 0:
+            chords[1 - longer] = np.maximum(chords[1 - longer], chord(middle, frame[:, 1 - longer]))
+        return frame * np.where(chords.max(axis=1) > 1e-9, chords.max(axis=1), 1)
 
     def _reach(self, point: Floats, ray: Floats) -> float:
         """How many times the ray fits before the bounds."""

@@ -124,6 +124,9 @@ class Profile:
             raise InferenceError(f"the data are impossible with '{self.name}' = {value:.6g}{cause}")
         return known
 
+    def known_between(self, low: float, high: float) -> list[Conditional]:
+        return [known for known in self._known if low <= known.at <= high]
+
     def first_guess(self, level: float, side: float = 1.0) -> float:
         """The distance from the best fit at which delta should reach `level`, from what is known on that side."""
         centre = self.centre
@@ -133,6 +136,11 @@ class Profile:
             root, slope = nearest.signed_root(side)
             distance = abs(nearest.at - centre.at)
             return max(distance + (math.sqrt(level) - root) / slope, distance / 10)
+        return self.width(level, side)
+
+    def width(self, level: float, side: float = 1.0) -> float:
+        """The distance at which delta would reach `level`, were it a parabola."""
+        centre = self.centre
         slope, curvature = max(side * centre.slope, 0.0), max(centre.curvature, 0.0)
         growth = slope + math.sqrt(slope**2 + 2 * curvature * level)
         return 2 * level / growth if 0 < growth < math.inf else abs(centre.at) or 1.0
@@ -149,11 +157,11 @@ class Profile:
 
     def end(self, level: float, side: float, start: float | None = None) -> float:
         """Where delta reaches `level` on one side of `start`, by default the best fit; ±inf if not in bounds."""
+        guess = self.first_guess(level, side) if start is None else self.width(level, side)
         start = self.centre.at if start is None else start
         bound = self.upper if side > 0 else self.lower
         if start == bound:
             return side * math.inf
-        guess = self.first_guess(level, side)
         return start + side * crossing(self.excess(level, start, bound), guess, abs(bound - start))
 
 
@@ -205,4 +213,16 @@ def profile_of_interest(study: Study) -> Profile:
         return Profile(best, study.poi)
     function = Derived(study.spec.definitions[study.poi_name], study.parameters)
     error = float(covariance.propagated(function.gradient(best.point)[None])[0])
+    if not 0 < error < math.inf or not covariance.meaningful[function.parameters].all():
+        error = max(np.nan_to_num(error, posinf=0), _typical_change(best, function))
     return DerivedProfile(best, study.poi_name, function, error)
+
+
+def _typical_change(best: Minimum, function: Derived) -> float:
+    """How far a function moves when one parameter raises −ln L by about one. This holds on a bound too."""
+    objective = best.objective
+    local = objective.at(best.point)
+    steps = np.diag(objective.free / (np.abs(local.gradient) + natural_scale(local.hessian, best.point)))
+    points = objective.within_bounds(best.point + np.vstack([steps[function.parameters], -steps[function.parameters]]))
+    changes = np.abs(function.values(points) - function.values(best.point[None]))
+    return float(changes[np.isfinite(changes)].max(initial=0))

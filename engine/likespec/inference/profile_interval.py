@@ -57,8 +57,13 @@ def _parameter_pieces(study: Study, profile: Profile, level: float) -> list[Piec
 def _pieces(profile: Profile, level: float, nodes: list[float]) -> list[Piece]:
     """Each change of side among the nodes, and the valleys and ridges between them, is an end. Open ends are ±inf."""
     if not nodes:
-        return [(profile.end(level, -1), profile.end(level, 1))]
-    centre, apart = profile.centre.at, 1e-4 * profile.first_guess(level)
+        low, high = profile.end(level, -1), profile.end(level, 1)
+        met = profile.known_between(low, high)
+        # A slope back towards the best fit shows that the search has stepped over a ridge.
+        if not any(own.slope * (own.at - profile.centre.at) < -1e-3 for own in met):
+            return [(low, high)]
+        nodes = [own.at for own in met]
+    centre, apart = profile.centre.at, 1e-4 * min(profile.width(level, side) for side in (-1, 1))
     places = [centre]
     for node in sorted(nodes, key=lambda node: abs(node - centre)):
         places += [node] * all(abs(node - place) > apart for place in places)
@@ -111,4 +116,4 @@ def _image(function: Derived, profile: Profile, piece: Piece) -> list[Piece]:
 
     width = piece[1] - piece[0]
     centre = min(max(profile.centre.at, piece[0]), piece[1])
-    return image(along, *piece, centre, width if 0 < width < math.inf else profile.first_guess(1.0))
+    return image(along, *piece, centre, width if 0 < width < math.inf else profile.width(1.0))

@@ -62,7 +62,7 @@ def run(
 def _default_end(profile: Profile, side: int) -> float:
     """Three standard deviations away or the bound; where the profile never gets that high, a parabola's guess."""
     centre = profile.centre.at
-    guess = profile.first_guess(_THREE_SIGMA, side)
+    guess = profile.width(_THREE_SIGMA, side)
     try:
         distance = abs(profile.end(_THREE_SIGMA, side) - centre)
     except InferenceError:  # only the choice of range is at stake; the scan's own fits still have to succeed

@@ -77,7 +77,7 @@ class Surface:
             point, value, gradient, hessian = local = held.at(held.within_bounds(predicted))
             if math.isinf(value) and not held.free.any():
                 raise Infeasible("the likelihood is not defined there")
-            active = held.free & ~held.pressed(local)
+            active = held.movable(local)
             factor = Factor(hessian, active, held.likelihood.separable, natural_scale(hessian, point))
             if math.isfinite(value) and factor.is_positive:
                 step = -factor.solve(gradient)

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from scipy import special
+
+from measurements import counted, measured
+
+
+def test_values_keep_their_order_and_impossible_ones_are_none():
+    scan = counted({"a": 1}, ("a", 4)).scan(poi="a", values=[9, -1, 4, 0.5, 9])
+    assert scan.values == [9, -1, 4, 0.5, 9]
+    assert scan.delta[1] is None
+    assert scan.delta[:1] + scan.delta[2:] == pytest.approx(2 * special.kl_div(4, np.array([9, 4, 0.5, 9])), abs=1e-9)
+
+
+def test_range_profiles_the_nuisances():
+    scan = measured({"a": 0}, ("a + 2 * t", 1, 1), nuisances={"t": "normal"}).scan(poi="a", range=[-4, 6], points=3)
+    assert (scan.values, scan.delta) == ([-4, 1, 6], pytest.approx([5, 0, 5], abs=1e-9))
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_default_range_is_three_sigma_within_the_bounds(unit):
+    scan = measured({"a": {"value": unit, "min": 0}}, (f"a / {unit}", 1, 1)).scan(poi="a")
+    assert (scan.values[0], scan.values[-1] / unit, scan.delta[-1]) == pytest.approx((0, 4, 9))
+
+
+def test_default_range_of_a_profile_that_levels_off():
+    scan = measured({"a": 0.1}, ("tanh(a)", 0, 1)).scan(poi="a")
+    assert 3 <= scan.values[-1] < 100
+    assert scan.delta == pytest.approx(np.tanh(scan.values) ** 2, abs=1e-9)
+
+
+def test_a_definition():
+    analysis = measured({"a": 0, "b": 0}, ("a", 1, 3), ("b", 2, 4), define={"s": "a + b", "square": "b**2"})
+    scan = analysis.scan(poi="s", derived=["s"])
+    assert scan.delta == pytest.approx(((np.array(scan.values) - 3) / 5) ** 2, abs=1e-5)
+    assert (scan.values[0], scan.values[-1], scan.derived["s"].error) == pytest.approx((-12, 18, 5), rel=1e-4)
+    assert analysis.scan(poi="square", values=[-1, 36]).delta == [None, pytest.approx(1, abs=1e-4)]
+
+
+def test_a_lower_point_restarts_the_fit():
+    scan = measured({"a": -1}, ("a**2", 4, 0.1), ("a", 2, 2)).scan(poi="a", values=[-2, 2])
+    assert (scan.value, scan.delta) == (pytest.approx(2), pytest.approx([4, 0], abs=1e-8))
+    assert any("restarted" in note for note in scan.notes)
