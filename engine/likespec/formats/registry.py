@@ -20,6 +20,11 @@ def read_foreign(path: Path, options: Mapping[str, Any], files: DataFiles, memo:
     `options` are those of the `include` item, without `file`; `patchset` is already a whole path.
     """
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix == ".xml":
+        from likespec.formats.histfactory_xml import xml_document
+
+        _check_options(options, ("measurement",), "HistFactory XML")
+        return xml_document(path, files, options.get("measurement"))
     if suffix == ".json":
         content = files.json(path)
         if not (isinstance(content, dict) and "likespec" in content):
@@ -47,10 +52,15 @@ def _from_json(content: Any, path: Path, options: Mapping[str, Any], files: Data
 
     if is_workspace(content):
         return _from_workspace(content, path, options, files, memo)
+    if isinstance(content, dict) and ("distributions" in content or "likelihoods" in content):
+        from likespec.formats.hs3 import hs3_document
+
+        _check_options(options, ("analysis",), "an HS3 file")
+        return hs3_document(content, Place(str(path)), options.get("analysis"))
     if isinstance(content, dict) and "patches" in content:
         hint = "include its workspace, as in {file: WORKSPACE, patchset: PATCHSET, patch: NAME}"
         raise mistake(None, f"'{path}' is a patchset, not a model", hint)
-    hint = "a spec has the key 'likespec', and a pyhf workspace has 'channels', 'observations' and 'measurements'"
+    hint = "a spec has the key 'likespec', a pyhf workspace a list of 'channels', and an HS3 file 'distributions'"
     raise mistake(None, f"'{path}' is not a model in a known format", hint)
 
 

@@ -1,0 +1,126 @@
+"""Rewrites the C-like expressions of generic functions and distributions in the spec's syntax."""
+
+import re
+from collections.abc import Container
+from typing import NamedTuple
+
+from likespec.expressions import quoted
+from likespec.expressions.parser import MAX_DEPTH, MAX_LENGTH
+from likespec.problems import InputError, mistake, suggest
+
+_TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d]\w*(?:::\w+)*|\*\*|[<>=!]=|&&|\|\||\S")
+_CHOICE, _OR, _AND, _EQUAL, _ORDER, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(10)
+_BINARY = {
+    "||": (_OR, "or"),
+    "&&": (_AND, "and"),
+    **{sign: (_EQUAL, sign) for sign in ("==", "!=")},
+    **{sign: (_ORDER, sign) for sign in ("<", "<=", ">", ">=")},
+    **{sign: (_SUM, sign) for sign in "+-"},
+    **{sign: (_PRODUCT, sign) for sign in "*/"},
+    **dict.fromkeys(("^", "**"), (_POWER, "**")),
+}
+_ALIKE = "exp log log10 sqrt abs erf erfc sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+# By lower-case name without a namespace: the number of arguments, and the same function in the spec's syntax.
+_FUNCTIONS = {
+    **{name: (1, f"{name}({{}})") for name in _ALIKE.split()},
+    **{name: (2, f"{name}({{}}, {{}})") for name in ("min", "max", "atan2")},
+    **dict.fromkeys(("gamma", "tgamma"), (1, "gamma({})")),
+    "fabs": (1, "abs({})"),
+    "pi": (0, "pi"),
+    "twopi": (0, "(2 * pi)"),
+    "e": (0, "exp(1)"),
+}
+_CONSTANTS = {"PI": "pi", "pi": "pi", "EULER": "exp(1)"}
+
+
+class _Part(NamedTuple):
+    text: str
+    binding: int
+
+    def within(self, binding: int) -> str:
+        return self.text if self.binding >= binding else f"({self.text})"
+
+
+def translate(expression: object, known_names: Container[str]) -> str:
+    """A name among `known_names` is the file's own, even if it is also that of a constant."""
+    if not isinstance(expression, str) or len(expression) > MAX_LENGTH:
+        raise mistake(None, f"'expression' must be text of at most {MAX_LENGTH} characters")
+    parser = _Parser(expression, known_names)
+    text = parser.part(_CHOICE, 0).text
+    parser.expect("")
+    return text
+
+
+def _joined(left: _Part, binding: int, sign: str, right: _Part) -> _Part:
+    if binding == _POWER:
+        return _Part(f"{left.within(_ATOM)} ** {right.within(_ATOM)}", _POWER)
+    if binding in (_EQUAL, _ORDER):  # C does not chain comparisons
+        return _Part(f"{left.within(_SUM)} {sign} {right.within(_SUM)}", binding)
+    return _Part(f"{left.within(binding)} {sign} {right.within(binding + 1)}", binding)
+
+
+class _Parser:
+    def __init__(self, text: str, known_names: Container[str]) -> None:
+        self._text, self._known = text, known_names
+        self._tokens = ["", *reversed(_TOKEN.findall(text))]
+
+    def _takes(self, token: str) -> bool:
+        if found := self._tokens[-1] == token:
+            self._tokens.pop()
+        return found
+
+    def expect(self, token: str) -> None:
+        if not self._takes(token):
+            raise self._unexpected()
+
+    def _unexpected(self) -> InputError:
+        found = f"has an unexpected '{self._tokens[-1]}'" if self._tokens[-1] else "ends too soon"
+        return mistake(None, f"the expression '{self._text[:80]}' {found}")
+
+    def part(self, least: int, depth: int) -> _Part:
+        if depth > MAX_DEPTH:
+            raise mistake(None, f"the expression is nested more deeply than the limit of {MAX_DEPTH} levels")
+        left = self._operand(depth + 1)
+        while self._tokens[-1] in _BINARY and _BINARY[self._tokens[-1]][0] >= least:
+            binding, sign = _BINARY[self._tokens.pop()]
+            left = _joined(left, binding, sign, self.part(min(binding + 1, _POWER), depth + 1))
+        if least == _CHOICE and self._takes("?"):
+            chosen = self.part(_CHOICE, depth + 1)
+            self.expect(":")
+            return _Part(f"where({left.text}, {chosen.text}, {self.part(_CHOICE, depth + 1).text})", _ATOM)
+        return left
+
+    def _operand(self, depth: int) -> _Part:
+        if self._takes("("):
+            inner = self.part(_CHOICE, depth)
+            self.expect(")")
+            return inner
+        if self._takes("+"):
+            return self.part(_SIGN, depth)
+        if self._takes("-"):
+            return _Part(f"-{self.part(_SIGN, depth).within(_POWER)}", _SIGN)
+        if self._takes("!"):
+            return _Part(f"(not {self.part(_SIGN, depth).within(_ATOM)})", _ATOM)
+        if not re.match(r"\w|\.[0-9]", self._tokens[-1]):
+            raise self._unexpected()
+        token = self._tokens.pop()
+        if token[0] in ".0123456789":
+            return _Part(token, _ATOM)
+        if self._takes("("):
+            return self._call(token, depth)
+        return _Part(quoted(token) if token in self._known else _CONSTANTS.get(token, quoted(token)), _ATOM)
+
+    def _call(self, written: str, depth: int) -> _Part:
+        given: list[_Part] = []
+        while not self._takes(")"):
+            if given:
+                self.expect(",")
+            given.append(self.part(_CHOICE, depth))
+        name = written.removeprefix("TMath::").removeprefix("std::").lower()
+        if name in ("pow", "power") and len(given) == 2:
+            return _joined(given[0], _POWER, "**", given[1])
+        count, pattern = _FUNCTIONS.get(name, (None, ""))
+        if count != len(given):
+            message = f"the function '{written}' with {len(given)} arguments is not supported"
+            raise mistake(None, message, None if name in _FUNCTIONS else suggest(name, _FUNCTIONS))
+        return _Part(pattern.format(*(part.text for part in given)), _ATOM)
