@@ -80,8 +80,6 @@ gamma = Operation("gamma", special.gamma, lambda r, x: (r * digamma(x),))
 exp_moment: Operation = Operation(
     "exp_moment", lambda k, z: special.hyp1f1(k + 1, k + 2, z) / (k + 1), lambda _, k, z: (0, exp_moment(k + 1, z))
 )
-# The Faddeeva function and its derivative (DLMF 7.10.2); `real` brings a complex expression back.
-faddeeva = Operation("faddeeva", special.wofz, lambda w, z: (-2 * z * w + 1j * _ERF_SLOPE,))
 as_complex = Operation("complex", lambda re, im: re + 1j * im, lambda _, re, im: (1, constant(1j)))
 real = Operation("real", np.real)
 

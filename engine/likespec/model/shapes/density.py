@@ -59,7 +59,7 @@ class Density(ABC):
         valid = fn.both(fn.greater(area, 0), fn.less(area, math.inf))
         for condition in self.requirements().values():
             valid = fn.both(valid, condition)
-        return area * fn.where(valid, 1, math.nan)
+        return fn.where(valid, area, math.nan)
 
     def normalised(self, x: Node) -> Node:
         return self.height(x) * (ONE / self.norm)

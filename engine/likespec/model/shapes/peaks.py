@@ -5,6 +5,7 @@ import math
 from likespec.expressions import Node
 from likespec.expressions import functions as fn
 from likespec.expressions.areas import at_edge, normal_area
+from likespec.expressions.faddeeva import faddeeva
 from likespec.expressions.graph import ONE
 from likespec.model.shapes.density import Density
 
@@ -50,7 +51,7 @@ class Voigt(Density):
     def height(self, x: Node) -> Node:
         mean, width, sigma = self.named("mean", "width", "sigma")
         unit = sigma * math.sqrt(2)
-        return fn.real(fn.faddeeva(fn.as_complex((x - mean) / unit, width / 2 / unit)))
+        return fn.real(faddeeva(fn.as_complex((x - mean) / unit, width / 2 / unit)))
 
     def peaks(self) -> list[Node]:
         return [self.arguments["mean"]]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats, Indices
-from likespec.expressions import Differentiator, Node, Program, stream, symbol
+from likespec.expressions import Differentiator, Node, Program, constant, stream, symbol
 from likespec.expressions import functions as fn
 from likespec.expressions.graph import ONE, ZERO, split_coefficient
 from likespec.expressions.integrals import features, lower_integrals
@@ -59,6 +59,16 @@ def _joined(parts: Sequence[Pieces]) -> Pieces:
     return Pieces(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def _jumps(height: Node, x: Node, knots: Floats) -> list[tuple[Node, Node]]:
+    """The place and the size of each step."""
+
+    def size(step: Node) -> Node:
+        nudge = 1e-12 * fn.absolute(step) + 1e-100
+        return substitute(height, {x: step + nudge}) - substitute(height, {x: step - nudge})
+
+    return [(step, size(step)) for step in (*features(height, x)[0], *map(constant, knots))]
+
+
 class Smearing(Tabulated):
     """The programs, and the latest tables, since a norm and the events need the same one."""
 
@@ -66,10 +76,13 @@ class Smearing(Tabulated):
         self.lower, self.upper = lower, upper
         streams = (_T, _U)
         heights = [split_coefficient(own.height(x))[1] for own, x in zip(factors, streams, strict=True)]
+        self._jumps = [_jumps(height, x, own.knots()) for own, height, x in zip(factors, heights, streams, strict=True)]
         self.scalars = [node for node in frontier(heights, lambda node: node.is_bulk) if node.symbols]
         peaks = [own.peaks() for own in factors]
         # A named peak is only a guide, but it is one more thing that a table depends on.
-        self.scalars = list(dict.fromkeys([*self.scalars, *(fn.frozen(p) for p in sum(peaks, []) if p.symbols)]))
+        self.scalars = list(
+            dict.fromkeys([*self.scalars, *(fn.frozen(p) for p in itertools.chain(*peaks) if p.symbols)])
+        )
         self._inputs = [symbol(f"#s{i}") for i in range(len(self.scalars))]
         stand_ins = dict(zip(self.scalars, self._inputs, strict=True))
         heights = lower_integrals(rewrite(heights, stand_ins.get))
@@ -101,6 +114,15 @@ class Smearing(Tabulated):
             nodes |= {by: differentiate(nodes[by[:-1]], self._inputs[by[-1]]) for by in keys}
             orders.append((keys, Program(rewrite([nodes[by] for by in keys], unshifted.get), inputs)))
         return orders
+
+    def area(self, low: Node, high: Node) -> Node:
+        """Two steps make a kink. If it moves, ∂²F holds a spike there that no table can, which is added here."""
+        total = super().area(low, high)
+        for (a, jump), (b, other) in itertools.product(*self._jumps):
+            if (kink := a + b).symbols:
+                is_inside = fn.both(fn.less_equal(low, kink), fn.less(kink, high))
+                total = total + is_inside * (fn.frozen(jump * other) / 2 * (kink - fn.frozen(kink)) ** 2)
+        return total
 
     def tables(self, values: tuple[float, ...], batch: int) -> Tables:
         self._capacity = max(self._capacity, batch)
@@ -160,7 +182,7 @@ class _Smeared:
             rough = sizes[1] + sizes[2] > _TOLERANCE * scale + 1e-200
             if not rounds_left or rough.sum() > _MOST_PIECES:
                 probes[0, rough], rough[:] = np.nan, False
-            kept = ~rough & ~(sizes[0] <= 1e-17 * scale)
+            kept = ~rough & (sizes[0] != 0) & ~(sizes[0] < 1e-17 * scale)
             done = pieces.only(kept)
             total += np.bincount(done.column, probes[0, kept], len(x))
             magnitude += np.bincount(done.column, sizes[0, kept], len(x))

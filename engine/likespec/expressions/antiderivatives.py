@@ -1,0 +1,110 @@
+"""Closed forms for the terms that formulas commonly hold, and what can be proved of a formula's sign."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from likespec.expressions import functions as fn
+from likespec.expressions.areas import exponential_area, is_open, normal_area, polynomial_area
+from likespec.expressions.derivatives import Differentiator
+from likespec.expressions.graph import ADD, AS_NUMBER, DIVIDE, MULTIPLY, ONE, POWER, SUBTRACT, ZERO, Node, topological
+from likespec.expressions.integrals import split_integral
+from likespec.expressions.program import evaluate
+from likespec.expressions.rewriting import factors, linear_terms, substitute
+
+_HIGHEST_DEGREE = 20
+_NEVER_NEGATIVE = (fn.exp, fn.sqrt, fn.absolute, fn.cosh, fn.erfc, AS_NUMBER)
+
+
+def area_under(integrand: Node, x: Node, low: Node, high: Node) -> Node:
+    """∫ integrand dx, term by term. Those with no closed form share one quadrature."""
+    total = rest = ZERO
+    for term, coefficient in linear_terms(integrand).items():
+        area = _closed_form(term, x, low, high)
+        if area is None:
+            rest = rest + coefficient * term
+        else:
+            total = total + coefficient * area
+    return total if rest is ZERO else total + split_integral(rest, x, low, high)
+
+
+def _closed_form(term: Node, x: Node, low: Node, high: Node) -> Node | None:
+    def at(node: Node, place: Node) -> Node:
+        return substitute(node, {x: place})
+
+    if term.operation is fn.exp and (area := _bell_area(term.arguments[0], x, low, high)):
+        return area
+    if is_open(low, high):
+        return None
+    if (degree := _degree(term, x)) <= _HIGHEST_DEGREE:
+        return polynomial_area(lambda place: at(term, place), int(degree), low, high)
+    if term.operation is fn.exp and _degree(exponent := term.arguments[0], x) == 1:
+        return exponential_area(Differentiator()(exponent, x), ZERO, high - low, offset=at(exponent, low))
+    if term.operation is POWER and x not in term.arguments[1].symbols and _degree(base := term.arguments[0], x) == 1:
+        ends = [at(base, edge) for edge in (low, high)]
+        if not base.symbols - {x} and not any(end.symbols or (evaluate(end) <= 0).any() for end in ends):
+            return exponential_area(term.arguments[1] + 1, *map(fn.log, ends)) / Differentiator()(base, x)
+    return None
+
+
+def _bell_area(exponent: Node, x: Node, low: Node, high: Node) -> Node | None:
+    """For exp(offset − c·line²), if c cannot be negative and the line has a fixed slope."""
+    terms = linear_terms(exponent)
+    offset = terms.pop(ONE, ZERO)
+    if len(terms) != 1:
+        return None
+    ((square, coefficient),) = terms.items()
+    if square.operation is not MULTIPLY or square.arguments[0] is not square.arguments[1]:
+        return None
+    line = square.arguments[0]
+    if _degree(line, x) != 1 or not (slope := Differentiator()(line, x)).is_number or slope is ZERO:
+        return None
+    if not is_never_negative(-coefficient):
+        return None
+    scale = fn.sqrt(-2 * coefficient)
+    rising = fn.sign(slope) * scale * line
+    share = normal_area(low, high, lambda place: substitute(rising, {x: place}))
+    return fn.exp(offset) * math.sqrt(2 * math.pi) / (scale * fn.absolute(slope)) * share
+
+
+def _degree(node: Node, x: Node) -> float:
+    """As a polynomial in x; infinite if it is none."""
+    degrees: dict[Node, float] = {}
+    for part in topological([node], lambda part: part.arguments if x in part.symbols else ()):
+        own = [degrees.get(argument, 0) for argument in part.arguments]
+        if x not in part.symbols or part is x:
+            degrees[part] = float(part is x)
+        elif part.operation in (ADD, SUBTRACT):
+            degrees[part] = max(own)
+        elif part.operation is MULTIPLY or (part.operation is DIVIDE and not own[1]):
+            degrees[part] = sum(own)
+        else:
+            degrees[part] = math.inf
+    return degrees[node]
+
+
+def is_never_negative(node: Node, known: Iterable[Node] = ()) -> bool:
+    """True only if that follows from the form alone, given some nodes that are `known` not to be."""
+    signs = dict.fromkeys(known, 1)  # 1, −1, or 0 if it may have either
+
+    def product_sign(parts: list[Node]) -> int:
+        return math.prod(signs[part] for part, count in Counter(parts).items() if count % 2)
+
+    def sign_of(part: Node) -> int:
+        operation, own = part.operation, [signs[argument] for argument in part.arguments]
+        if part.is_number:
+            return 1 if part.value >= 0 else -1
+        if operation is MULTIPLY:
+            return product_sign(factors(part))
+        if operation is DIVIDE:
+            return own[0] * own[1]
+        if operation in (ADD, fn.where):
+            return own[-1] if own[-1] == own[-2] else 0
+        if operation is POWER:
+            return int(own[0] == 1)
+        return int(operation in _NEVER_NEGATIVE or (operation is fn.maximum and 1 in own))
+
+    for part in topological([node]):
+        if part not in signs:
+            signs[part] = sign_of(part)
+    return signs[node] == 1

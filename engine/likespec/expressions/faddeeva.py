@@ -1,0 +1,56 @@
+"""The Faddeeva function w(z) and its derivatives in the upper half-plane, as Voigt profiles need them."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from likespec.expressions.graph import Node, Operation, constant
+
+_FIRST_SOURCE = -1j / math.sqrt(math.pi)  # makes the recurrence hold for k = 1 too
+_MANY = 2048
+_GRID, _TERMS, _WIDEST = 16, 9, 64
+_FAR, _FAR_TERMS = 20, 9
+
+
+def _values(z: Any) -> Any:
+    """Many points on one horizontal line take Taylor series about a grid, which is several times faster."""
+    if np.size(z) < _MANY:
+        return special.wofz(z)
+    x, y = z.real, z.imag.flat[0]
+    low, high = x.min(), x.max()
+    if not (low > -_WIDEST and high < _WIDEST and y > 1e-6 and (z.imag == y).all()):
+        return special.wofz(z)
+    first = math.floor(low * _GRID)
+    grid = np.arange(first, math.ceil(high * _GRID) + 1) / _GRID + 1j * y
+    series = [_FIRST_SOURCE, special.wofz(grid)]
+    for k in range(1, _TERMS):
+        series.append(-2 / k * (grid * series[-1] + series[-2]))
+    nearest = np.rint(x * _GRID)
+    cell, offset = nearest.astype(np.intp) - first, (x - nearest / _GRID).astype(complex)
+    total = series.pop().take(cell)
+    for coefficients in reversed(series[1:]):
+        total *= offset
+        total += coefficients.take(cell, mode="clip")
+    return total
+
+
+def _derivative(k: float, z: Any, previous: Any, earlier: Any) -> Any:
+    """The recurrence of DLMF 7.10.3. Far out it cancels to nothing, so there the series 7.12.1 is differentiated."""
+    result = np.asarray(-2 * (z * previous + max(k - 1, 1) * earlier))
+    far = np.abs(z) > _FAR
+    if far.any():
+        inverse, total = 1 / np.asarray(z)[far], 0
+        for m in reversed(range(_FAR_TERMS)):
+            total = total * inverse**2 + special.poch(0.5, m) * special.poch(2 * m + 1, k)
+        result[far] = _FIRST_SOURCE * (-inverse) ** int(k + 1) * total
+    return result[()]
+
+
+def _next(result: Node, k: Node, z: Node, previous: Node, _: Node) -> tuple[Any, ...]:
+    return 0, _DERIVATIVE(k + 1, z, result, previous), 0, 0
+
+
+_DERIVATIVE: Operation = Operation("faddeeva_derivative", _derivative, _next)
+faddeeva = Operation("faddeeva", _values, lambda w, z: (_DERIVATIVE(1, z, w, constant(_FIRST_SOURCE)),))
