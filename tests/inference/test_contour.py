@@ -129,3 +129,32 @@ def test_levels_are_those_of_two_degrees_of_freedom():
     contour = measured({"a": 0, "b": 0}, ("a", 1, 1), ("b", 2, 1)).contour(pois=["b", "a"], method="asymptotic")
     assert [own.area / math.pi for own in contour.regions] == close([2.2957, 6.1801])
     assert (contour.method, contour.best) == ("asymptotic", pytest.approx([2, 1]))
+
+
+def test_without_a_signal_its_position_is_free():
+    bounded = {"a": {"value": 0.5, "min": 0, "max": 10}, "b": {"value": 1, "min": 0, "max": 3}}
+    analysis = measured(bounded, ("a * (1 + b)", -1, 1))
+    assert region(analysis).area == close((math.sqrt(LEVEL + 1) - 1) * math.log(4))
+
+
+def test_a_minimum_without_curvature():
+    """|a|⁴ + b² < c has the area B(1/4, 3/2) c^(3/4)."""
+    analysis = measured({"a": 0.5, "b": 0}, ("a**2", 0, 1), ("b", 0, 1))
+    assert region(analysis).area == close(special.beta(0.25, 1.5) * LEVEL**0.75)
+
+
+def test_a_nuisance_that_reaches_its_bound_on_the_way():
+    """For a < 0 the nuisance t ≥ 0 cannot follow, so half of the ellipse is √2 times narrower."""
+    analysis = measured({"a": 1, "b": 0, "t": {"value": 1, "min": 0}}, ("a - t", 0, 1), ("t", 0, 1), ("b", 0, 1))
+    assert region(analysis).area == close(DISC * (1 + math.sqrt(2)) / 2)
+
+
+def test_an_edge_that_a_nuisance_pushes_back():
+    """The empty count keeps a + 2t at 0, for a² / 4 in χ², up to a = 4; beyond, the cost is 2a − 4."""
+    analysis = counted({"a": 1, "b": 3}, ("a + 2 * t", 0), ("b", 5), nuisances={"t": "normal"})
+
+    def width(v):
+        room = max(LEVEL - 2 * special.kl_div(5, v), 0)
+        return 2 * math.sqrt(room) + (2 * math.sqrt(room) if room < 4 else 2 + room / 2)
+
+    assert region(analysis).area == close(integrate.quad(width, 1, 15, limit=200)[0])

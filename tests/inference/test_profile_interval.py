@@ -125,3 +125,17 @@ def test_grid_finds_a_narrow_minimum_among_many_whose_nodes_look_deeper():
     assert analysis.fit(grid={"a": {"range": [0, 100], "points": 90}}).parameters["a"].value == pytest.approx(
         15 * math.pi
     )
+
+
+def test_a_second_peak_is_an_island_without_a_grid():
+    peak = {"yield": 4, "shape": {"normal": {"mean": "a", "sigma": 0.2}}}
+    channel = {
+        "kind": "unbinned",
+        "observable": "x",
+        "data": [1.9, 2, 2, 2.1, 6.89, 7, 7, 7.11],
+        "signal": {"peak": peak},
+        "background": {"flat": {"yield": 4, "shape": "uniform"}},
+    }
+    bounded = {"a": {"value": 2.1, "min": 1, "max": 9}}
+    found = interval(measured(bounded, channels={"c": channel}, observables={"x": {"range": [0, 10]}}), "a")
+    assert [sum(piece) / 2 for piece in found.pieces] == pytest.approx([2, 7], abs=1e-3)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
+from likespec.problems import InputError
 from measurements import counted, measured
 
 
@@ -41,3 +42,17 @@ def test_a_lower_point_restarts_the_fit():
     scan = measured({"a": -1}, ("a**2", 4, 0.1), ("a", 2, 2)).scan(poi="a", values=[-2, 2])
     assert (scan.value, scan.delta) == (pytest.approx(2), pytest.approx([4, 0], abs=1e-8))
     assert any("restarted" in note for note in scan.notes)
+
+
+@pytest.mark.parametrize("unit", [1, 1e26])
+@pytest.mark.parametrize("count", [1, 4, 9])
+def test_a_half_life_whose_best_value_may_be_infinite(count, unit):
+    analysis = counted({"a": {"value": 1, "min": 0}}, ("a + 3", count), define={"life": f"{unit} / a"})
+    lives = np.array([0.02, 0.1, 1, 30, 1000])
+    expected = 2 * (special.kl_div(count, 3 + 1 / lives) - special.kl_div(count, max(count, 3)))
+    assert analysis.scan(poi="life", values=(unit * lives).tolist()).delta == pytest.approx(expected, abs=1e-4)
+
+
+def test_values_and_a_range_exclude_each_other():
+    with pytest.raises(InputError, match="either 'values'"):
+        counted({"a": 1}, ("a", 4)).scan(poi="a", values=[1], range=[1, 2])

@@ -8,10 +8,13 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.inference.plane import PlaneRegion
-from likespec.inference.result import Result, Table, result
+from likespec.inference.result import Cell, Result, Table, result
 from likespec.inference.study import Study
 from likespec.inference.surface import Height, Surface
+from likespec.inference.valleys import other_valleys
+from likespec.minimize.covariance import factorised
 from likespec.minimize.grid import GridSearch
+from likespec.minimize.objective import Minimum
 from likespec.problems import InferenceError
 
 _USUAL_LEVELS = (math.erf(1 / math.sqrt(2)), math.erf(math.sqrt(2)))
@@ -33,7 +36,7 @@ class ContourResult(Result):
     regions: list[Region]
 
     def tables(self) -> list[Table]:
-        rows = []
+        rows: list[Sequence[Cell]] = []
         for region in self.regions:
             extents = [f"{axis.min():.5g} to {axis.max():.5g}" for axis in np.concatenate(region.paths).T]
             rows.append((f"{100 * region.cl:.4g}%", f"{region.area:.4g}", *extents, len(region.paths)))
@@ -51,13 +54,24 @@ def run(
     study.require_likelihood("a contour")
     if method == "toys" or (method == "auto" and toys):
         raise InferenceError("contours from pseudo-experiments are not available; use 'method: asymptotic'")
-    surface = Surface(study.certified_best()[0], _positions(study, pois))
+    surface = Surface(_best(study), _positions(study, pois))
     search = GridSearch(study.objective, surface.best.point)
-    valleys = [surface.centre, *(surface.remember(minimum) for minimum in search.minima())]
+    valleys = [surface.centre, *(surface.remember(minimum) for minimum in other_valleys(study, search))]
     regions = [_region(study, surface, valleys, search, own) for own in np.atleast_1d(cl).tolist()]
     return ContourResult(
         pois=list(pois), method="asymptotic", best=surface.best.point[surface.positions].tolist(), regions=regions
     )
+
+
+def _best(study: Study) -> Minimum:
+    """A region needs no errors at the best fit. There are none if, say, the amplitude of an oscillation is 0."""
+    best = study.best()
+    try:
+        factorised(best)
+    except InferenceError:
+        study.notes.append("the best fit is not unique, as the likelihood is flat there in some direction")
+        return best
+    return study.certified_best()[0]
 
 
 def _region(study: Study, surface: Surface, valleys: list[Height], search: GridSearch, cl: float) -> Region:

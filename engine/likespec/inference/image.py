@@ -16,7 +16,8 @@ _FAR = 1e30  # stands for an open end, in units of the scale
 def image(function: Function, low: float, high: float, centre: float, scale: float) -> list[tuple[float, float]]:
     """One range for each stretch on which the function is continuous. `centre` ± `scale` is where the detail is."""
     ends = np.clip([low, high], centre - _FAR * scale, centre + _FAR * scale)
-    nodes = centre + scale * np.sinh(np.linspace(*np.arcsinh((ends - centre) / scale), _SAMPLES))
+    first, last = np.arcsinh((ends - centre) / scale)
+    nodes = centre + scale * np.sinh(np.linspace(first, last, _SAMPLES))
     nodes[[0, -1]] = ends
     ranges = []
     with np.errstate(all="ignore"):

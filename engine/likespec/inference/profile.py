@@ -176,8 +176,8 @@ class DerivedProfile(Profile):
             best.objective, likelihood=Likelihood(likelihood.parameters, [*likelihood.terms, function])
         )
         value = float(function.values(best.point[None])[0])
-        if not math.isfinite(value):
-            raise InferenceError(f"'{name}' is not finite at the best fit")
+        if math.isnan(value):
+            raise InferenceError(f"'{name}' is not defined at the best fit")
         self._error = error if 0 < error < math.inf else abs(value) or 1.0
         self.centre = Conditional(value, 0, 0, 2 / self._error**2, best.point, np.zeros(len(best.point)))
         self._known = [self.centre]
@@ -186,6 +186,8 @@ class DerivedProfile(Profile):
         objective = self.best.objective
         nearest = min(self._known, key=lambda known: abs(known.at - value))
         unit = max(self._error, abs(value - self.centre.at) / 10)
+        if math.isinf(unit):  # as for a half-life whose best rate is 0
+            unit = abs(value) / 10 or 1.0
         point, multiplier, stiffness, missed = nearest.point, nearest.slope / 2, 100 / unit**2, math.inf
         for _ in range(25):
             tie = self._function.tied(value + multiplier / stiffness, stiffness)

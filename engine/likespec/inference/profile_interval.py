@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from likespec.inference.image import image
 from likespec.inference.profile import Conditional, Profile, profile_of_interest
 from likespec.inference.roots import crossing
 from likespec.inference.study import Study
+from likespec.inference.valleys import other_valleys
 from likespec.minimize.grid import GridSearch
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError
@@ -34,19 +36,23 @@ def profile_interval(study: Study, level: float) -> tuple[float, list[Piece]]:
         profile = Profile(best, int(varying[0]))
         pieces = _parameter_pieces(study, profile, level)
         return value, _merged([part for piece in pieces for part in _image(function, profile, piece)])
-    valleys = [own.point for own in GridSearch(study.objective, best.point).minima() if own.value < best.value + level]
-    floors = sorted([value, *function.values(np.array([best.point, *valleys])).tolist()])
-    nodes = [*floors, *((low + high) / 2 for low, high in itertools.pairwise(floors))]
-    return value, _pieces(profile_of_interest(study), level, nodes if valleys else [])
+    if not math.isfinite(value):
+        raise InferenceError(f"'{study.poi_name}' is not finite at the best fit; ask for an interval of its inverse")
+    return value, _pieces(profile_of_interest(study), level, _landmarks(study, level, function.values))
+
+
+def _landmarks(study: Study, level: float, values_at: Callable[[Floats], Floats]) -> list[float]:
+    """The values at the minima that may lie in the region, and halfway between them; none if there is only one."""
+    best = study.best()
+    valleys = other_valleys(study, GridSearch(study.objective, best.point))
+    points = [own.point for own in valleys if own.value < best.value + level]
+    floors = sorted(values_at(np.array([best.point, *points])).tolist()) if points else []
+    return [*floors, *((low + high) / 2 for low, high in itertools.pairwise(floors))]
 
 
 def _parameter_pieces(study: Study, profile: Profile, level: float) -> list[Piece]:
-    grid, nodes = study.objective.grid, []
-    if grid:
-        valleys = GridSearch(study.objective, profile.best.point).minima()
-        nodes = [float(own.point[profile.position]) for own in valleys if own.value < profile.best.value + level]
-        nodes += [(low + high) / 2 for low, high in itertools.pairwise(sorted(nodes))]
-        nodes += grid[profile.position].tolist() if profile.position in grid else []
+    nodes = _landmarks(study, level, lambda points: points[:, profile.position])
+    nodes += study.objective.grid.get(profile.position, np.empty(0)).tolist()
     pieces = _pieces(profile, level, nodes)
     for end, bound, word in ((pieces[0][0], profile.lower, "lower"), (pieces[-1][1], profile.upper, "upper")):
         if math.isinf(end) and math.isfinite(bound):
@@ -86,7 +92,7 @@ def _turns(profile: Profile, left: Conditional, right: Conditional, depth: int =
     if depth == _DEEPEST_SPLIT or not math.isfinite(rise + first + last):
         return []
     cubic = np.polynomial.Polynomial([0, first, 3 * rise - 2 * first - last, first + last - 2 * rise])
-    for root in cubic.deriv().roots():
+    for root in np.asarray(cubic.deriv().roots(), dtype=complex).tolist():
         if not root.imag and 0 < root.real < 1 and min(abs(cubic(root.real) - end) for end in (0, rise)) > 1e-3:
             turn = profile.at(left.at + float(root.real) * width)
             return [*_turns(profile, left, turn, depth + 1), turn, *_turns(profile, turn, right, depth + 1)]

@@ -19,7 +19,7 @@ _THREE_SIGMA = 9.0
 class ScanResult(Result):
     kind: ClassVar[str] = "scan"
     poi: str  # what is scanned
-    value: float  # its best value
+    value: float  # its best value; null if that is infinite
     values: list[float]
     delta: list[float | None]  # −2Δln L from the best fit; None where the data are impossible
     derived: Mapping[str, Estimate] | None = None  # at the best fit
@@ -62,6 +62,8 @@ def run(
 def _default_end(profile: Profile, side: int) -> float:
     """Three standard deviations away or the bound; where the profile never gets that high, a parabola's guess."""
     centre = profile.centre.at
+    if math.isinf(centre):
+        raise InferenceError(f"'{profile.name}' is infinite at the best fit, so the scan needs 'values' or a 'range'")
     guess = profile.width(_THREE_SIGMA, side)
     try:
         distance = abs(profile.end(_THREE_SIGMA, side) - centre)

@@ -141,6 +141,8 @@ class _Question:
         return self.assignments(item) if item.is_mapping or self.kind == "information" else self.poi_values(item)
 
     def poi_values(self, item: Item) -> Any:
+        if item.key == "values" and (self.item["range"] or self.item["points"]):
+            raise item.key_mistake("a scan takes either 'values', or 'range' and 'points'")
         values = self.scope.constants(item, f"'{item.key}'")
         self.check_values(self.poi, values, item)
         return np.atleast_1d(values).tolist() if item.key == "values" else values.tolist()
