@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.special import log_ndtr, ndtri, ndtri_exp
 
+from likespec.arrays import Floats
 from likespec.inference.profile import Conditional, Profile
 from likespec.inference.result import BAND
 from likespec.inference.roots import crossing
@@ -23,9 +24,41 @@ def log_cls(q: float, q_asimov: float) -> float:
     return float(log_ndtr(-(q + q_asimov) / width) - log_ndtr(-(q - q_asimov) / width))
 
 
+def log_two_sided(q: float, q_asimov: float) -> float:
+    """ln p for t̃, the statistic of Feldman and Cousins, from their equations 43 and 44."""
+    if math.isinf(q):
+        return -math.inf
+    below = math.sqrt(q) if q <= q_asimov else (q + q_asimov) / (2 * math.sqrt(max(q_asimov, 1e-8 * q)))
+    return float(np.logaddexp(log_ndtr(-math.sqrt(q)), log_ndtr(-below)))
+
+
+def _two_sided_level(k: int, alpha: float) -> float:
+    """The Asimov statistic at which a best fit k standard deviations from 0 has the p-value alpha."""
+
+    def excess(root: float) -> tuple[float, float]:
+        q = max(root - k, 0) ** 2 - min(k, 0) ** 2
+        return math.log(alpha) - log_two_sided(max(q, 0), root**2), math.nan
+
+    return crossing(excess, 2.0, math.inf) ** 2
+
+
+def background_truth(study: Study, observed: Profile) -> Floats:
+    """The fit without a signal. If the data are impossible without one, the best fit with its signal removed."""
+    null = observed.at(0.0)
+    if math.isfinite(null.delta):
+        return null.point
+    study.notes.append(
+        f"the data are impossible with '{study.poi_name}' = 0, so the background is taken from the best fit"
+    )
+    return np.where(np.arange(len(null.point)) == study.poi, 0.0, observed.best.point)
+
+
 def asimov_profile(study: Study, observed: Profile, value: float) -> Profile:
     """The profile on the Asimov data of the conditional fit at `value`, whose best fit is that very point."""
-    truth = observed.possible_at(value).point
+    return _profile_on_asimov(study, observed, observed.possible_at(value).point)
+
+
+def _profile_on_asimov(study: Study, observed: Profile, truth: Floats) -> Profile:
     objective = observed.best.objective.on(asimov_data(study.likelihood, truth))
     return _AsimovProfile(Minimum(objective, *objective.at(truth)), study.poi)
 
@@ -39,12 +72,14 @@ class _AsimovProfile(Profile):
 
 
 class Exclusion:
-    """Asymptotic CLs with q̃, as a function of the tested value."""
+    """Asymptotic CLs with q̃, or the p-value of Feldman and Cousins, as a function of the tested value."""
 
-    def __init__(self, study: Study) -> None:
-        study.require_likelihood("CLs")
+    def __init__(self, study: Study, is_cls: bool = True) -> None:
+        study.require_likelihood("CLs" if is_cls else "a limit")
+        self.is_cls = is_cls
         self.observed = Profile(study.best_nonnegative(), study.poi)
-        self.asimov = asimov_profile(study, self.observed, 0.0)
+        self.background = background_truth(study, self.observed)
+        self.asimov = _profile_on_asimov(study, self.observed, self.background)
 
     def statistic(self, value: float) -> tuple[float, float]:
         """The observed q̃ and its slope."""
@@ -62,24 +97,28 @@ class Exclusion:
 
     def expected_limits(self, alpha: float) -> list[float]:
         """The median is found first, so that the others start near their answers."""
-        levels = {k: (k - ndtri_exp(math.log(alpha) + log_ndtr(k))) ** 2 for k in BAND}
-        limits = {k: self._checked(self.asimov.end(levels[k], 1), "expected limit") for k in sorted(BAND, key=abs)}
+        levels = {
+            k: (k - ndtri_exp(math.log(alpha) + log_ndtr(k))) ** 2 if self.is_cls else _two_sided_level(k, alpha)
+            for k in BAND
+        }
+        limits = {k: self.checked(self.asimov.end(levels[k], 1), "expected limit") for k in sorted(BAND, key=abs)}
         return [limits[k] for k in BAND]
 
     def limit(self, alpha: float) -> float:
         def two_sided(q: float, q_asimov: float) -> float:
-            return -float(ndtri_exp(log_cls(max(q, 0), max(q_asimov, 0)) - math.log(2)))
+            return -float(ndtri_exp(log_p(max(q, 0), max(q_asimov, 0)) - math.log(2)))
 
         def excess(value: float) -> tuple[float, float]:
             (q, slope), asimov, step = self.statistic(value), self.asimov.at(value), 1e-5 * value
             here = two_sided(q, asimov.delta)
             return here - target, (two_sided(q + step * slope, asimov.delta + step * asimov.slope) - here) / step
 
+        log_p = log_cls if self.is_cls else log_two_sided
         target = -float(ndtri(alpha / 2))
         guess = self.observed.centre.at + self.asimov.first_guess(target**2)
-        return self._checked(crossing(excess, guess, self.observed.upper), "limit")
+        return self.checked(crossing(excess, guess, self.observed.upper), "limit")
 
-    def _checked(self, limit: float, what: str) -> float:
+    def checked(self, limit: float, what: str) -> float:
         if math.isfinite(limit):
             return limit
         name, bound = self.observed.name, self.observed.upper

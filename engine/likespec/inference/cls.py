@@ -1,28 +1,61 @@
 """CLs at one value of the parameter of interest."""
 
+from dataclasses import field
 from typing import ClassVar
 
+import numpy as np
+
 from likespec.inference.asymptotics import Exclusion
-from likespec.inference.result import Result, Table, band_table, result
+from likespec.inference.method import LEAST_FOR_LIMITS, Verdict, by_events, choose
+from likespec.inference.result import Table, band_table, result
 from likespec.inference.study import Study
+from likespec.inference.toy_exclusion import toy_cls
+from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
 from likespec.problems import InferenceError
+from likespec.toys.weighted import Distributions
 
 
 @result
-class ClsResult(Result):
+class ClsResult(MethodResult):
     kind: ClassVar[str] = "cls"
     poi: str
     at: float
-    method: str
     observed: float
     expected: list[float]
+    observed_error: float | None = None  # Monte Carlo error
+    expected_error: list[float] | None = None  # Monte Carlo errors
+    distributions: Distributions | None = field(default=None, repr=False)  # of q̃
 
     def tables(self) -> list[Table]:
-        return [band_table(f"CLs at {self.poi} = {self.at:g}", self.observed, self.expected)]
+        observed = with_error(self.observed, self.observed_error)
+        expected = with_errors(self.expected, self.expected_error)
+        return [band_table(f"CLs at {self.poi} = {self.at:g}", observed, expected)]
 
 
-def run(study: Study, at: float = 1.0, method: str = "asymptotic") -> ClsResult:
+def run(
+    study: Study, at: float = 1.0, method: str = "auto", toys: int | None = None, seed: int | None = None
+) -> ClsResult:
     if at <= 0:
         raise InferenceError(f"CLs tests a signal, so '{study.poi_name}' must be above 0")
-    test = Exclusion(study)
-    return ClsResult(poi=study.poi_name, at=at, method=method, observed=test.cls(at), expected=test.expected_cls(at))
+    test, poi = Exclusion(study), study.poi_name
+
+    def verdict() -> Verdict:
+        return by_events(study, [(test.background, test.asimov.possible_at(at).point)], LEAST_FOR_LIMITS)
+
+    plan = choose(study, method, toys, seed, verdict, fits=4)
+    if not plan.uses_toys:
+        return ClsResult(poi=poi, at=at, method="asymptotic", observed=test.cls(at), expected=test.expected_cls(at))
+    found, count = toy_cls(study, test, at, plan)
+    values = np.exp(found.log_p)
+    errors = [value * found.error(which) if value else 0.0 for which, value in enumerate(values.tolist())]
+    order = 1 + np.argsort(values[1:], kind="stable")
+    return ClsResult(
+        poi=poi,
+        at=at,
+        observed=float(values[0]),
+        expected=values[order].tolist(),
+        observed_error=errors[0],
+        expected_error=[errors[which] for which in order],
+        distributions=found.summary(),
+        **drawn(plan, count),
+    )

@@ -1,13 +1,17 @@
 """An upper limit on the parameter of interest, with the band expected from the background alone."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import field, replace
 from typing import ClassVar
 
 import numpy as np
 
 from likespec.inference.asymptotics import Exclusion
-from likespec.inference.result import Result, Table, band_table, result
+from likespec.inference.method import LEAST_FOR_LIMITS, Plan, Verdict, by_events, choose
+from likespec.inference.result import Table, band_table, result
 from likespec.inference.study import Study
+from likespec.inference.toy_exclusion import FITS_FOR_A_LIMIT, Curve, curve_of, toy_limits
+from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError
 
@@ -20,18 +24,23 @@ class DerivedLimit:
 
 
 @result
-class LimitResult(Result):
+class LimitResult(MethodResult):
     kind: ClassVar[str] = "limit"
     poi: str
     cl: float
-    method: str
+    criterion: str  # cls or feldman_cousins
     observed: float
     expected: list[float]
+    observed_error: float | None = None  # Monte Carlo error
+    expected_error: list[float] | None = None  # Monte Carlo errors
     derived: Mapping[str, DerivedLimit] | None = None
+    curve: Curve | None = field(default=None, repr=False)  # of toys and exact sums
 
     def tables(self) -> list[Table]:
         level = f"{100 * self.cl:.4g}%"
-        header, rows = band_table(f"{level} upper limit on {self.poi}", self.observed, self.expected)
+        observed = with_error(self.observed, self.observed_error)
+        expected = with_errors(self.expected, self.expected_error)
+        header, rows = band_table(f"{level} upper limit on {self.poi}", observed, expected)
         more = [
             (f"{level} {own.side} limit on {name}", own.observed, *own.expected)
             for name, own in (self.derived or {}).items()
@@ -39,13 +48,43 @@ class LimitResult(Result):
         return [Table(header, [*rows, *more])]
 
 
-def run(study: Study, cl: float = 0.95, method: str = "asymptotic", derived: Sequence[str] = ()) -> LimitResult:
-    test = Exclusion(study)
+def run(
+    study: Study,
+    cl: float = 0.95,
+    method: str = "auto",
+    criterion: str = "cls",
+    toys: int | None = None,
+    seed: int | None = None,
+    derived: Sequence[str] = (),
+) -> LimitResult:
+    test = Exclusion(study, is_cls=criterion == "cls")
     expected = test.expected_limits(1 - cl)
     observed = test.limit(1 - cl)
-    limits = {name: _derived_limit(study, name, observed, expected) for name in derived}
-    return LimitResult(
-        poi=study.poi_name, cl=cl, method=method, observed=observed, expected=expected, derived=limits or None
+    answer = LimitResult(
+        poi=study.poi_name, cl=cl, criterion=criterion, method="asymptotic", observed=observed, expected=expected
+    )
+
+    def verdict() -> Verdict:
+        return by_events(study, [(test.background, test.asimov.at(expected[2]).point)], LEAST_FOR_LIMITS)
+
+    plan = choose(study, method, toys, seed, verdict, FITS_FOR_A_LIMIT)
+    if plan.uses_toys:
+        answer = _from_toys(study, test, answer, plan)
+    limits = {name: _derived_limit(study, name, answer.observed, answer.expected) for name in derived}
+    return replace(answer, derived=limits or None)
+
+
+def _from_toys(study: Study, test: Exclusion, guess: LimitResult, plan: Plan) -> LimitResult:
+    found = toy_limits(study, test, 1 - guess.cl, [guess.observed, *guess.expected], plan)
+    order = 1 + np.argsort(found.values[1:], kind="stable")
+    return replace(
+        guess,
+        observed=float(found.values[0]),
+        observed_error=float(found.errors[0]),
+        expected=found.values[order].tolist(),
+        expected_error=found.errors[order].tolist(),
+        curve=curve_of(found),
+        **drawn(plan, found.toys),
     )
 
 

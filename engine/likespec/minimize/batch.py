@@ -16,10 +16,10 @@ from likespec.model.starts import _candidates
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 
-__all__ = ["BatchMinima", "minimize_batch", "values_at"]
+__all__ = ["BatchMinima", "minimize_batch", "shared_hessian", "values_at"]
 
 _NEWTON_UP_TO = 8  # parameters; above, own Hessians cost more than the steps that they save
-_BARRIER_STRENGTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
+_BARRIER_STRENGTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 _MOST_RELEASED = 3
 _GRID_FLOATS = 4_000_000
 
@@ -43,12 +43,14 @@ def _local(objective: Objective, points: Floats, hessian: Floats | None) -> Batc
         return BatchMinima(points, values, np.isfinite(values))
     fits = BatchMinima(points, values, np.zeros(len(points), dtype=bool))
     _find_valid_starts(objective, fits)
+    starts = points.copy()
     if objective.minimizer == "newton" and len(rows := _unfinished(fits)):
-        if np.count_nonzero(objective.free) > _NEWTON_UP_TO:
-            quasi_newton(objective, rows, fits, _expected(objective, points[rows[0]]) if hessian is None else hessian)
+        hessian = shared_hessian(objective, points[rows[0]]) if hessian is None else hessian
+        if hessian is not None and np.count_nonzero(objective.free) > _NEWTON_UP_TO:
+            quasi_newton(objective, rows, fits, hessian)
         blocked = newton(objective, _unfinished(fits), fits)
         if blocked.any():
-            _follow_barrier(objective, np.flatnonzero(blocked), fits)
+            _follow_barrier(objective, np.flatnonzero(blocked), fits, starts)
     for row in _unfinished(fits):
         _finish_alone(objective, row, fits)
     return fits
@@ -58,7 +60,10 @@ def _unfinished(fits: BatchMinima) -> Indices:
     return np.flatnonzero(~fits.converged & np.isfinite(fits.values))
 
 
-def _expected(objective: Objective, point: Floats) -> Floats:
+def shared_hessian(objective: Objective, point: Floats) -> Floats | None:
+    """The expected Hessian at a point, or None if the model is too small to gain from one."""
+    if np.count_nonzero(objective.free) <= _NEWTON_UP_TO:
+        return None
     likelihood = objective.likelihood
     return likelihood.evaluate(point[None], likelihood.asimov(point), Order.POSITIVE).hessian[0]
 
@@ -73,17 +78,18 @@ def _find_valid_starts(objective: Objective, fits: BatchMinima) -> None:
         rows = rows[np.isinf(fits.values[rows])]
 
 
-def _follow_barrier(objective: Objective, rows: Indices, fits: BatchMinima) -> None:
-    """Keep expectations above zero by a barrier, and weaken it until it does not matter."""
+def _follow_barrier(objective: Objective, rows: Indices, fits: BatchMinima, starts: Floats) -> None:
+    """Keep expectations above zero by a barrier that weakens. It starts afresh, since fits creep close to an edge."""
+    fits.points[rows] = starts[rows]
     own = objective.on(select(objective.data, rows))
     inner = BatchMinima(fits.points[rows], fits.values[rows], fits.converged[rows])
     for strength in _BARRIER_STRENGTHS:
         data = own.likelihood.softened(own.data, strength)
         if data is None:
             return
-        newton(own.on(data), np.arange(len(rows)), inner, stops_at_edges=False)
+        newton(own.on(data), np.arange(len(rows)), inner, barrier=strength)
     values = values_at(own, inner.points)
-    found = inner.converged & (values <= fits.values[rows] + 1e-5)
+    found = inner.converged & np.isfinite(values)
     fits.points[rows[found]], fits.values[rows[found]] = inner.points[found], values[found]
     fits.converged[rows[found]] = True
 

@@ -10,19 +10,23 @@ from likespec.model.term import Order
 
 _CONVERGED = 1e-8  # predicted fall of −ln L; the last step is still taken
 _MOST_STEPS = 40
-_MOST_BLOCKED = 5
+_MOST_BLOCKED = 4
 _VECTORISED_UP_TO = 10  # parameters; above, one LAPACK call for each fit is faster
 
 
-def newton(objective: Objective, rows: Indices, fits: BatchMinima, stops_at_edges: bool = True) -> Mask:
-    """Move these rows of `fits` downhill. Returns which fits points where the model is undefined have stopped."""
+def newton(objective: Objective, rows: Indices, fits: BatchMinima, barrier: float = 0.0) -> Mask:
+    """Move these rows of `fits` downhill. Returns which fits are stopped by points where the model is undefined.
+
+    `barrier` is the strength of one that the data hold: the fits then go on along edges, and only as far as it matters.
+    """
     blocked = np.zeros(len(fits.values), dtype=int)
     for part in slices(objective, rows, Order.HESSIAN):
-        _descend(objective, part, fits, blocked, _MOST_BLOCKED if stops_at_edges else _MOST_STEPS)
+        _descend(objective, part, fits, blocked, barrier)
     return (blocked > 0) & ~fits.converged
 
 
-def _descend(objective: Objective, rows: Indices, fits: BatchMinima, blocked: Indices, patience: int) -> None:
+def _descend(objective: Objective, rows: Indices, fits: BatchMinima, blocked: Indices, barrier: float) -> None:
+    patience, tolerance = (_MOST_STEPS, 0.1 * barrier) if barrier else (_MOST_BLOCKED, _CONVERGED)
     free = np.flatnonzero(objective.free)
     lower, upper = objective.lower[free], objective.upper[free]
     points = fits.points[rows]
@@ -40,7 +44,7 @@ def _descend(objective: Objective, rows: Indices, fits: BatchMinima, blocked: In
         trial[:, free] = np.where(step <= lower - own, lower, np.where(step >= upper - own, upper, own + step))
         slopes = dot(np.where(step == 0, 0, slope), step)
         # Without a positive Hessian a stationary point may be a saddle, which is left to the single fit.
-        is_flat = fall < _CONVERGED + 1e-14 * np.abs(values)
+        is_flat = fall < tolerance + 1e-14 * np.abs(values)
         done = is_flat & is_exact
         fits.points[rows] = np.where(done[:, None], trial, points)
         fits.values[rows] = np.where(done, values + 0.5 * slopes, values)

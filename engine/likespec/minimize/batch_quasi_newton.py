@@ -93,7 +93,7 @@ def _descend(objective: Objective, rows: Indices, fits: BatchMinima, basis: Floa
             direction[long] *= lengths[:, None]
             short = evaluate(objective, rows[long], trial[long], Order.GRADIENT)
             total.value[long], total.gradient[long] = short.value, short.gradient
-            hit[long], stopped[long] = False, lengths < 1e-3
+            hit[long], stopped[long] = False, lengths < 1e-2
         held[rows] |= hit
         stopped |= hit.any(axis=1)
         points, values, gradient = trial, total.value, np.where(objective.free, total.gradient, 0)

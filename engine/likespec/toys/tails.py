@@ -16,7 +16,7 @@ LIMIT_PRECISION = 0.01
 FIRST_TOYS = 2000
 _BOUND_CL = 0.95
 _TIE = 1e-5  # above the tolerance of the fits, so that equal statistics compare equal
-_MOST_TOYS = 2_000_000
+_MOST_FITS = 2_000_000
 _MOST_WORK = 4e8  # in the units of `fit_cost`; a few minutes of one core
 
 
@@ -50,12 +50,19 @@ def tail_probability(values: Floats, observed: float) -> Tail:
 def fit_cost(objective: Objective) -> float:
     """Roughly the microseconds of one batched fit. It comes from sizes, not a clock, so that results repeat."""
     size = int(np.count_nonzero(objective.free))
-    return 2 + 0.3 * size**1.5 + 0.05 * data_width(objective.data) * (3 + size)
+    nodes = math.prod(len(values) for position, values in objective.grid.items() if objective.free[position])
+    single = 20 * size + 2000 if objective.minimizer == "minuit" else 0
+    return nodes * (2 + single + 0.3 * size**1.5 + 0.05 * data_width(objective.data) * (3 + size))
 
 
-def most_toys(objective: Objective, fits: int = 2, work: float = _MOST_WORK) -> int:
-    """The cap on toys that each need this many fits, to two digits."""
-    return int(float(f"{min(max(work / (fits * fit_cost(objective)), FIRST_TOYS), _MOST_TOYS):.2g}"))
+def affordable_toys(objective: Objective, fits: int, work: float) -> int:
+    """How many toys, each with this many fits, that much work pays for; to two digits."""
+    return int(float(f"{min(work / fit_cost(objective), _MOST_FITS) / fits:.2g}"))
+
+
+def most_toys(objective: Objective, fits: int = 2) -> int:
+    """The cap on toys when they are asked for without a number."""
+    return max(affordable_toys(objective, fits, _MOST_WORK), FIRST_TOYS)
 
 
 def add_until_precise(
@@ -100,9 +107,13 @@ def toy_tail(
     values = np.concatenate(parts)
     report_failures(study, values)
     tail = tail_probability(values[:, 0], observed)
+    note_bound(study, tail)
+    return tail, values
+
+
+def note_bound(study: ToyStudy, tail: Tail) -> None:
     if tail.is_bound:
         study.notes.append(
             f"none of {tail.toys} toys is as extreme as the data, so the p-value is only an upper bound "
             f"(at {_BOUND_CL:.0%} confidence)"
         )
-    return tail, values

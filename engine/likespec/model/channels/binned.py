@@ -15,6 +15,7 @@ from likespec.problems import Problem
 from likespec.spec.types import BinnedChannel, CountingChannel
 
 _EDGE_COUNT = 1e-3  # a count below this cannot hold a rate away from zero on its own
+_NEGLIGIBLE = 18.0  # in ln L: outcomes that much less likely than the data are left out of exact sums
 
 
 def _is_weighted(channel: CountedChannel) -> bool:
@@ -100,6 +101,25 @@ class PoissonBins(Term):
 
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
         return {"counts": poisson.draw(self.expected(point, self.observed), count, generator)}
+
+    def outcomes(self, points: Floats, data: Data, most: int) -> Data | None:
+        """All counts that are not far less likely than `data` at one of the points, or None if there are too many."""
+        rates = np.maximum(self.rates.at(points, 0).value, 0)
+        observed = poisson.loss(data["counts"], rates, Order.VALUE).value.sum(axis=1)
+        depth = _NEGLIGIBLE + np.where(np.isfinite(observed), observed, 0)[:, None]
+        counts, losses = np.zeros((1, 0)), np.zeros((len(points), 1))
+        for rate in rates.T[:, :, None]:
+            reach = np.sqrt(2 * depth * rate)  # by Bernstein's inequality
+            first, last = np.floor(max((rate - reach).min(), 0)), np.ceil((rate + reach + depth).max())
+            if not (last - first) * len(counts) < 30 * most:
+                return None
+            own = np.arange(first, last + 1)
+            joint = losses[:, :, None] + poisson.loss(own[None], rate, Order.VALUE).value[:, None]
+            earlier, added = np.nonzero((joint <= depth[:, :, None]).any(axis=0))
+            if len(added) > most:
+                return None
+            counts, losses = np.column_stack([counts[earlier], own[added]]), joint[:, earlier, added]
+        return {"counts": counts}
 
     def locate(self, position: int) -> tuple[CountedChannel, str]:
         """The channel of one of the term's bins, and words for that bin."""
@@ -192,6 +212,9 @@ class MultinomialBins(PoissonBins):
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
         expected = np.maximum(self.expected(point, self.observed), 0)
         return {"counts": generator.multinomial(round(expected.sum()), expected / expected.sum(), count).astype(float)}
+
+    def outcomes(self, points: Floats, data: Data, most: int) -> None:
+        return None
 
     def yields(self, point: Floats, data: Data) -> Yields:
         labels, values, jacobian = super().yields(point, data)

@@ -1,0 +1,53 @@
+"""An interval by Neyman's construction in the order of Feldman and Cousins (Phys. Rev. D 57 (1998) 3873)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.inference.method import LEAST_FOR_INTERVALS, Plan, Verdict, by_events
+from likespec.inference.neyman import Construction
+from likespec.inference.profile import Profile
+from likespec.inference.profile_interval import Piece
+from likespec.inference.study import Study
+
+FITS_FOR_AN_INTERVAL = 12
+
+
+class End(NamedTuple):
+    value: float  # ±inf if the interval is open
+    error: float
+    toys: int
+
+
+def wilks_holds(study: Study, profile: Profile, ends: Piece) -> Verdict:
+    best = profile.centre
+    for end, bound in zip(ends, (profile.lower, profile.upper), strict=True):
+        if math.isfinite(end) and abs(bound - end) <= abs(end - best.at):
+            return Verdict(False, f"the interval comes close to the bound of '{profile.name}' at {bound:g}")
+    pairs = [(best.point, profile.at(end).point) for end in ends if math.isfinite(end)]
+    return by_events(study, pairs, LEAST_FOR_INTERVALS)
+
+
+def toy_ends(study: Study, profile: Profile, cl: float, pieces: list[Piece], plan: Plan) -> list[End]:
+    """The lower and upper end, from those of the asymptotic region."""
+    construction, best = Construction(study, profile, plan, 1 - cl), profile.centre.at
+    reaches = [abs(end - best) for end in (pieces[0][0], pieces[-1][1]) if math.isfinite(end)]
+    ends = []
+    for piece, guess, bound in ((pieces[0], pieces[0][0], profile.lower), (pieces[-1], pieces[-1][1], profile.upper)):
+        inner = best if piece[0] <= best <= piece[1] else sum(piece) / 2
+        ends.append(_end(construction, inner, guess, bound, sum(reaches)))
+    return ends
+
+
+def _end(construction: Construction, inner: float, guess: float, bound: float, width: float) -> End:
+    if math.isinf(guess) or inner == bound:
+        return End(guess if math.isinf(guess) else bound, 0.0, 0)
+    toys, reach = 0, guess - inner
+    if abs(bound - inner) <= 2.5 * abs(reach):
+        is_accepted, toys = construction.accepts(bound)
+        if is_accepted:
+            return End(bound, 0.0, toys)
+    found = construction.ends(inner, inner + 0.5 * reach, inner + 2 * reach, [0], lambda _: np.array(width))
+    value = float(found.values[0])
+    return End(value if math.isfinite(value) else bound, float(found.errors[0]), toys + found.toys)
