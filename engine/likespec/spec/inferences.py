@@ -222,6 +222,11 @@ class _Question:
     def number(self, item: Item) -> float:
         return self.scope.number(item, f"'{item.key}'")
 
+    def threshold(self, item: Item) -> float:
+        if self.item["alpha"]:
+            raise item.key_mistake("'alpha' and 'z' both give the size of the test, so keep only one")
+        return self.number(item)
+
     def whole_number(self, item: Item) -> int:
         value = item.value if type(item.value) is int else self.number(item)
         least = 0 if item.key == "seed" else 1
@@ -251,7 +256,7 @@ _READERS: dict[str, Callable[[_Question, Item], Any]] = {
     **dict.fromkeys(("fix", "truth", "h0", "h1"), _Question.assignments),
     **dict.fromkeys(("cl", "alpha", "power"), _Question.probability),
     **dict.fromkeys(("toys", "seed", "points"), _Question.whole_number),
-    "z": _Question.number,
+    "z": _Question.threshold,
     "trials": _Question.trials,
     "data": _Question.data,
     "at": _Question.at,
