@@ -55,4 +55,8 @@ def _listed(channel: Any, data: Data) -> Columns:
         case BinomialChannel():
             return {"trials": channel.trials, **channel.columns, outcome: data["passed"][0]}
     assert isinstance(channel, GaussianChannel)
-    return {**channel.columns, outcome: data["measured"][0]}
+    uncertain = {
+        name: channel.columns[name] + errors * data["offsets"][0, :, position]
+        for position, (name, errors) in enumerate(channel.column_errors.items())
+    }
+    return {**channel.columns, **uncertain, outcome: data["measured"][0]}
