@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +25,15 @@ class Contender:
     module: str
     environment: str  # whose Python runs it: ours, pip or root
     packages: tuple[str, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 CONTENDERS = {
     OURS: Contender("ours", "ours", ("likespec", "numpy", "scipy", "iminuit")),
     "baseline": Contender("baseline", "ours"),
     "NextStat": Contender("with_nextstat", "pip", ("nextstat",)),
-    "pyhf": Contender("with_pyhf", "pip", ("pyhf", "jax")),
+    # Threaded BLAS in SciPy's optimiser competes with JAX's own threads.
+    "pyhf": Contender("with_pyhf", "pip", ("pyhf", "jax"), {"OPENBLAS_NUM_THREADS": "1"}),
     "RooFit": Contender("with_roofit", "root", ("ROOT",)),
     "iminuit": Contender("with_iminuit", "pip", ("iminuit", "numba", "numba_stats")),
     "SciPy": Contender("with_scipy", "pip", ("scipy",)),
@@ -82,7 +84,7 @@ def _time(contender: str, python: str | None, task: str, arguments: dict[str, An
         process = subprocess.Popen(
             [python, HERE / "worker.py", module, task, json.dumps(arguments), log],
             cwd=scratch,
-            env=os.environ | {"PYTHONPATH": str(HERE)},
+            env=os.environ | CONTENDERS[contender].variables | {"PYTHONPATH": str(HERE)},
             stdout=output,
             stderr=output,
             start_new_session=True,
