@@ -8,12 +8,15 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node, Program
 from likespec.expressions.graph import ADD, DIVIDE, MULTIPLY, SUBTRACT
-from likespec.expressions.rewriting import frontier, linear_terms
+from likespec.expressions.monomials import Monomials
+from likespec.expressions.rewriting import frontier
 from likespec.model.fields.formulas import Derivatives, side_by_side
 from likespec.model.term import Data, Order
 
-CHUNK = 8192  # events at a time, so that the intermediate arrays stay in cache
+CHUNK = 12288  # events at a time, so that the intermediate arrays stay in cache
 WEIGHTS = "#weights"
+
+Rows = int | slice
 
 
 class Sums(NamedTuple):
@@ -31,18 +34,25 @@ class EventSum:
     def __init__(self, density: Node, observables: Sequence[Node], scalars: Sequence[Node]) -> None:
         self._observables, self._scalars = list(observables), list(scalars)
         derivatives = Derivatives([density], scalars)
+        monomials = Monomials()
         bases: dict[Node, int] = {}
 
-        def expand(node: Node) -> Iterator[tuple[int, Node]]:
-            return ((bases.setdefault(base, len(bases)), factor) for base, factor in linear_terms(node).items())
+        def expand(node: Node) -> list[tuple[int, Node]]:
+            return [(bases.setdefault(base, len(bases)), factor) for base, factor in monomials.terms(node).items()]
 
         first = [(i, base, factor) for _, i, slope in derivatives.first for base, factor in expand(slope)]
-        self._slope_bases = len(bases)
+        slopes = list(bases)
+        self._slope_bases = len(slopes)
         second = [(i, j, base, factor) for _, i, j, bend in derivatives.second for base, factor in expand(bend)]
         self._first = np.array([entry[:2] for entry in first], dtype=int).reshape(-1, 2).T
         self._second = np.array([entry[:3] for entry in second], dtype=int).reshape(-1, 3).T
         self._coefficients = Program([entry[-1] for entry in (*first, *second)], scalars)
-        outputs = [density, *bases]
+        self._lower_triangle = np.tril_indices(len(slopes))
+        # A further base is mostly one of the first times something simple, and that product is never formed.
+        splits = [monomials.split(base, slopes) for base in list(bases)[len(slopes) :]]
+        rests = list(dict.fromkeys(rest for _, rest in splits))
+        self._splits = [(slope, rests.index(rest)) for slope, rest in splits]
+        outputs = [density, *slopes, *rests]
         self._stored = _worth_storing(outputs, set(observables))
         self._storing = Program(self._stored, observables)
         inputs = [*observables, *self._stored, *scalars]
@@ -59,46 +69,58 @@ class EventSum:
     def density(self, scalars: Floats, data: Data) -> Floats:
         """D at every event, as (points, events)."""
         result = np.empty((len(scalars), data[self._keys[0]].shape[1]))
-        for rows, events, (density,) in self._chunks(scalars, data, 0):
-            result[rows, events] = density
+        for rows, values, chunks in self._blocks(scalars, data):
+            for events in chunks:
+                (result[rows, events],) = self._programs[0](
+                    [*(_part(data[k], rows, events) for k in self._keys), *values]
+                )
         return result
 
-    def _chunks(self, scalars: Floats, data: Data, derivatives: int) -> Iterator[tuple[slice, slice, list[Any]]]:
-        columns = [data[key] for key in self._keys]
-        count = columns[0].shape[1]
+    def _blocks(self, scalars: Floats, data: Data) -> Iterator[tuple[Rows, list[Any], list[slice]]]:
+        """Some points at a time, with their scalars and the chunks of events. A lone point has no axis of its own."""
+        count = data[self._keys[0]].shape[1]
         step = max(1, CHUNK // max(count, 1))
         length = -(-count // max(1, round(count / CHUNK))) or 1
+        chunks = [slice(start, min(start + length, count)) for start in range(0, count, length)]
         for first in range(0, len(scalars), step):
-            rows = slice(first, min(first + step, len(scalars)))
-            values = _unpacked(scalars[rows])
-            for start in range(0, count, length):
-                events = slice(start, min(start + length, count))
-                parts = [_part(column, rows, events) for column in columns]
-                yield rows, events, self._programs[derivatives]([*parts, *values])
+            own = scalars[first : first + step]
+            yield first if len(own) == 1 else slice(first, first + len(own)), _unpacked(own), chunks
 
     def __call__(self, scalars: Floats, data: Data, order: Order, floor: float = 0.0) -> Sums:
-        points, slopes = len(scalars), self._slope_bases
-        value = np.zeros(points)
-        sums = np.zeros((points, 1 + self._second[2].max(initial=slopes)))  # Σ w base / D
-        products = np.zeros((points, slopes, slopes))  # Σ w base base / D²
-        for rows, events, (density, *bases) in self._chunks(scalars, data, order.derivatives):
-            shape = (rows.stop - rows.start, events.stop - events.start)
-            density = _full(density + floor if floor else density, shape)
-            weights = _part(data[WEIGHTS], rows, events) if WEIGHTS in data else None
-            value[rows] -= np.log(density).sum(axis=1) if weights is None else np.vecdot(np.log(density), weights)
-            if order is Order.VALUE:
-                continue
-            inverse = 1 / density
-            weighted = inverse if weights is None else inverse * weights
-            for position, base in enumerate(bases):
-                sums[rows, position] += np.vecdot(_full(base, shape), weighted)
-            if order >= Order.POSITIVE:
-                scores = [base * inverse for base in bases[:slopes]]
-                for i, score in enumerate(scores):  # for so few rows, dot products beat a matrix product
-                    left = score if weights is None else score * weights
-                    for j in range(i + 1):
-                        products[rows, i, j] += np.vecdot(left, scores[j])
-        return Sums(value, *self._derivatives(scalars, sums, products, order))
+        slopes, pairs = self._slope_bases, len(self._lower_triangle[0])
+        totals = np.zeros((len(scalars), 1 + slopes + len(self._splits) + pairs))
+        for rows, values, chunks in self._blocks(scalars, data):
+            if chunks:
+                parts = np.sum([self._sums(data, rows, events, values, order, floor) for events in chunks], axis=0)
+                totals[rows, : len(parts)] = parts.T
+        products = np.zeros((len(scalars), slopes, slopes))
+        products[:, *self._lower_triangle] = totals[:, 1 + slopes : 1 + slopes + pairs]
+        sums = np.delete(totals[:, 1:], np.s_[slopes : slopes + pairs], axis=1)
+        return Sums(-totals[:, 0], *self._derivatives(scalars, sums, products, order))
+
+    def _sums(self, data: Data, rows: Rows, events: slice, values: list[Any], order: Order, floor: float) -> list[Any]:
+        """As far as `order` needs them: Σ w ln D, Σ w base/D, Σ w base base/D², and Σ w base/D for the further bases."""
+        length = events.stop - events.start
+        shape = (length,) if isinstance(rows, int) else (rows.stop - rows.start, length)
+        dot: Any = np.ndarray.dot if isinstance(rows, int) else np.vecdot
+        results = self._programs[order.derivatives]([*(_part(data[k], rows, events) for k in self._keys), *values])
+        density, *bases = (_full(result, shape) for result in results)
+        density = density + floor if floor else density
+        weights = _part(data[WEIGHTS], rows, events) if WEIGHTS in data else None
+        sums = [np.log(density).sum(axis=-1) if weights is None else dot(np.log(density), weights)]
+        if order is Order.VALUE:
+            return sums
+        inverse = 1 / density
+        weighted = inverse if weights is None else inverse * weights
+        slopes, rests = bases[: self._slope_bases], bases[self._slope_bases :]
+        sums += [dot(base, weighted) for base in slopes]
+        if order >= Order.POSITIVE:  # for so few rows, dot products beat a matrix product
+            scores = [base * inverse for base in slopes]
+            lefts = scores if weights is None else [score * weights for score in scores]
+            sums += [dot(left, score) for i, left in enumerate(lefts) for score in scores[: i + 1]]
+        if order is Order.HESSIAN:
+            sums += [dot(weighted if slope is None else lefts[slope], rests[rest]) for slope, rest in self._splits]
+        return sums
 
     def _derivatives(self, scalars: Floats, sums: Floats, products: Floats, order: Order) -> tuple[Floats, Floats]:
         points, size = scalars.shape
@@ -123,11 +145,11 @@ def _unpacked(scalars: Floats) -> list[Any]:
     return list(scalars[0]) if len(scalars) == 1 else list(scalars.T[:, :, None])
 
 
-def _part(column: Floats, rows: slice, events: slice) -> Floats:
-    return column[:, events] if len(column) == 1 else column[rows, events]
+def _part(column: Floats, rows: Rows, events: slice) -> Floats:
+    return column[0 if len(column) == 1 else rows, events]
 
 
-def _full(values: Any, shape: tuple[int, int]) -> Floats:
+def _full(values: Any, shape: tuple[int, ...]) -> Floats:
     return values if getattr(values, "shape", None) == shape else np.broadcast_to(values, shape)
 
 

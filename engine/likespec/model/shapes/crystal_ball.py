@@ -1,12 +1,31 @@
 """A normal core with power-law tails (Gaiser, SLAC-R-255, appendix F)."""
 
 import math
+from typing import Any
+
+import numpy as np
 
 from likespec.expressions import Node
 from likespec.expressions import functions as fn
 from likespec.expressions.areas import at_edge, normal_area
-from likespec.expressions.graph import ZERO, Operand
+from likespec.expressions.graph import ZERO, Operand, Operation
 from likespec.model.shapes.density import Density
+
+
+def _log_flank(t: Any, a: Any, n: Any) -> Any:
+    core = np.minimum(t, a)
+    return -0.5 * core * core - n * np.log1p(a / n * (t - core))
+
+
+def _log_flank_slopes(_: Node, t: Node, a: Node, n: Node) -> tuple[Node, ...]:
+    excess, rate = fn.ramp(t - a), a / n
+    damped = _DAMPED(excess, rate)
+    return excess - t + a * rate * damped, -(1 + a * rate) * damped, rate * damped - fn.log1p(rate * excess)
+
+
+# Operations of their own, since the chain rule would give several times as many terms for each event.
+_LOG_FLANK = Operation("log_flank", _log_flank, _log_flank_slopes)
+_DAMPED = Operation("damped", lambda r, b: r / (1 + b * r), lambda p, r, b: ((1 - b * p) ** 2, -p * p))
 
 
 class Flank:
@@ -26,8 +45,7 @@ class Flank:
         return fn.log1p(self.a / self.n * fn.ramp(t - self.a))
 
     def log_height(self, t: Node) -> Node:
-        core = t - fn.ramp(t - self.a)
-        return -0.5 * core * core - self.n * self._depth(t)
+        return _LOG_FLANK(t, self.a, self.n)
 
     def _ends(self, low: Node, high: Node) -> list[Node]:
         """The distances of two edges, the nearer one first."""
@@ -84,9 +102,11 @@ class DoubleCrystalBall(Density):
         )
 
     def height(self, x: Node) -> Node:
-        below, above = (flank.log_height(flank.distance(x)) for flank in self._flanks)
-        is_below = fn.less(x, self.arguments["mean"])
-        return fn.exp(is_below * below + (1 - is_below) * above)
+        below, above = self._flanks
+        # Each flank sees a distance of 0 on the other side. The mean itself belongs to the upper one.
+        offset = x - self.arguments["mean"]
+        depth = fn.ramp(-offset)
+        return fn.exp(below.log_height(-depth / below.step) + above.log_height((offset + depth) / above.step))
 
     def area(self, low: Node, high: Node) -> Node:
         below, above = self._flanks
