@@ -68,8 +68,11 @@ class Densities:
             with self._catalogue.reading("distribution", name) as entry:
                 parts = [part for key in _PART_KEYS for part in names_in(entry.get(key, []), f"'{key}'")]
                 self._dependent[name] = (
-                    "axes" in entry or not entry.get("type") or any(map(self._describes_data, parts))
-                ) or any(map(self._observables_in, self._arguments(entry)))
+                    not entry.get("type")  # to be refused as a density
+                    or not entry.keys().isdisjoint(("axes", "data"))
+                    or any(map(self._describes_data, parts))
+                    or any(map(self._observables_in, self._arguments(entry)))
+                )
         return self._dependent[name]
 
     def _arguments(self, entry: Entry) -> Iterator[str]:
@@ -152,6 +155,8 @@ class Densities:
                 return {key: use(value) for key, value in body.items()}
             if isinstance(body, list):
                 return list(map(use, body))
+            if not isinstance(body, str):
+                return body
             given.update(dict.fromkeys(self._observables_in(body)))
             return self._formulas.use(body)
 

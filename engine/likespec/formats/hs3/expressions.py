@@ -36,16 +36,17 @@ _CONSTANTS = {"PI": "pi", "pi": "pi", "EULER": "exp(1)"}
 class _Part(NamedTuple):
     text: str
     binding: int
+    is_whole: bool = False  # of type int in C
 
     def within(self, binding: int) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
 
 
-def translate(expression: object, known_names: Container[str]) -> str:
+def translate(expression: object, known_names: Container[str], *, from_root: bool = False) -> str:
     """A name among `known_names` is the file's own, even if it is also that of a constant."""
     if not isinstance(expression, str) or len(expression) > MAX_LENGTH:
         raise mistake(None, f"'expression' must be text of at most {MAX_LENGTH} characters")
-    parser = _Parser(expression, known_names)
+    parser = _Parser(expression, known_names, from_root)
     text = parser.part(_CHOICE, 0).text
     parser.expect("")
     return text
@@ -55,13 +56,14 @@ def _joined(left: _Part, binding: int, sign: str, right: _Part) -> _Part:
     if binding == _POWER:
         return _Part(f"{left.within(_ATOM)} ** {right.within(_ATOM)}", _POWER)
     if binding in (_EQUAL, _ORDER):  # C does not chain comparisons
-        return _Part(f"{left.within(_SUM)} {sign} {right.within(_SUM)}", binding)
-    return _Part(f"{left.within(binding)} {sign} {right.within(binding + 1)}", binding)
+        return _Part(f"{left.within(_SUM)} {sign} {right.within(_SUM)}", binding, is_whole=True)
+    text = f"{left.within(binding)} {sign} {right.within(binding + 1)}"
+    return _Part(text, binding, binding < _EQUAL or (left.is_whole and right.is_whole))
 
 
 class _Parser:
-    def __init__(self, text: str, known_names: Container[str]) -> None:
-        self._text, self._known = text, known_names
+    def __init__(self, text: str, known_names: Container[str], from_root: bool) -> None:
+        self._text, self._known, self._from_root = text, known_names, from_root
         self._tokens = ["", *reversed(_TOKEN.findall(text))]
 
     def _takes(self, token: str) -> bool:
@@ -83,7 +85,11 @@ class _Parser:
         left = self._operand(depth + 1)
         while self._tokens[-1] in _BINARY and _BINARY[self._tokens[-1]][0] >= least:
             binding, sign = _BINARY[self._tokens.pop()]
-            left = _joined(left, binding, sign, self.part(min(binding + 1, _POWER), depth + 1))
+            right = self.part(min(binding + 1, _POWER), depth + 1)
+            if sign == "/" and self._from_root and left.is_whole and right.is_whole:
+                message = f"{left.within(_ATOM)}/{right.within(_ATOM)} is ambiguous: ROOT rounds it, and HS3 does not"
+                raise mistake(None, message, "write the number that is meant, with a decimal point")
+            left = _joined(left, binding, sign, right)
         if least == _CHOICE and self._takes("?"):
             chosen = self.part(_CHOICE, depth + 1)
             self.expect(":")
@@ -98,14 +104,15 @@ class _Parser:
         if self._takes("+"):
             return self.part(_SIGN, depth)
         if self._takes("-"):
-            return _Part(f"-{self.part(_SIGN, depth).within(_POWER)}", _SIGN)
+            inner = self.part(_SIGN, depth)
+            return _Part(f"-{inner.within(_POWER)}", _SIGN, inner.is_whole)
         if self._takes("!"):
             return _Part(f"(not {self.part(_SIGN, depth).within(_ATOM)})", _ATOM)
         if not re.match(r"\w|\.[0-9]", self._tokens[-1]):
             raise self._unexpected()
         token = self._tokens.pop()
         if token[0] in ".0123456789":
-            return _Part(token, _ATOM)
+            return _Part(token, _ATOM, token.isdigit())
         if self._takes("("):
             return self._call(token, depth)
         return _Part(quoted(token) if token in self._known else _CONSTANTS.get(token, quoted(token)), _ATOM)

@@ -69,7 +69,7 @@ class Formulas:
         return [self.text(argument) for argument in items(listed, what)]
 
     def translated(self, expression: Any) -> str:
-        text = translate(expression, self._known)
+        text = translate(expression, self._known, from_root=self._catalogue.follows_root)
         for name in _mentions(text):
             self._check_declared(name)
         return text

@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from likespec.formats.hs3.catalogue import Entry, arguments
+from likespec.formats.hs3.data import bin_count, read_axes
 from likespec.formats.hs3.formulas import Formulas, operand, polynomial
-from likespec.formats.json_checks import items
+from likespec.formats.json_checks import fields, items, numbers
 from likespec.problems import mistake
 
 NORMAL_TYPES = ("gaussian_dist", "normal_dist")
@@ -96,11 +97,13 @@ def _crystal_ball(entry: Entry, context: Context) -> Shape:
     return Shape(x, "double_crystal_ball", {"mean": mean, **widths, **tails})
 
 
-def _landau(entry: Entry, context: Context) -> Shape:
-    """Zolotarev's form: the integral of z exp(−z) over (0, π), with ln z = ln(t / sin t) − t cot t − λ."""
-    x, mean, sigma = map(operand, _texts(entry, context, "x", "mean", "sigma"))
-    log_z = f"min(log(_t / sin(_t)) - _t / tan(_t) - ({x} - {mean}) / {sigma}, 7)"  # exp(−z) underflows from 7 on
-    return Shape(x, "formula", f"integral(exp({log_z} - exp({log_z})), _t, 0, pi)")
+def _histogram(entry: Entry, context: Context) -> Shape:
+    data = fields(arguments(entry, "data")[0], "'data'", ("axes", "contents"), ("errors",))
+    axis, *others = axes = read_axes(data["axes"], context.formulas, binned=True)
+    if others:
+        raise mistake(None, "a histogram_dist is supported in one observable only")
+    contents = numbers(data["contents"], "'contents'", bin_count(axes))
+    return Shape(context.formulas.text(axis.name), "histogram", {"contents": contents, "edges": axis.edges})
 
 
 def _power_sum(entry: Entry, context: Context) -> Shape:
@@ -138,7 +141,7 @@ SHAPES: dict[str, Callable[[Entry, Context], Shape]] = {
         "exp(-(({x} - {mean}) / where({x} < {mean}, {sigmaL}, {sigmaR})) ** 2 / 2)", "x", "mean", "sigmaL", "sigmaR"
     ),
     "gamma_dist": _renaming("gamma", "x", shape="gamma", scale="beta", location="mu"),
-    "landau_dist": _landau,
+    "histogram_dist": _histogram,
     "polynomial_dist": _series(lambda x, terms: ("formula", polynomial(x, terms))),
     "legacy_exp_poly_dist": _series(lambda x, terms: ("formula", f"exp({polynomial(x, terms)})")),
     "chebychev_dist": _series(lambda _, terms: ("chebyshev", {"coefficients": terms})),
