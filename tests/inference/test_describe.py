@@ -29,7 +29,7 @@ def test_a_skewed_sample_is_summarised_and_flagged():
     assert any(flag.startswith("rms is above width_fwhm") for flag in found.flags)
 
 
-@pytest.mark.parametrize("options", [{}, {"kind": "binned", "bins": 100}])
+@pytest.mark.parametrize("options", [{}, {"kind": "binned", "bins": 100}, {"kind": "binned", "bins": 45}])
 def test_the_widths_of_a_normal_sample_agree(options):
     found = describe(events(np.random.default_rng(1).normal(3, 4, 50000), **options))
     assert (found.rms, found.width_68, found.width_fit, found.width_fwhm) == pytest.approx([4] * 4, rel=0.03)

@@ -179,6 +179,13 @@ def test_an_efficiency_at_an_end_has_a_one_sided_interval(passed, bounds):
     assert (1 - interval.lower if passed else interval.upper) == pytest.approx(1 - np.exp(-1 / 40), rel=1e-3)
 
 
+def test_separated_outcomes_have_no_best_fit():
+    data = {"columns": {"x": X, "k": 1.0 * (X > 5)}}
+    channel = {"kind": "binomial", "data": data, "passed": "k", "trials": 1, "model": "1 / (1 + exp(a - b * x))"}
+    with pytest.raises(InferenceError, match="runs away"):
+        load(channel).fit()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -27,7 +27,7 @@ class DescribeResult(Result):
     entries: float  # their number; with weights, the effective number (Σw)²/Σw²
     mean: float
     median: float
-    mode: float | None  # of the smoothed density; None, as the last two widths, with fewer than ten entries
+    mode: float | None  # of the smoothed density; None, as the last two widths, if entries or bins are too few
     skewness: float
     rms: float
     width_68: float
@@ -73,12 +73,12 @@ def run(study: Study, channel: str | None = None) -> DescribeResult:
     low, median, high = histogram_quantiles(sample.edges, weights) if is_binned else quantiles(values, weights)  # type: ignore[arg-type]
     edges, counts, blur = _histogram(sample, median, (high - low) / 2 or np.sqrt(variance))
     found: Comparison | None = None
-    if size >= _LEAST_COMPARED:
-        start, centre, end = histogram_quantiles(edges, counts)
-        scale = np.sqrt(max(((end - start) / 2) ** 2 - 2 * blur, blur))
-        found = compare_with_normal(edges, counts, size, centre, scale, np.sqrt(max(variance - blur, 0)), skewness)
-    else:
+    if size < _LEAST_COMPARED:
         study.notes.append("there are too few entries to find a mode or to compare widths")
+    elif variance < 5 * blur:
+        study.notes.append("the bins, or the steps between values, are too coarse to find a mode or to compare widths")
+    else:
+        found = compare_with_normal(edges, counts, size, mean, np.sqrt(variance - blur), skewness, blur)
     return DescribeResult(
         channel=name,
         quantity=sample.quantity,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -15,6 +16,8 @@ from likespec.model.derived import Derived
 from likespec.model.pulls import priors
 
 _LARGEST_CORRELATION = 1000
+
+_priors = lru_cache(maxsize=1)(priors)
 
 
 @result
@@ -87,7 +90,7 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
             sigma, dof = term.scatter(best.point, own, covariance.leverages[term])
             scatter[term.name] = Scatter(sigma=sigma, dof=round(dof, 3))
             if term.is_perfect(best.point, own):
-                study.notes.append(f"the model fits channel '{term.name}' all but exactly, so the errors are next to 0")
+                study.notes.append(f"the model fits channel '{term.name}' exactly, to seven digits or more")
                 nll = math.nan
     return FitResult(
         residuals=scatter or None,
@@ -101,21 +104,19 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
 
 
 def _parameters(study: Study, best: Minimum, covariance: Covariance) -> dict[str, FittedParameter]:
-    centre, width = priors(study.parameters)
-    errors = np.where(covariance.meaningful, covariance.errors, np.nan)
-    pulls = np.where(study.objective.free, (best.point - centre) / width, np.nan)
-    columns = (best.point, errors, ~study.objective.free, best.at_bound, pulls, errors / width)
+    table, free = study.parameters, study.objective.free
+    columns = (best.point, covariance.errors, covariance.meaningful, free, best.at_bound, *_priors(table))
     return {
         name: FittedParameter(
             value=value,
-            error=_known(error),
-            fixed=fixed,
+            error=_known(error) if has_error else None,
+            fixed=not is_free,
             at_bound=at_bound,
-            pull=_known(pull),
-            constraint=_known(constraint),
+            pull=_known((value - centre) / width) if is_free else None,
+            constraint=_known(error / width) if has_error else None,
         )
-        for name, value, error, fixed, at_bound, pull, constraint in zip(
-            study.parameters.names, *(c.tolist() for c in columns), strict=True
+        for name, value, error, has_error, is_free, at_bound, centre, width in zip(
+            table.names, *(c.tolist() for c in columns), strict=True
         )
     }
 
@@ -140,7 +141,7 @@ def _correlation(study: Study, covariance: Covariance) -> NamedMatrix:
 def prior_covariance(study: Study) -> Covariance:
     """What the pull terms alone say of the free nuisances."""
     table, free = study.parameters, study.objective.free
-    width = np.where(free, np.nan_to_num(priors(table)[1]), 0)
+    width = np.where(free, np.nan_to_num(_priors(table)[1]), 0)
     lone, blocks = width**2, [np.zeros((len(table), 0))]
     for correlation in study.spec.correlations:
         entries = [table.index[name] for name in correlation.entries]

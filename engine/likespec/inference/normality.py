@@ -23,9 +23,13 @@ class Comparison(NamedTuple):
 
 
 def compare_with_normal(
-    edges: Floats, counts: Floats, size: float, centre: float, scale: float, sigma: float, skewness: float
+    edges: Floats, counts: Floats, size: float, mean: float, sigma: float, skewness: float, blur: float
 ) -> Comparison:
-    """`centre` and `scale` are robust estimates; `sigma` is the root mean square without the effect of the bins."""
+    """`sigma` is the root mean square without `blur`, the variance that the bins add."""
+    start, centre, end = histogram_quantiles(edges, counts)
+    scale = np.sqrt(max(((end - start) / 2) ** 2 - 2 * blur, blur))
+    if abs(sigma / scale - 1) < 0.2:  # no outliers spoil the moments, which are the more precise
+        centre, scale = mean, sigma
     chances = np.diff(ndtr((edges - centre) / scale))
     replicas = np.random.default_rng(0).multinomial(round(size), chances / chances.sum(), _REPLICAS)
     every = np.vstack([counts, replicas])

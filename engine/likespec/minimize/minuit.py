@@ -48,10 +48,9 @@ def _migrad(
         return pulled(objective.at(origin.point + move(z), Order.GRADIENT).gradient)
 
     # Names in iminuit's own attribute spare it a slow inspection of the signature.
-    vars(value).update(_parameters={f"z{i}": None for i in range(size)}, errordef=Minuit.LIKELIHOOD)
-    minuit = Minuit(value, np.zeros(size), grad=gradient, name=[f"z{i}" for i in range(size)], **extra)
-    minuit.errors = np.ones(size)
-    return minuit
+    names = [f"z{i}" for i in range(size)]
+    vars(value).update(_parameters=dict.fromkeys(names), errordef=Minuit.LIKELIHOOD)
+    return Minuit(value, np.zeros(size), grad=gradient, name=names, **extra)
 
 
 def certify(minimum: Minimum, whitening: Floats) -> tuple[bool, Floats | None]:
@@ -94,6 +93,7 @@ def descend_with_minuit(objective: Objective, local: Local) -> Descent:
 
         minuit = _migrad(objective, local, move, lambda slope, unit=unit: slope[free] * unit, len(free))  # type: ignore[misc]
         limits = np.stack([objective.lower[free], objective.upper[free]], axis=1) - local.point[free, None]
+        minuit.errors = np.ones(len(free))
         minuit.limits = limits / unit[:, None]
         minuit.tol = 1e-5
         minuit.migrad(ncall=20_000 + 500 * len(free))

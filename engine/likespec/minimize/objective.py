@@ -58,6 +58,8 @@ class Objective:
         return np.where(self.free, np.minimum(np.maximum(point, self.lower), self.upper), point)
 
     def at_bound(self, point: Floats) -> Mask:
+        if not self.is_bounded:
+            return np.zeros(np.shape(point), dtype=bool)
         return self.free & ((point <= self.lower) | (point >= self.upper))
 
     def movable(self, local: Local) -> Mask:

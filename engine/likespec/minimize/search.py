@@ -1,5 +1,6 @@
 """Finding a local minimum: Newton's method first, then a barrier where an expectation reaches zero, then Minuit."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -89,8 +90,8 @@ def _is_blocked(objective: Objective, local: Local) -> bool:
     """Whether a short step downhill leaves the region where the likelihood is defined."""
     scale = natural_scale(local.hessian, local.point)
     slope = np.where(objective.free & ~objective.pressed(local), local.gradient / scale, 0)
-    steepness = np.linalg.norm(slope)
-    return steepness > 1e-3 and np.isinf(
+    steepness = float(np.linalg.norm(slope))
+    return steepness > 1e-3 and math.isinf(
         objective.value(objective.within_bounds(local.point - 0.01 * slope / steepness / scale))
     )
 

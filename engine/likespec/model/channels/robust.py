@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import ndtri
 
 from likespec.arrays import Floats
 from likespec.model.channels.gaussian import LeastSquares
@@ -123,11 +124,15 @@ class AbsoluteLoss(RobustLoss):
 def density_at_median(residuals: Floats, fitted: int) -> float:
     """Siddiqui's quotient of quantiles, with the bandwidth of Hall and Sheather (JRSS B 50 (1988) 381).
 
+    The numerator is that of a normal law, for which the quotient then has no bias however wide the band.
     The fit passes exactly through as many rows as it has parameters; those would feign a peak, and are left out.
     """
     rest = residuals[np.argsort(np.abs(residuals))[min(fitted, max(len(residuals) - 2, 0)) :]]
-    for reach in (min(0.9716 * len(rest) ** (-1 / 3), 0.3), 0.5):  # the second, if ties fill the first
+    for reach in (
+        min(0.9716 * len(rest) ** (-1 / 3), 0.3),
+        0.5 - 0.25 / len(rest),
+    ):  # the second, if ties fill the first
         low, high = np.quantile(rest, [0.5 - reach, 0.5 + reach])
         if high - low > 1e-6 * np.abs(rest).mean():
-            return float(2 * reach / (high - low))
+            return float(2 * ndtri(0.5 + reach) / np.sqrt(2 * np.pi) / (high - low))
     return 1 / (float(np.abs(rest).mean()) or 1e-15)

@@ -34,7 +34,7 @@ class Squares:
 
     def __init__(self, model: Node, size: int, columns: Columns) -> None:
         inputs = sorted(model.symbols, key=columns.of_symbol)
-        self._positions = np.array([columns.table.positions(free) for free in inputs], dtype=int)
+        self._positions = [int(columns.table.positions(free)) for free in inputs]
         spans = [slice(start, min(start + _CHUNK, size)) for start in range(0, size, _CHUNK)]
         self._chunks = [_Chunk(take(model, rows) if size > _CHUNK else model, rows, inputs) for rows in spans]
 
@@ -45,7 +45,7 @@ class Squares:
 
     def sums(self, point: Floats, measured: Floats, weights: Floats | None, order: Order) -> Floats:
         """The matrix [[H, g], [gᵀ, rᵀr]], where g and H belong to rᵀr/2. At the VALUE order it is only rᵀr."""
-        values, derivatives = list(point[self._positions]), order.derivatives
+        values, derivatives = [point[position] for position in self._positions], order.derivatives
         height = len(values) + 1 if derivatives else 1
         total, buffer = np.zeros((height, height)), np.zeros((height, self._chunks[0].rows.stop))
         for chunk in self._chunks:
