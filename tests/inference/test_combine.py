@@ -35,7 +35,7 @@ def test_monte_carlo_errors_are_carried_on():
 
 
 def test_a_bound_stays_a_bound_and_a_failure_a_failure():
-    assert combined({"kind": "compare", "h0": {"a": -9}, "h1": {"a": 1}, "toys": 500})["both"].is_bound
+    assert combined({"kind": "compare", "h0": {"a": -9}, "h1": {"a": 1}, "toys": 500})["both"].p_value_is_bound
     assert "'one', which failed" in combined({"kind": "gof"})["both"].reason
 
 

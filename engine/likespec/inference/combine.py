@@ -20,7 +20,7 @@ class CombineResult(Result):
     dof: int
     p_value: float
     p_value_error: float | None = None  # from the Monte Carlo errors of the inputs
-    is_bound: bool | None = None  # true if an input is only an upper bound, so that this is one too
+    p_value_is_bound: bool | None = None  # true if an input is only an upper bound, so that this is one too
     z: float | None  # the one-sided significance of the p-value
     p_values: list[float]  # the inputs
 
@@ -28,7 +28,7 @@ class CombineResult(Result):
         rows = (
             ("−2 Σ ln p", self.statistic),
             ("degrees of freedom", self.dof),
-            (p_value_label(self.is_bound), self.p_value),
+            (p_value_label(self.p_value_is_bound), self.p_value),
         )
         return [facts(*rows, ("Monte Carlo error", self.p_value_error), ("Z", self.z))]
 
@@ -49,7 +49,7 @@ def run(study: Study, p_values: Sequence[float | str]) -> CombineResult:
         dof=2 * len(inputs),
         p_value=p_value,
         p_value_error=None if is_bound else error or None,
-        is_bound=is_bound or None,
+        p_value_is_bound=is_bound or None,
         z=-float(ndtri(p_value)) if 0 < p_value < 1 else None,
         p_values=[tail.p for tail in inputs],
     )
@@ -62,7 +62,7 @@ def _earlier(study: Study, name: str) -> Tail:
     field = "p_value" if getattr(earlier, "global_p_value", None) is None else "global_p_value"
     if field != "p_value":
         study.notes.append(f"the p-value taken from '{name}' is the global one")
-    p_value, is_bound = getattr(earlier, field), bool(getattr(earlier, "is_bound", False))
+    p_value, is_bound = getattr(earlier, field), bool(getattr(earlier, f"{field}_is_bound", False))
     if not p_value > 0:
         raise InferenceError(f"the p-value of '{name}' is too small to be represented, so its logarithm is not known")
     if is_bound:

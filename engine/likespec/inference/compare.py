@@ -27,7 +27,7 @@ class CompareResult(MethodResult):
     dof: int | None = None  # the parameters that h1 frees, if it contains h0
     p_value: float
     p_value_error: float | None = None  # the Monte Carlo error
-    is_bound: bool | None = None  # true if no toy was as extreme as the data
+    p_value_is_bound: bool | None = None  # true if no toy was as extreme as the data
     alpha: float  # the size that was asked for
     critical_value: float  # the test rejects h0 above this
     rejected: bool  # whether the data reject h0 at this size
@@ -40,7 +40,7 @@ class CompareResult(MethodResult):
         return [
             facts(
                 ("−2 ln(L₀/L₁)", self.statistic),
-                (p_value_label(self.is_bound), with_error(self.p_value, self.p_value_error)),
+                (p_value_label(self.p_value_is_bound), with_error(self.p_value, self.p_value_error)),
                 (f"h0 at α = {self.alpha:g}", "rejected" if self.rejected else "not rejected"),
                 ("critical value", self.critical_value),
                 ("type I error rate", self.type_1_error),
@@ -136,7 +136,7 @@ class _Test:
         return {
             "p_value": tail.p,
             "p_value_error": None if tail.is_bound else tail.error,
-            "is_bound": tail.is_bound or None,
+            "p_value_is_bound": tail.is_bound or None,
             "critical_value": test.critical_value,
             "type_1_error": test.size.value,
             "power": power.value,

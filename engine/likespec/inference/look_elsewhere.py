@@ -43,13 +43,15 @@ def run(
         z=hunt.z,
         p_value=tail.p,
         p_value_error=None if tail.is_bound else tail.error or None,
-        is_bound=tail.is_bound or None,
+        p_value_is_bound=tail.is_bound or None,
         expected_z=None,
         found_at=float(hunt.best.point[hunt.over]) if hunt.z > 0 else None,
         **fields,
     )
     study.notes.append(f"Z is the largest local significance, √q₀, over the range of '{search['over']}'")
-    return replace(with_trials(overall, trials or 1), p_value=float(ndtr(-hunt.z)), p_value_error=None)
+    return replace(
+        with_trials(overall, trials or 1), p_value=float(ndtr(-hunt.z)), p_value_error=None, p_value_is_bound=None
+    )
 
 
 class _Search:
