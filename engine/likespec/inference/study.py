@@ -9,14 +9,17 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.minimize.certified import certified
 from likespec.minimize.covariance import Covariance
+from likespec.minimize.factor import natural_scale
 from likespec.minimize.grid import lowest_minimum
 from likespec.minimize.objective import Minimum, Objective
+from likespec.minimize.other_minima import all_minima
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError
 from likespec.spec.types import Spec
 
 COMMON_OPTIONS = ("poi", "fix", "channels", "data", "grid")
 _LOWER_BY = 1e-4  # in −ln L; less is the tolerance of the fits
+_RIVAL_WITHIN = 12.5  # in −ln L: five standard deviations
 
 
 class LowerMinimum(Exception):
@@ -53,6 +56,7 @@ class Setting:
     def restart_from(self, point: Floats | None) -> None:
         self.seed = point
         self.minima: dict[int | None, Minimum] = {}  # by the entry that is kept from being negative
+        self.warnings: dict[int | None, list[str]] = {}
         self.covariance: Covariance | None = None
 
 
@@ -111,7 +115,8 @@ class Study:
         setting = self.setting
         if key not in setting.minima:
             starts = [self.start] if setting.seed is None else [setting.seed, self.start]
-            setting.minima[key] = lowest_minimum(objective, *starts)
+            setting.minima[key], setting.warnings[key] = _global_minimum(objective, starts)
+        self.notes += setting.warnings[key]
         return setting.minima[key]
 
     def certified_best(self) -> tuple[Minimum, Covariance]:
@@ -140,6 +145,30 @@ class Study:
             raise InferenceError(
                 f"{purpose} needs a true likelihood, but {reason}; a fit still gives values with sandwich errors"
             )
+
+
+def _global_minimum(objective: Objective, starts: list[Floats]) -> tuple[Minimum, list[str]]:
+    """The lowest minimum that can be found, and a note on the others."""
+    try:
+        first = lowest_minimum(objective, *starts)
+    except InferenceError:
+        first, minima = None, all_minima(objective, starts[-1], None)
+        if not minima:
+            raise
+    else:
+        minima = all_minima(objective, starts[-1], first)
+    best = minima[0]
+    rival = first if first not in (None, best) else minima[1] if len(minima) > 1 else None
+    if rival is None or (rival is not first and rival.value - best.value > _RIVAL_WITHIN):
+        return best, []
+    moves = np.where(objective.free, np.abs(rival.point - best.point) * natural_scale(best.hessian, best.point), 0)
+    most = int(np.argmax(moves))
+    which = "the one below the starting values" if rival is first else "the next"
+    return best, [
+        f"the likelihood has several minima, and the lowest that was found is used; {which} is higher by "
+        f"{2 * (rival.value - best.value):.3g} in −2 ln L, at '{objective.likelihood.parameters.names[most]}' = "
+        f"{rival.point[most]:.4g}"
+    ]
 
 
 def check_not_below(best: Minimum, found: Minimum) -> None:

@@ -28,7 +28,7 @@ _THINNED_SIZE = 8192
 
 class Events(Term):
     def __init__(self, channel: UnbinnedChannel, table: ParameterTable) -> None:
-        self.channel, self.table = channel, table
+        self.channel, self.specs, self.table = channel, (channel,), table
         self.channels, self.place = (channel.name,), channel.place
         self.sources = [EventSource(channel, component) for component in channel.components]
         count = len(self.sources)

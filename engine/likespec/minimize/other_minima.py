@@ -1,0 +1,173 @@
+"""A search for other minima, where the model's structure makes them likely.
+
+It cannot prove that there is none. Cheap probes pick the few starts that are worth a fit, so that a likelihood with
+one clear minimum pays little.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import xlogy
+
+from likespec.arrays import Floats, Indices
+from likespec.minimize.factor import Factor, natural_scale
+from likespec.minimize.objective import Minimum, Objective
+from likespec.minimize.search import minimize
+from likespec.model.derived import Derived
+from likespec.model.landscape import Landscape, Peak, Spectrum
+from likespec.model.term import Order
+from likespec.problems import InferenceError
+
+_MOST_ROUNDS = 4
+_MOST_PROBED = 16
+_MOST_FITTED = 6
+_CLEAR_PEAK = 7.0  # standard deviations, above which a fluctuation cannot fit better
+
+_landscape_of = lru_cache(maxsize=4)(Landscape)
+
+
+def all_minima(objective: Objective, start: Floats, first: Minimum | None) -> list[Minimum]:
+    """`first` and the distinct minima that were found besides, lowest first. `first` is None if its fit failed."""
+    landscape = _landscape_of(objective.likelihood)
+    minima = [first] if first else []
+    base = first
+    for _ in range(_MOST_ROUNDS):
+        for point, held in _promising_starts(landscape, objective, base, start):
+            with suppress(InferenceError):
+                if len(held):
+                    point = minimize(objective.holding(held), point, point).point
+                found = minimize(objective, point, point)
+                if not _is_spike(landscape, found) and all(_differ(found, known) for known in minima):
+                    minima.append(found)
+        minima.sort(key=lambda minimum: minimum.value)
+        if not minima or minima[0] is base:
+            break
+        base = minima[0]
+    return minima
+
+
+def _differ(a: Minimum, b: Minimum) -> bool:
+    return abs(a.value - b.value) > 1e-4 + 1e-13 * abs(a.value)
+
+
+def _promising_starts(
+    landscape: Landscape, objective: Objective, base: Minimum | None, start: Floats
+) -> Iterator[tuple[Floats, Indices]]:
+    """Points to fit from, each with the parameters to hold until the others have settled."""
+    if not landscape.peaks and not landscape.interpolated.any():
+        return
+    factor = None
+    if base:
+        scale = natural_scale(base.hessian, base.point)
+        factor = Factor(base.hessian, base.interior, objective.likelihood.separable, scale, 1e-9)
+        factor = factor if factor.is_positive else None
+    for peak in landscape.peaks:
+        yield from _peak_starts(landscape, objective, peak, base, factor, start)
+    if base and factor:
+        yield from ((point, np.empty(0, dtype=int)) for point in _mirrored_starts(landscape, base, factor))
+
+
+def _mirrored_starts(landscape: Landscape, base: Minimum, factor: Factor) -> list[Floats]:
+    """Move each nuisance that the data act on to its other side, and see whether the way back is all downhill."""
+    objective, point = base.objective, base.point
+    offset = point - objective.likelihood.parameters.start
+    strain = np.abs(offset) + np.abs(np.log(np.maximum(base.hessian.diagonal(), 1e-3)))
+    suspects = np.flatnonzero(landscape.interpolated & base.interior & (strain > 0.15))
+    suspects = suspects[np.argsort(-strain[suspects])][:_MOST_PROBED]
+    if not len(suspects):
+        return []
+    root = factor.whitening()
+    side, size = np.where(point[suspects] < 0, -1, 1), np.abs(point[suspects])
+    targets = np.concatenate([-side * np.maximum(size, 0.6), -side * np.maximum(size + 0.5, 1.3), side * (size + 1)])
+    moved, rows = np.tile(suspects, 3), np.arange(3 * len(suspects))
+    probes = np.tile(point, (len(moved), 1))
+    probes[rows, moved] = targets
+    probes = np.clip(probes, objective.lower, objective.upper, where=objective.free, out=probes)
+    total = objective.likelihood.evaluate(probes, objective.data, Order.GRADIENT)
+
+    # One Newton step with the Hessian of the minimum estimates where the other parameters would settle.
+    gradient = np.where(base.interior, np.nan_to_num(total.gradient), 0)
+    columns = root[moved] @ root.T
+    variances, distances = columns[rows, moved], targets - point[moved]
+    steps = -(gradient @ root) @ root.T - gradient * factor.lone_variances()
+    slopes = -steps[rows, moved] / variances  # of the profile
+    steps += columns * slopes[:, None]
+    rises = total.value - base.value + 0.5 * (gradient * steps).sum(axis=1)
+    # In a convex valley the rise is positive and the slope is steeper than the chord.
+    convexity = np.minimum(slopes * distances / np.maximum(rises, 1e-9), 2 + 4 * np.sign(rises))
+    worth = np.flatnonzero(np.isfinite(total.value) & (convexity < 1.15))
+    best_of_each = {int(moved[row]): row for row in worth[np.argsort(-convexity[worth])]}
+    chosen = sorted(best_of_each.values(), key=lambda row: rises[row])[:_MOST_FITTED]
+    return [probes[row] for row in chosen]
+
+
+def _peak_starts(
+    landscape: Landscape, objective: Objective, peak: Peak, base: Minimum | None, factor: Factor | None, start: Floats
+) -> Iterator[tuple[Floats, Indices]]:
+    """Put a peak where the data exceed the fit, unless it is already far more significant than any such place."""
+    places, widths = (landscape.movers(function, objective.free) for function in (peak.place, peak.width))
+    held = np.union1d(places, widths)
+    if not len(held):
+        return
+    point = base.point if base else start
+    spectrum = landscape.spectrum(peak, point, objective.data)
+    bumps = _bumps(spectrum) if spectrum else []
+    width = abs(_value(peak.width, point))
+    significance = 0.0
+    if base and factor and not base.at_bound[held].any():
+        slope = (peak.place if len(places) else peak.width).gradient(point)
+        significance = width * np.sqrt(2 / (slope @ factor.solve(slope) + 1e-300))
+    if significance > max(_CLEAR_PEAK, 1.5 * max((z for z, _, _ in bumps), default=0)):
+        return
+    place = _value(peak.place, point)
+    if spectrum:
+        span = spectrum.edges[-1] - spectrum.edges[0]
+        bumps += [(0, place, own) for own in (min(3 * width, span / 6), max(width / 3, span / 300))]
+    if point is not start:
+        yield start, held
+    for _, place, width in bumps:
+        moved = _solved(peak.width, widths, _solved(peak.place, places, point, place), width)
+        yield objective.within_bounds(moved), held
+
+
+def _bumps(spectrum: Spectrum) -> list[tuple[float, float, float]]:
+    """The significance, place and width of the largest separate excesses, over windows of every size."""
+    edges, bins = spectrum.edges, len(spectrum.counts)
+    sizes = [size for size in (1, 2, 3, 5, 8, 13, 21, 34) if size == 1 or size <= bins / 3]
+    first = np.concatenate([np.arange(bins - size + 1) for size in sizes])
+    last = first + np.repeat(sizes, [bins - size + 1 for size in sizes])
+    counts, expected = (np.concatenate([[0], np.cumsum(own)]) for own in spectrum[1:])
+    counts, expected = counts[last] - counts[first], np.maximum(expected[last] - expected[first], 1e-9)
+    deviance = np.where(counts > expected, 2 * (xlogy(counts, counts / expected) - counts + expected), 0)
+    found = []
+    while len(found) < _MOST_FITTED - 2 and deviance.max() > 1:
+        top = int(deviance.argmax())
+        low, high = edges[first[top]], edges[last[top]]
+        found.append((float(np.sqrt(deviance[top])), (low + high) / 2, (high - low) / 2.8))
+        deviance[(first < last[top]) & (last > first[top])] = 0
+    return found
+
+
+def _value(function: Derived, point: Floats) -> float:
+    return float(function.values(point[None])[0])
+
+
+def _solved(function: Derived, movers: Indices, point: Floats, target: float) -> Floats:
+    """The point with its first mover changed so that the function is near the target."""
+    point = point.copy()
+    for position in np.tile(movers[:1], 2):
+        step = (target - _value(function, point)) / function.gradient(point)[position]
+        point[position] += step if np.isfinite(step) else 0
+    return point
+
+
+def _is_spike(landscape: Landscape, minimum: Minimum) -> bool:
+    """A peak that closes in on one event has no lowest point, and says nothing about the data."""
+    for peak in landscape.peaks:
+        widths = landscape.movers(peak.width, minimum.interior)
+        spectrum = landscape.spectrum(peak, minimum.point, minimum.objective.data) if len(widths) else None
+        if spectrum and abs(_value(peak.width, minimum.point)) < 0.03 * np.diff(spectrum.edges).min():
+            return True
+    return False
