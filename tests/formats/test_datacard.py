@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -332,3 +333,9 @@ def test_damaged_cards_load_or_are_refused(folder, seed, changes):
         assert load(folder, " ".join(words)).spec.channels
     except InputError as error:
         assert error.problems
+
+
+def test_the_manual_s_example_fits(folder):
+    page = (Path(__file__).parents[2] / "docs" / "from-combine.md").read_text(encoding="utf-8")
+    (folder / "example.yaml").write_text(page.split("```yaml")[-1].split("```")[0])
+    assert likespec.load(folder / "example.yaml").fit().deviance < 1

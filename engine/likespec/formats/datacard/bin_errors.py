@@ -29,7 +29,7 @@ def add_error_nuisances(
     for j in np.flatnonzero(variances > 0):
         pooled = f"prop_bin{processes[0].column.channel}_bin{j}"
         is_pooled = _effective_count(totals[j], variances[j]) > rule.threshold
-        for i in np.flatnonzero((errors[:, j] > 0) & (is_pooled | (contents[:, j] >= 0))):
+        for i in np.flatnonzero((errors[:, j] > 0) & (is_pooled | (contents[:, j] >= 0))).tolist():
             name = names[i, j] = pooled if is_pooled else f"{pooled}_{processes[i].column.process}"
             nuisances[name] = _NORMAL if is_pooled else _own_nuisance(contents[i, j], errors[i, j], rule.threshold)
     for process, own_errors, own_names in zip(processes, errors.tolist(), names.tolist(), strict=True):

@@ -38,8 +38,8 @@ class Matcher:
         written = re.sub(r"(?<!\\)\+", r"\\+", pattern) if plus_is_literal else pattern
         skeleton = _ESCAPE_OR_CLASS.sub("x", written)
         if _UNBOUNDED.search(skeleton) or skeleton.count("(") > 20:
-            hint = "repeated groups, back references and flags are not supported"
-            raise line.mistake(index, f"the regular expression '{pattern[:60]}' may take too long to match", hint)
+            rule = "repeated groups, back references and flags are not supported"
+            raise line.mistake(index, f"the regular expression '{pattern[:60]}' may take too long to match", rule)
         repeats, pipes = sum(map(skeleton.count, "*+{")), skeleton.count("|")
         branches = 2 ** skeleton.count("?") * min(2**pipes, (pipes + 1) ** (skeleton.count("(") + 1))
         longest = max(map(len, distinct), default=0)
