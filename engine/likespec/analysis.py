@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from likespec.data.files import DataFiles
-from likespec.inference.result import Failure
+from likespec.inference.result import Failure, Result
 from likespec.inference.session import Session
 from likespec.model.build import build_likelihood
 from likespec.model.checks import check_model
 from likespec.model.likelihood import Likelihood
+from likespec.points import find_point, read_points
 from likespec.problems import InferenceError, InputError, Place, Problems, mistake, suggest
 from likespec.provenance import provenance
 from likespec.results import Results
@@ -47,6 +48,7 @@ def load(
     *,
     values: Mapping[str, Any] | None = None,
     data: str | Path | None = None,
+    at: Mapping[str, Any] | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Analysis:
@@ -55,12 +57,26 @@ def load(
     `values` replace those of parameters and constant definitions. `data` is a folder from `likespec generate`, to
     stand in for the observed data. Long work runs in `jobs` local processes, or on the Dask cluster at the address
     `scheduler`. Raises InputError with every mistake.
+
+    A spec with a sweep gives a Sweep, which is refused only if no point is valid; `at` picks one point instead.
     """
-    files, problems = DataFiles(), Problems()
+    files, problems, workers = DataFiles(), Problems(), Workers(jobs, scheduler)
+
+    def spec_at(index: int, found: Problems, memo: dict[Any, Any] | None = None) -> Spec:
+        spec = build_spec(documents.document(index, found), files, found, memo, values)
+        return spec if data is None else with_data(spec, Path(data), files)
+
     try:
         documents = open_documents(source, files, problems)
-        spec = build_spec(documents.document(), files, problems, settings=values)
-        return Analysis(spec if data is None else with_data(spec, Path(data), files), values, Workers(jobs, scheduler))
+        if problems.found or (documents.points is None and at is None):
+            return Analysis(spec_at(0, problems), values, workers)
+        if documents.points is None or at is not None:
+            return Analysis(spec_at(find_point(documents.points, at or {}), problems), values, workers)
+        from likespec.sweep import Sweep
+
+        memo: dict[Any, Any] = {}
+        points = read_points(documents.points, lambda index: spec_at(index, Problems(), memo))
+        return Sweep(points, files.paths, values, workers)
     finally:
         files.close()
 
@@ -83,6 +99,9 @@ class Analysis:
             self._likelihoods[channels] = build_likelihood(self.spec, channels)
         return self._likelihoods[channels]
 
+    def validate(self) -> None:
+        """Raise InputError for any mistake that loading let pass. Only a sweep can have such."""
+
     def nll(self, values: Mapping[str, Any] | None = None) -> float:
         """−ln L of the observed data with every constant, at the spec's values except for those given."""
         likelihood = self.likelihood()
@@ -96,20 +115,28 @@ class Analysis:
 
     def run(self, only: str | Iterable[str] | None = None) -> Results:
         """The spec's inferences, or some of them. One that fails gives a Failure, and the others still run."""
-        results = Session(self.spec, self.likelihood, self.workers).run(chosen_inferences(self.spec.inferences, only))
+        results = self.answers(chosen_inferences(self.spec.inferences, only))
         return Results(self.spec.title, results, provenance(self.spec, self._values))
 
     def infer(self, kind: str, **options: Any) -> Any:
-        place = Place(f"{kind}()")
-        options = {"kind": kind, **{name: value for name, value in options.items() if value is not None}}
-        if problems := check_inference(options, place):
-            raise InputError(*problems)
-        inference = build_inference(f"{kind}()", options, self.spec, place)
-        needed = _with_needs({**self.spec.inferences, inference.name: inference}, [inference.name])
-        result = Session(self.spec, self.likelihood, self.workers).run(needed)[inference.name]
+        call = {"kind": kind, **{name: value for name, value in options.items() if value is not None}}
+        needed = self.inferences_for(call)
+        result = self.answers(needed, call)[needed[-1].name]
         if isinstance(result, Failure):
             raise InferenceError(result.reason)
         return result
+
+    def inferences_for(self, call: Mapping[str, Any]) -> list[Inference]:
+        """The inference that a method's call asks for, after those that it needs."""
+        name = f"{call['kind']}()"
+        if problems := check_inference(call, Place(name)):
+            raise InputError(*problems)
+        inference = build_inference(name, call, self.spec, Place(name))
+        return _with_needs({**self.spec.inferences, name: inference}, [name])
+
+    def answers(self, inferences: Sequence[Inference], call: Mapping[str, Any] | None = None) -> dict[str, Result]:
+        """`call` is what the inferences were made from, if not from the spec: a sweep reads it anew at each point."""
+        return Session(self.spec, self.likelihood, self.workers).run(inferences)
 
     def fit(self, **options: Any) -> FitResult:
         return self.infer("fit", **options)

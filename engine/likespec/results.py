@@ -6,6 +6,7 @@ from typing import Any
 
 from likespec.inference.result import Result
 from likespec.report.plain import plain
+from likespec.report.spreadsheet import results_csv
 from likespec.report.terminal import results_text
 
 FORMAT_VERSION = 1
@@ -37,6 +38,10 @@ class Results(Mapping[str, Result]):
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
+
+    def to_csv(self) -> str:
+        """A row for each point of a sweep; without a sweep, a row for each value."""
+        return results_csv(self)
 
     def __str__(self) -> str:
         return results_text(self.title, self)

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from likespec.inference.result import Failure, Result, Table
+from likespec.inference.swept import SweptResult, point_name
 from likespec.report.numbers import text_of
+from likespec.report.sweep_text import point_notes, point_tables
 
 
 def printable(text: str) -> str:
@@ -37,6 +39,8 @@ def _on_plus_minus(column: list[str]) -> list[str]:
 
 
 def result_text(name: str, result: Result) -> str:
+    if isinstance(result, SweptResult):
+        return _swept_text(name, result)
     method = getattr(result, "method", None)
     lines = [f"{name}: {result.kind}" + (f" ({method})" if method else "")]
     if isinstance(result, Failure):
@@ -44,6 +48,18 @@ def result_text(name: str, result: Result) -> str:
     for table in result.tables():
         lines += [f"  {line}" for line in table_lines(table)] + [""] * bool(table.rows)
     lines += [f"  note: {note}" for note in result.notes]
+    return printable("\n".join(lines).rstrip())
+
+
+def _swept_text(name: str, result: SweptResult) -> str:
+    points, tables = result.points, point_tables(result.points)
+    if tables is None:
+        return "\n\n".join(result_text(f"{name} at {point_name(point.at)}", point.result) for point in points)
+    methods = sorted({getattr(point, "method", None) or "" for point in points} - {""})
+    lines = [f"{name}: {result.kind}" + (f" ({', '.join(methods)})" if methods else "")]
+    for caption, table in tables.items():
+        lines += [f"  {line}" for line in [caption, *table_lines(table)] if line] + [""]
+    lines += [f"  {line}" for line in point_notes(points)]
     return printable("\n".join(lines).rstrip())
 
 

@@ -31,8 +31,8 @@ _READ_FIRST = ("include", "tables")
 class Documents:
     """A spec at each point of its sweep.
 
-    Mistakes that leave the rest of the first point worth checking went to the `problems` of `open_documents`. Those
-    that only show at a later point are raised by `document`.
+    Mistakes that leave the rest worth checking went to the `problems` of `open_documents`, except for those that
+    show only once a sweep's values are filled in.
     """
 
     def __init__(self, spec: "_SpecFile", problems: Problems) -> None:
@@ -40,17 +40,20 @@ class Documents:
         self._rows = spec.sweep()
         self.points = None if self._rows is None else [dict(row.bindings) for row in self._rows]
         self.inferences: Mapping[str, Any] = spec.written.get("inferences", {})
-        self._first = spec.document(self._rows[0] if self._rows else None, problems)
+        self._only = None if self._rows else spec.document(None, problems)
 
-    def document(self, index: int = 0) -> Document:
-        if index == 0:
-            return self._first
-        problems = Problems()
-        with problems.collecting():
-            document = self._spec.document((self._rows or [])[index], problems)
-        if problems.found:
+    def document(self, index: int = 0, problems: Problems | None = None) -> Document:
+        """A point's mistakes are raised, unless there are `problems` to take them and something can be salvaged."""
+        if self._only is not None:
+            return self._only
+        found, document = problems or Problems(), None
+        with found.collecting():
+            document = self._spec.document((self._rows or [])[index], found)
+        if found.found:
             self._spec.models.forget()  # or a later point would reuse a broken model without hearing of it
-        problems.raise_any()
+        if document is None or problems is None:
+            found.raise_any()
+        assert document is not None
         return document
 
 

@@ -6,36 +6,50 @@ from pathlib import Path
 
 from likespec.analysis import load
 from likespec.cli.options import add_spec, add_workers, set_values
-from likespec.inference.result import Failure
+from likespec.cli.points import add_point, chosen_point
 from likespec.outputs import check_output, write_text
+from likespec.problems import Place, mistake
 from likespec.report.terminal import printable
+from likespec.results import Results
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
+    add_point(parser)
     add_workers(parser)
     parser.add_argument("--data", metavar="FOLDER", help="use these data from likespec generate, not the observed ones")
     parser.add_argument("--only", action="append", metavar="NAME", help="run only this inference; may be repeated")
     parser.add_argument(
         "--json", metavar="FILE", help="write the results as JSON; - writes nothing else to standard output"
     )
+    parser.add_argument("--csv", metavar="FILE", help="write the results as a table, a row for each point of a sweep")
 
 
 def execute(options: argparse.Namespace) -> int:
     analysis = load(
-        options.spec, values=set_values(options), data=options.data, jobs=options.jobs, scheduler=options.scheduler
+        options.spec,
+        values=set_values(options),
+        data=options.data,
+        at=chosen_point(options),
+        jobs=options.jobs,
+        scheduler=options.scheduler,
     )
     inputs = analysis.spec.inputs
-    if options.json not in (None, "-"):
-        check_output(Path(options.json), inputs)
+    outputs = [pair for pair in [(options.json, Results.to_json), (options.csv, Results.to_csv)] if pair[0] is not None]
+    if len({Path(target).resolve() for target, _ in outputs}) < len(outputs):
+        raise mistake(Place("--csv"), "two outputs cannot go to the same place", "name another file")
+    for target, _ in outputs:
+        if target != "-":
+            check_output(Path(target), inputs)
     results = analysis.run(options.only)
-    if options.json == "-":
-        sys.stdout.write(results.to_json())
-    else:
-        if options.json:
-            write_text(Path(options.json), results.to_json(), inputs)
+    for target, text_of in outputs:
+        if target == "-":
+            sys.stdout.write(text_of(results))
+        else:
+            write_text(Path(target), text_of(results), inputs)
+    if all(target != "-" for target, _ in outputs):
         print(results if len(results) else f"{options.spec} is valid, but asks for no inference")
     for name, result in results.items():
-        if isinstance(result, Failure):
+        if result.status != "ok":
             print(printable(f"likespec: '{name}' failed: {result.reason}"), file=sys.stderr)
     return 0 if results.status == "ok" else 1

@@ -11,6 +11,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    load(options.spec, values=set_values(options))
+    load(options.spec, values=set_values(options)).validate()
     print(f"{options.spec}: valid")
     return 0
