@@ -24,7 +24,7 @@ def _values(z: Any) -> Any:
         return special.wofz(z)
     first = math.floor(low * _GRID)
     grid = np.arange(first, math.ceil(high * _GRID) + 1) / _GRID + 1j * y
-    series = [_FIRST_SOURCE, special.wofz(grid)]
+    series: list[Any] = [_FIRST_SOURCE, special.wofz(grid)]
     for k in range(1, _TERMS):
         series.append(-2 / k * (grid * series[-1] + series[-2]))
     nearest = np.rint(x * _GRID)

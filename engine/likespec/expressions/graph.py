@@ -157,7 +157,7 @@ def constant(value: Any) -> Node:
     if isinstance(value, np.ndarray | list | tuple) and np.ndim(value):
         array = np.asarray(value)
         array = array if array.dtype.kind in "fcU" else array.astype(float)
-        key: Hashable = ("array", id(array))
+        key: tuple[Any, Any] = ("array", id(array))
         return _interned.get(key) or _create(key, CONSTANT, array, len(array), True)
     if isinstance(value, str):
         value = np.str_(value)
@@ -332,7 +332,7 @@ POWER: Operation = Operation("**", operator.pow, lambda r, a, b: (b * a ** (b - 
 LOG = Operation("log", np.log, lambda _, x: (1 / x,))
 # factor × ln x, and 0 where the factor is 0: the derivative of x**b by b has a limit at x = 0.
 TIMES_LOG: Operation = Operation("times_log", _times_log, lambda _, f, x: (LOG(_NONZERO(x)), f / _NONZERO(x)))
-_NONZERO = Operation("nonzero", lambda x: np.where(x == 0, 1.0, x), lambda _, x: (1,))
+_NONZERO: Operation = Operation("nonzero", lambda x: np.where(x == 0, 1.0, x), lambda _, x: (1,))
 # integral(integrand, variable, from, to), as written; it is lowered to unit integrals before any work is done on it.
 INTEGRAL = Operation("integral")
 # unit_integral(integrand, variable, guide, grading) runs over [0, 1] on panels that resolve `guide`.

@@ -11,15 +11,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from likespec.expressions import functions as fn
-from likespec.expressions.derivatives import Differentiator
+from likespec.expressions.features import features
 from likespec.expressions.graph import (
-    ADD,
-    DIVIDE,
     INTEGRAL,
-    MULTIPLY,
     ONE,
-    POWER,
-    SUBTRACT,
     UNIT_INTEGRAL,
     ZERO,
     Node,
@@ -27,13 +22,11 @@ from likespec.expressions.graph import (
     as_node,
     constant,
     stream,
-    topological,
 )
 from likespec.expressions.rewriting import rewrite, substitute
+from likespec.expressions.roots import is_searched
 
-_MOST_BREAKS = 8  # past this, the adaptive panels find the rest
-_STEPS = (fn.less, fn.less_equal, fn.greater, fn.greater_equal, fn.minimum, fn.maximum)
-_PEAKED = (fn.erf, fn.erfc, fn.normal_cdf, fn.tanh, fn.cosh, fn.atan)
+_MOST_BREAKS = 8  # past this, the adaptive panels find the rest, except for steps that move
 _fresh = itertools.count()
 
 
@@ -64,21 +57,23 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
     start, end = as_node(start), as_node(end)
     if variable not in integrand.symbols:
         return integrand * (end - start)
-    steps, seen_peaks = features(integrand, variable)
+    low, high = fn.minimum(start, end), fn.maximum(start, end)
+    steps, seen_peaks = features(integrand, variable, low, high)
     # Where a smooth integrand is split does not matter, so such a break needs no derivative.
     breaks = list(dict.fromkeys([*steps, *(fn.frozen(peak) for peak in (*peaks, *seen_peaks) if peak not in steps)]))
-    breaks = [point for point in breaks if not _surely_outside(point, start, end)][:_MOST_BREAKS]
+    breaks = [point for point in breaks if not _surely_outside(point, start, end)]
+    breaks = breaks[:_MOST_BREAKS] + [point for point in breaks[_MOST_BREAKS:] if point.symbols and point in steps]
     is_open = _may_be_infinite(start) or _may_be_infinite(end)
     if is_open and not breaks:
         breaks = [ZERO]
     t = bound_variable("t")
     direction = fn.where(fn.less_equal(start, end), 1, -1)
-    low, high = fn.minimum(start, end), fn.maximum(start, end)
     edges = [low, *(_clipped(point, low, high) for point in _in_order(breaks)), high] if breaks else [start, end]
-    total = remainder = ZERO
+    total = remainder = lost = ZERO
     for a, b in itertools.pairwise(edges):
         if is_open:
-            piece = _open_piece(integrand, variable, a, b, t)
+            piece, dropped = _open_piece(integrand, variable, a, b, t)
+            lost = lost + dropped
             far_end = fn.absolute(substitute(piece, {t: ONE}))
             remainder = remainder + fn.where(fn.equal(b - a, math.inf), far_end, 0)
         else:
@@ -87,59 +82,11 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
     result = UNIT_INTEGRAL(total, t, total, constant(bool(breaks)))
     if is_open:  # an integrand that has not died away at the far end has no integral
         magnitude = UNIT_INTEGRAL(fn.absolute(total), t, total, ONE)
+        remainder = remainder + 1e4 * UNIT_INTEGRAL(lost, t, total, ONE)
         result = result * fn.where(fn.less_equal(remainder, 1e-5 * magnitude), 1, math.nan)
+    for step in filter(is_searched, steps):
+        result = result * fn.where(fn.equal(step, step), 1, math.nan)
     return direction * result if breaks else result
-
-
-def features(integrand: Node, variable: Node) -> tuple[list[Node], list[Node]]:
-    """Where the integrand has steps or kinks, and where it may have peaks, as far as lines in `variable` show."""
-    linear: set[Node] = {variable}
-    steps, peaks = [], []
-    slope_of = Differentiator()
-
-    def is_linear(node: Node) -> bool:
-        return node in linear or variable not in node.symbols
-
-    def root(line: Node) -> list[Node]:
-        slope = slope_of(line, variable)
-        return [] if slope is ZERO else [-substitute(line, {variable: ZERO}) / slope]
-
-    def crossings(a: Node, b: Node) -> list[Node]:
-        if is_linear(a) and is_linear(b):
-            return root(a - b)
-        for folded, line in ((a, b), (b, a)):
-            if folded.operation is fn.absolute and is_linear(folded.arguments[0]) and is_linear(line):
-                return root(folded.arguments[0] - line) + root(folded.arguments[0] + line)
-        return []
-
-    for node in topological([integrand], lambda n: n.arguments if variable in n.symbols else ()):
-        operation, arguments = node.operation, node.arguments
-        varying = [argument for argument in arguments if variable in argument.symbols]
-        if not varying or variable not in node.symbols:
-            continue
-        if operation in _STEPS:
-            steps += crossings(*arguments)
-        elif not all(map(is_linear, varying)):
-            continue
-        elif _keeps_linear(node, varying):
-            linear.add(node)
-        elif operation is fn.absolute:
-            steps += root(arguments[0])
-        elif _may_peak(node, varying):
-            peaks += root(varying[0])
-    return list(dict.fromkeys(steps)), list(dict.fromkeys(peaks))
-
-
-def _keeps_linear(node: Node, lines: list[Node]) -> bool:
-    if node.operation is DIVIDE:
-        return node.arguments[1] not in lines
-    return node.operation in (ADD, SUBTRACT) or (node.operation is MULTIPLY and len(lines) == 1)
-
-
-def _may_peak(node: Node, lines: list[Node]) -> bool:
-    if node.operation is POWER:
-        return node.arguments[1].is_number
-    return node.operation in _PEAKED or (node.operation is MULTIPLY and lines[0] is lines[1])
 
 
 def _constant_values(node: Node) -> np.ndarray | None:
@@ -174,15 +121,25 @@ def _in_order(points: list[Node]) -> list[Node]:
     return ordered
 
 
-def _open_piece(integrand: Node, variable: Node, a: Node, b: Node, t: Node) -> Node:
-    """The integrand over t of a piece that may have one infinite end."""
+def _open_piece(integrand: Node, variable: Node, a: Node, b: Node, t: Node) -> tuple[Node, Node]:
+    """The integrand over t of a piece that may have one infinite end, and a measure of what was left out of it."""
     # The distance from the finite end runs through every scale from 1e-30 to 1e30, so that units do not matter.
     growth = 2 * math.log(1e30)
     reach = fn.exp(growth * (t - 0.5))
     open_below, open_above = fn.equal(a, -math.inf), fn.equal(b, math.inf)
     is_open = fn.either(open_below, open_above)
-    x = fn.where(open_below, b - reach, fn.where(open_above, a + reach, a + (b - a) * t))
-    value = substitute(integrand, {variable: x})
-    # Far out, a power overflows while an exponential underflows, and their product is no number.
-    vanished = fn.both(fn.both(is_open, fn.greater(reach, 500)), fn.negation(fn.greater(fn.absolute(value), 0)))
-    return fn.where(vanished, 0, value * fn.where(is_open, growth * reach, b - a))
+
+    def at(distance: Node) -> Node:
+        x = fn.where(open_below, b - distance, fn.where(open_above, a + distance, a + (b - a) * t))
+        return substitute(integrand, {variable: x})
+
+    value, nearer = at(reach), fn.absolute(at(0.8 * reach))
+    # Far out, a power overflows while an exponential underflows, and their product is no number. That counts as 0,
+    # provided that next to nothing was left just before.
+    vanished = fn.both(is_open, fn.negation(fn.greater(fn.absolute(value), 0)))
+    is_undefined = fn.both(is_open, fn.not_equal(value, value))
+    piece = fn.where(vanished, 0, value * fn.where(is_open, growth * reach, b - a))
+    origin = fn.absolute(fn.where(open_below, b, a))
+    has_just_begun = fn.both(fn.greater(reach, 1e-14 * origin), fn.less(reach, 1e-13 * origin + 1e-28))
+    lost = fn.where(fn.greater(nearer, 0), nearer * growth * reach, fn.where(has_just_begun, math.inf, 0))
+    return piece, fn.where(is_undefined, lost, 0)

@@ -55,7 +55,8 @@ def take(node: Node, index: int | slice) -> Node:
 
 def factors(node: Node) -> list[Node]:
     """The factors of a product, none of them a product itself."""
-    found, pending = [], [node]
+    found: list[Node] = []
+    pending = [node]
     # A product that squares itself again and again has exponentially many factors.
     while pending and len(found) < 1000:
         part = pending.pop()

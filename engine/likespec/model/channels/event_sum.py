@@ -46,7 +46,7 @@ class EventSum:
         second = [(i, j, base, factor) for _, i, j, bend in derivatives.second for base, factor in expand(bend)]
         self._first = np.array([entry[:2] for entry in first], dtype=int).reshape(-1, 2).T
         self._second = np.array([entry[:3] for entry in second], dtype=int).reshape(-1, 3).T
-        self._coefficients = Program([entry[-1] for entry in (*first, *second)], scalars)
+        self._coefficients = Program([*(entry[-1] for entry in first), *(entry[-1] for entry in second)], scalars)
         self._lower_triangle = np.tril_indices(len(slopes))
         # A further base is mostly one of the first times something simple, and that product is never formed.
         splits = [monomials.split(base, slopes) for base in list(bases)[len(slopes) :]]
@@ -99,7 +99,7 @@ class EventSum:
         return Sums(-totals[:, 0], *self._derivatives(scalars, sums, products, order))
 
     def _sums(self, data: Data, rows: Rows, events: slice, values: list[Any], order: Order, floor: float) -> list[Any]:
-        """As far as `order` needs them: Σ w ln D, Σ w base/D, Σ w base base/D², and Σ w base/D for the further bases."""
+        """As far as `order` needs them: Σ w ln D, Σ w base/D, Σ w base base/D², and Σ w further base/D."""
         length = events.stop - events.start
         shape = (length,) if isinstance(rows, int) else (rows.stop - rows.start, length)
         dot: Any = np.ndarray.dot if isinstance(rows, int) else np.vecdot
@@ -136,7 +136,8 @@ class EventSum:
             half = mixing @ (products * (1 - np.eye(self._slope_bases) / 2)) @ mixing.swapaxes(1, 2)
             if order is Order.HESSIAN:
                 i, j, base = self._second
-                np.subtract.at(half, (slice(None), i, j), coefficients[:, count:] * sums[:, base] / (1 + (i == j)))
+                parts = coefficients[:, count:] * sums[:, base] / (1 + (i == j))
+                np.subtract.at(half.transpose(1, 2, 0), (i, j), parts.T)
             hessian = half + half.swapaxes(1, 2)
         return gradient, hessian
 

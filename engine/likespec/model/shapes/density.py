@@ -11,8 +11,9 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant
 from likespec.expressions import functions as fn
+from likespec.expressions.features import features
 from likespec.expressions.graph import ONE
-from likespec.expressions.integrals import bound_variable, features, lower_integrals, split_integral
+from likespec.expressions.integrals import bound_variable, lower_integrals, split_integral
 from likespec.spec.types import Observable
 
 
@@ -71,7 +72,7 @@ class Density(ABC):
     def landmarks(self) -> list[Node]:
         """The places of steps, kinks and peaks."""
         x = bound_variable("x")
-        steps, peaks = features(self.height(x), x)
+        steps, peaks = features(lower_integrals([self.height(x)])[0], x)
         return list(dict.fromkeys([*steps, *peaks, *self.peaks()]))
 
     def over_whole_line(self) -> "Density":

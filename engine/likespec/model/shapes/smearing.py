@@ -14,8 +14,9 @@ import numpy as np
 from likespec.arrays import Floats, Indices
 from likespec.expressions import Differentiator, Node, Program, constant, stream, symbol
 from likespec.expressions import functions as fn
+from likespec.expressions.features import features
 from likespec.expressions.graph import ONE, ZERO, split_coefficient
-from likespec.expressions.integrals import features, lower_integrals
+from likespec.expressions.integrals import lower_integrals
 from likespec.expressions.quadrature import NODES, ORDER, PROBES, WEIGHTS
 from likespec.expressions.rewriting import frontier, rewrite, substitute
 from likespec.model.shapes.density import Density

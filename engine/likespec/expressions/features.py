@@ -1,0 +1,132 @@
+"""Where an integrand has steps, kinks or narrow peaks, as expressions of the other symbols."""
+
+import math
+from collections.abc import Callable
+
+from likespec.expressions import functions as fn
+from likespec.expressions.derivatives import Differentiator
+from likespec.expressions.graph import (
+    ADD,
+    DIVIDE,
+    INTEGRAL,
+    MULTIPLY,
+    POWER,
+    SUBTRACT,
+    UNIT_INTEGRAL,
+    ZERO,
+    Node,
+    Operand,
+    Operation,
+    topological,
+)
+from likespec.expressions.rewriting import substitute
+from likespec.expressions.roots import searched_roots
+
+_STEPS = (fn.less, fn.less_equal, fn.greater, fn.greater_equal, fn.minimum, fn.maximum)
+_PEAKED = (fn.erf, fn.erfc, fn.normal_cdf, fn.tanh, fn.cosh, fn.atan)
+_INVERSES: dict[Operation, Callable[[Node], Node]] = {
+    fn.exp: fn.log,
+    fn.log: fn.exp,
+    fn.log10: lambda y: 10**y,
+    fn.sqrt: lambda y: y * y,
+}
+_MOST_SOLUTIONS = 4
+
+
+def features(
+    integrand: Node, variable: Node, low: Operand = -math.inf, high: Operand = math.inf
+) -> tuple[list[Node], list[Node]]:
+    """The places of steps and kinks, and of possible peaks. Some may be false, which does no harm.
+
+    Every step that moves is found, since the integral's derivatives need it; it is NaN if there are too many.
+    """
+    solver = _Solver(variable)
+    steps, peaks = [], []
+    for node in topological([integrand], solver.inside):
+        operation, arguments = node.operation, node.arguments
+        varying = [argument for argument in arguments if variable in argument.symbols]
+        if not varying or variable not in node.symbols or not all(own.symbols <= integrand.symbols for own in varying):
+            continue
+        if operation in _STEPS or operation is fn.absolute:
+            difference = arguments[0] - (ZERO if operation is fn.absolute else arguments[1])
+            found = solver.zeros(difference)
+            if found is None and difference.symbols != {variable} and solver.is_plain(difference):
+                found = searched_roots(difference, variable, low, high)
+            steps += found or []
+        elif _may_peak(node, varying):
+            peaks += solver.zeros(varying[0]) or []
+    return list(dict.fromkeys(steps)), list(dict.fromkeys(peaks))
+
+
+def _may_peak(node: Node, varying: list[Node]) -> bool:
+    if node.operation is POWER:
+        return node.arguments[1].is_number
+    return node.operation in _PEAKED or (node.operation is MULTIPLY and varying[1:] == varying[:1])
+
+
+class _Solver:
+    """Solves equations by undoing one operation after another, until a line is left."""
+
+    def __init__(self, variable: Node) -> None:
+        self._x = variable
+        self._lines = {variable}
+        self._slope_of = Differentiator()
+
+    def inside(self, node: Node) -> tuple[Node, ...]:
+        return node.arguments if self._x in node.symbols else ()
+
+    def _note(self, node: Node, varying: list[Node]) -> None:
+        """Nodes must come after their arguments."""
+        if varying and self._lines.issuperset(varying):
+            is_scaled = len(varying) == 1 and (
+                node.operation is MULTIPLY or (node.operation is DIVIDE and varying[0] is node.arguments[0])
+            )
+            if is_scaled or node.operation in (ADD, SUBTRACT):
+                self._lines.add(node)
+
+    def is_plain(self, node: Node) -> bool:
+        """Not part of the workings of an inner integral."""
+        parts = topological([node], self.inside)
+        return not any(
+            (part.is_number and math.isinf(abs(part.value)))
+            or (self._x in part.symbols and part.operation in (fn.where, INTEGRAL, UNIT_INTEGRAL))
+            for part in parts
+        )
+
+    def zeros(self, node: Node) -> list[Node] | None:
+        """None if they cannot all be written down."""
+        for part in topological([node], lambda part: () if part in self._lines else self.inside(part)):
+            self._note(part, [argument for argument in part.arguments if self._x in argument.symbols])
+        is_line, targets = node in self._lines, [ZERO]
+        while node not in self._lines:
+            undone = self._undo(node) if self._x in node.symbols else None
+            if undone is None or len(targets) > _MOST_SOLUTIONS:
+                return None
+            node, inverse = undone
+            targets = list(dict.fromkeys(value for target in targets for value in inverse(target)))
+        slope = self._slope_of(node, self._x)
+        if slope is ZERO:
+            return []
+        roots = [(target - substitute(node, {self._x: ZERO})) / slope for target in targets]
+        return roots if is_line else [fn.where(fn.less(fn.absolute(root), math.inf), root, 0) for root in roots]
+
+    def _undo(self, node: Node) -> tuple[Node, Callable[[Node], list[Node]]] | None:
+        """The argument that varies, and the values of it that give a value of the node."""
+        operation, a, b = node.operation, node.arguments[0], node.arguments[-1]
+        if operation in _INVERSES:
+            return a, lambda y: [_INVERSES[operation](y)]
+        if operation is fn.absolute:
+            return a, lambda y: [y, -y]
+        if operation is MULTIPLY and a is b:
+            return a, lambda y: [fn.sqrt(y), -fn.sqrt(y)]
+        if len(node.arguments) != 2 or (self._x in a.symbols) == (self._x in b.symbols):
+            return None
+        is_first = self._x in a.symbols
+        other = b if is_first else a
+        inverses: dict[Operation, Callable[[Node], list[Node]]] = {
+            ADD: lambda y: [y - other],
+            SUBTRACT: lambda y: [y + b if is_first else a - y],
+            MULTIPLY: lambda y: [y / other],
+            DIVIDE: lambda y: [y * b] if is_first else [a / y, ZERO],  # the sign changes at a pole too
+        }
+        return ((a if is_first else b), inverses[operation]) if operation in inverses else None
