@@ -39,6 +39,13 @@ def test_a_poor_start_ends_where_scipy_does_from_the_truth(name, is_weighted):
         assert [own.error for own in found] == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-3)
 
 
+def test_the_size_of_a_common_sigma_does_not_move_the_minimum():
+    model, function, truth, start = PROBLEMS["bent_valley"]
+    y = function(X, *truth) + np.sin(X)
+    tight, loose = ([own.value for own in fit(model, y, start, sigma=sigma).parameters.values()] for sigma in (1, 1e4))
+    assert loose == pytest.approx(tight, rel=1e-6)
+
+
 @pytest.mark.parametrize("options", [{}, {"sigma": 1}])
 @pytest.mark.parametrize("model", ["a * b * x + c", "(a + b) * x + c", "a * exp(b + x / 9) + c"])
 def test_a_degenerate_model_fails_by_name(model, options):

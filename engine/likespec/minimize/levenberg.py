@@ -34,8 +34,11 @@ def descend_squares(objective: Objective, local: Local, gait: Gait) -> Descent:
     damping, growth, scale = gait.damping, 2.0, np.zeros(len(local.point))
     start, milestone, close = local.point, np.inf, _CLOSE
     for count in range(_MOST_STEPS):
+        # Errors that are far too large make every fall small, so then χ² itself is the measure.
+        unit = min(max(local.value, 1e-8), 1.0) if objective.likelihood.has_deviance else 1.0
+        close = min(close, _CLOSE * unit)
         if count % _PATIENCE == 0:
-            if milestone - local.value < _STALLED:
+            if milestone - local.value < _STALLED * unit:
                 break
             milestone = local.value
         active = objective.movable(local)
@@ -50,7 +53,7 @@ def descend_squares(objective: Objective, local: Local, gait: Gait) -> Descent:
                 if trial.value <= local.value + 1e-10:
                     return descend(objective, trial, True, bold.fall, _PATIENCE)
                 close = 1e-2 * bold.fall
-            if plan.fall < 1e-13 * (1 + abs(local.value)):
+            if plan.fall < 1e-13 * (unit + abs(local.value)):
                 break
         trial, gain = _tried(objective, local, plan, scale)
         if gain > (1e-3 if plan.damping else 0.25):

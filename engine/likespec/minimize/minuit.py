@@ -1,6 +1,8 @@
 """Minuit, as the judge of a minimum and as a minimiser in its own right."""
 
+import threading
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,42 +17,70 @@ _INVALID_RISE = 1e6  # MIGRAD backs away from a large value, but loses its way a
 _RESOLUTION = 1e-6  # standard deviations, over which −ln L changes by 5e-13
 
 
-def _migrad(
-    objective: Objective,
-    origin: Local | Minimum,
-    move: Callable[[Floats], Floats],
-    pull: Callable[[Floats], Floats],
-    size: int,
-    resolution: float = 0.0,
-    **extra: Any,
-) -> Any:
-    """A Minuit over coordinates z that `move` turns into steps from the origin; `pull` is its transpose.
+class _View:
+    """The objective over coordinates z that `move` turns into steps from the origin; `pull` is its transpose.
 
     Within `resolution` of the origin, where rounding would hide any change, the Hessian is taken as the identity.
     """
-    from iminuit import Minuit
 
-    def pulled(slope: Floats) -> Floats:
-        return pull(np.where(objective.free & np.isfinite(slope), slope, 0))
+    def __init__(
+        self,
+        objective: Objective,
+        origin: Local,
+        move: Callable[[Floats], Floats],
+        pull: Callable[[Floats], Floats],
+        resolution: float = 0.0,
+    ) -> None:
+        self._objective, self._origin, self._move, self._pull = objective, origin, move, pull
+        self._least_square = resolution**2
+        self._first_slope = self._pulled(origin.gradient)
 
-    first_slope = pulled(origin.gradient)
+    def _pulled(self, slope: Floats) -> Floats:
+        return self._pull(np.where(self._objective.free & np.isfinite(slope), slope, 0))
 
-    def value(z: Floats) -> float:
-        square = float(z @ z)
-        if square <= resolution**2:
-            return 0.5 * square + float(z @ first_slope)
-        rise = objective.value(origin.point + move(z)) - origin.value
+    def value(self, z: Floats) -> float:
+        square = float(z.dot(z))
+        if square <= self._least_square:
+            return 0.5 * square + float(z.dot(self._first_slope))
+        rise = self._objective.value(self._origin.point + self._move(z)) - self._origin.value
         return min(rise, _INVALID_RISE * (1 + square**0.5)) if rise < np.inf else _INVALID_RISE
 
-    def gradient(z: Floats) -> Floats:
-        if z @ z <= resolution**2:
-            return first_slope + z
-        return pulled(objective.at(origin.point + move(z), Order.GRADIENT).gradient)
+    def gradient(self, z: Floats) -> Floats:
+        if z.dot(z) <= self._least_square:
+            return self._first_slope + z
+        return self._pulled(self._objective.at(self._origin.point + self._move(z), Order.GRADIENT).gradient)
 
-    # Names in iminuit's own attribute spare it a slow inspection of the signature.
-    names = [f"z{i}" for i in range(size)]
-    vars(value).update(_parameters=dict.fromkeys(names), errordef=Minuit.LIKELIHOOD)
-    return Minuit(value, np.zeros(size), grad=gradient, name=names, **extra)
+
+def _migrad(value: Callable[[Floats], float], gradient: Callable[[Floats], Floats], size: int, **extra: Any) -> Any:
+    from iminuit import Minuit
+
+    minuit = Minuit(value, np.zeros(size), grad=gradient, name=[f"z{i}" for i in range(size)], **extra)
+    minuit.errordef = Minuit.LIKELIHOOD
+    minuit.errors = np.ones(size)
+    return minuit
+
+
+class _Judge:
+    """A Minuit that serves again and again, since making one takes a tenth of a small fit."""
+
+    _view: _View
+
+    def __init__(self, size: int) -> None:
+        ones = np.ones(size)
+        self._minuit = _migrad(lambda z: self._view.value(z), lambda z: self._view.gradient(z), size, g2=lambda z: ones)
+        self._minuit.strategy, self._minuit.tol = 0, 0.01
+
+    def migrad(self, view: _View) -> Any:
+        self._view = view
+        try:
+            return self._minuit.reset().migrad(iterate=1)
+        finally:
+            del self._view  # it holds the data
+
+
+@lru_cache(maxsize=8)
+def _judge(size: int, thread: int) -> _Judge:
+    return _Judge(size)
 
 
 def certify(minimum: Minimum, whitening: Floats) -> tuple[bool, Floats | None]:
@@ -68,11 +98,8 @@ def certify(minimum: Minimum, whitening: Floats) -> tuple[bool, Floats | None]:
     def move(z: Floats) -> Floats:
         return objective.within_bounds(origin.point + whitening @ z) - origin.point
 
-    minuit = _migrad(
-        objective, origin, move, lambda slope: slope @ whitening, size, _RESOLUTION, g2=lambda z: np.ones(size)
-    )
-    minuit.strategy, minuit.tol = 0, 0.01
-    minuit.migrad(iterate=1)
+    view = _View(objective, origin, move, lambda slope: slope @ whitening, _RESOLUTION)
+    minuit = _judge(size, threading.get_ident()).migrad(view)
     is_lower = minuit.fval < -1e-5 - 1e-13 * abs(origin.value)
     lower = origin.point + move(np.array(minuit.values)) if is_lower else None
     return minuit.valid and origin.value < np.inf, lower
@@ -91,9 +118,9 @@ def descend_with_minuit(objective: Objective, local: Local) -> Descent:
             step[free] = z * unit
             return step
 
-        minuit = _migrad(objective, local, move, lambda slope, unit=unit: slope[free] * unit, len(free))  # type: ignore[misc]
+        view = _View(objective, local, move, lambda slope, unit=unit: slope[free] * unit)  # type: ignore[misc]
+        minuit = _migrad(view.value, view.gradient, len(free))
         limits = np.stack([objective.lower[free], objective.upper[free]], axis=1) - local.point[free, None]
-        minuit.errors = np.ones(len(free))
         minuit.limits = limits / unit[:, None]
         minuit.tol = 1e-5
         minuit.migrad(ncall=20_000 + 500 * len(free))
