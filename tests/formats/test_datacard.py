@@ -292,6 +292,7 @@ def test_cards_as_people_save_them(folder, saved):
         (COUNTING + "k rateParam a bkg 2*@0 k", "13:1", "in a circle"),
         (COUNTING + "k rateParam a bkg 1/2*@0 r", "13:19", "drops the remainder"),
         (COUNTING + "k rateParam a bkg @0>1?1:2 r", "13:19", "'?' is not supported"),
+        (COUNTING + "k rateParam a bkg 1\n" * 51, "63:15", "the limit of 50"),
         (COUNTING + "g group = lumi", "13:11", "unknown nuisance 'lumi'"),
         (COUNTING + U + "nuisance edit drop (.*)*x * u", "14:20", "too long to match"),
         (COUNTING + U + f"nuisance edit drop {'.*' * 1000}x * u", "14:20", "too long to match"),
@@ -318,8 +319,8 @@ def test_mistakes_point_at_the_card(folder, card, place, message):
 
 EDITS = "nuisance edit add sig . lumi lnN 1.2 addq\nnuisance edit rename p q\nnuisance edit merge * b tilt lumi\n"
 SEEDS = [COUNTING + ALL_TYPES + EDITS, TEMPLATES + "jes shape? 1.1 1 -\nk rateParam * bkg 1\n* autoMCStats 5 0 1"]
-ODD_WORDS = "\n - * 0 -1 1e308 1e-320 nan / 1/ [ [,] [1,1] ( @9 `a pi r k $X \0 = 1e308/1e308 ² FAKE".split(" ")
-WORDS = sorted({"", *ODD_WORDS, *" ".join(SEEDS).split()})
+ODD_WORDS = "- * 0 -1 1e200 1e-320 nan / 1/ [ [,] [1,1] ( @9 `a pi r k $X \0 = 1e200/1e200 ² FAKE"
+WORDS = sorted({"", "\n", *" ".join([ODD_WORDS, *SEEDS]).split()})
 
 
 @settings(max_examples=150)
@@ -333,6 +334,12 @@ def test_damaged_cards_load_or_are_refused(folder, seed, changes):
         assert load(folder, " ".join(words)).spec.channels
     except InputError as error:
         assert error.problems
+
+
+@pytest.mark.parametrize(("filler", "count", "limit"), [("\n", 30_000, "lines"), ("- ", 2_000_000, "words")])
+def test_limits_of_size(folder, filler, count, limit):
+    with pytest.raises(InputError, match=f"more {limit} than the limit"):
+        load(folder, COUNTING + filler * count)
 
 
 def test_the_manual_s_example_fits(folder):

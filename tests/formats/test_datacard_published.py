@@ -11,7 +11,6 @@ import likespec
 from likespec.problems import InputError
 
 PAGE = Path(__file__).parents[2] / "docs" / "published-results.md"
-MASSES = {"template-analysis_shapeI": 200, "template-analysis_shapeN": 200, "htt_multiple_regions": 125}
 
 
 @cache
@@ -27,7 +26,8 @@ def numbers(cell):
 
 
 def load(card, least=None, **options):
-    options |= {"mass": mass for start, mass in MASSES.items() if card.name.startswith(start)}
+    if card.parent.name == "ci":
+        options["mass"] = 125 if card.name.startswith("htt") else 200
     spec = {"likespec": 1, "include": [{"file": str(card), **options}]}
     return likespec.load(spec | ({"parameters": {"r": {"value": 1, "min": least, "max": -least}}} if least else {}))
 
@@ -58,7 +58,7 @@ def by_channel(card, folder):
 
 
 def compared(entry, card, folder):
-    """The row's title, the published numbers, ours, and how far apart they may be; None if they answer other questions."""
+    """The row's title, the published numbers, ours, and how far apart they may be, if they must agree."""
     quantity, value = entry["quantity"], entry["value"]
     if card.name == "myanalysis.dc.txt":
         groups = quantity.partition("groups ")[2].partition(" ")[0]

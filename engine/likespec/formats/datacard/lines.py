@@ -5,15 +5,17 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 from likespec.documents import LocatedDict
 from likespec.problems import InputError, Place, mistake
 
-MAX_LINES = 100_000
+MAX_LINES = 25_000
 MAX_WORDS = 2_000_000
 MAX_WORD_LENGTH = 5_000
 
+_BLOCK = 2**18  # characters whose words are counted at once
 _WORD = re.compile(r"\S+")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
@@ -76,16 +78,16 @@ def is_number(text: str) -> bool:
 
 def lines_of(card: Place) -> Iterator[Line]:
     """Those that hold more than a comment or a rule of dashes."""
-    source, words = card.source or "", 0
+    source = card.source or ""
     if source.count("\n") > MAX_LINES:
         raise mistake(card, f"the datacard has more lines than the limit of {MAX_LINES:,}")
+    counts = (len(source[start : start + _BLOCK].split()) for start in range(0, len(source), _BLOCK))
+    if any(total > MAX_WORDS for total in accumulate(counts)):
+        raise mistake(card, f"the datacard has more words than the limit of {MAX_WORDS:,}")
     for number, whole in enumerate(source.split("\n"), 1):
         text = whole.partition("#")[0]
         if not text.strip() or text.lstrip().startswith("--"):
             continue
-        words += len(text.split(maxsplit=MAX_WORDS - words))
-        if words > MAX_WORDS:
-            raise mistake(replace(card, line=number), f"the datacard has more words than the limit of {MAX_WORDS:,}")
         line = Line(text, number, card)
         if max(map(len, line.words)) > MAX_WORD_LENGTH:
             raise line.mistake(0, f"a word of this line is longer than the limit of {MAX_WORD_LENGTH:,} characters")

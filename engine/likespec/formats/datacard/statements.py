@@ -20,6 +20,8 @@ from likespec.formats.datacard.lines import Line, is_number
 from likespec.formats.datacard.workspaces import refusal
 from likespec.problems import Problems, suggest
 
+MAX_FACTORS = 50  # rateParams of one column
+
 _MOST_PROBLEMS = 100
 _UNSUPPORTED = ("gmM", "trG", "unif", "dFD", "dFD2", "constr", "discrete", "shapeU", "shapeL", "shape2", "shapeN2")
 
@@ -121,6 +123,8 @@ def _rate_param(card: Card, line: Line) -> None:
     for column in there:
         if column.process in processes:
             card.factors.setdefault(column, []).append(name)
+            if len(card.factors[column]) > MAX_FACTORS:
+                raise line.mistake(3, f"'{column.process}' has more rateParams than the limit of {MAX_FACTORS}")
 
 
 def _chosen(card: Card, line: Line, index: int, names: Iterable[str], what: str) -> set[str]:
