@@ -225,7 +225,7 @@ def test_simultaneous_fit_with_counts_and_a_number_for_data():
     assert change(load(content), a=4) == pytest.approx(extended_change() + 2 - 17 * math.log(10 / 9))
 
 
-BINS = [{"name": "obs", "min": 0, "max": 2, "nbins": 2}]
+BINS = [{"name": "obs", "min": 0, "max": 2, "nbins": 2.0}]
 NOMINAL = np.array([100.0, 50.0])
 
 
@@ -305,13 +305,14 @@ def test_the_default_analysis_is_never_a_guess():
 
 
 LOOP = [dist("sum", "u", summands=["v"]), dist("sum", "v", summands=["u"])]
+CHAIN = [YIELDS | {"name": f"d{i}", "summands": [f"d{i + 1}", "fall"]} for i in range(30)]
 DOUBLING = [dist("mixture_dist", f"d{i}", summands=[f"d{i + 1}"] * 2, coefficients=["f"]) for i in range(30)]
 
 
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (hs3(PEAK) | {"analyses": [], "data": []}, "no 'data' and no 'analyses'"),
+        (hs3(PEAK) | {"analyses": [], "data": []}, "no 'data', no 'analyses'"),
         (hs3(PEAK) | {"metadata": {"hs3_version": "0.1.90"}}, "version 0.1.90"),
         (hs3(dist("decay_dist", t="x")), "'decay_dist' is not supported here (distribution 'model')"),
         (hs3({"name": "model"}), "has no 'type' (distribution 'model')"),
@@ -321,6 +322,7 @@ DOUBLING = [dist("mixture_dist", f"d{i}", summands=[f"d{i + 1}"] * 2, coefficien
         (hs3(PEAK, poi=["mass"]), "no parameter 'mass'"),
         (hs3(PEAK, data=EVENTS | {"entries": [[1], [2, 3]]}), "'entries'[1]"),
         (hs3(dist("product_dist", factors=["peak", "fall"]), PEAK, FALL), "two factors"),
+        (hs3(*CHAIN, PEAK | {"name": "d30"}, FALL), "limit of 50000 characters"),
         (hs3(*DOUBLING, PEAK | {"name": "d30"}), "limit of 1000"),
         (hs3(dist("generic_dist", expression="x + 1/2"), packages=ROOT), "1/2 is ambiguous"),
         (hs3(dist("generic_dist", expression="system(x)")), "function 'system'"),

@@ -66,7 +66,7 @@ class Catalogue:
         lacking = [f"no '{_SECTIONS[n]}'" for n in ("data set", "likelihood", "analysis") if not self.objects[n]]
         if not self.objects["analysis"]:
             hint = "in ROOT, import the data and a ModelConfig into the workspace before exporting it"
-            raise mistake(self.place, f"the file does not say what to fit: it has {' and '.join(lacking)}", hint)
+            raise mistake(self.place, f"the file does not say what to fit: it has {', '.join(lacking)}", hint)
         if wanted is not None:
             self.find("analysis", wanted)
             return wanted

@@ -10,7 +10,7 @@ import numpy as np
 from likespec.formats.hs3.catalogue import Entry, arguments, type_of
 from likespec.formats.hs3.formulas import Formulas
 from likespec.formats.hs3.variables import bound, number, variable_name
-from likespec.formats.json_checks import fields, items, numbers, shown
+from likespec.formats.json_checks import fields, is_finite, items, numbers, shown
 from likespec.problems import mistake
 
 MAX_BINS = 1_000_000
@@ -88,10 +88,10 @@ def _read_axis(entry: Any, formulas: Formulas, binned: bool) -> Axis:
         raise mistake(None, f"'min' of the axis '{name}' must be below its 'max'")
     if not binned:
         return axis
-    bins = entry.get("nbins")
-    if type(bins) is not int or bins < 1 or lower is None or upper is None:
+    bins = entry.get("nbins", 0)
+    if not is_finite(bins) or bins % 1 or bins < 1 or lower is None or upper is None:
         raise mistake(None, f"the axis '{name}' needs 'edges', or 'min', 'max' and a whole number 'nbins'")
-    return Axis(name, lower, upper, bins)
+    return Axis(name, lower, upper, int(bins))
 
 
 def read_data(entry: Entry, formulas: Formulas) -> Data:
@@ -115,5 +115,5 @@ def read_data(entry: Entry, formulas: Formulas) -> Data:
         return Data(axes, columns=columns)
     for name, column in columns.items():
         numbers(column, f"'{name}' in 'entries'")
-    weights = numbers(entry["weights"], "'weights'", len(rows)) if "weights" in entry else [1]
+    weights = numbers(entry["weights"], "'weights'", len(rows)) if "weights" in entry else [1.0]
     return Data(axes, columns=columns, weights=None if set(weights) == {1} else weights)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from likespec.expressions import quoted
+from likespec.expressions.parser import MAX_LENGTH
 from likespec.formats.hs3.catalogue import Catalogue, Entry, arguments, names_in, type_of
 from likespec.formats.hs3.formulas import Formulas, operand, product
 from likespec.formats.hs3.shapes import SHAPES, Context, Shape
@@ -36,6 +37,8 @@ class Density(NamedTuple):
         parts = self.components
         if len(parts) == 1:
             return [parts[0]._replace(weight=factor)]
+        if sum(len(part.weight) for part in parts) > MAX_LENGTH:
+            raise mistake(None, f"multiplied out, the coefficients exceed the limit of {MAX_LENGTH} characters")
         divisor = f" / ({' + '.join(part.weight for part in parts)})" if self.extended else ""
         return [part._replace(weight=product([factor, part.weight]) + divisor) for part in parts]
 

@@ -109,9 +109,9 @@ class Formulas:
     def _read_function(self, entry: Entry) -> str:
         match type_of(entry, _FUNCTION_TYPES):
             case "sum":
-                return " + ".join(self.texts(*arguments(entry, "summands"), what="'summands'"))
+                return " + ".join(self.texts(arguments(entry, "summands")[0], "'summands'"))
             case "product":
-                return product(self.texts(*arguments(entry, "factors"), what="'factors'"))
+                return product(self.texts(arguments(entry, "factors")[0], "'factors'"))
             case "polynomial":
                 x, coefficients = arguments(entry, "x", "coefficients")
                 return polynomial(self.text(x), self.texts(coefficients, "'coefficients'"))
