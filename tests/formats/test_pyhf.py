@@ -103,7 +103,7 @@ def test_whole_document():
     content["measurements"][0]["config"]["parameters"] = [LUMI, {"name": "not", "bounds": [[0, 10]]}, {"name": "old"}]
     untouched = copy.deepcopy(content)
     variations = {"norm": {"up": 1.2, "down": 0.7}, "shape": {"up": [55, 21], "down": [47, 22]}}
-    background = {"template": [50, 20], "scale": "`pi` * lumi * mc", "systematics": {"JES-1": variations}}
+    background = {"template": [50, 20], "scale": "`not` * lumi * mc", "systematics": {"JES-1": variations}}
     assert workspace_document(content, PLACE) == {
         "poi": "mu",
         "parameters": {"mu": {"value": 1, "min": 0}, "not": {"value": 1, "min": 0, "max": 10}},
