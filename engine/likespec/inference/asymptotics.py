@@ -101,7 +101,7 @@ class Exclusion:
             k: (k - ndtri_exp(math.log(alpha) + log_ndtr(k))) ** 2 if self.is_cls else _two_sided_level(k, alpha)
             for k in BAND
         }
-        limits = {k: self.checked(self.asimov.end(levels[k], 1), "expected limit") for k in sorted(BAND, key=abs)}
+        limits = {k: float(self.asimov.end(levels[k], 1)) for k in sorted(BAND, key=abs)}
         return [limits[k] for k in BAND]
 
     def limit(self, alpha: float) -> float:
@@ -116,11 +116,13 @@ class Exclusion:
         log_p = log_cls if self.is_cls else log_two_sided
         target = -float(ndtri(alpha / 2))
         guess = self.observed.centre.at + self.asimov.first_guess(target**2)
-        return self.checked(crossing(excess, guess, self.observed.upper), "limit")
+        return float(crossing(excess, guess, self.observed.upper))
 
-    def checked(self, limit: float, what: str) -> float:
-        if math.isfinite(limit):
-            return limit
+    def check(self, observed: float, expected: list[float]) -> None:
+        """A limit that was not found is inf, and a failure."""
+        if math.isfinite(observed + expected[-1]):
+            return
+        what = "limit" if math.isfinite(expected[-1]) else "expected limit"
         name, bound = self.observed.name, self.observed.upper
         if math.isfinite(bound):
             raise InferenceError(

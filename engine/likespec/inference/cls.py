@@ -6,11 +6,12 @@ from typing import ClassVar
 import numpy as np
 
 from likespec.inference.asymptotics import Exclusion
-from likespec.inference.method import LEAST_FOR_LIMITS, Verdict, by_events, choose
+from likespec.inference.method import LEAST_FOR_LIMITS, Plan, Verdict, by_events, choose
 from likespec.inference.result import Table, band_table, result
 from likespec.inference.study import Study
 from likespec.inference.toy_exclusion import toy_cls
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
+from likespec.inference.toy_tests import formulas_as_a_last_resort
 from likespec.problems import InferenceError
 from likespec.toys.weighted import Distributions
 
@@ -37,20 +38,26 @@ def run(
 ) -> ClsResult:
     if at <= 0:
         raise InferenceError(f"CLs tests a signal, so '{study.poi_name}' must be above 0")
-    test, poi = Exclusion(study), study.poi_name
+    test = Exclusion(study)
 
     def verdict() -> Verdict:
         return by_events(study, [(test.background, test.asimov.possible_at(at).point)], LEAST_FOR_LIMITS)
 
     plan = choose(study, method, toys, seed, verdict, fits=4)
-    if not plan.uses_toys:
-        return ClsResult(poi=poi, at=at, method="asymptotic", observed=test.cls(at), expected=test.expected_cls(at))
+    if plan.uses_toys:
+        with formulas_as_a_last_resort(study, method):
+            return _from_toys(study, test, at, plan)
+    observed, expected = test.cls(at), test.expected_cls(at)
+    return ClsResult(poi=study.poi_name, at=at, method="asymptotic", observed=observed, expected=expected)
+
+
+def _from_toys(study: Study, test: Exclusion, at: float, plan: Plan) -> ClsResult:
     found, count = toy_cls(study, test, at, plan)
     values = np.exp(found.log_p)
     errors = [value * found.error(which) if value else 0.0 for which, value in enumerate(values.tolist())]
     order = 1 + np.argsort(values[1:], kind="stable")
     return ClsResult(
-        poi=poi,
+        poi=study.poi_name,
         at=at,
         observed=float(values[0]),
         expected=values[order].tolist(),

@@ -1,5 +1,6 @@
 """An upper limit on the parameter of interest, with the band expected from the background alone."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from typing import ClassVar
@@ -12,6 +13,7 @@ from likespec.inference.result import Table, band_table, result
 from likespec.inference.study import Study
 from likespec.inference.toy_exclusion import FITS_FOR_A_LIMIT, Curve, curve_of, toy_limits
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
+from likespec.inference.toy_tests import formulas_as_a_last_resort
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError
 
@@ -60,16 +62,21 @@ def run(
     test = Exclusion(study, is_cls=criterion == "cls")
     expected = test.expected_limits(1 - cl)
     observed = test.limit(1 - cl)
+    if math.isinf(test.observed.upper):  # then no method finds what the formulas do not
+        test.check(observed, expected)
     answer = LimitResult(
         poi=study.poi_name, cl=cl, criterion=criterion, method="asymptotic", observed=observed, expected=expected
     )
 
     def verdict() -> Verdict:
-        return by_events(study, [(test.background, test.asimov.at(expected[2]).point)], LEAST_FOR_LIMITS)
+        median = test.asimov.at(min(expected[2], test.observed.upper))
+        return by_events(study, [(test.background, median.point)], LEAST_FOR_LIMITS)
 
     plan = choose(study, method, toys, seed, verdict, FITS_FOR_A_LIMIT)
     if plan.uses_toys:
-        answer = _from_toys(study, test, answer, plan)
+        with formulas_as_a_last_resort(study, method):
+            answer = _from_toys(study, test, answer, plan)
+    test.check(answer.observed, answer.expected)
     limits = {name: _derived_limit(study, name, answer.observed, answer.expected) for name in derived}
     return replace(answer, derived=limits or None)
 

@@ -12,7 +12,7 @@ from likespec.inference.belt import Belt, make_belt, spread_nodes
 from likespec.inference.method import Plan
 from likespec.inference.profile import Profile
 from likespec.inference.study import Study
-from likespec.inference.toy_tests import ToyTest
+from likespec.inference.toy_tests import ToyTest, Unresolved
 from likespec.problems import InferenceError
 from likespec.toys.tails import FIRST_TOYS, LIMIT_PRECISION, P_VALUE_PRECISION, add_until_precise
 
@@ -99,13 +99,17 @@ class Construction:
             belt.extend(total)
             found.append(self._crossings(belt, nodes[0], nodes[-1], which))
             values, errors = found[-1][:2]
+            if np.isnan(values).any():
+                return math.inf
             return float((errors / scale(values)).max() / LIMIT_PRECISION) if np.isfinite(values).all() else 0.0
 
         if self.plan.toys and self.plan.toys > 4 * FIRST_TOYS:  # try the window before spending them all on it
             extend(FIRST_TOYS)
-        if not found or (np.isfinite(found[-1].values).all() and not belt.is_exact):
+        if not found or not (np.isinf(found[-1].values).any() or belt.is_exact):
             add_until_precise(self.study, extend, self.plan.toys, self.plan.cap)
         belt.report()
+        if np.isnan(found[-1].values).any():
+            raise Unresolved(belt.size)
         return found[-1]
 
     def _crossings(self, belt: Belt, near: float, far: float, which: Sequence[int]) -> Ends:
@@ -113,10 +117,7 @@ class Construction:
         scanned = np.linspace(near, far, _FINEST_SCAN if is_small and not self.is_cls else _SCAN_POINTS)
         log_p = np.array([self._test(belt, value).log_p for value in scanned.tolist()])
         if np.isnan(log_p[:, which]).any():
-            raise InferenceError(
-                "no toy without a signal is as unlike the signal as the data, so CLs cannot be computed; "
-                "ask for more 'toys', or for 'method: asymptotic'"
-            )
+            return Ends(np.full(len(which), np.nan), np.zeros(len(which)), belt.size, scanned, np.exp(log_p))
         excess = np.maximum(log_p - math.log(self.alpha), -50)
         halvings = 14 if is_small else 6 if belt.is_exact else 2
         values, errors = np.array([self._crossing(belt, scanned, excess[:, k], k, halvings) for k in which]).T

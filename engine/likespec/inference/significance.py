@@ -70,8 +70,7 @@ def run(
     def verdict() -> Verdict:
         if is_local:
             return Verdict(True, "they give the local significance")
-        signal = observed.best.point if null.delta > 1 else _weak_signal(study, observed)
-        return by_events(study, [(null.point, signal)], LEAST_FOR_SIGNIFICANCE * max(1, null.delta / 25))
+        return by_events(study, [(null.point, _weak_signal(study, observed))], LEAST_FOR_SIGNIFICANCE)
 
     plan = choose(study, method, toys, seed, verdict)
     if plan.uses_toys:
@@ -115,9 +114,9 @@ def _has_absent_parameters(study: Study, observed: Profile) -> bool:
 
 
 def _weak_signal(study: Study, observed: Profile) -> Floats:
-    """A point about one standard deviation from the background, whatever the data show."""
+    """A point about two standard deviations from the background, whatever the data show."""
     asimov = asimov_profile(study, observed, 0.0)
-    return asimov.centre.point + min(asimov.first_guess(1.0), observed.upper) * asimov.centre.tangent
+    return asimov.centre.point + min(asimov.first_guess(4.0), observed.upper) * asimov.centre.tangent
 
 
 def _from_toys(study: Study, observed: Profile, plan: Plan, is_local: bool) -> SignificanceResult:

@@ -13,7 +13,7 @@ from likespec.inference.belt import make_belt
 from likespec.inference.method import Plan
 from likespec.inference.neyman import Construction, Ends
 from likespec.inference.study import Study
-from likespec.inference.toy_tests import ToyTest
+from likespec.inference.toy_tests import ToyTest, Unresolved
 from likespec.minimize.search import minimize
 from likespec.problems import InferenceError
 from likespec.toys.tails import P_VALUE_PRECISION, add_until_precise
@@ -56,23 +56,26 @@ def toy_cls(study: Study, test: Exclusion, at: float, plan: Plan) -> tuple[ToyTe
     add_until_precise(study, extend, plan.toys, plan.cap)
     belt.report()
     if np.isnan(found[0].log_p[0]) or math.isinf(found[0].error(0)):
-        raise InferenceError(
-            f"none of {belt.size} toys is as unlike the signal as the data, so CLs cannot be computed; "
-            "ask for more 'toys', or for 'method: asymptotic'"
-        )
+        raise Unresolved(belt.size)
     return found[0], 0 if belt.is_exact else belt.size
+
+
+def _scale(limits: Floats) -> Floats:
+    """The edges of the band, which jump with few counts, need only half the precision."""
+    return limits * np.array([1, 2, 2, 1, 2, 2])[-len(limits) :]
 
 
 def toy_limits(study: Study, test: Exclusion, alpha: float, guesses: list[float], plan: Plan) -> Ends:
     """The observed limit and then its band, from the asymptotic ones in that order."""
     construction = Construction(study, test.observed, plan, alpha, test.is_cls, _backgrounds(study, test))
+    guesses = np.minimum(guesses, test.observed.upper).tolist()
     observed, *band = guesses
     if observed < 1.3 * band[-1]:
-        found = construction.ends(0, 0.8 * min(guesses), 1.25 * max(guesses), range(6), np.abs)
+        found = construction.ends(0, 0.8 * min(guesses), 1.25 * max(guesses), range(6), _scale)
     else:  # far above the band, the observed limit has toys of its own
         best = test.observed.centre.at
         own = construction.ends(best, best + 0.6 * (observed - best), best + 1.6 * (observed - best), [0], np.abs)
-        rest = construction.ends(0, 0.8 * band[0], 1.25 * band[-1], range(1, 6), np.abs)
+        rest = construction.ends(0, 0.8 * band[0], 1.25 * band[-1], range(1, 6), _scale)
         is_below = rest.scanned < own.scanned[0]
         found = Ends(
             np.append(own.values, rest.values),
@@ -81,8 +84,6 @@ def toy_limits(study: Study, test: Exclusion, alpha: float, guesses: list[float]
             np.append(rest.scanned[is_below], own.scanned),
             np.vstack([rest.p_values[is_below], own.p_values]),
         )
-    for value, what in zip(found.values.tolist(), ["limit", *["expected limit"] * 5], strict=True):
-        test.checked(value, what)
     return found
 
 

@@ -39,6 +39,9 @@ def _descend(objective: Objective, rows: Indices, fits: BatchMinima, blocked: In
         if not is_exact.all():
             again = ~is_exact
             positive = _among(evaluate(objective, rows[again], points[again], Order.POSITIVE).hessian, free)
+            # A yield without any event has a slope but no curvature.
+            diagonal = np.einsum("tii->ti", positive)
+            diagonal[...] = np.where(diagonal == 0, slope[again] ** 2 / 10, diagonal)
             step[again], fall[again] = _plan(positive, slope[again], (lower - own)[again], (upper - own)[again], 1e-7)
         trial = points.copy()
         trial[:, free] = np.where(step <= lower - own, lower, np.where(step >= upper - own, upper, own + step))
