@@ -112,6 +112,12 @@ def test_units_do_not_matter(unit):
     assert evaluate(node, {"a": unit}) == pytest.approx(unit**2 * (1 + math.sqrt(math.pi)), rel=1e-9, abs=0)
 
 
+def test_many_integrals_at_once():
+    ends, rates = np.linspace(0, 5, 700), np.array([[0.5], [2.0]])
+    found = evaluate(parsed("integral(exp(-a * x), x, 0, b)"), {"a": rates, "b": ends})
+    np.testing.assert_allclose(found, -np.expm1(-rates * ends) / rates, rtol=1e-12)
+
+
 @pytest.mark.parametrize("y", [1e-5, 0.3, 25])
 def test_the_faddeeva_function_of_many_points(y):
     z = np.linspace(-40, 50, 5001) + 1j * y

@@ -276,6 +276,10 @@ CONDITIONAL = {
         {"convolve": [{"formula": "where(x > 0, exp(-x / a), 0)"}, normal(0, "b * y")]},
         lambda y: stats.exponnorm(2.5 / (1.1 * y), 0, 1.1 * y),
     ),
+    "convolve by quadrature": (
+        {"convolve": [normal("a", "b"), normal(0, "y")]},
+        lambda y: stats.norm(2.5, np.hypot(1.1, y)),
+    ),
     "gamma": ({"gamma": {"shape": "a", "scale": "b * y"}}, lambda y: stats.gamma(2.5, 0, 1.1 * y)),
     "student_t": ({"student_t": {"mean": "y", "sigma": "b", "dof": "a"}}, lambda y: stats.t(2.5, y, 1.1)),
     "lognormal": ({"lognormal": {"median": "a", "kappa": "b + y"}}, lambda y: stats.lognorm(np.log(1.1 + y), 0, 2.5)),
@@ -324,6 +328,23 @@ def test_units_do_not_matter(shape, ends, unit):
         return likespec.load(spec_of(case, kind="unbinned", data=[-0.5 * u, u, 4 * u])).nll()
 
     assert nll(unit) - 3 * np.log(unit) == pytest.approx(nll(1.0), abs=1e-7)
+
+
+def test_a_resonance_with_a_tail_in_its_resolution():
+    resolution = {"crystal_ball": {"mean": 0, "sigma": "s", "alpha": "a", "n": "n"}}
+    shape = {"convolve": [{"breit_wigner": {"mean": "m", "width": 0.5}}, resolution]}
+    x = np.array([-2.5, 0.3, 1.0, 5.0])
+    spec = spec_of(Case(shape, {"m": 1, "s": 0.4, "a": 1.5, "n": 3}, None), kind="unbinned", data=x.tolist())
+    likelihood = likespec.load(spec).likelihood()
+    peak, smear = stats.cauchy(1, 0.25), stats.crystalball(1.5, 3, 0, 0.4)
+
+    def integrand(u):
+        return smear.pdf(u) * np.append(peak.pdf(x - u), peak.cdf(6 - u) - peak.cdf(-3 - u))
+
+    *heights, whole = sum(integrate.quad_vec(integrand, *ends)[0] for ends in ((-INF, -0.6), (-0.6, 8)))
+    value = likelihood.value(likelihood.parameters.start, likelihood.observed)
+    assert value == pytest.approx(100 - np.log(100 * np.array(heights) / whole).sum(), abs=1e-7)
+    assert_derivatives(likelihood, likelihood.observed)
 
 
 def test_default_bandwidth_and_many_events():

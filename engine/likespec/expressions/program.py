@@ -1,5 +1,6 @@
 """Graphs evaluated as a straight list of NumPy calls."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,6 +11,8 @@ from likespec.expressions import quadrature
 from likespec.expressions.graph import CONSTANT, UNIT_INTEGRAL, Node, topological
 from likespec.expressions.integrals import lower_integrals
 from likespec.expressions.rewriting import frontier
+
+_MOST_AT_ONCE = 256  # integrals that share their panels; this bounds the memory, and keeps the arrays in cache
 
 
 class Program:
@@ -101,7 +104,16 @@ class _Integrals:
 
     def __call__(self, *values: Any) -> list[Any]:
         shape = np.broadcast_shapes(*map(np.shape, values))
+        if math.prod(shape) <= _MOST_AT_ONCE:
+            return self._integrate(values, shape)
+        full = [np.broadcast_to(value, shape).ravel() if np.ndim(value) else value for value in values]
+        blocks = []
+        for start in range(0, math.prod(shape), _MOST_AT_ONCE):
+            block = [value[start : start + _MOST_AT_ONCE] if np.ndim(value) else value for value in full]
+            blocks.append(self._integrate(block, np.broadcast_shapes(*map(np.shape, block))))
+        return [np.concatenate(parts).reshape(shape) for parts in zip(*blocks, strict=True)]
 
+    def _integrate(self, values: Sequence[Any], shape: tuple[int, ...]) -> list[Any]:
         def integrands(points: np.ndarray) -> list[Any]:
             results = self._program([points.reshape(-1, *[1] * len(shape)), *values])
             full = (len(points), *shape)

@@ -7,7 +7,9 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant
+from likespec.expressions.graph import ZERO
 from likespec.expressions.integrals import bound_variable, lower_integrals, split_integral
+from likespec.model.shapes.decay import SmearedDecay, smeared_decays
 from likespec.model.shapes.density import Density
 from likespec.model.shapes.mixture import Composite
 from likespec.model.shapes.smearing import Smearing
@@ -43,7 +45,11 @@ class Convolution(Composite):
 
 
 class ConditionalConvolution(Convolution):
-    """Each event has a shape of its own, so no table serves, and each is integrated."""
+    """Each event has a shape of its own, so no table serves: without a closed form, each is integrated."""
+
+    @cached_property
+    def _decays(self) -> list[SmearedDecay] | None:
+        return smeared_decays(*self._factors)
 
     def _smeared(self, weight: Node, t: Node, edges: list[Node]) -> Node:
         shape, resolution = self._factors
@@ -52,10 +58,14 @@ class ConditionalConvolution(Convolution):
         return split_integral(integrand, t, -math.inf, math.inf, peaks)
 
     def height(self, x: Node) -> Node:
+        if self._decays:
+            return sum((decay.height(x) for decay in self._decays), ZERO)
         t = bound_variable("t")
         return self._smeared(self._factors[1].height(x - t), t, [x])
 
     def area(self, low: Node, high: Node) -> Node:
+        if self._decays:
+            return sum((decay.area(low, high) for decay in self._decays), ZERO)
         t = bound_variable("t")
         edges = [edge for edge in (low, high) if not (edge.is_number and np.isinf(edge.value))]
         shifted = (edge - t if edge in edges else edge for edge in (low, high))

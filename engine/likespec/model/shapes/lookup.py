@@ -17,6 +17,7 @@ class Tabulated:
     """A function of x and of some scalars. `tables` gives it, and its derivatives, at one set of their values."""
 
     scalars: Sequence[Node] = ()
+    varying: Sequence[int] = ()  # the scalars that have derivatives; the others only guide the panels
 
     def tables(self, values: tuple[float, ...], batch: int) -> Tables:
         raise NotImplementedError
@@ -61,9 +62,11 @@ class _Lookup(Operation):
     def _partials(self, result: Node, *arguments: Node) -> Sequence[Operand]:
         return [0] * len(arguments)
 
-    def _by_scalars(self, arguments: Sequence[Node]) -> list[Node]:
-        indexes = (tuple(sorted((*self.by, i))) for i in range(len(arguments) - self.leading))
-        return [type(self)(self.source, by, self.by_x)(*arguments) for by in indexes]
+    def _by_scalars(self, arguments: Sequence[Node]) -> list[Operand]:
+        def slope(i: int) -> Node:
+            return type(self)(self.source, tuple(sorted((*self.by, i))), self.by_x)(*arguments)
+
+        return [slope(i) if i in self.source.varying else 0 for i in range(len(arguments) - self.leading)]
 
     def _table(self, scalars: Sequence[Any], batch: int) -> Piecewise:
         table = self.source.tables(tuple(np.asarray(scalar).item() for scalar in scalars), batch)(self.by)

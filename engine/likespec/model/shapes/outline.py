@@ -44,9 +44,21 @@ class Outliner:
         ]
         furthest = _FURTHEST * max([*scales, np.abs(marks).max(initial=0)] if scales else [span])
         flat = [[np.sign(side[-1]) * furthest] for side, own in zip(points, heights, strict=True) if own[-1] != 0]
-        edges = np.unique(np.concatenate([marks, self._knots, *ladders, *flat]).clip(-furthest, furthest))
+        rungs = _thinned(np.unique(np.concatenate([np.empty(0), *ladders, *flat]).clip(-furthest, furthest)), marks)
+        edges = np.unique(np.concatenate([marks, self._knots, rungs]))
         finest = 0.0 if len(steps) else min(scales, default=0.0)
         return Outline(edges, np.union1d(marks, self._knots), steps, finest, furthest / 100)
+
+
+def _thinned(rungs: Floats, marks: Floats) -> Floats:
+    """The ladders of several marks overlap. One rung for each factor of 4 from the nearest mark is enough."""
+    if len(marks) < 2 or not len(rungs):
+        return rungs
+    nearest = np.abs(rungs[:, None] - marks).argmin(axis=1)
+    offsets = rungs - marks[nearest]
+    levels = np.round(np.log(np.abs(offsets) + 1e-300) / np.log(4))
+    is_new = (np.diff(nearest) != 0) | (np.diff(np.sign(offsets)) != 0) | (np.diff(levels) != 0)
+    return np.append(rungs[np.append(True, is_new)], rungs[-1])
 
 
 def _ladder(mark: float, points: Floats, heights: Floats) -> Floats:

@@ -84,6 +84,7 @@ class Smearing(Tabulated):
         self.scalars = list(
             dict.fromkeys([*self.scalars, *(fn.frozen(p) for p in itertools.chain(*peaks) if p.symbols)])
         )
+        self.varying = [i for i, scalar in enumerate(self.scalars) if scalar.operation is not fn.frozen]
         self._inputs = [symbol(f"#s{i}") for i in range(len(self.scalars))]
         stand_ins = dict(zip(self.scalars, self._inputs, strict=True))
         heights = lower_integrals(rewrite(heights, stand_ins.get))
@@ -107,11 +108,10 @@ class Smearing(Tabulated):
             drag, stretch = drag + share * (step - fn.frozen(step)), stretch + tilt * (step - fn.frozen(step))
         nodes: dict[Indexes, Node] = {(): substitute(integrand, {_T: _T + drag, _U: _U - drag}) * stretch}
         differentiate, orders = Differentiator(), []
-        varying = [i for i, scalar in enumerate(self.scalars) if scalar.operation is not fn.frozen]
         inputs = [_T, _U, *itertools.chain(*shares), *self._inputs]
         unshifted = {step - fn.frozen(step): ZERO for step in steps}
         for order in (1, 2):
-            keys = list(itertools.combinations_with_replacement(varying, order))
+            keys = list(itertools.combinations_with_replacement(self.varying, order))
             nodes |= {by: differentiate(nodes[by[:-1]], self._inputs[by[-1]]) for by in keys}
             orders.append((keys, Program(rewrite([nodes[by] for by in keys], unshifted.get), inputs)))
         return orders
@@ -183,7 +183,7 @@ class _Smeared:
             rough = sizes[1] + sizes[2] > _TOLERANCE * scale + 1e-200
             if not rounds_left or rough.sum() > _MOST_PIECES:
                 probes[0, rough], rough[:] = np.nan, False
-            kept = ~rough & (sizes[0] != 0) & ~(sizes[0] < 1e-17 * scale)
+            kept = ~rough & (sizes[0] != 0) & ~(sizes[0] < 1e-15 * scale)
             done = pieces.only(kept)
             total += np.bincount(done.column, probes[0, kept], len(x))
             magnitude += np.bincount(done.column, sizes[0, kept], len(x))
@@ -205,8 +205,7 @@ class _Smeared:
     def __call__(self, by: Indexes) -> Piecewise:
         if by not in self._tables:
             self._differentiate(*self._plan.derivatives[len(by) - 1])
-        value = self._tables[()]
-        return self._tables.get(by) or Piecewise(value.edges, 0 * value.values)
+        return self._tables[by]
 
     def _differentiate(self, keys: list[Indexes], program: Program) -> None:
         value = self._tables[()]
@@ -215,7 +214,7 @@ class _Smeared:
         for block in self._pieces.blocks():
             t, u = block.nodes()
             results = program([t, u, *self._shares(block, t, x), *self._scalars])
-            means.append([WEIGHTS @ np.broadcast_to(result, t.shape) for result in results])
+            means.append([WEIGHTS @ result if np.ndim(result) == 2 else result + 0 * block.t for result in results])
         for by, parts in zip(keys, zip(*means, strict=True), strict=True):
             sums = np.bincount(self._pieces.column, np.concatenate(parts) * self._pieces.width, len(x))
             self._tables[by] = Piecewise(value.edges, sums.reshape(value.values.shape) * (value.values != 0))
