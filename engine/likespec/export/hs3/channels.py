@@ -1,0 +1,74 @@
+"""Each channel as a distribution and a data set."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from likespec.export.findings import EventChannel
+from likespec.export.hs3.objects import Entry, Objects
+from likespec.export.hs3.shapes import Shapes
+from likespec.export.hs3.templates import Templates
+from likespec.export.samples import TemplateChannel, counts_of
+from likespec.spec.types import BinnedChannel, Observable, UnbinnedChannel
+
+_BIN_PRECISION = 1e-9  # of ROOT's integrals over bins
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    distribution: str
+    data: Entry  # without its name
+    constraints: set[str] = field(default_factory=set)  # those that the distribution names itself
+
+
+def write_channel(channel: EventChannel, objects: Objects, constraints: Mapping[str, str]) -> Written:
+    if isinstance(channel, UnbinnedChannel):
+        return _unbinned(channel, objects)
+    if isinstance(channel, BinnedChannel) and all(c.shape and c.scale.size is None for c in channel.components):
+        return _binned_shapes(channel, objects)
+    return _templates(channel, objects, constraints)
+
+
+def _templates(channel: TemplateChannel, objects: Objects, constraints: Mapping[str, str]) -> Written:
+    """The axis counts the bins, since their widths play no part."""
+    counts, templates = counts_of(channel).tolist(), Templates(channel, objects, constraints)
+    name = objects.declare(objects.fresh(f"obs_x_{channel.name}"), 0.5, 0, len(counts))
+    axis = {"name": name, "min": 0, "max": len(counts), "nbins": len(counts)}
+    data = {"type": "binned", "axes": [axis], "contents": counts}
+    return Written(templates.distribution(axis), data, templates.named_constraints)
+
+
+def _range(observable: Observable, objects: Objects) -> Entry:
+    lower, upper = observable.lower, observable.upper
+    if np.isinf(upper - lower):
+        objects.findings.refuse(observable.place, f"the open range of '{observable.name}'", "an axis has two ends")
+    name = objects.declare(objects.variable(observable.name), (lower + upper) / 2, lower, upper)
+    return {"name": name, "min": lower, "max": upper}
+
+
+def _unbinned(channel: UnbinnedChannel, objects: Objects) -> Written:
+    axes = [_range(observable, objects) for observable in channel.observables]
+    entries = np.column_stack([channel.events[observable.name] for observable in channel.observables])
+    data = {"type": "unbinned", "axes": axes, "entries": entries.tolist()}
+    if channel.weights is not None:
+        data["weights"] = channel.weights.tolist()
+    return Written(Shapes(objects, channel.observables).mixture(channel), data)
+
+
+def _binned_shapes(channel: BinnedChannel, objects: Objects) -> Written:
+    """Without a binsampling_dist ROOT would take each shape at the centres of the bins."""
+    observable, edges = channel.observable, channel.edges
+    assert observable and edges is not None
+    if [edges[0], edges[-1]] != [observable.lower, observable.upper]:
+        objects.findings.refuse(channel.place, f"bins that cover only a part of the range of '{observable.name}'")
+    with objects.own_variable(observable.name, channel.name):
+        name = _range(observable, objects)["name"]
+        mixture = Shapes(objects, [observable]).mixture(channel)
+    keys = {"pdf": mixture, "observable": name, "epsilon": _BIN_PRECISION}
+    data = {
+        "type": "binned",
+        "axes": [{"name": name, "edges": edges.tolist()}],
+        "contents": counts_of(channel).tolist(),
+    }
+    return Written(objects.distribution(f"{channel.name}_in_bins", "binsampling_dist", **keys), data)

@@ -1,0 +1,82 @@
+"""Counting and template channels as a histfactory_dist."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from likespec.export.hs3.norms import norm_factor
+from likespec.export.hs3.objects import Entry, Objects, claim
+from likespec.export.samples import Sample, TemplateChannel, norms_of, samples_of
+from likespec.expressions import Node, take
+
+_INTERPOLATIONS: dict[str, Entry] = {"code4": {}, "code1": {"interpolation": 1}}
+
+
+class Templates:
+    """Every constraint is a named distribution. For an implied one ROOT would set the bounds, or fix the parameter."""
+
+    def __init__(self, channel: TemplateChannel, objects: Objects, constraints: Mapping[str, str]) -> None:
+        self._channel, self._objects, self._constraints = channel, objects, constraints
+        self._per_bin: dict[Node, Entry] = {}
+        self._labels: set[str] = set()
+        self.named_constraints: set[str] = set()
+
+    def distribution(self, axis: Entry) -> str:
+        samples = [self._sample(sample) for sample in samples_of(self._channel, self._objects.findings)]
+        return self._objects.distribution(
+            f"model_{self._channel.name}", "histfactory_dist", axes=[axis], samples=samples
+        )
+
+    def _sample(self, sample: Sample) -> Entry:
+        component, modifiers = sample.component, []
+        factors = {factor: sample.factors.count(factor) for factor in sample.factors}
+        for norm in norms_of(component):
+            if norm.interpolation in _INTERPOLATIONS and norm.nuisance in self._constraints:
+                data = {"hi": norm.up, "lo": norm.down}
+                modifiers.append(self._systematic("normsys", norm.nuisance, data) | _INTERPOLATIONS[norm.interpolation])
+            else:
+                factor = norm_factor(norm)
+                factors[factor] = factors.get(factor, 0) + 1
+        for name, up, down in sample.shifts:
+            if name in self._constraints:
+                sides = {"hi": {"contents": up.tolist()}, "lo": {"contents": down.tolist()}}
+                modifiers.append(self._systematic("histosys", name, sides))
+            else:
+                feature = f"a shape systematic of '{component.name}' on '{name}', which has no pull term"
+                self._objects.findings.refuse(component.place, feature, "ROOT would add one")
+        self._check_floor(sample)
+        modifiers = [self._factor(factor**power, sample) for factor, power in factors.items()] + modifiers
+        return {
+            "name": claim(component.name, self._labels),
+            "data": {"contents": sample.nominal.tolist()},
+            "modifiers": modifiers,
+        }
+
+    def _check_floor(self, sample: Sample) -> None:
+        if not sample.shifts or sample.floor == 0:
+            return
+        findings, place, names = self._objects.findings, sample.component.place, [sample.component.name]
+        if sample.floor is not None:
+            findings.approximate(place, "the 'floor'", names, "the floor becomes ROOT's, which is 0")
+        elif (np.array([sample.nominal, *(side for _, *sides in sample.shifts for side in sides)]) < 0).any():
+            findings.approximate(place, "the negative morphed bins", names, "negative bins are raised to 0, as in ROOT")
+        else:
+            findings.note("should a shape systematic drive a bin below 0, ROOT holds it there, like 'floor: 0'", names)
+
+    def _systematic(self, kind: str, nuisance: str, data: Entry) -> Entry:
+        name, constraint = self._objects.variable(nuisance), self._constraints[nuisance]
+        self.named_constraints.add(constraint)
+        return {"name": name, "type": kind, "parameter": name, "constraint_name": constraint, "data": data}
+
+    def _factor(self, factor: Node, sample: Sample) -> Entry:
+        label, place = f"{self._channel.name}_{sample.component.name}_factor", sample.component.place
+        if factor.size is None:
+            name = self._objects.argument(factor, label, place)
+            if factor.is_symbol:
+                return {"name": name, "type": "normfactor", "parameter": name}
+            return {"name": name, "type": "custom"}
+        if factor not in self._per_bin:
+            entries = [self._objects.named(take(factor, i), f"{label}_{i}", place) for i in range(factor.size)]
+            name = self._objects.fresh(factor.name if factor.is_symbol else label)
+            self._per_bin[factor] = {"name": name, "type": "shapefactor", "parameters": entries}
+        return self._per_bin[factor]

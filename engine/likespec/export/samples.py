@@ -1,0 +1,148 @@
+"""Counting and binned channels in HistFactory's form: constant templates, their variations, and factors."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.export.findings import Findings
+from likespec.expressions import Node, constant, evaluate
+from likespec.expressions.graph import DIVIDE, MULTIPLY, ONE
+from likespec.spec.types import BinnedChannel, Component, CountingChannel, Variations
+
+TemplateChannel = CountingChannel | BinnedChannel
+ROUNDING = 1e-14
+_MOST_FACTORS = 1000  # a longer product is left as one formula
+_SHAPE_CHANGES = {
+    "code0": "code0 becomes code4p, which is the same at θ = 0 and for |θ| ≥ 1",
+    "code2": "code2 becomes code4p, which is the same only at θ = 0 and ±1",
+}
+
+
+class Norm(NamedTuple):
+    nuisance: str
+    up: float
+    down: float
+    interpolation: str
+
+
+class Shift(NamedTuple):
+    """Interpolated by code 4p."""
+
+    nuisance: str
+    up: Floats
+    down: Floats
+
+
+@dataclass(slots=True)
+class Sample:
+    component: Component
+    channel: TemplateChannel
+    nominal: Floats
+    factors: list[Node]  # each depends on parameters
+    shifts: list[Shift] = field(default_factory=list)
+    floor: float | None = None  # of the morphed template, which is for the target to judge
+
+
+def norms_of(component: Component) -> list[Norm]:
+    """Those that have an effect. Combine's rule is code 1 where the two sides mirror each other."""
+    return [
+        Norm(name, float(up), float(down), "code1" if code == "combine" and abs(up * down - 1) < ROUNDING else code)
+        for name, up, down, code in _rows(component.norms)
+        if not up == down == 1
+    ]
+
+
+def _rows(variations: Variations | None) -> list[tuple[str, Floats, Floats, str]]:
+    if variations is None:
+        return []
+    return list(zip(variations.nuisances, variations.up, variations.down, variations.interpolations, strict=True))
+
+
+def counts_of(channel: TemplateChannel) -> Floats:
+    assert channel.counts is not None
+    return channel.counts
+
+
+def samples_of(channel: TemplateChannel, findings: Findings) -> list[Sample]:
+    """The repeats of a counting channel become its bins."""
+    if isinstance(channel, BinnedChannel) and not channel.extended:
+        findings.refuse(channel.place, f"'extended: false' with the templates of '{channel.name}'")
+    return [_sample(c, channel, findings) for c in channel.components if _is_template(c, findings)]
+
+
+def _is_template(component: Component, findings: Findings) -> bool:
+    is_varying = bool(component.template and component.template.symbols)
+    is_reshaped = component.shifts or component.response is not None or component.floor is not None
+    features = {
+        "the parametric 'shape'": component.shape,
+        "the 'response' systematics": component.response_shifts,
+        "the 'error_nuisances' (Combine's autoMCStats)": component.bin_errors,
+        "the logarithmic 'morphing' (Combine's shapeN)": component.logarithmic and component.shifts,
+        "the morphed or folded template with parameters": is_varying and is_reshaped,
+        "the 'floor' under the 'response'": component.floor is not None and component.response is not None,
+    }
+    for feature in filter(features.get, features):
+        findings.refuse(component.place, f"{feature} of '{component.name}' in a channel of templates")
+    return not any(features.values())
+
+
+def _sample(component: Component, channel: TemplateChannel, findings: Findings) -> Sample:
+    scale, factors = split_product(component.scale)
+    template, own_factors = split_product(component.template or component.events or ONE)
+    shifts, response = _shifts(component, template, findings), component.response
+    if component.floor is not None and not shifts:
+        floored = np.maximum(template, component.floor)
+        template = floored * (template.sum() / floored.sum() if component.keep_sum else 1)
+
+    def counts(values: Floats) -> Floats:
+        return scale * (values if response is None else response @ values) * np.ones(len(counts_of(channel)))
+
+    shifts = [Shift(name, counts(up), counts(down)) for name, up, down in shifts]
+    floor = component.floor if shifts else None
+    return Sample(component, channel, counts(template), own_factors + factors, shifts, floor)
+
+
+def _shifts(component: Component, template: Floats, findings: Findings) -> list[Shift]:
+    if component.shifts is None:
+        return []
+    place, shifts, changed = component.place, [], defaultdict(list)
+    strengths = component.shifts.strengths
+    for i, (name, up, down, code) in enumerate(_rows(component.shifts)):
+        is_linear = np.allclose(up + down, 2 * template, rtol=ROUNDING, atol=0)
+        if strengths is not None and not (strengths == 1).all():
+            up, down = (template + strengths[i] * (side - template) for side in (up, down))
+            code = "strength"
+        if not is_linear:
+            changed[code].append(name)
+        if component.keep_sum and not np.allclose([up.sum(), down.sum()], template.sum(), rtol=1e-12, atol=0):
+            findings.refuse(place, f"'keep_sum' on '{component.name}', as the templates of '{name}' change the sum")
+        shifts.append(Shift(name, up, down))
+    for code, change in _SHAPE_CHANGES.items():
+        findings.approximate(place, f"the shape interpolation {code}", changed[code], change)
+    change = "a shift is multiplied by its 'strength', which gives the same templates at θ = 0 and for large |θ|"
+    findings.approximate(place, "the morphing with a 'strength'", changed["strength"], change)
+    return shifts
+
+
+def split_product(node: Node) -> tuple[Floats, list[Node]]:
+    """A constant and the factors with parameters, whose product is `node`."""
+    number, factors, pending = np.array(1.0), [], [node]
+    while pending:
+        part = pending.pop()
+        if not part.symbols:
+            number = number * evaluate(part)
+        elif part.operation is MULTIPLY and len(factors) < _MOST_FACTORS:
+            pending += reversed(part.arguments)
+        elif part.operation is DIVIDE and not part.arguments[1].symbols:
+            pending += [constant(1) / part.arguments[1], part.arguments[0]]
+        else:
+            factors.append(part)
+    return number, factors
+
+
+def entry_name(symbol: Node) -> str:
+    """Of a scalar symbol, as in Parameter.entry_names."""
+    return symbol.name if symbol.entries is None else f"{symbol.name}[{symbol.entries}]"
