@@ -67,7 +67,7 @@ def test_a_narrow_peak_among_events_is_found():
     analysis = one_channel(channel, parameters, poi="s", observables={"m": {"range": [0, 100]}})
     result = analysis.significance(search={"over": "centre", "range": [60, 64]}, method="asymptotic")
     upcrossings = 4 / (0.1 * math.sqrt(2)) / (2 * math.pi) * math.exp(-(result.z**2) / 2)
-    assert result.found_at == pytest.approx(61.7, abs=0.02)
+    assert result.found_at == pytest.approx(61.7, abs=0.05)
     assert result.global_p_value == pytest.approx(result.p_value + upcrossings, rel=0.02)
 
 

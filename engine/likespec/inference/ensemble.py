@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import field
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import chdtr, chdtri, kolmogorov
@@ -64,7 +64,8 @@ class EnsembleResult(Result):
         ]
 
 
-class _Fit(NamedTuple):
+@dataclass(frozen=True)
+class _Fit:
     """For each toy the fitted value, its error (0 if it has none) and −2Δln L at the truth."""
 
     poi: int

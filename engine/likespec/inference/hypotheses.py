@@ -1,7 +1,7 @@
 """A hypothesis as the parameters that it holds, and the likelihood ratio of two of them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,14 +38,15 @@ def hypothesis(objective: Objective, start: Floats) -> Hypothesis:
     return Hypothesis(replace(objective, data=()), start)
 
 
-class Ratio(NamedTuple):
+@dataclass(frozen=True)
+class Ratio:
     """−2 ln(L₀/L₁) as a statistic of toys."""
 
     null: Hypothesis
     alternative: Hypothesis
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        null, other = self
+        null, other = self.null, self.alternative
         if not other.contains(null):
             return 2 * (null.fit_batch(toys, null.start)[1] - other.fit_batch(toys, other.start)[1])
         points, narrow = null.fit_batch(toys, truth)

@@ -58,7 +58,7 @@ class _Search:
     def __init__(self, study: Study, name: str, ends: list[float]) -> None:
         self.study, self.over = study, study.parameters.index[name]
         start = study.start.copy()
-        start[self.over] = np.clip(start[self.over], *ends)
+        start[self.over] = np.clip(start[self.over], ends[0], ends[1])
         self._whole = hypothesis(_searched(study, self.over, ends), start)
         null = self._whole.holding({study.poi: 0.0, self.over: start[self.over]})
         self.hidden = is_degenerate_at(null, null.start)

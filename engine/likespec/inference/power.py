@@ -124,7 +124,7 @@ class _Test:
         """√q₀ is normal, of unit width, around its value on the Asimov data."""
 
         def chance(value: float) -> Share:
-            delta = asimov_profile(self.study, self.observed, self._truth(value)).possible_at(0.0).delta
+            delta = asimov_profile(self.study, self.observed, value).possible_at(0.0).delta
             return Share(float(ndtr(math.sqrt(delta) + ndtri(self.alpha))), 0.0)
 
         if doubt := self._doubt():

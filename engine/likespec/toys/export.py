@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from likespec.model.channels.binned import fitted_bins
+from likespec.model.channels.event_group import EventGroup
 from likespec.model.channels.event_sum import WEIGHTS
 from likespec.model.likelihood import Dataset, Likelihood
 from likespec.model.term import Data
@@ -22,6 +23,8 @@ def data_tables(spec: Spec, likelihood: Likelihood, data: Dataset) -> dict[str, 
         channels = [spec.channels[name] for name in term.channels]
         if not channels:
             auxiliary.update(zip(term.parameters, own["auxiliary"][0], strict=True))
+        elif isinstance(term, EventGroup):
+            tables |= {file_name(member.channel): _listed(member.channel, part) for member, part in term.split(own)}
         elif "counts" in own:
             tables |= _counted(channels, own["counts"][0])
         else:
