@@ -347,6 +347,23 @@ def test_a_resonance_with_a_tail_in_its_resolution():
     assert_derivatives(likelihood, likelihood.observed)
 
 
+def test_a_large_batch_of_convolutions():
+    likelihood = unbinned(
+        CASES["smeared twice"]._replace(shape={"convolve": [normal("m", 1), normal(0, "s")]})
+    ).likelihood()
+    points = likelihood.parameters.start * np.linspace(1, 1.2, 130)[:, None]
+    batch, single = (likelihood.evaluate(own, likelihood.observed, Order.HESSIAN) for own in (points, points[:1]))
+    np.testing.assert_allclose(batch.hessian[0], single.hessian[0], atol=1e-9)
+
+
+def test_a_smeared_exponential_that_overflows_outside_its_range():
+    def nll(shape):
+        return likespec.load(spec_of(Case(shape, {}, None, (1000, 1060)), kind="unbinned", data=[1001, 1050])).nll()
+
+    falling = {"exponential": {"slope": -1}}
+    assert nll({"convolve": [falling, normal(0, 2)]}) == pytest.approx(nll(falling), abs=1e-7)
+
+
 def test_default_bandwidth_and_many_events():
     events = np.random.default_rng(2).normal(size=20_000)
     bandwidth = 0.9 * min(events.std(), stats.iqr(events) / 1.34) * len(events) ** -0.2

@@ -37,7 +37,7 @@ class Outliner:
         steps = np.concatenate([found[: self._step_count], self._knots])
         marks = np.unique(found) if len(found) or len(self._knots) else np.zeros(1)
         points = (marks[:, None, None] + _OFFSETS).reshape(-1, _OFFSETS.shape[1])
-        heights = np.abs(np.broadcast_to(self._height([points, *scalars])[0], points.shape))
+        heights = np.abs(np.broadcast_to(self._height([points, *scalars])[0], points.shape)).clip(0, 1e250)
         ladders = [_ladder(mark, *side) for mark, *side in zip(np.repeat(marks, 2), points, heights, strict=True)]
         scales = [
             abs(ladder[0] - mark) for mark, ladder in zip(np.repeat(marks, 2), ladders, strict=True) if len(ladder)
@@ -71,7 +71,7 @@ def _ladder(mark: float, points: Floats, heights: Floats) -> Floats:
         return points[:0]
     changed = ~(np.abs(heights - heights[0]) <= 0.3 * np.maximum(heights, heights[0]))
     if heights[0] == 0 or changed[1]:  # it rises from 0 or falls from a pole: start where it has some weight
-        masses = np.nan_to_num(heights * distances, posinf=0)
+        masses = np.nan_to_num(heights * distances)
         falls = np.flatnonzero(masses[1:] < masses[:-1])
         changed &= masses > 1e-9 * masses[falls[0]] if len(falls) else True
     return points[np.argmax(changed) : present[-1] + 2] if changed.any() else points[:0]

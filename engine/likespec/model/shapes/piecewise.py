@@ -16,6 +16,7 @@ _NEGLIGIBLE = 1e-100  # of the highest value
 _MOST_ROUNDS = 30
 # For speed, each panel is cut into cells that need a lower degree for the same accuracy.
 _CELLS, _CELL_ORDER = 16, 7
+_FEW_PANELS = 128  # the cells of so few are quick to redo, and a batch of toys has thousands of such tables
 _CELL_NODES = (legendre.leggauss(_CELL_ORDER)[0] + 1) / 2
 
 
@@ -89,7 +90,7 @@ class Piecewise:
         scaled = place * _CELLS
         cell = scaled.astype(np.intp)
         within = scaled - cell
-        *lower, highest = self._powers
+        *lower, highest = self._kept_powers if len(self.values) > _FEW_PANELS else self._powers()
         total = highest.take(cell, mode="clip")
         for coefficients in reversed(lower):
             total *= within
@@ -97,6 +98,9 @@ class Piecewise:
         return total
 
     @cached_property
+    def _kept_powers(self) -> Floats:
+        return self._powers()
+
     def _powers(self) -> Floats:
         padded = np.zeros((len(self.values) + 2, ORDER))
         padded[1:-1] = self.values

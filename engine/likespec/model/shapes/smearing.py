@@ -31,6 +31,7 @@ _MOST_PANELS = 8192
 _MOST_PIECES = 4_000_000
 _BLOCK = 512  # pieces at a time, to stay in cache
 _KEPT = 3
+_LARGE_BATCH = 128
 
 
 class Pieces(NamedTuple):
@@ -131,7 +132,7 @@ class Smearing(Tabulated):
         if key not in self._recent:
             if len(self._recent) >= self._capacity:
                 del self._recent[next(iter(self._recent))]
-            self._recent[key] = _Smeared(self, list(np.array(values)))
+            self._recent[key] = _Smeared(self, list(np.array(values)), is_eager=batch > _LARGE_BATCH)
         return self._recent[key]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -139,9 +140,11 @@ class Smearing(Tabulated):
 
 
 class _Smeared:
-    """The tables at one set of parameters. Those of the derivatives are made when first asked for."""
+    """The tables at one set of parameters. Those of the derivatives are made when first asked for, or at once if
+    the pieces that they need would take too much memory meanwhile.
+    """
 
-    def __init__(self, plan: Smearing, scalars: list[Any]) -> None:
+    def __init__(self, plan: Smearing, scalars: list[Any], *, is_eager: bool) -> None:
         self._plan, self._scalars = plan, scalars
         span = plan.upper - plan.lower if math.isfinite(plan.upper - plan.lower) else 1.0
         self._f, self._g = (outliner(scalars, span) for outliner in plan.outliners)
@@ -158,6 +161,10 @@ class _Smeared:
         pieces = _joined(self._found)
         self._pieces = pieces._replace(column=column[pieces.column]).only(column[pieces.column] >= 0)
         self._found = []
+        if is_eager:
+            for keys, program in plan.derivatives:
+                self._differentiate(keys, program)
+            del self._pieces
 
     @property
     def _horizon(self) -> float:
