@@ -157,7 +157,7 @@ def constant(value: Any) -> Node:
     if isinstance(value, np.ndarray | list | tuple) and np.ndim(value):
         array = np.asarray(value)
         array = array if array.dtype.kind in "fcU" else array.astype(float)
-        key: tuple[Any, Any] = ("array", id(array))
+        key: Any = ("array", id(array))
         return _interned.get(key) or _create(key, CONSTANT, array, len(array), True)
     if isinstance(value, str):
         value = np.str_(value)
