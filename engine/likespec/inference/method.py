@@ -9,6 +9,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.inference.study import Study
 from likespec.model import poisson
+from likespec.model.channels.event_group import ungrouped
 from likespec.model.term import Data, Evaluation, Order, Term
 from likespec.toys.engine import seed_or_default
 from likespec.toys.tails import affordable_toys, most_toys
@@ -74,7 +75,7 @@ def effective_events(study: Study, first: Floats, second: Floats) -> float:
     """
     variance = third = 0.0
     with np.errstate(all="ignore"):
-        for term in study.likelihood.terms:
+        for term in ungrouped(study.likelihood.terms):
             forth, back = _divergences(term, first, second)
             variance, third = variance + float((forth + back).sum()), third + 6 * float(np.abs(forth - back).sum())
     if not math.isfinite(variance + third):

@@ -6,6 +6,7 @@ import numpy as np
 
 from likespec.model.channels.binned import MultinomialBins, PoissonBins
 from likespec.model.channels.binomial import Binomial
+from likespec.model.channels.event_group import grouped
 from likespec.model.channels.measurements import gaussian_term
 from likespec.model.channels.unbinned import Events
 from likespec.model.likelihood import Likelihood
@@ -31,7 +32,7 @@ def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Lik
     terms = _channel_terms([channel for channel in chosen if not channel.blind], table, is_alone)
     blind = _channel_terms([channel for channel in chosen if channel.blind], table, is_alone)
     terms += [_blinded(term, table) for term in blind]
-    return Likelihood(table, [*terms, *pull_terms(table, spec.correlations)])
+    return Likelihood(table, [*grouped(terms), *pull_terms(table, spec.correlations)])
 
 
 def _channel_terms(channels: Sequence[Channel], table: ParameterTable, is_alone: bool) -> list[Term]:

@@ -10,6 +10,7 @@ from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node, constant, symbol
 from likespec.expressions.integrals import features
 from likespec.model.channels.binned import PoissonBins
+from likespec.model.channels.event_group import EventGroup
 from likespec.model.channels.event_sum import WEIGHTS
 from likespec.model.channels.unbinned import Events
 from likespec.model.derived import Derived
@@ -27,7 +28,7 @@ class Spectrum(NamedTuple):
 
 
 class Peak(NamedTuple):
-    channel: str
+    channels: list[str]  # several if they are in one group, whose events are then looked at together
     observable: str
     place: Derived
     width: Derived
@@ -38,7 +39,7 @@ class Landscape:
         self._terms, self._table = likelihood.terms, likelihood.parameters
         self._channels: dict[str, tuple[int, Any]] = {}
         for position, term in enumerate(likelihood.terms):
-            specs = term.specs if isinstance(term, PoissonBins | Events) else ()
+            specs = term.specs if isinstance(term, PoissonBins | Events | EventGroup) else ()
             self._channels |= {channel.name: (position, channel) for channel in specs}
 
     @cached_property
@@ -52,20 +53,25 @@ class Landscape:
     @cached_property
     def peaks(self) -> list[Peak]:
         """The peaks whose place or width depends on a parameter without a pull term."""
-        found = {}
-        for _, channel in self._channels.values():
+        found: dict[Any, Peak] = {}
+        for position, channel in self._channels.values():
             for component in channel.components:
                 for name, place, width in _peaks_in(component.shape, channel):
                     symbols = place.symbols | width.symbols
-                    if all(free.name in self._table.index for free in symbols) and not all(
-                        self._table.has_pull_term[self._table.positions(free)] for free in symbols
-                    ):
-                        found[channel.name, name, place, width] = None
-        return [Peak(c, x, Derived(place, self._table), Derived(width, self._table)) for c, x, place, width in found]
+                    if not all(free.name in self._table.index for free in symbols):
+                        continue
+                    movers = frozenset(s for s in symbols if not self._table.has_pull_term[self._table.positions(s)])
+                    is_grouped = isinstance(self._terms[position], EventGroup)
+                    key = (position, name, movers) if is_grouped else (channel.name, name, place, width)
+                    if movers and key not in found:
+                        found[key] = Peak([], name, Derived(place, self._table), Derived(width, self._table))
+                    if movers and channel.name not in found[key].channels:
+                        found[key].channels.append(channel.name)
+        return list(found.values())
 
     def spectrum(self, peak: Peak, point: Floats, data: Dataset) -> Spectrum | None:
         """Data and expectation along a peak's observable."""
-        position, channel = self._channels[peak.channel]
+        position, channel = self._channels[peak.channels[0]]
         term, own = self._terms[position], data[position]
         if isinstance(term, PoissonBins):
             first, fitted = term.starts[term.channels.index(channel.name)], np.arange(channel.bins)
@@ -74,12 +80,16 @@ class Landscape:
             counts[fitted] = own["counts"][0, first : first + len(fitted)]
             expected[fitted] = term.expected(point, own)[first : first + len(fitted)]
             return Spectrum(channel.edges, counts, expected)
-        assert isinstance(term, Events)
-        events = own[peak.observable][0]
+        assert isinstance(term, Events | EventGroup)
+        rows = np.array([term.channels.index(name) for name in peak.channels])
+        if isinstance(term, EventGroup):
+            events, weights = term.pooled(rows, peak.observable, own)
+        else:
+            events, weights = own[peak.observable][0], own[WEIGHTS][0] if WEIGHTS in own else None
         if len(channel.observables) > 1 or len(events) < 2:
             return None
         stride = 1 + len(events) // _MOST_HISTOGRAMMED
-        events, weights = events[::stride], own[WEIGHTS][0, ::stride] if WEIGHTS in own else None
+        events, weights = events[::stride], None if weights is None else weights[::stride]
         edges = np.linspace(events.min(), events.max(), _HISTOGRAM_BINS + 1)
         step = edges[1] - edges[0]
         if not step > 0:
@@ -88,9 +98,12 @@ class Landscape:
             np.minimum((events - edges[0]) // step, _HISTOGRAM_BINS - 1).astype(int), weights, _HISTOGRAM_BINS
         )
         x = edges[0] + step * (np.arange(2 * _HISTOGRAM_BINS) + 0.5) / 2
-        expected = term.density(point, {peak.observable: x}, own)
-        if channel.fit_ranges:
-            expected = expected * np.any([(low <= x) & (x <= high) for low, high in channel.fit_ranges], axis=0)
+        density = term.densities if isinstance(term, EventGroup) else term.density
+        parts = np.atleast_2d(density(point, {peak.observable: x}, own))
+        for row in rows:
+            if ranges := term.specs[row].fit_ranges:
+                parts[row] *= np.any([(low <= x) & (x <= high) for low, high in ranges], axis=0)
+        expected = parts[rows].sum(axis=0)
         return Spectrum(edges, counts, expected.reshape(-1, 2).mean(axis=1) * step / stride)
 
     def movers(self, function: Derived, free: Mask) -> Indices:

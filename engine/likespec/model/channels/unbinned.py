@@ -21,7 +21,7 @@ from likespec.model.term import Data, Evaluation, Order, Term, Yields
 from likespec.problems import Problem
 from likespec.spec.types import UnbinnedChannel
 
-_BARRIER = "#barrier"
+BARRIER = "#barrier"
 _THINNING_STARTS = 50_000
 _THINNED_SIZE = 8192
 
@@ -43,6 +43,7 @@ class Events(Term):
         bodies_of_scalars = rewrite(bodies, dict(zip(arguments, scalars[2 * count :], strict=True)).get)
         density = sum((height * body for height, body in zip(scalars, bodies_of_scalars, strict=False)), ZERO)
         self._sum = EventSum(density, [stream(x.name) for x in channel.observables], scalars)
+        self.density_node, self.scalar_nodes = density, nodes
         self._heights, self._totals = slice(0, count), slice(count, 2 * count)
 
         self._norms = [component.norms for component in channel.components]
@@ -87,10 +88,10 @@ class Events(Term):
             elif order is Order.HESSIAN:
                 hessian[:, self._totals, self._totals] -= (count / expected**2)[:, None, None]
             gradient[:, self._totals] += (count / expected)[:, None]
-        if _BARRIER in data:
+        if BARRIER in data:
             barrier = self._sum(scalars.value, self._guards, order, floor=1e-300)
             for own, part in zip(sums, barrier, strict=True):
-                own += data[_BARRIER][0, 0] * part
+                own += data[BARRIER][0, 0] * part
         elif self._may_be_negative or (scalars.value[:, self._heights] < 0).any():
             value[(self._sum.density(scalars.value, self._guards) < 0).any(axis=1)] = np.inf
         total.value += value
@@ -213,7 +214,7 @@ class Events(Term):
         return None
 
     def softened(self, data: Data, strength: float) -> Data:
-        return {**data, _BARRIER: np.full((1, 1), strength / self._guards[self.channel.observables[0].name].size)}
+        return {**data, BARRIER: np.full((1, 1), strength / self._guards[self.channel.observables[0].name].size)}
 
     def edges(self, point: Floats, data: Data, strength: float) -> list[str]:
         scalars = np.repeat(self._at(point[None], 0).value, 2, axis=0)
@@ -226,7 +227,7 @@ class Events(Term):
 
     def thinned(self, data: Data) -> Data | None:
         size = data[self.channel.observables[0].name].shape[1]
-        if size < _THINNING_STARTS or _BARRIER in data:
+        if size < _THINNING_STARTS or BARRIER in data:
             return None
         stride = min(size // _THINNED_SIZE, 64) | 1
         sample = {key: np.ascontiguousarray(column[:, ::stride]) for key, column in data.items()}
