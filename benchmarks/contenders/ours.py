@@ -61,7 +61,12 @@ def limit(model: str) -> Attempts:
 def impacts(model: str) -> Attempts:
     analysis = likespec.load(model)
     yield Attempt(
-        "", lambda: {name: [one.prefit_up, one.prefit_down] for name, one in analysis.impacts().impacts.items()}
+        "",
+        lambda: {
+            name: [one.prefit_up, one.prefit_down]
+            for name, one in analysis.impacts().impacts.items()
+            if None not in (one.prefit_up, one.prefit_down)
+        },
     )
 
 

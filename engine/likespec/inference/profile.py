@@ -15,10 +15,13 @@ from likespec.inference.study import LowerMinimum, Study, check_not_below
 from likespec.minimize.factor import Factor, natural_scale
 from likespec.minimize.grid import lowest_minimum
 from likespec.minimize.objective import Minimum, Objective
+from likespec.minimize.other_minima import all_minima
 from likespec.minimize.search import Infeasible
 from likespec.model.derived import Derived
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError
+
+_EXPLORED_EVERY = 0.7  # standard deviations along the profile
 
 
 class Conditional(NamedTuple):
@@ -30,6 +33,7 @@ class Conditional(NamedTuple):
     curvature: float
     point: Floats
     tangent: Floats  # how the point moves with the value
+    has_rivals: bool = False  # other minima were found at this value
 
     def signed_root(self, side: float = 1.0) -> tuple[float, float]:
         """√delta, which is nearly straight, and its slope towards `side`."""
@@ -60,6 +64,7 @@ class Profile:
         self._held = objective.holding(position)
         self.centre = self._conditional(best)
         self._known = [self.centre]
+        self._explored = [0.0]
 
     def _conditional(self, minimum: Minimum) -> Conditional:
         position, hessian = self.position, minimum.hessian
@@ -94,9 +99,14 @@ class Profile:
         moves = np.abs(starts[0] - starts[1]) * self._scale
         if moves.max() > 10 and self._held.value(starts[1]) < self._held.value(self._held.within_bounds(starts[0])):
             starts.reverse()
-        minimum = lowest_minimum(self._held, *starts)
-        check_not_below(self.best, minimum)
-        return self._conditional(minimum)
+        minima = [lowest_minimum(self._held, *starts)]
+        # Another valley can come to lie lower than the one that is followed, but not within a short way.
+        root = math.copysign(math.sqrt(2 * max(minima[0].value - self.best.value, 0)), value - self.centre.at)
+        if min(abs(root - explored) for explored in self._explored) > _EXPLORED_EVERY:
+            self._explored.append(root)
+            minima = all_minima(self._held, minima[0].point, minima[0])
+        check_not_below(self.best, minima[0])
+        return self._conditional(minima[0])._replace(has_rivals=len(minima) > 1)
 
     @cached_property
     def _scale(self) -> Floats:

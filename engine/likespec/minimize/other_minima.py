@@ -23,6 +23,9 @@ from likespec.problems import InferenceError
 _MOST_ROUNDS = 4
 _MOST_PROBED = 16
 _MOST_FITTED = 6
+_TRUSTED_GAIN = 0.5
+_BENT = 0.6
+_CONVEX = 0.6
 _CLEAR_PEAK = 7.0  # standard deviations, above which a fluctuation cannot fit better
 
 _landscape_of = lru_cache(maxsize=4)(Landscape)
@@ -84,23 +87,24 @@ def _mirrored_starts(landscape: Landscape, base: Minimum, factor: Factor) -> lis
     moved, rows = np.tile(suspects, 3), np.arange(3 * len(suspects))
     probes = np.tile(point, (len(moved), 1))
     probes[rows, moved] = targets
-    probes = np.clip(probes, objective.lower, objective.upper, where=objective.free, out=probes)
+    probes = objective.within_bounds(probes)
     total = objective.likelihood.evaluate(probes, objective.data, Order.GRADIENT)
 
-    # One Newton step with the Hessian of the minimum estimates where the other parameters would settle.
-    gradient = np.where(base.interior, np.nan_to_num(total.gradient), 0)
-    columns = root[moved] @ root.T
-    variances, distances = columns[rows, moved], targets - point[moved]
+    # A Newton step with the Hessian of the minimum estimates where the other parameters would settle.
+    gradient = np.where(base.interior & np.isfinite(total.gradient), total.gradient, 0)
+    columns = np.tile(root[suspects] @ root.T, (3, 1))
     steps = -(gradient @ root) @ root.T - gradient * factor.lone_variances()
-    slopes = -steps[rows, moved] / variances  # of the profile
-    steps += columns * slopes[:, None]
-    rises = total.value - base.value + 0.5 * (gradient * steps).sum(axis=1)
-    # In a convex valley the rise is positive and the slope is steeper than the chord.
-    convexity = np.minimum(slopes * distances / np.maximum(rises, 1e-9), 2 + 4 * np.sign(rises))
-    worth = np.flatnonzero(np.isfinite(total.value) & (convexity < 1.15))
-    best_of_each = {int(moved[row]): row for row in worth[np.argsort(-convexity[worth])]}
-    chosen = sorted(best_of_each.values(), key=lambda row: rises[row])[:_MOST_FITTED]
-    return [probes[row] for row in chosen]
+    slopes, distances = -steps[rows, moved] / columns[rows, moved], targets - point[moved]
+    gains = -0.5 * np.vecdot(gradient, steps + columns * slopes[:, None])
+    raw_rises = total.value - base.value
+    rises = raw_rises - gains
+    # In one convex valley the profile's slope is steeper than its chord. Another valley matters if it may be as deep.
+    is_odd = ((slopes * distances < _CONVEX * rises) & (rises - slopes**2 < 0.1)) | (rises < 0.02)
+    # A long step makes a poor estimate. Then what counts is whether the nuisance is far from linear.
+    bend = np.abs(np.log(np.abs(raw_rises / (0.5 * base.hessian.diagonal()[moved] * distances**2))))
+    is_worth = np.isfinite(rises) & np.where(gains < np.maximum(_TRUSTED_GAIN, raw_rises / 4), is_odd, bend > _BENT)
+    lowest_of_each = {moved[row]: row for row in np.argsort(-raw_rises) if is_worth[row]}
+    return [probes[row] for row in sorted(lowest_of_each.values(), key=lambda row: -bend[row])[:_MOST_FITTED]]
 
 
 def _peak_starts(

@@ -110,33 +110,31 @@ class _Code4:
         self.columns = columns
         self._log_up, self._log_down = rise, fall = np.log(up), np.log(down)
         targets = np.stack([up - 1, down - 1, up * rise, -down * fall, up * rise**2, down * fall**2], axis=1)
-        # The last two rows give the slopes of ln κ beyond ±1, where the polynomial is switched to 1.
-        rows = [np.ones_like(up)[:, None], _MATCHING @ targets, rise[:, None], -fall[:, None]]
-        self._coefficients = np.concatenate(rows, axis=1)
+        # Rows: the powers of θ, which are zero outside ±1, and whether θ is above and below. Out there the
+        # polynomial is switched to 1, and its derivatives to those of the exponential that takes over.
+        tables = np.zeros((3, len(columns), 9, up.shape[1]))
+        tables[0, :, [0, 7, 8]] = 1
+        tables[0, :, 1:7] = _MATCHING @ targets
+        for order in (1, 2):
+            tables[order, :, :6] = tables[order - 1, :, 1:7] * _EXPONENTS[1:, None]
+            tables[order, :, 7], tables[order, :, 8] = rise**order, (-fall) ** order
+        self._tables = tables
 
-    def at(self, theta: Floats, derivatives: int) -> tuple[Floats, Floats, Floats, Floats]:
-        """Their product; κ′/κ and κ″/κ as (columns, points, components); and where θ is inside ±1."""
+    def at(self, theta: Floats, derivatives: int) -> tuple[Floats, Floats]:
+        """Their product, and κ′/κ and κ″/κ as (order, columns, points, components)."""
         x = theta.T[self.columns]
-        above, below = x >= 1, x <= -1
-        inside = ~(above | below)
-        basis = np.zeros((9, derivatives + 1, *x.shape))
-        powers = basis[:7, 0]
-        powers[0] = 1
-        powers[1:] = x * inside
-        np.multiply.accumulate(powers, axis=0, out=powers)
-        if derivatives >= 1:
-            basis[1:7, 1] = powers[:6] * _EXPONENTS[1:, None, None]
-            basis[1, 1], basis[7, 1], basis[8, 1] = inside, above, below
-        if derivatives >= 2:
-            basis[2:7, 2] = basis[1:6, 1] * _EXPONENTS[2:, None, None]
-        by_column = np.ascontiguousarray(basis.transpose(2, 1, 3, 0)).reshape(len(x), -1, 9)
-        results = (by_column @ self._coefficients).reshape(len(x), derivatives + 1, len(theta), -1)
-        factors = results[:, 0]
-        product = factors.prod(axis=0)
-        if not inside.all():
-            product *= np.exp((x * above).T @ self._log_up - (x * below).T @ self._log_down)
-        ratios = results[:, 1:] / factors[:, None]
-        return product, ratios[:, 0] if derivatives else ratios, ratios[:, -1] if derivatives else ratios, inside
+        basis = np.empty((9, *x.shape))
+        basis[7], basis[8] = x >= 1, x <= -1
+        basis[0] = 1 - basis[7] - basis[8]
+        basis[1] = x * basis[0]
+        basis[2] = basis[1] * basis[1]
+        np.multiply(basis[1:3], basis[2], out=basis[3:5])
+        np.multiply(basis[3:5], basis[2], out=basis[5:7])
+        results = basis.transpose(1, 2, 0) @ self._tables[: derivatives + 1]
+        product = np.multiply.reduce(results[0])
+        if np.count_nonzero(basis[0]) < x.size:
+            product *= np.exp((x * basis[7]).T @ self._log_up - (x * basis[8]).T @ self._log_down)
+        return product, np.divide(results[1:], results[0], out=results[1:])
 
 
 class NormFactors(Field):
@@ -164,7 +162,7 @@ class NormFactors(Field):
         value = np.exp(exponent.value) if exponent else np.ones((len(theta), self.size))
         code4 = self._code4
         if code4:
-            product, slopes, bends, inside = code4.at(theta, derivatives)
+            product, ratios = code4.at(theta, derivatives)
             value *= product
         memo: list[Floats] = []
 
@@ -172,7 +170,7 @@ class NormFactors(Field):
             if not memo:
                 memo.append(np.zeros((len(theta), self.size, theta.shape[1])))
                 if code4:
-                    memo[0][:, :, code4.columns] = slopes.transpose(1, 2, 0)
+                    memo[0][:, :, code4.columns] = ratios[0].transpose(1, 2, 0)
                 if exponent:
                     memo[0] += exponent.jacobian
             return memo[0]
@@ -182,7 +180,7 @@ class NormFactors(Field):
             if exponent:
                 exponent.add_gradient(weights, out)
             if code4:
-                out[:, code4.columns] += np.einsum("jtc,tc->tj", slopes, weights)
+                out[:, code4.columns] += np.vecdot(ratios[0], weights).T
 
         def add_curvature(weights: Floats, out: Floats) -> None:
             weights = weights * value
@@ -190,7 +188,6 @@ class NormFactors(Field):
             if exponent:
                 exponent.add_curvature(weights, out)
             if code4:
-                log_bends = np.einsum("jtc,tc->tj", bends - slopes * slopes, weights)
-                out[:, code4.columns, code4.columns] += log_bends * inside.T
+                out[:, code4.columns, code4.columns] += np.vecdot(ratios[1] - ratios[0] ** 2, weights).T
 
         return Expansion(value, lambda: log_jacobian() * value[:, :, None], add_gradient, add_curvature)
