@@ -34,6 +34,13 @@ channels:
     measured: v
     model: mu * t + b
     sigma: s
+  blurred:
+    kind: gaussian
+    data: {columns: {t: [1, 2, 3], v: [1, 2, 3]}}
+    measured: v
+    model: mu * t
+    sigma: 0.3
+    column_errors: {t: 0.2}
   turn_on:
     kind: binomial
     data: {columns: {t: [1, 2], k: [3, 8], n: [10, 20]}}
@@ -46,6 +53,7 @@ channels:
     data: [[1, 0.5], [2, 0.1]]
     signal: {s: {yield: 30 * mu, shape: {product: {x: {exponential: {slope: slope}}, y: uniform}}}}
   rare: {kind: unbinned, observable: x, data: [], signal: {s: {yield: 1e-9 * mu, shape: uniform}}}
+  more_$(i): {for: {i: [1, 2, 3]}, kind: unbinned, observable: x, data: [3], signal: {s: {yield: 9 * mu, shape: uniform}}}
 inferences: {best: {kind: fit}}
 """
 

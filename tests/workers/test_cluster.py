@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import worker_tasks as tasks
+import likespec
 from likespec import InputError
 from likespec.workers import cluster
 from likespec.workers.pool import Workers
@@ -55,6 +56,21 @@ def test_another_version_is_refused(dask, monkeypatch):
     monkeypatch.setattr(cluster, "code_version", lambda: f"0.0.{os.getpid()}")
     with pytest.raises(InputError, match=r"the worker at tcp://127.0.0.1:\d+ has likespec .* but this is likespec"):
         Workers(scheduler=dask[0]).map(pow, 2, [1])
+
+
+def test_an_inference_gives_the_same_numbers_as_one_process(dask):
+    channel = {"kind": "counting", "data": 20, "signal": {"all": {"yield": "a", "systematics": {"k": "10%"}}}}
+    spec = {
+        "likespec": 1,
+        "poi": "a",
+        "parameters": {"a": 20},
+        "nuisances": {"k": "normal"},
+        "channels": {"c": channel},
+    }
+    remote = likespec.load(spec, scheduler=dask[0])
+    values = remote.ensemble(toys=9000).values
+    remote.workers.close()
+    np.testing.assert_array_equal(values, likespec.load(spec).ensemble(toys=9000).values)
 
 
 def test_the_numbers_survive_the_death_of_a_worker(dask, tmp_path):

@@ -1,5 +1,6 @@
 """The workers of a Dask cluster."""
 
+import logging
 import secrets
 import sys
 import threading
@@ -28,7 +29,7 @@ class Cluster:
             self._client = Client(address, timeout=_CONNECTION_TIMEOUT, set_as_default=False)
         except (OSError, ValueError) as error:
             raise mistake(_PLACE, f"no Dask scheduler answers at '{address}': {error}") from None
-        self.close = weakref.finalize(self, self._client.close)
+        self.close = weakref.finalize(self, _leave, self._client)
         versions = self._client.run(code_version, on_error="return")
         for worker, version in versions.items():
             _check_version(f"the worker at {worker}", version, code_version())
@@ -54,6 +55,16 @@ class Cluster:
             raise WorkersLost("one task ended several Dask workers, as happens when their memory runs out") from None
         except (CancelledError, OSError):
             raise WorkersLost("the connection to the Dask scheduler was lost; run again to go on") from None
+
+
+def _leave(client: Any) -> None:
+    """A client that is still trying to reach a lost scheduler logs a traceback when it is closed."""
+    logger = logging.getLogger("distributed.client")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        client.close()
+    finally:
+        logger.disabled = was_disabled
 
 
 class _Box:
