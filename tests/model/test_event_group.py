@@ -12,6 +12,7 @@ from likespec.model import build
 from likespec.model.channels.event_group import EventGroup, ungrouped
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import Order
+from likespec.toys import engine
 from likespec.toys.export import data_tables
 
 PEAKS = [
@@ -116,6 +117,7 @@ def test_inferences_and_generated_data_do_not_change(monkeypatch):
         numbers = [best.nll, best.parameters["m"].value, best.parameters["s"].error, test.observed]
         return numbers, data_tables(analysis.spec, likelihood, toy)
 
+    monkeypatch.setattr(engine, "chunk_size", lambda *_: 128)  # which decides the random numbers
     numbers, tables = answers()
     monkeypatch.setattr(build, "grouped", list)
     expected_numbers, expected_tables = answers()
