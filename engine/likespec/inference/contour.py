@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.inference.contour_toys import Level, ToyRegion, fits_for_each_toy
+from likespec.inference.method import LEAST_FOR_INTERVALS, Verdict, by_events, choose
 from likespec.inference.plane import PlaneRegion
-from likespec.inference.result import Cell, Result, Table, result
+from likespec.inference.result import Cell, Table, result
 from likespec.inference.study import Study
 from likespec.inference.surface import Height, Surface
+from likespec.inference.toy_result import MethodResult, drawn
 from likespec.inference.valleys import other_valleys
 from likespec.minimize.covariance import factorised
 from likespec.minimize.grid import GridSearch
@@ -25,13 +29,13 @@ class Region:
     cl: float
     area: float
     paths: list[list[tuple[float, float]]]  # closed; anticlockwise around the region and clockwise around holes
+    area_error: float | None = None  # the Monte Carlo error
 
 
 @result
-class ContourResult(Result):
+class ContourResult(MethodResult):
     kind: ClassVar[str] = "contour"
     pois: list[str]  # the two parameters, in the order of each point's coordinates
-    method: str
     best: list[float]  # their best values
     regions: list[Region]
 
@@ -39,7 +43,8 @@ class ContourResult(Result):
         rows: list[Sequence[Cell]] = []
         for region in self.regions:
             extents = [f"{axis.min():.5g} to {axis.max():.5g}" for axis in np.concatenate(region.paths).T]
-            rows.append((f"{100 * region.cl:.4g}%", f"{region.area:.4g}", *extents, len(region.paths)))
+            area = f"{region.area:.4g}" + (f" ± {region.area_error:.2g}" if region.area_error else "")
+            rows.append((f"{100 * region.cl:.4g}%", area, *extents, len(region.paths)))
         return [Table(("CL", "area", *self.pois, "paths"), rows)]
 
 
@@ -52,15 +57,47 @@ def run(
     seed: int | None = None,
 ) -> ContourResult:
     study.require_likelihood("a contour")
-    if method == "toys" or (method == "auto" and toys):
-        raise InferenceError("contours from pseudo-experiments are not available; use 'method: asymptotic'")
     surface = Surface(_best(study), _positions(study, pois))
     search = GridSearch(study.objective, surface.best.point)
     valleys = [surface.centre, *(surface.remember(minimum) for minimum in other_valleys(study, search))]
-    regions = [_region(study, surface, valleys, search, own) for own in np.atleast_1d(cl).tolist()]
-    return ContourResult(
-        pois=list(pois), method="asymptotic", best=surface.best.point[surface.positions].tolist(), regions=regions
+    trace, levels = partial(_traced, surface, valleys, search), np.atleast_1d(cl).tolist()
+    planes = [trace(_chi_square_level(own)) for own in levels]
+    widest = planes[int(np.argmax(levels))]
+    plan = choose(study, method, toys, seed, lambda: _verdict(study, surface, widest), fits_for_each_toy(study))
+    best = surface.best.point[surface.positions].tolist()
+    if not plan.uses_toys:
+        for name in _cutting_bounds(surface, widest):
+            study.notes.append(f"a bound of '{name}' cuts a region; near it the χ² levels hold only roughly")
+        regions = [_region(own, plane) for own, plane in zip(levels, planes, strict=True)]
+        return ContourResult(pois=list(pois), method="asymptotic", best=best, regions=regions)
+    toy_region, regions = ToyRegion(study, surface, valleys, trace, plan), []
+    for own, plane in zip(levels, planes, strict=True):
+        plane, error = toy_region.at(own, plane, _chi_square_level(own))
+        regions.append(_region(own, plane, error))
+    return ContourResult(pois=list(pois), best=best, regions=regions, **drawn(plan, toy_region.finish()))
+
+
+def _region(cl: float, plane: PlaneRegion, area_error: float | None = None) -> Region:
+    return Region(
+        cl=cl,
+        area=plane.area,
+        paths=[[(x, y) for x, y in path.tolist()] for path in plane.paths],
+        area_error=area_error,
     )
+
+
+def _chi_square_level(cl: float) -> Level:
+    return lambda place: (-2 * math.log1p(-cl), np.zeros(2))
+
+
+def _verdict(study: Study, surface: Surface, plane: PlaneRegion) -> Verdict:
+    if names := _cutting_bounds(surface, plane):
+        return Verdict(False, f"a bound of '{names[0]}' cuts a region")
+    if len(plane.paths) > 1:
+        return Verdict(False, "a region has islands or holes")
+    path = plane.paths[0]
+    extremes = path[[*path.argmin(axis=0), *path.argmax(axis=0)]]
+    return by_events(study, [(surface.best.point, surface.at(end).point) for end in extremes], LEAST_FOR_INTERVALS)
 
 
 def _best(study: Study) -> Minimum:
@@ -74,36 +111,38 @@ def _best(study: Study) -> Minimum:
     return study.certified_best()[0]
 
 
-def _region(study: Study, surface: Surface, valleys: list[Height], search: GridSearch, cl: float) -> Region:
-    level = -2 * math.log1p(-cl)  # the quantile of χ² with two degrees of freedom
+def _traced(surface: Surface, valleys: list[Height], search: GridSearch, level: Level) -> PlaneRegion:
+    """The region where delta is below a level, which may vary from place to place."""
 
     def excess(place: Floats) -> tuple[float, Floats]:
         """In terms of √delta, which is nearly a cone."""
-        height = surface.at(place)
-        root = math.sqrt(height.delta / level)
-        return root - 1, height.gradient / (2 * level * max(root, 1e-9))
+        height, (critical, slope) = surface.at(place), level(place)
+        root = math.sqrt(height.delta / critical)
+        return root - 1, (height.gradient - root**2 * slope) / (2 * critical * max(root, 1e-9))
+
+    def level_at(point: Floats) -> float:
+        return level(point[surface.positions])[0]
 
     plane = PlaneRegion(excess, surface.lower, surface.upper, surface.names)
     is_rough = bool(surface.best.edges)  # there the curvature is that of a barrier
     for valley in valleys:
-        if valley.delta < level:
-            plane.settle(valley.point[surface.positions], surface.frame(valley, level), is_rough)
-    frame = surface.frame(surface.centre, level)
+        if valley.delta < level_at(valley.point):
+            plane.settle(valley.point[surface.positions], surface.frame(valley, level_at(valley.point)), is_rough)
+    frame = surface.frame(surface.centre, level_at(surface.best.point))
     for point, depth in zip(search.points, search.depths, strict=True):
-        if plane.contains(point[surface.positions]) != (2 * (depth - surface.best.value) < level):
+        if plane.contains(point[surface.positions]) != (2 * (depth - surface.best.value) < level_at(point)):
             plane.settle(point[surface.positions], frame)
     for middle in [(path.min(axis=0) + path.max(axis=0)) / 2 for path in plane.paths]:  # a ring needs no grid
         if plane.contains(middle):
             plane.settle(middle, frame)
-    _note_bounds(study, surface, np.concatenate(plane.paths))
-    return Region(cl=cl, area=plane.area, paths=[[(x, y) for x, y in path.tolist()] for path in plane.paths])
+    return plane
 
 
-def _note_bounds(study: Study, surface: Surface, points: Floats) -> None:
+def _cutting_bounds(surface: Surface, plane: PlaneRegion) -> list[str]:
+    points = np.concatenate(plane.paths)
     margin = np.minimum(points.min(axis=0) - surface.lower, surface.upper - points.max(axis=0))
-    for name, is_cut in zip(surface.names, margin <= 1e-6 * np.ptp(points, axis=0), strict=True):
-        if is_cut:
-            study.notes.append(f"a bound of '{name}' cuts a region; near it the χ² levels hold only roughly")
+    is_cut = margin <= 1e-6 * np.ptp(points, axis=0)
+    return [name for name, own in zip(surface.names, is_cut, strict=True) if own]
 
 
 def _positions(study: Study, pois: Sequence[str]) -> list[int]:
