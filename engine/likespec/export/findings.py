@@ -25,7 +25,7 @@ def listed(names: Iterable[str]) -> str:
 
 class Findings:
     def __init__(self, target: str, *, may_approximate: bool = False) -> None:
-        self.target, self._may_approximate = target, may_approximate
+        self.target, self.may_approximate = target, may_approximate
         self._problems = Problems()
         self._changes: dict[str, list[str]] = defaultdict(list)
 
@@ -38,7 +38,7 @@ class Findings:
             self._changes[change] += names
 
     def approximate(self, place: Place, feature: str, names: Collection[str], change: str) -> None:
-        if self._may_approximate:
+        if self.may_approximate:
             self.note(change, names)
         elif names:
             self.refuse(place, f"{feature} of {listed(names)}", f"with --approximate-interpolation, {change}")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from likespec.data.files import DataFiles
+from likespec.documents import LocatedDict
 from likespec.formats.registry import read_foreign
 from likespec.model.build import build_likelihood
 from likespec.model.checks import check_model
@@ -34,7 +35,10 @@ def read_model(path: Path, options: Mapping[str, Any]) -> tuple[dict[str, Any], 
         with problems.collecting(place):
             content = read_foreign(path, given, files, {})
         problems.raise_any()
-        return None if content is None else (content, build_spec(Document(content, place, {}), files, problems))
+        if content is None:
+            return None
+        (located := LocatedDict(place)).update(content)
+        return content, build_spec(Document(located, place, {}), files, problems)
 
 
 def read_spec(source: Source, options: Mapping[str, Any]) -> Spec:

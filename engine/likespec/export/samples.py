@@ -102,6 +102,8 @@ def _sample(component: Component, channel: TemplateChannel, findings: Findings) 
 
     shifts = [Shift(name, counts(up), counts(down)) for name, up, down in shifts]
     floor = component.floor if shifts else None
+    if floor is not None and (scale < 0).any():
+        findings.refuse(component.place, f"the 'floor' of '{component.name}' under a negative scale")
     return Sample(component, channel, counts(template), own_factors + factors, shifts, floor)
 
 
@@ -129,7 +131,7 @@ def _shifts(component: Component, template: Floats, findings: Findings) -> list[
 
 def split_product(node: Node) -> tuple[Floats, list[Node]]:
     """A constant and the factors with parameters, whose product is `node`."""
-    number, factors, pending = np.array(1.0), [], [node]
+    number, factors, pending = np.array(1.0), list[Node](), [node]
     while pending:
         part = pending.pop()
         if not part.symbols:

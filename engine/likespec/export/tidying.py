@@ -44,13 +44,14 @@ def _parameter(entry: Any) -> Any:
 def _nuisance(entry: Any) -> Any:
     if not isinstance(entry, dict):
         return entry
+    centre = None
     if "normal" in entry:
-        normal = entry["normal"] = entry["normal"] or dict(_UNIT_NORMAL)
-        if entry.get("value") == normal.get("mean", 0):
-            del entry["value"]
-    elif entry.get("poisson", {}).keys() == {"count"} and isinstance(count := entry["poisson"]["count"], list):
-        if entry.get("value") == [1] * len(count):
-            del entry["value"]
+        entry["normal"] = entry["normal"] or dict(_UNIT_NORMAL)
+        centre = entry["normal"].get("mean", 0)
+    elif entry.get("poisson", {}).keys() == {"count"}:
+        centre = np.ones(np.shape(entry["poisson"]["count"])).tolist()
+    if "value" in entry and entry["value"] == centre:
+        del entry["value"]
     return "normal" if entry == {"normal": _UNIT_NORMAL} else entry
 
 

@@ -23,7 +23,7 @@ def to_hs3(source: Source, *, approximate_interpolation: bool = False, **options
     objects = Objects(spec, findings)
     pdf, data, category, configuration = map(objects.fresh, ("simPdf", "obsData", "channelCat", "ModelConfig"))
     distributions, data_sets = _channels(spec, objects)
-    parameters = declare_parameters(spec, objects)
+    parameters = declare_parameters(objects)
     pois = [objects.names[spec.poi]] if spec.poi in objects.mentioned else []
     if spec.poi and not pois:
         findings.note("a POI must be a parameter, so the analysis has none", [spec.poi])

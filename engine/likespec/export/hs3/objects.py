@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,7 +16,6 @@ from likespec.problems import Place
 from likespec.spec.types import Spec
 
 Entry = dict[str, Any]
-Argument = str | float
 
 _CALLS = "exp log log10 sqrt abs erf erfc sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 _PATTERNS = {
@@ -40,6 +39,7 @@ class Objects:
 
     def __init__(self, spec: Spec, findings: Findings) -> None:
         self.findings = findings
+        self.entries = {name: (p, i) for p in spec.parameters.values() for i, name in enumerate(p.entry_names)}
         self.variables: dict[str, Entry] = {}  # each with its value, and with min, max and const where they apply
         self.auxiliary: list[str] = []
         self.functions: list[Entry] = []
@@ -47,7 +47,7 @@ class Objects:
         self._taken = {*_CALLS.split(), "min", "max", "atan2", "pow", "TMath", "Gamma"}
         self._functions: dict[str, str] = {}  # by expression
         self._defined = {node: name for name, node in reversed(list(spec.definitions.items())) if node.arguments}
-        self.names = self._named([*spec.observables, *(n for p in spec.parameters.values() for n in p.entry_names)])
+        self.names = self._named([*spec.observables, *self.entries])
         self.mentioned: dict[str, None] = {}  # the spec's names for the variables that have been written
 
     def _named(self, own: Sequence[str]) -> dict[str, str]:
@@ -95,8 +95,10 @@ class Objects:
         spaced = {"expression": _spaced(keys["expression"])} if "expression" in keys else {}
         return {"name": self.fresh(wanted), "type": kind, **keys, **spaced}
 
-    def argument(self, node: Node, wanted: str, place: Place) -> Argument:
-        """A scalar as a number, or as the name of a variable or a function."""
+    def argument(self, node: Node | tuple[Node, ...], wanted: str, place: Place) -> Any:
+        """A scalar as a number, or as the name of a variable or a function; several as a list."""
+        if isinstance(node, tuple):
+            return [self.argument(item, f"{wanted}_{i}", place) for i, item in enumerate(node)]
         return float(node.value) if node.is_number else self.named(node, wanted, place)
 
     def named(self, node: Node, wanted: str, place: Place) -> str:
@@ -104,9 +106,6 @@ class Objects:
             return self.declare(self.fresh(wanted), node.value, -math.inf, math.inf, fixed=True)
         text = self.expression(node, wanted, place)
         return text if text in self._taken else self._formula(text, wanted)
-
-    def arguments(self, nodes: Iterable[Node], wanted: str, place: Place) -> list[Argument]:
-        return [self.argument(node, f"{wanted}_{i}", place) for i, node in enumerate(nodes)]
 
     def _formula(self, text: str, wanted: str) -> str:
         if text not in self._functions:

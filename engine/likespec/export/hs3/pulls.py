@@ -11,8 +11,8 @@ from likespec.spec.types import Correlation, LogNormalPull, NormalPull, Paramete
 
 def write_pulls(spec: Spec, objects: Objects) -> dict[str, str]:
     """The distribution that constrains each entry of a nuisance."""
-    owners = {name: (p, i) for p in spec.parameters.values() for i, name in enumerate(p.entry_names)}
-    constraints = {}
+    owners = objects.entries
+    constraints: dict[str, str] = {}
     for correlation in spec.correlations:
         joint = _multivariate(correlation, [owners[name] for name in correlation.entries], objects)
         constraints |= dict.fromkeys(correlation.entries, joint)
@@ -24,12 +24,11 @@ def write_pulls(spec: Spec, objects: Objects) -> dict[str, str]:
     return constraints
 
 
-def declare_parameters(spec: Spec, objects: Objects) -> list[str]:
+def declare_parameters(objects: Objects) -> list[str]:
     """Those that the file mentions."""
     return [
         objects.declare(objects.names[name], p.value[i], p.lower[i], p.upper[i], fixed=p.fixed[i])
-        for p in spec.parameters.values()
-        for i, name in enumerate(p.entry_names)
+        for name, (p, i) in objects.entries.items()
         if name in objects.mentioned
     ]
 

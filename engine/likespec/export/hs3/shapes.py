@@ -102,12 +102,8 @@ class Shapes:
         name = objects.variable(observable.name)
         if kind in _DISTRIBUTIONS:
             target, variable, translate = _DISTRIBUTIONS[kind]
-            arguments = {
-                key: (objects.arguments if isinstance(value, tuple) else objects.argument)(
-                    value, f"{label}_{key}", place
-                )  # type: ignore[arg-type]
-                for key, value in translate(shape.arguments).items()
-            }
+            given = translate(shape.arguments)
+            arguments = {key: objects.argument(value, f"{label}_{key}", place) for key, value in given.items()}
             return objects.distribution(label, target, **{variable: name}, **arguments)
         if kind in _HEIGHTS or kind in _OWN_HEIGHTS:
             height = _HEIGHTS[kind](shape.arguments, x) if kind in _HEIGHTS else density_of(shape, observable).height(x)

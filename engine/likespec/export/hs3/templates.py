@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
+from likespec.export.hs3.floors import around_floor
 from likespec.export.hs3.norms import norm_factor
 from likespec.export.hs3.objects import Entry, Objects, claim
 from likespec.export.samples import Sample, TemplateChannel, norms_of, samples_of
@@ -22,7 +21,8 @@ class Templates:
         self.named_constraints: set[str] = set()
 
     def distribution(self, axis: Entry) -> str:
-        samples = [self._sample(sample) for sample in samples_of(self._channel, self._objects.findings)]
+        own = samples_of(self._channel, self._objects.findings)
+        samples = [self._sample(part) for sample in own for part in around_floor(sample, self._objects)]
         return self._objects.distribution(
             f"model_{self._channel.name}", "histfactory_dist", axes=[axis], samples=samples
         )
@@ -44,24 +44,12 @@ class Templates:
             else:
                 feature = f"a shape systematic of '{component.name}' on '{name}', which has no pull term"
                 self._objects.findings.refuse(component.place, feature, "ROOT would add one")
-        self._check_floor(sample)
         modifiers = [self._factor(factor**power, sample) for factor, power in factors.items()] + modifiers
         return {
             "name": claim(component.name, self._labels),
             "data": {"contents": sample.nominal.tolist()},
             "modifiers": modifiers,
         }
-
-    def _check_floor(self, sample: Sample) -> None:
-        if not sample.shifts or sample.floor == 0:
-            return
-        findings, place, names = self._objects.findings, sample.component.place, [sample.component.name]
-        if sample.floor is not None:
-            findings.approximate(place, "the 'floor'", names, "the floor becomes ROOT's, which is 0")
-        elif (np.array([sample.nominal, *(side for _, *sides in sample.shifts for side in sides)]) < 0).any():
-            findings.approximate(place, "the negative morphed bins", names, "negative bins are raised to 0, as in ROOT")
-        else:
-            findings.note("should a shape systematic drive a bin below 0, ROOT holds it there, like 'floor: 0'", names)
 
     def _systematic(self, kind: str, nuisance: str, data: Entry) -> Entry:
         name, constraint = self._objects.variable(nuisance), self._constraints[nuisance]
