@@ -4,7 +4,7 @@ import likespec
 
 
 def counting(observed, background, *, nuisance=None, **top):
-    """One count with a signal of `mu`. A nuisance scales the background; at 1e-7 it only keeps sums from being exact."""
+    """One count with a signal of `mu`. A nuisance scales the background; a tiny one only rules out exact sums."""
     channel = {"kind": "counting", "data": observed, "signal": {"new": {"yield": "mu"}}}
     spec = {"likespec": 1, "poi": "mu", "parameters": {"mu": {"value": 1, "min": 0}}, "channels": {"search": channel}}
     if nuisance:

@@ -2,7 +2,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from toys.counting_models import counting
 
 from likespec.inference.study import Setting
 from likespec.model.build import build_likelihood
@@ -10,6 +9,7 @@ from likespec.problems import InferenceError
 from likespec.toys.engine import run_toys
 from likespec.toys.tails import tail_probability, toy_tail
 from likespec.workers.pool import Workers
+from toys.counting_models import counting
 
 TRUTH = np.array([2.0])
 

@@ -3,6 +3,7 @@
 import csv
 
 import pytest
+
 from toys.counting_models import counting
 
 # The paper raises these upper ends so that they never rise with the background. The plain construction does not.

@@ -180,5 +180,5 @@ def spread_nodes(profile: Profile, near: float, far: float, least: int) -> list[
         return np.linspace(near, far, least).tolist()
     roots = np.sqrt(np.abs(np.array([near, far]) - origin))
     count = min(max(least, math.ceil(np.ptp(roots) / roots.min() / 0.4) + 1), 16)
-    inner = origin + math.copysign(1, near - origin) * np.linspace(*roots, count)[1:-1] ** 2
+    inner = origin + math.copysign(1, near - origin) * np.linspace(roots[0], roots[1], count)[1:-1] ** 2
     return [near, *inner.tolist(), far]

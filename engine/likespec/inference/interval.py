@@ -98,8 +98,9 @@ def _closed(end: float) -> float | None:
 def _from_toys(
     study: Study, profile: Profile, guess: IntervalResult, pieces: list[Piece], plan: Plan
 ) -> IntervalResult:
+    bounds = profile.lower, profile.upper
     lower, upper = toy_ends(study, profile, guess.cl, pieces, plan)
-    for end, bound, word in ((lower, profile.lower, "lower"), (upper, profile.upper, "upper")):
+    for end, bound, word in zip((lower, upper), bounds, ("lower", "upper"), strict=True):
         if end.value == bound and math.isfinite(bound):
             study.notes.append(f"the interval reaches the {word} bound of '{profile.name}', {bound:g}")
     if math.isinf(lower.value) and math.isinf(upper.value):

@@ -9,7 +9,7 @@ import numpy as np
 
 from likespec.inference.asymptotics import Exclusion
 from likespec.inference.method import LEAST_FOR_LIMITS, Plan, Verdict, by_events, choose
-from likespec.inference.result import Table, band_table, result
+from likespec.inference.result import Cell, Table, band_table, result
 from likespec.inference.study import Study
 from likespec.inference.toy_exclusion import FITS_FOR_A_LIMIT, Curve, curve_of, toy_limits
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
@@ -43,7 +43,7 @@ class LimitResult(MethodResult):
         observed = with_error(self.observed, self.observed_error)
         expected = with_errors(self.expected, self.expected_error)
         header, rows = band_table(f"{level} upper limit on {self.poi}", observed, expected)
-        more = [
+        more: list[Sequence[Cell]] = [
             (f"{level} {own.side} limit on {name}", own.observed, *own.expected)
             for name, own in (self.derived or {}).items()
         ]

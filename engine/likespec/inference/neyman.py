@@ -18,7 +18,8 @@ from likespec.toys.tails import FIRST_TOYS, LIMIT_PRECISION, P_VALUE_PRECISION, 
 
 _MOST_WINDOWS = 9
 _SCAN_POINTS = 24
-_FINEST_SCAN = 400  # with few outcomes, Feldman-Cousins belts have narrow islands
+_FINE_STEPS = 16
+_ISLAND_HEIGHT = 1.0  # how far ln p may jump when one more outcome joins the tail
 _AT_THE_BOUND = 1e-3  # of the distance from the best fit
 
 
@@ -112,10 +113,21 @@ class Construction:
             raise Unresolved(belt.size)
         return found[-1]
 
+    def _scan(self, belt: Belt, values: Floats, finely: Sequence[int]) -> tuple[Floats, Floats]:
+        """With few outcomes, Feldman-Cousins belts have narrow islands, so look closely where p comes near alpha."""
+        log_p = np.array([self._test(belt, value).log_p for value in values.tolist()])
+        excess = log_p[:, [] if self.is_cls else finely] - math.log(self.alpha)
+        is_close = (np.maximum(excess[1:], excess[:-1]) > -_ISLAND_HEIGHT) & (excess[1:] <= 0)
+        cells = np.flatnonzero(is_close.any(axis=1))
+        more = np.linspace(values[cells], values[cells + 1], _FINE_STEPS, endpoint=False)[1:].ravel()
+        log_p = np.vstack([log_p, *(self._test(belt, value).log_p for value in more.tolist())])
+        values = np.append(values, more)
+        order = np.argsort(np.abs(values - values[0]))
+        return values[order], log_p[order]
+
     def _crossings(self, belt: Belt, near: float, far: float, which: Sequence[int]) -> Ends:
         is_small = belt.is_exact and belt.size < 500
-        scanned = np.linspace(near, far, _FINEST_SCAN if is_small and not self.is_cls else _SCAN_POINTS)
-        log_p = np.array([self._test(belt, value).log_p for value in scanned.tolist()])
+        scanned, log_p = self._scan(belt, np.linspace(near, far, _SCAN_POINTS), which if is_small else [])
         if np.isnan(log_p[:, which]).any():
             return Ends(np.full(len(which), np.nan), np.zeros(len(which)), belt.size, scanned, np.exp(log_p))
         excess = np.maximum(log_p - math.log(self.alpha), -50)
@@ -129,7 +141,7 @@ class Construction:
             return -outward, 0.0
         last = accepted[-1]
         # A belt in the order of Feldman and Cousins may go on beyond a gap, so its end must not be close to the edge.
-        is_cramped = belt.is_exact and not self.is_cls and last > 0.7 * len(scanned)
+        is_cramped = belt.is_exact and not self.is_cls and abs(scanned[last] - scanned[0]) > 0.75 * np.ptp(scanned)
         is_cramped &= self.profile.lower < 2 * scanned[-1] - scanned[0] < self.profile.upper
         if last == len(scanned) - 1 or is_cramped:
             return outward, 0.0

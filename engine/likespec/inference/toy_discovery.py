@@ -14,6 +14,7 @@ from likespec.toys.tails import FIRST_TOYS, P_VALUE_PRECISION, add_until_precise
 from likespec.toys.weighted import Distributions, Laws
 
 _WORTH_WEIGHTING = 2.0  # q₀; below it plain toys reach the data often enough
+_FAR_TAIL = 100.0  # q₀; beyond it only Z is of interest, which needs less of the p-value
 
 
 class Excess(NamedTuple):
@@ -46,7 +47,8 @@ def toy_excess(study: Study, observed: Profile, plan: Plan, may_weight: bool) ->
         belt.extend(total)
         laws, statistic = _laws(belt)
         is_reached = np.isfinite(laws.log_tail(0, statistic))
-        return float(np.linalg.norm(laws.influence(0, statistic))) / P_VALUE_PRECISION if is_reached else math.inf
+        precision = P_VALUE_PRECISION * max(statistic / _FAR_TAIL, 1)
+        return float(np.linalg.norm(laws.influence(0, statistic))) / precision if is_reached else math.inf
 
     add_until_precise(study, extend, plan.toys, plan.cap, first=2 * FIRST_TOYS)
     belt.report()

@@ -46,7 +46,8 @@ def toy_cls(study: Study, test: Exclusion, at: float, plan: Plan) -> tuple[ToyTe
     """The test at one value, and the number of toys; 0 after an exact sum."""
     test.observed.possible_at(at)
     others = _backgrounds(study, test)
-    belt, found = make_belt(study, test.observed, [at], others, plan.seed), []
+    belt = make_belt(study, test.observed, [at], others, plan.seed)
+    found: list[ToyTest] = []
 
     def extend(each: int) -> float:
         belt.extend(each * (1 + len(others)))

@@ -48,9 +48,10 @@ def _descend(objective: Objective, rows: Indices, fits: BatchMinima, blocked: In
         slopes = dot(np.where(step == 0, 0, slope), step)
         # Without a positive Hessian a stationary point may be a saddle, which is left to the single fit.
         is_flat = fall < tolerance + 1e-14 * np.abs(values)
-        done = is_flat & is_exact
-        fits.points[rows] = np.where(done[:, None], trial, points)
-        fits.values[rows] = np.where(done, values + 0.5 * slopes, values)
+        done = is_flat & is_exact & np.isfinite(values)
+        is_last = done & (not barrier)  # so short a step needs no evaluation, except next to an edge
+        fits.points[rows] = np.where(is_last[:, None], trial, points)
+        fits.values[rows] = np.where(is_last, values + 0.5 * slopes, values)
         fits.converged[rows] = done
         going = ~is_flat & (slopes < 0) & (blocked[rows] < patience)
         if not going.any():

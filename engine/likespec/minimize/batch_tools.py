@@ -8,8 +8,9 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.minimize.objective import Objective
 from likespec.model.channels.event_sum import WEIGHTS
+from likespec.model.channels.unbinned import BARRIER
 from likespec.model.likelihood import Dataset, select
-from likespec.model.term import Evaluation, Order
+from likespec.model.term import Data, Evaluation, Order
 
 _FLOATS_AT_ONCE = 3_000_000
 _MOST_HALVINGS = 12
@@ -61,7 +62,11 @@ def _without_padding(data: Dataset) -> Iterator[tuple[Indices, Dataset]]:
     for pattern in np.unique(is_empty[:, is_empty.any(axis=0)], axis=1).T:
         rows = np.flatnonzero((is_empty == pattern[:, None]).all(axis=0))
         parts = zip(select(data, rows), pattern, strict=True)
-        yield rows, tuple({key: a[:, :0] for key, a in own.items()} if empty else own for own, empty in parts)
+        yield rows, tuple(_emptied(own) if empty else own for own, empty in parts)
+
+
+def _emptied(events: Data) -> Data:
+    return {key: array if key == BARRIER else array[:, :0] for key, array in events.items()}
 
 
 def values_at(objective: Objective, points: Floats, rows: Indices | None = None) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.minimize.batch_tools import data_width
 from likespec.minimize.objective import Objective
 from likespec.model.likelihood import select
@@ -97,8 +97,8 @@ def seed_or_default(seed: int | None) -> int:
     return DEFAULT_SEED if seed is None else seed
 
 
-def failed_rows(values: Floats) -> np.ndarray:
-    return np.isnan(values.reshape(len(values), -1)).any(axis=1)
+def failed_rows(values: Floats) -> Mask:
+    return np.asarray(np.isnan(values.reshape(len(values), -1)).any(axis=1))
 
 
 def report_failures(study: ToyStudy, values: Floats) -> None:

@@ -27,7 +27,7 @@ class ProfileRatios:
     def __call__(self, objective: Objective, truth: Floats) -> Floats:
         objective = self.bounded(objective)
         held, shift = objective.holding(self.position), 0.0 * truth
-        depths, lowest, starts = [], np.inf, truth
+        depths, lowest, starts = [], np.full(1, np.inf), truth
         for point in self.tested:  # a toy's fit is displaced from the observed one much as at the value before
             fits = minimize_batch(held, point + shift, shared_hessian(held, point))
             shift = np.where(fits.converged[:, None], fits.points - point, 0)

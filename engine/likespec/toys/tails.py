@@ -52,7 +52,7 @@ def fit_cost(objective: Objective) -> float:
     size = int(np.count_nonzero(objective.free))
     nodes = math.prod(len(values) for position, values in objective.grid.items() if objective.free[position])
     single = 20 * size + 2000 if objective.minimizer == "minuit" else 0
-    return nodes * (2 + single + 0.3 * size**1.5 + 0.05 * data_width(objective.data) * (3 + size))
+    return nodes * (2 + single + 0.3 * size**1.5 + 4e-4 * size**3 + 0.05 * data_width(objective.data) * (3 + size))
 
 
 def affordable_toys(objective: Objective, fits: int, work: float) -> int:

@@ -139,7 +139,7 @@ class PoissonBins(Term):
             return Problem(rows.component.place, f"{subject} is not a finite number")
         rates, counts = at.value[0], data["counts"][0]
         for position in np.flatnonzero((rates < poisson.LEAST_RATE) | ((rates <= 0) & (counts > 0)))[:1]:
-            channel, words = self.locate(position)
+            channel, words = self.locate(int(position))
             if rates[position] < poisson.LEAST_RATE:
                 return Problem(channel.place, f"the expected count in {words} is negative ({rates[position]:.3g})")
             return Problem(channel.place, f"{words} has a count of {counts[position]:g} where nothing is expected")
