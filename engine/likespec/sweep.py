@@ -15,7 +15,7 @@ from likespec.spec.types import Inference, Spec
 from likespec.workers.pool import Workers
 
 # Points travel in batches, within which what they share is sent once.
-_MOST_BATCHES = 64
+_BATCHES_EACH, _BATCHES_ON_A_CLUSTER = 8, 256
 
 
 class _Questions(NamedTuple):
@@ -61,7 +61,8 @@ class Sweep(Analysis):
         if len(specs) == 1 or not inferences:
             found = _answer_batch(questions, specs[:1], self.workers)
         else:
-            size = -(-len(specs) // max(_MOST_BATCHES, 4 * self.workers.jobs))
+            most = _BATCHES_ON_A_CLUSTER if self.workers.scheduler else _BATCHES_EACH * max(self.workers.jobs, 2)
+            size = -(-len(specs) // most)
             batches = [specs[start : start + size] for start in range(0, len(specs), size)]
             done = self.workers.map(_answer_batch, questions, batches, "sweep", resumable=False)
             found = [answers for batch in done for answers in batch]

@@ -8,7 +8,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node, constant, symbol
-from likespec.expressions.integrals import features
+from likespec.expressions.features import features
 from likespec.model.channels.binned import PoissonBins
 from likespec.model.channels.event_group import EventGroup
 from likespec.model.channels.event_sum import WEIGHTS
@@ -54,11 +54,12 @@ class Landscape:
     def peaks(self) -> list[Peak]:
         """The peaks whose place or width depends on a parameter without a pull term."""
         found: dict[Any, Peak] = {}
+        declared = {parameter.name for parameter in self._table.declared}
         for position, channel in self._channels.values():
             for component in channel.components:
                 for name, place, width in _peaks_in(component.shape, channel):
                     symbols = place.symbols | width.symbols
-                    if not all(free.name in self._table.index for free in symbols):
+                    if not all(free.name in declared and free.size is None for free in symbols):
                         continue
                     movers = frozenset(s for s in symbols if not self._table.has_pull_term[self._table.positions(s)])
                     is_grouped = isinstance(self._terms[position], EventGroup)
@@ -95,7 +96,7 @@ class Landscape:
         if not step > 0:
             return None
         counts = np.bincount(
-            np.minimum((events - edges[0]) // step, _HISTOGRAM_BINS - 1).astype(int), weights, _HISTOGRAM_BINS
+            np.minimum((events - edges[0]) * (1 / step), _HISTOGRAM_BINS - 1).astype(int), weights, _HISTOGRAM_BINS
         )
         x = edges[0] + step * (np.arange(2 * _HISTOGRAM_BINS) + 0.5) / 2
         density = term.densities if isinstance(term, EventGroup) else term.density

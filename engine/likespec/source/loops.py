@@ -169,6 +169,16 @@ class _Expansion:
             self._report(written, ("key", key), error, place)
 
     def _loop(self, entry: LocatedDict, scope: _Scope) -> tuple[list[Variable], list[Indices]]:
+        mentioned = (self._mentions.names(entry[key]) for key in LOOP_KEYS if key in entry)
+        if self._point is None or not all(map(self._swept_names.isdisjoint, mentioned)):
+            return self._chosen_rows(entry, scope)
+        key = ("rows", id(entry), *scope.bindings.items())
+        chosen = self._untouched.get(key) or self._chosen_rows(entry, scope)
+        if not self.problems:
+            self._untouched[key] = chosen
+        return chosen
+
+    def _chosen_rows(self, entry: LocatedDict, scope: _Scope) -> tuple[list[Variable], list[Indices]]:
         place = self._noted(place_of(entry, "for", entry.place), scope)
         try:
             variables = [self._variable(entry, name, scope) for name in entry["for"]]
