@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from likespec.problems import InferenceError
+from likespec.workers.memory import reuse_freed_memory
 from likespec.workers.progress import within_a_task
 from likespec.workers.threads import one_blas_thread
 
@@ -29,6 +30,7 @@ class Parcel:
 
 def perform(parcel: Parcel, task: Any) -> Any:
     if parcel.token not in _opened:
+        reuse_freed_memory()
         _opened.clear()
         _opened[parcel.token] = pickle.loads(parcel.contents)
     function, shared = _opened[parcel.token]

@@ -9,6 +9,7 @@ from typing import Any
 
 from likespec.problems import Place, mistake
 from likespec.workers.checkpoints import Checkpoints, Work
+from likespec.workers.memory import reuse_freed_memory
 from likespec.workers.parcel import Parcel, WorkersLost
 from likespec.workers.progress import Progress, within_a_task
 
@@ -71,6 +72,7 @@ class Workers:
 
         A resumable result is an array or a plain tuple of arrays, and depends on nothing but `shared` and the task.
         """
+        reuse_freed_memory()
         tasks, work = list(tasks), Work(function, shared)
         with self.run() as run:
             results = [run.checkpoints.find(work, task) if resumable else None for task in tasks]
