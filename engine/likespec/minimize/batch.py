@@ -19,7 +19,8 @@ from likespec.problems import InferenceError
 __all__ = ["BatchMinima", "minimize_batch", "shared_hessian", "values_at"]
 
 _NEWTON_UP_TO = 8  # parameters; above, own Hessians cost more than the steps that they save
-_BARRIER_STRENGTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+_BARRIER_STRENGTHS = (0.5, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+_PERSEVERES_UP_TO = 50  # parameters; above, a single fit takes seconds to fail along the same edge
 _MOST_RELEASED = 3
 _GRID_FLOATS = 4_000_000
 
@@ -92,6 +93,8 @@ def _follow_barrier(objective: Objective, rows: Indices, fits: BatchMinima, star
     found = inner.converged & np.isfinite(values)
     fits.points[rows[found]], fits.values[rows[found]] = inner.points[found], values[found]
     fits.converged[rows[found]] = True
+    if np.count_nonzero(objective.free) > _PERSEVERES_UP_TO:
+        fits.values[rows[~found]] = np.nan
 
 
 def _finish_alone(objective: Objective, row: int, fits: BatchMinima) -> None:

@@ -10,7 +10,10 @@ from likespec.model.term import Order
 
 _CONVERGED = 1e-8  # predicted fall of −ln L; the last step is still taken
 _MOST_STEPS = 40
+_MOST_ALONG_EDGES = 120
 _MOST_BLOCKED = 4
+_CREEPING = 0.05  # predicted fall
+_POSITIVE_SHARES = (0.01, 0.05, 0.2, 0.5)
 _VECTORISED_UP_TO = 10  # parameters; above, one LAPACK call for each fit is faster
 
 
@@ -26,23 +29,21 @@ def newton(objective: Objective, rows: Indices, fits: BatchMinima, barrier: floa
 
 
 def _descend(objective: Objective, rows: Indices, fits: BatchMinima, blocked: Indices, barrier: float) -> None:
-    patience, tolerance = (_MOST_STEPS, 0.1 * barrier) if barrier else (_MOST_BLOCKED, _CONVERGED)
+    patience, tolerance = (_MOST_ALONG_EDGES, 0.1 * barrier) if barrier else (_MOST_BLOCKED, _CONVERGED)
     free = np.flatnonzero(objective.free)
     lower, upper = objective.lower[free], objective.upper[free]
     points = fits.points[rows]
     total = evaluate(objective, rows, points, Order.HESSIAN)
     values, gradient, hessian = total.value, total.gradient, total.hessian
-    for _ in range(_MOST_STEPS):
+    for _ in range(max(patience, _MOST_STEPS)):
         own, slope = points[:, free], gradient[:, free]
         step, fall = _plan(_among(hessian, free), slope, lower - own, upper - own, 1e-10)
         is_exact = np.isfinite(fall)
         if not is_exact.all():
             again = ~is_exact
             positive = _among(evaluate(objective, rows[again], points[again], Order.POSITIVE).hessian, free)
-            # A yield without any event has a slope but no curvature.
-            diagonal = np.einsum("tii->ti", positive)
-            diagonal[...] = np.where(diagonal == 0, slope[again] ** 2 / 10, diagonal)
-            step[again], fall[again] = _plan(positive, slope[again], (lower - own)[again], (upper - own)[again], 1e-7)
+            exact, below, above = _among(hessian[again], free), (lower - own)[again], (upper - own)[again]
+            step[again], fall[again] = _plan_where_indefinite(exact, positive, slope[again], below, above)
         trial = points.copy()
         trial[:, free] = np.where(step <= lower - own, lower, np.where(step >= upper - own, upper, own + step))
         slopes = dot(np.where(step == 0, 0, slope), step)
@@ -98,6 +99,25 @@ def _plan(hessian: Floats, gradient: Floats, below: Floats, above: Floats, dampi
         straight = np.where(crossing[bent] & (held == 0), 0, straight)
         share = np.where(held != 0, held / straight, 1).min(axis=1, keepdims=True)
         step[bent] = np.where(dot(slope, turned)[:, None] < 0, turned, straight * np.minimum(share * (1 + 1e-12), 1))
+    return step, fall
+
+
+def _plan_where_indefinite(
+    exact: Floats, positive: Floats, gradient: Floats, below: Floats, above: Floats
+) -> tuple[Floats, Floats]:
+    """Steps by the positive part of the Hessian. Where those creep, as little of it is mixed in as will do."""
+    diagonal = np.einsum("tii->ti", positive)
+    diagonal[...] = np.where(diagonal == 0, gradient**2 / 10, diagonal)  # a yield without events has only a slope
+    step, fall = _plan(positive, gradient, below, above, 1e-7)
+    rows = np.flatnonzero(fall < _CREEPING)
+    for share in _POSITIVE_SHARES:
+        if not len(rows):
+            break
+        mixed = exact[rows] + share * (positive[rows] - exact[rows])
+        longer, deeper = _plan(mixed, gradient[rows], below[rows], above[rows], 1e-7)
+        works = np.isfinite(deeper)
+        step[rows[works]], fall[rows[works]] = longer[works], deeper[works]
+        rows = rows[~works]
     return step, fall
 
 
