@@ -178,6 +178,17 @@ def mixed_channels():
     return spec
 
 
+def partitions():
+    """The first channel has no events, and each has a nuisance of its own."""
+    spec = peak()
+    channel = spec["channels"].pop("events")
+    for name, data in (("empty", []), ("few", channel["data"][::9]), ("many", channel["data"])):
+        spec["nuisances"][f"width_{name}"] = {"normal": {"mean": 1, "sigma": 0.05}}
+        line = channel["signal"]["peak"] | {"shape": {"normal": {"mean": "p", "sigma": f"width_{name}"}}}
+        spec["channels"][name] = channel | {"data": data, "signal": {"peak": line}}
+    return spec
+
+
 def reloaded(conversion, path):
     conversion.write(path)
     return likespec.load(path)

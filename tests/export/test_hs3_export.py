@@ -12,6 +12,7 @@ from exported_models import (
     binned_peak,
     identifier,
     mixed_channels,
+    partitions,
     peak,
     random_points,
     random_templates,
@@ -35,6 +36,7 @@ MODELS = {
     "formulas": templates_with_formulas(),
     "two_observables": two_observables(),
     "mixed_channels": mixed_channels(),
+    "partitions": partitions(),
     "binned_peak": binned_peak(),
 }
 

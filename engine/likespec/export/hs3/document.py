@@ -63,17 +63,26 @@ def to_hs3(source: Source, *, approximate_interpolation: bool = False, **options
 
 
 def _channels(spec: Spec, objects: Objects) -> tuple[list[str], dict[str, Entry]]:
-    """The distributions, and the data sets by label. The first channel takes the constraints that no modifier names."""
+    """The distributions, and the data sets by label.
+
+    Each channel is multiplied by the constraints of its own parameters, as ROOT may overlook those in another.
+    """
     constraints, labels = write_pulls(spec, objects), set[str]()
-    written = {
-        claim(channel.name, labels): write_channel(channel, objects, constraints)
-        for channel in objects.findings.event_channels(spec)
-    }
-    distributions = [channel.distribution for channel in written.values()]
-    named = set().union(*(channel.constraints for channel in written.values()))
-    if written and (rest := [name for name in dict.fromkeys(constraints.values()) if name not in named]):
-        first = distributions[0]
-        distributions[0] = objects.distribution(f"{first}_constrained", "product_dist", factors=[first, *rest])
+    written, needed = {}, {}
+    for channel in objects.findings.event_channels(spec):
+        label, start = claim(channel.name, labels), len(objects.mentioned)
+        written[label] = write_channel(channel, objects, constraints)
+        needed[label] = {constraints[name] for name in objects.mentioned[start:] if name in constraints}
+    used = set().union(*needed.values())
+    idle = [name for name in constraints if constraints[name] not in used]
+    objects.findings.note("no channel depends on these, so ROOT leaves their pull terms out of its fit", idle)
+    distributions: list[str] = []
+    for label, own in written.items():
+        extra = set() if distributions else {constraints[name] for name in idle}
+        name, rest = own.distribution, sorted((needed[label] | extra) - own.constraints)
+        distributions.append(
+            objects.distribution(f"{name}_constrained", "product_dist", factors=[name, *rest]) if rest else name
+        )
     return distributions, {label: channel.data for label, channel in written.items()}
 
 

@@ -48,7 +48,7 @@ class Objects:
         self._functions: dict[str, str] = {}  # by expression
         self._defined = {node: name for name, node in reversed(list(spec.definitions.items())) if node.arguments}
         self.names = self._named([*spec.observables, *self.entries])
-        self.mentioned: dict[str, None] = {}  # the spec's names for the variables that have been written
+        self.mentioned: list[str] = []  # the spec's name of a variable, each time that it is written
 
     def _named(self, own: Sequence[str]) -> dict[str, str]:
         """Names that are valid stay as they are."""
@@ -63,7 +63,7 @@ class Objects:
         return claim(wanted, self._taken)
 
     def variable(self, name: str) -> str:
-        self.mentioned[name] = None
+        self.mentioned.append(name)
         return self.names[name]
 
     @contextmanager

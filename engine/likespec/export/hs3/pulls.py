@@ -26,10 +26,11 @@ def write_pulls(spec: Spec, objects: Objects) -> dict[str, str]:
 
 def declare_parameters(objects: Objects) -> list[str]:
     """Those that the file mentions."""
+    mentioned = set(objects.mentioned)
     return [
         objects.declare(objects.names[name], p.value[i], p.lower[i], p.upper[i], fixed=p.fixed[i])
         for name, (p, i) in objects.entries.items()
-        if name in objects.mentioned
+        if name in mentioned
     ]
 
 
