@@ -21,6 +21,13 @@ def _connective(name: str, function: Callable[..., Any]) -> Operation:
     return operation
 
 
+def _select(condition: Any, then: Any, otherwise: Any) -> Any:
+    """On scalars np.where is slow, and its result, an array without axes, slows the arithmetic that follows."""
+    if type(condition) is np.bool_ and type(then) is type(otherwise) is np.float64:
+        return then if condition else otherwise
+    return np.where(condition, then, otherwise)
+
+
 def _where(condition: Node, then: Node, otherwise: Node) -> Node:
     then, otherwise = as_number(then), as_number(otherwise)
     if then is otherwise:
@@ -39,7 +46,7 @@ not_equal = _comparison("!=", operator.ne)
 both = _connective("and", np.logical_and)
 either = _connective("or", np.logical_or)
 negation = _connective("not", np.logical_not)
-where: Operation = Operation("where", np.where, build=_where)
+where: Operation = Operation("where", _select, build=_where)
 minimum = Operation("min", np.minimum, lambda _, a, b: (less_equal(a, b), greater(a, b)))
 maximum = Operation("max", np.maximum, lambda _, a, b: (greater_equal(a, b), less(a, b)))
 sign = Operation("sign", np.sign)

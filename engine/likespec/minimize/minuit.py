@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -51,11 +51,20 @@ class _View:
         return self._pulled(self._objective.at(self._origin.point + self._move(z), Order.GRADIENT).gradient)
 
 
-def _migrad(value: Callable[[Floats], float], gradient: Callable[[Floats], Floats], size: int, **extra: Any) -> Any:
+@cache
+def _lean_minuit() -> Any:
     from iminuit import Minuit
 
-    minuit = Minuit(value, np.zeros(size), grad=gradient, name=[f"z{i}" for i in range(size)], **extra)
-    minuit.errordef = Minuit.LIKELIHOOD
+    class LeanMinuit(Minuit):
+        def _make_covariance(self) -> None:
+            """Copying Minuit's covariance, which is never used here, takes longer than MIGRAD itself."""
+
+    return LeanMinuit
+
+
+def _migrad(value: Callable[[Floats], float], gradient: Callable[[Floats], Floats], size: int, **extra: Any) -> Any:
+    minuit = _lean_minuit()(value, np.zeros(size), grad=gradient, name=[f"z{i}" for i in range(size)], **extra)
+    minuit.errordef = minuit.LIKELIHOOD
     minuit.errors = np.ones(size)
     return minuit
 

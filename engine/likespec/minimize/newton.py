@@ -16,6 +16,8 @@ _CONVERGED = 1e-12
 _CONVERGING = 1e-7  # enough once convergence is seen to be quadratic, since the last step is still taken
 _ROUNDING = 1e-5  # enough if rounding hides any further fall
 _NEARLY_FLAT = 1e-6  # damping that only lifts flat directions
+_NEAR = 5.0
+_MOST_APPROACHING = 12
 _MOST_STEPS = 300
 
 
@@ -53,7 +55,7 @@ def descend(
             if beyond is not None:
                 local = beyond
                 continue
-        if plan.fall < max(_CONVERGED, min(_CONVERGING, 1e-2 * last_fall * plan.is_exact)):
+        if plan.fall < _enough(last_fall * plan.is_exact):
             return Descent(_last_step(objective, local, plan), True)
         following, length, met_invalid = _line_search(objective, local, plan.step)
         blocked = blocked + 1 if met_invalid else 0
@@ -72,6 +74,33 @@ def descend(
         elif length < 0.2 and not met_invalid:
             caution = max(4 * caution, 1e-3)
     return Descent(local, False, blocked > 0)
+
+
+def _enough(last_fall: float) -> float:
+    """The faster the falls shrink, the less the Hessian can change over the last step, which is not evaluated."""
+    return max(_CONVERGED, min(_CONVERGING, 1e-2 * last_fall), min(_ROUNDING, 3e-4 * last_fall))
+
+
+def descend_from_afar(objective: Objective, local: Local) -> Descent:
+    """As `descend`, from a point that was evaluated with the positive Hessian.
+
+    Far from the minimum the positive part is cheaper, and a better guide than the exact curvature.
+    """
+    for _ in range(_MOST_APPROACHING):
+        scale = natural_scale(local.hessian, local.point)
+        plan = plan_with(objective, local, local.hessian, objective.movable(local), scale, [1e-9])
+        if plan is None or plan.fall < _CONVERGING:
+            break
+        order = Order.HESSIAN if plan.fall < _NEAR else Order.POSITIVE
+        following, length, _ = _line_search(objective, local, plan.step, order)
+        if following is None:
+            break
+        if order is Order.HESSIAN:
+            return descend(objective, following, True, plan.fall * (length == 1))
+        local = following
+        if length < 0.1:
+            break
+    return descend(objective, objective.at(local.point), True)
 
 
 def _plan(objective: Objective, local: Local, caution: float) -> Plan | None:
@@ -110,6 +139,8 @@ def plan_with(
     if not objective.is_bounded:
         return Plan(step, fall, factor, damping, damping == 0)
     below, above = objective.lower - local.point, objective.upper - local.point
+    if not np.count_nonzero(active & ((step < below) | (step > above))):
+        return Plan(step, fall, factor, damping, damping == 0)
     taken, moving = np.zeros_like(step), active.copy()
     for attempt in range(12):  # stop at the first bound, hold that parameter there, and solve for the rest again
         crossing = moving & ((taken + step < below) | (taken + step > above))
@@ -144,17 +175,19 @@ def _last_step(objective: Objective, local: Local, plan: Plan) -> Local:
     return Local(moved(objective, local.point, plan.step), local.value + change, local.gradient + bend, local.hessian)
 
 
-def _line_search(objective: Objective, local: Local, step: Floats) -> tuple[Local | None, float, bool]:
+def _line_search(
+    objective: Objective, local: Local, step: Floats, order: Order = Order.HESSIAN
+) -> tuple[Local | None, float, bool]:
     """The next point if there is a lower one, the share of the step taken, and whether invalid points were met."""
     slope = float(local.gradient[objective.free] @ step[objective.free])
     rounding = 4e-16 * abs(local.value)
     length, met_invalid = 1.0, False
     while length > 1e-12 and slope < 0:
         point = moved(objective, local.point, length * step)
-        trial = objective.at(point, Order.HESSIAN if length == 1 else Order.VALUE)
+        trial = objective.at(point, order if length == 1 else Order.VALUE)
         rise = trial.value - local.value
         if rise <= 1e-4 * length * slope:
-            trial = trial if length == 1 else objective.at(point)
+            trial = trial if length == 1 else objective.at(point, order)
             if np.isfinite(trial.gradient[objective.free]).all():
                 return trial, length, met_invalid
             rise = np.inf

@@ -21,12 +21,13 @@ from likespec.model.term import Order
 from likespec.problems import InferenceError
 
 _MOST_ROUNDS = 4
-_MOST_PROBED = 16
+_MOST_PROBED = 14
 _MOST_FITTED = 6
 _TRUSTED_GAIN = 0.5
 _BENT = 0.6
 _CONVEX = 0.6
 _CLEAR_PEAK = 7.0  # standard deviations, above which a fluctuation cannot fit better
+_UNMISTAKABLE_PEAK = 20.0  # above which it is the peak that was meant, even if the data hold another
 
 _landscape_of = lru_cache(maxsize=4)(Landscape)
 
@@ -76,15 +77,16 @@ def _mirrored_starts(landscape: Landscape, base: Minimum, factor: Factor) -> lis
     """Move each nuisance that the data act on to its other side, and see whether the way back is all downhill."""
     objective, point = base.objective, base.point
     offset = point - objective.likelihood.parameters.start
-    strain = np.abs(offset) + np.abs(np.log(np.maximum(base.hessian.diagonal(), 1e-3)))
-    suspects = np.flatnonzero(landscape.interpolated & base.interior & (strain > 0.15))
-    suspects = suspects[np.argsort(-strain[suspects])][:_MOST_PROBED]
+    strain = 3 * np.abs(offset) + np.abs(np.log(np.maximum(base.hessian.diagonal(), 1e-3)))
+    suspects = np.flatnonzero(landscape.interpolated & base.interior & (strain > 0.4))
+    suspects = suspects[np.argsort(-strain[suspects])][: 2 * _MOST_PROBED]
     if not len(suspects):
         return []
     root = factor.whitening()
     side, size = np.where(point[suspects] < 0, -1, 1), np.abs(point[suspects])
-    targets = np.concatenate([-side * np.maximum(size, 0.6), -side * np.maximum(size + 0.5, 1.3), side * (size + 1)])
-    moved, rows = np.tile(suspects, 3), np.arange(3 * len(suspects))
+    further = (-side * np.maximum(size + 0.5, 1.3))[:_MOST_PROBED], (side * (size + 1))[:_MOST_PROBED]
+    targets = np.concatenate([-side * np.maximum(size, 0.6), *further])
+    moved, rows = np.concatenate([suspects, *[suspects[:_MOST_PROBED]] * 2]), np.arange(len(targets))
     probes = np.tile(point, (len(moved), 1))
     probes[rows, moved] = targets
     probes = objective.within_bounds(probes)
@@ -92,7 +94,7 @@ def _mirrored_starts(landscape: Landscape, base: Minimum, factor: Factor) -> lis
 
     # A Newton step with the Hessian of the minimum estimates where the other parameters would settle.
     gradient = np.where(base.interior & np.isfinite(total.gradient), total.gradient, 0)
-    columns = np.tile(root[suspects] @ root.T, (3, 1))
+    columns = root[moved] @ root.T
     steps = -(gradient @ root) @ root.T - gradient * factor.lone_variances()
     slopes, distances = -steps[rows, moved] / columns[rows, moved], targets - point[moved]
     gains = -0.5 * np.vecdot(gradient, steps + columns * slopes[:, None])
@@ -101,10 +103,16 @@ def _mirrored_starts(landscape: Landscape, base: Minimum, factor: Factor) -> lis
     # In one convex valley the profile's slope is steeper than its chord. Another valley matters if it may be as deep.
     is_odd = ((slopes * distances < _CONVEX * rises) & (rises - slopes**2 < 0.1)) | (rises < 0.02)
     # A long step makes a poor estimate. Then what counts is whether the nuisance is far from linear.
-    bend = np.abs(np.log(np.abs(raw_rises / (0.5 * base.hessian.diagonal()[moved] * distances**2))))
+    linearity = raw_rises / (0.5 * base.hessian.diagonal()[moved] * distances**2)
+    bend = np.abs(np.log(np.abs(linearity)))
     is_worth = np.isfinite(rises) & np.where(gains < np.maximum(_TRUSTED_GAIN, raw_rises / 4), is_odd, bend > _BENT)
     lowest_of_each = {moved[row]: row for row in np.argsort(-raw_rises) if is_worth[row]}
-    return [probes[row] for row in sorted(lowest_of_each.values(), key=lambda row: -bend[row])[:_MOST_FITTED]]
+    starts = [probes[row] for row in sorted(lowest_of_each.values(), key=lambda row: -bend[row])[:_MOST_FITTED]]
+    # Several that each act alike on both sides may only gain by crossing together.
+    even = suspects[((linearity < 0.5)[: len(suspects)]) & (size > 0.3)]
+    if len(even) > 2:
+        starts.append(objective.within_bounds(np.where(np.isin(np.arange(len(point)), even), -point, point)))
+    return starts
 
 
 def _peak_starts(
@@ -112,17 +120,19 @@ def _peak_starts(
 ) -> Iterator[tuple[Floats, Indices]]:
     """Put a peak where the data exceed the fit, unless it is already far more significant than any such place."""
     places, widths = (landscape.movers(function, objective.free) for function in (peak.place, peak.width))
-    held = np.union1d(places, widths)
+    held = np.concatenate([places, widths])
     if not len(held):
         return
     point = base.point if base else start
-    spectrum = landscape.spectrum(peak, point, objective.data)
-    bumps = _bumps(spectrum) if spectrum else []
     width = abs(_value(peak.width, point))
     significance = 0.0
     if base and factor and not base.at_bound[held].any():
         slope = (peak.place if len(places) else peak.width).gradient(point)
         significance = width * np.sqrt(2 / (slope @ factor.solve(slope) + 1e-300))
+    if significance > _UNMISTAKABLE_PEAK:
+        return
+    spectrum = landscape.spectrum(peak, point, objective.data)
+    bumps = _bumps(spectrum) if spectrum else []
     if significance > max(_CLEAR_PEAK, 1.5 * max((z for z, _, _ in bumps), default=0)):
         return
     place = _value(peak.place, point)

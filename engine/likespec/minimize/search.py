@@ -9,7 +9,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.minimize.factor import natural_scale
 from likespec.minimize.minuit import descend_with_minuit
-from likespec.minimize.newton import Descent, descend
+from likespec.minimize.newton import Descent, descend, descend_from_afar
 from likespec.minimize.objective import Local, Minimum, Objective
 from likespec.minimize.retries import descend_with_retries
 from likespec.minimize.stages import Search, reweighted_minimum, sharpened_minimum
@@ -40,13 +40,15 @@ def minimize(objective: Objective, *starts: Floats) -> Minimum:
 def _smooth_minimum(objective: Objective, *starts: Floats) -> Minimum:
     uses_newton = objective.minimizer == "newton"
     is_squares = uses_newton and objective.likelihood.has_sum_of_squares
-    first = _first_valid(objective, _prefitted(objective, starts), Order.POSITIVE if is_squares else Order.HESSIAN)
+    is_cold = len(starts) == 1
+    order = Order.POSITIVE if is_squares or (uses_newton and is_cold) else Order.HESSIAN
+    first = _first_valid(objective, _prefitted(objective, starts), order)
     if is_squares:
-        descent = descend_with_retries(objective, first, is_cold=len(starts) == 1)
+        descent = descend_with_retries(objective, first, is_cold)
         if isinstance(descent, Minimum):
             return descent
     elif uses_newton:
-        descent = descend(objective, first, gives_up_at_edges=True)
+        descent = descend_from_afar(objective, first) if is_cold else descend(objective, first, gives_up_at_edges=True)
     else:
         descent = descend_with_minuit(objective, first)
     if descent.converged and (uses_newton or not _is_blocked(objective, descent.local)):

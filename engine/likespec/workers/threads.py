@@ -1,7 +1,13 @@
-"""The threads of the linear algebra library."""
+"""Settings of the process that numerical work needs."""
 
 from functools import cache
 from typing import Any
+
+import numpy as np
+
+# glibc hands freed memory back to the system at once, so every temporary array would cost page faults, which doubles
+# the time of a fit. Freeing one large block raises its thresholds (M_MMAP_THRESHOLD in mallopt(3)).
+np.empty(2**21)
 
 
 @cache

@@ -47,6 +47,7 @@ class EventSum:
         self._first = np.array([entry[:2] for entry in first], dtype=int).reshape(-1, 2).T
         self._second = np.array([entry[:3] for entry in second], dtype=int).reshape(-1, 3).T
         self._coefficients = Program([*(entry[-1] for entry in first), *(entry[-1] for entry in second)], scalars)
+        self._halved_diagonal = 1 - np.eye(len(slopes)) / 2
         self._lower_triangle = np.tril_indices(len(slopes))
         # A further base is mostly one of the first times something simple, and that product is never formed.
         splits = [monomials.split(base, slopes) for base in list(bases)[len(slopes) :]]
@@ -91,11 +92,11 @@ class EventSum:
         totals = np.zeros((len(scalars), 1 + slopes + len(self._splits) + pairs))
         for rows, values, chunks in self._blocks(scalars, data):
             if chunks:
-                parts = np.sum([self._sums(data, rows, events, values, order, floor) for events in chunks], axis=0)
+                parts = sum(np.array(self._sums(data, rows, events, values, order, floor)) for events in chunks)
                 totals[rows, : len(parts)] = parts.T
         products = np.zeros((len(scalars), slopes, slopes))
         products[:, *self._lower_triangle] = totals[:, 1 + slopes : 1 + slopes + pairs]
-        sums = np.delete(totals[:, 1:], np.s_[slopes : slopes + pairs], axis=1)
+        sums = np.concatenate([totals[:, 1 : 1 + slopes], totals[:, 1 + slopes + pairs :]], axis=1)
         return Sums(-totals[:, 0], *self._derivatives(scalars, sums, products, order))
 
     def _sums(self, data: Data, rows: Rows, events: slice, values: list[Any], order: Order, floor: float) -> list[Any]:
@@ -133,7 +134,7 @@ class EventSum:
         mixing[:, *self._first] = coefficients[:, :count]
         gradient = -(mixing @ sums[:, : self._slope_bases, None])[:, :, 0]
         if order >= Order.POSITIVE:
-            half = mixing @ (products * (1 - np.eye(self._slope_bases) / 2)) @ mixing.swapaxes(1, 2)
+            half = mixing @ (products * self._halved_diagonal) @ mixing.swapaxes(1, 2)
             if order is Order.HESSIAN:
                 i, j, base = self._second
                 parts = coefficients[:, count:] * sums[:, base] / (1 + (i == j))
