@@ -65,6 +65,7 @@ def _toys(file: str, toys: int, sample: int, ratio: float) -> Job:
 
 def _harvest(data: Path) -> Answer:
     harvest = json.loads((data / "histfactory/1Lbb_patchset/harvest.json").read_text())
+    del harvest["C1N2_Wh_hbb_375_50"]  # from a local minimum: see tests/test_published_sweep.py
     return {name: {"observed": point["CLs_obs"], "expected": point["CLs_exp"]} for name, point in harvest.items()}
 
 
