@@ -1,0 +1,156 @@
+"""What a spec says, for a person who has to approve it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from likespec.analysis import Analysis
+from likespec.inference.result import Cell, Table, facts
+from likespec.inference.swept import point_name
+from likespec.model.parameters import ParameterTable
+from likespec.problems import InputError
+from likespec.report.sections import Section, sections_text
+from likespec.review.channel_sections import channel_section
+from likespec.review.flags import flag_table, flags_of
+from likespec.review.formulas import Statement, channel_term, components_of, legend, pull_name, pull_terms
+from likespec.review.reach import Touch, is_bin_error, reach_table, touches_of, where, yields_at
+from likespec.review.shape_formulas import DENSITIES, shapes_in
+from likespec.review.words import entries, listed, shown
+from likespec.review.writing import Writer
+from likespec.spec.items import counted
+from likespec.spec.types import Parameter, Spec
+from likespec.sweep import Sweep
+
+_MOST_CORRELATIONS = 30
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A paragraph or a cell that is a `Formula` is plain text with its LaTeX beside it. No text is escaped."""
+
+    sections: list[Section]
+
+    def __str__(self) -> str:
+        return sections_text(self.sections)
+
+
+def explain(analysis: Analysis, full: bool = False) -> Explanation:
+    """A sweep is explained at its first valid point. Unless `full`, what is alike is summed up in one row."""
+    remarks = []
+    if isinstance(analysis, Sweep):
+        analysis, remark = _first_point(analysis)
+        remarks.append(remark)
+    spec, likelihood = analysis.spec, analysis.likelihood()
+    write, touches, yields = Writer(spec), touches_of(spec), yields_at(likelihood, {})
+    flags = flags_of(spec, likelihood, touches)
+    reach = reach_table(spec, likelihood, touches, full)
+    effects = "+1σ and −1σ give the change of a component's yield when the nuisance moves by its pull term's width"
+    effects += "." if full else ", for the component whose change is the largest share of its channel."
+    sections = [
+        _overview(spec, remarks),
+        Section("To check", ["Bins count from 0." if flags else "Nothing stands out."], [flag_table(flags, full)]),
+        _likelihood(spec, likelihood.parameters),
+        _parameters(spec, touches, write, full),
+        *(channel_section(channel, yields, write) for channel in spec.channels.values()),
+        Section("What each nuisance touches", [effects] * any(row[-2] for row in reach.rows), [reach]),
+        _inferences(spec),
+    ]
+    filled = [section._replace(tables=[table for table in section.tables if table.rows]) for section in sections]
+    return Explanation([section for section in filled if section.paragraphs or section.tables])
+
+
+def _first_point(sweep: Sweep) -> tuple[Analysis, str]:
+    names = list(map(point_name, sweep.points))
+    remark = f"The analysis is repeated at {counted(len(names), 'point')}: {listed((f'({n})' for n in names), 8)}."
+    for at in sweep.points:
+        try:
+            return sweep.at(at), f"{remark} What follows holds at {point_name(at)}; --at chooses another point."
+        except InputError:
+            continue
+    return Analysis(sweep.spec), f"{remark} What follows holds at the first valid one."
+
+
+def _overview(spec: Spec, remarks: list[str]) -> Section:
+    parameters = spec.parameters.values()
+    blind = [name for name, channel in spec.channels.items() if channel.blind]
+    if blind:
+        remarks = [*remarks, f"Blind: Asimov data stand in for the observed data of {listed(blind, None)}."]
+    counts = facts(
+        ("parameter of interest", spec.poi),
+        ("channels", len(spec.channels)),
+        ("free parameters", sum(int((~own.fixed).sum()) for own in parameters if own.pull is None)),
+        ("nuisances", sum(int((~own.fixed).sum()) for own in parameters if own.pull is not None) or None),
+        ("fixed parameters", sum(int(own.fixed.sum()) for own in parameters) or None),
+        ("minimizer", spec.minimizer if spec.minimizer == "minuit" else None),
+    )
+    return Section(spec.title or Path(spec.file).name, [*filter(None, [spec.description]), *remarks], [counts])
+
+
+def _likelihood(spec: Spec, table: ParameterTable) -> Section:
+    channels: dict[Statement, list[str]] = {}
+    for name, channel in spec.channels.items():
+        channels.setdefault(channel_term(channel, table), []).append(name)
+    pulls = pull_terms(spec)
+    paragraphs: list[str] = ["The fit minimises −ln L, which is the sum of these terms."]
+    for (words, formula), names in channels.items():
+        subject = "The channel" if len(names) == 1 else "Each of the channels"
+        paragraphs += [f"{subject} {listed(names, 12)} adds {words}:", formula]
+    for words, formula in pulls:
+        paragraphs += [f"{words}:", formula]
+    components = [component for channel in spec.channels.values() for component in components_of(channel)]
+    if components:
+        paragraphs.append("The sums over c run over a channel's components, whose ν is in the channel's table.")
+    paragraphs += legend(spec)
+    kinds = dict.fromkeys(part.kind for own in components if own.shape for part in shapes_in(own.shape))
+    if kinds:
+        paragraphs.append(
+            "Every shape is normalised over the range of its observable x, at each value of what it is given."
+        )
+    densities = [(kind, DENSITIES[kind]) for kind in kinds if kind in DENSITIES]
+    return Section("Likelihood", paragraphs, [Table(("shape", "proportional to"), densities)])
+
+
+def _parameters(spec: Spec, touches: Mapping[str, list[Touch]], write: Writer, full: bool) -> Section:
+    def start(own: Parameter) -> tuple[Cell, ...]:
+        name = f"{own.name}[0…{len(own.value) - 1}]" if own.is_vector else own.name
+        is_bounded = np.isfinite([own.lower, own.upper]).any()
+        fixed = "fixed" if own.fixed.all() else f"{own.fixed.sum()} fixed" * bool(own.fixed.any())
+        return name, entries(own.value), f"[{entries(own.lower)}, {entries(own.upper)}]" * bool(is_bounded), fixed
+
+    free, pulled = [], []
+    bin_errors: dict[tuple[str, str], list[str]] = {}
+    for name, own in spec.parameters.items():
+        if own.pull is None:
+            free.append((*start(own), own.unit, where(touches[name], spec), own.label or own.description))
+        elif is_bin_error(touches[name]) and not full:
+            bin_errors.setdefault((touches[name][0].channel, pull_name(own.pull).partition("(")[0]), []).append(name)
+        else:
+            pulled.append((*start(own), own.unit, pull_name(own.pull), own.group, own.label or own.description))
+    tables = [
+        Table(("parameter", "value", "bounds", "", "unit", "touches", ""), free),
+        Table(("nuisance", "value", "bounds", "", "unit", "pull term", "group", ""), pulled),
+        Table(
+            ("simulation errors of", "pull term", "nuisances"),
+            [(*key, listed(names, 2)) for key, names in bin_errors.items()],
+        ),
+        Table(("nuisance", "with", "correlation"), list(_correlations(spec, None if full else _MOST_CORRELATIONS))),
+        Table(("definition", "value"), [(name, write.body(node)) for name, node in spec.definitions.items()]),
+    ]
+    return Section("Parameters", [], tables)
+
+
+def _correlations(spec: Spec, most: int | None) -> Iterator[tuple[Cell, ...]]:
+    for correlation in spec.correlations:
+        names, matrix = correlation.entries, correlation.matrix
+        rows, columns = np.nonzero(np.triu(matrix, 1))
+        if most is not None and len(rows) > most:
+            yield listed(names, 2), "one another", entries(matrix[rows, columns])
+        else:
+            yield from ((names[i], names[j], shown(matrix[i, j])) for i, j in zip(rows, columns, strict=True))
+
+
+def _inferences(spec: Spec) -> Section:
+    rows = [(name, own.kind, shown(own.options)[1:-1]) for name, own in spec.inferences.items()]
+    return Section("Inferences", [], [Table(("name", "kind", "options"), rows)])

@@ -1,0 +1,145 @@
+"""What a reviewer looks for in a model. None of it need be a mistake."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats, Mask
+from likespec.expressions import evaluate
+from likespec.inference.result import Table
+from likespec.model.channels.binned import PoissonBins
+from likespec.model.channels.templates import fitted_bins
+from likespec.model.likelihood import Likelihood
+from likespec.review.formulas import components_of
+from likespec.review.reach import Touch
+from likespec.review.words import listed, percent
+from likespec.spec.types import BinnedChannel, Channel, Component, Spec
+
+_NOTICEABLE = 0.005  # a smaller relative variation is not worth calling one-sided
+_HUGE = 2.0  # as a factor, either way
+_LARGE_SIMULATION_ERROR = 0.2  # of a bin's expected count
+_ORDER = (
+    *("blind channel", "unused parameter", "negative template", "nothing expected", "empty template", "no events"),
+    *("left-out events", "large simulation error", "huge variation", "one-sided variation", "variation without effect"),
+)
+
+
+class Flag(NamedTuple):
+    kind: str
+    subject: str
+    detail: str
+    size: float = 0.0  # of several with one kind and subject, the largest is shown
+
+
+def flags_of(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[Touch]]) -> list[Flag]:
+    flags = [
+        Flag("unused parameter", name, "no channel depends on it") for name in spec.parameters if not touches[name]
+    ]
+    values = likelihood.parameters.by_name(likelihood.parameters.start)
+    expected = _expected_counts(likelihood)
+    with np.errstate(all="ignore"):
+        for channel in spec.channels.values():
+            flags += _data_flags(channel)
+            if isinstance(channel, BinnedChannel):
+                flags += _bin_flags(channel, expected[channel.name], values)
+            for component in components_of(channel):
+                flags += _component_flags(component, f"{component.name} in {channel.name}", values)
+    return sorted(flags, key=lambda flag: _ORDER.index(flag.kind))
+
+
+def flag_table(flags: list[Flag], full: bool) -> Table:
+    alike: dict[Any, list[Flag]] = {}
+    for flag in flags:
+        alike.setdefault(flag if full else flag[:2], []).append(flag)
+    rows = []
+    for group in alike.values():
+        kind, subject, detail, _ = max(group, key=lambda flag: flag.size)
+        rows.append((kind, subject, detail + f"; and {len(group) - 1} more" * (len(group) > 1)))
+    return Table(("what", "of", "detail"), rows)
+
+
+def _bins(mask: Mask) -> str:
+    return f"bin{'s' * bool(mask.sum() > 1)} {listed(np.flatnonzero(mask))}"
+
+
+def _expected_counts(likelihood: Likelihood) -> dict[str, Floats]:
+    """In every bin, and NaN in those that are not fitted."""
+    expected = {}
+    for term in likelihood.terms:
+        if isinstance(term, PoissonBins):
+            with np.errstate(all="ignore"):
+                rates = term.rates.at(likelihood.parameters.start[None], 0).value[0]
+            for channel, own in zip(term.specs, np.split(rates, term.starts[1:-1]), strict=True):
+                fitted = fitted_bins(channel)
+                expected[channel.name] = np.full(len(fitted), np.nan)
+                expected[channel.name][fitted] = own
+    return expected
+
+
+def _data_flags(channel: Channel) -> Iterator[Flag]:
+    if channel.blind:
+        yield Flag("blind channel", channel.name, "its data are not read, and Asimov data stand in")
+        return
+    if left_out := getattr(channel, "left_out", 0):
+        yield Flag("left-out events", channel.name, f"{left_out:,} outside the fitted range")
+    if isinstance(channel, BinnedChannel) and (is_empty := (channel.counts == 0) & fitted_bins(channel)).any():
+        yield Flag("no events", channel.name, f"the data have empty {_bins(is_empty)}")
+
+
+def _bin_flags(channel: BinnedChannel, expected: Floats, values: Mapping[str, Any]) -> Iterator[Flag]:
+    if (expected <= 0).any():
+        yield Flag("nothing expected", channel.name, f"in {_bins(expected <= 0)}")
+    variance = np.zeros(channel.bins)
+    for own in channel.components:
+        errors = own.bin_errors.errors if own.bin_errors else own.errors
+        if errors is not None:
+            variance += (evaluate(own.scale, values) * errors) ** 2
+    relative = np.where(expected > 0, np.sqrt(variance) / expected, 0)
+    if (is_large := relative > _LARGE_SIMULATION_ERROR).any():
+        detail = f"up to {relative.max():.0%} of the expected count, in {_bins(is_large)}"
+        yield Flag("large simulation error", channel.name, detail)
+
+
+def _component_flags(component: Component, place: str, values: Mapping[str, Any]) -> Iterator[Flag]:
+    if norms := component.norms:
+        yield from _variation_flags(norms.nuisances, norms.up[:, None], norms.down[:, None], np.ones(1), "norm", place)
+    if component.template is None:
+        return
+    nominal = np.atleast_1d(evaluate(component.template, values))
+    if (nominal < 0).any():
+        yield Flag("negative template", place, f"in {_bins(nominal < 0)}")
+    if component.role == "background" and not component.template.symbols and (nominal == 0).any():
+        yield Flag("empty template", place, f"in {_bins(nominal == 0)}")
+    if shifts := component.shifts:
+        yield from _variation_flags(shifts.nuisances, shifts.up, shifts.down, nominal, "shape", place)
+        for side, templates in (("up", shifts.up), ("down", shifts.down)):
+            is_negative = (templates < 0) & (nominal >= 0)
+            for row in np.flatnonzero(is_negative.any(axis=1)):
+                yield Flag(
+                    "negative template", shifts.nuisances[row], f"'{side}' of {place}, {_bins(is_negative[row])}"
+                )
+    if (shifts := component.response_shifts) and component.response is not None:
+        up, down, folded = (matrix @ nominal for matrix in (shifts.up, shifts.down, component.response))
+        yield from _variation_flags(shifts.nuisances, up, down, folded, "response", place)
+
+
+def _variation_flags(
+    names: tuple[str, ...], up: Floats, down: Floats, nominal: Floats, sort: str, place: str
+) -> Iterator[Flag]:
+    """`up` and `down` are (nuisances, bins)."""
+    ups, downs = (np.where(nominal > 0, side / nominal, 1) for side in (up, down))
+    reach = np.maximum(abs(ups - 1), abs(downs - 1))
+    is_huge = (np.maximum(ups, downs) > _HUGE) | (np.minimum(ups, downs) < 1 / _HUGE)
+    # A side that changes nothing in one bin is chance, but in all of them it is a missing variation.
+    lacks_a_side = ((ups == 1).all(axis=1) | (downs == 1).all(axis=1))[:, None]
+    agree = ((ups - 1) * (downs - 1) > 0) & (np.minimum(abs(ups - 1), abs(downs - 1)) > _NOTICEABLE)
+    is_one_sided = agree | (lacks_a_side & (reach > _NOTICEABLE))
+    for kind, applies in (("huge variation", is_huge), ("one-sided variation", is_one_sided)):
+        for row in np.flatnonzero(applies.any(axis=1)):
+            worst = np.argmax(reach[row] * applies[row])
+            at = "" if sort == "norm" else f", bin {worst}"
+            detail = f"{sort} of {place}{at}: up {percent(ups[row, worst])}, down {percent(downs[row, worst])}"
+            yield Flag(kind, names[row], detail, reach[row, worst])
+    for row in np.flatnonzero(((up == nominal) & (down == nominal)).all(axis=1)):
+        yield Flag("variation without effect", names[row], f"{sort} of {place}")

@@ -1,0 +1,253 @@
+"""The terms of −ln L and the expected counts in them, as `likespec.model` computes them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.expressions import Node
+from likespec.expressions.graph import ONE
+from likespec.model.channels.gaussian import has_free_sigma
+from likespec.model.parameters import ParameterTable
+from likespec.report.sections import Formula
+from likespec.review.shape_formulas import shape_formula
+from likespec.review.words import entries, joined, math, number_in_math
+from likespec.review.writing import Writer
+from likespec.spec.types import (
+    BinnedChannel,
+    BinomialChannel,
+    Channel,
+    Component,
+    CountingChannel,
+    GaussianChannel,
+    LogNormalPull,
+    NormalPull,
+    PoissonPull,
+    Pull,
+    Spec,
+    UnbinnedChannel,
+)
+
+
+class Statement(NamedTuple):
+    words: str
+    formula: Formula
+
+
+def _says(words: str, pattern: str) -> Statement:
+    return Statement(words, math(pattern))
+
+
+_LOSSES = {
+    "absolute": "|z|",
+    "huber": "z²/2 if |z| ≤ δ,  else δ (|z| − δ/2)",
+    "pseudo_huber": "δ² ((1 + z²/δ²)^{1/2} − 1)",
+}
+_ODD = "θ (d₊ − d₋)/2"
+_NORMS = {
+    "code1": "κ(θ) = up^{θ} if θ ≥ 0,  else down^{−θ}",
+    "code4": "κ(θ) = up^{θ} if θ ≥ 1,  down^{−θ} if θ ≤ −1,  between them the sextic with κ(0) = 1 that joins both "
+    "in value and two derivatives",
+    "combine": "ln κ(θ) = θ ln(up/down)/2 + θ h(2θ) ln(up · down)/2",
+}
+_SHIFTS = {
+    "code0": f"Δ(θ) = {_ODD} + |θ| (d₊ + d₋)/2",
+    "code2": f"Δ(θ) = {_ODD} + e (d₊ + d₋)/2,  e = θ² if |θ| ≤ 1,  else 2|θ| − 1",
+    "code4p": f"Δ(θ) = {_ODD} + θ h(θ) (d₊ + d₋)/2",
+}
+
+
+def kind_of(channel: Channel) -> str:
+    return type(channel).__name__.removesuffix("Channel").lower()
+
+
+def components_of(channel: Channel) -> tuple[Component, ...]:
+    return getattr(channel, "components", ())
+
+
+def channel_term(channel: Channel, table: ParameterTable) -> Statement:
+    match channel:
+        case CountingChannel():
+            return _says("a Poisson term for each count n", "Σ_i [ν − n_i ln ν + ln n_i!],  ν = Σ_c ν_c")
+        case BinnedChannel(extended=True):
+            words = "a Poisson term for the count n in each fitted bin b"
+            return _says(words, "Σ_b [ν_b − n_b ln ν_b + ln n_b!],  ν_b = Σ_c ν_cb")
+        case BinnedChannel():
+            return _says(
+                "a multinomial term over the fitted bins b, whose counts n add up to N",
+                "−Σ_b [n_b ln(ν_b/S) − ln n_b!] − ln N!,  ν_b = Σ_c ν_cb,  S = Σ_b ν_b",
+            )
+        case UnbinnedChannel():
+            return _events_term(channel)
+        case GaussianChannel():
+            return _gaussian_term(channel, table)
+    assert isinstance(channel, BinomialChannel)
+    return _says(
+        "a binomial term for each row i, in which k of n trials passed and the model gives the probability f",
+        "−Σ_i [k_i ln f_i + (n_i − k_i) ln(1 − f_i) + ln binomial(n_i, k_i)]",
+    )
+
+
+def _events_term(channel: UnbinnedChannel) -> Statement:
+    events, weight = (
+        ("events x, whose weights w add up to N", "w_i ") if channel.weights is not None else ("N events x", "")
+    )
+    parts = f",  D(x) = Σ_c ν_c(x),  S = ∫ D(x) dx over the {'fit ranges' if channel.fit_ranges else 'range'}"
+    if channel.extended:
+        return _says(f"an extended term for the {events}", f"S − Σ_i {weight}ln D(x_i) + ln N!" + parts)
+    return _says(f"a term for the shape alone of the {events}", f"−Σ_i {weight}ln(D(x_i)/S)" + parts)
+
+
+def _gaussian_term(channel: GaussianChannel, table: ParameterTable) -> Statement:
+    rows = " for the rows i, with the measured values y and the model f"
+    is_reweighted = channel.method == "irls" and has_free_sigma(channel, table)
+    if is_reweighted:
+        rows += "; σ is held in each fit and then updated until it settles (IRLS), so its own slope plays no part"
+    if channel.loss != "squared":
+        residual = "y_i − f_i" if channel.sigma is None else "(y_i − f_i)/σ_i"
+        words = f"the robust loss '{channel.loss}', which is no likelihood,{rows}"
+        return _says(words, f"Σ_i ρ({residual}),  ρ(z) = {_LOSSES[channel.loss]}")
+    if channel.sigma is None and channel.covariance is None:
+        words = f"ordinary least squares, with one unknown σ profiled out,{rows}"
+        return _says(words, "(N/2) ln(Σ_i (y_i − f_i)²/N) + constant")
+    if channel.column_errors:
+        return _says(
+            f"least squares{rows}; the true values u of the columns x with errors s are profiled",
+            "½ Σ_i min_u [(y_i − f_i(u))²/σ_i² + Σ_k (u_k − x_ik)²/s_ik²] + constant",
+        )
+    if channel.covariance is None:
+        norm = "" if is_reweighted else " + ln(2π σ_i²)"
+        return _says(f"a normal term{rows}", f"½ Σ_i [(y_i − f_i)²/σ_i²{norm}]")
+    norm, total = "" if is_reweighted else " + ½ ln det(2π C)", "" if channel.sigma is None else " + diag(σ²)"
+    return _says(f"a correlated normal term{rows}", f"½ (y − f)ᵀ C⁻¹ (y − f){norm},  C = covariance{total}")
+
+
+def pull_terms(spec: Spec) -> list[Statement]:
+    """One for each form that the spec has."""
+    correlated = {name for correlation in spec.correlations for name in correlation.entries}
+    alone = [p.pull for p in spec.parameters.values() if not correlated.issuperset(p.entry_names)]
+    terms = list(dict.fromkeys(filter(None, map(_pull_term, alone))))
+    if correlated:
+        words = "Each set of correlated normal nuisances, with means m and correlations ρ, adds"
+        terms.append(_says(words, "½ (θ − m)ᵀ V⁻¹ (θ − m) + ½ ln det(2π V),  V_jk = ρ_jk σ_j σ_k"))
+    return terms
+
+
+def _pull_term(pull: Pull | None) -> Statement | None:
+    match pull:
+        case NormalPull(sigma_above=None):
+            return _says("Each nuisance θ with the pull term normal(m, σ) adds", "½ [(θ − m)²/σ² + ln(2π σ²)]")
+        case NormalPull():
+            return _says(
+                "Each nuisance θ with the pull term normal(m, σ₋ below, σ₊ above) adds",
+                "½ [(θ − m)²/σ² + ln(2π (σ₋ + σ₊)²/4)],  σ = σ₊ if θ > m,  else σ₋",
+            )
+        case LogNormalPull():
+            words = "Each nuisance θ with the pull term lognormal(m, κ) adds"
+            return _says(words, "½ [(ln θ − ln m)²/(ln κ)² + ln(2π (ln κ)²)]")
+        case PoissonPull():
+            return _says("Each nuisance θ with the pull term poisson(a | τ θ) adds", "τ θ − a ln(τ θ) + ln a!")
+    return None
+
+
+def pull_name(pull: Pull | None) -> str:
+    match pull:
+        case NormalPull(mean=mean, sigma=sigma, sigma_above=above):
+            widths = entries(sigma) if above is None else f"{entries(sigma)} below, {entries(above)} above"
+            return f"normal({entries(mean)}, {widths})"
+        case LogNormalPull():
+            return f"lognormal({entries(pull.median)}, {entries(pull.kappa)})"
+        case PoissonPull():
+            return f"poisson({entries(pull.observed)} | {entries(pull.count)} θ)"
+    return "none" if pull is None else "uniform: no term"
+
+
+def expectation(component: Component, channel: Channel, write: Writer) -> Formula:
+    """The component's ν. Its symbols are explained by `legend`."""
+
+    def unless_one(node: Node | None) -> list[Formula]:
+        return [] if node is None or node is ONE else [write.factor(node)]
+
+    factors = [*unless_one(component.scale), *unless_one(component.events)]
+    if component.norms:
+        factors.append(math("Π_j κ_j"))
+    if component.shape and not isinstance(channel, BinnedChannel):
+        factors.append(shape_formula(component.shape, write))
+    elif component.shape:
+        factors.append(_floored(math("∫_b @", shape_formula(component.shape, write)), component))
+    elif component.template is not None:
+        factors.append(_template(component, write))
+    errors = component.bin_errors
+    if errors and errors.is_factor.any():
+        factors.append(math("γ_b"))
+    product = joined(" × ", factors or [math("1")])
+    return math("@ + x_b s_b²/W_b", product) if _has_added_errors(component) else product
+
+
+def _has_added_errors(component: Component) -> bool:
+    errors = component.bin_errors
+    return errors is not None and bool((np.array(errors.nuisances, dtype=bool) & ~errors.is_factor).any())
+
+
+def _floored(formula: Formula, component: Component) -> Formula:
+    return formula if component.floor is None else math("max(@, @)", formula, number_in_math(component.floor))
+
+
+def _template(component: Component, write: Writer) -> Formula:
+    assert component.template is not None
+    at = "b" if component.response is None else "t"
+    formula = math(f"(@)_{at}", write(component.template)) if component.template.symbols else math(f"T_{at}")
+    if component.shifts:
+        formula = math(f"@ exp(Σ_j Δ_j{at})" if component.logarithmic else f"(@ + Σ_j Δ_j{at})", formula)
+    formula = _floored(formula, component)
+    if component.keep_sum:
+        formula = math("rescaled(@)", formula)
+    if component.response is None:
+        return formula
+    return math("Σ_t (R_bt + Σ_j Δ_jbt) @" if component.response_shifts else "Σ_t R_bt @", formula)
+
+
+def legend(spec: Spec) -> list[str]:
+    """Paragraphs that define the symbols which this spec's expectations use."""
+    components = [component for channel in spec.channels.values() for component in components_of(channel)]
+    paragraphs = list(_template_legend(components))
+    norms = {code for own in components if own.norms for code in own.norms.interpolations}
+    varied = [sort for own in components for sort in (own.shifts, own.response_shifts) if sort]
+    shifts = {code for sort in varied for code in sort.interpolations}
+    if norms:
+        paragraphs.append("κ_j is the factor of the nuisance j on a yield. It is 'up' at θ = 1 and 'down' at θ = −1:")
+        paragraphs += [math(f"@:  {_NORMS[code]}", _code(code)) for code in sorted(norms)]
+    if shifts:
+        paragraphs.append(
+            "Δ_j is the shift by the nuisance j, where d₊ and d₋ are its 'up' and 'down' less the nominal values"
+            + " (inside exp, the logarithms of their ratios to them)" * any(own.logarithmic for own in components)
+            + ":"
+        )
+        paragraphs += [math(f"@:  {_SHIFTS[code]}", _code(code)) for code in sorted(shifts)]
+    if any(sort.strengths is not None for sort in varied):
+        paragraphs.append("Where a component's shifts have strengths s, and r is the least of them and 1:")
+        paragraphs.append(math("Δ(θ) = s θ (d₊ − d₋)/2 + s θ h(s θ/r) (d₊ + d₋)/2"))
+    if "code4p" in shifts or "combine" in norms:
+        paragraphs.append(math("h(θ) = (3θ⁵ − 10θ³ + 15θ)/8 if |θ| ≤ 1,  else sign θ"))
+    return paragraphs
+
+
+def _code(name: str) -> Formula:
+    return Formula(name, rf"\text{{{name}}}")
+
+
+def _template_legend(components: list[Component]) -> Iterator[str]:
+    if any(own.template is not None and not own.template.symbols for own in components):
+        yield "T is a component's nominal template."
+    if any(own.response is not None for own in components):
+        yield "R is its response, which folds the entries t of the template into the bins b."
+    if any(own.keep_sum for own in components):
+        yield "rescaled(…) is scaled so that its bins add up to the sum of T."
+    if any(own.bin_errors and own.bin_errors.is_factor.any() for own in components):
+        yield "γ_b is the Poisson nuisance for the component's simulation error in a bin, or 1 where it has none."
+    if any(map(_has_added_errors, components)):
+        yield (
+            "x_b is the normal nuisance for the simulation error in a bin, or 0 where there is none. s_b is the "
+            "component's error times its scale and its factors κ, and W_b² is the sum of s_b² over the components "
+            "that share x_b."
+        )

@@ -1,0 +1,113 @@
+"""Which parameter touches which component, and by how much."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likespec.expressions import Node
+from likespec.inference.result import Cell, Table
+from likespec.model.likelihood import Likelihood
+from likespec.review.formulas import components_of
+from likespec.review.words import listed, percent
+from likespec.spec.types import Channel, LogNormalPull, NormalPull, Parameter, PoissonPull, Shape, Spec
+
+BIN_ERROR = "bin error"
+
+
+class Touch(NamedTuple):
+    channel: str
+    component: str  # empty in a channel without components
+    how: str
+
+
+def touches_of(spec: Spec) -> dict[str, list[Touch]]:
+    """For every parameter, by its name."""
+    found: dict[str, dict[Touch, None]] = {name: {} for name in spec.parameters}
+    owners = {entry: name for name, own in spec.parameters.items() for entry in (name, *own.entry_names)}
+    for channel in spec.channels.values():
+        for component, how, names in _uses(channel):
+            for name in filter(owners.__contains__, names):
+                found[owners[name]][Touch(channel.name, component, how)] = None
+    return {name: list(touches) for name, touches in found.items()}
+
+
+def _uses(channel: Channel) -> Iterator[tuple[str, str, Any]]:
+    for how in ("model", "sigma"):
+        yield "", how, _names(getattr(channel, how, None))
+    for own in components_of(channel):
+        written = {"scale": own.scale, "yield": own.events, "shape": own.shape, "template": own.template}
+        packed = {"norm": own.norms, "shape": own.shifts, "response": own.response_shifts, BIN_ERROR: own.bin_errors}
+        yield from ((own.name, how, _names(value)) for how, value in written.items())
+        yield from ((own.name, how, value.nuisances) for how, value in packed.items() if value)
+
+
+def _names(value: Any) -> set[str]:
+    if isinstance(value, Node):
+        return {free.name for free in value.symbols}
+    if isinstance(value, Shape):
+        value = tuple(value.arguments.values())
+    return set().union(*map(_names, value)) if isinstance(value, tuple) else set()
+
+
+def is_bin_error(touches: list[Touch]) -> bool:
+    return bool(touches) and all(touch.how == BIN_ERROR for touch in touches)
+
+
+def yields_at(likelihood: Likelihood, values: Mapping[str, float]) -> dict[tuple[str, str], float]:
+    table = likelihood.parameters
+    yields = likelihood.yields(table.replaced(table.start, values), likelihood.observed)
+    return dict(zip(yields.labels, yields.values.tolist(), strict=True))
+
+
+def _one_sigma(parameter: Parameter) -> tuple[float, float] | None:
+    """A single nuisance's values one width of its pull term above and below its starting value."""
+    if parameter.is_vector:
+        return None
+    start = parameter.value[0]
+    match parameter.pull:
+        case NormalPull(sigma=below, sigma_above=above):
+            return start + (below if above is None else above)[0], start - below[0]
+        case LogNormalPull(kappa=kappa):
+            factor = max(kappa[0], 1 / kappa[0])
+            return start * factor, start / factor
+        case PoissonPull(count=count) if count[0] > 0:
+            return start + count[0] ** -0.5, start - count[0] ** -0.5
+    return None
+
+
+def reach_table(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[Touch]], full: bool) -> Table:
+    """A row for each nuisance, or if `full` for each component that it touches."""
+    nominal = yields_at(likelihood, {})
+    totals = dict.fromkeys(spec.channels, 0.0)
+    for (channel, _), value in nominal.items():
+        totals[channel] += abs(value)
+    rows: list[tuple[Cell, ...]] = []
+    for name, parameter in spec.parameters.items():
+        own = touches[name]
+        if parameter.pull is None or not own or (is_bin_error(own) and not full):
+            continue
+        sides = [yields_at(likelihood, {name: value}) for value in _one_sigma(parameter) or ()]
+        places = list(dict.fromkeys((touch.channel, touch.component) for touch in own))
+        ratios = {
+            at: np.array([side[at] for side in sides]) / nominal[at] for at in places if sides and nominal.get(at)
+        }
+        ratios = {at: both for at, both in ratios.items() if np.isfinite(both).all() and abs(both - 1).max() > 5e-5}
+        if full:
+            hows = {at: [touch.how for touch in own if touch[:2] == at] for at in places}
+            rows += [(name, listed(hows[at]), *at, *map(percent, ratios.get(at, ())), "", "")[:6] for at in places]
+            continue
+        most = max(ratios, key=lambda at: abs((ratios[at] - 1) * nominal[at]).max() / totals[at[0]], default=None)
+        effect = ("", "", "") if most is None else (*map(percent, ratios[most]), f"{most[1]} in {most[0]}")
+        rows.append((name, listed(dict.fromkeys(touch.how for touch in own)), where(own, spec), *effect))
+    if full:
+        return Table(("nuisance", "through", "channel", "component", "+1σ", "−1σ"), rows)
+    return Table(("nuisance", "through", "touches", "+1σ", "−1σ", "on"), rows)
+
+
+def where(touches: list[Touch], spec: Spec) -> str:
+    channels = dict.fromkeys(touch.channel for touch in touches)
+    components = dict.fromkeys(touch.component for touch in touches if touch.component)
+    everywhere = len(channels) == len(spec.channels) > 2
+    among = "all channels" if everywhere else listed(channels) if len(channels) < 3 else f"{len(channels)} channels"
+    return f"{listed(components, 2)} in {among}" if components else among
