@@ -2,12 +2,16 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from likespec.inference.result import Result
+from likespec.outputs import check_output, write_text
+from likespec.report.figure_files import Figures, joined, origin_of
 from likespec.report.plain import plain
 from likespec.report.spreadsheet import results_csv
 from likespec.report.terminal import results_text
+from likespec.spec.types import Spec
 
 FORMAT_VERSION = 1
 
@@ -17,6 +21,7 @@ class Results(Mapping[str, Result]):
         self.title = title
         self.provenance = provenance
         self._results = dict(results)
+        self.spec: Spec | None = next((own.spec for own in map(origin_of, results.values()) if own), None)
 
     def __getitem__(self, name: str) -> Any:
         return self._results[name]
@@ -42,6 +47,36 @@ class Results(Mapping[str, Result]):
     def to_csv(self) -> str:
         """A row for each point of a sweep; without a sweep, a row for each value."""
         return results_csv(self)
+
+    def plot(self) -> Figures:
+        """The matplotlib figures of all results, by name."""
+        from likespec.report.figures.gallery import figures_by_result
+
+        return joined(figures_by_result(self, self.spec))
+
+    def to_html(self) -> str:
+        """One page that needs no other file: the results, their figures, the model and the provenance."""
+        from likespec.report.figures.gallery import figures_by_result
+        from likespec.report.page import page_html
+
+        return page_html(
+            title=self.title,
+            description=self.spec.description if self.spec else None,
+            results=self,
+            figures=figures_by_result(self, self.spec),
+            model=[],
+            provenance=self.provenance,
+        )
+
+    def report(self, path: str | Path) -> None:
+        inputs = self.spec.inputs if self.spec else ()
+        check_output(Path(path), inputs)
+        write_text(Path(path), self.to_html(), inputs)
+
+    def _repr_html_(self) -> str:
+        from likespec.report.page import results_html
+
+        return results_html(self.title, self, self.provenance.get("blind", ()))
 
     def __str__(self) -> str:
         return results_text(self.title, self)

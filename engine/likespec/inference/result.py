@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, dataclass_transform
 
 from likespec.arrays import Floats
+from likespec.spec.types import Spec
+
+if TYPE_CHECKING:
+    from likespec.report.figure_files import Figures
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
@@ -40,14 +44,42 @@ def facts(*rows: tuple[str, Cell]) -> Table:
     return Table((), [row for row in rows if row[1] is not None])
 
 
+@dataclass(slots=True, eq=False)
+class Origin:
+    """Enough to set an inference up again, for its figures. A pickle holds None in its place, and so stays small."""
+
+    spec: Spec
+    options: Mapping[str, Any]
+    seed: Floats | None  # where the fit was restarted
+
+    @property
+    def poi(self) -> str | None:
+        return self.options.get("poi", self.spec.poi)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+
 @result
 class Result:
     kind: ClassVar[str]
     status: ClassVar[str] = "ok"
     notes: tuple[str, ...] = ()
+    origin: Origin | None = field(default=None, repr=False, compare=False)
 
     def tables(self) -> list[Table]:
         raise NotImplementedError
+
+    def plot(self) -> "Figures":
+        """Its matplotlib figures, by name. A result that is one number has none."""
+        from likespec.report.figures.gallery import result_figures
+
+        return result_figures(self)
+
+    def _repr_html_(self) -> str:
+        from likespec.report.page import results_html
+
+        return results_html(None, {"": self})
 
 
 @result

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likespec.inference.result import Failure, Result
+from likespec.inference.result import Failure, Origin, Result
 from likespec.inference.study import COMMON_OPTIONS, LowerMinimum, Setting, Study
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError
@@ -71,7 +71,8 @@ class Session:
             )
         own = {name: value for name, value in options.items() if name not in COMMON_OPTIONS}
         answer: Result = import_module(f"likespec.inference.{inference.kind}").run(study, **own)
-        return replace(answer, notes=tuple(dict.fromkeys([*study.notes, *answer.notes])))
+        origin = Origin(self.spec, options, setting.seed)
+        return replace(answer, notes=tuple(dict.fromkeys([*study.notes, *answer.notes])), origin=origin)
 
 
 def _setting_key(options: Mapping[str, Any]) -> str:

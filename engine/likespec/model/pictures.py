@@ -1,0 +1,189 @@
+"""What a figure needs of a channel at one point: its data, its components and the error of their sum.
+
+Errors are propagated linearly. Data outside a channel's fitted ranges are NaN, so that no figure can show them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.special import betaincinv, ndtr
+
+from likespec.arrays import Floats
+from likespec.expressions import Node, constant, substitute
+from likespec.model.channels.binned import PoissonBins
+from likespec.model.channels.gaussian import LeastSquares
+from likespec.model.channels.rows import RowTerm, TableChannel
+from likespec.model.channels.templates import CountedChannel, fitted_bins
+from likespec.model.fields.formulas import Vector
+from likespec.model.fields.grouping import Grouping
+from likespec.model.parameters import ParameterTable
+from likespec.model.term import Data
+from likespec.spec.types import BinnedChannel, BinomialChannel, Channel, Component, Observable
+
+ONE_SIGMA_TAIL = float(ndtr(-1))
+_BINS_AT_ONCE = 500  # bounds the size of a Jacobian
+_CURVE_POINTS = 400
+
+
+class Uncertainty(Protocol):
+    @property
+    def errors(self) -> Floats: ...
+
+    def propagated(self, jacobian: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    table: ParameterTable
+    point: Floats
+    uncertainty: Uncertainty
+    truth: Floats | None = None  # of Asimov data that stand in for all channels
+
+    def asimov_point(self, channel: Channel) -> Floats | None:
+        return self.table.start if channel.blind and self.truth is None else self.truth
+
+
+class Prediction(NamedTuple):
+    edges: Floats
+    parts: Floats  # expected counts, as (components, bins)
+    error: Floats  # of their sum
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stack:
+    """Counts in bins. Without an observable, the bins are centred on 0, 1, ..."""
+
+    channel: Channel
+    components: tuple[Component, ...]
+    observable: Observable | None
+    prediction: Prediction
+    counts: Floats
+    variances: Floats | None = None  # of weighted counts
+    curves: Prediction | None = None  # the same in much finer bins, for events
+    is_asimov: bool
+
+
+class Line(NamedTuple):
+    x: Floats
+    y: Floats
+    error: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Points:
+    """The rows of a table, against the one column that the model uses, or else against their numbers."""
+
+    channel: TableChannel
+    column: str | None
+    x: Floats
+    y: Floats
+    x_errors: Floats | None
+    y_errors: Floats | None  # below and above, as (2, rows); None if the channel gives none
+    model: Line
+    residuals: Floats  # in units of the errors, if there are any
+    is_asimov: bool
+
+
+def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
+    binned = channel if isinstance(channel, BinnedChannel) else None
+    term, fitted = PoissonBins([replace(binned, fitted=None) if binned else channel], view.table), fitted_bins(channel)
+    size, truth = len(fitted), view.asimov_point(channel)
+    counts = term.observed["counts"][0]
+    total = None if binned is None or binned.extended else counts[fitted].sum()
+    if truth is not None:
+        counts = term.expected(truth, term.observed)
+        counts = counts if total is None else counts * total / counts[fitted].sum()
+
+    rates, row_bins = term.rates.at(view.point[None], 1), term.rates.by_bin.groups
+    position = {component.name: row for row, component in enumerate(channel.components)}
+    owners = np.concatenate([np.full(len(rows.bins), position[rows.component.name]) for rows in term.blocks])
+    parts = np.zeros((len(position), size))
+    np.add.at(parts, (owners, row_bins), rates.by_row[0])
+
+    scale, log_slope = 1.0, np.zeros(len(view.point))
+    if total is not None:
+        inside, slope = rates.sums(Grouping(np.where(fitted[row_bins], 0, -1), 1))
+        scale, log_slope = total / inside[0], slope[0] / inside[0]
+    errors = []
+    for first in range(0, size, _BINS_AT_ONCE):
+        count, groups = min(_BINS_AT_ONCE, size - first), row_bins - first
+        values, jacobian = rates.sums(Grouping(np.where((groups >= 0) & (groups < count), groups, -1), count))
+        errors.append(view.uncertainty.propagated(scale * (jacobian - np.outer(values, log_slope))))
+
+    edges = binned.edges if binned and binned.edges is not None and np.isfinite(binned.edges).all() else None
+    return Stack(
+        channel=channel,
+        components=channel.components,
+        observable=binned.observable if binned and edges is not None else None,
+        prediction=Prediction(
+            np.arange(size + 1) - 0.5 if edges is None else edges, scale * parts, np.concatenate(errors)
+        ),
+        counts=np.where(fitted, counts, np.nan),
+        variances=term.observed["variances"][0] if truth is None and "variances" in term.observed else None,
+        is_asimov=truth is not None,
+    )
+
+
+def table_picture(channel: TableChannel, term: RowTerm, data: Data, view: Viewpoint) -> Points:
+    def line(x: Floats, field: Vector) -> Line:
+        at = field.at(view.point[None, term.columns.selector], 1)
+        return Line(x, at.value[0], np.concatenate(list(_row_errors(at.jacobian[0], term, view))))
+
+    column = _sole_column(channel, term.size)
+    x = np.arange(term.size, dtype=float) if column is None else channel.columns[column.name]
+    model = line(x, term.model)
+    if column is not None:
+        spacing: Callable[..., Floats] = np.geomspace if spans_decades(x) else np.linspace
+        grid = spacing(x.min(), x.max(), _CURVE_POINTS)
+        model = line(grid, Vector(substitute(channel.model, {column: constant(grid)}), len(grid), term.columns))
+
+    x_errors = y_errors = None
+    if isinstance(channel, BinomialChannel):
+        y = data["passed"][0] / channel.trials
+        y_errors = np.abs(_clopper_pearson(data["passed"][0], data["failed"][0]) - y)
+    else:
+        assert isinstance(term, LeastSquares)
+        y = data["measured"][0]
+        if channel.sigma is not None or channel.covariance is not None:
+            y_errors = np.tile(term.errors(view.point), (2, 1))
+        x_errors = None if column is None else channel.column_errors.get(column.name)
+    return Points(
+        channel=channel,
+        column=None if column is None else column.name,
+        x=x,
+        y=y,
+        x_errors=x_errors,
+        y_errors=y_errors,
+        model=model,
+        residuals=term.residuals(view.point, data),
+        is_asimov=view.asimov_point(channel) is not None,
+    )
+
+
+def spans_decades(values: Floats) -> bool:
+    """Whether a logarithmic axis suits these values: they are positive, and most would crowd a linear one's start."""
+    return bool(values.min() > 0 and values.max() > 50 * values.min() and np.median(values) < 0.2 * values.max())
+
+
+def _row_errors(jacobian: Floats, term: RowTerm, view: Viewpoint) -> Iterator[Floats]:
+    for first in range(0, len(jacobian), _BINS_AT_ONCE):
+        own = jacobian[first : first + _BINS_AT_ONCE]
+        whole = np.zeros((len(own), len(view.point)))
+        whole[:, term.columns.selector] = own
+        yield view.uncertainty.propagated(whole)
+
+
+def _sole_column(channel: TableChannel, size: int) -> Node | None:
+    """The column of which the model is a function, if nothing else in it changes from row to row."""
+    used = [free for free in channel.model.symbols if free.name in channel.columns]
+    if len(used) != 1 or used[0].entries != range(size) or not np.ptp(channel.columns[used[0].name]):
+        return None
+    typical = constant(float(channel.columns[used[0].name][0]))
+    return used[0] if substitute(channel.model, {used[0]: typical}).size is None else None
+
+
+def _clopper_pearson(passed: Floats, failed: Floats) -> Floats:
+    lower = np.where(passed > 0, betaincinv(passed, failed + 1, ONE_SIGMA_TAIL), 0)
+    return np.array([lower, np.where(failed > 0, betaincinv(passed + 1, failed, 1 - ONE_SIGMA_TAIL), 1)])

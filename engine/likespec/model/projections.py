@@ -1,0 +1,128 @@
+"""An unbinned channel along each of its observables: a histogram of the events, and the components as curves."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.model.channels.event_model import EventSource, fitted_ranges
+from likespec.model.channels.event_sum import WEIGHTS
+from likespec.model.channels.unbinned import Events
+from likespec.model.pictures import Prediction, Stack, Viewpoint
+from likespec.model.shapes.profile import Values
+from likespec.spec.types import Observable, UnbinnedChannel
+
+_CURVE_CELLS = 480
+_STEP = 1e-4  # of a parameter's error, for the slopes of shapes
+_CONDITIONS, _DRAWS_FOR_EACH = 32, 64
+
+
+def event_pictures(channel: UnbinnedChannel, view: Viewpoint) -> list[Stack]:
+    term = Events(replace(channel, events={}, weights=None), view.table)
+    return [_Projection(channel, term, observable, view).stack() for observable in channel.observables]
+
+
+class _Projection:
+    def __init__(self, channel: UnbinnedChannel, term: Events, observable: Observable, view: Viewpoint) -> None:
+        self.channel, self.term, self.observable, self.view = channel, term, observable, view
+        self.events = channel.events.get(observable.name, np.empty(0))
+        self.weights = np.ones(len(self.events)) if channel.weights is None else channel.weights
+        self._total = {WEIGHTS: np.full((1, 1), self.weights.sum())}  # all that yields need of the data
+
+    def stack(self) -> Stack:
+        truth = self.view.asimov_point(self.channel)
+        edges = self._edges(len(self.events) if truth is None else self.term.yields(truth, self._total).values.sum())
+        split = -(-_CURVE_CELLS // (len(edges) - 1))
+        fine = np.append(np.linspace(edges[:-1], edges[1:], split, endpoint=False, axis=1), edges[-1])
+        parts, jacobian = self._expansion(fine)
+        merged = jacobian.reshape(-1, split, len(self.view.point)).sum(axis=1)
+        spread = self.view.uncertainty.propagated
+
+        variances = None
+        if truth is not None:
+            counts = self.term.yields(truth, self._total).values @ self._shares(edges, truth)(truth)
+        else:
+            counts = np.histogram(self.events, edges, weights=self.weights)[0]
+            if (self.weights != 1).any():
+                variances = np.histogram(self.events, edges, weights=self.weights**2)[0]
+        centres, ranges = (edges[:-1] + edges[1:]) / 2, fitted_ranges(self.channel, self.observable)
+        is_fitted = np.any([(low < centres) & (centres < high) for low, high in ranges], axis=0)
+        return Stack(
+            channel=self.channel,
+            components=self.channel.components,
+            observable=self.observable,
+            prediction=Prediction(edges, parts.reshape(len(parts), -1, split).sum(axis=2), spread(merged)),
+            curves=Prediction(fine, parts, spread(jacobian)),
+            counts=np.where(is_fitted, counts, np.nan),
+            variances=variances,
+            is_asimov=truth is not None,
+        )
+
+    def _edges(self, count: float) -> Floats:
+        """Bins of a round width, as far as the ends of the range and of the fitted ranges allow."""
+        low, high = self._shown_range()
+        rough = (high - low) / np.clip(1.2 * math.sqrt(max(count, 0)), 6, 80)
+        widths = np.array([1, 2, 2.5, 5, 10]) * 10 ** math.floor(math.log10(rough))
+        width = widths[np.argmin(np.abs(np.log(widths / rough)))]
+        low = low if math.isfinite(self.observable.lower) else width * math.floor(low / width)
+        high = high if math.isfinite(self.observable.upper) else width * math.ceil(high / width)
+        cuts = np.unique(np.clip([low, high, *np.ravel(self.channel.fit_ranges or [])], low, high))
+        pieces = [np.linspace(a, b, max(round((b - a) / width), 1) + 1) for a, b in itertools.pairwise(cuts)]
+        return np.unique(np.concatenate(pieces))
+
+    def _shown_range(self) -> tuple[float, float]:
+        """An open end is closed beyond all events and nearly all of each shape."""
+        x, values = self.observable, self.view.table.by_name(self.view.point)
+        if math.isfinite(x.upper - x.lower):
+            return x.lower, x.upper
+        reach = [self.events]
+        for source in self.term.sources:
+            quantile = source.profiles[x.name].sampler(
+                [(x.lower, x.upper)], next(source.typical_conditions(x.name, values))
+            )
+            reach.append(quantile(np.array([0.01, 0.99])))
+        both = np.concatenate(reach)
+        return x.lower if math.isfinite(x.lower) else both.min(), x.upper if math.isfinite(x.upper) else both.max()
+
+    def _expansion(self, edges: Floats) -> tuple[Floats, Floats]:
+        """Each component's counts in these bins, and the Jacobian of their sum."""
+        point, errors = self.view.point, self.view.uncertainty.errors
+        shares_at, yields = self._shares(edges, point), self.term.yields(point, self._total)
+        shares = shares_at(point)
+        jacobian = shares.T @ yields.jacobian
+        for entry in self.term.parameters[errors[self.term.parameters] > 0]:
+            step = _STEP * errors[entry]
+            moved = shares_at(point + step * (np.arange(len(point)) == entry))
+            jacobian[:, entry] += yields.values @ (moved - shares) / step
+        return yields.values[:, None] * shares, jacobian
+
+    def _shares(self, edges: Floats, near: Floats) -> Callable[[Floats], Floats]:
+        """The share of each component in each bin, as a function of a point close to `near`."""
+        name, by_name = self.observable.name, self.view.table.by_name
+        values, rules = by_name(near), []
+        for source in self.term.sources:
+            profile, conditions = source.profiles[name], _conditions(source, name, values)
+            panels = profile.edges(edges[0], edges[-1], {**values, **conditions[0]})  # these resolve narrow peaks
+            rules.append((profile, conditions, np.union1d(edges, panels.clip(edges[0], edges[-1]))))
+
+        def shares(point: Floats) -> Floats:
+            own, rows = by_name(point), []
+            for profile, conditions, cuts in rules:
+                masses = [profile.masses(cuts[:-1], cuts[1:], {**own, **given}, 4) for given in conditions]
+                rows.append(np.add.reduceat(np.mean(masses, axis=0), np.searchsorted(cuts, edges[:-1])))
+            return np.array(rows)
+
+        return shares
+
+
+def _conditions(source: EventSource, name: str, values: Values) -> list[Values]:
+    """Equally likely values of the observables that a factor is conditional on. Its projection is their average."""
+    given = source.given[name]
+    if not given:
+        return [{}]
+    drawn = source.draw(_CONDITIONS * _DRAWS_FOR_EACH, values, np.random.default_rng(0))
+    chosen = np.argsort(drawn[given[0]])[_DRAWS_FOR_EACH // 2 :: _DRAWS_FOR_EACH]
+    return [{other: drawn[other][row] for other in given} for row in chosen]

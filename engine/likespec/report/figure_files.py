@@ -1,0 +1,97 @@
+"""Figures by name, and as files."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from likespec.inference.result import Origin, Result
+from likespec.inference.swept import SweptResult
+from likespec.outputs import check_output, replacing
+from likespec.problems import Place, mistake, suggest
+
+if TYPE_CHECKING:
+    from likespec.report.figures.canvas import Plot
+
+FORMATS = ("pdf", "png", "svg")
+_LONGEST_NAME = 160  # in bytes
+
+
+class Figures(Mapping[str, "Plot"]):
+    """Matplotlib figures. Their names are safe for files, and differ even where a file system ignores letter case."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []  # why a figure is missing
+        self._plots: dict[str, Plot] = {}
+        self._taken: set[str] = set()
+
+    def add(self, name: str, plot: Plot) -> None:
+        words = re.findall(r"\w+", unicodedata.normalize("NFKC", name))
+        stem = "-".join(words).encode()[:_LONGEST_NAME].decode(errors="ignore")
+        choices = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        free = next(choice for choice in choices if choice.casefold() not in self._taken)
+        self._taken.add(free.casefold())
+        self._plots[free] = plot
+
+    def __getitem__(self, name: str) -> Plot:
+        return self._plots[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._plots)
+
+    def __len__(self) -> int:
+        return len(self._plots)
+
+    def __repr__(self) -> str:
+        return f"<figures: {', '.join(self) or 'none'}>"
+
+    def _repr_html_(self) -> str:
+        from likespec.report.page import figures_html
+
+        return figures_html(self.values(), self.notes)
+
+    def save(self, folder: str | Path, format: str = "pdf", inputs: Iterable[Path] = ()) -> list[Path]:
+        """Write a file for each figure, unless one would replace any of `inputs`."""
+        if format not in FORMATS:
+            raise mistake(Place("save()"), f"unknown format '{format}'", suggest(format, FORMATS))
+        make_folder(Path(folder))
+        paths, inputs = [Path(folder, f"{name}.{format}") for name in self], list(inputs)
+        for path in paths:
+            check_output(path, inputs)
+        for path, plot in zip(paths, self.values(), strict=True):
+            with replacing(path, inputs) as stream:
+                stream.write(plot.rendered(format))
+        return paths
+
+
+def origin_of(result: Result) -> Origin | None:
+    """For a sweep, that of its first point that has one."""
+    answers = [point.result for point in result.points] if isinstance(result, SweptResult) else [result]
+    return next((answer.origin for answer in answers if answer.origin), None)
+
+
+def joined(groups: Mapping[str | None, Figures]) -> Figures:
+    """All figures, each named after its group."""
+    figures = Figures()
+    for group, own in groups.items():
+        figures.notes += [note if group is None else f"{group}: {note}" for note in own.notes]
+        for name, plot in own.items():
+            figures.add(f"{group or ''} {name}", plot)
+    return figures
+
+
+def make_folder(folder: Path) -> None:
+    place = Place(str(folder))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except FileExistsError:
+        raise mistake(place, "this is a file", "name a folder for the figures") from None
+    except OSError as error:
+        raise mistake(place, f"this folder cannot be made: {error.strerror}") from None
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise mistake(place, "this folder cannot be written to")

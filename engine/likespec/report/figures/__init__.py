@@ -1,0 +1,1 @@
+"""The figures of results. Importing any module here imports matplotlib."""

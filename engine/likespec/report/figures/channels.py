@@ -1,0 +1,66 @@
+"""A figure for every channel, at the best fit."""
+
+from collections.abc import Iterator
+
+from likespec.inference.fit import prior_covariance
+from likespec.inference.result import Origin
+from likespec.inference.study import Study
+from likespec.model.channels.rows import RowTerm, TableChannel
+from likespec.model.channels.templates import CountedChannel
+from likespec.model.pictures import Points, Stack, Viewpoint, counted_picture, table_picture
+from likespec.model.projections import event_pictures
+from likespec.problems import InferenceError
+from likespec.report.figures.canvas import Plot
+from likespec.report.figures.points import points_figure
+from likespec.report.figures.replay import replayed
+from likespec.report.figures.stacks import ranked_components, regions_figure, stack_figure
+from likespec.spec.types import UnbinnedChannel
+
+_MOST_REGIONS = 30  # in one figure
+
+
+def channel_figures(origin: Origin | None) -> Iterator[tuple[str, Plot]]:
+    found, stage = pictures_of(origin)
+    stacks = [picture for picture in found if isinstance(picture, Stack)]
+    overall = ranked_components(stacks)
+    for picture in found:
+        channel = picture.channel
+        if isinstance(picture, Points):
+            yield f"channel {channel.name}", points_figure(picture, stage)
+        elif len(picture.counts) > 1:
+            is_projection = isinstance(channel, UnbinnedChannel) and len(channel.observables) > 1
+            along = f" {picture.observable.name}" if is_projection and picture.observable else ""
+            yield f"channel {channel.name}{along}", stack_figure(picture, overall, stage)
+    for is_asimov, name in ((False, "regions"), (True, "Asimov regions")):
+        regions = [stack for stack in stacks if len(stack.counts) == 1 and stack.is_asimov == is_asimov]
+        for first in range(0, len(regions), _MOST_REGIONS):
+            yield name, regions_figure(regions[first : first + _MOST_REGIONS], overall, stage)
+
+
+def pictures_of(origin: Origin | None) -> tuple[list[Stack | Points], str]:
+    """At the best fit, or at the starting values if there is none; and words that say which."""
+    with replayed(origin) as study:
+        assert origin is not None
+        try:
+            best, covariance = study.certified_best()
+            point, stage = best.point, "Post-fit"
+        except InferenceError:
+            point, covariance, stage = study.start, prior_covariance(study), "Pre-fit (the fit failed)"
+        truth = None
+        if study.setting.is_asimov:
+            fixed = study.parameters.replaced(study.parameters.start, origin.options.get("fix", {}))
+            truth = study.parameters.replaced(fixed, origin.options["data"]["asimov"])
+        return list(_pictures(study, Viewpoint(study.parameters, point, covariance, truth))), stage
+
+
+def _pictures(study: Study, view: Viewpoint) -> Iterator[Stack | Points]:
+    pairs = zip(study.likelihood.terms, study.objective.data, strict=True)
+    terms = {name: (term, data) for term, data in pairs for name in term.channels}
+    for channel in (channel for name, channel in study.spec.channels.items() if name in terms):
+        term, data = terms[channel.name]
+        if isinstance(channel, UnbinnedChannel):
+            yield from event_pictures(channel, view)
+        elif isinstance(channel, CountedChannel):
+            yield counted_picture(channel, view)
+        elif isinstance(channel, TableChannel) and isinstance(term, RowTerm):
+            yield table_picture(channel, term, data, view)

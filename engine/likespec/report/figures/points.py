@@ -1,0 +1,53 @@
+"""The rows of a gaussian or binomial channel, with their model."""
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from likespec.model.pictures import Points, spans_decades
+from likespec.report.figures.canvas import BLUE, Plot, label_of, literal
+from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, frame_pulls, legend_with_room, two_panels
+from likespec.spec.types import BinomialChannel
+
+
+def points_figure(points: Points, stage: str) -> Plot:
+    channel, (x, y, error) = points.channel, points.model
+    plot, upper, lower = two_panels(_caption(points), label_of(channel, 40) + " (blind)" * channel.blind, stage)
+    if points.column is None:
+        x, y, error = np.column_stack([x - 0.5, x + 0.5]).ravel(), y.repeat(2), error.repeat(2)
+        lower.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        lower.xaxis.set_minor_locator(NullLocator())
+    else:
+        upper.set_xscale("log" if spans_decades(points.x) else "linear")
+        for axes in (upper, lower):
+            axes.set_xmargin(0.04)
+    is_swarm = len(x) > MOST_VECTOR_POINTS
+    band = upper.fill_between(x, y - error, y + error, facecolor=BLUE, alpha=0.3, linewidth=0, rasterized=is_swarm)
+    (line,) = upper.plot(x, y, color=BLUE, zorder=2.5 if len(points.x) > MOST_VECTOR_POINTS else 2, rasterized=is_swarm)
+    data = data_entry(upper, points.x, points.y, points.y_errors, points.is_asimov, xerr=points.x_errors)
+    legend_with_room(upper, [data, ((band, line), "Model ± 1σ")])
+    if isinstance(channel, BinomialChannel):
+        upper.set_ylabel("Fraction passed")
+        upper.set_yticks(
+            [tick for tick in upper.get_yticks() if upper.get_ylim()[0] <= tick <= min(1, upper.get_ylim()[1])]
+        )
+    else:
+        upper.set_ylabel("Measured value" + (f" [{literal(channel.unit, 16)}]" if channel.unit else ""))
+
+    data_entry(lower, points.x, points.residuals, None, points.is_asimov)
+    if points.y_errors is None:
+        frame_pulls(lower, points.residuals, "Residual", least=0)
+    else:
+        lower.axhspan(-1, 1, color="0.9", linewidth=0, zorder=0)
+        frame_pulls(lower, points.residuals)
+    lower.set_xlabel("Row" if points.column is None else literal(points.column))
+    return plot
+
+
+def _caption(points: Points) -> str:
+    channel = points.channel
+    caption = f"Channel '{channel.label or channel.name}'. The band is the model's uncertainty."
+    if isinstance(channel, BinomialChannel):
+        caption += " Error bars are Clopper-Pearson intervals."
+    elif channel.covariance is not None:
+        caption += " The errors are correlated, and each pull is that of its row given the rows before it."
+    return caption + " The points are Asimov data, not observed ones." * points.is_asimov
