@@ -112,7 +112,7 @@ SHAPES = {
     "gamma": ({"gamma": {"shape": 9, "scale": "p"}}, 0.5),
     "power_law": ({"power_law": {"index": "p"}}, -0.3),
     "argus": ({"argus": {"endpoint": 10, "slope": "p"}}, 2),
-    "chebyshev": ({"chebyshev": {"coefficients": ["p", -0.7, 0.2, 0.45]}}, -0.1),
+    "chebyshev": ({"chebyshev": {"coefficients": [-0.1, -0.1, "p"]}}, 0.1),
     "bernstein": ({"bernstein": {"coefficients": ["p", 0, 3, 0, 0]}}, 0.2),
     "formula": ({"formula": "exp(-abs(x - 5) ** 2 / p) * (1 + erf(x / 4) / 2) + where(x > 0 and p > 0, 1e-5, 0)"}, 2),
     "sum": ({"sum": [{"normal": {"mean": "p", "sigma": 1}, "fraction": 0.7}, {"exponential": {"slope": -0.2}}]}, 5),
