@@ -99,3 +99,9 @@ def test_text_stays_text_in_a_spreadsheet():
     rows = {field: (name, value) for name, field, value in csv.reader(io.StringIO(likespec.load(spec).run().to_csv()))}
     assert rows["status"] == ("'=A1", "ok")
     assert float(rows["parameters.s.value"][1]) == pytest.approx(-3, abs=1e-3)
+
+
+def test_data_generated_at_one_point_serve_all(spec, tmp_path):
+    assert main(["generate", spec(), "--at", "b=30", "--asimov", "-o", str(tmp_path / "made")]) == 0
+    points = likespec.load(spec(), data=tmp_path / "made").fit().points
+    assert [point.parameters["s"].value for point in points] == pytest.approx([25, 15, 5], abs=1e-3)

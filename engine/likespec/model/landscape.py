@@ -83,6 +83,7 @@ class Landscape:
             return Spectrum(channel.edges, counts, expected)
         assert isinstance(term, Events | EventGroup)
         rows = np.array([term.channels.index(name) for name in peak.channels])
+        weights: Floats | None
         if isinstance(term, EventGroup):
             events, weights = term.pooled(rows, peak.observable, own)
         else:

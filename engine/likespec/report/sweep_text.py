@@ -15,11 +15,11 @@ def point_tables(points: Sequence[PointResult]) -> dict[str, Table] | None:
     """Tables by caption, or None where a point has too much to say for a row."""
     rows = [_fit_row(point) if point.kind == "fit" and point.status == "ok" else _rows(point) for point in points]
     captions = dict.fromkeys(caption for own in rows for caption in own)
-    if len(captions) > _MOST_TABLES or points[0].kind in ("scan", "impacts"):
+    if len(captions) > _MOST_TABLES or points[0].kind in ("scan", "impacts", "describe"):
         return None
     remarks = [_remark(point) for point in points]
-    if len(set(remarks)) == 1 and points[0].status == "ok":
-        remarks = [""] * len(points)
+    if len(set(remarks) - {"FAILED"}) == 1:  # the heading names a method that all points share
+        remarks = [remark * (remark == "FAILED") for remark in remarks]
     tables = {}
     for caption in captions or [""]:
         cells = [own.get(caption, {}) for own in rows]

@@ -11,6 +11,7 @@ import numpy as np
 
 from likespec.analysis import Analysis, load
 from likespec.cli.options import add_spec, set_values
+from likespec.cli.points import add_point, chosen_point
 from likespec.inference.study import asimov_data
 from likespec.model.likelihood import Dataset
 from likespec.problems import Place, mistake
@@ -22,6 +23,7 @@ from likespec.toys.export import Columns, data_tables
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
+    add_point(parser)
     parser.add_argument(
         "-o", "--output", type=Path, default=Path("generated"), metavar="FOLDER", help="a new folder (generated)"
     )
@@ -36,7 +38,7 @@ def execute(options: argparse.Namespace) -> int:
         raise mistake(Place("--seed"), "a seed cannot be negative")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise mistake(Place(str(folder)), "this exists and will not be overwritten", "name a new folder with --output")
-    analysis = load(options.spec, values=set_values(options))
+    analysis = load(options.spec, values=set_values(options), at=chosen_point(options))
     tables = data_tables(analysis.spec, analysis.likelihood(), _data(analysis, None if options.asimov else seed))
     if not tables:
         raise mistake(Place(str(options.spec)), "there is nothing to generate: the spec has no channels")
