@@ -81,7 +81,9 @@ def _find_valid_starts(objective: Objective, fits: BatchMinima) -> None:
 
 def _follow_barrier(objective: Objective, rows: Indices, fits: BatchMinima, starts: Floats) -> None:
     """Keep expectations above zero by a barrier that weakens. It starts afresh, since fits creep close to an edge."""
-    fits.points[rows] = starts[rows]
+    inward = objective.within_bounds(np.where(objective.free, objective.likelihood.parameters.start, starts[rows]))
+    is_valid = np.isfinite(values_at(objective, inward, rows))
+    fits.points[rows] = np.where(is_valid[:, None], inward, starts[rows])
     own = objective.on(select(objective.data, rows))
     inner = BatchMinima(fits.points[rows], fits.values[rows], fits.converged[rows])
     for strength in _BARRIER_STRENGTHS:
