@@ -18,9 +18,7 @@ PUBLISHED += ["1Lbb_750_100", "1Lbb_700_400", "2L0J_simplified_400_100", "2-bin_
 
 def check_row(name, *values):
     """The numbers in the page's row for `name` are these, to their last digit."""
-    lines = PAGE.read_text(encoding="utf-8").splitlines() if PAGE.exists() else []
-    if "## pyhf workspaces" not in lines:
-        pytest.skip("the page has no section on pyhf workspaces")
+    lines = PAGE.read_text(encoding="utf-8").splitlines()
     (row,) = (line for line in lines if line.startswith(f"| `{name}` |"))
     cells = [cell for cell in map(str.strip, row.split("|")) if cell.replace(".", "", 1).isdigit()]
     for cell, value in zip(cells, values, strict=True):
