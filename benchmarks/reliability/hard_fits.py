@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -58,18 +60,57 @@ def verdict(analysis: likespec.Analysis, reference: float) -> str:
     return "higher, and says so" if any("minima" in note for note in best.notes) else "higher, silently"
 
 
+def pyhf_points(seeds: range) -> list[dict[str, float] | None]:
+    """pyhf as it comes: NumPy and SciPy."""
+    import pyhf
+
+    points = []
+    for seed in seeds:
+        workspace = pyhf.Workspace(template_workspace(seed))
+        model = workspace.model()
+        try:
+            with np.errstate(all="ignore"):
+                points.append(
+                    dict(zip(model.config.par_names, pyhf.infer.mle.fit(workspace.data(model), model), strict=True))
+                )
+        except pyhf.exceptions.FailedMinimization:
+            points.append(None)
+    return points
+
+
+def roofit_points(seeds: range, python: str) -> list[dict[str, float] | None]:
+    command = [python, Path(__file__).with_name("roofit_peaks.py"), str(seeds.start), str(seeds.stop)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
+
+
+def peer_verdict(analysis: likespec.Analysis, reference: float, point: dict[str, float] | None) -> str:
+    if point is None:
+        return "failed"
+    return "lowest" if analysis.nll(point) <= reference + TOLERANCE else "higher, silently"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=500)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--sample", type=int, default=100, help="how many of the models the peers fit")
+    parser.add_argument("--root-python", help="a Python that has ROOT; without it RooFit is left out")
     options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.models)
+    sample = seeds[: options.sample]
+    peers = {"templates": ("pyhf", pyhf_points(sample))}
+    if options.root_python:
+        peers["peaks"] = ("RooFit", roofit_points(sample, options.root_python))
     for kind in ("templates", "peaks"):
-        seeds: dict[str, list[int]] = {}
-        for seed in range(options.first_seed, options.first_seed + options.models):
+        peer, points = peers.get(kind, ("", []))
+        ours, theirs = Counter(), Counter()
+        for position, seed in enumerate(seeds):
             analysis = load(kind, seed)
-            seeds.setdefault(verdict(analysis, best_of_minuit(analysis, kind, seed)), []).append(seed)
-        for outcome, own in sorted(seeds.items()):
-            print(f"{kind}: {outcome}: {len(own)}", own if len(own) <= 10 else "")
+            reference = best_of_minuit(analysis, kind, seed)
+            ours[verdict(analysis, reference)] += 1
+            if position < len(points):
+                theirs[peer_verdict(analysis, reference, points[position])] += 1
+        print(f"{kind}, likespec: {dict(ours)}" + (f"\n{kind}, {peer}: {dict(theirs)}" if theirs else ""))
 
 
 if __name__ == "__main__":

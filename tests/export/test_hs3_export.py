@@ -41,7 +41,7 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "binned_peak"])
+@pytest.mark.parametrize("name", MODELS)
 def test_a_round_trip_keeps_the_likelihood(name, tmp_path):
     copy = reloaded(to_hs3(MODELS[name]), tmp_path / "model.json")
     assert_same_nll(likespec.load(MODELS[name]), copy, identifier, tolerance=1e-9)

@@ -112,7 +112,9 @@ class Densities:
         return self._read[name]
 
     def _read_density(self, name: str, entry: Entry) -> Density:
-        kind = type_of(entry, ("mixture_dist", *_EXTENDERS, *SHAPES))
+        kind = type_of(entry, ("mixture_dist", "binsampling_dist", *_EXTENDERS, *SHAPES))
+        if kind == "binsampling_dist":  # shapes are always integrated over bins
+            return self._density(arguments(entry, "pdf", "observable", "epsilon")[0])
         if kind == "mixture_dist":
             return self._mixture(entry)
         if kind in _EXTENDERS:
