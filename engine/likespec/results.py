@@ -56,15 +56,17 @@ class Results(Mapping[str, Result]):
 
     def to_html(self) -> str:
         """One page that needs no other file: the results, their figures, the model and the provenance."""
+        from likespec.analysis import Analysis
         from likespec.report.figures.gallery import figures_by_result
         from likespec.report.page import page_html
+        from likespec.review.explanation import explain
 
         return page_html(
             title=self.title,
             description=self.spec.description if self.spec else None,
             results=self,
             figures=figures_by_result(self, self.spec),
-            model=[],
+            model=explain(Analysis(self.spec)).sections if self.spec else [],
             provenance=self.provenance,
         )
 

@@ -64,7 +64,9 @@ class _Projection:
     def _edges(self, count: float) -> Floats:
         """Bins of a round width, as far as the ends of the range and of the fitted ranges allow."""
         low, high = self._shown_range()
-        rough = (high - low) / np.clip(1.2 * math.sqrt(max(count, 0)), 6, 80)
+        least = np.clip(1.2 * math.sqrt(max(count, 0)), 6, 80)
+        narrowest = np.ptp(self._quantiles(0.25, 0.75), axis=1).min()
+        rough = np.clip(narrowest / 2, (high - low) / min(2 * least, 100), (high - low) / least)
         widths = np.array([1, 2, 2.5, 5, 10]) * 10 ** math.floor(math.log10(rough))
         width = widths[np.argmin(np.abs(np.log(widths / rough)))]
         low = low if math.isfinite(self.observable.lower) else width * math.floor(low / width)
@@ -75,17 +77,16 @@ class _Projection:
 
     def _shown_range(self) -> tuple[float, float]:
         """An open end is closed beyond all events and nearly all of each shape."""
-        x, values = self.observable, self.view.table.by_name(self.view.point)
-        if math.isfinite(x.upper - x.lower):
-            return x.lower, x.upper
-        reach = [self.events]
-        for source in self.term.sources:
-            quantile = source.profiles[x.name].sampler(
-                [(x.lower, x.upper)], next(source.typical_conditions(x.name, values))
-            )
-            reach.append(quantile(np.array([0.01, 0.99])))
-        both = np.concatenate(reach)
+        x, both = self.observable, np.append(self.events, self._quantiles(0.01, 0.99))
         return x.lower if math.isfinite(x.lower) else both.min(), x.upper if math.isfinite(x.upper) else both.max()
+
+    def _quantiles(self, *levels: float) -> Floats:
+        """A row for each component."""
+        x, values, rows = self.observable, self.view.table.by_name(self.view.point), []
+        for source in self.term.sources:
+            typical = next(source.typical_conditions(x.name, values))
+            rows.append(source.profiles[x.name].sampler([(x.lower, x.upper)], typical)(np.array(levels)))
+        return np.array(rows)
 
     def _expansion(self, edges: Floats) -> tuple[Floats, Floats]:
         """Each component's counts in these bins, and the Jacobian of their sum."""

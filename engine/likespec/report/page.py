@@ -11,14 +11,12 @@ import jinja2
 from likespec.inference.result import Failure, Result, Table
 from likespec.inference.swept import SweptResult, point_name
 from likespec.report.figure_files import Figures
-from likespec.report.numbers import text_of
+from likespec.report.sections import Section, filled_columns
 from likespec.report.sweep_text import point_notes, point_tables
 from likespec.report.terminal import printable
 
 if TYPE_CHECKING:
     from likespec.report.figures.canvas import Plot
-
-Section = tuple[str, Sequence[str], Sequence[Table]]  # a heading, paragraphs and tables
 
 
 class _Answer(NamedTuple):
@@ -39,19 +37,12 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["filled"] = _filled
+    environment.filters["filled"] = filled_columns
     return environment
 
 
 def _rendered(template: str, **values: Any) -> str:
     return printable(_templates().get_template(template).render(values))
-
-
-def _filled(table: Table) -> Table:
-    """As text, and without the columns that are empty."""
-    rows = [[text_of(cell) for cell in row] for row in table.rows]
-    kept = [column for column, cells in enumerate(zip(*rows, strict=True)) if any(cells)]
-    return Table([table.header[c] for c in kept if table.header], [[row[c] for c in kept] for row in rows])
 
 
 def _answer(name: str, result: Result, figures: Figures | None = None) -> _Answer:

@@ -20,7 +20,8 @@ from likespec.report.terminal import printable
 from likespec.spec.types import Named, Spec
 
 # Petroff, arXiv:2107.02270: colours that stay apart with each kind of colour blindness.
-BLUE, ORANGE, RED, GREY, PURPLE, BROWN, RUST, OLIVE, SLATE, CYAN = matplotlib.color_sequences["petroff10"]
+BLUE, ORANGE, _, GREY, PURPLE, BROWN, _, OLIVE, SLATE, CYAN = matplotlib.color_sequences["petroff10"]
+RED = "#e42536"  # of his set of six; black points still show on it
 # The green and yellow of a limit's band, which differ in lightness too.
 GREEN, YELLOW = "#4c9a52", "#f9d65c"
 
@@ -152,7 +153,7 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 
 def name_columns(axes: Axes, names: Sequence[str]) -> None:
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     is_crowded = len(names) * max(map(len, names)) > 48
     axes.set_xticks(range(len(names)), names, fontsize=10.5, **(slanted if is_crowded else {}))
     axes.xaxis.set_minor_locator(NullLocator())

@@ -1,6 +1,7 @@
 """Histograms of toys or data, against the laws that they follow in large samples."""
 
 from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import mplhep
 import numpy as np
@@ -24,6 +25,12 @@ Law = Callable[[Floats], Floats]  # a distribution function
 _MOST_BINS = 50
 
 
+class _Normal(NamedTuple):
+    area: float
+    mean: float
+    sigma: float
+
+
 def _statistic_plot(found: Distributions, laws: Mapping[str, Law], label: str, method: str) -> Plot:
     source = "the sum over all outcomes" if method == "exact" else "toys"
     plot = Plot(f"The test statistic from {source}, against its asymptotic form. The last bin holds the overflow.")
@@ -31,10 +38,10 @@ def _statistic_plot(found: Distributions, laws: Mapping[str, Law], label: str, m
     entries: list[Entry] = []
     for (name, shares), colour in zip(reversed(found.probabilities.items()), (BLUE, RED), strict=False):
         mplhep.histplot(np.array(shares), edges, yerr=False, ax=axes, color=colour, linewidth=1.6, flow="none")
-        entries.append((Line2D([], [], color=colour), name.capitalize()))
+        entries.append((Line2D([], [], color=colour), name.replace("best fit", "fitted model").capitalize()))
         if name in laws:
-            formula = np.diff(np.r_[0, laws[name](edges[1:-1]), 1])
-            axes.plot((edges[:-1] + edges[1:]) / 2, formula, color=colour, linestyle="--", linewidth=1.2)
+            formula = np.diff(laws[name](edges[1:-1]), prepend=0)
+            axes.plot((edges[:-2] + edges[1:-1]) / 2, formula, color=colour, linestyle="--", linewidth=1.2)
     entries.append((Line2D([], [], color="0.3", linestyle="--", linewidth=1.2), "Asymptotic form"))
     every = np.concatenate(list(found.probabilities.values()))
     limits = (max(0.3 * every[every > 0].min(), 1e-12), 1.5 * every.max())
@@ -84,7 +91,7 @@ def ensemble_figures(result: EnsembleResult, labels: Labels) -> Iterator[tuple[s
         if len(finite) and sigma > 0:
             counts, edges = np.histogram(finite, int(np.clip(np.sqrt(len(finite)), 5, 40)))
             caption = f"The {name} of '{result.poi}' in {len(finite)} toys, against a normal curve around the truth."
-            yield name, _normal_plot(caption, edges, counts, mean, sigma, label, "Toys")
+            yield name, _normal_plot(caption, edges, counts, _Normal(len(finite), mean, sigma), label, "Toys")
     found = plain_summary("toys", result.statistics, np.nan)
     yield "statistic", _statistic_plot(found, {"toys": lambda q: chdtr(1, q)}, "−2Δln L at the truth", "toys")
 
@@ -98,16 +105,20 @@ def describe_figures(result: DescribeResult, labels: Labels) -> Iterator[tuple[s
     counts = np.add.reduceat(result.counts, starts)
     observable = result.origin.spec.observables.get(result.quantity) if result.origin else None
     label = axis_label(observable) if observable else literal(result.quantity).capitalize()
-    caption = f"The {result.quantity} of '{result.channel}', against the normal curve of the same mean and rms."
-    effective = counts * result.entries / counts.sum()
-    yield "distribution", _normal_plot(caption, edges, effective, result.mean, result.rms, label, "Entries")
+    caption = f"The {result.quantity} of '{result.channel}', with the normal curve of the same median and 68% width."
+    if counts.sum() > result.entries + 0.5 or (counts % 1).any():
+        counts, caption = counts * result.entries / counts.sum(), f"{caption} Weights are scaled to effective entries."
+    elif outside := round(result.entries - counts.sum()):
+        caption += f" Entries far outside the axis: {outside}."
+    curve = _Normal(result.entries, result.median, result.width_68 or result.rms)
+    yield "distribution", _normal_plot(caption, edges, counts, curve, label, "Entries")
 
 
-def _normal_plot(caption: str, edges: Floats, counts: Floats, mean: float, sigma: float, label: str, what: str) -> Plot:
-    plot = Plot(caption)
+def _normal_plot(caption: str, edges: Floats, counts: Floats, normal: _Normal, label: str, what: str) -> Plot:
+    plot, (area, mean, sigma) = Plot(caption), normal
     axes, width = plot.subplots(), float(np.median(np.diff(edges)))
     x = np.linspace(min(edges[0], mean - 3 * sigma), max(edges[-1], mean + 3 * sigma), 300)
-    height = counts.sum() * width * np.exp(-0.5 * ((x - mean) / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi))
+    height = area * width * np.exp(-0.5 * ((x - mean) / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi))
     (curve,) = axes.plot(x, height, color=BLUE)
     scale = width / np.diff(edges)
     points, _ = data_entry(axes, (edges[:-1] + edges[1:]) / 2, counts * scale, count_errors(counts) * scale, False)

@@ -10,7 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from likespec.arrays import Floats
 from likespec.report.figures.canvas import Entry, Plot, legend
 
-MANY_POINTS = 150
+_AXES_WIDTH, _HANDLE_WIDTH = 62, 6  # in characters of a legend
+_MANY_POINTS = 150
 MOST_VECTOR_POINTS = 2000  # more are drawn as pixels, which keeps files small
 
 
@@ -34,8 +35,8 @@ def data_entry(axes: Axes, x: Floats, y: Floats, errors: Floats | None, is_asimo
         fmt="o",
         color="black",
         markerfacecolor="white" if is_asimov else "black",
-        markersize=1 if is_swarm else 2 if len(x) > MANY_POINTS else 4.5,
-        elinewidth=0.5 if len(x) > MANY_POINTS else 1.1,
+        markersize=1 if is_swarm else 2 if len(x) > _MANY_POINTS else 4.5,
+        elinewidth=0.5 if len(x) > _MANY_POINTS else 1.1,
         rasterized=is_swarm,
         zorder=2.4,
     )
@@ -50,11 +51,16 @@ def frame_pulls(axes: Axes, pulls: Floats, label: str = "Pull", least: float = 2
     axes.set_ylabel(label, loc="center")
 
 
-def legend_with_room(axes: Axes, entries: Sequence[Entry]) -> None:
+def legend_with_room(axes: Axes, entries: Sequence[Entry], is_probability: bool = False) -> None:
     """Raise the top of the axes until the legend has a strip of its own."""
-    longest = max(len(label) for _, label in entries)
-    columns = 1 if len(entries) < 3 else 3 if longest <= 16 and len(entries) > 4 else 2
-    legend(axes, entries, ncols=columns, loc="upper right", fontsize=11 if longest <= 24 else 9.5)
+    if is_probability:
+        (bottom, top), ticks = axes.get_ylim(), axes.get_yticks()
+        axes.set_yticks(ticks[(ticks >= max(bottom, 0)) & (ticks <= 1 + 1e-9)])
+        axes.set_ylim(bottom, top)
+    lengths = np.array([len(label) for _, label in entries]) + _HANDLE_WIDTH
+    widths = {count: sum(own.max(initial=0) for own in np.array_split(lengths, count)) for count in (2, 3)}
+    columns = 1 if len(entries) < 3 else 3 if len(entries) > 4 and widths[3] <= _AXES_WIDTH else 2
+    legend(axes, entries, ncols=columns, loc="upper right", fontsize=11 * min(1, _AXES_WIDTH / widths[2]))
     share = min(0.07 + 0.062 * -(-len(entries) // columns), 0.55)
     scale = axes.yaxis.get_transform()
     low, high = scale.transform(np.array(axes.get_ylim()))

@@ -24,12 +24,9 @@ def points_figure(points: Points, stage: str) -> Plot:
     band = upper.fill_between(x, y - error, y + error, facecolor=BLUE, alpha=0.3, linewidth=0, rasterized=is_swarm)
     (line,) = upper.plot(x, y, color=BLUE, zorder=2.5 if len(points.x) > MOST_VECTOR_POINTS else 2, rasterized=is_swarm)
     data = data_entry(upper, points.x, points.y, points.y_errors, points.is_asimov, xerr=points.x_errors)
-    legend_with_room(upper, [data, ((band, line), "Model ± 1σ")])
+    legend_with_room(upper, [data, ((band, line), "Model ± 1σ")], isinstance(channel, BinomialChannel))
     if isinstance(channel, BinomialChannel):
         upper.set_ylabel("Fraction passed")
-        upper.set_yticks(
-            [tick for tick in upper.get_yticks() if upper.get_ylim()[0] <= tick <= min(1, upper.get_ylim()[1])]
-        )
     else:
         upper.set_ylabel("Measured value" + (f" [{literal(channel.unit, 16)}]" if channel.unit else ""))
 

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
+from scipy.interpolate import PchipInterpolator
 
 from likespec.arrays import Floats
 from likespec.inference import scan
@@ -16,7 +17,8 @@ from likespec.inference.interval import IntervalResult
 from likespec.inference.limit import LimitResult
 from likespec.inference.scan import ScanResult
 from likespec.inference.toy_exclusion import Curve
-from likespec.report.figures.canvas import BLUE, GREEN, RED, YELLOW, Entry, Labels, Plot, legend, legend_above, percent
+from likespec.report.figures.canvas import BLUE, GREEN, RED, YELLOW, Entry, Labels, Plot, legend_above, percent
+from likespec.report.figures.panels import legend_with_room
 from likespec.report.figures.replay import replayed
 
 CLS = r"$\mathrm{CL_s}$"
@@ -28,7 +30,10 @@ def _profile_plot(caption: str, result: ScanResult, labels: Labels) -> tuple[Plo
     axes = plot.subplots()
     order = np.argsort(result.values)
     values, delta = np.array(result.values)[order], np.array(result.delta, dtype=float)[order]
-    (line,) = axes.plot(values, delta, color="black", marker="o" if len(values) < 15 else "")
+    is_coarse = len(values) < _CURVE_POINTS
+    (line,) = axes.plot(*(_smoothed(values, delta, result.value) if is_coarse else (values, delta)), color="black")
+    if is_coarse:
+        axes.plot(values, delta, "o", color="black")
     top = 1.05 * np.nanmax([1.2, *delta])
     for sigmas in (1, 2, 3):
         if 0.025 * top < sigmas**2 < 0.95 * top:
@@ -38,12 +43,21 @@ def _profile_plot(caption: str, result: ScanResult, labels: Labels) -> tuple[Plo
     return plot, axes, (line, "Profile likelihood")
 
 
+def _smoothed(values: Floats, delta: Floats, best: float) -> tuple[Floats, Floats]:
+    """Between the points, the signed root of −2Δln L is interpolated, since that is nearly straight."""
+    if len(values) < 3 or not np.isfinite([*delta, best]).all() or not np.diff(values).all():
+        return values, delta
+    fine = np.union1d(values, np.linspace(values[0], values[-1], 300))
+    return fine, PchipInterpolator(values, np.copysign(np.sqrt(np.maximum(delta, 0)), values - best))(fine) ** 2
+
+
 def scan_figures(result: ScanResult, labels: Labels) -> Iterator[tuple[str, Plot]]:
     yield "scan", _profile_plot(f"The likelihood along '{result.poi}', with all else profiled.", result, labels)[0]
 
 
 def interval_figures(result: IntervalResult, labels: Labels) -> Iterator[tuple[str, Plot]]:
-    ends = [end for end in (result.lower, result.value, result.upper) if end is not None and math.isfinite(end)]
+    bounds = (result.lower, result.upper)
+    ends = sorted(end for end in (*bounds, result.value) if end is not None and math.isfinite(end))
     if len(set(ends)) < 2:
         return
     margin = (0.65 if result.cl < 0.8 else 0.3) * (ends[-1] - ends[0])
@@ -51,12 +65,13 @@ def interval_figures(result: IntervalResult, labels: Labels) -> Iterator[tuple[s
     with replayed(result.origin) as study:
         if (entry := study.parameters.index.get(result.poi)) is not None:
             low, high = max(low, study.objective.lower[entry]), min(high, study.objective.upper[entry])
-        profile = scan.run(study, values=np.union1d(np.linspace(low, high, _CURVE_POINTS), ends).tolist())
+        pieces = [(low if a is None else a, high if b is None else b) for a, b in result.pieces or [bounds]]
+        grids = [np.linspace(low, high, _CURVE_POINTS), *(np.linspace(*piece, 9) for piece in pieces)]
+        profile = scan.run(study, values=np.unique(np.concatenate(grids)).tolist())
     caption = f"The likelihood along '{result.poi}', with the interval ({result.method})."
     plot, axes, line = _profile_plot(caption, profile, labels)
-    for lower, upper in result.pieces or [(result.lower, result.upper)]:
-        span = (low if lower is None else lower, high if upper is None else upper)
-        shade = axes.axvspan(*span, color=BLUE, alpha=0.25, linewidth=0)
+    for piece in pieces:
+        shade = axes.axvspan(*piece, color=BLUE, alpha=0.25, linewidth=0)
     axes.set_ylim(top=min(axes.get_ylim()[1], 30))
     legend_above(axes, [line, (shade, f"{percent(result.cl)} interval")], 2)
     yield "interval", plot
@@ -95,13 +110,17 @@ def limit_figures(result: LimitResult, labels: Labels) -> Iterator[tuple[str, Pl
     name = "CLs" if result.criterion == "cls" else "The p-value of Feldman and Cousins"
     plot = Plot(f"{name} along '{result.poi}' ({result.method}). The limit is where it falls to {1 - result.cl:.3g}.")
     axes = plot.subplots()
+    # Toys are drawn only near the limits, and nothing is known of the curves in a wide gap between them.
+    gaps = 1 + np.flatnonzero(np.diff(values) > max(0.15 * np.ptp(values), 4 * np.median(np.diff(values))))
+    values, observed, expected = (np.insert(own, gaps, np.nan, axis=0) for own in (values, observed, expected))
+    plot.caption += " It is drawn only where it was computed." * (result.curve is not None)
     entries = draw_band(axes, values, observed, np.sort(expected, axis=1))
     level = axes.axhline(1 - result.cl, color=RED, linewidth=1.2)
     axes.plot([result.observed] * 2, [0, 1 - result.cl], color=RED, linewidth=1.2, marker="o", markevery=[1])
-    entries.append((level, f"{percent(result.cl)} CL limit: {result.observed:.3g}"))
+    entries.append((level, f"{percent(result.cl)} CL: {result.observed:.3g}"))
     top = 1.05 if result.curve is None else min(1.05, 1.1 * np.nanmax([*observed, *expected.ravel(), 1 - result.cl]))
     axes.set(xlabel=labels.axis(result.poi), ylabel=CLS if result.criterion == "cls" else "p-value", ylim=(0, top))
-    legend(axes, entries, loc="upper right")
+    legend_with_room(axes, entries, is_probability=True)
     yield "limit", plot
 
 

@@ -16,11 +16,11 @@ from likespec.report.figures.canvas import Entry, Plot, axis_label, label_of, li
 from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, frame_pulls, legend_with_room, two_panels
 from likespec.spec.types import Component, CountingChannel
 
-_COLOURS = {
+_COLOURS: dict[str, list[Any]] = {
     "background": [canvas.BLUE, canvas.ORANGE, canvas.CYAN, canvas.BROWN, canvas.OLIVE, canvas.PURPLE, canvas.SLATE],
-    "signal": [canvas.RED, canvas.RUST],
+    "signal": [canvas.RED, "#f7b8c4"],
 }
-_REST = {"background": ("Other", canvas.GREY), "signal": ("Other signals", "#f4b6c2")}
+_REST = {"background": ("Other", canvas.GREY), "signal": ("Other signals", "#6b1020")}
 _HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.2", "hatch": "//////", "linewidth": 0}
 _LOGARITHMIC_FROM = 100  # the ratio of the fullest bin to the emptiest
 
@@ -48,12 +48,14 @@ def ranked_components(stacks: Sequence[Stack]) -> list[Key]:
 
 
 def _layers(stack: Stack, overall: Sequence[Key]) -> list[Layer]:
-    """From the bottom up. The leading components of the whole model have the same colours in every figure."""
+    """From the bottom up. The whole model's leading backgrounds have the same colours in every figure."""
     rows, layers = {_key(component): row for row, component in enumerate(stack.components)}, []
     for role, colours in _COLOURS.items():
         own = [key for key in ranked_components([stack]) if key[0] == role]
         shown, rest = own[: len(colours)], own[len(colours) :]
         kept = dict(zip((key for key in overall if key[0] == role), colours, strict=False))
+        if role == "signal" and len(own) == 1:
+            kept = {}
         spare = (colour for colour in colours if colour not in [kept.get(key) for key in shown])
         if rest:
             label, colour = _REST[role]
@@ -141,17 +143,17 @@ def _draw(upper: Axes, lower: Axes, stack: Stack, overall: Sequence[Key], width:
     edges, parts, error = stack.prediction
     centres, scale, expected = (edges[:-1] + edges[1:]) / 2, width / np.diff(edges), parts.sum(axis=0)
     errors = count_errors(stack.counts, stack.variances) * scale
-    data = data_entry(upper, centres, stack.counts * scale, errors, stack.is_asimov)
     entries, highest = _draw_model(upper, stack, _layers(stack, overall), width)
 
     highest = np.nanmax([highest, *(stack.counts * scale + errors[1])])
-    filled = (expected * scale)[(expected > 0) & ((expected > 0.05) | (stack.counts > 0))]
-    if len(filled) and filled.max() > _LOGARITHMIC_FROM * filled.min() and np.median(filled) < 0.2 * filled.max():
+    filled = (expected * scale)[(expected > 0) & ((expected > 0.05) | (stack.counts > 0.5))]
+    if len(filled) and filled.max() > _LOGARITHMIC_FROM * filled.min() and np.median(filled) < 0.3 * filled.max():
         upper.set_yscale("log")
         upper.set_ylim(max(0.2 * filled.min(), 1e-9 * highest), highest)
+        errors[:, stack.counts < 0.5] = np.nan  # these bars would run far below the axis
     else:
         upper.set_ylim(1.1 * np.nanmin([0, *(stack.counts * scale)]), highest or 1)
-    legend_with_room(upper, [data, *entries])
+    legend_with_room(upper, [data_entry(upper, centres, stack.counts * scale, errors, stack.is_asimov), *entries])
 
     pulls = count_pulls(stack.counts, expected, stack.variances)
     noise = expected if stack.variances is None else np.where(np.isnan(stack.variances), expected, stack.variances)
@@ -171,8 +173,9 @@ def _draw_model(axes: Axes, stack: Stack, layers: Sequence[Layer], width: float)
         x, heights = np.r_[edges[0], (edges[:-1] + edges[1:]) / 2, edges[-1]], np.pad(heights, [(0, 0), (1, 1)], "edge")
     else:
         x, heights = edges.repeat(2)[1:-1], heights.repeat(2, axis=1)
-    top, error, entries = np.zeros(len(x)), heights[-1], []
-    pixels = {"rasterized": len(edges) > MOST_VECTOR_POINTS}
+    top, error = np.zeros(len(x)), heights[-1]
+    entries: list[Entry] = []
+    pixels: dict[str, Any] = {"rasterized": len(edges) > MOST_VECTOR_POINTS}
     for layer in layers:
         bottom, top = top, top + heights[layer.rows].sum(axis=0)
         is_deficit = (top - bottom).sum() < 0

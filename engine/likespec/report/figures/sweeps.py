@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
-from matplotlib.lines import Line2D
 from matplotlib.tri import Triangulation
 from scipy.special import ndtri
 
@@ -130,6 +129,7 @@ def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series, kind: s
     norm = LogNorm(1e-4, 1, clip=True) if kind == "cls" else LogNorm() if spans_decades(observed) else None
     dots = axes.scatter(x, y, c=observed, norm=norm, cmap="cividis", s=45, edgecolors="white", linewidths=0.5)
     plot.colorbar(dots, pad=0.02, extend="min" if kind == "cls" else "neither").set_label(series.label)
+    axes.use_sticky_edges = False
     axes.margins(0.06)
     if kind != "cls" or series.expected is None or np.linalg.matrix_rank(places[known] - places[known][0]) < 2:
         return
@@ -144,5 +144,5 @@ def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series, kind: s
         crossing = [z for z in ndtri(np.clip(values, 1e-12, 1 - 1e-6)) if z.min() < level < z.max()]
         for z in crossing:
             axes.tricontour(mesh, z, levels=[level], colors=[colour], linestyles=style)
-        entries += [(Line2D([], [], color=colour, linestyle=style), label)] * bool(crossing)
+        entries += [(axes.plot([], [], color=colour, linestyle=style)[0], label)] * bool(crossing)
     legend_above(axes, entries, 3)
