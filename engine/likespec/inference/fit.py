@@ -99,7 +99,7 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
         deviance=max(2 * best.value, 0.0) if likelihood.has_deviance else None,
         correlation=_correlation(study, covariance),
         yields=_yields(study, best, covariance),
-        derived=(derived and {name: _derived(study, name, best, covariance) for name in derived}) or None,
+        derived=(derived and {name: derived_estimate(study, name, best, covariance) for name in derived}) or None,
     )
 
 
@@ -173,7 +173,7 @@ def _yields(study: Study, best: Minimum, covariance: Covariance) -> dict[str, di
     }
 
 
-def _derived(study: Study, name: str, best: Minimum, covariance: Covariance) -> Estimate:
+def derived_estimate(study: Study, name: str, best: Minimum, covariance: Covariance) -> Estimate:
     function = Derived(study.spec.definitions[name], study.parameters)
     gradient = function.gradient(best.point)
     is_unreliable = (study.objective.free & ~covariance.meaningful & (gradient != 0)).any()

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from scipy.special import chdtri, erf
 
-from likespec.inference.fit import _derived
+from likespec.inference.fit import derived_estimate
 from likespec.inference.method import Plan, Verdict, choose
 from likespec.inference.profile import Profile, profile_of_interest
 from likespec.inference.profile_interval import Piece, profile_interval
@@ -83,7 +83,7 @@ def run(
         lower=ends[0][0],
         upper=ends[-1][1],
         pieces=ends if len(ends) > 1 else None,
-        derived={name: _derived(study, name, best, covariance) for name in derived} or None,
+        derived={name: derived_estimate(study, name, best, covariance) for name in derived} or None,
     )
     if not plan.uses_toys:
         return answer

@@ -12,7 +12,7 @@ from likespec.minimize.batch_tools import BatchMinima, batch_length, values_at
 from likespec.minimize.objective import Objective
 from likespec.minimize.search import Infeasible, minimize
 from likespec.model.likelihood import select
-from likespec.model.starts import _candidates
+from likespec.model.starts import candidate_starts
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 
@@ -71,7 +71,7 @@ def shared_hessian(objective: Objective, point: Floats) -> Floats | None:
 
 def _find_valid_starts(objective: Objective, fits: BatchMinima) -> None:
     rows, table = np.flatnonzero(np.isinf(fits.values)), objective.likelihood.parameters
-    for candidate in _candidates(table.start, objective.free, table.has_pull_term):
+    for candidate in candidate_starts(table.start, objective.free, table.has_pull_term):
         if not len(rows):
             return
         fits.points[rows] = objective.within_bounds(np.where(objective.free, candidate, fits.points[rows]))

@@ -7,10 +7,8 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.minimize.objective import Objective
-from likespec.model.channels.event_sum import WEIGHTS
-from likespec.model.channels.unbinned import BARRIER
 from likespec.model.likelihood import Dataset, select
-from likespec.model.term import Data, Evaluation, Order
+from likespec.model.term import Evaluation, Order
 
 _FLOATS_AT_ONCE = 3_000_000
 _MOST_HALVINGS = 12
@@ -43,30 +41,7 @@ def slices(objective: Objective, rows: Indices, order: Order) -> Iterator[Indice
 
 def evaluate(objective: Objective, rows: Indices, points: Floats, order: Order) -> Evaluation:
     """The data sets `rows` of the batch, each at its own point."""
-    total = objective.likelihood.evaluate(points, select(objective.data, rows), order)
-    invalid = np.flatnonzero(np.isinf(total.value))
-    if len(invalid):
-        for own, data in _without_padding(select(objective.data, rows[invalid])):
-            at = invalid[own]
-            again = objective.likelihood.evaluate(points[at], data, order)
-            total.value[at], total.gradient[at], total.hessian[at] = again.value, again.gradient, again.hessian
-    return total
-
-
-def _without_padding(data: Dataset) -> Iterator[tuple[Indices, Dataset]]:
-    """The data sets with an empty list of events, whose padding is invalid where the density is zero."""
-    count = batch_length(data)
-    is_empty = np.array(
-        [np.broadcast_to(~own[WEIGHTS].any(axis=1) if WEIGHTS in own else False, count) for own in data]
-    )
-    for pattern in np.unique(is_empty[:, is_empty.any(axis=0)], axis=1).T:
-        rows = np.flatnonzero((is_empty == pattern[:, None]).all(axis=0))
-        parts = zip(select(data, rows), pattern, strict=True)
-        yield rows, tuple(_emptied(own) if empty else own for own, empty in parts)
-
-
-def _emptied(events: Data) -> Data:
-    return {key: array if key == BARRIER else array[:, :0] for key, array in events.items()}
+    return objective.likelihood.evaluate(points, select(objective.data, rows), order)
 
 
 def values_at(objective: Objective, points: Floats, rows: Indices | None = None) -> Floats:

@@ -57,7 +57,7 @@ def descend(
                 continue
         if plan.fall < _enough(last_fall * plan.is_exact):
             return Descent(_last_step(objective, local, plan), True)
-        following, length, met_invalid = _line_search(objective, local, plan.step)
+        following, length, met_invalid = line_search(objective, local, plan.step)
         blocked = blocked + 1 if met_invalid else 0
         if following is None:
             if plan.fall < _ROUNDING + 1e-14 * abs(local.value) and not met_invalid:
@@ -92,7 +92,7 @@ def descend_from_afar(objective: Objective, local: Local) -> Descent:
         if plan is None or plan.fall < _CONVERGING:
             break
         order = Order.HESSIAN if plan.fall < _NEAR else Order.POSITIVE
-        following, length, _ = _line_search(objective, local, plan.step, order)
+        following, length, _ = line_search(objective, local, plan.step, order)
         if following is None:
             break
         if order is Order.HESSIAN:
@@ -175,7 +175,7 @@ def _last_step(objective: Objective, local: Local, plan: Plan) -> Local:
     return Local(moved(objective, local.point, plan.step), local.value + change, local.gradient + bend, local.hessian)
 
 
-def _line_search(
+def line_search(
     objective: Objective, local: Local, step: Floats, order: Order = Order.HESSIAN
 ) -> tuple[Local | None, float, bool]:
     """The next point if there is a lower one, the share of the step taken, and whether invalid points were met."""

@@ -6,17 +6,19 @@ one clear minimum pays little.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import xlogy
 
 from likespec.arrays import Floats, Indices
 from likespec.minimize.factor import Factor, natural_scale
+from likespec.minimize.newton import line_search, plan_with
 from likespec.minimize.objective import Minimum, Objective
 from likespec.minimize.search import minimize
 from likespec.model.derived import Derived
 from likespec.model.landscape import Landscape, Peak, Spectrum
+from likespec.model.likelihood import Likelihood
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 
@@ -26,15 +28,19 @@ _MOST_FITTED = 6
 _TRUSTED_GAIN = 0.5
 _BENT = 0.6
 _CONVEX = 0.6
+_MOST_SCOUTING_STEPS = 5
+_BESIDE = 0.1  # squared standard deviations
 _CLEAR_PEAK = 7.0  # standard deviations, above which a fluctuation cannot fit better
 _UNMISTAKABLE_PEAK = 20.0  # above which it is the peak that was meant, even if the data hold another
 
-_landscape_of = lru_cache(maxsize=4)(Landscape)
+_landscapes: WeakKeyDictionary[Likelihood, Landscape] = WeakKeyDictionary()
 
 
 def all_minima(objective: Objective, start: Floats, first: Minimum | None) -> list[Minimum]:
     """`first` and the distinct minima that were found besides, lowest first. `first` is None if its fit failed."""
-    landscape = _landscape_of(objective.likelihood)
+    if objective.likelihood not in _landscapes:
+        _landscapes[objective.likelihood] = Landscape(objective.likelihood)
+    landscape = _landscapes[objective.likelihood]
     minima = [first] if first else []
     base = first
     for _ in range(_MOST_ROUNDS):
@@ -42,6 +48,8 @@ def all_minima(objective: Objective, start: Floats, first: Minimum | None) -> li
             with suppress(InferenceError):
                 if len(held):
                     point = minimize(objective.holding(held), point, point).point
+                elif base and _leads_back(base, point):
+                    continue
                 found = minimize(objective, point, point)
                 if not _is_spike(landscape, found) and all(_differ(found, known) for known in minima):
                     minima.append(found)
@@ -50,6 +58,25 @@ def all_minima(objective: Objective, start: Floats, first: Minimum | None) -> li
             break
         base = minima[0]
     return minima
+
+
+def _leads_back(base: Minimum, point: Floats) -> bool:
+    """Whether a few cheap steps from a point end beside a known minimum, which spares converging on it again."""
+    objective = base.objective
+    local = objective.at(point, Order.POSITIVE)
+    for _ in range(_MOST_SCOUTING_STEPS):
+        scale = natural_scale(local.hessian, local.point)
+        plan = plan_with(objective, local, local.hessian, objective.movable(local), scale, [1e-9])
+        if plan is None or plan.fall < 1e-3:
+            break
+        offset = np.where(objective.free, local.point + plan.step - base.point, 0)
+        if offset @ base.hessian @ offset < _BESIDE:
+            return True
+        following = line_search(objective, local, plan.step, Order.POSITIVE)[0]
+        if following is None:
+            break
+        local = following
+    return False
 
 
 def _differ(a: Minimum, b: Minimum) -> bool:

@@ -8,23 +8,38 @@ from likespec.arrays import Floats, Mask
 from likespec.model.likelihood import Dataset, Likelihood
 
 _MOST_SINGLE_MOVES = 40
+_STEPS = (
+    0.1,
+    1.0,
+    -0.5,
+    9.0,
+    -2.0,
+    99.0,
+    -0.999,
+    -1 + 1e-6,
+    -1 + 1e-9,
+    -1.0,
+)  # the last are for a start in other units
 
 
 def valid_start(
     likelihood: Likelihood, data: Dataset, start: Floats, free: Mask, lower: Floats, upper: Floats
 ) -> Floats | None:
     """`start` itself if it is valid: a yield that starts at zero or a peak that starts too narrow need not be."""
-    for candidate in _candidates(start, free, likelihood.parameters.has_pull_term):
+    for candidate in candidate_starts(start, free, likelihood.parameters.has_pull_term):
         point = np.where(free, np.clip(candidate, lower, upper), start)
         if np.isfinite(likelihood.value(point, data)):
             return point
     return None
 
 
-def _candidates(start: Floats, free: Mask, has_pull_term: Mask) -> Iterator[Floats]:
+def candidate_starts(start: Floats, free: Mask, has_pull_term: Mask) -> Iterator[Floats]:
     yield start
     size = np.where(start == 0, 1.0, start)
-    for step in (0.1, 1.0, -0.5, 9.0, -2.0, 99.0):
-        yield start + step * size * ~has_pull_term
-        for position in np.flatnonzero(free)[np.argsort(has_pull_term[free], kind="stable")][:_MOST_SINGLE_MOVES]:
-            yield start + step * size * (np.arange(len(start)) == position)
+    positions = np.flatnonzero(free)[np.argsort(has_pull_term[free], kind="stable")][:_MOST_SINGLE_MOVES]
+    for step in _STEPS:
+        with np.errstate(over="ignore"):
+            moved = np.nan_to_num(start + step * size)
+        yield np.where(has_pull_term, start, moved)
+        for position in positions:
+            yield np.where(np.arange(len(start)) == position, moved, start)

@@ -109,6 +109,9 @@ class EventSum:
         density = density + floor if floor else density
         weights = _part(data[WEIGHTS], rows, events) if WEIGHTS in data else None
         sums = [np.log(density).sum(axis=-1) if weights is None else dot(np.log(density), weights)]
+        if weights is not None and np.count_nonzero(np.isnan(sums[0])):  # an event of weight 0 may lie anywhere
+            density = np.where(weights == 0, 1.0, density)
+            sums = [dot(np.log(density), weights)]
         if order is Order.VALUE:
             return sums
         inverse = 1 / density
