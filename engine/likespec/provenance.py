@@ -8,22 +8,42 @@ from pathlib import Path
 from typing import Any
 
 from likespec.spec.types import Spec
+from likespec.toys.engine import seed_or_default
 
 _LIBRARIES = ("likespec", "numpy", "scipy", "iminuit")
+_KINDS_WITH_TOYS = ("interval", "contour", "cls", "limit", "significance", "gof", "compare", "power", "ensemble")
+_BLOCK = 2**20
+_TEXT_SAMPLE = 8000  # git takes a file for text unless this many of its first bytes hold a zero
 
 
 def provenance(spec: Spec, settings: Any) -> dict[str, Any]:
-    """Files are named relative to the spec, so that the record is the same in every checkout."""
-    folder = Path(spec.file).parent
     return {
         "spec": Path(spec.file).name,
-        "inputs": {Path(os.path.relpath(path, folder)).as_posix(): _digest(path) for path in spec.inputs},
+        "inputs": {input_name(spec, path): _digest(path) for path in spec.inputs},
         "set": dict(settings),
         "blind": [name for name, channel in spec.channels.items() if channel.blind],
+        "seeds": {
+            name: seed_or_default(inference.options.get("seed"))
+            for name, inference in spec.inferences.items()
+            if inference.kind in _KINDS_WITH_TOYS
+        },
         "versions": {"python": platform.python_version(), **{name: metadata.version(name) for name in _LIBRARIES}},
     }
 
 
+def input_name(spec: Spec, path: Path) -> str:
+    """Relative to the spec, so that it is the same in every checkout."""
+    return Path(os.path.relpath(path, Path(spec.file).parent)).as_posix()
+
+
 def _digest(path: Path) -> str:
+    """Text counts with LF for CRLF, since git may convert one into the other."""
+    total = hashlib.sha256()
     with path.open("rb") as stream:
-        return f"sha256:{hashlib.file_digest(stream, 'sha256').hexdigest()}"
+        is_text = b"\0" not in stream.read(_TEXT_SAMPLE)
+        stream.seek(0)
+        while block := stream.read(_BLOCK):
+            if is_text and block.endswith(b"\r") and stream.peek(1).startswith(b"\n"):
+                block += stream.read(1)
+            total.update(block.replace(b"\r\n", b"\n") if is_text else block)
+    return f"sha256:{total.hexdigest()}"
