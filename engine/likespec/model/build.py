@@ -13,6 +13,7 @@ from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
 from likespec.model.pulls import pull_terms
 from likespec.model.term import Term
+from likespec.problems import Problems
 from likespec.spec.types import (
     BinnedChannel,
     BinomialChannel,
@@ -30,8 +31,8 @@ def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Lik
     chosen = [channel for name, channel in spec.channels.items() if channels is None or name in channels]
     is_alone = len(chosen) == 1 and not table.has_pull_term.any()
     terms = _channel_terms([channel for channel in chosen if not channel.blind], table, is_alone)
-    blind = _channel_terms([channel for channel in chosen if channel.blind], table, is_alone)
-    terms += [_blinded(term, table) for term in blind]
+    if blind := [channel for channel in chosen if channel.blind]:
+        terms += _blind_terms(blind, table, is_alone)
     return Likelihood(table, [*grouped(terms), *pull_terms(table, spec.correlations)])
 
 
@@ -53,10 +54,23 @@ def _channel_terms(channels: Sequence[Channel], table: ParameterTable, is_alone:
     return [PoissonBins(poisson, table), *terms] if poisson else terms
 
 
-def _blinded(term: Term, table: ParameterTable) -> Term:
+def _blind_terms(channels: Sequence[Channel], table: ParameterTable, is_alone: bool) -> list[Term]:
+    """Terms whose data are the Asimov data at the spec's values."""
+    problems = Problems()
+    for channel in channels:
+        if isinstance(channel, BinnedChannel | UnbinnedChannel) and not channel.extended:
+            message = f"the channel '{channel.name}' is blind and not extended, so its number of events is not known"
+            problems.add(channel.place, message, "make it extended, with yields that give the expected number")
+    problems.raise_any()
+    terms = _channel_terms(channels, table, is_alone)
     with np.errstate(all="ignore"):
-        term.observed = term.asimov(table.start)
-    term.notes += tuple(
-        f"channel '{name}' is blind: Asimov data at the spec's values stand in" for name in term.channels
-    )
-    return term
+        for term in terms:
+            term.observed = term.asimov(table.start)
+            if fault := term.fault(table.start, term.observed):
+                hint = "the Asimov data of a blind channel are made at the spec's values"
+                problems.add(fault.place, fault.message, hint)
+    problems.raise_any()
+    names = ", ".join(f"'{channel.name}'" for channel in channels)
+    subject = f"channel {names} is" if len(channels) == 1 else f"channels {names} are"
+    terms[0].notes += (f"{subject} blind: Asimov data at the spec's values stand in",)
+    return terms
