@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from likespec.analysis import load
+from likespec.cli.locked import lock_holds, open_lock
 from likespec.cli.options import add_spec, add_workers, set_values
 from likespec.cli.points import add_point, chosen_point
 from likespec.outputs import check_output, write_text
@@ -20,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_workers(parser)
     parser.add_argument("--data", metavar="FOLDER", help="use these data from likespec generate, not the observed ones")
     parser.add_argument("--only", action="append", metavar="NAME", help="run only this inference; may be repeated")
+    parser.add_argument("--locked", action="store_true", help="fail if inputs or results differ from the spec's lock")
     parser.add_argument(
         "--json", metavar="FILE", help="write the results as JSON; - writes nothing else to standard output"
     )
@@ -38,7 +40,8 @@ def execute(options: argparse.Namespace) -> int:
         jobs=options.jobs,
         scheduler=options.scheduler,
     )
-    inputs = analysis.spec.inputs
+    lock = open_lock(options, analysis.spec)
+    inputs = (*analysis.spec.inputs, *([lock.path] if lock else []))
     offered = [(options.json, Results.to_json), (options.csv, Results.to_csv), (options.report, Results.to_html)]
     outputs = [pair for pair in offered if pair[0] is not None]
     written = {Path(target).resolve() for target, _ in outputs}
@@ -69,4 +72,6 @@ def execute(options: argparse.Namespace) -> int:
     for name, result in results.items():
         if result.status != "ok":
             print(printable(f"likespec: '{name}' failed: {result.reason}"), file=sys.stderr)
+    if lock and not lock_holds(lock, results):
+        return 1
     return 0 if results.status == "ok" else 1

@@ -1,16 +1,27 @@
-"""Check a spec and its data without fitting anything."""
+"""Check specs and their data without fitting anything."""
 
 import argparse
+from pathlib import Path
 
 from likespec.analysis import load
 from likespec.cli.options import add_spec, set_values
+from likespec.problems import InputError, Place, Problems
+from likespec.report.terminal import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
+    parser.add_argument("more", type=Path, nargs="*", default=[], metavar="SPEC", help="more to check")
 
 
 def execute(options: argparse.Namespace) -> int:
-    load(options.spec, values=set_values(options)).validate()
-    print(f"{options.spec}: valid")
+    values, problems = set_values(options), Problems()
+    for path in [options.spec, *options.more]:
+        with problems.collecting(Place(str(path)) if options.more else None):
+            analysis = load(path, values=values)
+            analysis.validate()
+            blind = ", ".join(name for name, channel in analysis.spec.channels.items() if channel.blind)
+            print(printable(f"{path}: valid" + (f" (blind: {blind})" if blind else "")))
+    if problems.found:
+        raise InputError(*dict.fromkeys(problems.found))
     return 0

@@ -1,0 +1,7 @@
+- id: likespec-validate
+  name: likespec validate
+  description: Check likespec specs and their data without fitting anything.
+  entry: likespec validate
+  language: python
+  types: [yaml]
+  files: ^specs/

@@ -1,0 +1,106 @@
+"""What differs between a lock and a new run."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from likespec.inference.swept import point_name
+from likespec.review.lock_file import Lock
+from likespec.review.lock_tolerances import Keys, is_compared, tolerance
+
+_MOST_PER_RESULT = 10
+
+
+@dataclass
+class Changes:
+    moved: list[str] = field(default_factory=list)  # any of these breaks the lock
+    notes: list[str] = field(default_factory=list)
+
+
+def lock_changes(old: Lock, new: Lock, *, is_partial: bool = False) -> Changes:
+    """`is_partial` says that the new run was asked for only some of the inferences."""
+    changes = Changes()
+    moved = changes.moved
+    moved += _membership("the input '{}'", old["inputs"], new["inputs"])
+    moved += [
+        f"the input '{name}' changed" for name, own in new["inputs"].items() if old["inputs"].get(name, own) != own
+    ]
+    moved += [f"the channel '{name}' is no longer blind" for name in old["blind"] if name not in new["blind"]]
+    moved += [f"the channel '{name}' is now blind" for name in new["blind"] if name not in old["blind"]]
+    moved += _differences("--set ", old["set"], new["set"])
+    changes.notes += _differences("the version of ", old["versions"], new["versions"])
+    locked = {name: own for name, own in old["results"].items() if name in new["results"] or not is_partial}
+    moved += _membership("the inference '{}'", locked, new["results"])
+    # A later release may report more than this lock knows of.
+    may_gain_fields = old["versions"].get("likespec") != new["versions"]["likespec"]
+    for name, result in new["results"].items():
+        if name in locked:
+            before, after = _with_seed(old, name), _with_seed(new, name)
+            moved += _differences(f"{name}: the option ", before, after)
+            moved += _inference_changes(name, locked[name], result, may_gain_fields)
+    return changes
+
+
+def _with_seed(lock: Lock, name: str) -> dict[str, Any]:
+    return lock["options"].get(name, {}) | ({"seed": lock["seeds"][name]} if name in lock["seeds"] else {})
+
+
+def _membership(subject: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    added = [f"{subject.replace('{}', name, 1)} was added" for name in new if name not in old]
+    return added + [f"{subject.replace('{}', name, 1)} was removed" for name in old if name not in new]
+
+
+def _differences(subject: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return [_change(subject + key, old, new, key) for key in {**old, **new} if old.get(key) != new.get(key)]
+
+
+def _change(subject: str, old: Mapping[Any, Any], new: Mapping[Any, Any], key: Any) -> str:
+    before, after = (
+        json.dumps(own[key], ensure_ascii=False).strip('"') if key in own else "absent" for own in (old, new)
+    )
+    return f"{subject} was {before}, and is now {after}"
+
+
+def _inference_changes(name: str, old: Any, new: Any, may_gain_fields: bool) -> Iterator[str]:
+    if ("points" in old) != ("points" in new):
+        yield f"{name}: the sweep was {'added' if 'points' in new else 'removed'}"
+    elif "points" not in new:
+        yield from _result_changes(name, old, new, may_gain_fields)
+    else:
+        before, after = _by_point(old), _by_point(new)
+        yield from (f"{name}: {change}" for change in _membership("the point {}", before, after))
+        for point, result in after.items():
+            if point in before:
+                yield from _result_changes(f"{name} at {point}", before[point], result, may_gain_fields)
+
+
+def _by_point(swept: Mapping[str, Any]) -> dict[str, Any]:
+    return {point_name(dict(sorted(point["at"].items()))): point for point in swept["points"]}
+
+
+def _result_changes(name: str, old: Any, new: Any, may_gain_fields: bool) -> list[str]:
+    for key in ("kind", "status", "method"):
+        if old.get(key) != new.get(key):  # then the numbers are not of the same thing
+            return [_change(f"{name}: the {key}", old, new, key)]
+    before, after = ({keys: value for keys, value in _leaves(own, ()) if is_compared(keys)} for own in (old, new))
+    found = []
+    for keys in {**after, **before}:
+        subject = f"{name}: {''.join(f'[{key}]' if isinstance(key, int) else f'.{key}' for key in keys)[1:]}"
+        was, now = before.get(keys), after.get(keys)
+        if isinstance(now, float) and isinstance(was, int | float) and abs(was) < 1e308:
+            if abs(now - was) > (allowed := tolerance(new, keys, now)):
+                found.append(f"{_change(subject, before, after, keys)} (tolerance {allowed:.2g})")
+        elif was != now and not (may_gain_fields and keys[0] not in old):
+            found.append(_change(subject, before, after, keys))
+    if len(found) > _MOST_PER_RESULT:
+        found[_MOST_PER_RESULT - 1 :] = [f"{name}: {len(found) - _MOST_PER_RESULT + 1} more values moved"]
+    return found
+
+
+def _leaves(value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
+    if not isinstance(value, dict | list):
+        yield keys, value
+        return
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from _leaves(item, (*keys, key))

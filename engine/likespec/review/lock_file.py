@@ -1,0 +1,166 @@
+"""The lock beside a spec: its results in short, and what they came from."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jsonschema_rs
+
+from likespec.data.json_text import parse_json
+from likespec.data.text import read_text
+from likespec.problems import Place, Problems, mistake
+from likespec.provenance import input_name
+from likespec.report.plain import plain
+from likespec.results import Results
+from likespec.review.lock_tolerances import Keys, is_compared, tolerance
+from likespec.source.yaml_reader import read_yaml
+from likespec.spec.types import Spec
+
+LOCK_VERSION = 1
+Lock = dict[str, Any]
+
+_BULKY = ("correlation", "conditional_correlation", "matrix", "names", "yields")
+_LEFT_OUT_OF_ENTRIES = ("paths", "pull", "constraint")  # the last two follow from `value` and `error`
+_PROSE = ("title", "description", "label")
+_WIDTH = 120
+
+
+def _mapping(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "additionalProperties": values}
+
+
+def _record(**fields: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+_TEXT, _ANY_MAPPING = {"type": "string"}, {"type": "object"}
+_POINTS = {"type": "array", "items": _record(at=_ANY_MAPPING, kind=_TEXT, status=_TEXT)}
+_FORM = _record(
+    inputs=_mapping({"type": ["string", "null"]}),
+    set=_ANY_MAPPING,
+    blind={"type": "array", "items": _TEXT},
+    versions=_mapping(_TEXT),
+    seeds=_mapping({"type": "integer"}),
+    options=_mapping(_ANY_MAPPING),
+    results=_mapping({"allOf": [_record(kind=_TEXT, status=_TEXT), {"properties": {"points": _POINTS}}]}),
+)
+
+
+def lock_path(spec: Spec) -> Path:
+    return Path(f"{spec.file}.lock")
+
+
+def model_digests(spec: Spec) -> dict[str, str]:
+    """Of what the YAML files among the inputs say, whatever their comments, layout, prose and inferences."""
+    digests = {}
+    for path in spec.inputs:
+        if path.suffix.lower() in (".yaml", ".yml"):
+            document, _ = read_yaml(read_text(path), str(path), Problems())
+            model = {key: part for key, part in document.items() if key != "inferences"}
+            text = json.dumps(_meaning(model), sort_keys=True)
+            digests[input_name(spec, path)] = f"model:{hashlib.sha256(text.encode()).hexdigest()}"
+    return digests
+
+
+def _meaning(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _meaning(item) for key, item in value.items() if not (key in _PROSE and isinstance(item, str))}
+    if isinstance(value, list):
+        return [_meaning(item) for item in value]
+    if isinstance(value, str):
+        return "".join(value.split())
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def lock_of(spec: Spec, models: Mapping[str, str], results: Results) -> Lock:
+    """`models` are the model_digests from before the run."""
+    origin = plain(results.provenance)
+    return {
+        "likespec_lock": LOCK_VERSION,
+        **origin,
+        "inputs": dict(sorted({**origin["inputs"], **models}.items())),
+        "options": {name: _rounded_options(plain(spec.inferences[name].options)) for name in results},
+        "results": {name: _summary(plain(result)) for name, result in results.items()},
+    }
+
+
+def _rounded_options(options: Any) -> Any:
+    """An option may be an expression, whose last digits depend on the machine."""
+    return json.loads(json.dumps(options), parse_float=lambda text: float(f"{float(text):.12g}"))
+
+
+def _summary(result: dict[str, Any]) -> dict[str, Any]:
+    if "points" in result:
+        return {**_short(result), "points": [_summary(point) for point in result["points"]]}
+    short = _short(result)
+    return _rounded(short, (), short)
+
+
+def _short(result: Mapping[str, Any]) -> dict[str, Any]:
+    def entry(fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: item for name, item in fields.items() if name not in _LEFT_OUT_OF_ENTRIES and item is not False}
+
+    short = {name: item for name, item in result.items() if name not in _BULKY and item != []}
+    for field in short.keys() & {"parameters", "impacts"}:
+        short[field] = {name: entry(fields) for name, fields in short[field].items()}
+    if "regions" in short:
+        short["regions"] = [entry(region) for region in short["regions"]]
+    return short
+
+
+def _rounded(value: Any, keys: Keys, result: Mapping[str, Any]) -> Any:
+    """To a tenth of the tolerance or finer, so that digits which differ between machines are rarely written."""
+    if isinstance(value, dict):
+        return {key: _rounded(item, (*keys, key), result) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_rounded(item, (*keys, index), result) for index, item in enumerate(value)]
+    if not isinstance(value, float):
+        return value
+    allowed = tolerance(result, keys, value) if is_compared(keys) else math.inf
+    if not 0 < allowed < math.inf:
+        return float(f"{value:.4g}") + 0.0
+    return round(value, 1 - math.floor(math.log10(allowed))) + 0.0
+
+
+def lock_text(lock: Lock) -> str:
+    return _laid_out(lock, "", 0) + "\n"
+
+
+def _laid_out(value: Any, indent: str, used: int) -> str:
+    """JSON with each short entry on a line of its own, which keeps diffs small."""
+    line = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    is_flat = not any(isinstance(item, dict) for item in items)
+    are_numbers = isinstance(value, list) and not any(isinstance(item, dict | str) for item in value)
+    if not items or are_numbers or (is_flat and used + len(line) < _WIDTH):
+        return line
+    inner = indent + "  "
+    if isinstance(value, list):
+        lines, brackets = [inner + _laid_out(item, inner, len(inner)) for item in value], "[]"
+    else:
+        starts = [f"{inner}{json.dumps(key, ensure_ascii=False)}: " for key in value]
+        lines = [start + _laid_out(item, inner, len(start)) for start, item in zip(starts, items, strict=True)]
+        brackets = "{}"
+    return f"{brackets[0]}\n" + ",\n".join(lines) + f"\n{indent}{brackets[1]}"
+
+
+def read_lock(path: Path) -> Lock:
+    place, hint, problems = Place(str(path)), "'likespec lock' writes a new one", Problems()
+    if not path.exists():
+        raise mistake(place, "there is no lock", "'likespec lock' writes one")
+    with problems.collecting(place):
+        lock = parse_json(read_text(path), str(path))
+    for problem in problems.found:
+        raise mistake(problem.place, f"the lock is damaged: {problem.message}", hint)
+    version = lock.get("likespec_lock") if isinstance(lock, dict) else None
+    if isinstance(version, int) and version > LOCK_VERSION:
+        raise mistake(place, f"this lock is of format {version}, which is newer than this release", "upgrade likespec")
+    if version != LOCK_VERSION:
+        raise mistake(place, f"this is not a lock, which begins with '\"likespec_lock\": {LOCK_VERSION}'", hint)
+    for error in jsonschema_rs.iter_errors(_FORM, lock):
+        within = ".".join(map(str, error.instance_path))
+        raise mistake(place, f"the lock is damaged{within and f' at {within}'}: {error.message[:200]}", hint)
+    return lock
