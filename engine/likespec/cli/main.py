@@ -1,21 +1,20 @@
 """Dispatch to a command, and turn whatever stops it into a message and an exit status."""
 
 import argparse
-import io
-import os
 import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
 
 from likespec.cli import commands
+from likespec.cli.streams import abandon_output, prepare_streams
 from likespec.problems import InferenceError, InputError
 from likespec.report.terminal import printable
 
 FAILED, INVALID_INPUT, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 
 
-def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
+def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="likespec", description="Answer the questions in a likelihood spec.")
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
@@ -34,15 +33,19 @@ def _complain(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+def _execute(arguments: Sequence[str]) -> int:
+    try:
+        options = build_parser(arguments).parse_args(arguments)
+        return options.execute(options)
+    finally:
+        sys.stdout.flush()
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    prepare_streams()
     try:
-        options = _parser(arguments).parse_args(arguments)
-        status: int = options.execute(options)
-        sys.stdout.flush()
-        return status
+        return _execute(arguments)
     except InputError as error:
         _complain(str(error))
         return INVALID_INPUT
@@ -54,8 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _complain("likespec: interrupted")
         return INTERRUPTED
     except OSError as error:
-        # Python flushes standard output again at exit, which would fail in the same way.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        abandon_output()
         if isinstance(error, BrokenPipeError):
             return CLOSED_PIPE
         _complain(f"likespec: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
