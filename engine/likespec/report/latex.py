@@ -42,7 +42,7 @@ def _character(character: str) -> str:
     """One that the standard fonts lack is shown by its code point."""
     if character in _IN_TEXT or character.isascii():
         return _IN_TEXT.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"(U+{ord(character):04X})"

@@ -1,14 +1,15 @@
 """A document of headings, paragraphs and tables, and its form in a terminal."""
 
+import itertools
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from likespec.inference.result import Table
 from likespec.report.numbers import text_of
 from likespec.report.terminal import printable, table_lines
 
-_WIDTH = 118
+_WIDTH, _NARROW = 118, 45
 
 
 class Formula(str):
@@ -45,12 +46,26 @@ def sections_text(sections: Iterable[Section]) -> str:
         blocks.append(f"{one_line(heading)}\n{'═' * min(len(heading), _WIDTH)}")
         blocks += map(_paragraph, paragraphs)
         for header, rows in map(filled_columns, tables):
-            lines = table_lines(Table(header, [[one_line(str(cell)) for cell in row] for row in rows]))
+            lines = table_lines(Table(header, list(_wrapped([[one_line(str(cell)) for cell in row] for row in rows]))))
             blocks.append("\n".join(f"  {line}" for line in lines))
     return "\n\n".join(filter(None, blocks))
+
+
+def _wrapped(rows: list[list[str]]) -> Iterator[tuple[str, ...]]:
+    """The widest columns give way until the table fits, or until they are narrow."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    fitting = (most for most in range(_WIDTH, _NARROW, -1) if sum(min(w, most) + 2 for w in widths) <= _WIDTH)
+    most = next(fitting, _NARROW)
+    for row in rows:
+        cells = ([cell] if len(cell) <= most else _lines(cell, most) for cell in row)
+        yield from itertools.zip_longest(*cells, fillvalue="")
+
+
+def _lines(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def _paragraph(text: str) -> str:
     if isinstance(text, Formula):
         return f"    {one_line(text)}"
-    return textwrap.fill(one_line(text), _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(_lines(one_line(text), _WIDTH))

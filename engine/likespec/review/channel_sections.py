@@ -41,7 +41,7 @@ def _range(observable: Observable) -> str:
 def _layout(channel: Channel, write: Writer) -> Iterator[tuple[str, Cell]]:
     match channel:
         case BinnedChannel():
-            yield "observable", channel.observable and _range(channel.observable)
+            yield "observable", _range(channel.observable) if channel.observable else None
             yield "bins", channel.bins
             yield "edges", None if channel.edges is None else shown(channel.edges)
             yield "fitted bins", None if channel.fitted is None else int(channel.fitted.sum())

@@ -127,7 +127,8 @@ def _parameters(spec: Spec, touches: Mapping[str, list[Touch]], write: Writer, f
         elif is_bin_error(touches[name]) and not full:
             bin_errors.setdefault((touches[name][0].channel, pull_name(own.pull).partition("(")[0]), []).append(name)
         else:
-            pulled.append((*start(own), own.unit, pull_name(own.pull), own.group, own.label or own.description))
+            groups = ", ".join(own.groups) or None
+            pulled.append((*start(own), own.unit, pull_name(own.pull), groups, own.label or own.description))
     tables = [
         Table(("parameter", "value", "bounds", "", "unit", "touches", ""), free),
         Table(("nuisance", "value", "bounds", "", "unit", "pull term", "group", ""), pulled),

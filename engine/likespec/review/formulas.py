@@ -46,8 +46,8 @@ _LOSSES = {
 _ODD = "θ (d₊ − d₋)/2"
 _NORMS = {
     "code1": "κ(θ) = up^{θ} if θ ≥ 0,  else down^{−θ}",
-    "code4": "κ(θ) = up^{θ} if θ ≥ 1,  down^{−θ} if θ ≤ −1,  between them the sextic with κ(0) = 1 that joins both "
-    "in value and two derivatives",
+    "code4": "κ(θ) = up^{θ} if θ ≥ 1,  down^{−θ} if θ ≤ −1,  else 1 + Σ_k a_k θ^{k},  k = 1 … 6,  "
+    "with two smooth derivatives",
     "combine": "ln κ(θ) = θ ln(up/down)/2 + θ h(2θ) ln(up · down)/2",
 }
 _SHIFTS = {

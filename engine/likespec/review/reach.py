@@ -110,4 +110,4 @@ def where(touches: list[Touch], spec: Spec) -> str:
     components = dict.fromkeys(touch.component for touch in touches if touch.component)
     everywhere = len(channels) == len(spec.channels) > 2
     among = "all channels" if everywhere else listed(channels) if len(channels) < 3 else f"{len(channels)} channels"
-    return f"{listed(components, 2)} in {among}" if components else among
+    return f"{listed(components, 3)} in {among}" if components else among

@@ -21,10 +21,10 @@ DENSITIES = {
     "double_crystal_ball": math(f"exp(−z²/2) if |z| ≤ α,  else {_TAIL}{_Z},  with the α, n and sigma of that side"),
     "uniform": math("1"),
     "exponential": math("exp(slope · x)"),
-    "power_law": math("x^{index} for x > 0"),
+    "power_law": math("x^{index} if x > 0,  else 0"),
     "lognormal": math("exp(−(ln x − mu)²/(2 sigma²))/x,  mu = ln median,  sigma = ln kappa"),
-    "gamma": math("u^{shape − 1} exp(−u) for u = (x − location)/scale > 0,  location = 0 unless given"),
-    "argus": math("x u^{power} exp(slope · u) for u = 1 − (x/endpoint)² > 0,  power = ½ unless given"),
+    "gamma": math("u^{shape − 1} exp(−u) if u > 0,  else 0,  u = (x − location)/scale,  location = 0 unless given"),
+    "argus": math("x u^{power} exp(slope · u) if u > 0,  else 0,  u = 1 − (x/endpoint)²,  power = ½ unless given"),
     "chebyshev": math("1 + Σ_k a_k T_k(2t − 1),  k = 1, 2, …,  t = (x − lower)/(upper − lower)"),
     "bernstein": math("Σ_k c_k binomial(n, k) t^{k} (1 − t)^{n − k},  k = 0 … n,  t = (x − lower)/(upper − lower)"),
     "histogram": math("content / width of the bin that holds x"),
@@ -42,7 +42,7 @@ def shapes_in(shape: Shape) -> Iterator[Shape]:
 
 def shape_formula(shape: Shape, write: Writer) -> Formula:
     arguments = shape.arguments
-    if shape.kind == "product":
+    if "factors" in arguments:
         return joined(" × ", (shape_formula(factor, write) for factor in arguments["factors"]))
     if "parts" in arguments:
         parts = [shape_formula(part, write) for part in arguments["parts"]]

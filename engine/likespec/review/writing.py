@@ -1,13 +1,15 @@
 """Expression graphs back to what a physicist would write, in the spec's language and in LaTeX."""
 
 import enum
-import math as maths
+import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import reduce
+from math import pi
 from typing import NamedTuple
 
 from likespec.expressions import Node, quoted
-from likespec.expressions.graph import ADD, AS_NUMBER, DIVIDE, INTEGRAL, MULTIPLY, POWER, SUBTRACT, topological
+from likespec.expressions.graph import ADD, AS_NUMBER, DIVIDE, INTEGRAL, MULTIPLY, ONE, POWER, SUBTRACT, topological
 from likespec.report.sections import Formula
 from likespec.review.words import joined, math, name_in_math, number_in_math, shown
 from likespec.spec.types import Spec
@@ -83,7 +85,7 @@ class Writer:
         return written
 
     def _symbol(self, node: Node) -> _Written:
-        name, which = _name(node.name.lstrip("#") or node.name), node.entries
+        name, which = _name(written_name(node)), node.entries
         if isinstance(which, int):
             return name._replace(formula=math(f"@[{which}]", name.formula))
         if isinstance(which, range) and (which.start or len(which) != self._sizes.get(node.name, len(which))):
@@ -94,20 +96,20 @@ class Writer:
         powers = Counter(self._parts(node))
         first = next(iter(powers))
         is_negated = first.is_number and float(first.value) == -1 and powers[first] == 1
-        factors = [
-            self._known[part]._replace(formula=self._known[part].within(_Binding.PRODUCT), binding=_Binding.PRODUCT)
-            if power == 1
-            else _power(self._known[part], _Written(number_in_math(power), _Binding.ATOM))
-            for part, power in list(powers.items())[is_negated:]
-        ]
-        if len(factors) == 1 and not is_negated:
-            return factors[0]
-        sign, times = "-" * is_negated, Formula(" * ", r"\cdot ")
-        parts = [
-            math("(@)", f.formula) if (i or sign) and f.formula[0] == "-" else f.formula for i, f in enumerate(factors)
-        ]
-        product = Formula(sign + times.join(parts), sign + times.latex.join(part.latex for part in parts))
-        return _Written(product, _Binding.PRODUCT)
+        above: list[_Written] = []
+        below: list[_Written] = []
+        for part, power in list(powers.items())[is_negated:]:
+            is_inverse = part.operation is DIVIDE and part.arguments[0] is ONE and part not in self._names
+            written = self._written(part.arguments[1] if is_inverse else part)
+            if power > 1:
+                written = _power(written, _Written(number_in_math(power), _Binding.ATOM))
+            (below if is_inverse else above).append(written)
+        if len(above) == 1 and not below and not is_negated:
+            return above[0]
+        product = _times(above) if above else _constant(ONE)
+        if is_negated:
+            product = _Written(math("-@", _unsigned(product.formula)), _Binding.PRODUCT)
+        return reduce(_quotient, below, product)
 
     def _operation(self, node: Node) -> _Written:
         operation, name = node.operation, node.operation.name
@@ -118,12 +120,10 @@ class Writer:
         if operation is POWER:
             return _power(first, last)
         if operation is ADD or operation is SUBTRACT:
-            right = last.within(_Binding.SUM + (operation is SUBTRACT))
-            right = math("(@)", right) if right[0] == "-" else right
+            right = _unsigned(last.within(_Binding.SUM + (operation is SUBTRACT)))
             return _Written(math(f"@ {name} @", first.within(_Binding.SUM), right), _Binding.SUM)
         if operation is DIVIDE:
-            text = f"{first.within(_Binding.PRODUCT)} / {last.within(_Binding.POWER)}"
-            return _Written(Formula(text, rf"\frac{{{first.formula.latex}}}{{{last.formula.latex}}}"), _Binding.PRODUCT)
+            return _quotient(first, last)
         if sign := _RELATIONS.get(name) or _CONNECTIVES.get(name):
             sides = first.within(_Binding.SUM), Formula(f" {name} ", sign), last.within(_Binding.SUM)
             return _Written(joined("", sides), _Binding.CONDITION)
@@ -137,6 +137,11 @@ class Writer:
         return _Written(call, _Binding.CONDITION if name == "not" else _Binding.ATOM)
 
 
+def written_name(symbol: Node) -> str:
+    """Without the number that sets a variable of integration apart from all others."""
+    return re.sub(r"#\d+$", "", symbol.name) if isinstance(symbol.entries, str) else symbol.name
+
+
 def _is_list(node: Node) -> bool:
     return node.size is not None and not node.is_symbol
 
@@ -148,7 +153,7 @@ def _name(name: str) -> _Written:
 def _constant(node: Node) -> _Written:
     if not node.is_number:
         return _Written(name_in_math(shown(node.value)), _Binding.ATOM)
-    if node.value == maths.pi:
+    if node.value == pi:
         return _Written(Formula("pi", r"\pi "), _Binding.ATOM)
     number = number_in_math(node.value)
     is_plain = node.value >= 0 and "e" not in number
@@ -159,3 +164,19 @@ def _power(base: _Written, exponent: _Written) -> _Written:
     below = base.within(_Binding.ATOM)
     text = f"{below}**{exponent.within(_Binding.ATOM)}"
     return _Written(Formula(text, f"{{{below.latex}}}^{{{exponent.formula.latex}}}"), _Binding.POWER)
+
+
+def _unsigned(formula: Formula) -> Formula:
+    """Fit to follow an operator."""
+    return math("(@)", formula) if formula.startswith("-") else formula
+
+
+def _times(factors: list[_Written]) -> _Written:
+    first, *others = (factor.within(_Binding.PRODUCT) for factor in factors)
+    parts = [first, *map(_unsigned, others)]
+    return _Written(Formula(" * ".join(parts), r"\cdot ".join(part.latex for part in parts)), _Binding.PRODUCT)
+
+
+def _quotient(above: _Written, below: _Written) -> _Written:
+    text = f"{above.within(_Binding.PRODUCT)} / {below.within(_Binding.POWER)}"
+    return _Written(Formula(text, rf"\frac{{{above.formula.latex}}}{{{below.formula.latex}}}"), _Binding.PRODUCT)

@@ -1,0 +1,35 @@
+"""Say what changed between two specs. Exit status 0 means the same, and 1 different."""
+
+import argparse
+from contextlib import ExitStack
+
+from likespec.cli.options import add_workers
+from likespec.problems import Problems
+from likespec.review.difference import Difference, compare
+from likespec.review.movement import movement
+from likespec.review.revisions import opened
+
+_FORMATS = {"text": Difference.text, "markdown": Difference.markdown}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    for name in ("old", "new"):
+        parser.add_argument(name, metavar=name.upper(), help="a spec or a model, as a file or as REVISION:path in git")
+    parser.add_argument("--results", action="store_true", help="run both, and show how each number moved")
+    parser.add_argument("--format", choices=_FORMATS, default="text")
+    parser.add_argument("--full", action="store_true", help="list everything, however long")
+    add_workers(parser)
+
+
+def execute(options: argparse.Namespace) -> int:
+    problems, analyses = Problems(), []
+    with ExitStack() as stack:
+        for source in (options.old, options.new):
+            with problems.collecting():
+                analyses.append(stack.enter_context(opened(source, jobs=options.jobs, scheduler=options.scheduler)))
+        problems.raise_any()
+        old, new = analyses
+        difference = compare(old, new, options.full)
+        results = movement(old.run(), new.run(), options.full) if options.results else []
+    print(_FORMATS[options.format](difference, results, options.full))
+    return 1 if difference.changes else 0

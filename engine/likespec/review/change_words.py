@@ -1,0 +1,81 @@
+"""Words for a value that came, went or changed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from likespec.expressions import Node, evaluate
+from likespec.review.equivalence import differs
+from likespec.review.formulas import components_of, kind_of, pull_name
+from likespec.review.shape_formulas import shape_formula
+from likespec.review.words import entries, listed, shown
+from likespec.review.writing import Writer
+from likespec.spec.items import counted
+from likespec.spec.types import BinErrors, Channel, Component, Inference, Observable, Parameter, Pull, Shape
+
+_MOST_SHOWN = 3
+
+
+def arrow(old: Any, new: Any, digits: int = 6) -> str:
+    """With as many digits as it takes to tell the two apart."""
+    while shown(old, digits) == shown(new, digits) and digits < 17:
+        digits += 1
+    return f"{shown(old, digits)} → {shown(new, digits)}"
+
+
+def array_change(old: Any, new: Any, unit: str, has_total: bool) -> str:
+    """What follows the array's name."""
+    units = "entries" if unit == "entry" or old.ndim > 1 else f"{unit}s"
+    total = ""
+    if has_total and old.dtype.kind == new.dtype.kind == "f" and unit in ("bin", "repeat") and old.ndim == 1:
+        sums = old.sum(), new.sum()
+        total = f", total {arrow(*sums, 4)}" if differs(*sums) else f", total still {shown(sums[0], 4)}"
+    if old.shape != new.shape:
+        sizes = (" × ".join(map(str, array.shape)) for array in (old, new))
+        return f"changed from {' to '.join(sizes)} {units}{total}"
+    if old.size == 1:
+        return arrow(old.flat[0], new.flat[0])
+    changed = np.argwhere(differs(old, new))
+    words = f"changed in {len(changed):,} of {old.size:,} {units}{total}"
+    if len(changed) > _MOST_SHOWN and total:
+        return words
+    at = unit if old.ndim == 1 else "entry"
+    details = [f"{at} {listed(index)}: {arrow(old[*index], new[*index])}" for index in changed[:_MOST_SHOWN]]
+    return f"{words} ({'; '.join(details)}{'; …' * (len(changed) > _MOST_SHOWN)})"
+
+
+def summary(value: Any, write: Writer) -> str:
+    match value:
+        case Node():
+            return str(write(value)) if value.symbols else shown(evaluate(value))
+        case Shape():
+            return str(shape_formula(value, write))
+        case Parameter():
+            pull = f", pull term {pull_name(value.pull)}" if value.pull else ""
+            return f"value {entries(value.value)}{', fixed' * bool(value.fixed.all())}{pull}"
+        case Observable():
+            return f"range {shown([value.lower, value.upper])}"
+        case Channel():
+            names = listed(own.name for own in components_of(value))
+            return f"{'blind, ' * value.blind}{kind_of(value)}{' with ' * bool(names)}{names}"
+        case Component():
+            return _component(value, write)
+        case Inference():
+            return f"{value.kind} {shown(value.options) if value.options else ''}".rstrip()
+        case BinErrors():
+            return listed(filter(None, value.nuisances), 2)
+        case Mapping() if "up" in value and "down" in value:
+            return f"up {shown(value['up'])}, down {shown(value['down'])}"
+    return pull_name(value) if isinstance(value, Pull) else shown(value)
+
+
+def _component(component: Component, write: Writer) -> str:
+    parts = {"yield": component.events, "shape": component.shape, "template": component.template}
+    words = [f"{name} {summary(value, write)}" for name, value in parts.items() if value is not None]
+    if not component.scale.is_number or component.scale.value != 1:
+        words.append(f"scale {summary(component.scale, write)}")
+    sorts = filter(None, (component.norms, component.shifts, component.response_shifts))
+    if nuisances := {name for sort in sorts for name in sort.nuisances}:
+        words.append(counted(len(nuisances), "systematic"))
+    return ", ".join(words)

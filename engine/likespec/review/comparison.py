@@ -1,0 +1,166 @@
+"""The changes between two Specs, found by walking all their records."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likespec.expressions import Node, evaluate
+from likespec.expressions.graph import topological
+from likespec.review.change_words import array_change, arrow, summary
+from likespec.review.equivalence import differs, equivalent_fields, same_expression, same_set
+from likespec.review.parts import DATA, SYSTEMATICS, Key, Part, counted_in, is_record, is_wording, parts_of
+from likespec.review.writing import Writer
+from likespec.spec.types import Channel, Component, CountingChannel, Pull, Shape, Spec, UnbinnedChannel
+
+_HAVE_A_TOTAL = ("template", "counts", "up", "down")
+Memo = dict[tuple[Any, Any], list["Change"]]
+
+
+class Change(NamedTuple):
+    path: tuple[str, ...]  # such as ("channel sr", "background ttbar", "template")
+    words: str
+    matters: bool = True  # whether it can move a result
+
+    def __str__(self) -> str:
+        return f"{': '.join(self.path)} {self.words}"
+
+
+def changes_between(old: Spec, new: Spec, memo: Memo | None = None) -> list[Change]:
+    """Keep `memo` from one point of a sweep to the next, and the records that the points share are compared once."""
+    return _Comparison(old, new, {} if memo is None else memo).records(old, new)
+
+
+class _Comparison:
+    def __init__(self, old: Spec, new: Spec, memo: Memo) -> None:
+        self._memo = memo
+        # The name of a definition that changed would hide the change where it is used.
+        kept = [name for name, node in old.definitions.items() if same_expression(node, new.definitions.get(name))]
+        self._writers = [Writer(spec, {name: spec.definitions[name] for name in kept}) for spec in (old, new)]
+
+    def records(self, old: Any, new: Any) -> list[Change]:
+        if not dataclasses.is_dataclass(old):
+            return list(self._parts(old, new, set()))
+        if (old, new) not in self._memo:
+            self._memo[old, new] = list(self._parts(old, new, self._settled(old, new)))
+        return self._memo[old, new]
+
+    def _settled(self, old: Any, new: Any) -> set[str]:
+        """The fields that need no closer look."""
+        fields = equivalent_fields(old, new)
+        if isinstance(old, Component):
+            fields |= {name for name in SYSTEMATICS if _is_copy(getattr(old, name), getattr(new, name))}
+        if isinstance(old, Spec) and _is_copy(old.correlations, new.correlations):
+            fields.add("correlations")
+        if isinstance(old, Channel) and type(old) is not type(new):  # the kind says that these came or went
+            fields |= {"bins", "size", "extended", "left_out"} - (vars(old).keys() & vars(new).keys())
+        if isinstance(old, Channel) and (old.blind or new.blind):
+            return fields | set(DATA)
+        if type(old) is type(new) and (columns := _unordered_data(old)):
+            after = _unordered_data(new)
+            if columns.keys() == after.keys() and same_set(list(columns.values()), [after[key] for key in columns]):
+                fields |= {"events", "weights", "counts"}
+        if isinstance(old, Shape) and old.kind == new.kind == "sum" and self._same_summands(old, new):
+            fields.add("arguments")
+        return fields
+
+    def _same_summands(self, old: Shape, new: Shape) -> bool:
+        before, after = (list(zip(s.arguments["fractions"], s.arguments["parts"], strict=True)) for s in (old, new))
+        for share, part in before:
+            twins = [own for own in after if same_expression(share, own[0]) and not self.records(part, own[1])]
+            if not twins:
+                return False
+            after.remove(twins[0])
+        return not after and old.arguments.keys() == new.arguments.keys() == {"fractions", "parts"}
+
+    def _parts(self, old: Any, new: Any, settled: set[str]) -> Iterator[Change]:
+        before, after = parts_of(old), parts_of(new)
+        for key in before | after:
+            if key.field in settled:
+                continue
+            words = (after.get(key) or before[key]).words
+            was, now = (side.get(key, Part("", None)).value for side in (before, after))
+            # A definition acts only through what uses it.
+            is_idle = is_wording(new, key) or (key.field == "definitions" and (key not in before or key not in after))
+            for path, text, matters in self._values(was, now, new, key):
+                yield Change((words, *path), text, matters and not is_idle)
+
+    def _values(self, old: Any, new: Any, owner: Any, key: Key) -> list[Change]:
+        if old is new:
+            return []
+        if old is None or new is None:
+            return [
+                Change(
+                    (), f"added: {self._summary(new, 1)}" if old is None else f"removed: was {self._summary(old, 0)}"
+                )
+            ]
+        if is_record(old) and is_record(new) and _is_same_sort(old, new):
+            return self.records(old, new)
+        words = self._words(old, new, owner, key)
+        return [Change((), words)] if words else []
+
+    def _summary(self, value: Any, side: int) -> str:
+        return summary(value, self._writers[side])
+
+    def _words(self, old: Any, new: Any, owner: Any, key: Key) -> str | None:
+        if isinstance(old, Node) and isinstance(new, Node):
+            if old.symbols or new.symbols:
+                return None if same_expression(old, new) else self._expression(old, new)
+            old, new = evaluate(old), evaluate(new)
+            if np.ndim(old) != np.ndim(new) and not differs(old, new).any() and key.field != "definitions":
+                return None
+        if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
+            is_same = old.shape == new.shape and not differs(old, new).any()
+            return None if is_same else array_change(old, new, counted_in(owner, key), key.field in _HAVE_A_TOTAL)
+        if is_record(old) or is_record(new) or isinstance(old, Node) or isinstance(new, Node):
+            return f"{self._summary(old, 0)} → {self._summary(new, 1)}"
+        if isinstance(old, list | tuple) and isinstance(new, list | tuple) and len(old) == len(new):
+            is_same = not any(self._values(a, b, owner, key) for a, b in zip(old, new, strict=True))
+        else:
+            is_same = not any(isinstance(v, list | tuple | np.ndarray) for v in (old, new)) and not differs(old, new)
+        if is_same:
+            return None
+        if isinstance(owner, Channel) and key.field == "blind":
+            return "no → yes: Asimov data stand in" if new else "yes → no: UNBLINDED, the observed data are now read"
+        return arrow(old, new)
+
+    def _expression(self, old: Node, new: Node) -> str:
+        before, after = self._summary(old, 0), self._summary(new, 1)
+        if before != after:
+            return f"{before} → {after}"
+        lists = (
+            [node.value for node in topological([root]) if isinstance(node.value, np.ndarray)] for root in (old, new)
+        )
+        for a, b in zip(*lists, strict=False):
+            if a.shape != b.shape or differs(a, b).any():
+                return f"{after}: a list in it {array_change(a, b, 'entry', has_total=False)}"
+        return f"{after}: changed in a length or in digits that are not shown"
+
+
+def _is_same_sort(old: Any, new: Any) -> bool:
+    if isinstance(old, Shape) and isinstance(new, Shape):
+        return old.kind == new.kind
+    if isinstance(old, Pull):
+        return type(old) is type(new)
+    return dataclasses.is_dataclass(old) == dataclasses.is_dataclass(new)
+
+
+def _is_copy(old: Any, new: Any) -> bool:
+    """A quick test, which spares the unpacking of thousands of unchanged systematics."""
+    if isinstance(old, np.ndarray) or isinstance(new, np.ndarray):
+        return type(old) is type(new) and np.array_equal(old, new)
+    if dataclasses.is_dataclass(old) and type(old) is type(new):
+        return all(_is_copy(getattr(old, field.name), getattr(new, field.name)) for field in dataclasses.fields(old))
+    if isinstance(old, tuple) and isinstance(new, tuple) and old and dataclasses.is_dataclass(old[0]):
+        return len(old) == len(new) and all(map(_is_copy, old, new))
+    return bool(old == new)
+
+
+def _unordered_data(channel: Any) -> dict[tuple[str, str], Any]:
+    if isinstance(channel, CountingChannel):
+        return {("counts", ""): channel.counts}
+    if not isinstance(channel, UnbinnedChannel):
+        return {}
+    weights = {} if channel.weights is None else {("weights", ""): channel.weights}
+    return {("events", name): values for name, values in channel.events.items()} | weights
