@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import optimize
+from scipy import optimize, stats
 
 import likespec
 from likespec.problems import InferenceError, InputError
@@ -85,7 +85,7 @@ def test_errors_from_residuals_need_spare_rows(options):
 
 @pytest.mark.parametrize(
     ("options", "reason"),
-    [({}, "gives no errors"), ({"sigma": "0.1 * b * x"}, "IRLS"), ({"sigma": 1, "loss": "absolute"}, "robust loss")],
+    [({"sigma": "0.1 * b * x"}, "IRLS"), ({"sigma": 1, "loss": "absolute"}, "robust loss")],
 )
 def test_what_is_no_likelihood_gives_no_interval(options, reason):
     with pytest.raises(InferenceError, match=reason):
@@ -100,6 +100,44 @@ def test_irls_ends_at_the_minimum_for_its_own_weights(covariance, minimizer):
     sigma = 0.05 * DESIGN @ estimates(fit)[0]
     assert estimates(fit) == pytest.approx(linear_solution(covariance + np.diag(sigma**2)), rel=1e-4)
     assert any("IRLS" in note for note in fit.notes)
+
+
+@pytest.mark.parametrize("cl", [0.6827, 0.99])
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_ordinary_regions_follow_the_t_and_f_laws(cl, unit):
+    analysis = load(rows({"x": X, "y": Y * unit}), define={"middle": "a + 5 * b"})
+    solution, (squares,), *_ = np.linalg.lstsq(DESIGN, Y * unit)
+    covariance = squares / 10 * np.linalg.inv(DESIGN.T @ DESIGN)
+    for poi, slope in (("b", np.array([0, 1])), ("middle", np.array([1, 5]))):
+        found = analysis.interval(poi=poi, cl=cl)
+        expected = stats.t.interval(cl, 10, slope @ solution, np.sqrt(slope @ covariance @ slope))
+        assert (found.lower, found.upper) == pytest.approx(expected, rel=1e-5, abs=0)
+        assert any("F law" in note for note in found.notes)
+        assert analysis.scan(poi=poi, values=list(expected)).delta == pytest.approx([stats.chi2.ppf(cl, 1)] * 2, 1e-4)
+    area = np.pi * np.sqrt(np.linalg.det(covariance)) * 2 * stats.f.ppf(cl, 2, 10)
+    assert analysis.contour(pois=["a", "b"], cl=[cl]).regions[0].area == pytest.approx(area, rel=2e-3, abs=0)
+
+
+def test_an_ordinary_scan_spans_three_sigma_and_stays_finite_far_out():
+    delta = load(rows()).scan(poi="b").delta
+    assert (delta[0], delta[-1]) == pytest.approx((9, 9), rel=1e-3)
+    many = rows({"y": np.tile([-1.0, 1.0], 5000)}, model="a")
+    far = load(many, parameters={"a": 1}).scan(poi="a", values=[0.3, 1]).delta
+    assert far == pytest.approx(1e4 * np.log([1.09, 2]), rel=1e-3)  # with so many rows the laws agree
+
+
+def test_ordinary_regions_need_the_channel_alone_and_no_toys():
+    with pytest.raises(InferenceError, match="gives no errors"):
+        load(rows(), rows(sigma=0.3)).interval(poi="b")
+    with pytest.raises(InferenceError, match="gives no errors"):
+        load(rows()).interval(poi="b", method="toys")
+
+
+def test_goodness_of_an_irls_fit_uses_its_final_weights():
+    analysis = load(rows(sigma="0.05 * (a + b * x)"))
+    line = DESIGN @ estimates(analysis.fit())[0]
+    squares, found = np.sum(((Y - line) / (0.05 * line)) ** 2), analysis.gof()
+    assert (found.statistic, found.dof, found.p_value) == pytest.approx((squares, 10, stats.chi2.sf(squares, 10)), 1e-5)
 
 
 def test_a_sigma_of_fixed_parameters_is_known():

@@ -11,6 +11,7 @@ from likespec.arrays import Floats
 from likespec.inference.contour_toys import Level, ToyRegion, fits_for_each_toy
 from likespec.inference.method import LEAST_FOR_INTERVALS, Verdict, by_events, choose
 from likespec.inference.plane import PlaneRegion
+from likespec.inference.residual_law import ResidualLaw, residual_law
 from likespec.inference.result import Cell, Table, result
 from likespec.inference.study import Study
 from likespec.inference.surface import Height, Surface
@@ -56,12 +57,13 @@ def run(
     toys: int | None = None,
     seed: int | None = None,
 ) -> ContourResult:
-    study.require_likelihood("a contour")
+    law = residual_law(study, "a contour", method)
+    method = "asymptotic" if law else method
     surface = Surface(_best(study), _positions(study, pois))
     search = GridSearch(study.objective, surface.best.point)
     valleys = [surface.centre, *(surface.remember(minimum) for minimum in other_valleys(study, search))]
     trace, levels = partial(_traced, surface, valleys, search), np.atleast_1d(cl).tolist()
-    planes = [trace(_chi_square_level(own)) for own in levels]
+    planes = [trace(_formula_level(own, law)) for own in levels]
     widest = planes[int(np.argmax(levels))]
     plan = choose(study, method, toys, seed, lambda: _verdict(study, surface, widest), fits_for_each_toy(study))
     best = surface.best.point[surface.positions].tolist()
@@ -72,7 +74,7 @@ def run(
         return ContourResult(pois=list(pois), method="asymptotic", best=best, regions=regions)
     toy_region, regions = ToyRegion(study, surface, valleys, trace, plan), []
     for own, plane in zip(levels, planes, strict=True):
-        plane, error = toy_region.at(own, plane, _chi_square_level(own))
+        plane, error = toy_region.at(own, plane, _formula_level(own, law))
         regions.append(_region(own, plane, error))
     return ContourResult(pois=list(pois), best=best, regions=regions, **drawn(plan, toy_region.finish()))
 
@@ -86,8 +88,9 @@ def _region(cl: float, plane: PlaneRegion, area_error: float | None = None) -> R
     )
 
 
-def _chi_square_level(cl: float) -> Level:
-    return lambda place: (-2 * math.log1p(-cl), np.zeros(2))
+def _formula_level(cl: float, law: ResidualLaw | None) -> Level:
+    level = law.level(cl, 2) if law else -2 * math.log1p(-cl)
+    return lambda place: (level, np.zeros(2))
 
 
 def _verdict(study: Study, surface: Surface, plane: PlaneRegion) -> Verdict:

@@ -36,8 +36,13 @@ class GofResult(MethodResult):
 
 
 def run(study: Study, method: str = "auto", toys: int | None = None, seed: int | None = None) -> GofResult:
-    study.require_likelihood("goodness of fit")
     likelihood, free = study.likelihood, study.objective.free
+    is_reweighted = likelihood.has_deviance and likelihood.not_a_likelihood is not None
+    if is_reweighted and method != "toys":
+        study.notes.append("the deviance is χ² with the final weights of IRLS; its law was not checked by toys")
+        method = "asymptotic"
+    else:
+        study.require_likelihood("goodness of fit")
     for term in likelihood.terms:
         if term.measurements is None:
             raise InferenceError(

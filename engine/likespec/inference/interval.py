@@ -11,6 +11,7 @@ from likespec.inference.fit import derived_estimate
 from likespec.inference.method import Plan, Verdict, choose
 from likespec.inference.profile import Profile, profile_of_interest
 from likespec.inference.profile_interval import Piece, profile_interval
+from likespec.inference.residual_law import residual_law
 from likespec.inference.result import Estimate, Span, Table, facts, result
 from likespec.inference.study import Study
 from likespec.inference.toy_interval import FITS_FOR_AN_INTERVAL, toy_ends, wilks_holds
@@ -51,10 +52,10 @@ def run(
     seed: int | None = None,
     derived: Sequence[str] = (),
 ) -> IntervalResult:
-    study.require_likelihood("a profile interval")
+    law = residual_law(study, "a profile interval", method)
     best, covariance = study.certified_best()
     notes_before = len(study.notes)
-    value, pieces = profile_interval(study, float(chdtri(1, 1 - cl)))
+    value, pieces = profile_interval(study, law.level(cl, 1) if law else float(chdtri(1, 1 - cl)))
     asymptotic_notes = slice(notes_before, len(study.notes))
     is_derived = study.poi_name not in study.parameters.index
     if is_derived and method == "toys":
@@ -69,7 +70,7 @@ def run(
             return Verdict(True, "toys do not resolve separate pieces, so the formulas were not checked")
         return wilks_holds(study, profile_of_interest(study), pieces[0])
 
-    plan = choose(study, method, toys, seed, verdict, FITS_FOR_AN_INTERVAL)
+    plan = choose(study, "asymptotic" if law else method, toys, seed, verdict, FITS_FOR_AN_INTERVAL)
     if len(pieces) > 1:
         study.notes.append(f"the region has {len(pieces)} separate pieces; 'lower' and 'upper' enclose them all")
     ends = [(_closed(low), _closed(high)) for low, high in pieces]

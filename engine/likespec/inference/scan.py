@@ -8,6 +8,7 @@ import numpy as np
 
 from likespec.inference import fit
 from likespec.inference.profile import Profile, profile_of_interest
+from likespec.inference.residual_law import residual_law
 from likespec.inference.result import Estimate, Result, Table, facts, result
 from likespec.inference.study import Study
 from likespec.problems import InferenceError
@@ -40,13 +41,17 @@ def run(
     points: int = 31,
     derived: Sequence[str] | None = None,
 ) -> ScanResult:
-    study.require_likelihood("a scan")
+    law = residual_law(study, "a scan")
     profile = profile_of_interest(study)
     if values is None:
-        low, high = range or (_default_end(profile, -1), _default_end(profile, 1))
+        level = law.level(math.erf(math.sqrt(_THREE_SIGMA / 2)), 1) if law else _THREE_SIGMA
+        low, high = range or (_default_end(profile, level, -1), _default_end(profile, level, 1))
         values = np.linspace(low, high, points).tolist()
     # Going outwards gives each fit a neighbour to start from.
     found = {value: profile.at(value).delta for value in sorted(values, key=lambda v: abs(v - profile.centre.at))}
+    if law:
+        found = {value: law.as_chi_square(own) for value, own in found.items()}
+        study.notes.append("'delta' is the χ² that has the same p-value, so it is 1 at the ends of the 68.27% interval")
     delta = [found[value] if math.isfinite(found[value]) else None for value in values]
     if None in delta:
         study.notes.append(f"the data are impossible at {delta.count(None)} of the values, which have no 'delta'")
@@ -59,14 +64,14 @@ def run(
     )
 
 
-def _default_end(profile: Profile, side: int) -> float:
-    """Three standard deviations away or the bound; where the profile never gets that high, a parabola's guess."""
+def _default_end(profile: Profile, level: float, side: int) -> float:
+    """Where the profile reaches `level` or the bound; where it never gets that high, a parabola's guess."""
     centre = profile.centre.at
     if math.isinf(centre):
         raise InferenceError(f"'{profile.name}' is infinite at the best fit, so the scan needs 'values' or a 'range'")
-    guess = profile.width(_THREE_SIGMA, side)
+    guess = profile.width(level, side)
     try:
-        distance = abs(profile.end(_THREE_SIGMA, side) - centre)
+        distance = abs(profile.end(level, side) - centre)
     except InferenceError:  # only the choice of range is at stake; the scan's own fits still have to succeed
         distance = math.inf
     if math.isinf(distance):
