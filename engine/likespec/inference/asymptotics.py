@@ -13,6 +13,8 @@ from likespec.inference.study import LowerMinimum, Study, asimov_data
 from likespec.minimize.objective import Minimum
 from likespec.problems import InferenceError
 
+_FAR_FROM_DATA = 100.0  # in −2 ln L. So far out the nuisances stand in for the signal, in many ways
+
 
 def log_cls(q: float, q_asimov: float) -> float:
     """ln CLs for q̃, from their equations 65 to 67. Logarithms keep the ratio where both tails underflow."""
@@ -44,7 +46,16 @@ def _two_sided_level(k: int, alpha: float) -> float:
 
 def background_truth(study: Study, observed: Profile) -> Floats:
     """The fit without a signal. If the data are impossible without one, the best fit with its signal removed."""
-    null = observed.at(0.0)
+    advice = "so the background that this test needs is not known; if the signal is plain, ask for an interval"
+    try:
+        null = observed.impatient_at(0.0, _FAR_FROM_DATA)
+    except InferenceError as error:
+        raise InferenceError(f"there is no fit without a signal ({error}), {advice}") from None
+    if _FAR_FROM_DATA < null.delta < math.inf:
+        far = f"the fit with '{study.poi_name}' = 0 is {math.sqrt(null.delta):.0f} standard deviations from the data"
+        if null.has_rivals:
+            raise InferenceError(f"{far} and has several minima, {advice}")
+        study.notes.append(f"{far}, and the expected values rest on it")
     if math.isfinite(null.delta):
         return null.point
     study.notes.append(

@@ -124,6 +124,15 @@ class Profile:
             bisect.insort(self._known, known, key=lambda known: known.at)
         return known
 
+    def impatient_at(self, value: float, hopeless: float) -> Conditional:
+        """As `at`, but fits that stall with a delta above `hopeless` are given up."""
+        held = self._held
+        self._held = replace(held, hopeless=self.best.value + hopeless / 2)
+        try:
+            return self.at(value)
+        finally:
+            self._held = held
+
     def possible_at(self, value: float) -> Conditional:
         """As `at`, but a value that the data rule out entirely is a failure."""
         known = self.at(value)

@@ -60,6 +60,9 @@ def descend(
         following, length, met_invalid = line_search(objective, local, plan.step)
         blocked = blocked + 1 if met_invalid else 0
         if following is None:
+            if landed := _landed(objective, local, plan.step):
+                local, last_fall = landed, 0.0
+                continue
             if plan.fall < _ROUNDING + 1e-14 * abs(local.value) and not met_invalid:
                 return Descent(_last_step(objective, local, plan), True)
             if caution >= 1e4:
@@ -74,6 +77,17 @@ def descend(
         elif length < 0.2 and not met_invalid:
             caution = max(4 * caution, 1e-3)
     return Descent(local, False, blocked > 0)
+
+
+def _landed(objective: Objective, local: Local, step: Floats) -> Local | None:
+    """The point on the bounds that a step reaches, if they are so close that rounding hides the fall."""
+    target = moved(objective, local.point, step)
+    reached = objective.at_bound(target) & ~objective.at_bound(local.point)
+    if not reached.any():
+        return None
+    landed = objective.at(np.where(reached, target, local.point))
+    is_level = landed.value <= local.value + 1e-13 * (1 + abs(local.value))
+    return landed if is_level and np.isfinite(landed.gradient[objective.free]).all() else None
 
 
 def _enough(last_fall: float) -> float:
@@ -113,6 +127,9 @@ def _plan(objective: Objective, local: Local, caution: float) -> Plan | None:
         return plan
     positive = objective.at(local.point, Order.POSITIVE).hessian
     scale = natural_scale(positive, local.point)
+    # A yield without events has only a slope, and its value, which may be tiny, says nothing of a fitting step.
+    is_straight = (positive.diagonal() == 0) & (local.gradient != 0)
+    scale = np.where(is_straight, np.fmin(scale, np.abs(local.gradient)), scale)
     plan = plan_with(objective, local, positive, active, scale, max(caution, 1e-9) * 1e3 ** np.arange(6))
     if plan is not None and plan.fall > 0.05:
         return plan._replace(is_exact=False)

@@ -32,6 +32,7 @@ class Objective:
     upper: Floats
     minimizer: Literal["newton", "minuit"] = "newton"
     grid: Mapping[int, Floats] = field(default_factory=dict)  # values to try for parameters with many minima
+    hopeless: float = np.inf  # a fit that stalls above this value is not worth the slow remedies
 
     def at(self, point: Floats, order: Order = Order.HESSIAN) -> Local:
         total = self.likelihood.evaluate(point[None], self.data, order)

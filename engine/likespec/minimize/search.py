@@ -56,7 +56,7 @@ def _smooth_minimum(objective: Objective, *starts: Floats) -> Minimum:
     minimum = None
     if descent.met_invalid or not uses_newton:
         minimum = _follow_barrier(objective, [first, descent.local], descend if uses_newton else descend_with_minuit)
-    if minimum is None and uses_newton:
+    if minimum is None and uses_newton and descent.local.value < objective.hopeless:
         minimum = _persevere(objective, objective.at(first.point), descent.local)
     if minimum is None:
         raise InferenceError(_diagnosis(objective, first, descent.local))
@@ -121,8 +121,14 @@ def _follow_barrier(objective: Objective, starts: list[Local], method: Method) -
         return (
             Minimum(objective, point, value, descent.local.gradient, descent.local.hessian, edges) if is_sound else None
         )
-    descent = method(objective, objective.at(point))
-    return Minimum(objective, *descent.local) if descent.converged else None
+    local = objective.at(point)
+    released = method(objective, local)
+    if released.converged:
+        return Minimum(objective, *released.local)
+    # No term sees an edge where a whole yield, and not a sum of them, reaches zero.
+    if data is not None and descent.converged and released.met_invalid and local.value - released.local.value < 1e-6:
+        return Minimum(objective, point, local.value, descent.local.gradient, descent.local.hessian, ["a channel"])
+    return None
 
 
 def _persevere(objective: Objective, first: Local, stalled: Local) -> Minimum | None:

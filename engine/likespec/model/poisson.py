@@ -10,6 +10,7 @@ from likespec.model.term import Order
 
 # Rounding may leave a rate that should be exactly zero just below it.
 LEAST_RATE = -1e-13
+_STIRLING_FROM = 1e6
 
 
 class Loss(NamedTuple):
@@ -21,21 +22,26 @@ class Loss(NamedTuple):
 
 
 def loss(counts: Floats, rates: Floats, order: Order) -> Loss:
-    """Half the deviance, ν − n + n ln(n/ν), which keeps its digits where −ln L would not."""
+    """Half the deviance, ν (1 − n/ν) + n ln(n/ν). The rounding of n/ν cancels, so huge counts keep their digits."""
     divisor = np.where(counts > 0, rates, 1.0)
     ratio = counts / divisor
-    value = np.where(rates < LEAST_RATE, np.inf, rates - counts + xlogy(counts, ratio))
+    slope = 1 - ratio
+    value = np.where(rates < LEAST_RATE, np.inf, rates * slope + xlogy(counts, ratio))
     if order <= Order.GRADIENT:
-        return Loss(value, 1 - ratio)
+        return Loss(value, slope)
     curvature = ratio / divisor
     if order is Order.POSITIVE:  # an empty bin has no curvature of its own, so it lends the expected one
         curvature = np.where(counts < 0.5, np.maximum(curvature, 1 / (rates + 0.01)), curvature)
-    return Loss(value, 1 - ratio, curvature)
+    return Loss(value, slope, curvature)
 
 
 def saturated(counts: Floats) -> Floats:
     """−ln Pois(n | n)."""
-    return counts - xlogy(counts, counts) + gammaln(counts + 1)
+    direct = counts - xlogy(counts, counts) + gammaln(counts + 1)
+    if counts.max(initial=0) < _STIRLING_FROM:
+        return direct
+    large = np.maximum(counts, _STIRLING_FROM)
+    return np.where(counts < _STIRLING_FROM, direct, 0.5 * np.log(2 * np.pi * large) + 1 / (12 * large))
 
 
 def draw(rates: Floats, count: int, generator: np.random.Generator) -> Floats:

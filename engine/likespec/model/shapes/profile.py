@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,12 @@ Ranges = Sequence[tuple[float, float]]
 _DECADES = np.concatenate([[0], np.logspace(-20, 20, 81)])
 _CELLS = 32  # for each panel of a sampling table
 
+_leggauss = cache(legendre.leggauss)
+
 
 def gauss_rule(starts: Floats, ends: Floats, order: int) -> tuple[Floats, Floats]:
     """Nodes and weights, as (panels, order)."""
-    roots, weights = legendre.leggauss(order)
+    roots, weights = _leggauss(order)
     widths = (ends - starts)[:, None]
     return starts[:, None] + widths * (roots + 1) / 2, widths * weights / 2
 
