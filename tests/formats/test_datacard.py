@@ -128,7 +128,7 @@ def test_starts_and_bounds(folder):
     assert spec.poi == "r" and "nothing" not in found and spec.parameters["e"].fixed
     assert (found["r"], found["side"], found["loose"]) == ((1, 0, np.inf), (21, 0, np.inf), (0, -1, 1))
     assert found["p"] == pytest.approx((0.2, -0.2, 1.4))
-    assert [name for name, p in spec.parameters.items() if p.group == "theory"] == ["lumi", "tilt"]
+    assert [name for name, p in spec.parameters.items() if "theory" in p.groups] == ["lumi", "tilt"]
 
 
 def morphed(kind, mode, strengths, thetas):
@@ -211,11 +211,10 @@ def test_a_strength_for_each_signal(folder):
     assert rates(analysis, {"r_sig": 2, "r_bkg": 3}) == pytest.approx([36, 77])
 
 
-def test_a_group_is_whole_or_left_out(folder):
+def test_groups_may_overlap(folder):
     lines = "".join(f"{name} lnN 1.1 - - -\n" for name in "uvw")
     found = document(folder, COUNTING + lines + "one group = u\ntwo group = u\ntwo group += v\nthree group = w")
-    assert [own["group"] for own in found["nuisances"].values()] == ["two", "two", "three"]
-    assert found["description"].endswith("left out: one.")
+    assert [own["group"] for own in found["nuisances"].values()] == [["one", "two"], "two", "three"]
 
 
 QUADRATURE = repr(math.exp(math.hypot(math.log(1.1), math.log(1.2))))

@@ -94,7 +94,7 @@ def test_python_values_are_converted_and_arrays_are_not_copied(load):
     ("options", "messages"),
     [
         ({"kind": "scan", "values": np.arange(3.0), "fix": {"a": np.float64(1)}}, []),
-        ({"kind": "limit", "toys": "$(x)"}, ["'toys' must be a whole number of at least 1, not '$(x)'"]),
+        ({"kind": "limit", "toys": 0.5}, ["'toys' must be a whole number of at least 1, not 0.5"]),
         ({"kind": "gof", "seeds": 1}, ["unknown key 'seeds' in the inference, whose kind is gof"]),
         ({"kind": "contour"}, ["the inference needs 'pois'"]),
         ({"kind": "fit", "for": {"i": [1]}}, ["'for' can only be used in a spec"]),

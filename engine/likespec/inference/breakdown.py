@@ -51,9 +51,10 @@ def run(study: Study) -> BreakdownResult:
         return math.sqrt(max(total**2 - error_without(held) ** 2, 0))
 
     pulled = study.parameters.has_pull_term
-    labels = np.array([owner.group or "" for owner in study.parameters.owners])
-    groups = {name: part(labels == name) for name in dict.fromkeys(labels[others].tolist()) if name}
-    ungrouped = pulled & others & (labels == "")
+    labels = [owner.groups for owner in study.parameters.owners]
+    names = dict.fromkeys(name for position in np.flatnonzero(others) for name in labels[position])
+    groups = {name: part(np.array([name in own for own in labels])) for name in names}
+    ungrouped = pulled & others & np.array([not own for own in labels])
     return BreakdownResult(
         poi=study.poi_name,
         value=float(best.point[poi]),

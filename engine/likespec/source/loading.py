@@ -10,7 +10,7 @@ from likespec.data.table import Table
 from likespec.data.text import check_size
 from likespec.documents import LocatedDict, key_place_of, place_of
 from likespec.formats.registry import Memo, read_foreign
-from likespec.problems import InputError, Place, Problems, mistake
+from likespec.problems import InputError, Place, Problem, Problems, mistake
 from likespec.source.includes import Document, Included, Merger, merge_tables
 from likespec.source.layout import SPEC_LAYOUT, Layout
 from likespec.source.limits import MAX_INCLUDE_DEPTH, MAX_SPEC_BYTES
@@ -26,6 +26,7 @@ from likespec.source.yaml_reader import read_yaml
 __all__ = ["Document", "Documents", "open_documents"]
 
 _READ_FIRST = ("include", "tables")
+_NO_OPTIONS = ("file", "description")
 
 
 class Documents:
@@ -138,6 +139,7 @@ class _SpecFile:
     def __init__(
         self, written: Any, place: Place, chain: tuple[Path, ...], models: _Models, problems: Problems
     ) -> None:
+        _check_is_spec(written, place)
         faults = find_faults(written, place)
         if not salvage(written, [fault.path for fault in faults]):
             raise InputError(*(fault.problem for fault in faults))
@@ -148,6 +150,7 @@ class _SpecFile:
         self.body = _only(written, [key for key in written if key not in (*_READ_FIRST, "sweep")])
         self._shared, self._merger = SharedParts(), Merger()
         self._tables: dict[str, tuple[Any, Table]] = {}
+        self._at_every_point: tuple[Problem, ...] = ()  # mistakes in parts that the sweep does not touch
 
     def sweep(self) -> list[Row] | None:
         if "sweep" not in self.written:
@@ -161,13 +164,20 @@ class _SpecFile:
         return sweep_points(sweep, used, find_table, self.models.files, self.models.memo)
 
     def document(self, point: Row | None, problems: Problems) -> Document:
+        if self._at_every_point:
+            raise InputError(*self._at_every_point)
         swept = frozenset(self.written.get("sweep", ()))
         preamble = self._expanded(self._preamble, {}, {}, point, swept)
         included, own_tables = self._read_first(preamble, problems)
         tables = merge_tables(included, own_tables, preamble.get("tables"), problems)
         if point and not swept.isdisjoint(self._shared.mentions.names(self._preamble)):
             swept |= self._swept_tables(tables, swept)
-        body = self._expanded(self.body, SPEC_LAYOUT, tables, point, swept)
+        try:
+            body = self._expanded(self.body, SPEC_LAYOUT, tables, point, swept)
+        except InputError as error:
+            if point and not any(point.note in (p.place.within or "") for p in error.problems if p.place):
+                self._at_every_point = error.problems
+            raise
         return Document(self._merger.merge(body, included, problems), self.place, tables)
 
     def _swept_tables(self, tables: Iterable[str], swept: frozenset[str]) -> set[str]:
@@ -181,7 +191,7 @@ class _SpecFile:
         for index, item in enumerate(items):
             holder, key = (item, "file") if isinstance(item, dict) else (items, index)
             place = place_of(holder, key, self.place)
-            options = {name: value for name, value in item.items() if name != "file"} if holder is item else {}
+            options = {name: value for name, value in item.items() if name not in _NO_OPTIONS} if holder is item else {}
             if "patchset" in options:
                 options["patchset"] = path_in(item, "patchset", place)
             with failures.collecting(place):
@@ -210,6 +220,18 @@ class _SpecFile:
         if self._shared.mentions.summary(written).has_placeholders:
             _check_filled_in(expanded)
         return expanded
+
+
+def _check_is_spec(written: Any, place: Place) -> None:
+    """For a file of another sort, or of a later format, complaints about its keys would only mislead."""
+    if isinstance(written, str):
+        hint = "a spec begins with 'likespec: 1', and names its data files as in data: {file: events.csv}"
+        raise mistake(place, "this is neither a spec nor a model in a known format", hint)
+    version = written.get("likespec") if isinstance(written, dict) else None
+    if isinstance(version, int | float) and version > 1:
+        message = f"the spec is in version {version} of the format, but this likespec reads version 1"
+        hint = "upgrade likespec or, if this is the version of the program, write 'likespec: 1'"
+        raise mistake(place_of(written, "likespec", place), message, hint)
 
 
 def _check_filled_in(expanded: LocatedDict) -> None:

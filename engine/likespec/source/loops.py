@@ -75,14 +75,18 @@ class _Expansion:
             for inner in entry[key].values():
                 if not (isinstance(inner, LocatedDict) and (summary := self._mentions.summary(inner)).has_loops):
                     continue
-                scopes = [scope]
+                own = replace(scope, swept=False) if self._is_untouched(inner, scope) else scope
+                scopes = [own]
                 if "for" in inner:
-                    variables, indices = self._loop(inner, scope)
+                    variables, indices = self._loop(inner, own)
                     per_row = summary.values + sum(len(variable.columns) for variable in variables) // 8
                     self._spend(inner, rows.COST_OF_A_CONDITION + per_row * len(indices[0] if indices else ()))
-                    scopes = [scope.enter(row) for row in rows.rows_at(variables, indices)] if layout[key] else []
+                    scopes = [own.enter(row) for row in rows.rows_at(variables, indices)] if layout[key] else []
                 for inner_scope in scopes:
                     self.check_size(inner, layout[key], inner_scope)
+
+    def _is_untouched(self, written: Any, scope: _Scope) -> bool:
+        return scope.swept and self._swept_names.isdisjoint(self._mentions.names(written))
 
     def _spend(self, entry: LocatedDict, values: int) -> None:
         self.spent += values
@@ -92,7 +96,7 @@ class _Expansion:
 
     def part(self, written: Any, layout: Layout | None, scope: _Scope, *, named: bool) -> Any:
         """A mapping or list, expanded. `layout` is that of a named entry: of each value if `named`, else of itself."""
-        if scope.swept and self._swept_names.isdisjoint(self._mentions.names(written)):
+        if self._is_untouched(written, scope):
             key = (id(written), scope.note, *scope.bindings.items())
             if key in self._untouched:
                 return self._untouched[key]

@@ -68,20 +68,17 @@ def _faults(definition: str | None, document: Any, place: Place, *, filled_in: b
     validator, outline = _validator(definition), _outline(document, filled_in)
     if validator.is_valid(outline):
         return []
-    return explain(validator.iter_errors(outline), _schema(), document, place, name)
+    return explain(validator.iter_errors(outline), _schema(definition), document, place, name)
 
 
 @cache
-def _schema() -> dict[str, Any]:
-    return bundled_schema()
+def _schema(definition: str | None) -> dict[str, Any]:
+    return {"$ref": f"#/$defs/{definition}", "$defs": _schema(None)["$defs"]} if definition else bundled_schema()
 
 
 @cache
 def _validator(definition: str | None) -> Any:
-    schema = _schema()
-    if definition:
-        schema = {"$ref": f"#/$defs/{definition}", "$defs": schema["$defs"]}
-    return jsonschema_rs.Draft202012Validator(schema)
+    return jsonschema_rs.Draft202012Validator(_schema(definition))
 
 
 def _outline(value: Any, filled_in: bool) -> Any:

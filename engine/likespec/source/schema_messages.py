@@ -5,7 +5,8 @@ A schema's `title` says what a value must be ("a list of names"), its `x-hint` h
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 
 from likespec.documents import key_place_of, place_of
 from likespec.problems import Place, Problem, suggest
+from likespec.source.key_hints import at_another_level, by_another_word
 
 KeyPath = tuple[str | int, ...]
 
@@ -54,7 +56,7 @@ def explain(errors: Iterable[Any], schema: dict[str, Any], document: Any, place:
             for step in steps:
                 rule = rule[step]
             if keyword == "additionalProperties":
-                faults += islice(_unknown_keys(rule, subject, path), _MAX_ERRORS)
+                faults += islice(_unknown_keys(rule, subject, path, _outer_keys(schema, error)), _MAX_ERRORS)
             else:
                 faults.append(Fault(path, _problem(keyword, rule, subject)))
         if count == _MAX_ERRORS:
@@ -83,14 +85,26 @@ def _causes(errors: list[Any], subject: _Subject) -> list[Any]:
     return errors
 
 
-def _unknown_keys(rule: dict[str, Any], subject: _Subject, path: KeyPath) -> Iterator[Fault]:
+def _outer_keys(schema: dict[str, Any], error: Any) -> Collection[str]:
+    """The keys that are valid beside the mapping at fault, or beside the section in which it is an entry."""
+    rule: Any = schema
+    outer: Collection[str] = ()
+    for step in error.evaluation_path[:-1]:
+        rule = schema["$defs"][rule[step].rpartition("/")[2]] if step == "$ref" else rule[step]
+        outer = rule if step == "properties" else outer
+    return outer
+
+
+def _unknown_keys(rule: dict[str, Any], subject: _Subject, path: KeyPath, outer: Collection[str]) -> Iterator[Fault]:
     valid = rule["properties"]
     unused = [key for key in valid if key not in subject.value]
     kind = valid.get("kind", {}).get("const")
     owner = f"{subject.name}, whose kind is {kind}" if kind else subject.name
     for key in subject.value:
         if key not in valid:
-            hint = suggest(key, unused) or (f"choose from {', '.join(unused)}" if unused else None)
+            moved = at_another_level(key, valid, outer, subject.name)
+            hint = by_another_word(key, unused) or moved or suggest(key, unused)
+            hint = hint or (f"choose from {', '.join(unused)}" if unused else None)
             place = key_place_of(subject.value, key, subject.place)
             yield Fault((*path, key), Problem(place, f"unknown key '{key}' in {owner}", hint))
 
@@ -110,9 +124,12 @@ def _problem(keyword: str, rule: dict[str, Any], subject: _Subject) -> Problem:
             key, other = next((key, other) for key, other in needs if key in value and other not in value)
             return Problem(key_place_of(value, key, subject.place), f"'{key}' needs '{other}' beside it")
         case "oneOf" | "anyOf":
-            return _choice_of_keys([key for option in rule[keyword] for key in option.get("required", ())], subject)
+            return _choice_of_keys(
+                [key for option in rule[keyword] for key in option.get("required", ())], subject, rule
+            )
         case "enum" if isinstance(value, str):
-            hint = suggest(value, rule[keyword]) or f"choose from {', '.join(rule[keyword])}"
+            hint = by_another_word(value, rule[keyword]) or suggest(value, rule[keyword])
+            hint = hint or f"choose from {', '.join(rule[keyword])}"
             return Problem(subject.place, f"{name} cannot be {_described(value)}", hint)
         case "uniqueItems":
             return Problem(subject.place, f"{name} lists the same name twice")
@@ -123,19 +140,33 @@ def _problem(keyword: str, rule: dict[str, Any], subject: _Subject) -> Problem:
     return Problem(subject.place, f"{name} must be {_expected(rule)}, not {_described(value)}", _hint(rule, value))
 
 
-def _choice_of_keys(keys: list[str], subject: _Subject) -> Problem:
+def _choice_of_keys(keys: list[str], subject: _Subject, rule: dict[str, Any]) -> Problem:
     given = [key for key in subject.value if key in keys]
     if len(given) > 1:
         place = key_place_of(subject.value, given[1], subject.place)
         return Problem(place, f"{subject.name} has {_listed(given, 'and')}, but can have only one of them")
-    return Problem(subject.key_place, f"{subject.name} needs {_listed(keys, 'or')}")
+    hint = None if "properties" in rule else rule.get("x-hint")
+    return Problem(subject.key_place, f"{subject.name} needs {_listed(keys, 'or')}", hint)
 
 
 def _hint(rule: dict[str, Any], value: Any) -> str | None:
+    if isinstance(value, str) and re.fullmatch(r"\w+(:\S|\s*=).*", value) and "properties" in rule:
+        return "a key is followed by a colon and a space"
     if "x-hint" in rule:
         return rule["x-hint"]
+    if rule.get("type") == "object" and value is None:
+        return "indent its entries below it, or remove it"
+    if rule.get("type") == "object" and isinstance(value, list) and not rule.get("properties"):
+        return "write each entry as 'name: ...', without dashes or [...]"
+    if rule.get("type") == "array" and isinstance(value, str | dict) and "maxItems" not in rule:
+        return "put it in [...]"
+    if "const" in rule and value == str(rule["const"]):
+        return "leave out the quotes"
     if rule.get("type") == "string" and isinstance(value, int | float):
         return "put it in quotes"
+    if isinstance(value, str) and "properties" in rule and value not in rule["properties"]:
+        hint = by_another_word(value, rule["properties"]) or suggest(value, rule["properties"])
+        return hint if hint and hint.endswith("?") and "pattern" in rule else None
     if isinstance(value, str) and value in rule.get("properties", ()):
         needed = rule["properties"][value].get("required")
         return f"write {{{value}: {{{', '.join(f'{key}: ...' for key in needed)}}}}}" if needed else None

@@ -1,5 +1,7 @@
 """What to tell someone whose text is not YAML, or not the YAML that they meant."""
 
+import re
+
 import yaml
 
 from likespec.problems import Place, Problem
@@ -7,6 +9,9 @@ from likespec.source.limits import MAX_NESTING
 
 TOO_DEEP = f"the spec is nested too deeply: the limit is {MAX_NESTING} levels"
 QUOTE_IT = "put the whole value in quotes"
+NO_BREAK_SPACE = "this is a no-break space, which YAML does not take for a space"
+RETYPE_IT = "it comes from copying: type an ordinary one"
+_ODD_SPACE = re.compile(r"^ *(?:[\w-]+:)?\u00a0", re.MULTILINE)
 _INDENT_IT = "check that this line is indented like the others at its level"
 
 
@@ -22,6 +27,13 @@ def lone_key_problem(key: str, place: Place, before: str, place_before: Place) -
     return Problem(place, f"'{key}' has no value", f"write '{key}: VALUE', or quote a value that has a comma in it")
 
 
+def _glued_key(lines: list[str]) -> tuple[int, int] | None:
+    """The line and column of the colon, if the last line with content is like 'key:value'."""
+    number = next((i for i in reversed(range(len(lines))) if lines[i].strip()[:1] not in ("", "#")), None)
+    glued = None if number is None else re.match(r"\s*\w+:(?=\S)", lines[number])
+    return (number + 1, glued.end()) if glued and number is not None else None
+
+
 def syntax_problem(error: yaml.YAMLError, text: str, file: str) -> Problem:
     if isinstance(error, yaml.reader.ReaderError):
         before = text.encode()[: error.position].decode(errors="ignore")
@@ -34,7 +46,13 @@ def syntax_problem(error: yaml.YAMLError, text: str, file: str) -> Problem:
     line = lines[mark.line] if mark.line < len(lines) else ""
     character = line[mark.column : mark.column + 1]
     hint: str | None
-    if "nesting" in problem:  # the scanner looks ahead, so it can meet its own limit before the reader meets ours
+    if odd := _ODD_SPACE.search(text, 0, sum(len(own) + 1 for own in lines[: mark.line + 1])):
+        start = odd.end() - 1
+        place = Place(file, text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start), None, text)
+        return Problem(place, NO_BREAK_SPACE, RETYPE_IT)
+    if line.startswith("```"):
+        message, hint = "this line is a Markdown fence, not YAML", "delete it"
+    elif "nesting" in problem:  # the scanner looks ahead, so it can meet its own limit before the reader meets ours
         message, hint = TOO_DEEP, None
     elif character == "\t" or "tab character" in problem:
         message, hint = "YAML does not allow a tab here", "indent with spaces"
@@ -52,6 +70,8 @@ def syntax_problem(error: yaml.YAMLError, text: str, file: str) -> Problem:
         message, hint = "inside double quotes a backslash begins an escape", "use single quotes"
     elif "quoted scalar" in context:
         mark, message, hint = opening, "this quote is not closed", None
+    elif "mapping values are not allowed" in problem and (glued := _glued_key(lines[: mark.line])):
+        return Problem(Place(file, *glued, None, text), "this colon has no space after it", "write 'key: value'")
     elif "mapping values are not allowed" in problem:
         message, hint = "this colon cannot begin a value here", f"{_INDENT_IT}, and quote text that contains ': '"
     elif "simple key" in context:

@@ -12,7 +12,14 @@ import yaml
 from likespec.documents import LocatedDict, LocatedList
 from likespec.problems import InputError, Place, Problems, mistake
 from likespec.source.limits import MAX_ALIASED_VALUES, MAX_NESTING
-from likespec.source.yaml_messages import QUOTE_IT, TOO_DEEP, lone_key_problem, syntax_problem
+from likespec.source.yaml_messages import (
+    NO_BREAK_SPACE,
+    QUOTE_IT,
+    RETYPE_IT,
+    TOO_DEEP,
+    lone_key_problem,
+    syntax_problem,
+)
 
 # YAML 1.2.2, section 10.3.2.
 _WORDS = {
@@ -26,6 +33,7 @@ _NUMBER = re.compile(
     r"|(?P<prefixed>0o[0-7]{1,20}|0x[0-9a-fA-F]{1,15})"
     r"|(?P<special>[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))"
 )
+_PLAIN_NUMBERS = "write numbers with a decimal point and no other separator, and a space after each comma"
 
 
 def read_yaml(text: str, file: str, problems: Problems) -> tuple[Any, Place]:
@@ -58,6 +66,13 @@ def _spot(event: Any) -> tuple[int, int]:
     mark = event.start_mark
     quoted = type(event) is yaml.ScalarEvent and event.style in ("'", '"')
     return mark.line + 1, mark.column + 1 + quoted
+
+
+def _follows_closely(before: Any, after: Any) -> bool:
+    """Whether nothing but a comma is between two scalars."""
+    end, start = before.end_mark, after.start_mark
+    are_scalars = type(before) is type(after) is yaml.ScalarEvent
+    return are_scalars and end.line == start.line and end.column + 1 == start.column
 
 
 class _Reader:
@@ -108,10 +123,14 @@ class _Reader:
 
     def _list(self, start: Any, depth: int) -> LocatedList:
         items = LocatedList(self._place(start))
-        opened = None
+        opened, previous, tight = None, start, []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             value = self._value(event, depth)
+            if type(value) is int and items and type(items[-1]) is int and _follows_closely(previous, event):
+                tight.append(len(items))
+                self._check_comma(previous, event)
             items.put(value, _spot(event))
+            previous = event
             if type(value) is str and start.flow_style and type(event) is yaml.ScalarEvent and not event.style:
                 unclosed = value.count("(") - value.count(")")
                 if unclosed > 0:
@@ -119,7 +138,15 @@ class _Reader:
                 elif unclosed < 0 and opened:
                     self._refuse(self._place(opened), "inside [...] a comma ends this item too early", QUOTE_IT)
                     opened = None
+        if len(items) > 2 and len(tight) * 2 == len(items) and tight == list(range(1, len(items), 2)):
+            message = "the commas of this list are in turn without and with a space, like decimal commas"
+            self._refuse(items.place, message, _PLAIN_NUMBERS)
         return items
+
+    def _check_comma(self, before: Any, after: Any) -> None:
+        if after.value[0] == "0" and after.value[1:2].isdigit():
+            message = f"inside [...] a comma ends an item, so {before.value},{after.value} would be two numbers"
+            self._refuse(self._place(before), message, _PLAIN_NUMBERS)
 
     def _mapping(self, start: Any, depth: int) -> LocatedDict:
         mapping = LocatedDict(self._place(start))
@@ -146,6 +173,8 @@ class _Reader:
         if name == "<<" and not key.style:
             hint = "write the keys out, or repeat the entry with 'for'"
             self._refuse(self._place(key), "the merge key '<<' is not part of YAML 1.2", hint)
+        elif name.startswith("\N{NO-BREAK SPACE}") and not key.style:
+            self._refuse(self._place(key), NO_BREAK_SPACE, RETYPE_IT)
         elif name in mapping:
             first = mapping.key_spots[name]
             assert isinstance(first, tuple)

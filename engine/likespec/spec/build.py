@@ -124,8 +124,6 @@ class _Builder:
                     self.problems.add(entry.key_place, f"'{entry.key}' is both a parameter and a nuisance", hint)
                 elif sorts:
                     clashes.append(entry)
-                if entry.key == "pi":
-                    self.problems.add(entry.key_place, "'pi' is the built-in constant", "choose another name")
                 if sorts or entry.value is BROKEN:
                     names.broken.add(entry.key)
                 sorts += [] if sort in sorts else [sort]

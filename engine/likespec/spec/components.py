@@ -180,5 +180,5 @@ def stat_parameter(channel: Item, components: tuple[Component, ...]) -> Paramete
         upper=np.inf * ones,
         fixed=is_empty,
         pull=NormalPull(mean=ones, sigma=sigma),
-        group="simulation",
+        groups=("simulation",),
     )

@@ -26,6 +26,8 @@ def read_events(data: Item, observables: list[str], scope: Scope) -> Events:
     if data["counts"] or (data["name"] and is_root(data)):
         binned = data["counts"] or data["name"]
         raise binned.key_mistake(f"'{binned.key}' gives bin contents, but events are needed here", "write 'column'")
+    if data["name"] and data["column"]:
+        raise data["name"].key_mistake("'name' and 'column' both say what to read", "keep 'column'")
     wanted = _column_items(data, observables)
     rows = open_rows(data, scope.names, [*wanted, data["weight"]])
     with Attempts() as attempt:

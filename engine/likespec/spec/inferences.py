@@ -1,5 +1,6 @@
 """The options of an inference, checked against the model."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from likespec.problems import Place, suggest
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
-from likespec.spec.namespace import DEFINITION, PARAMETER, Namespace
+from likespec.spec.limits import MAX_GRID_POINTS, MAX_SCAN_POINTS, MAX_TOYS, check_count
+from likespec.spec.namespace import DEFINITION, PARAMETER, Namespace, names_in
 from likespec.spec.parameters import assigned_values, check_within_bounds, entry_hint, find_entry
 from likespec.spec.scope import Scope
 from likespec.spec.types import Inference, Parameter, Spec
@@ -144,6 +146,7 @@ class _Question:
         if item.key == "values" and (self.item["range"] or self.item["points"]):
             raise item.key_mistake("a scan takes either 'values', or 'range' and 'points'")
         values = self.scope.constants(item, f"'{item.key}'")
+        check_count(item, values.size, MAX_SCAN_POINTS, "points")
         self.check_values(self.poi, values, item)
         return np.atleast_1d(values).tolist() if item.key == "values" else values.tolist()
 
@@ -163,7 +166,9 @@ class _Question:
 
     def grid(self, item: Item) -> dict[str, Any]:
         with Attempts() as attempt:
-            return {axis.key: attempt(self._span, axis, axis.key, axis.key_mistake) for axis in item}
+            axes = {axis.key: attempt(self._span, axis, axis.key, axis.key_mistake) for axis in item}
+        check_count(item, math.prod(float(axis["points"]) for axis in axes.values()), MAX_GRID_POINTS, "grid points")
+        return axes
 
     def search(self, item: Item) -> dict[str, Any]:
         if item["over"].value == self.poi:
@@ -188,6 +193,12 @@ class _Question:
             raise item.mistake(f"unknown channel '{item.value}'", suggest(item.value, self.spec.channels))
         return item.value
 
+    def described(self, item: Item) -> str:
+        name, chosen = self.channel(item), self.item["channels"]
+        if chosen and name not in [entry.value for entry in chosen.each()]:
+            raise item.mistake(f"the channel '{name}' is not among the 'channels' of this inference")
+        return name
+
     def channels(self, item: Item) -> list[str]:
         channels = _each(item, self.channel)
         if len(set(channels)) < max(len(channels), 1):
@@ -208,7 +219,10 @@ class _Question:
         return name
 
     def _is_expression(self, item: Item) -> bool:
-        return not item.value.isidentifier() or item.value in self.scope.names.sorts or item.value in item.bindings
+        names = names_in(item.value)
+        return not names or any(
+            name in self.scope.names.sorts or name in item.bindings or "." in name for name in names
+        )
 
     def p_values(self, item: Item) -> list[float | str]:
         return _each(item, self.p_value)
@@ -232,6 +246,8 @@ class _Question:
         least = 0 if item.key == "seed" else 1
         rule = f"'{item.key}' must be a whole number of at least {least}"
         require(item, value, value >= least and value == int(value), rule)
+        if item.key != "seed":
+            check_count(item, min(value, 1e300), MAX_TOYS if item.key == "toys" else MAX_SCAN_POINTS, item.key)
         return int(value)
 
     def trials(self, item: Item) -> float:
@@ -266,7 +282,7 @@ _READERS: dict[str, Callable[[_Question, Item], Any]] = {
     "search": _Question.search,
     "pois": _Question.pois,
     "derived": _Question.derived,
-    "channel": _Question.channel,
+    "channel": _Question.described,
     "channels": _Question.channels,
     "p_values": _Question.p_values,
 }

@@ -43,7 +43,8 @@ class _Numbers:
     def get(self, key: str, default: float | Floats | None = None) -> Floats:
         values = self.arrays.get(key, default)
         if values is None:
-            raise self.items[key].mistake(f"'{self.name}' needs '{key}'")
+            hint = "that is where a fit starts" if key == "value" else None
+            raise self.items[key].mistake(f"'{self.name}' needs '{key}'", hint)
         return np.full(self.size, values, dtype=float)
 
     def above(self, key: str, least: float, default: float | None = None, hint: str | None = None) -> Floats:
@@ -132,7 +133,7 @@ def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool) -> Declared
         upper=np.minimum(numbers.get("max", np.inf), term.upper),
         fixed=numbers.get("fixed", 0) != 0,
         pull=term.pull,
-        group=entry["group"].value,
+        groups=tuple(group.value for group in entry["group"].each()),
     )
     _check_bounds(parameter, entry)
     check_within_bounds(parameter, parameter.value, items["value"] or entry, "the starting value")

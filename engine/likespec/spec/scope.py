@@ -13,6 +13,7 @@ from likespec.problems import InputError, Place, Problem, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.items import AlreadyReported, Attempts, Item, counted, require
 from likespec.spec.namespace import OBSERVABLE, PARAMETER, Namespace, names_in
+from likespec.spec.slips import advice_on, find_pi, find_plus_minus
 
 _NO_MESSAGE = ""  # refuses a name whose mistake is reported where it is declared
 _COLUMN, _VARIABLE, _TABLE_COLUMN = "a column of the data", "a loop or sweep variable", "a column of a table"
@@ -110,11 +111,31 @@ class Scope:
 
     def _parsed(self, item: Item, fixed: str | None) -> Node:
         try:
+            self._check_meaning(item)
             return parse(item.value, lambda name, offset: self._resolve(name, offset, item, fixed))
         except ExpressionError as error:
-            place = item.place
-            found = (Problem(_inside(place, item.value, at), *said) for at, *said in error.problems)  # type: ignore[arg-type]
-            raise InputError(*(problem for problem in found if problem.message != _NO_MESSAGE)) from None
+            place, said = item.place, [problem for problem in error.problems if problem[1] != _NO_MESSAGE]
+            if advice := advice_on(item.value):
+                said = [(at, message, advice) for at, message, _ in said[-1:]]
+            found = (Problem(_inside(place, item.value, at), message, hint) for at, message, hint in said)
+            raise InputError(*found) from None
+
+    def _check_meaning(self, item: Item) -> None:
+        """Refuse what the parser would read, but not as it was meant."""
+        if (offset := find_plus_minus(item.value, is_filled_in=bool(item.bindings))) is not None:
+            hint = "give the value alone, and its uncertainty as a nuisance, a systematic or 'sigma'"
+            raise ExpressionError(offset, "a value cannot carry a plus-minus error", hint)
+        if (offset := find_pi(item.value)) is not None:
+            is_column = self.columns is not None and self.columns.has("pi", exactly=True)
+            if (
+                sorts := [_COLUMN]
+                if is_column
+                else [_VARIABLE]
+                if "pi" in item.bindings
+                else self.names.sorts.get("pi")
+            ):
+                message = f"'pi' is ambiguous: it is the built-in constant and {sorts[0]}"
+                raise ExpressionError(offset, message, "write `pi` in backquotes for your own, or rename it")
 
     def _resolve(self, name: str, offset: int, item: Item, fixed: str | None) -> Node:
         names = self.names
@@ -215,6 +236,7 @@ class Scope:
         valid = [other for other, sorts in self.names.sorts.items() if sorts != [OBSERVABLE]]
         valid += [*self.observables, *item.bindings, *(self.columns.table.names if self.columns else ())]
         valid += [f"{title}.{column}" for title, table in self.names.tables.items() if table for column in table.names]
+        valid += ["from_template"] * (item.key == "errors" and name != "from_template")
         meant = next((other for other in valid if other != name and item.value.startswith(other, offset)), "")
         is_cut_short = len(meant) > len(name)
         hint = f"write `{meant}` in backquotes" if is_cut_short else suggest(name, dict.fromkeys(valid))

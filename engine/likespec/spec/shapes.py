@@ -50,7 +50,8 @@ def build_shape(item: Item, domain: Domain, *, is_summand: bool = False) -> Shap
         raise item["fraction"].key_mistake("'fraction' belongs to a shape inside a 'sum'")
     kinds = [key for key in item.value if key not in _BESIDE_THE_KIND] if item.is_mapping else [item.value]
     if len(kinds) != 1 or not isinstance(kinds[0], str):
-        raise item.mistake("a shape names exactly one kind, such as {normal: {mean: 0, sigma: 1}}")
+        hint = "add shapes with 'sum', or make each a component" if len(kinds) > 1 else None
+        raise item.mistake("a shape names exactly one kind, such as {normal: {mean: 0, sigma: 1}}", hint)
     kind = kinds[0]
     if len(domain.observables) > 1 and kind not in _OF_SEVERAL_OBSERVABLES:
         hint = f"write {{product: {{{', '.join(f'{name}: SHAPE' for name in domain.observables)}}}}}"

@@ -10,7 +10,7 @@ from likespec.arrays import Floats
 from likespec.data.table import Table, inline_table
 from likespec.expressions import evaluate, is_text
 from likespec.expressions.graph import topological
-from likespec.problems import mistake
+from likespec.problems import mistake, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.items import Item, counted
 from likespec.spec.namespace import Namespace, names_in
@@ -73,6 +73,9 @@ def per_row(item: Item, scope: Scope) -> Floats:
     node = scope.anything(item, f"'{item.key}'" if isinstance(item.key, str) else "a column")
     if is_text(node):
         raise item.mistake("this is text, but a number is needed")
+    if columns and node.size is None and item.key in ("column", "counts"):
+        hint = suggest(item.value, columns.table.names)
+        raise item.mistake(f"'{item.value}' names no column, and would give every row the same value", hint)
     size = columns.size if columns else node.size or 1
     check_rows(item, node.size, size)
     values = np.asarray(evaluate(node), dtype=float)

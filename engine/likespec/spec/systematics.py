@@ -66,12 +66,14 @@ def _sorted_out(section: Item, scope: Scope, attempt: Attempts) -> dict[str, lis
                 continue
             if not isinstance(sides, dict):
                 written["norm"] += attempt(_percentage, section[name][sort], name) or ()
+                is_used = is_used or shared == "code1"
                 continue
             code = sides.get("interpolation") or (shared if shared in codes else codes[0])
             is_used = is_used or code == shared
             written[sort].append(_Written(name, sides.get("up"), sides.get("down"), code, "strength" in sides))
         if not is_used:
             hint = f"'norm' takes {', '.join(_CODES['norm'])}; 'shape' and 'response' take {', '.join(_CODES['shape'])}"
+            hint = "a percentage is always code1" if isinstance(effect.get("norm"), str) else hint
             attempt.fail(section[name]["interpolation"].mistake(f"'{shared}' applies to nothing here", hint))
     return written
 

@@ -107,8 +107,11 @@ def _errors(channel: Item, rows: _Rows, scope: Scope) -> dict[str, Any]:
     widths = rows.spread(rows.model.at_start(sigma) if sigma else 0)
     if sigma:
         is_constant = all(free.name in rows.symbol_values for free in sigma.symbols)
-        rule = "must be above 0" + ("" if is_constant else " at the starting values")
-        rows.require(channel["sigma"], widths, (widths > 0) & np.isfinite(widths), rule)
+        may_be_zero = is_constant and covariance is not None
+        rule = (
+            "cannot be negative" if may_be_zero else "must be above 0" + " at the starting values" * (not is_constant)
+        )
+        rows.require(channel["sigma"], widths, (widths >= 0 if may_be_zero else widths > 0) & np.isfinite(widths), rule)
     if covariance is not None:
         subject = "the covariance, with sigma² added," if sigma else "the covariance"
         check_positive_definite(channel["covariance"], covariance + np.diag(widths**2), subject)

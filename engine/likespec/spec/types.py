@@ -74,7 +74,7 @@ class Parameter(Named):
     upper: Floats
     fixed: Mask
     pull: Pull | None = None
-    group: str | None = None
+    groups: tuple[str, ...] = ()
 
     @property
     def entry_names(self) -> list[str]:

@@ -15,7 +15,7 @@ from likespec.formats.datacard.card import Card, Column, Declared
 from likespec.formats.datacard.formulas import starting_values, translated
 from likespec.formats.datacard.header import read_header
 from likespec.formats.datacard.lines import lines_of
-from likespec.formats.datacard.parameters import chosen_groups, declared_parameters, sections, starting_value
+from likespec.formats.datacard.parameters import declared_parameters, groups_by_nuisance, sections, starting_value
 from likespec.formats.datacard.processes import Effects, Process, read_process
 from likespec.formats.datacard.shapes import DATA, Shapes
 from likespec.formats.datacard.statements import read_statements
@@ -57,12 +57,11 @@ def datacard_document(
     for name, line in card.flat.items():
         if name not in declared:
             problems.add(line.place(), f"the card has no parameter '{name}'", suggest(name, card.free))
-    group_of, left_out = chosen_groups(card, declared, problems)
+    groups = groups_by_nuisance(card, declared, problems)
     problems.raise_any()
     document = {
-        "description": left_out and f"Groups that overlap larger ones are left out: {', '.join(left_out)}.",
         "poi": len(signals) == 1 and next(iter(signals)),
-        **sections(card, declared, group_of),
+        **sections(card, declared, groups),
         "define": _definitions(card, constants),
         "channels": channels,
     }

@@ -59,35 +59,26 @@ def starting_value(declared: Declared) -> float:
     return declared.keys.get("value", declared.keys.get("normal", _UNIT_NORMAL)["mean"])
 
 
-def chosen_groups(card: Card, declared: Collection[str], problems: Problems) -> tuple[dict[str, str], list[str]]:
-    """The group of each nuisance, and the groups that are left out.
-
-    A nuisance has one group, and part of a group must not pass for the whole. So the largest go first, and one that
-    overlaps them is left out.
-    """
+def groups_by_nuisance(card: Card, declared: Collection[str], problems: Problems) -> dict[str, list[str]]:
     known = {*declared, *card.formulas, *(systematic.name for systematic in card.systematics)}
-    group_of: dict[str, str] = {}
-    left_out = []
-    for group, written in sorted(card.groups.items(), key=lambda item: -len(item[1])):
+    groups: dict[str, list[str]] = {}
+    for group, written in card.groups.items():
         members = {name if name in known else nuisance_name(name): where for name, where in written.items()}
         for name, (line, word) in members.items():
             if name not in known:
                 problems.add(line.place(word), f"unknown nuisance '{name}'", suggest(name, sorted(known)))
                 break
-        if group_of.keys().isdisjoint(members):
-            group_of |= dict.fromkeys(members, group)
-        else:
-            left_out.append(group)
-    return group_of, left_out
+            groups.setdefault(name, []).append(group)
+    return groups
 
 
-def sections(card: Card, declared: Mapping[str, Declared], group_of: Mapping[str, str]) -> dict[str, LocatedDict]:
+def sections(card: Card, declared: Mapping[str, Declared], groups: Mapping[str, list[str]]) -> dict[str, LocatedDict]:
     parameters, nuisances = LocatedDict(card.place), LocatedDict(card.place)
     for name, (keys, line) in declared.items():
         has_pull = not keys.keys().isdisjoint(("normal", "poisson", "uniform"))
-        if not has_pull and (name in card.flat or name in group_of):
+        if not has_pull and (name in card.flat or name in groups):
             keys, has_pull = {"uniform": {}, **keys}, True
-        if name in group_of:
-            keys = {**keys, "group": group_of[name]}
+        if name in groups:
+            keys = {**keys, "group": groups[name] if len(groups[name]) > 1 else groups[name][0]}
         (nuisances if has_pull else parameters).put(name, keys, line.spot())
     return {"parameters": parameters, "nuisances": nuisances}
