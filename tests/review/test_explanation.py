@@ -136,3 +136,8 @@ def test_latex_compiles(hostile, tmp_path):
     command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-interaction=nonstopmode", "model.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     assert done.returncode == 0, done.stdout[-1000:]
+
+
+def test_repeats_of_a_count_share_one_yield():
+    analysis = one_channel({"kind": "counting", "data": [3, 5, 4], "signal": {"s": {"yield": "n"}}}, {"n": 4.5})
+    assert rows(analysis, "Channel sample", 1)[0][2] == 4.5

@@ -76,7 +76,8 @@ class _Comparison:
 
     def _parts(self, old: Any, new: Any, settled: set[str]) -> Iterator[Change]:
         before, after = parts_of(old), parts_of(new)
-        for key in before | after:
+        fields = list(dict.fromkeys(key.field for key in before | after))
+        for key in sorted(before | after, key=lambda key: fields.index(key.field)):
             if key.field in settled:
                 continue
             words = (after.get(key) or before[key]).words

@@ -47,7 +47,7 @@ _ODD = "θ (d₊ − d₋)/2"
 _NORMS = {
     "code1": "κ(θ) = up^{θ} if θ ≥ 0,  else down^{−θ}",
     "code4": "κ(θ) = up^{θ} if θ ≥ 1,  down^{−θ} if θ ≤ −1,  else 1 + Σ_k a_k θ^{k},  k = 1 … 6,  "
-    "with two smooth derivatives",
+    "smooth to second order",
     "combine": "ln κ(θ) = θ ln(up/down)/2 + θ h(2θ) ln(up · down)/2",
 }
 _SHIFTS = {
@@ -215,11 +215,13 @@ def legend(spec: Spec) -> list[str]:
     varied = [sort for own in components for sort in (own.shifts, own.response_shifts) if sort]
     shifts = {code for sort in varied for code in sort.interpolations}
     if norms:
-        paragraphs.append("κ_j is the factor of the nuisance j on a yield. It is 'up' at θ = 1 and 'down' at θ = −1:")
+        paragraphs.append(
+            "κ is the factor by which a nuisance j scales a yield. It is 'up' at θ = 1 and 'down' at θ = −1:"
+        )
         paragraphs += [math(f"@:  {_NORMS[code]}", _code(code)) for code in sorted(norms)]
     if shifts:
         paragraphs.append(
-            "Δ_j is the shift by the nuisance j, where d₊ and d₋ are its 'up' and 'down' less the nominal values"
+            "Δ is the shift by a nuisance j, where d₊ and d₋ are its 'up' and 'down' less the nominal values"
             + " (inside exp, the logarithms of their ratios to them)" * any(own.logarithmic for own in components)
             + ":"
         )
@@ -244,10 +246,10 @@ def _template_legend(components: list[Component]) -> Iterator[str]:
     if any(own.keep_sum for own in components):
         yield "rescaled(…) is scaled so that its bins add up to the sum of T."
     if any(own.bin_errors and own.bin_errors.is_factor.any() for own in components):
-        yield "γ_b is the Poisson nuisance for the component's simulation error in a bin, or 1 where it has none."
+        yield "γ is the Poisson nuisance for the component's simulation error in a bin, or 1 where it has none."
     if any(map(_has_added_errors, components)):
         yield (
-            "x_b is the normal nuisance for the simulation error in a bin, or 0 where there is none. s_b is the "
-            "component's error times its scale and its factors κ, and W_b² is the sum of s_b² over the components "
-            "that share x_b."
+            "x is the normal nuisance for the simulation error in a bin, or 0 where there is none. s is the "
+            "component's error times its scale and its factors κ, and W² is the sum of s² over the components "
+            "that share x."
         )

@@ -46,8 +46,8 @@ def shape_formula(shape: Shape, write: Writer) -> Formula:
         return joined(" × ", (shape_formula(factor, write) for factor in arguments["factors"]))
     if "parts" in arguments:
         parts = [shape_formula(part, write) for part in arguments["parts"]]
-        if shape.kind == "convolve":
-            return math("convolve(@, @)", *parts)
+        if "fractions" not in arguments:
+            return math("@(@)", name_in_math(shape.kind), joined(", ", parts))
         pairs = zip(arguments["fractions"], parts, strict=True)
         return math("sum(@)", joined(", ", (math("@ × @", write.factor(share), part) for share, part in pairs)))
     of = joined(" | ", (joined(", ", map(name_in_math, names)) for names in (shape.observables, shape.given) if names))

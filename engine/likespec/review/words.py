@@ -20,6 +20,7 @@ _IN_LATEX = SYMBOLS | {
     "₊": "_+",
     "₋": "_-",
 }
+_PROSE = ("if", "else", "over", "unless")
 _TOKEN = re.compile(r"_[A-Za-z]+|\^\{|⁻¹|[A-Za-z]{2,}|, +|.")
 
 
@@ -41,6 +42,8 @@ def _token(token: str) -> Formula:
         return Formula(token, f"_{{{token[1:]}}}")
     if token[0] == ",":
         return Formula(token, r",\quad " if len(token) > 2 else r",\allowbreak ")
+    if token in _PROSE:
+        return Formula(token, rf"\text{{ {token} }}")
     if len(token) > 1 and token.isascii() and token.isalpha():
         return Formula(token, rf"\operatorname{{{token}}}")
     return Formula({"^{": "^(", "}": ")"}.get(token, token), _IN_LATEX.get(token, token))
