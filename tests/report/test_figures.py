@@ -111,6 +111,16 @@ def test_blind_regions_are_kept_apart_and_labelled():
     assert [legend_of(plot)[0] for plot in figures.values()] == ["Data", "Asimov data"]
 
 
+def test_a_figure_says_that_its_data_are_not_observed():
+    analysis = counts({"open": region(), "closed": region(blind=True)})
+    for options, stamp in (
+        ({}, "Blind analysis: Asimov data stand in"),
+        ({"data": {"asimov": {"mu": 0}}}, "Asimov data"),
+        ({"channels": ["open"]}, ""),
+    ):
+        assert analysis.limit(method="asymptotic", **options).plot()["limit"].get_suptitle() == stamp
+
+
 @pytest.mark.filterwarnings("error")
 def test_labels_stay_text():
     background = {"b": {"yield": 9, "label": r"$\frac{$ <b> 質量"}, "_hidden": {"yield": 1}}

@@ -68,6 +68,22 @@ def test_events_and_their_band(extended, ends):
     assert error == pytest.approx(20 * np.hypot(shares * extended, slopes), abs=1e-3)
 
 
+def test_many_alike_channels_are_summed_with_their_common_error():
+    spec = {"likespec": 1, "parameters": {"m": {"value": 5, "fixed": True}, "n": 90}}
+    spec["channels"] = {f"c{i}": peak(data=EVENTS[i::4].tolist()) for i in range(4)}
+    total, *own = pictures_of(likespec.load(spec | {"observables": {"x": {"range": [-3, 13]}}}).fit().origin)[0]
+    shares = np.diff(stats.norm.cdf(total.prediction.edges, 5))
+    assert (total.counts.sum(), len(own)) == (400, 4)
+    assert total.prediction.parts[0] == pytest.approx(400 * shares, abs=1e-2)
+    assert total.prediction.error == pytest.approx(20 * shares, abs=1e-2)
+
+
+def test_weighted_events_carry_their_squared_weights():
+    channel = peak(data={"columns": {"x": EVENTS.tolist(), "w": [0.5] * 400}, "weight": "w"})
+    (stack,) = pictures(channel, {"m": 4, "n": 300}, observables={"x": {"range": [-3, 13]}})
+    assert (stack.counts.sum(), stack.variances.sum()) == (200, 100)
+
+
 def test_a_blind_channel_shows_the_asimov_data_of_the_spec():
     (stack,) = pictures(peak(blind=True), {"m": 4, "n": 300}, observables={"x": {"range": [-3, 13]}})
     assert stack.is_asimov

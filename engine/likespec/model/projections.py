@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,67 +20,86 @@ _STEP = 1e-4  # of a parameter's error, for the slopes of shapes
 _CONDITIONS, _DRAWS_FOR_EACH = 32, 64
 
 
-def event_pictures(channel: UnbinnedChannel, view: Viewpoint) -> list[Stack]:
-    term = Events(replace(channel, events={}, weights=None), view.table)
-    return [_Projection(channel, term, observable, view).stack() for observable in channel.observables]
+def event_pictures(channels: Sequence[UnbinnedChannel], view: Viewpoint) -> list[Stack]:
+    """The sum of channels that agree in their observables and fitted ranges, and in whether they are blind."""
+    terms = [Events(replace(channel, events={}, weights=None), view.table) for channel in channels]
+    title = channels[0]
+    if len(channels) > 1:
+        title = replace(title, name=f"sum of {len(channels)}", label=f"Sum of {len(channels)} channels")
+    return [
+        _stack(title, [_Projection(channel, term, x, view) for channel, term in zip(channels, terms, strict=True)])
+        for x in title.observables
+    ]
+
+
+def _stack(channel: UnbinnedChannel, members: Sequence["_Projection"]) -> Stack:
+    view, observable = members[0].view, members[0].observable
+    edges = _edges(members)
+    split = -(-_CURVE_CELLS // (len(edges) - 1))
+    fine = np.append(np.linspace(edges[:-1], edges[1:], split, endpoint=False, axis=1), edges[-1])
+
+    components = {(own.role, own.name): own for member in members for own in member.channel.components}
+    rows = {key: row for row, key in enumerate(components)}
+    parts, jacobian = np.zeros((len(rows), len(fine) - 1)), np.zeros((len(fine) - 1, len(view.point)))
+    for member in members:
+        own_parts, own_jacobian = member.expansion(fine)
+        parts[[rows[own.role, own.name] for own in member.channel.components]] += own_parts
+        jacobian += own_jacobian
+    error = view.uncertainty.propagated(jacobian.reshape(len(edges) - 1, split, -1).sum(axis=1))
+
+    counts, variances = np.sum([member.histograms(edges) for member in members], axis=0)
+    centres, ranges = (edges[:-1] + edges[1:]) / 2, fitted_ranges(channel, observable)
+    is_fitted = np.any([(low < centres) & (centres < high) for low, high in ranges], axis=0)
+    return Stack(
+        channel=channel,
+        components=tuple(components.values()),
+        observable=observable,
+        prediction=Prediction(edges, parts.reshape(len(parts), -1, split).sum(axis=2), error),
+        curves=Prediction(fine, parts, view.uncertainty.propagated(jacobian)),
+        counts=np.where(is_fitted, counts, np.nan),
+        variances=None if np.array_equal(counts, variances) else variances,
+        is_asimov=members[0].truth is not None,
+    )
+
+
+def _edges(members: Sequence["_Projection"]) -> Floats:
+    """Bins of a round width, as far as the ends of the range and of the fitted ranges allow."""
+    x, quantiles = members[0].observable, np.vstack([member.quantiles(0.01, 0.25, 0.75, 0.99) for member in members])
+    # An open end is closed beyond all events and nearly all of each shape.
+    reach = np.concatenate([quantiles.ravel(), *(member.events for member in members)])
+    low, high = np.where(np.isfinite([x.lower, x.upper]), [x.lower, x.upper], [reach.min(), reach.max()])
+    least = np.clip(1.2 * math.sqrt(max(sum(member.size() for member in members), 0)), 6, 80)
+    narrowest = (quantiles[:, 2] - quantiles[:, 1]).min()
+    rough = np.clip(0.7 * narrowest, (high - low) / min(2 * least, 100), (high - low) / least)
+    widths = np.array([1, 2, 2.5, 5, 10]) * 10.0 ** math.floor(math.log10(rough))
+    width = widths[np.argmin(np.abs(np.log(widths / rough)))]
+    low = low if math.isfinite(x.lower) else width * math.floor(low / width)
+    high = high if math.isfinite(x.upper) else width * math.ceil(high / width)
+    cuts = np.unique(np.clip([low, high, *np.ravel(members[0].channel.fit_ranges or [])], low, high))
+    pieces = [np.linspace(a, b, max(round((b - a) / width), 1) + 1) for a, b in itertools.pairwise(cuts)]
+    return np.unique(np.concatenate(pieces))
 
 
 class _Projection:
+    """One channel along one observable."""
+
     def __init__(self, channel: UnbinnedChannel, term: Events, observable: Observable, view: Viewpoint) -> None:
         self.channel, self.term, self.observable, self.view = channel, term, observable, view
+        self.truth = view.asimov_point(channel)
         self.events = channel.events.get(observable.name, np.empty(0))
         self.weights = np.ones(len(self.events)) if channel.weights is None else channel.weights
         self._total = {WEIGHTS: np.full((1, 1), self.weights.sum())}  # all that yields need of the data
 
-    def stack(self) -> Stack:
-        truth = self.view.asimov_point(self.channel)
-        edges = self._edges(len(self.events) if truth is None else self.term.yields(truth, self._total).values.sum())
-        split = -(-_CURVE_CELLS // (len(edges) - 1))
-        fine = np.append(np.linspace(edges[:-1], edges[1:], split, endpoint=False, axis=1), edges[-1])
-        parts, jacobian = self._expansion(fine)
-        merged = jacobian.reshape(-1, split, len(self.view.point)).sum(axis=1)
-        spread = self.view.uncertainty.propagated
+    def size(self) -> float:
+        return len(self.events) if self.truth is None else self.term.yields(self.truth, self._total).values.sum()
 
-        variances = None
-        if truth is not None:
-            counts = self.term.yields(truth, self._total).values @ self._shares(edges, truth)(truth)
-        else:
-            counts = np.histogram(self.events, edges, weights=self.weights)[0]
-            if (self.weights != 1).any():
-                variances = np.histogram(self.events, edges, weights=self.weights**2)[0]
-        centres, ranges = (edges[:-1] + edges[1:]) / 2, fitted_ranges(self.channel, self.observable)
-        is_fitted = np.any([(low < centres) & (centres < high) for low, high in ranges], axis=0)
-        return Stack(
-            channel=self.channel,
-            components=self.channel.components,
-            observable=self.observable,
-            prediction=Prediction(edges, parts.reshape(len(parts), -1, split).sum(axis=2), spread(merged)),
-            curves=Prediction(fine, parts, spread(jacobian)),
-            counts=np.where(is_fitted, counts, np.nan),
-            variances=variances,
-            is_asimov=truth is not None,
-        )
+    def histograms(self, edges: Floats) -> list[Floats]:
+        """Of the weights and of their squares."""
+        if self.truth is None:
+            return [np.histogram(self.events, edges, weights=self.weights**power)[0] for power in (1, 2)]
+        return [self.term.yields(self.truth, self._total).values @ self._shares(edges, self.truth)(self.truth)] * 2
 
-    def _edges(self, count: float) -> Floats:
-        """Bins of a round width, as far as the ends of the range and of the fitted ranges allow."""
-        low, high = self._shown_range()
-        least = np.clip(1.2 * math.sqrt(max(count, 0)), 6, 80)
-        narrowest = np.ptp(self._quantiles(0.25, 0.75), axis=1).min()
-        rough = np.clip(narrowest / 2, (high - low) / min(2 * least, 100), (high - low) / least)
-        widths = np.array([1, 2, 2.5, 5, 10]) * 10 ** math.floor(math.log10(rough))
-        width = widths[np.argmin(np.abs(np.log(widths / rough)))]
-        low = low if math.isfinite(self.observable.lower) else width * math.floor(low / width)
-        high = high if math.isfinite(self.observable.upper) else width * math.ceil(high / width)
-        cuts = np.unique(np.clip([low, high, *np.ravel(self.channel.fit_ranges or [])], low, high))
-        pieces = [np.linspace(a, b, max(round((b - a) / width), 1) + 1) for a, b in itertools.pairwise(cuts)]
-        return np.unique(np.concatenate(pieces))
-
-    def _shown_range(self) -> tuple[float, float]:
-        """An open end is closed beyond all events and nearly all of each shape."""
-        x, both = self.observable, np.append(self.events, self._quantiles(0.01, 0.99))
-        return x.lower if math.isfinite(x.lower) else both.min(), x.upper if math.isfinite(x.upper) else both.max()
-
-    def _quantiles(self, *levels: float) -> Floats:
+    def quantiles(self, *levels: float) -> Floats:
         """A row for each component."""
         x, values, rows = self.observable, self.view.table.by_name(self.view.point), []
         for source in self.term.sources:
@@ -88,7 +107,7 @@ class _Projection:
             rows.append(source.profiles[x.name].sampler([(x.lower, x.upper)], typical)(np.array(levels)))
         return np.array(rows)
 
-    def _expansion(self, edges: Floats) -> tuple[Floats, Floats]:
+    def expansion(self, edges: Floats) -> tuple[Floats, Floats]:
         """Each component's counts in these bins, and the Jacobian of their sum."""
         point, errors = self.view.point, self.view.uncertainty.errors
         shares_at, yields = self._shares(edges, point), self.term.yields(point, self._total)

@@ -1,6 +1,7 @@
 """A figure for every channel, at the best fit."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from likespec.inference.fit import prior_covariance
 from likespec.inference.result import Origin
@@ -17,6 +18,7 @@ from likespec.report.figures.stacks import ranked_components, regions_figure, st
 from likespec.spec.types import UnbinnedChannel
 
 _MOST_REGIONS = 30  # in one figure
+_LEAST_SUMMED = 4  # so many unbinned channels over the same observables also get a figure of their sum
 
 
 def channel_figures(origin: Origin | None) -> Iterator[tuple[str, Plot]]:
@@ -56,10 +58,16 @@ def pictures_of(origin: Origin | None) -> tuple[list[Stack | Points], str]:
 def _pictures(study: Study, view: Viewpoint) -> Iterator[Stack | Points]:
     pairs = zip(study.likelihood.terms, study.objective.data, strict=True)
     terms = {name: (term, data) for term, data in pairs for name in term.channels}
-    for channel in (channel for name, channel in study.spec.channels.items() if name in terms):
+    channels = [channel for name, channel in study.spec.channels.items() if name in terms]
+    alike: dict[Any, list[UnbinnedChannel]] = {}
+    for own in (channel for channel in channels if isinstance(channel, UnbinnedChannel)):
+        alike.setdefault((tuple(x.name for x in own.observables), own.fit_ranges, own.blind), []).append(own)
+    for group in (group for group in alike.values() if len(group) >= _LEAST_SUMMED):
+        yield from event_pictures(group, view)
+    for channel in channels:
         term, data = terms[channel.name]
         if isinstance(channel, UnbinnedChannel):
-            yield from event_pictures(channel, view)
+            yield from event_pictures([channel], view)
         elif isinstance(channel, CountedChannel):
             yield counted_picture(channel, view)
         elif isinstance(channel, TableChannel) and isinstance(term, RowTerm):

@@ -40,9 +40,9 @@ def result_figures(result: Result, origin: Origin | None = None) -> Figures:
     origin = origin_of(result) or origin
     labels = Labels(origin.spec if origin else None)
     if isinstance(result, SweptResult):
-        return _collected([partial(sweep_figures, result, labels, origin.poi if origin else None)])
+        return _collected([partial(sweep_figures, result, labels, origin.poi if origin else None)], origin)
     makers = _BY_KIND.get(result.kind, []) if result.status == "ok" else []
-    return _collected([partial(make, result, labels) for make in makers])
+    return _collected([partial(make, result, labels) for make in makers], origin)
 
 
 def figures_by_result(results: Mapping[str, Result], spec: Spec | None) -> dict[str | None, Figures]:
@@ -51,18 +51,30 @@ def figures_by_result(results: Mapping[str, Result], spec: Spec | None) -> dict[
     found: dict[str | None, Figures] = {}
     if spec and not any(result.kind == "fit" and result.origin for result in results.values()):
         origin = next((result.origin or asked[name] for name, result in results.items()), Origin(spec, {}, None))
-        found[None] = _collected([partial(channel_figures, origin)])
+        found[None] = _collected([partial(channel_figures, origin)], origin)
     for name, result in results.items():
         found[name] = result_figures(result, asked.get(name))
     return found
 
 
-def _collected(makers: Sequence[Callable[[], Drawn]]) -> Figures:
-    figures = Figures()
+def _stamp(origin: Origin) -> str | None:
+    """A figure travels without its report, so it must say itself that its data are not the observed ones."""
+    channels = origin.spec.channels
+    if isinstance(origin.options.get("data"), Mapping):
+        return "Asimov data"
+    if any(channels[name].blind for name in origin.options.get("channels", channels)):
+        return "Blind analysis: Asimov data stand in"
+    return None
+
+
+def _collected(makers: Sequence[Callable[[], Drawn]], origin: Origin | None) -> Figures:
+    figures, stamp = Figures(), origin and _stamp(origin)
     with styled(), np.errstate(all="ignore"):
         for make in makers:
             try:
                 for name, plot in make():
+                    if stamp:
+                        plot.suptitle(stamp, x=0.99, ha="right", fontsize=11, fontstyle="italic")
                     figures.add(name, plot)
             except InferenceError as error:
                 figures.notes.append(f"a figure is left out: {error}")

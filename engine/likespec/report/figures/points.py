@@ -22,7 +22,7 @@ def points_figure(points: Points, stage: str) -> Plot:
             axes.set_xmargin(0.04)
     is_swarm = len(x) > MOST_VECTOR_POINTS
     band = upper.fill_between(x, y - error, y + error, facecolor=BLUE, alpha=0.3, linewidth=0, rasterized=is_swarm)
-    (line,) = upper.plot(x, y, color=BLUE, zorder=2.5 if len(points.x) > MOST_VECTOR_POINTS else 2, rasterized=is_swarm)
+    (line,) = upper.plot(x, y, color=BLUE, zorder=3 if len(points.x) > MOST_VECTOR_POINTS else 2, rasterized=is_swarm)
     data = data_entry(upper, points.x, points.y, points.y_errors, points.is_asimov, xerr=points.x_errors)
     legend_with_room(upper, [data, ((band, line), "Model ± 1σ")], isinstance(channel, BinomialChannel))
     if isinstance(channel, BinomialChannel):

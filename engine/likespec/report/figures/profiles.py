@@ -112,12 +112,14 @@ def limit_figures(result: LimitResult, labels: Labels) -> Iterator[tuple[str, Pl
     axes = plot.subplots()
     # Toys are drawn only near the limits, and nothing is known of the curves in a wide gap between them.
     gaps = 1 + np.flatnonzero(np.diff(values) > max(0.15 * np.ptp(values), 4 * np.median(np.diff(values))))
+    for gap in gaps:
+        axes.plot(values[gap - 1 : gap + 1], observed[gap - 1 : gap + 1], color="0.4", linestyle=":", linewidth=1)
     values, observed, expected = (np.insert(own, gaps, np.nan, axis=0) for own in (values, observed, expected))
-    plot.caption += " It is drawn only where it was computed." * (result.curve is not None)
+    plot.caption += " Nothing was computed along the dotted line." * (len(gaps) > 0)
     entries = draw_band(axes, values, observed, np.sort(expected, axis=1))
     level = axes.axhline(1 - result.cl, color=RED, linewidth=1.2)
     axes.plot([result.observed] * 2, [0, 1 - result.cl], color=RED, linewidth=1.2, marker="o", markevery=[1])
-    entries.append((level, f"{percent(result.cl)} CL: {result.observed:.3g}"))
+    entries.append((level, f"{percent(result.cl)} CL: {result.observed:#.3g}"))
     top = 1.05 if result.curve is None else min(1.05, 1.1 * np.nanmax([*observed, *expected.ravel(), 1 - result.cl]))
     axes.set(xlabel=labels.axis(result.poi), ylabel=CLS if result.criterion == "cls" else "p-value", ylim=(0, top))
     legend_with_room(axes, entries, is_probability=True)

@@ -20,7 +20,7 @@ _COLOURS: dict[str, list[Any]] = {
     "background": [canvas.BLUE, canvas.ORANGE, canvas.CYAN, canvas.BROWN, canvas.OLIVE, canvas.PURPLE, canvas.SLATE],
     "signal": [canvas.RED, "#f7b8c4"],
 }
-_REST = {"background": ("Other", canvas.GREY), "signal": ("Other signals", "#6b1020")}
+_REST = {"background": ("Other", "0.82"), "signal": ("Other signals", "#6b1020")}
 _HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.2", "hatch": "//////", "linewidth": 0}
 _LOGARITHMIC_FROM = 100  # the ratio of the fullest bin to the emptiest
 
@@ -68,7 +68,7 @@ def _layers(stack: Stack, overall: Sequence[Key]) -> list[Layer]:
 
 def stack_figure(stack: Stack, overall: Sequence[Key], stage: str) -> Plot:
     channel, edges = stack.channel, stack.prediction.edges
-    caption = f"Channel '{channel.label or channel.name}'"
+    caption = channel.label or f"Channel '{channel.name}'"
     if stack.curves and stack.observable:
         caption += f" along {stack.observable.label or stack.observable.name}, with its events in bins for display"
     title = label_of(channel, 40) + " (blind)" * channel.blind
@@ -173,14 +173,15 @@ def _draw_model(axes: Axes, stack: Stack, layers: Sequence[Layer], width: float)
         x, heights = np.r_[edges[0], (edges[:-1] + edges[1:]) / 2, edges[-1]], np.pad(heights, [(0, 0), (1, 1)], "edge")
     else:
         x, heights = edges.repeat(2)[1:-1], heights.repeat(2, axis=1)
-    top, error = np.zeros(len(x)), heights[-1]
+    top, error, highest = np.zeros(len(x)), heights[-1], 0.0
     entries: list[Entry] = []
     pixels: dict[str, Any] = {"rasterized": len(edges) > MOST_VECTOR_POINTS}
     for layer in layers:
         bottom, top = top, top + heights[layer.rows].sum(axis=0)
-        is_deficit = (top - bottom).sum() < 0
-        handle = axes.fill_between(x, bottom, top, facecolor=layer.colour, linewidth=0, **pixels)
-        entries.insert(0, (handle, layer.label + " (negative)" * bool(is_deficit)))
+        is_deficit, highest = bool((top - bottom).sum() < 0), np.nanmax([highest, *top])
+        face, edge = ("white", layer.colour) if is_deficit else (layer.colour, "none")
+        handle = axes.fill_between(x, bottom, top, facecolor=face, edgecolor=edge, linewidth=1.4 * is_deficit, **pixels)
+        entries.insert(0, (handle, layer.label + " (negative)" * is_deficit))
     (line,) = axes.plot(x, top, color="black", linewidth=0.9, **pixels)
     band = axes.fill_between(x, top - error, top + error, **_HATCH, **pixels)
-    return [((band, line), "Model ± 1σ"), *entries], np.nanmax([0, *top, *np.minimum(top + error, 2 * top.max())])
+    return [((band, line), "Model ± 1σ"), *entries], np.nanmax([highest, *np.minimum(top + error, 2 * top.max())])
