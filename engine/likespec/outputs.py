@@ -59,4 +59,4 @@ def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
 
 def write_text(path: Path, text: str, inputs: Iterable[Path] = ()) -> None:
     with replacing(path, inputs) as stream:
-        stream.write(text.encode())
+        stream.write(text.encode(errors="backslashreplace"))  # the name of a file need not be valid Unicode

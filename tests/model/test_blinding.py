@@ -81,6 +81,16 @@ def test_every_output_says_so(capsys):
     assert json.loads(Path("spec.yaml.lock").read_text())["blind"] == ["secret"]
 
 
+@pytest.mark.parametrize("kind", CHANNELS)
+def test_a_diff_does_not_see_the_data(kind, tmp_path, monkeypatch):
+    for side, data in (("old", (31, 17)), ("new", (5, 9))):
+        (tmp_path / side).mkdir()
+        monkeypatch.chdir(tmp_path / side)
+        write_spec(kind)
+        write_data(*data)
+    assert main(["diff", "../old/spec.yaml", "spec.yaml", "--jobs", "1"]) == 0
+
+
 def test_a_sweep_says_so():
     write_spec("counting")
     text = Path("spec.yaml").read_text().replace("100 * mu", "size * mu") + "sweep: {size: [100, 400]}\n"

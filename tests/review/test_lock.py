@@ -2,6 +2,7 @@ import copy
 import json
 import re
 import shutil
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -188,6 +189,12 @@ def test_neither_an_input_nor_the_lock_is_overwritten(command):
     assert Path("counts.csv").read_text() == "n\n100\n"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_unicode(command):
+    name = str(Path("spec.yaml").rename("d\udce9bit.yaml"))
+    assert main(["lock", name, "--jobs", "1"]) == main(["run", name, "--locked", "--jobs", "1"]) == 0
+
+
 def test_a_lock_of_format_1_is_still_read(tmp_path, capsys):
     """These files are never regenerated: they stand for the locks in users' repositories."""
     shutil.copytree(Path(__file__).with_name("lock_format_1"), tmp_path, dirs_exist_ok=True)
@@ -227,6 +234,14 @@ def test_every_number_of_every_kind_is_guarded():
             holder[key] = value
     errors = {f"ensemble.{name}_error" for name in ("bias", "pull_mean", "pull_width", "coverage")}
     assert unguarded == errors | {"ensemble.wilks_p_value"}
+
+
+def test_a_point_that_fails_is_named():
+    spec = every_kind(["information"]) | {"sweep": {"size": [0.5, 1.5]}}
+    spec["channels"]["search"]["data"] = [112, 127, "96 * size"]
+    old = locked(spec)
+    spec["channels"]["search"]["data"] = [112, 127, "96 * (size - 1)"]
+    assert "information at size = 0.5: the status was ok, and is now failed" in lock_changes(old, locked(spec)).moved
 
 
 def test_another_minimiser_stays_within_the_tolerances():

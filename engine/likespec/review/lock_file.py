@@ -160,7 +160,8 @@ def read_lock(path: Path) -> Lock:
         raise mistake(place, f"this lock is of format {version}, which is newer than this release", "upgrade likespec")
     if version != LOCK_VERSION:
         raise mistake(place, f"this is not a lock, which begins with '\"likespec_lock\": {LOCK_VERSION}'", hint)
-    for error in jsonschema_rs.iter_errors(_FORM, lock):
+    in_unicode = json.loads(json.dumps(lock, ensure_ascii=False).encode(errors="replace"))  # unlike some files' names
+    for error in jsonschema_rs.iter_errors(_FORM, in_unicode):
         within = ".".join(map(str, error.instance_path))
         raise mistake(place, f"the lock is damaged{within and f' at {within}'}: {error.message[:200]}", hint)
     return lock

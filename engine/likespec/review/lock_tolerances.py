@@ -30,7 +30,7 @@ def is_compared(keys: Keys) -> bool:
 def tolerance(result: Mapping[str, Any], keys: Keys, value: float) -> float:
     """For the number `value`, which `keys` lead to in one result or one point of a sweep."""
     holder, (field, *rest) = (result[str(keys[0])][keys[1]], keys[2:]) if keys[0] in _ENTRIES else (result, keys)
-    if result["kind"] == "information" and field in ("at", "tested_at"):  # by default, the best fit
+    if "conditional_errors" in result and field in ("at", "tested_at"):  # of information: by default, the best fit
         return max(_SHARE_OF_ERROR * (result["errors"].get(rest[0]) or 0), _ROUNDING * abs(value))
     if field in _AS_ASKED:
         return _ROUNDING * abs(value)
