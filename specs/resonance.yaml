@@ -8,7 +8,7 @@ observables:
 
 parameters:
   mu: 1
-  n_bkg: {value: 900, min: 0}
+  n_bkg: {value: 3000, min: 0}
   slope: -0.03
 
 nuisances:
@@ -22,14 +22,14 @@ channels:
     data: {file: data/diphoton.csv}
     signal:
       resonance:
-        yield: 40 * mu
+        yield: 80 * mu
         shape: {normal: {mean: 125, sigma: resolution}}
         systematics: {lumi: 2.5%}
     background:
       continuum: {yield: n_bkg, shape: {exponential: {slope: slope}}}
   control:
     kind: counting
-    data: 1812
+    data: 6051
     background:
       continuum: {yield: 2 * n_bkg}
 
