@@ -6,7 +6,7 @@ observables:
   mass: {range: [100, 160], unit: GeV}
 
 parameters:
-  n_bkg: 900
+  n_bkg: 3000
   index: -3
 
 define:

@@ -6,23 +6,32 @@ from likespec.minimize.covariance import Covariance, covariance_at, factorised
 from likespec.minimize.factor import Factor
 from likespec.minimize.minuit import certify
 from likespec.minimize.objective import Minimum
-from likespec.minimize.search import minimize
+from likespec.minimize.search import minimize, minimum_on_floors
+from likespec.model.term import Order
 from likespec.problems import InferenceError
 
 
 def certified(minimum: Minimum) -> tuple[Minimum, Covariance]:
     """The minimum, or a lower one that MIGRAD led to, with its covariance. Raises InferenceError otherwise."""
     for _ in range(5):
-        factor = factorised(minimum)
         # Along an edge or a kink there is no smooth minimum for MIGRAD to judge.
         if minimum.edges or len(minimum.kinked):
-            return minimum, covariance_at(minimum, factor)
-        is_valid, lower = certify(minimum, factor.whitening())
+            return minimum, covariance_at(minimum)
+        # The last step was not evaluated, so the point itself is now, for the judge and for the errors. A sum of
+        # squares converges too far for its Hessian to change.
+        objective = minimum.objective
+        is_squares = objective.likelihood.has_sum_of_squares
+        fresh = objective.at(minimum.point, Order.GRADIENT if is_squares else Order.HESSIAN)
+        minimum = minimum if is_squares or np.isinf(fresh.value) else Minimum(objective, *fresh)
+        factor = factorised(minimum)
+        is_valid, lower = certify(objective, fresh, factor.whitening())
         if lower is not None:
             minimum = minimize(minimum.objective, lower, lower)
         elif is_valid:
             _refuse_asymptote(minimum, factor)
             return minimum, covariance_at(minimum, factor)
+        elif (on_floor := minimum_on_floors(minimum.objective, minimum.point)) is not None:
+            minimum = on_floor
         else:
             break
     raise InferenceError("Minuit does not confirm the minimum that was found: check the model and the starting values")

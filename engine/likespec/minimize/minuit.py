@@ -10,7 +10,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.minimize.factor import natural_scale
 from likespec.minimize.newton import Descent
-from likespec.minimize.objective import Local, Minimum, Objective
+from likespec.minimize.objective import Local, Objective
 from likespec.model.term import Order
 
 _INVALID_RISE = 1e6  # MIGRAD backs away from a large value, but loses its way after an infinite one
@@ -92,17 +92,14 @@ def _judge(size: int, thread: int) -> _Judge:
     return _Judge(size)
 
 
-def certify(minimum: Minimum, whitening: Floats) -> tuple[bool, Floats | None]:
+def certify(objective: Objective, origin: Local, whitening: Floats) -> tuple[bool, Floats | None]:
     """Run MIGRAD from a minimum: whether it ends validly, and the point that it found if that is lower.
 
     MIGRAD seeds its metric from the diagonal alone, so it gets coordinates in which the Hessian is the identity.
-    The gradient is evaluated afresh, so that it judges the point and not what Newton's method believed of it.
     """
     size = whitening.shape[1]
     if not size:
         return True, None
-    objective = minimum.objective
-    origin = objective.at(minimum.point, Order.GRADIENT)
 
     def move(z: Floats) -> Floats:
         return objective.within_bounds(origin.point + whitening @ z) - origin.point

@@ -53,14 +53,26 @@ def _smooth_minimum(objective: Objective, *starts: Floats) -> Minimum:
         descent = descend_with_minuit(objective, first)
     if descent.converged and (uses_newton or not _is_blocked(objective, descent.local)):
         return Minimum(objective, *descent.local)
-    minimum = None
-    if descent.met_invalid or not uses_newton:
+    minimum = minimum_on_floors(objective, descent.local.point, first.point)
+    if minimum is None and (descent.met_invalid or not uses_newton):
         minimum = _follow_barrier(objective, [first, descent.local], descend if uses_newton else descend_with_minuit)
     if minimum is None and uses_newton and descent.local.value < objective.hopeless:
         minimum = _persevere(objective, objective.at(first.point), descent.local)
     if minimum is None:
         raise InferenceError(_diagnosis(objective, first, descent.local))
     return minimum
+
+
+def minimum_on_floors(objective: Objective, *starts: Floats) -> Minimum | None:
+    """A minimum that may rest on the kink of a template's floor. None if there are no floors, or it is not found."""
+    likelihood = objective.likelihood
+    if likelihood.has_kinks or likelihood.smoothed(starts[0], objective.data, 1.0) is None:
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            return sharpened_minimum(_smooth_minimum, objective, *starts)
+    except InferenceError:
+        return None
 
 
 def _prefitted(objective: Objective, starts: tuple[Floats, ...]) -> tuple[Floats, ...]:

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.minimize.factor import natural_scale
+from likespec.minimize.factor import Factor, natural_scale
 from likespec.minimize.objective import Minimum, Objective
+from likespec.model.term import Order
 from likespec.problems import InferenceError
 
 Search = Callable[..., Minimum]  # takes an objective and starts
@@ -59,6 +60,11 @@ def sharpened_minimum(search: Search, objective: Objective, *starts: Floats) -> 
         point, starts = minimum.point, (minimum.point, starts[-1])
     local = objective.at(point)
     kinked = [entry for term in likelihood.terms if term.has_kinks for entry in term.parameters]
+    if not likelihood.has_kinks:  # a floor, which holds the parameters whose curvature grew as it was sharpened
+        kinked = np.flatnonzero(minimum.hessian.diagonal() > 10 * np.abs(local.hessian.diagonal())).tolist()
+        scale = natural_scale(local.hessian, point)
+        if not Factor(local.hessian, minimum.interior, likelihood.separable, scale).is_positive:
+            local = objective.at(point, Order.POSITIVE)  # beside a kink the curvature need not be that of a minimum
     return replace(
         minimum,
         objective=objective,

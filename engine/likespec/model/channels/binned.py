@@ -6,7 +6,8 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.model import poisson
-from likespec.model.channels.rates import RatesAt
+from likespec.model.channels.morphing import has_kinks
+from likespec.model.channels.rates import BinRates, RatesAt
 from likespec.model.channels.templates import CountedChannel, bin_rates, component_rows, fitted_bins
 from likespec.model.fields.grouping import Grouping
 from likespec.model.parameters import ParameterTable
@@ -14,6 +15,7 @@ from likespec.model.term import Data, Evaluation, Order, Term, Yields
 from likespec.problems import Problem
 from likespec.spec.types import BinnedChannel, CountingChannel
 
+_ROUNDING = "rounding"  # in the data: how far the floors of templates are rounded off
 _EDGE_COUNT = 1e-3  # a count below this cannot hold a rate away from zero on its own
 _NEGLIGIBLE = 18.0  # in ln L: outcomes that much less likely than the data are left out of exact sums
 
@@ -45,6 +47,7 @@ class PoissonBins(Term):
         self.observed = {"counts": np.concatenate(counts)[None]}
         self.blocks = component_rows(channels)
         self.rates = bin_rates(self.blocks, int(self.starts[-1]), table)
+        self._table, self._by_rounding = table, dict[float, BinRates]()
         self.parameters, self.separable = self.rates.parameters, self.rates.separable
         self._by_component = Grouping(
             np.repeat(np.arange(len(self.blocks)), [len(rows.bins) for rows in self.blocks]), len(self.blocks)
@@ -81,7 +84,7 @@ class PoissonBins(Term):
         return np.ones((1, 1))
 
     def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        rates = self.rates.at(theta, total.order.derivatives)
+        rates = (self._rounded(data) if _ROUNDING in data else self.rates).at(theta, total.order.derivatives)
         loss = poisson.loss(data["counts"], rates.value, total.order)
         total.value += loss.value.sum(axis=1)
         rates.add_loss(loss.slope, loss.curvature, total)
@@ -145,6 +148,17 @@ class PoissonBins(Term):
             return Problem(channel.place, f"{words} has a count of {counts[position]:g} where nothing is expected")
         return None
 
+    def smoothed(self, point: Floats, data: Data, share: float) -> Data | None:
+        if _ROUNDING in data or not any(has_kinks(rows.component) for rows in self.blocks):
+            return None
+        return {**data, _ROUNDING: np.array([share / 10])}
+
+    def _rounded(self, data: Data) -> BinRates:
+        share = data[_ROUNDING].item()
+        if share not in self._by_rounding:
+            self._by_rounding[share] = bin_rates(self.blocks, self.rates.size, self._table, share)
+        return self._by_rounding[share]
+
     def softened(self, data: Data, strength: float) -> Data | None:
         counts = data["counts"]
         if counts.min() >= strength:
@@ -182,7 +196,7 @@ class MultinomialBins(PoissonBins):
         return slope
 
     def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        rates = self.rates.at(theta, total.order.derivatives)
+        rates = (self._rounded(data) if _ROUNDING in data else self.rates).at(theta, total.order.derivatives)
         scale, counts = self._normalisation(rates, data), data["counts"]
         loss = poisson.loss(counts, rates.value * scale, total.order)
         total.value += np.where(scale[:, 0] >= 0, loss.value.sum(axis=1), np.inf)

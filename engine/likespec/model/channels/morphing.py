@@ -8,7 +8,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.model.fields.field import Field
 from likespec.model.fields.interpolation import SCHEMES, Morph
-from likespec.model.fields.transforms import Exponentiated, Floored, Normalised
+from likespec.model.fields.transforms import Exponentiated, Floored, Normalised, RoundedFloor
 from likespec.model.parameters import Columns
 from likespec.spec.types import Component, Variations
 
@@ -49,7 +49,8 @@ def _log_ratio(side: Floats, nominal: Floats) -> Floats:
     return np.log(np.divide(side, nominal, out=np.ones(side.shape), where=(side > 0) & (nominal > 0)))
 
 
-def morphed_templates(components: Sequence[Component], nominals: Sequence[Floats], columns: Columns) -> Field:
+def morphed_templates(components: Sequence[Component], nominals: Sequence[Floats], columns: Columns, rounding: float) -> Field:
+    """`rounding` rounds off the floors, over this share of each bin's largest shift."""
     lengths = [len(nominal) for nominal in nominals]
     morph = Morph(np.concatenate(list(map(_start, components, nominals))), len(columns))
     for component, nominal, span in zip(components, nominals, spans(lengths), strict=True):
@@ -59,12 +60,25 @@ def morphed_templates(components: Sequence[Component], nominals: Sequence[Floats
     if any(is_log := [bool(c and c.logarithmic) for c in varied]):
         field = Exponentiated(field, np.repeat(is_log, lengths))
     floors = np.array([-np.inf if c is None or c.floor is None else c.floor for c in varied])
-    if np.isfinite(floors).any():
+    if rounding and np.isfinite(floors).any():
+        widths = rounding * np.concatenate(list(map(_largest_shifts, components, nominals)))
+        field = RoundedFloor(field, np.repeat(floors, lengths), widths)
+    elif np.isfinite(floors).any():
         field = Floored(field, np.repeat(floors, lengths))
     if any(is_kept := [bool(c and c.keep_sum) for c in varied]):
         sums = np.where(is_kept, [nominal.sum() for nominal in nominals], 1.0)
         field = Normalised(field, np.repeat(np.arange(len(lengths)), lengths), sums, np.array(is_kept, dtype=float))
     return field
+
+
+def has_kinks(component: Component) -> bool:
+    return bool(component.shifts) and component.floor is not None and not component.logarithmic
+
+
+def _largest_shifts(component: Component, nominal: Floats) -> Floats:
+    if component.shifts is None or not has_kinks(component):
+        return np.zeros(len(nominal))
+    return np.abs(np.vstack([component.shifts.up, component.shifts.down]) - nominal).max(axis=0)
 
 
 def _start(component: Component, nominal: Floats) -> Floats:

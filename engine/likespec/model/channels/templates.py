@@ -90,7 +90,7 @@ def _base(channel: CountedChannel, component: Component) -> Node:
     return density.fraction(constant(channel.edges[:-1]), constant(channel.edges[1:]))
 
 
-def bin_rates(blocks: Sequence[Rows], size: int, table: ParameterTable) -> BinRates:
+def bin_rates(blocks: Sequence[Rows], size: int, table: ParameterTable, rounding: float = 0.0) -> BinRates:
     components = [rows.component for rows in blocks]
     variations = [own for c in components for own in (c.norms, c.shifts, c.response_shifts) if own]
     columns = Columns(
@@ -103,7 +103,7 @@ def bin_rates(blocks: Sequence[Rows], size: int, table: ParameterTable) -> BinRa
         if stage is _Stage.GENERAL:
             bases += [_general_rows(rows, columns) for rows in alike]
         else:
-            bases.append(_constant_templates(list(alike), columns))
+            bases.append(_constant_templates(list(alike), columns, rounding))
     scales = component_factors([rows.scalar for rows in blocks], [c.norms for c in components], columns)
     field: Field = Scaled(stack(bases), scales, np.repeat(np.arange(len(blocks)), [rows.size for rows in blocks]))
     slots = _slots(blocks, table)
@@ -153,9 +153,9 @@ def _error_rows(blocks: Sequence[Rows], slots: Indices) -> list[ErrorRows]:
     return parts
 
 
-def _constant_templates(blocks: Sequence[Rows], columns: Columns) -> Field:
+def _constant_templates(blocks: Sequence[Rows], columns: Columns, rounding: float = 0.0) -> Field:
     nominals = [np.broadcast_to(evaluate(rows.base), rows.size) for rows in blocks]
-    return morphed_templates([rows.component for rows in blocks], nominals, columns)
+    return morphed_templates([rows.component for rows in blocks], nominals, columns, rounding)
 
 
 def _general_rows(rows: Rows, columns: Columns) -> Field:

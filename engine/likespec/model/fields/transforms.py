@@ -46,6 +46,22 @@ class Floored(_Elementwise):
         return np.maximum(x, self._floors), (x >= self._floors).astype(float), None
 
 
+class RoundedFloor(_Elementwise):
+    """A hyperbola that lies above max(row, floor) by at most half the width, and has no kink."""
+
+    def __init__(self, inner: Field, floors: Floats, widths: Floats) -> None:
+        super().__init__(inner)
+        self._floors, self._widths = floors, widths
+
+    def _function(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        is_rounded = self._widths > 0
+        gap = np.where(is_rounded, x - self._floors, 1.0)
+        root = np.hypot(gap, self._widths)
+        excess = self._widths**2 / (2 * (root + np.abs(gap)))
+        slope = np.where(is_rounded, (1 + gap / root) / 2, x >= self._floors)
+        return np.maximum(x, self._floors) + excess, slope, self._widths**2 / (2 * root**3)
+
+
 class Exponentiated(_Elementwise):
     """exp(row) for the chosen rows; the others stay as they are."""
 
