@@ -153,6 +153,23 @@ def test_ctrl_c_while_writing_keeps_the_old_file(capsys, monkeypatch):
     assert (Path("out.json").read_text(), files()) == ("old", sorted([*FILES, "out.json"]))
 
 
+def test_ctrl_c_while_starting():
+    script = """
+import signal, sys
+sys.addaudithook(lambda event, about: (event, *about[:1]) == ("import", "numpy") and signal.raise_signal(signal.SIGINT))
+from likespec.cli.main import main
+sys.exit(main(["run", "spec.yaml"]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "likespec: interrupted\n")
+
+
+def test_a_counting_run_imports_nothing_heavy_that_it_does_not_use():
+    imported = process(*RUN, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.decode()
+    assert " numpy.linalg" in imported
+    assert re.findall(r" (numpy.f2py|matplotlib|uproot|pyarrow|dask|scipy.stats|scipy.optimize)\b", imported) == []
+
+
 def test_ctrl_c_while_fitting_writes_nothing(capsys, monkeypatch):
     monkeypatch.setattr("likespec.inference.interval.run", lambda *_, **__: signal.raise_signal(signal.SIGINT))
     assert main([*RUN, "--json", "out.json"]) == 130

@@ -48,3 +48,11 @@ def test_a_binary_file_counts_byte_for_byte(spec):
     assert b"\r\n" in path.read_bytes()
     spec.write_text(SPEC.replace("data/counts.csv", path.name))
     assert likespec.load(spec).run().provenance["inputs"][path.name] == sha256(path.read_bytes())
+
+
+def test_a_digest_is_never_of_bytes_that_were_not_used(spec):
+    early, late = likespec.load(spec), likespec.load(spec)
+    before = early.run().provenance
+    (spec.parent / "data/counts.csv").write_bytes(b"n\n40\n")
+    assert early.run().provenance == before
+    assert late.run().provenance["inputs"] == {"spec.yaml": sha256(SPEC.encode()), "data/counts.csv": None}

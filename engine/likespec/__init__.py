@@ -1,7 +1,23 @@
 """Fits, intervals, limits and significances from one readable likelihood spec."""
 
-from likespec.analysis import Analysis, load
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from likespec.problems import InferenceError, InputError
-from likespec.results import Results
+
+if TYPE_CHECKING:
+    from likespec.analysis import Analysis, load
+    from likespec.results import Results
 
 __all__ = ["Analysis", "InferenceError", "InputError", "Results", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """The engine is imported on first use, so that the command line is in charge from its first moment."""
+    if name not in __all__:
+        raise AttributeError(f"module 'likespec' has no attribute '{name}'")
+    return getattr(import_module("likespec.analysis"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

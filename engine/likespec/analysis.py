@@ -14,7 +14,7 @@ from likespec.model.checks import check_model
 from likespec.model.likelihood import Likelihood
 from likespec.points import find_point, read_points
 from likespec.problems import InferenceError, InputError, Place, Problems, mistake, suggest
-from likespec.provenance import provenance
+from likespec.provenance import Inputs, provenance
 from likespec.results import Results
 from likespec.source.loading import open_documents
 from likespec.source.schema import check_inference
@@ -90,7 +90,7 @@ class Analysis:
     def __init__(self, spec: Spec, values: Mapping[str, Any] | None = None, workers: Workers | None = None) -> None:
         self.spec = spec
         self.workers = workers or Workers()
-        self._values = values or {}
+        self._values, self._inputs = values or {}, Inputs(spec)
         self._likelihoods: dict[tuple[str, ...] | None, Likelihood] = {}
         check_model(spec, self.likelihood())
 
@@ -115,8 +115,9 @@ class Analysis:
 
     def run(self, only: str | Iterable[str] | None = None) -> Results:
         """The spec's inferences, or some of them. One that fails gives a Failure, and the others still run."""
-        results = self.answers(chosen_inferences(self.spec.inferences, only))
-        return Results(self.spec.title, results, provenance(self.spec, self._values))
+        chosen = chosen_inferences(self.spec.inferences, only)
+        origin = provenance(self.spec, self._inputs, self._values)  # first, as files may change during a long run
+        return Results(self.spec.title, self.answers(chosen), origin)
 
     def infer(self, kind: str, **options: Any) -> Any:
         call = {"kind": kind, **{name: value for name, value in options.items() if value is not None}}

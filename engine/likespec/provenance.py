@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,38 @@ _BLOCK = 2**20
 _TEXT_SAMPLE = 8000  # git takes a file for text unless this many of its first bytes hold a zero
 
 
-def provenance(spec: Spec, settings: Any) -> dict[str, Any]:
+class Inputs:
+    """The files of a spec that was just read. Digests wait until they are asked for, since files can be large."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec, self._folder = spec, Path.cwd()
+        self._stamps = {path: _stamp(path) for path in spec.inputs if path not in spec.blind_files}
+
+    @cached_property
+    def digests(self) -> dict[str, str | None]:
+        """None for a file that is no longer the one that was read."""
+        return {input_name(self._spec, path): self._digest_if_unchanged(path) for path in self._stamps}
+
+    def _digest_if_unchanged(self, path: Path) -> str | None:
+        try:
+            digest = _digest(self._folder / path)
+        except OSError:
+            return None
+        return digest if _stamp(self._folder / path) == self._stamps[path] else None
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:  # as on a worker, which has the spec without its files
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def provenance(spec: Spec, inputs: Inputs, settings: Any) -> dict[str, Any]:
     return {
         "spec": Path(spec.file).name,
-        "inputs": {input_name(spec, path): _digest(path) for path in spec.inputs},
+        "inputs": dict(inputs.digests),
         "set": dict(settings),
         "blind": [name for name, channel in spec.channels.items() if channel.blind],
         "seeds": {

@@ -11,6 +11,7 @@ from likespec.inference.swept import At, PointResult, swept_result
 from likespec.model.likelihood import Likelihood
 from likespec.points import Point, find_point, mistakes_at
 from likespec.problems import InputError, Place, mistake
+from likespec.provenance import Inputs
 from likespec.spec.types import Inference, Spec
 from likespec.workers.pool import Workers
 
@@ -37,7 +38,10 @@ class Sweep(Analysis):
         faulty = []
         for at, checked in self._checked():
             if isinstance(checked, Spec):
-                self.spec = replace(checked, inputs=inputs)
+                specs = (point.spec for point in points if isinstance(point.spec, Spec))
+                blind = tuple(dict.fromkeys(path for spec in specs for path in spec.blind_files))
+                self.spec = replace(checked, inputs=tuple(dict.fromkeys([*inputs, *blind])), blind_files=blind)
+                self._inputs = Inputs(self.spec)
                 return
             faulty.append((at, checked))
         raise mistakes_at(faulty, len(points))

@@ -65,9 +65,19 @@ def test_nothing_depends_on_the_data(kind):
         results = likespec.load("spec.yaml").run()
         assert results.status == "ok"
         assert main(["generate", "spec.yaml", "--output", f"toy{number}"]) == 0
-        seen.append([results.to_dict()["results"], str(results), Path(f"toy{number}/data_secret.csv").read_text()])
-        assert kind in TABLES or list(results.provenance["inputs"]) == ["spec.yaml"]
+        seen.append([results.to_json(), str(results), Path(f"toy{number}/data_secret.csv").read_text()])
+        assert list(results.provenance["inputs"]) == ["spec.yaml"]
     assert seen[0] == seen[1]
+
+
+@pytest.mark.parametrize("sweep", ["", "sweep: {size: [1, 2]}\ntitle: $(size)\n"])
+def test_blind_data_are_not_overwritten(sweep):
+    write_spec("counting")
+    Path("spec.yaml").write_text(Path("spec.yaml").read_text() + sweep)
+    write_data(31, 17)
+    assert main(["run", "spec.yaml", "--jobs", "1", "--csv", "data.csv"]) == 2
+    assert "31" in Path("data.csv").read_text()
+    assert list(likespec.load("spec.yaml").run("best").provenance["inputs"]) == ["spec.yaml"]
 
 
 def test_every_output_says_so(capsys):
@@ -169,3 +179,27 @@ def test_mistakes_have_a_place_and_show_no_data(kind, old, new, words):
     assert problem.place.line
     assert words in str(problem)
     assert "31" not in problem.message and "17" not in problem.message
+
+
+SIGNAL = {"name": "s", "data": [100], "modifiers": [{"name": "mu", "type": "normfactor", "data": None}]}
+WORKSPACE = {
+    "version": "1.0.0",
+    "channels": [{"name": "secret", "samples": [SIGNAL]}],
+    "observations": [{"name": "secret", "data": [140]}],
+    "measurements": [{"name": "only", "config": {"poi": "mu", "parameters": []}}],
+}
+CARD = "imax 1\njmax 0\nkmax 0\nbin secret\nobservation 140\nbin secret\nprocess s\nprocess 0\nrate 100\n"
+
+
+@pytest.mark.parametrize("file", ["spec.yaml", "model.json", "card.txt"])
+def test_an_included_channel_can_be_blinded(file):
+    write_spec("counting")
+    Path("spec.yaml").write_text(Path("spec.yaml").read_text().replace("    blind: true\n", ""))
+    Path("model.json").write_text(json.dumps(WORKSPACE))
+    Path("card.txt").write_text(CARD)
+    analysis = likespec.load({"likespec": 1, "include": [{"file": file, "blind": ["secret"]}]})
+    fit = analysis.fit()
+    assert fit.parameters[analysis.spec.poi].value == pytest.approx(1, rel=1e-3)
+    assert "is blind" in fit.notes[0]
+    with pytest.raises(likespec.InputError, match="did you mean 'secret'"):
+        likespec.load({"likespec": 1, "include": [{"file": file, "blind": ["secert"]}]})

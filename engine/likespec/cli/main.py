@@ -4,12 +4,12 @@ import argparse
 import pkgutil
 import sys
 from collections.abc import Sequence
-from importlib import import_module, metadata
+from importlib import import_module
 
 from likespec.cli import commands
+from likespec.cli.startup import importing_quickly
 from likespec.cli.streams import abandon_output, prepare_streams
 from likespec.problems import InferenceError, InputError
-from likespec.report.terminal import printable
 
 FAILED, INVALID_INPUT, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 
@@ -20,6 +20,8 @@ def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     named = [name for name in names if name in arguments[:1]]
     if not named:
+        from importlib import metadata
+
         parser.add_argument("--version", action="version", version=f"likespec {metadata.version('likespec')}")
     for name in named or names:  # importing only the one that is asked for keeps the start quick
         command = import_module(f"{commands.__name__}.{name}")
@@ -30,12 +32,15 @@ def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
 
 
 def _complain(message: str) -> None:
+    from likespec.report.terminal import printable
+
     print(printable(message), file=sys.stderr)
 
 
 def _execute(arguments: Sequence[str]) -> int:
     try:
-        options = build_parser(arguments).parse_args(arguments)
+        with importing_quickly():
+            options = build_parser(arguments).parse_args(arguments)
         return options.execute(options)
     finally:
         sys.stdout.flush()
@@ -54,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         _complain("likespec: there is not enough memory for this analysis")
     except KeyboardInterrupt:
-        _complain("likespec: interrupted")
+        print("likespec: interrupted", file=sys.stderr)  # perhaps in the middle of an import, so no other follows
         return INTERRUPTED
     except OSError as error:
         abandon_output()

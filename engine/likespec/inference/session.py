@@ -57,7 +57,7 @@ class Session:
         if key not in self._settings:
             channels = tuple(sorted(options["channels"])) if "channels" in options else None
             likelihood = self._likelihood_of(channels)
-            made_from(likelihood, (replace(self.spec, file="", inputs=(), inferences={}), channels))
+            made_from(likelihood, (replace(self.spec, file="", inputs=(), blind_files=(), inferences={}), channels))
             self._settings[key] = Setting(self.spec, likelihood, options)
         setting = self._settings[key]
         study = Study(self.spec, setting, options.get("poi", self.spec.poi), self)

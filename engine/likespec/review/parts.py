@@ -31,7 +31,7 @@ from likespec.spec.types import (
 
 WORDING = ("title", "description", "label", "unit", "left_out")  # these never move a number
 DATA = ("counts", "squared_weights", "events", "weights", "measured", "passed", "left_out")  # of a channel
-_WHEREABOUTS = ("place", "file", "inputs", "name")
+_WHEREABOUTS = ("place", "file", "inputs", "blind_files", "name")
 _WORDS = {
     **{
         "poi": "parameter of interest",

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from likespec.data.table import Table
-from likespec.documents import LocatedDict, LocatedList, bindings_of, key_place_of, place_of
-from likespec.problems import Place, Problems
+from likespec.documents import BROKEN, LocatedDict, LocatedList, bindings_of, key_place_of, place_of
+from likespec.problems import Place, Problems, suggest
 from likespec.source.agreement import Entry, agree, entry_of, redefined, same
 
 # The sections that an include brings. Those with one word here share their names.
@@ -37,6 +37,32 @@ class Included:
     @property
     def file(self) -> str:
         return self.document.place.file
+
+
+def blinded(document: Document, include: Mapping[str, Any]) -> Document:
+    """An included model in which the channels that the include lists under `blind` are blind."""
+    if "blind" not in include:
+        return document
+    names, problems = include["blind"], Problems()
+    channels = document.content.get("channels", {})
+    for index, name in enumerate(names):
+        place = place_of(names, index, document.place)
+        if name not in channels:
+            problems.add(place, f"{document.place.file} has no channel '{name}'", suggest(name, channels))
+        elif channels[name] is not BROKEN:
+            channel = _with(channels[name], "blind", True, place_of(channels, name, document.place))
+            channels = _with(channels, name, channel, document.place)
+    problems.raise_any()
+    return replace(document, content=_with(document.content, "channels", channels, document.place))
+
+
+def _with(mapping: Mapping[str, Any], key: str, value: Any, default: Place) -> LocatedDict:
+    """A copy, since other includes and other points of a sweep share the original."""
+    copy = LocatedDict(getattr(mapping, "place", default), bindings_of(mapping))
+    for own in mapping:
+        copy.take(own, mapping, default)
+    copy.put(key, value, key_place_of(mapping, key, default), place_of(mapping, key, default))
+    return copy
 
 
 def merge_tables(

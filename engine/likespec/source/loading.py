@@ -11,7 +11,7 @@ from likespec.data.text import check_size
 from likespec.documents import LocatedDict, key_place_of, place_of
 from likespec.formats.registry import Memo, read_foreign
 from likespec.problems import InputError, Place, Problem, Problems, mistake
-from likespec.source.includes import Document, Included, Merger, merge_tables
+from likespec.source.includes import Document, Included, Merger, blinded, merge_tables
 from likespec.source.layout import SPEC_LAYOUT, Layout
 from likespec.source.limits import MAX_INCLUDE_DEPTH, MAX_SPEC_BYTES
 from likespec.source.loops import SharedParts, expand
@@ -192,11 +192,12 @@ class _SpecFile:
             holder, key = (item, "file") if isinstance(item, dict) else (items, index)
             place = place_of(holder, key, self.place)
             options = {name: value for name, value in item.items() if name not in _NO_OPTIONS} if holder is item else {}
+            options.pop("blind", None)
             if "patchset" in options:
                 options["patchset"] = path_in(item, "patchset", place)
             with failures.collecting(place):
                 document = self.models.include(path_in(holder, key, place), options, self._chain, problems)
-                included.append(Included(document, place))
+                included.append(Included(blinded(document, item) if holder is item else document, place))
         for name, written in preamble.get("tables", {}).items():
             with failures.collecting():
                 tables[name] = self._table(name, written)

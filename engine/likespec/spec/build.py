@@ -1,31 +1,46 @@
 """From an expanded document that fits the schema to the Spec, with every check of meaning."""
 
-from collections.abc import Callable, Iterator, Mapping
+import os
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from likespec.data.files import DataFiles
 from likespec.documents import BROKEN
 from likespec.expressions import is_text
-from likespec.problems import InputError, Place, Problems, suggest
+from likespec.problems import InputError, Place, Problem, Problems, suggest
 from likespec.spec.components import stat_name, stat_parameter
 from likespec.spec.correlations import Statement, build_correlations
 from likespec.spec.definitions import build_definitions, check_unused, order_definitions
 from likespec.spec.event_channels import build_binned, build_counting, build_unbinned
 from likespec.spec.inferences import check_poi_name, read_inference
-from likespec.spec.items import Item
+from likespec.spec.items import Item, check_flood
 from likespec.spec.limits import check_bins, check_entries
 from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Namespace
 from likespec.spec.parameters import build_parameter, entry_hint, find_entry, with_settings
 from likespec.spec.scope import Scope
 from likespec.spec.table_channels import build_binomial, build_gaussian
-from likespec.spec.types import BinnedChannel, Channel, Correlation, Inference, Observable, Parameter, Spec
+from likespec.spec.types import (
+    BinnedChannel,
+    BinomialChannel,
+    Channel,
+    Correlation,
+    GaussianChannel,
+    Inference,
+    Observable,
+    Parameter,
+    Spec,
+)
 
 if TYPE_CHECKING:
     from likespec.source.loading import Document
 
+_MOST_ROWS_SHOWN = 3
 _SECTIONS = {"observables": OBSERVABLE, "parameters": PARAMETER, "nuisances": PARAMETER, "define": DEFINITION}
 _CHANNELS: dict[str, Callable[[Item, Scope], Channel]] = {
     "counting": build_counting,
@@ -53,10 +68,24 @@ def build_spec(
         problems.raise_any()
     tables = dict.fromkeys(entry.key for entry in root["tables"]) | dict(document.tables)
     names = Namespace(files=files, memo=memo, tables={k: None if t is BROKEN else t for k, t in tables.items()})
-    with problems.collecting():  # a limit on size ends the work at once
+    with problems.collecting(), np.errstate(all="ignore"):  # a limit on size ends the work at once
         spec = _Builder(root, names, problems, settings or {}).build()
+    problems.found = _once_per_loop(problems.found)
     problems.raise_any()
     return spec
+
+
+def _once_per_loop(found: list[Problem]) -> list[Problem]:
+    """Of the mistakes that the rows of a loop make at one written place, the first few."""
+    by_place: dict[Hashable, list[Problem]] = {}
+    for problem in dict.fromkeys(found):
+        place = problem.place
+        by_place.setdefault(replace(place, within=None) if place and place.line else problem, []).append(problem)
+    for alike in by_place.values():
+        if len(alike) > _MOST_ROWS_SHOWN and alike[0].place and alike[0].place.within:
+            last = alike[_MOST_ROWS_SHOWN - 1]
+            alike[_MOST_ROWS_SHOWN - 1 :] = [replace(last, message=f"{last.message}, and more rows have mistakes here")]
+    return [problem for alike in by_place.values() for problem in alike]
 
 
 class _Builder:
@@ -102,7 +131,16 @@ class _Builder:
             if ("ambiguous", entry.key) not in names.uses:
                 sorts = " and ".join(names.sorts[entry.key])
                 problems.add(entry.key_place, f"'{entry.key}' is ambiguous: it is {sorts}", "rename one of them")
-        return replace(spec, inferences=inferences)
+        blind_files = tuple(filter(os.path.exists, self._blind_files(spec)))
+        inputs = tuple(dict.fromkeys([*spec.inputs, *blind_files]))
+        return replace(spec, inferences=inferences, inputs=inputs, blind_files=blind_files)
+
+    def _blind_files(self, spec: Spec) -> Iterator[Path]:
+        """Not a file that also holds templates or the data of other channels, unless it is a blind table."""
+        for name, channel in spec.channels.items():
+            if channel.blind and (file := self.root["channels"][name]["data"]["file"]):
+                is_table = isinstance(channel, GaussianChannel | BinomialChannel)
+                yield from [file.path] if is_table or file.path not in spec.inputs else []
 
     @contextmanager
     def _or_broken(self, *declared: str) -> Iterator[None]:
@@ -112,6 +150,7 @@ class _Builder:
         except InputError as error:
             self.problems.found += error.problems
             self.names.broken.update(declared)
+            check_flood(self.problems)
 
     def _declare(self) -> list[Item]:
         """Note what sort of thing each name is. Returns the entries that repeat a name of another sort."""

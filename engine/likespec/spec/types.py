@@ -225,4 +225,5 @@ class Spec:
     definitions: Mapping[str, Node]  # those that depend on nothing but parameters
     channels: Mapping[str, Channel]
     inferences: Mapping[str, Inference]
-    inputs: tuple[Path, ...]  # every file that was read
+    inputs: tuple[Path, ...]  # every file that was read, and the `blind_files`
+    blind_files: tuple[Path, ...] = ()  # these hold blind data, so not even their digests may be shown

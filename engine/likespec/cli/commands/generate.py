@@ -16,7 +16,6 @@ from likespec.inference.study import asimov_data
 from likespec.model.likelihood import Dataset
 from likespec.problems import Place, mistake
 from likespec.report.terminal import printable
-from likespec.spec.types import BinnedChannel, UnbinnedChannel
 from likespec.toys.engine import seed_or_default
 from likespec.toys.export import Columns, data_tables
 
@@ -51,9 +50,6 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def _data(analysis: Analysis, seed: int | None) -> Dataset:
-    for channel in analysis.spec.channels.values():
-        if channel.blind and isinstance(channel, BinnedChannel | UnbinnedChannel) and not channel.extended:
-            raise mistake(channel.place, f"'{channel.name}' is blind and not extended, so its size is not known")
     likelihood = analysis.likelihood()
     truth = likelihood.parameters.start
     expected = asimov_data(likelihood, truth)  # fails where the model is not defined
