@@ -3,6 +3,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 
 import likespec
@@ -102,3 +103,22 @@ def test_a_column_named_pi_is_not_taken_for_the_constant(load):
     assert best(load(spec + "sigma: 1, model: mu * `pi`}}")) == (3, 0.5)
     with pytest.raises(likespec.InputError, match="it is the built-in constant and a column of the data"):
         load(spec + "sigma: 1, model: mu * pi}}")
+
+
+def test_a_unicode_line_separator_ends_no_line(load):
+    with pytest.raises(likespec.InputError, match=r"spec\.yaml:3:13: unknown name 'b'"):
+        load("# pasted\u2028text\x85here\ndefine: {a: b}")
+
+
+def test_masked_entries_are_not_used_in_silence(build):
+    with pytest.raises(likespec.InputError, match=r"this array has masked entries \(parameters\.a\)"):
+        build({"parameters": {"a": np.ma.array([1.0, 2.0], mask=[False, True])}})
+
+
+@pytest.mark.parametrize(
+    ("path", "hint"),
+    [("~/t.csv", "are not expanded"), ("$DATA/t.csv", "are not expanded"), ("data\\t.csv", "separate folders with /")],
+)
+def test_a_path_as_a_shell_or_windows_has_it(build, path, hint):
+    with pytest.raises(likespec.InputError, match=f"does not exist.*{hint}"):
+        build({"tables": {"t": {"file": path}}})

@@ -75,7 +75,7 @@ class RootFile:
     def histogram(self, name: str) -> Histogram:
         stored = self._get(name, _HISTOGRAMS, "histogram")
         with self._reading():
-            contents = np.array(stored.values(), dtype=float)
+            contents = self._contents(stored, name)
             # Without a stored sum of squared weights ROOT's errors are sqrt(|content|).
             variances = np.abs(np.array(stored.variances(), dtype=float))
             edges = stored.axis().edges() if contents.ndim == 1 else np.arange(contents.size + 1)
@@ -85,7 +85,15 @@ class RootFile:
         """Row i, column j is the content of x bin i and y bin j."""
         stored = self._get(name, ("TH2",), "two-dimensional histogram")
         with self._reading():
-            return np.array(stored.values(), dtype=float)
+            return self._contents(stored, name)
+
+    def _contents(self, stored: Any, name: str) -> Floats:
+        # ROOT sorts buffered entries into the bins when it is first asked for one, but uproot gives the bins as stored.
+        buffer = stored.member("fBuffer", none_if_missing=True)
+        if buffer is not None and len(buffer) and buffer[0] > 0:
+            message = f"the entries of '{name}' in '{self._path}' are still in its buffer, not in its bins"
+            raise mistake(None, message, "call BufferEmpty(1) on it before it is written")
+        return np.array(stored.values(), dtype=float)
 
     def table(self, name: str | None) -> Table:
         if name is None:

@@ -32,6 +32,10 @@ def file_size(path: Path) -> int:
 def _missing_file_hint(path: Path) -> str | None:
     if any(part in ("http:", "https:", "root:", "s3:") for part in path.parts):
         return "only local files are read: download it first"
+    if any(part == "~" or part.startswith("$") for part in path.parts):
+        return "~ and environment variables are not expanded: write the path out"
+    if "\\" in path.name:
+        return "separate folders with /"
     hint = suggest(path.name, sorted(sibling.name for sibling in path.parent.glob("*")))
     return hint if hint and hint.endswith("?") else None
 

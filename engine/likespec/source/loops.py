@@ -11,7 +11,7 @@ from likespec.documents import BROKEN, Bindings, LocatedDict, LocatedList, key_p
 from likespec.problems import InputError, Place, Problem, mistake
 from likespec.source import rows
 from likespec.source.layout import FLAG_KEYS, LOOP_KEYS, TEXT_KEYS, Layout
-from likespec.source.limits import MAX_LOOP_ROWS, MAX_LOOP_VALUES
+from likespec.source.limits import MAX_LOOP_ROWS, MAX_LOOP_VALUES, MAX_PARAMETER_ENTRIES
 from likespec.source.mentions import Mentions
 from likespec.source.placeholders import fill_flag, fill_text, fill_value
 from likespec.source.rows import Row, Variable
@@ -72,6 +72,7 @@ class _Expansion:
     def check_size(self, entry: LocatedDict, layout: Layout, scope: _Scope) -> None:
         """Add up what the loops would generate, so that too much is refused before the time and memory are spent."""
         for key in layout.keys() & entry.keys():
+            made = 0
             for inner in entry[key].values():
                 if not (isinstance(inner, LocatedDict) and (summary := self._mentions.summary(inner)).has_loops):
                     continue
@@ -79,8 +80,14 @@ class _Expansion:
                 scopes = [own]
                 if "for" in inner:
                     variables, indices = self._loop(inner, own)
-                    per_row = summary.values + sum(len(variable.columns) for variable in variables) // 8
-                    self._spend(inner, rows.COST_OF_A_CONDITION + per_row * len(indices[0] if indices else ()))
+                    copied = summary.values - self._mentions.summary(inner["for"]).values
+                    per_row = copied + sum(len(variable.columns) for variable in variables) // 8
+                    count = len(indices[0] if indices else ())
+                    self._spend(inner, rows.COST_OF_A_CONDITION + per_row * count)
+                    made += count
+                    if key in ("parameters", "nuisances") and made > MAX_PARAMETER_ENTRIES:
+                        message = f"this makes {made:,} parameters, more than the limit of {MAX_PARAMETER_ENTRIES:,}"
+                        raise mistake(key_place_of(inner, "for", inner.place), message)
                     scopes = [own.enter(row) for row in rows.rows_at(variables, indices)] if layout[key] else []
                 for inner_scope in scopes:
                     self.check_size(inner, layout[key], inner_scope)

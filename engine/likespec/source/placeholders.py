@@ -14,7 +14,7 @@ _BRACKET = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|[()]""")
 _POWER = re.compile(r"\s*\*\*")
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
 _LARGEST_EXACT = 2**53
-_MAX_TEXT = 100_000
+MAX_FILLED_TEXT = 100_000
 
 
 def tidy(value: Any) -> float | str:
@@ -67,8 +67,8 @@ def fill_text(text: str, bindings: Bindings, place: Place) -> str:
         bracketed = not isinstance(value, str) and value < 0 and _POWER.match(text, stop)
         pieces += [text[done:start], f"({as_text(value)})" if bracketed else as_text(value)]
         done, length = stop, length + len(pieces[-1])
-        if length > _MAX_TEXT:
-            raise mistake(place, f"this text grows too long: the limit is {_MAX_TEXT:,} characters")
+        if length > MAX_FILLED_TEXT:
+            raise mistake(place, f"this text grows too long: the limit is {MAX_FILLED_TEXT:,} characters")
     return "".join(pieces) + text[done:]
 
 

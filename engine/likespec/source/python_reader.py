@@ -30,7 +30,10 @@ def read_python(value: Any, place: Place = PYTHON_SPEC, depth: int = 0) -> Any:
     if isinstance(value, list | tuple | range):
         return _list(value, place, depth + 1)
     if hasattr(value, "__array__"):
-        array = np.asarray(value)
+        array = np.asanyarray(value)
+        if hasattr(array, "mask") and array.mask.any():
+            raise mistake(place, "this array has masked entries", "leave them out, or fill them in")
+        array = np.asarray(array)
         return array if array.ndim and array.dtype.kind in "iuf" else read_python(array.tolist(), place, depth + 1)
     return value
 

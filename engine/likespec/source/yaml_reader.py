@@ -11,7 +11,7 @@ import yaml
 
 from likespec.documents import LocatedDict, LocatedList
 from likespec.problems import InputError, Place, Problems, mistake
-from likespec.source.limits import MAX_ALIASED_VALUES, MAX_NESTING
+from likespec.source.limits import MAX_ALIASED_VALUES, MAX_LIST_ITEMS, MAX_MAPPING_KEYS, MAX_NESTING
 from likespec.source.yaml_messages import (
     NO_BREAK_SPACE,
     QUOTE_IT,
@@ -33,11 +33,14 @@ _NUMBER = re.compile(
     r"|(?P<prefixed>0o[0-7]{1,20}|0x[0-9a-fA-F]{1,15})"
     r"|(?P<special>[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))"
 )
+# PyYAML ends a line at these, as YAML 1.1 did. YAML 1.2 and editors do not.
+_OLD_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 _PLAIN_NUMBERS = "write numbers with a decimal point and no other separator, and a space after each comma"
 
 
 def read_yaml(text: str, file: str, problems: Problems) -> tuple[Any, Place]:
     """The one document in `text`, and its place. Mistakes go to `problems`; those that garble the tree also raise."""
+    text = _OLD_LINE_BREAKS.sub(" ", text)
     reader = _Reader(text, file, problems)
     try:
         document = reader.document()
@@ -131,6 +134,9 @@ class _Reader:
                 self._check_comma(previous, event)
             items.put(value, _spot(event))
             previous = event
+            if len(items) > MAX_LIST_ITEMS:
+                message = f"this list is longer than the limit of {MAX_LIST_ITEMS:,} items"
+                raise mistake(items.place, message, "keep the values in a file")
             if type(value) is str and start.flow_style and type(event) is yaml.ScalarEvent and not event.style:
                 unclosed = value.count("(") - value.count(")")
                 if unclosed > 0:
@@ -166,6 +172,8 @@ class _Reader:
                 problem = lone_key_problem(key.value, self._place(key), before, self._place(previous))
                 self._refuse(problem.place, problem.message, problem.hint)
             after_lone_key = lone
+            if len(mapping) > MAX_MAPPING_KEYS:
+                raise mistake(mapping.place, f"this mapping has more than the limit of {MAX_MAPPING_KEYS:,} keys")
         return mapping
 
     def _put(self, mapping: LocatedDict, key: Any, value: Any, event: Any, depth: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from likespec.expressions import Node, constant, evaluate, is_text
 from likespec.problems import InputError, Problems, suggest
-from likespec.spec.items import Item, require
+from likespec.spec.items import Item, check_flood, require
 from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Definition, Namespace, names_in
 from likespec.spec.scope import Scope
 
@@ -75,6 +75,7 @@ def build_definitions(names: Namespace, settings: Mapping[str, Any], problems: P
         except InputError as error:
             problems.found += error.problems
             names.broken.add(name)
+            check_flood(problems)
 
 
 def _built(name: str, scope: Scope, setting: Item | None) -> Node:
@@ -133,3 +134,4 @@ def check_unused(names: Namespace, problems: Problems, *, columns_known: bool) -
         elif not all(is_column):
             stray = unknown[is_column.index(False)]
             problems.add(definition.item.place, f"unknown name '{stray}'", suggest(stray, [*names.sorts, *columns]))
+        check_flood(problems)

@@ -11,7 +11,7 @@ from likespec.spec.items import Item, counted, require
 from likespec.spec.scope import Scope
 from likespec.spec.types import Observable
 
-MOST_KERNEL_CELLS = 5000  # places two bandwidths apart that hold events
+MAX_KERNEL_CELLS = 5000  # places two bandwidths apart that hold events
 
 
 def read_histogram(body: Item, observable: Observable, scope: Scope) -> dict[str, Any]:
@@ -56,8 +56,8 @@ def read_kernel_estimate(body: Item, observable: Observable, scope: Scope) -> di
         if item:
             raise item.mistake(f"a bandwidth must be above 0, but it is {bandwidth:.10g}")
         raise body["events"].mistake("these events have no spread to take a bandwidth from", "give 'bandwidth'")
-    if len(np.unique(np.round(events / (2 * bandwidth)))) > MOST_KERNEL_CELLS:
-        message = f"a bandwidth of {bandwidth:.4g} gives more than the limit of {MOST_KERNEL_CELLS} separate peaks"
+    if len(np.unique(np.round(events / (2 * bandwidth)))) > MAX_KERNEL_CELLS:
+        message = f"a bandwidth of {bandwidth:.4g} gives more than the limit of {MAX_KERNEL_CELLS} separate peaks"
         raise (item or body["events"]).mistake(message, "give a larger 'bandwidth'")
     return {"events": events, "weights": weights, "bandwidth": bandwidth}
 

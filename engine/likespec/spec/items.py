@@ -10,9 +10,10 @@ from typing import Any, ParamSpec, Self, TypeVar, cast
 import numpy as np
 
 from likespec.documents import BROKEN, Bindings, LocatedDict, LocatedList, bindings_of, key_place_of, place_of
-from likespec.problems import InputError, Place, Problem, mistake
+from likespec.problems import InputError, Place, Problem, Problems, mistake
 
 LISTS = (list, tuple, np.ndarray)
+MOST_PROBLEMS = 100  # each may cost a search for the nearest name
 T = TypeVar("T")
 P = ParamSpec("P")
 
@@ -130,6 +131,8 @@ class Attempts:
         return self
 
     def __call__(self, step: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        if len(self._found) > MOST_PROBLEMS:
+            return cast(T, None)
         try:
             return step(*args, **kwargs)
         except InputError as error:
@@ -147,6 +150,12 @@ class Attempts:
             return
         if self._failed:
             raise InputError(*self._found) from None
+
+
+def check_flood(problems: Problems) -> None:
+    if len(problems.found) > MOST_PROBLEMS:
+        place = problems.found[-1].place
+        raise mistake(place and Place(place.file), "there may be more mistakes, which were not looked for")
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:

@@ -1,17 +1,19 @@
 """How large a model, and the work of an inference, may be."""
 
+from likespec.source.limits import MAX_PARAMETER_ENTRIES
 from likespec.spec.items import Item
 
 MAX_BINS = 1_000_000  # in all channels together
-MAX_PARAMETER_ENTRIES = 10_000  # each entry of a vector counts, and so do the simulation factors
+MAX_COEFFICIENTS = 100  # of a polynomial shape
+MAX_VARYING_ITEMS = 2000  # different ones in one list; each costs as much as the whole list
 MAX_TOYS = 100_000_000
 MAX_SCAN_POINTS = 100_000
 MAX_GRID_POINTS = 1_000_000  # of all axes together
 
 
-def check_count(item: Item, count: float, limit: int, things: str) -> None:
+def check_count(item: Item, count: float, limit: int, things: str, hint: str | None = None) -> None:
     if count > limit:
-        raise item.mistake(f"this asks for {count:,.12g} {things}, more than the limit of {limit:,}")
+        raise item.mistake(f"this asks for {count:,.12g} {things}, more than the limit of {limit:,}", hint)
 
 
 def check_bins(item: Item, bins: float) -> None:

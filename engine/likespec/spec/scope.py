@@ -12,6 +12,7 @@ from likespec.expressions.graph import CONSTANT, topological
 from likespec.problems import InputError, Place, Problem, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.items import AlreadyReported, Attempts, Item, counted, require
+from likespec.spec.limits import MAX_VARYING_ITEMS, check_count
 from likespec.spec.namespace import OBSERVABLE, PARAMETER, Namespace, names_in
 from likespec.spec.slips import advice_on, find_pi, find_plus_minus
 
@@ -96,6 +97,8 @@ class Scope:
             return constant([node.value for node in nodes])
         if text := next((entry for entry, node in zip(item, nodes, strict=True) if is_text(node)), None):
             raise text.mistake("this is text, but the rest of the list is numbers")
+        varying = len({node for node in nodes if node.symbols})
+        check_count(item, varying, MAX_VARYING_ITEMS, "different items that vary", "use one vector parameter")
         total = constant([0.0 if node.symbols else evaluate(node) for node in nodes])
         masks: dict[Node, Floats] = {}
         for index, node in enumerate(nodes):

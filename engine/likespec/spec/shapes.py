@@ -10,6 +10,7 @@ from likespec.expressions import Node, constant, take
 from likespec.problems import suggest
 from likespec.spec.empirical_shapes import read_histogram, read_kernel_estimate
 from likespec.spec.items import AlreadyReported, Attempts, Item
+from likespec.spec.limits import MAX_COEFFICIENTS, check_count
 from likespec.spec.namespace import Namespace
 from likespec.spec.scope import Scope
 from likespec.spec.types import Observable, Shape
@@ -79,11 +80,13 @@ def _ordinary(body: Item, domain: Domain) -> dict[str, Any]:
 
 def _argument(item: Item, scope: Scope) -> Node | tuple[Node, ...]:
     if item.is_list:
+        check_count(item, len(item.value), MAX_COEFFICIENTS, "coefficients")
         with Attempts() as attempt:
             return tuple([attempt(scope.scalar, entry) for entry in item])
     if item.key not in _LIST_ARGUMENTS:
         return scope.scalar(item)
     vector = scope.expression(item)
+    check_count(item, vector.size or 1, MAX_COEFFICIENTS, "coefficients")
     return (vector,) if vector.size is None else tuple(take(vector, i) for i in range(vector.size))
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from likespec.arrays import Floats
 from likespec.documents import BROKEN
-from likespec.problems import InputError
 from likespec.spec.binning import Axis, read_contents
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
 from likespec.spec.matrices import dimensions, read_matrix
@@ -55,7 +54,7 @@ def _sorted_out(section: Item, scope: Scope, attempt: Attempts) -> dict[str, lis
     written: dict[str, list[_Written]] = {sort: [] for sort in _CODES}
     for name, effect in section.value.items():
         if scope.names.meaning(name) not in _USABLE:
-            attempt.fail(_unusable(section[name], scope))
+            attempt(_refuse_nuisance, section[name], scope)
         if not isinstance(effect, dict):
             written["norm"] += attempt(_percentage, section[name], name) or ()
             continue
@@ -78,23 +77,23 @@ def _sorted_out(section: Item, scope: Scope, attempt: Attempts) -> dict[str, lis
     return written
 
 
-def _unusable(item: Item, scope: Scope) -> InputError:
+def _refuse_nuisance(item: Item, scope: Scope) -> NoReturn:
     name, names = item.key, scope.names
     meaning = names.meanings.get(name)
     if names.is_broken(name) or item.value is BROKEN:
-        return AlreadyReported()
+        raise AlreadyReported
     if not isinstance(meaning, tuple):
         hint = entry_hint(name, {other: p for other, p in names.parameters.items() if p.pull})
-        return item.key_mistake(f"unknown nuisance '{name}'", hint or f"declare it: nuisances: {{{name}: normal}}")
+        raise item.key_mistake(f"unknown nuisance '{name}'", hint or f"declare it: nuisances: {{{name}: normal}}")
     size, pull = meaning
     if size is not None:
         hint = f"name one entry, such as {name}[0], or multiply by the vector in 'scale'"
-        return item.key_mistake(f"'{name}' is a vector, but a systematic follows one nuisance", hint)
+        raise item.key_mistake(f"'{name}' is a vector, but a systematic follows one nuisance", hint)
     if pull is type(None):
         hint = "declare it under 'nuisances', or multiply by it in 'scale'"
-        return item.key_mistake(f"'{name}' has no pull term, so it cannot be a systematic", hint)
+        raise item.key_mistake(f"'{name}' has no pull term, so it cannot be a systematic", hint)
     hint = f"multiply by it with 'scale: {name}', or declare it as 'normal'"
-    return item.key_mistake(f"'{name}' is a positive factor, but a systematic needs a nuisance around 0", hint)
+    raise item.key_mistake(f"'{name}' is a positive factor, but a systematic needs a nuisance around 0", hint)
 
 
 def _percentage(item: Item, nuisance: str) -> list[_Written]:
