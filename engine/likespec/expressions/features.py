@@ -48,6 +48,8 @@ def features(
         if not varying or variable not in node.symbols or not all(own.symbols <= integrand.symbols for own in varying):
             continue
         if operation in _STEPS or operation is fn.absolute:
+            if not node.symbols <= integrand.symbols:  # it moves with an inner integral's variable, which smooths it
+                continue
             difference = arguments[0] - (ZERO if operation is fn.absolute else arguments[1])
             found = solver.zeros(difference)
             if found is None and difference.symbols != {variable} and solver.is_plain(difference):

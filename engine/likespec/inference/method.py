@@ -17,6 +17,7 @@ from likespec.toys.tails import affordable_toys, most_toys
 LEAST_FOR_LIMITS = 100  # effective events
 LEAST_FOR_SIGNIFICANCE = 25
 LEAST_FOR_INTERVALS = 25
+_LEAST_FOR_A_PARAMETER = 25  # events or rows; then a 68% interval covers at least 67%
 _LEAST_IN_A_BIN = 10
 _MOST_DEVIANCE_SHIFT = 0.1  # in standard deviations of χ²
 _AUTO_WORK = 3e7  # in the units of `fit_cost`; about half a minute of one core
@@ -61,10 +62,25 @@ def choose(
 def by_events(study: Study, pairs: list[tuple[Floats, Floats]], least: float) -> Verdict:
     """Whether enough events tell apart each of these pairs of points."""
     events = min((effective_events(study, *pair) for pair in pairs), default=math.inf)
+    if events >= least and (reason := _small_sample(study)):
+        return Verdict(False, reason)
     if events > 1e5:
         return Verdict(True, "the measurement is normally distributed, or very nearly")
     words = f"the measurement rests in effect on {float(f'{events:.2g}'):g} events, and the formulas need {least:g}"
     return Verdict(events >= least, words)
+
+
+def _small_sample(study: Study) -> str | None:
+    """A spread fitted to few values widens the tails, as in Student's t, without any skewness to show it."""
+    size, is_fitted = 0.0, np.zeros(len(study.start), dtype=bool)
+    for term, data in zip(study.likelihood.terms, study.objective.data, strict=True):
+        if (own := term.sample_size(data)) is not None:
+            size += own
+            is_fitted[term.parameters] = True
+    fitted = np.count_nonzero(is_fitted & study.objective.free & ~study.parameters.has_pull_term)
+    if fitted < 2 or size >= _LEAST_FOR_A_PARAMETER * fitted:
+        return None
+    return f"{fitted} parameters rest on {size:.0f} values, and the formulas need {_LEAST_FOR_A_PARAMETER} for each"
 
 
 def effective_events(study: Study, first: Floats, second: Floats) -> float:

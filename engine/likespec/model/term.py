@@ -121,6 +121,10 @@ class Term(ABC):
         """The places where a barrier of this strength is what holds an expectation above zero."""
         return []
 
+    def sample_size(self, data: Data) -> float | None:
+        """How many events or rows there are, if a fit may estimate their spread from themselves."""
+        return None
+
     def thinned(self, data: Data) -> Data | None:
         """Much smaller data with nearly the same minimum, if these are large."""
         return None

@@ -59,6 +59,9 @@ class FittedSigma(LeastSquares):
         scatter = variance if self.covariance is None else self.covariance + np.diag(variance)
         return {**super().asimov(point), "scatter": scatter[None]}
 
+    def sample_size(self, data: Data) -> float:
+        return self.size
+
     def constant(self, data: Data) -> Floats:
         return np.array([0.5 * self.size * np.log(2 * np.pi)])
 

@@ -49,7 +49,9 @@ def _log_ratio(side: Floats, nominal: Floats) -> Floats:
     return np.log(np.divide(side, nominal, out=np.ones(side.shape), where=(side > 0) & (nominal > 0)))
 
 
-def morphed_templates(components: Sequence[Component], nominals: Sequence[Floats], columns: Columns, rounding: float) -> Field:
+def morphed_templates(
+    components: Sequence[Component], nominals: Sequence[Floats], columns: Columns, rounding: float
+) -> Field:
     """`rounding` rounds off the floors, over this share of each bin's largest shift."""
     lengths = [len(nominal) for nominal in nominals]
     morph = Morph(np.concatenate(list(map(_start, components, nominals))), len(columns))

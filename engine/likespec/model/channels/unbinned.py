@@ -225,6 +225,9 @@ class Events(Term):
         lowest = int(np.argmin(share))
         return [f"channel '{self.channel.name}' at {self._words_for(self._guards, lowest)}"] * int(share[lowest] < 1e-6)
 
+    def sample_size(self, data: Data) -> float:
+        return float(self._count(data)[0])
+
     def thinned(self, data: Data) -> Data | None:
         size = data[self.channel.observables[0].name].shape[1]
         if size < _THINNING_STARTS or BARRIER in data:
