@@ -122,3 +122,24 @@ def test_masked_entries_are_not_used_in_silence(build):
 def test_a_path_as_a_shell_or_windows_has_it(build, path, hint):
     with pytest.raises(likespec.InputError, match=f"does not exist.*{hint}"):
         build({"tables": {"t": {"file": path}}})
+
+
+def test_a_number_from_a_loop_may_be_a_name(build):
+    spec = build("""
+parameters: {mu: 1}
+nuisances:
+  lumi_$(year): {for: {year: [2016]}, normal: {}, group: [lumi, $(year)]}
+channels:
+  $(year): {for: {year: [2016, 2017]}, kind: counting, data: 3, signal: {s: {yield: mu}}}
+inferences:
+  only_$(year): {for: {year: [2017]}, kind: describe, channels: [$(year)], channel: $(year)}
+""")
+    assert spec.parameters["lumi_2016"].groups == ("lumi", "2016")
+    assert spec.inferences["only_2017"].options == {"channels": ["2017"], "channel": "2017"}
+
+
+@pytest.mark.parametrize("header", ["", "mass\n"])
+def test_a_sweep_over_a_single_column_needs_no_column_name(build_points, tmp_path, header):
+    (tmp_path / "masses.txt").write_text(f"{header}500\n600\n")
+    points = build_points("sweep: {mass: {file: masses.txt}}\ndefine: {half: mass / 2}")
+    assert [spec.definitions["half"].value for spec in points] == [250, 300]

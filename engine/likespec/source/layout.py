@@ -16,5 +16,6 @@ SPEC_LAYOUT: Layout = {
 }
 
 LOOP_KEYS = ("for", "where")
+NAME_KEYS = frozenset({"poi", "pois", "channel", "channels", "between", "derived", "group"})  # a name, or a list
 FLAG_KEYS = frozenset({"fixed", "blind", "extended", "log"})
 TEXT_KEYS = frozenset({"title", "description", "label", "unit", "group", "file", "name", "tree", "patchset", "patch"})

@@ -10,7 +10,7 @@ from likespec.data.table import Table
 from likespec.documents import BROKEN, Bindings, LocatedDict, LocatedList, key_place_of, place_of
 from likespec.problems import InputError, Place, Problem, mistake
 from likespec.source import rows
-from likespec.source.layout import FLAG_KEYS, LOOP_KEYS, TEXT_KEYS, Layout
+from likespec.source.layout import FLAG_KEYS, LOOP_KEYS, NAME_KEYS, TEXT_KEYS, Layout
 from likespec.source.limits import MAX_LOOP_ROWS, MAX_LOOP_VALUES, MAX_PARAMETER_ENTRIES
 from likespec.source.mentions import Mentions
 from likespec.source.placeholders import fill_flag, fill_text, fill_value
@@ -119,13 +119,13 @@ class _Expansion:
             return self._list(written, scope)
         return self._section(written, layout, scope) if named else self._mapping(written, layout, scope)
 
-    def _list(self, written: LocatedList, scope: _Scope) -> LocatedList:
+    def _list(self, written: LocatedList, scope: _Scope, *, of_names: bool = False) -> LocatedList:
         items = LocatedList(self._noted(written.place, scope), self._visible(scope))
         if set(map(type, written)) <= {int, float}:
             items.extend(written)
             items.spots = written.spots
             return items
-        items.extend(self._value(written, index, None, scope) for index in range(len(written)))
+        items.extend(self._value(written, index, None, scope, is_name=of_names) for index in range(len(written)))
         items.spots = [spot if isinstance(spot, tuple) else self._noted(spot, scope) for spot in written.spots]
         return items
 
@@ -152,15 +152,19 @@ class _Expansion:
         else:
             yield scope
 
-    def _value(self, written: Any, key: str | int, layout: Layout | None, scope: _Scope) -> Any:
-        value = written[key]
+    def _value(
+        self, written: Any, key: str | int, layout: Layout | None, scope: _Scope, *, is_name: bool = False
+    ) -> Any:
+        value, is_name = written[key], is_name or key in NAME_KEYS
+        if is_name and isinstance(value, LocatedList):
+            return self._list(value, scope, of_names=True)
         if isinstance(value, LocatedDict | LocatedList):
             return self.part(value, layout, scope, named=False)
         if not (isinstance(value, str) and "$(" in value):
             return value
         place = self._noted(place_of(written, key, written.place), scope)
         try:
-            fill = fill_text if key in TEXT_KEYS else fill_flag if key in FLAG_KEYS else fill_value
+            fill = fill_text if is_name or key in TEXT_KEYS else fill_flag if key in FLAG_KEYS else fill_value
             return fill(value, self._visible(scope), place)
         except InputError as error:
             self._report(written, key, error, place)

@@ -128,7 +128,8 @@ def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Content
 
 
 def _without_edges(item: Item) -> InputError:
-    hint = "give the channel 'observable' and 'bins', or name a column of bin contents with 'counts'"
+    other = "a histogram with 'name'" if is_root(item) else "a column of bin contents with 'counts'"
+    hint = f"give the channel 'observable' and 'bins', or name {other}"
     return item.mistake("these are events, but there are no bin edges to sort them into", hint)
 
 

@@ -68,7 +68,7 @@ def _listed_weights(body: Item, size: int, scope: Scope) -> Floats:
         raise item.key_mistake("'weights' is for events that are listed", "give the source a 'weight'")
     weights = np.atleast_1d(scope.constants(item, "a weight"))
     if len(weights) != size:
-        raise item.mistake(f"there are {counted(len(weights), 'weight')} for {counted(size, 'event')}")
+        raise item.mistake(f"this gives {counted(len(weights), 'weight')} for {counted(size, 'event')}")
     return weights
 
 
