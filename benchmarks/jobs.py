@@ -106,7 +106,7 @@ JOBS = [
     _toys(ONE_LEPTON, toys=500, sample=6, ratio=10),
     _toys("2-bin_1-channel.json", toys=2000, sample=2000, ratio=2),
     _template("load", ONE_LEPTON, ("pyhf",), None, ratio=1),
-    Job("load datacard htt_multiple_regions", "load", files=_DATACARD, seconds=1),
+    Job("load datacard htt_multiple_regions", "load", files=_DATACARD, options={"mass": 125}, seconds=1),
     Job(
         "sweep 1Lbb, 125 points",
         "sweep",

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
-from small_specs import one_channel, search
 
 import likespec
+from small_specs import one_channel, search
 
 ASYMPTOTIC = {"method": "asymptotic"}
 POSITIVE = {"value": 1, "min": 0}
@@ -87,14 +87,16 @@ def test_a_sideband_fit_gives_the_yield_of_the_whole_range():
 
 
 def test_scalars_follow_yaml_1_2(tmp_path):
-    text = "likespec: 1\ntitle: 1:30\nparameters: {on: 1.0e3}\nchannels:\n  NO: {kind: counting, data: 010, signal: {yes: {yield: 1e-3 * on}}}\n"
+    text = "likespec: 1\ntitle: 1:30\nparameters: {on: 1.0e3}\n"
+    text += "channels:\n  NO: {kind: counting, data: 010, signal: {yes: {yield: 1e-3 * on}}}\n"
     analysis = load_text(tmp_path, text)
     assert (analysis.spec.title, list(analysis.spec.channels)) == ("1:30", ["NO"])
     assert analysis.fit().parameters["on"].value == pytest.approx(10_000)
 
 
 def test_a_repeated_name_is_an_error(tmp_path):
-    text = "likespec: 1\nnuisances: {a: normal}\nchannels:\n  c:\n    kind: counting\n    data: 20\n    background:\n      b: {yield: 20, systematics: {a: 10%, a: 50%}}\n"
+    text = "likespec: 1\nnuisances: {a: normal}\nchannels:\n  c:\n    kind: counting\n    data: 20\n"
+    text += "    background:\n      b: {yield: 20, systematics: {a: 10%, a: 50%}}\n"
     with pytest.raises(likespec.InputError, match=r"spec.yaml:8:44: .*'a'"):
         load_text(tmp_path, text)
 

@@ -35,9 +35,9 @@ def _band(result: Any) -> Answer:
     return {"observed": result.observed, "expected": list(result.expected)}
 
 
-def load(model: str) -> Attempts:
+def load(model: str, **options: Any) -> Attempts:
     def call() -> Answer:
-        likespec.load(model)
+        likespec.load({"likespec": 1, "include": [{"file": model, **options}]})
         return {}
 
     yield Attempt("", call)

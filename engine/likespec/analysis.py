@@ -117,7 +117,7 @@ class Analysis:
         """The spec's inferences, or some of them. One that fails gives a Failure, and the others still run."""
         chosen = chosen_inferences(self.spec.inferences, only)
         origin = provenance(self.spec, self._inputs, self._values)  # first, as files may change during a long run
-        return Results(self.spec.title, self.answers(chosen), origin)
+        return Results(self.spec, self.answers(chosen), origin)
 
     def infer(self, kind: str, **options: Any) -> Any:
         call = {"kind": kind, **{name: value for name, value in options.items() if value is not None}}

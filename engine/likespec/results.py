@@ -7,7 +7,7 @@ from typing import Any
 
 from likespec.inference.result import Result
 from likespec.outputs import check_output, write_text
-from likespec.report.figure_files import Figures, joined, origin_of
+from likespec.report.figure_files import Figures, joined
 from likespec.report.plain import plain
 from likespec.report.spreadsheet import results_csv
 from likespec.report.terminal import results_text
@@ -17,11 +17,10 @@ FORMAT_VERSION = 1
 
 
 class Results(Mapping[str, Result]):
-    def __init__(self, title: str | None, results: Mapping[str, Result], provenance: Mapping[str, Any]) -> None:
-        self.title = title
+    def __init__(self, spec: Spec, results: Mapping[str, Result], provenance: Mapping[str, Any]) -> None:
+        self.spec, self.title = spec, spec.title
         self.provenance = provenance
         self._results = dict(results)
-        self.spec: Spec | None = next((own.spec for own in map(origin_of, results.values()) if own), None)
 
     def __getitem__(self, name: str) -> Any:
         return self._results[name]
@@ -63,17 +62,16 @@ class Results(Mapping[str, Result]):
 
         return page_html(
             title=self.title,
-            description=self.spec.description if self.spec else None,
+            description=self.spec.description,
             results=self,
             figures=figures_by_result(self, self.spec),
-            model=explain(Analysis(self.spec)).sections if self.spec else [],
+            model=explain(Analysis(self.spec)).sections,
             provenance=self.provenance,
         )
 
     def report(self, path: str | Path) -> None:
-        inputs = self.spec.inputs if self.spec else ()
-        check_output(Path(path), inputs)
-        write_text(Path(path), self.to_html(), inputs)
+        check_output(Path(path), self.spec.inputs)
+        write_text(Path(path), self.to_html(), self.spec.inputs)
 
     def _repr_html_(self) -> str:
         from likespec.report.page import results_html

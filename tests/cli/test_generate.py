@@ -53,7 +53,8 @@ channels:
     data: [[1, 0.5], [2, 0.1]]
     signal: {s: {yield: 30 * mu, shape: {product: {x: {exponential: {slope: slope}}, y: uniform}}}}
   rare: {kind: unbinned, observable: x, data: [], signal: {s: {yield: 1e-9 * mu, shape: uniform}}}
-  more_$(i): {for: {i: [1, 2, 3]}, kind: unbinned, observable: x, data: [3], signal: {s: {yield: 9 * mu, shape: uniform}}}
+  more_$(i):
+    {for: {i: [1, 2, 3]}, kind: unbinned, observable: x, data: [3], signal: {s: {yield: 9 * mu, shape: uniform}}}
 inferences: {best: {kind: fit}}
 """
 

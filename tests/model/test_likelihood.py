@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from finite_differences import assert_derivatives
 from scipy import stats
 
 import likespec
+from finite_differences import assert_derivatives
 from likespec.model.term import Order
 
 RNG = np.random.default_rng(5)

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import worker_tasks as tasks
 import likespec
+import worker_tasks as tasks
 from likespec import InputError
 from likespec.workers import cluster
 from likespec.workers.pool import Workers

@@ -13,21 +13,25 @@ from scipy.special import xlogy
 
 from likespec.arrays import Floats, Indices
 from likespec.minimize.factor import Factor, natural_scale
-from likespec.minimize.newton import line_search, plan_with
+from likespec.minimize.newton import descend, line_search, plan_with
 from likespec.minimize.objective import Minimum, Objective
 from likespec.minimize.search import minimize
+from likespec.minimize.second_solutions import are_other_solutions, second_solutions
 from likespec.model.derived import Derived
 from likespec.model.landscape import Landscape, Peak, Spectrum
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 
+_SAME_DEPTH = 1e-4
 _MOST_ROUNDS = 4
 _MOST_PROBED = 14
 _MOST_FITTED = 6
 _TRUSTED_GAIN = 0.5
 _BENT = 0.6
 _CONVEX = 0.6
+_SMALL_MODEL = 50
+_RANDOM_STARTS = 6
 _MOST_SCOUTING_STEPS = 5
 _BESIDE = 0.1  # squared standard deviations
 _CLEAR_PEAK = 7.0  # standard deviations, above which a fluctuation cannot fit better
@@ -48,20 +52,22 @@ def all_minima(objective: Objective, start: Floats, first: Minimum | None) -> li
             with suppress(InferenceError):
                 if len(held):
                     point = minimize(objective.holding(held), point, point).point
-                elif base and _leads_back(base, point):
-                    continue
+                elif base:
+                    if (elsewhere := _scouted(base, point)) is None:
+                        continue
+                    point = elsewhere
                 found = minimize(objective, point, point)
-                if not _is_spike(landscape, found) and all(_differ(found, known) for known in minima):
+                if not _is_spike(landscape, found) and all(_differ(landscape, found, known) for known in minima):
                     minima.append(found)
-        minima.sort(key=lambda minimum: minimum.value)
+        minima.sort(key=lambda minimum: minimum.value - _SAME_DEPTH * (minimum is base))
         if not minima or minima[0] is base:
             break
         base = minima[0]
     return minima
 
 
-def _leads_back(base: Minimum, point: Floats) -> bool:
-    """Whether a few cheap steps from a point end beside a known minimum, which spares converging on it again."""
+def _scouted(base: Minimum, point: Floats) -> Floats | None:
+    """Where a short descent from a point ends. None if it leads back to the known minimum, or sticks above it."""
     objective = base.objective
     local = objective.at(point, Order.POSITIVE)
     for _ in range(_MOST_SCOUTING_STEPS):
@@ -71,22 +77,25 @@ def _leads_back(base: Minimum, point: Floats) -> bool:
             break
         offset = np.where(objective.free, local.point + plan.step - base.point, 0)
         if offset @ base.hessian @ offset < _BESIDE:
-            return True
+            return None
         following = line_search(objective, local, plan.step, Order.POSITIVE)[0]
         if following is None:
             break
         local = following
-    return False
+    local, converged, _ = descend(objective, objective.at(local.point), gives_up_at_edges=True, most_steps=30)
+    return local.point if converged or local.value < base.value + 1 else None
 
 
-def _differ(a: Minimum, b: Minimum) -> bool:
-    return abs(a.value - b.value) > 1e-4 + 1e-13 * abs(a.value)
+def _differ(landscape: Landscape, a: Minimum, b: Minimum) -> bool:
+    return abs(a.value - b.value) > _SAME_DEPTH + 1e-13 * abs(a.value) or are_other_solutions(a, b, landscape.in_powers)
 
 
 def _promising_starts(
     landscape: Landscape, objective: Objective, base: Minimum | None, start: Floats
 ) -> Iterator[tuple[Floats, Indices]]:
     """Points to fit from, each with the parameters to hold until the others have settled."""
+    if base and len(landscape.in_powers):
+        yield from second_solutions(base, landscape.in_powers)
     if not landscape.peaks and not landscape.interpolated.any():
         return
     factor = None
@@ -139,7 +148,18 @@ def _mirrored_starts(landscape: Landscape, base: Minimum, factor: Factor) -> lis
     even = suspects[((linearity < 0.5)[: len(suspects)]) & (size > 0.3)]
     if len(even) > 2:
         starts.append(objective.within_bounds(np.where(np.isin(np.arange(len(point)), even), -point, point)))
+    # The probes do not see what a parameter on a bound would do if it were let go.
+    if (starts or (base.at_bound.any() and (bend > _BENT).any())) and np.count_nonzero(objective.free) <= _SMALL_MODEL:
+        starts += _random_starts(landscape, base)
     return starts
+
+
+def _random_starts(landscape: Landscape, base: Minimum) -> list[Floats]:
+    """For a model that is rugged, and small enough to afford them."""
+    objective = base.objective
+    point = np.where(base.at_bound, objective.likelihood.parameters.start, base.point)
+    draws = np.random.default_rng(0).standard_normal((_RANDOM_STARTS, len(point)))
+    return list(objective.within_bounds(np.where(landscape.interpolated & objective.free, draws, point)))
 
 
 def _peak_starts(
@@ -182,7 +202,7 @@ def _bumps(spectrum: Spectrum) -> list[tuple[float, float, float]]:
     counts, expected = (np.concatenate([[0], np.cumsum(own)]) for own in spectrum[1:])
     counts, expected = counts[last] - counts[first], np.maximum(expected[last] - expected[first], 1e-9)
     deviance = np.where(counts > expected, 2 * (xlogy(counts, counts / expected) - counts + expected), 0)
-    found = []
+    found: list[tuple[float, float, float]] = []
     while len(found) < _MOST_FITTED - 2 and deviance.max() > 1:
         top = int(deviance.argmax())
         low, high = edges[first[top]], edges[last[top]]

@@ -56,7 +56,6 @@ def execute(options: argparse.Namespace) -> int:
         if target != "-":
             check_output(Path(target), inputs)
     results = analysis.run(options.only)
-    results.spec = analysis.spec
     for target, text_of in outputs:
         if target == "-":
             sys.stdout.write(text_of(results))
@@ -69,9 +68,9 @@ def execute(options: argparse.Namespace) -> int:
             print(printable(f"likespec: {note}"), file=sys.stderr)
     if all(target != "-" for target, _ in outputs):
         print(results if len(results) else f"{options.spec} is valid, but asks for no inference")
-    for name, result in results.items():
-        if result.status != "ok":
-            print(printable(f"likespec: '{name}' failed: {result.reason}"), file=sys.stderr)
+    for name in results:
+        if results[name].status != "ok":
+            print(printable(f"likespec: '{name}' failed: {results[name].reason}"), file=sys.stderr)
     if lock and not lock_holds(lock, results):
         return 1
     return 0 if results.status == "ok" else 1

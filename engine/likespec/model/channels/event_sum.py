@@ -92,7 +92,7 @@ class EventSum:
         totals = np.zeros((len(scalars), 1 + slopes + len(self._splits) + pairs))
         for rows, values, chunks in self._blocks(scalars, data):
             if chunks:
-                parts = sum(np.array(self._sums(data, rows, events, values, order, floor)) for events in chunks)
+                parts = np.add.reduce([self._sums(data, rows, events, values, order, floor) for events in chunks])
                 totals[rows, : len(parts)] = parts.T
         products = np.zeros((len(scalars), slopes, slopes))
         products[:, *self._lower_triangle] = totals[:, 1 + slopes : 1 + slopes + pairs]
