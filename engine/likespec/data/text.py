@@ -42,7 +42,9 @@ def _missing_file_hint(path: Path) -> str | None:
 
 def unreadable(path: Path, error: Exception, kind: str = "the file") -> InputError:
     reason = (getattr(error, "strerror", None) or str(error)).strip().split("\n")[0] or type(error).__name__
-    return mistake(None, f"cannot read {kind} '{path}': {reason}")
+    is_content = kind != "the file" and not getattr(error, "errno", None)
+    hint = "check that the file is whole, and in the format that its suffix says" if is_content else None
+    return mistake(None, f"cannot read {kind} '{path}': {reason.rstrip(',.')}", hint)
 
 
 def is_compressed(path: Path) -> bool:

@@ -226,8 +226,10 @@ class _SpecFile:
 def _check_is_spec(written: Any, place: Place) -> None:
     """For a file of another sort, or of a later format, complaints about its keys would only mislead."""
     if isinstance(written, str):
-        hint = "a spec begins with 'likespec: 1', and names its data files as in data: {file: events.csv}"
+        hint = "a spec begins with 'likespec: 1' and names its data files, and a datacard does not end in .yaml"
         raise mistake(place, "this is neither a spec nor a model in a known format", hint)
+    if isinstance(written, dict) and "likespec" not in written and written.keys() & {"observations", "distributions"}:
+        raise mistake(place, "this looks like a pyhf or HS3 model, not a spec", "save it as JSON, ending in .json")
     version = written.get("likespec") if isinstance(written, dict) else None
     if isinstance(version, int | float) and version > 1:
         message = f"the spec is in version {version} of the format, but this likespec reads version 1"
