@@ -39,7 +39,7 @@ def test_a_definition():
 
 
 def test_a_lower_point_restarts_the_fit():
-    scan = measured({"a": -1}, ("a**2", 4, 0.1), ("a", 2, 2)).scan(poi="a", values=[-2, 2])
+    scan = measured({"a": -1}, ("2 * abs(a)", 4, 0.1), ("a", 2, 2)).scan(poi="a", values=[-2, 2])
     assert (scan.value, scan.delta) == (pytest.approx(2), pytest.approx([4, 0], abs=1e-8))
     assert any("restarted" in note for note in scan.notes)
 

@@ -36,11 +36,15 @@ def _closed_form(term: Node, x: Node, low: Node, high: Node) -> Node | None:
         return area
     if is_open(low, high):
         return None
-    if (degree := _degree(term, x)) <= _HIGHEST_DEGREE:
+    if (degree := polynomial_degree(term, x)) <= _HIGHEST_DEGREE:
         return polynomial_area(lambda place: at(term, place), int(degree), low, high)
-    if term.operation is fn.exp and _degree(exponent := term.arguments[0], x) == 1:
+    if term.operation is fn.exp and polynomial_degree(exponent := term.arguments[0], x) == 1:
         return exponential_area(Differentiator()(exponent, x), ZERO, high - low, offset=at(exponent, low))
-    if term.operation is POWER and x not in term.arguments[1].symbols and _degree(base := term.arguments[0], x) == 1:
+    if (
+        term.operation is POWER
+        and x not in term.arguments[1].symbols
+        and polynomial_degree(base := term.arguments[0], x) == 1
+    ):
         ends = [at(base, edge) for edge in (low, high)]
         if not base.symbols - {x} and not any(end.symbols or (evaluate(end) <= 0).any() for end in ends):
             return exponential_area(term.arguments[1] + 1, *map(fn.log, ends)) / Differentiator()(base, x)
@@ -57,7 +61,7 @@ def _bell_area(exponent: Node, x: Node, low: Node, high: Node) -> Node | None:
     if square.operation is not MULTIPLY or square.arguments[0] is not square.arguments[1]:
         return None
     line = square.arguments[0]
-    if _degree(line, x) != 1 or not (slope := Differentiator()(line, x)).is_number or slope is ZERO:
+    if polynomial_degree(line, x) != 1 or not (slope := Differentiator()(line, x)).is_number or slope is ZERO:
         return None
     if not is_never_negative(-coefficient):
         return None
@@ -67,8 +71,8 @@ def _bell_area(exponent: Node, x: Node, low: Node, high: Node) -> Node | None:
     return fn.exp(offset) * math.sqrt(2 * math.pi) / (scale * fn.absolute(slope)) * share
 
 
-def _degree(node: Node, x: Node) -> float:
-    """As a polynomial in x; infinite if it is none."""
+def polynomial_degree(node: Node, x: Node, with_roots: bool = False) -> float:
+    """Infinite if it is no polynomial in x. `with_roots` counts any positive power or root of one as its square."""
     degrees: dict[Node, float] = {}
     for part in topological([node], lambda part: part.arguments if x in part.symbols else ()):
         own = [degrees.get(argument, 0) for argument in part.arguments]
@@ -78,9 +82,15 @@ def _degree(node: Node, x: Node) -> float:
             degrees[part] = max(own)
         elif part.operation is MULTIPLY or (part.operation is DIVIDE and not own[1]):
             degrees[part] = sum(own)
+        elif with_roots and (part.operation is fn.sqrt or _is_positive_power(part)):
+            degrees[part] = 2 * own[0]
         else:
             degrees[part] = math.inf
     return degrees[node]
+
+
+def _is_positive_power(node: Node) -> bool:
+    return node.operation is POWER and node.arguments[1].is_number and node.arguments[1].value > 0
 
 
 def is_never_negative(node: Node, known: Iterable[Node] = ()) -> bool:

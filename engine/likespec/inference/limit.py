@@ -14,6 +14,7 @@ from likespec.inference.study import Study
 from likespec.inference.toy_exclusion import FITS_FOR_A_LIMIT, Curve, curve_of, toy_limits
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
 from likespec.inference.toy_tests import formulas_as_a_last_resort
+from likespec.minimize.other_minima import all_minima
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError
 
@@ -64,6 +65,7 @@ def run(
     observed = test.limit(1 - cl)
     if math.isinf(test.observed.upper):  # then no method finds what the formulas do not
         test.check(observed, expected)
+    _check_beyond(study, test, observed, 1 - cl)
     answer = LimitResult(
         poi=study.poi_name, cl=cl, criterion=criterion, method="asymptotic", observed=observed, expected=expected
     )
@@ -79,6 +81,20 @@ def run(
     test.check(answer.observed, answer.expected)
     limits = {name: _derived_limit(study, name, answer.observed, answer.expected) for name in derived}
     return replace(answer, derived=limits or None)
+
+
+def _check_beyond(study: Study, test: Exclusion, limit: float, alpha: float) -> None:
+    """A limit says that all larger values are excluded, which another minimum may belie."""
+    if not any(study.setting.warnings.values()):
+        return
+    best = test.observed.best
+    for minimum in all_minima(best.objective, study.start, best):
+        value = float(minimum.point[study.poi])
+        if value > limit and test.cls(value) > alpha:
+            raise InferenceError(
+                f"values just above '{study.poi_name}' = {limit:.4g} are excluded, but another minimum at {value:.4g} "
+                "is not; ask for an interval, which gives every piece, or bound the parameter"
+            )
 
 
 def _from_toys(study: Study, test: Exclusion, guess: LimitResult, plan: Plan) -> LimitResult:

@@ -83,7 +83,7 @@ def _among(hessian: Floats, free: Indices) -> Floats:
 def _plan(hessian: Floats, gradient: Floats, below: Floats, above: Floats, damping: float) -> tuple[Floats, Floats]:
     """Steps between `below` and `above`, and the falls that they promise; NaN where the Hessian is not positive."""
     idle = (np.einsum("tii->ti", hessian) == 0) & (gradient == 0)
-    moving = ~(idle | ((below >= 0) & (gradient >= 0)) | ((above <= 0) & (gradient <= 0)))
+    moving = ~(idle | ((below >= 0) & (gradient > 0)) | ((above <= 0) & (gradient < 0)))
     gradient = np.where(moving, gradient, 0)
     step = -_solve(hessian, gradient, moving, damping)
     fall = -0.5 * dot(gradient, step)

@@ -68,9 +68,9 @@ class Objective:
         return self.free & ~self.pressed(local) if self.is_bounded else self.free
 
     def pressed(self, local: Local) -> Mask:
-        """The free parameters that a bound keeps from going downhill."""
+        """The free parameters that a bound keeps from going downhill. Without a slope, one may be on a ridge."""
         point, gradient = local.point, local.gradient
-        return self.free & (((point <= self.lower) & (gradient >= 0)) | ((point >= self.upper) & (gradient <= 0)))
+        return self.free & (((point <= self.lower) & (gradient > 0)) | ((point >= self.upper) & (gradient < 0)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The features of a model that give its likelihood more than one minimum: floating peaks and bent variations."""
+"""What gives a likelihood more than one minimum: floating peaks, bent variations, powers."""
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -8,10 +8,12 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node, constant, symbol
+from likespec.expressions.antiderivatives import polynomial_degree
 from likespec.expressions.features import features
 from likespec.model.channels.binned import PoissonBins
 from likespec.model.channels.event_group import EventGroup
 from likespec.model.channels.event_sum import WEIGHTS
+from likespec.model.channels.rows import RowTerm
 from likespec.model.channels.unbinned import Events
 from likespec.model.derived import Derived
 from likespec.model.likelihood import Dataset, Likelihood
@@ -49,6 +51,17 @@ class Landscape:
         variations = [own for c in components for own in (c.norms, c.shifts, c.response_shifts) if own]
         names = set().union(*(own.nuisances for own in variations))
         return np.array([name in names for name in self._table.names], dtype=bool)
+
+    @cached_property
+    def in_powers(self) -> Indices:
+        """The parameters without pull terms in whose powers or roots an expectation is a sum, and not just linear."""
+        components = [component for _, channel in self._channels.values() for component in channel.components]
+        nodes = {node for c in components for node in (c.scale, c.events, c.template) if node is not None}
+        nodes |= {term.formula for term in self._terms if isinstance(term, RowTerm)}
+        table = self._table
+        names = {name for name, is_pulled in zip(table.names, table.has_pull_term, strict=True) if not is_pulled}
+        pairs = ((node, free) for node in nodes for free in node.symbols if free.name in names and free.size is None)
+        return np.array(sorted({table.index[free.name] for node, free in pairs if _has_powers(node, free)}), dtype=int)
 
     @cached_property
     def peaks(self) -> list[Peak]:
@@ -111,6 +124,10 @@ class Landscape:
     def movers(self, function: Derived, free: Mask) -> Indices:
         """The free parameters without pull terms that move a peak's place or width."""
         return function.parameters[free[function.parameters] & ~self._table.has_pull_term[function.parameters]]
+
+
+def _has_powers(node: Node, x: Node) -> bool:
+    return 1 < polynomial_degree(node, x, with_roots=True) < np.inf
 
 
 def _peaks_in(value: Any, channel: BinnedChannel | UnbinnedChannel) -> Iterator[tuple[str, Node, Node]]:

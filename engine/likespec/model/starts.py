@@ -8,6 +8,7 @@ from likespec.arrays import Floats, Mask
 from likespec.model.likelihood import Dataset, Likelihood
 
 _MOST_SINGLE_MOVES = 40
+_SIZES = (1.0, 1e3, 1e-3, 1e6, 1e-6, 1e9, 1e-9)
 _STEPS = (
     0.1,
     1.0,
@@ -29,7 +30,9 @@ def valid_start(
     for candidate in candidate_starts(start, free, likelihood.parameters.has_pull_term):
         point = np.where(free, np.clip(candidate, lower, upper), start)
         if np.isfinite(likelihood.value(point, data)):
-            return point
+            # A start of 0 says nothing of the units.
+            sized = [np.where(free & (start == 0), np.clip(point * size, lower, upper), point) for size in _SIZES]
+            return min(sized, key=lambda own: likelihood.value(own, data)) if point[start == 0].any() else point
     return None
 
 
