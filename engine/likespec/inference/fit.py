@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import ClassVar
 
 import numpy as np
 
-from likespec.inference.result import Estimate, NamedMatrix, Result, Table, facts, result
+from likespec.inference.result import Deferred, Estimate, NamedMatrix, Result, Table, facts, result
 from likespec.inference.study import Study
 from likespec.minimize.covariance import Covariance
 from likespec.minimize.objective import Minimum
@@ -98,7 +98,7 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
         nll=nll if math.isfinite(nll) else None,
         deviance=max(2 * best.value, 0.0) if likelihood.has_deviance else None,
         correlation=_correlation(study, covariance),
-        yields=_yields(study, best, covariance),
+        yields=Deferred(partial(_yields, study, best, covariance)),
         derived=(derived and {name: derived_estimate(study, name, best, covariance) for name in derived}) or None,
     )
 

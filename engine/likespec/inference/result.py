@@ -1,8 +1,11 @@
 """What every inference returns. A result's fields are its JSON keys, and its tables are what a person is shown."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, dataclass_transform
+
+import numpy as np
 
 from likespec.arrays import Floats
 from likespec.spec.types import Spec
@@ -92,6 +95,33 @@ class Failure(Result):
 
     def tables(self) -> list[Table]:
         return []
+
+
+class Deferred(Mapping[str, Any]):
+    """A mapping that is worked out when it is first read, and pickles as a plain one."""
+
+    def __init__(self, make: Callable[[], Mapping[str, Any]]) -> None:
+        self._make = make
+
+    @cached_property
+    def _items(self) -> Mapping[str, Any]:
+        with np.errstate(all="ignore"):
+            return self._make()
+
+    def __getitem__(self, name: str) -> Any:
+        return self._items[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 class NamedMatrix(Mapping[str, Mapping[str, float]]):

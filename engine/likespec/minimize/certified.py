@@ -1,5 +1,7 @@
 """The minimum that is reported: its parameters are measured, and MIGRAD agrees that it is one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from likespec.minimize.covariance import Covariance, covariance_at, factorised
@@ -29,12 +31,21 @@ def certified(minimum: Minimum) -> tuple[Minimum, Covariance]:
             minimum = minimize(minimum.objective, lower, lower)
         elif is_valid:
             _refuse_asymptote(minimum, factor)
-            return minimum, covariance_at(minimum, factor)
+            covariance = covariance_at(minimum, factor)
+            return minimum if is_squares else _polished(minimum, factor), covariance
         elif (on_floor := minimum_on_floors(minimum.objective, minimum.point)) is not None:
             minimum = on_floor
         else:
             break
     raise InferenceError("Minuit does not confirm the minimum that was found: check the model and the starting values")
+
+
+def _polished(minimum: Minimum, factor: Factor) -> Minimum:
+    """After one more Newton step, which is too short to change anything but the last digits of the values."""
+    step = -factor.solve(minimum.gradient)
+    if not -1e-7 < step[minimum.interior] @ minimum.gradient[minimum.interior] <= 0:
+        return minimum
+    return replace(minimum, point=minimum.objective.within_bounds(minimum.point + step))
 
 
 def _refuse_asymptote(minimum: Minimum, factor: Factor) -> None:

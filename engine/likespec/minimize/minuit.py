@@ -14,7 +14,7 @@ from likespec.minimize.objective import Local, Objective
 from likespec.model.term import Order
 
 _INVALID_RISE = 1e6  # MIGRAD backs away from a large value, but loses its way after an infinite one
-_RESOLUTION = 1e-6  # standard deviations, over which −ln L changes by 5e-13
+_RESOLUTION = 3e-5  # standard deviations, over which −ln L changes by 5e-10
 
 
 class _View:

@@ -14,6 +14,7 @@ from likespec.model.term import Order
 # Tolerances on the predicted fall of −ln L. A fall of 1e-12 is a step of about 1e-6 standard deviations.
 _CONVERGED = 1e-12
 _CONVERGING = 1e-7  # enough once convergence is seen to be quadratic, since the last step is still taken
+_NEARLY_QUADRATIC = 1e-4  # enough if the falls shrink a thousandfold
 _ROUNDING = 1e-5  # enough if rounding hides any further fall
 _NEARLY_FLAT = 1e-6  # damping that only lifts flat directions
 _NEAR = 5.0
@@ -92,7 +93,7 @@ def _landed(objective: Objective, local: Local, step: Floats) -> Local | None:
 
 def _enough(last_fall: float) -> float:
     """The faster the falls shrink, the less the Hessian can change over the last step, which is not evaluated."""
-    return max(_CONVERGED, min(_CONVERGING, 1e-2 * last_fall), min(_ROUNDING, 3e-4 * last_fall))
+    return max(_CONVERGED, min(_CONVERGING, 1e-2 * last_fall), min(_NEARLY_QUADRATIC, 1e-3 * last_fall))
 
 
 def descend_from_afar(objective: Objective, local: Local) -> Descent:
@@ -179,7 +180,10 @@ def moved(objective: Objective, point: Floats, step: Floats) -> Floats:
     if not objective.is_bounded:
         return point + step
     lower, upper = objective.lower, objective.upper
-    target = np.where(step <= lower - point, lower, np.where(step >= upper - point, upper, point + step))
+    is_below, is_above = step <= lower - point, step >= upper - point
+    if not np.count_nonzero(is_below | is_above):
+        return point + step
+    target = np.where(is_below, lower, np.where(is_above, upper, point + step))
     return np.where(step == 0, point, target)
 
 

@@ -65,7 +65,9 @@ class Objective:
 
     def movable(self, local: Local) -> Mask:
         """The free parameters that no bound keeps from going downhill."""
-        return self.free & ~self.pressed(local) if self.is_bounded else self.free
+        if self.is_bounded and np.count_nonzero((local.point <= self.lower) | (local.point >= self.upper)):
+            return self.free & ~self.pressed(local)
+        return self.free
 
     def pressed(self, local: Local) -> Mask:
         """The free parameters that a bound keeps from going downhill. Without a slope, one may be on a ridge."""

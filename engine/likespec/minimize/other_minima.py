@@ -105,7 +105,7 @@ def _promising_starts(
         factor = factor if factor.is_positive else None
     for peak in landscape.peaks:
         yield from _peak_starts(landscape, objective, peak, base, factor, start)
-    if base and factor:
+    if base and factor and landscape.interpolated.any():
         yield from ((point, np.empty(0, dtype=int)) for point in _mirrored_starts(landscape, base, factor))
 
 
