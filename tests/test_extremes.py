@@ -97,6 +97,15 @@ def test_a_shape_whose_integral_has_a_kink_that_moves_with_both_variables():
     assert analysis.nll() == pytest.approx(-np.log(0.16 / area), abs=1e-5)
 
 
+def test_a_toy_limit_whose_nuisance_moves_fast_along_the_scan():
+    values = [0.6, 1, 0.4, 0.9, 0.7, 1.2, 0.5, 0.8]
+    channel = {"kind": "gaussian", "data": {"columns": {"y": values}}, "measured": "y", "model": "mu"}
+    channel |= {"sigma": "s", "method": "likelihood"}
+    found = one_channel(channel, {"mu": 1, "s": {"value": 1, "min": 0}}, poi="mu").limit(toys=4000)
+    assert found.method == "toys"
+    assert found.observed == pytest.approx(stats.t.ppf(0.95, 7, np.mean(values), stats.sem(values)), abs=0.03)
+
+
 @pytest.mark.parametrize("kind", ["gaussian", "unbinned"])
 def test_a_spread_fitted_to_few_values_gives_students_interval_by_default(kind):
     values = [4.1, 5.3, 4.6, 5.9, 5.2]

@@ -108,10 +108,10 @@ CASES = {
     "counting, 100 over 900": Case(partial(counting, 100, 900), 20_000),
     "binned, 3 nuisances, 2,000 events": Case(partial(binned, [5, 40, 60, 10], [800, 550, 350, 200]), 1200),
     "binned, 3 nuisances, 20 events": Case(partial(binned, [1, 3, 5], [7, 3, 1]), 30),
-    "unbinned, 70 over 2,000": Case(partial(unbinned, 70, 2000), 800),
+    "unbinned, 70 over 2,000": Case(partial(unbinned, 70, 2000), 2000),
     "gaussian, known σ": Case(partial(curve, {"sigma": 0.4}), 1200),
     "gaussian, ordinary, 8 rows": Case(partial(curve, {}), 2000, ("interval",)),
-    "gaussian, fitted σ, 8 rows": Case(scattered_line, 60),
+    "gaussian, fitted σ, 8 rows": Case(scattered_line, 200, ("interval",)),
     "binomial, 10% of 30": Case(efficiency, 20_000),
     "binomial, turn-on curve": Case(turn_on, 1000),
 }
@@ -148,7 +148,7 @@ def main() -> None:
             rng, start = np.random.default_rng([8, number]), time.process_time()
             texts = [json.dumps(case.draw(rng)) for _ in range(math.ceil(case.toys * arguments.scale))]
             cells = [
-                cell([outcome(text, kind) for text in texts], stated) if kind in case.kinds else "none"
+                cell([outcome(text, kind) for text in texts], stated) if kind in case.kinds else "not run"
                 for kind, stated in STATED.items()
             ]
             print(f"| {name} | {' | '.join(cells)} | {time.process_time() - start:.0f} |", flush=True)

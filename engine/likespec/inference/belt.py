@@ -22,6 +22,8 @@ from likespec.toys.outcomes import all_outcomes
 from likespec.toys.ratios import ProfileRatios
 
 _STENCIL = 6
+_MOST_DOUBT = 0.05  # the share of all weight that may depend on the degree of the interpolation
+_HEAVIEST = 2.0  # ln of a weight, which at a node is at most 0
 _LARGE = 1e4  # stands in for an infinite ratio between two nodes
 
 
@@ -47,6 +49,10 @@ class Belt(ABC):
     @abstractmethod
     def report(self) -> None:
         """Add notes to the study."""
+
+    def gaps(self) -> list[float]:
+        """The values between nodes at which the weights are not to be trusted."""
+        return []
 
 
 def make_belt(
@@ -144,15 +150,27 @@ class _Drawn(Belt):
     def at(self, value: float) -> Slice:
         rows, count = self._kept, len(self._nodes)
         ratio = self._interpolated(rows[:, 1 : 1 + count], value)
-        own = self._interpolated(rows[:, 1 + count : 1 + 2 * count], value)
+        own = np.minimum(self._interpolated(rows[:, 1 + count : 1 + 2 * count], value), _HEAVIEST)
         weights = np.vstack([own, rows[:, 1 + 2 * count : 2 + 2 * count].T])
         return Slice(rows[:, 0], np.maximum(ratio, 0), weights[:, 1:])
 
-    def _interpolated(self, columns: Floats, value: float) -> Floats:
+    def gaps(self) -> list[float]:
+        """Where a nuisance moves fast, as a fitted σ does, polynomials of two degrees give different weights."""
+        count = len(self._nodes)
+        nodes, columns = self._ratios.tested[:, self._ratios.position], self._kept[:, 1 + count : 1 + 2 * count]
+
+        def is_gap(value: float) -> bool:
+            usual, rough = (np.exp(self._interpolated(columns, value, own)[1:]) for own in (_STENCIL, lower))
+            return not np.abs(usual - rough).sum() < _MOST_DOUBT * min(usual.sum(), rough.sum())
+
+        lower = min(count, _STENCIL) - 1
+        return list(filter(is_gap, ((nodes[1:] + nodes[:-1]) / 2).tolist()))
+
+    def _interpolated(self, columns: Floats, value: float, stencil: int = _STENCIL) -> Floats:
         if len(self._nodes) == 1:
             return columns[:, 0]
         at = float(self._coordinate(value))
-        values = columns @ _lagrange(self._nodes, at, _STENCIL)
+        values = columns @ _lagrange(self._nodes, at, stencil)
         values[self._irregular] = np.clip(columns[self._irregular], -_LARGE, _LARGE) @ _lagrange(self._nodes, at, 2)
         return values
 

@@ -17,6 +17,7 @@ from likespec.problems import InferenceError
 from likespec.toys.tails import FIRST_TOYS, LIMIT_PRECISION, P_VALUE_PRECISION, add_until_precise
 
 _MOST_WINDOWS = 9
+_MOST_NODES = 48
 _SCAN_POINTS = 24
 _FINE_STEPS = 16
 _ISLAND_HEIGHT = 1.0  # how far ln p may jump when one more outcome joins the tail
@@ -93,8 +94,21 @@ class Construction:
             "the data may not limit it on that side"
         )
 
+    def _sound_belt(self, nodes: list[float]) -> Belt:
+        """A belt with its first toys, and with more nodes wherever these are too far apart."""
+        while len(nodes) <= _MOST_NODES:
+            belt = make_belt(self.study, self.profile, nodes, self.others, self.plan.seed)
+            belt.extend(min(self.plan.toys or FIRST_TOYS, FIRST_TOYS, self.plan.cap))
+            if not (gaps := belt.gaps()):
+                return belt
+            nodes = sorted([*nodes, *gaps], reverse=nodes[0] > nodes[-1])
+        raise InferenceError(
+            f"the toys change too abruptly with '{self.profile.name}' to be weighted from one value to the next; "
+            "test single values with 'cls', or use 'method: asymptotic'"
+        )
+
     def _within(self, nodes: list[float], which: Sequence[int], scale: Callable[[Floats], Floats]) -> Ends:
-        belt, found = make_belt(self.study, self.profile, nodes, self.others, self.plan.seed), []
+        belt, found = self._sound_belt(nodes), []
 
         def extend(total: int) -> float:
             belt.extend(total)
