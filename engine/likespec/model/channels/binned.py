@@ -141,7 +141,7 @@ class PoissonBins(Term):
             subject = f"the expectation of '{rows.component.name}' in channel '{rows.channel.name}'"
             return Problem(rows.component.place, f"{subject} is not a finite number")
         rates, counts = at.value[0], data["counts"][0]
-        for position in np.flatnonzero((rates < poisson.LEAST_RATE) | ((rates <= 0) & (counts > 0)))[:1]:
+        for position in np.flatnonzero((rates < poisson.LEAST_RATE) | ((rates <= 0) & (counts > 0)))[:1].tolist():
             channel, words = self.locate(int(position))
             if rates[position] < poisson.LEAST_RATE:
                 return Problem(channel.place, f"the expected count in {words} is negative ({rates[position]:.3g})")
@@ -170,7 +170,7 @@ class PoissonBins(Term):
         rates = self.rates.at(point[None], 0).value[0]
         # A rate that was small from the start is not on an edge.
         touching = (data["counts"][0] < _EDGE_COUNT) & (rates < np.minimum(1e4 * strength, 1e-3 * self._typical))
-        return [self.locate(position)[1] for position in np.flatnonzero(touching)]
+        return [self.locate(position)[1] for position in np.flatnonzero(touching).tolist()]
 
     def yields(self, point: Floats, data: Data) -> Yields:
         values, jacobian = self.rates.at(point[None], 1).sums(self._by_component)
