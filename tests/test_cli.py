@@ -214,3 +214,13 @@ def test_the_manual_has_every_command_and_option_and_no_others():
         options = {option for action in parser._actions for option in action.option_strings} - {"-h", "--help"}
         first_cells = " ".join(re.findall(r"^\| (.*?) \|", sections[name], re.MULTILINE))
         assert set(re.findall(r"`(--?[\w-]+)", first_cells)) == options, name
+
+
+def test_minuit_keeps_its_complaints_out_of_the_json(tmp_path):
+    """A peak so narrow that no event sees it makes MIGRAD complain of its starting matrix."""
+    spec = (Path(__file__).parents[1] / "specs" / "resonance.yaml").read_text(encoding="utf-8")
+    data = Path(__file__).parents[1] / "specs" / "data" / "diphoton.csv"
+    spec = spec.replace("mean: 1.7,", "mean: 1.7e-9,").replace("data/diphoton.csv", json.dumps(str(data)))
+    (tmp_path / "narrow.yaml").write_text(spec, encoding="utf-8")
+    done = process("run", str(tmp_path / "narrow.yaml"), "--only", "best", "--json", "-")
+    assert json.loads(done.stdout)["results"]["best"]["status"] == "failed"

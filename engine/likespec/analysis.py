@@ -110,7 +110,11 @@ class Analysis:
         for name, value in (values or {}).items():
             if name not in table.index and name not in self.spec.parameters:
                 raise mistake(Place("nll()"), f"unknown parameter '{name}'", suggest(name, table.names))
-            point[table.index[name] if name in table.index else table.span(name)] = value
+            entries = table.index[name] if name in table.index else table.span(name)
+            try:
+                point[entries] = value
+            except (TypeError, ValueError):
+                raise mistake(Place("nll()"), f"'{name}' takes one number, or one for each of its entries") from None
         return likelihood.value(point, likelihood.observed) + float(likelihood.constant(likelihood.observed)[0])
 
     def run(self, only: str | Iterable[str] | None = None) -> Results:

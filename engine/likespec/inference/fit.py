@@ -156,11 +156,12 @@ def _yields(study: Study, best: Minimum, covariance: Covariance) -> dict[str, di
         return {}
     spec_values = np.where(study.objective.free, study.parameters.start, study.start)
     before, after = (study.likelihood.yields(point, study.objective.data) for point in (spec_values, best.point))
+    is_on_edge = after.jacobian[:, best.interior & ~covariance.meaningful].any(axis=1)
     columns = (
         before.values,
         prior_covariance(study).propagated(before.jacobian),
         after.values,
-        covariance.propagated(after.jacobian),
+        np.where(is_on_edge, np.nan, covariance.propagated(after.jacobian)),
     )
     found = {
         label: ComponentYield(prefit=Estimate(value=a, error=_known(da)), postfit=Estimate(value=b, error=_known(db)))

@@ -41,6 +41,8 @@ def choose(
     study: Study, method: str, toys: int | None, seed: int | None, verdict: Callable[[], Verdict], fits: int = 2
 ) -> Plan:
     """Settle `method`, and for `auto` note the reason. `fits` is the number of fits that each toy would need."""
+    if method == "asymptotic" and (toys or seed is not None):
+        study.notes.append("'toys' and 'seed' have no effect with 'method: asymptotic'")
     seed = seed_or_default(seed)
     if method != "auto":
         return Plan(method == "toys", toys, most_toys(study.objective, fits), seed)

@@ -56,6 +56,14 @@ def _lean_minuit() -> Any:
     from iminuit import Minuit
 
     class LeanMinuit(Minuit):
+        def migrad(self, *arguments: Any, **options: Any) -> Any:
+            """Silently: Minuit prints its complaints to standard output, where the JSON goes. The level is global."""
+            level, self.print_level = self.print_level, -1
+            try:
+                return super().migrad(*arguments, **options)
+            finally:
+                self.print_level = level
+
         def _make_covariance(self) -> None:
             """Copying Minuit's covariance, which is never used here, takes longer than MIGRAD itself."""
 
@@ -129,7 +137,7 @@ def descend_with_minuit(objective: Objective, local: Local) -> Descent:
         limits = np.stack([objective.lower[free], objective.upper[free]], axis=1) - local.point[free, None]
         minuit.limits = limits / unit[:, None]
         minuit.tol = 1e-5
-        minuit.migrad(ncall=20_000 + 500 * len(free))
+        minuit.migrad(ncall=1000 + 100 * len(free) + 5 * len(free) ** 2, iterate=2)
         valid = minuit.valid or minuit.fmin.edm < 1e-6
         previous = local.value
         if minuit.fval < 0:
