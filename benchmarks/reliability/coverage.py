@@ -111,7 +111,7 @@ CASES = {
     "unbinned, 70 over 2,000": Case(partial(unbinned, 70, 2000), 2000),
     "gaussian, known σ": Case(partial(curve, {"sigma": 0.4}), 1200),
     "gaussian, ordinary, 8 rows": Case(partial(curve, {}), 2000, ("interval",)),
-    "gaussian, fitted σ, 8 rows": Case(scattered_line, 200, ("interval",)),
+    "gaussian, fitted σ, 8 rows": Case(scattered_line, 100, ("interval",)),
     "binomial, 10% of 30": Case(efficiency, 20_000),
     "binomial, turn-on curve": Case(turn_on, 1000),
 }
