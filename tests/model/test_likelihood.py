@@ -190,3 +190,16 @@ def test_the_errors_of_yields_follow_their_derivatives():
     )
     slopes = (np.array(above) - below).T / 2e-6
     np.testing.assert_allclose(likelihood.yields(point, likelihood.observed).jacobian, slopes, atol=1e-6)
+
+
+def test_threads_do_not_change_the_sum_over_a_large_sample(monkeypatch):
+    events = np.random.default_rng(1).uniform(0, 10, 400_000)
+    analysis = model({"kind": "unbinned", "observable": "x", "data": events, "background": {"slope": SLOPE}})
+    likelihood, totals = analysis.likelihood(), []
+    for threads in (1, 3):
+        monkeypatch.setattr("likespec.model.channels.event_sum._THREADS", threads)
+        totals.append(likelihood.evaluate(random_point(likelihood, 0)[None], likelihood.observed, Order.HESSIAN))
+    np.testing.assert_array_equal(totals[0].hessian, totals[1].hessian)
+    density = stats.truncexpon(0.25, scale=40).logpdf(events).sum() - len(events) * np.log(0.1)
+    pull = 0.5 * 0.5**2 / (1 - 0.4**2)
+    assert analysis.nll({"b": -0.5}) - analysis.nll({"b": 0}) == pytest.approx(pull - density, rel=1e-9)

@@ -56,6 +56,8 @@ def _lean_minuit() -> Any:
     from iminuit import Minuit
 
     class LeanMinuit(Minuit):
+        print_level: int
+
         def migrad(self, *arguments: Any, **options: Any) -> Any:
             """Silently: Minuit prints its complaints to standard output, where the JSON goes. The level is global."""
             level, self.print_level = self.print_level, -1

@@ -1,19 +1,23 @@
 """−Σ w ln D over events, with its derivatives by the few scalars that the density D depends on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, Program
-from likespec.expressions.graph import ADD, DIVIDE, MULTIPLY, SUBTRACT
+from likespec.expressions.graph import ADD, DIVIDE, MULTIPLY, SUBTRACT, Operation, topological
 from likespec.expressions.monomials import Monomials
 from likespec.expressions.rewriting import frontier
 from likespec.model.fields.formulas import Derivatives, side_by_side
 from likespec.model.term import Data, Order
 
 CHUNK = 12288  # events at a time, so that the intermediate arrays stay in cache
+_LONG_CHUNK = 49152  # for large samples: threads gain only if each NumPy call outlasts the wait for the GIL
+_THREADS = min(os.cpu_count() or 1, 4)
 WEIGHTS = "#weights"
 
 Rows = int | slice
@@ -54,6 +58,9 @@ class EventSum:
         rests = list(dict.fromkeys(rest for _, rest in splits))
         self._splits = [(slope, rests.index(rest)) for slope, rest in splits]
         outputs = [density, *slopes, *rests]
+        # Tabulated shapes fill their tables as they go, so threads cannot share them.
+        operations = {node.operation for node in topological(outputs)}
+        self._is_stateless = all(Operation.registry.get(own.name) is own for own in operations)
         self._stored = _worth_storing(outputs, set(observables))
         self._storing = Program(self._stored, observables)
         inputs = [*observables, *self._stored, *scalars]
@@ -81,7 +88,8 @@ class EventSum:
         """Some points at a time, with their scalars and the chunks of events. A lone point has no axis of its own."""
         count = data[self._keys[0]].shape[1]
         step = max(1, CHUNK // max(count, 1))
-        length = -(-count // max(1, round(count / CHUNK))) or 1
+        usual = _LONG_CHUNK if count >= 8 * _LONG_CHUNK and self._is_stateless else CHUNK
+        length = -(-count // max(1, round(count / usual))) or 1
         chunks = [slice(start, min(start + length, count)) for start in range(0, count, length)]
         for first in range(0, len(scalars), step):
             own = scalars[first : first + step]
@@ -92,14 +100,14 @@ class EventSum:
         totals = np.zeros((len(scalars), 1 + slopes + len(self._splits) + pairs))
         for rows, values, chunks in self._blocks(scalars, data):
             if chunks:
-                parts = np.add.reduce([self._sums(data, rows, events, values, order, floor) for events in chunks])
+                parts = np.add.reduce(_over(chunks, partial(self._sums, data, rows, values, order, floor)))
                 totals[rows, : len(parts)] = parts.T
         products = np.zeros((len(scalars), slopes, slopes))
         products[:, *self._lower_triangle] = totals[:, 1 + slopes : 1 + slopes + pairs]
         sums = np.concatenate([totals[:, 1 : 1 + slopes], totals[:, 1 + slopes + pairs :]], axis=1)
         return Sums(-totals[:, 0], *self._derivatives(scalars, sums, products, order))
 
-    def _sums(self, data: Data, rows: Rows, events: slice, values: list[Any], order: Order, floor: float) -> list[Any]:
+    def _sums(self, data: Data, rows: Rows, values: list[Any], order: Order, floor: float, events: slice) -> list[Any]:
         """As far as `order` needs them: Σ w ln D, Σ w base/D, Σ w base base/D², and Σ w further base/D."""
         length = events.stop - events.start
         shape = (length,) if isinstance(rows, int) else (rows.stop - rows.start, length)
@@ -144,6 +152,16 @@ class EventSum:
                 np.subtract.at(half.transpose(1, 2, 0), (i, j), parts.T)
             hessian = half + half.swapaxes(1, 2)
         return gradient, hessian
+
+
+def _over(chunks: list[slice], function: Callable[[slice], list[Any]]) -> list[list[Any]]:
+    """The results in the chunks' order, so that their sum does not depend on the number of threads."""
+    if len(chunks) == 1 or chunks[0].stop <= 2 * CHUNK or _THREADS == 1:
+        return [function(chunk) for chunk in chunks]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_THREADS, initializer=partial(np.seterr, all="ignore")) as threads:
+        return list(threads.map(function, chunks))
 
 
 def _unpacked(scalars: Floats) -> list[Any]:
