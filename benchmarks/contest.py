@@ -29,7 +29,8 @@ class Contender:
 
 
 CONTENDERS = {
-    OURS: Contender("ours", "ours", ("likespec", "numpy", "scipy", "iminuit")),
+    # An empty cache in the scratch folder, so that no chunk of an interrupted run is found.
+    OURS: Contender("ours", "ours", ("likespec", "numpy", "scipy", "iminuit"), {"LIKESPEC_CACHE": "cache"}),
     "baseline": Contender("baseline", "ours"),
     "NextStat": Contender("with_nextstat", "pip", ("nextstat",)),
     # Threaded BLAS in SciPy's optimiser competes with JAX's own threads.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -134,10 +135,20 @@ class Analysis:
     def inferences_for(self, call: Mapping[str, Any]) -> list[Inference]:
         """The inference that a method's call asks for, after those that it needs."""
         name = f"{call['kind']}()"
+        if len(call) == 1 and name in self._plain_calls:
+            return self._plain_calls[name]
         if problems := check_inference(call, Place(name)):
             raise InputError(*problems)
         inference = build_inference(name, call, self.spec, Place(name))
-        return _with_needs({**self.spec.inferences, name: inference}, [name])
+        needed = _with_needs({**self.spec.inferences, name: inference}, [name])
+        if len(call) == 1:
+            self._plain_calls[name] = needed
+        return needed
+
+    @cached_property
+    def _plain_calls(self) -> dict[str, list[Inference]]:
+        """Calls without options, which need to be checked only once."""
+        return {}
 
     def answers(self, inferences: Sequence[Inference], call: Mapping[str, Any] | None = None) -> dict[str, Result]:
         """`call` is what the inferences were made from, if not from the spec: a sweep reads it anew at each point."""

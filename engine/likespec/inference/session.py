@@ -76,4 +76,5 @@ class Session:
 
 
 def _setting_key(options: Mapping[str, Any]) -> str:
-    return json.dumps([options.get(name) for name in COMMON_OPTIONS if name != "poi"], sort_keys=True)
+    own = {name: value for name, value in options.items() if name in COMMON_OPTIONS and name != "poi"}
+    return json.dumps(own, sort_keys=True) if own else ""

@@ -3,7 +3,7 @@
 import os
 import time
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,11 @@ def chunk_folder() -> Path:
     return Path(os.environ.get("LIKESPEC_CACHE") or user_cache_dir("likespec")) / "chunks"
 
 
+@cache
+def _library_versions() -> list[str]:
+    return [metadata.version(name) for name in ("numpy", "scipy", "iminuit")]
+
+
 class Work:
     """One call of `Workers.map`. Its digest is computed only if a chunk is looked for or written."""
 
@@ -33,8 +38,7 @@ class Work:
 
     @cached_property
     def _digest(self) -> str:
-        libraries = [metadata.version(name) for name in ("numpy", "scipy", "iminuit")]
-        return digest((code_version(), libraries, self._definition))
+        return digest((code_version(), _library_versions(), self._definition))
 
     def file_name(self, task: Any) -> str:
         return f"{digest((self._digest, task))}.npz"

@@ -1,5 +1,7 @@
 """Settings of the process that numerical work needs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -11,12 +13,20 @@ np.empty(2**21)
 
 
 @cache
-def _thread_pools() -> Any:
+def _blas_libraries() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def one_blas_thread() -> Any:
-    """At the sizes of these fits, BLAS threads cost more than they gain."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """At the sizes of these fits, BLAS threads cost more than they gain. threadpoolctl's own limiter is slower."""
+    usual = [(library, library.get_num_threads()) for library in _blas_libraries()]
+    for library, _ in usual:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, threads in usual:
+            library.set_num_threads(threads)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -158,10 +158,15 @@ def _over(chunks: list[slice], function: Callable[[slice], list[Any]]) -> list[l
     """The results in the chunks' order, so that their sum does not depend on the number of threads."""
     if len(chunks) == 1 or chunks[0].stop <= 2 * CHUNK or _THREADS == 1:
         return [function(chunk) for chunk in chunks]
+    return list(_threads(_THREADS, os.getpid()).map(function, chunks))
+
+
+@cache
+def _threads(count: int, process: int) -> Any:
+    """Kept, since a new thread has to fault its memory in again; a forked process needs its own."""
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(_THREADS, initializer=partial(np.seterr, all="ignore")) as threads:
-        return list(threads.map(function, chunks))
+    return ThreadPoolExecutor(count, initializer=partial(np.seterr, all="ignore"))
 
 
 def _unpacked(scalars: Floats) -> list[Any]:
