@@ -14,7 +14,8 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.inference.profile import Profile
 from likespec.inference.study import Study
-from likespec.minimize.batch import minimize_batch, values_at
+from likespec.minimize.batch import minimize_batch
+from likespec.minimize.batch_tools import values_at
 from likespec.minimize.objective import Objective
 from likespec.problems import InferenceError
 from likespec.toys.engine import draw_toys, failed_rows, report_failures

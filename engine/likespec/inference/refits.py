@@ -1,12 +1,14 @@
 """Many fits close to the best one, each with another parameter held."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from likespec.arrays import Floats, Indices
 from likespec.inference.profile import Profile
 from likespec.inference.study import LowerMinimum
+from likespec.minimize.batch_tools import Update, bfgs_steps
 from likespec.minimize.covariance import Covariance
 from likespec.minimize.factor import Factor, natural_scale
 from likespec.minimize.objective import Minimum
@@ -49,31 +51,29 @@ def _together(best: Minimum, inverse: Covariance, positions: Indices, values: Fl
     def times_covariance(vectors: Floats) -> Floats:
         return vectors @ inverse.root @ inverse.root.T + vectors * inverse.lone
 
+    def times_held_covariance(rows: Indices, vectors: Floats) -> Floats:
+        free = times_covariance(vectors)
+        return free - tangents[rows] * free[is_held[rows]][:, None]
+
     rows = np.arange(len(positions))
     is_held = positions[:, None] == np.arange(len(best.point))
     tangents = times_covariance(is_held.astype(float))
     tangents /= tangents[is_held][:, None]
     points = np.where(is_held, values[:, None], best.point + (values - best.point[positions])[:, None] * tangents)
     found, heights = np.full(points.shape, np.nan), np.full(len(rows), np.inf)
-    history: list[tuple[Floats, Floats]] = []  # steps, and the changes of the gradient over them
+    history: list[Update] = []
     step = previous = np.zeros(points.shape)
     for attempt in range(_MOST_STEPS):
         local = objective.likelihood.evaluate(points, objective.data, Order.GRADIENT)
         gradient = np.where(best.interior & ~is_held[rows], local.gradient, 0)
         is_sound = (local.value < heights + 1e-9) & (objective.within_bounds(points) == points).all(axis=1)
         if attempt:
-            history.append((step, gradient - previous))
-            is_sound &= np.vecdot(*history[-1]) > 0
+            bend = np.vecdot(step, change := gradient - previous)
+            history.append((step, change, 1 / bend))
+            is_sound &= bend > 0
         if (is_lower := is_sound & (local.value < best.value - 1e-3 - 1e-13 * abs(best.value))).any():
             raise LowerMinimum(points[is_lower][0])
-        step, weights = -gradient, []
-        for move, change in reversed(history):  # the two-loop recursion; Nocedal, Math. Comp. 35 (1980) 773
-            weights.append((np.vecdot(move, step) / np.vecdot(move, change))[:, None])
-            step = step - weights[-1] * change
-        step = times_covariance(step)
-        step = step - tangents[rows] * step[is_held[rows]][:, None]
-        for (move, change), weight in zip(history, reversed(weights), strict=True):
-            step = step + move * (weight - (np.vecdot(change, step) / np.vecdot(move, change))[:, None])
+        step = bfgs_steps(gradient, history, partial(times_held_covariance, rows))
         is_done = is_sound & (-0.5 * np.vecdot(gradient, step) < _CONVERGED)
         outwards = np.where(points <= objective.lower, local.gradient, -local.gradient)
         is_final = is_done & (outwards[:, best.at_bound] >= 0).all(axis=1)
@@ -82,5 +82,6 @@ def _together(best: Minimum, inverse: Covariance, positions: Indices, values: Fl
         if not going.any():
             break
         rows, heights, previous, step = rows[going], local.value[going], gradient[going], step[going]
-        points, history = points[going] + step, [(move[going], change[going]) for move, change in history]
+        points = points[going] + step
+        history = [(move[going], change[going], weight[going]) for move, change, weight in history]
     return found

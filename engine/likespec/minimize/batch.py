@@ -9,14 +9,13 @@ from likespec.arrays import Floats, Indices
 from likespec.minimize.batch_newton import newton
 from likespec.minimize.batch_quasi_newton import quasi_newton
 from likespec.minimize.batch_tools import BatchMinima, batch_length, values_at
+from likespec.minimize.grid import are_valleys
 from likespec.minimize.objective import Objective
 from likespec.minimize.search import Infeasible, minimize
 from likespec.model.likelihood import select
 from likespec.model.starts import candidate_starts
 from likespec.model.term import Order
 from likespec.problems import InferenceError
-
-__all__ = ["BatchMinima", "minimize_batch", "shared_hessian", "values_at"]
 
 _NEWTON_UP_TO = 8  # parameters; above, own Hessians cost more than the steps that they save
 _BARRIER_STRENGTHS = (0.5, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -125,7 +124,8 @@ def _search(objective: Objective, points: Floats, axes: dict[int, Floats], hessi
         starts[:, list(axes)] = node
         profiles.append(_local(held, starts, hessian))
     depths = np.nan_to_num([profile.values for profile in profiles], nan=np.inf, posinf=np.inf)
-    floors = _valley_depths(depths.reshape(*map(len, axes.values()), -1)).reshape(depths.shape)
+    is_valley = are_valleys(depths.reshape(*map(len, axes.values()), -1), len(axes), whole_plateaus=True)
+    floors = np.where(is_valley.reshape(depths.shape), depths, np.inf)
     ends = np.stack([profile.points for profile in profiles])
     best = _local(objective, points, hessian)
     for nodes in np.argsort(floors, axis=0, kind="stable")[:_MOST_RELEASED]:
@@ -137,12 +137,3 @@ def _search(objective: Objective, points: Floats, axes: dict[int, Floats], hessi
     missed = best.values > depths.min(axis=0) + 1e-5
     best.values[missed], best.converged[missed] = np.nan, False
     return best
-
-
-def _valley_depths(depths: Floats) -> Floats:
-    """The depths of the nodes that no neighbour is below, and inf elsewhere. The last axis runs over data sets."""
-    is_valley = np.ones(depths.shape, dtype=bool)
-    for axis in range(depths.ndim - 1):
-        rises = np.diff(depths, axis=axis, prepend=np.inf, append=np.inf)
-        is_valley &= ~(np.delete(rises, -1, axis) > 0) & ~(np.delete(rises, 0, axis) < 0)
-    return np.where(is_valley, depths, np.inf)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.minimize.batch_tools import BatchMinima, dot, evaluate, slices, step_lengths
+from likespec.minimize.batch_tools import BatchMinima, Update, bfgs_steps, dot, evaluate, slices, step_lengths
 from likespec.minimize.objective import Objective
 from likespec.model.term import Order
 
@@ -13,8 +13,6 @@ _MOST_STEPS = 45
 _LONGEST_STEP = 30.0  # in standard deviations of the shared Hessian
 _MOST_ROUNDS = 4
 _FEWEST_FITS = 4  # fewer do not repay the overhead of many short steps
-
-Update = tuple[Floats, Floats, Floats]  # a step, the change of the gradient along it, and 1 / their product
 
 
 def quasi_newton(objective: Objective, rows: Indices, fits: BatchMinima, hessian: Floats) -> None:
@@ -47,17 +45,6 @@ def _whitening(hessian: Floats, moving: Mask) -> Floats | None:
     return basis
 
 
-def _direction(slope: Floats, updates: list[Update]) -> Floats:
-    """The two-loop recursion (Nocedal, Math. Comp. 35 (1980) 773)."""
-    direction, shares = -slope, []
-    for step, change, weight in reversed(updates):
-        shares.append(weight * dot(step, direction))
-        direction -= shares[-1][:, None] * change
-    for (step, change, weight), share in zip(updates, reversed(shares), strict=True):
-        direction += (share - weight * dot(change, direction))[:, None] * step
-    return direction
-
-
 def _descend(objective: Objective, rows: Indices, fits: BatchMinima, basis: Floats, held: Mask) -> None:
     lower, upper = np.where(objective.free, objective.lower, -np.inf), np.where(objective.free, objective.upper, np.inf)
     points = fits.points[rows]
@@ -66,7 +53,7 @@ def _descend(objective: Objective, rows: Indices, fits: BatchMinima, basis: Floa
     slope, stopped = gradient @ basis.T, np.zeros(len(rows), dtype=bool)
     updates: list[Update] = []
     for _ in range(_MOST_STEPS):
-        direction = _direction(slope, updates)
+        direction = bfgs_steps(slope, updates)
         fall = -0.5 * dot(slope, direction)
         done = ~stopped & (fall < _CONVERGED + 1e-14 * np.abs(values))
         fits.points[rows], fits.values[rows] = points, values

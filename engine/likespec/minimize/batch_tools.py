@@ -1,6 +1,6 @@
-"""What the batched minimisers share: fits in progress, slices that bound memory, and a line search."""
+"""What the batched minimisers share: fits in progress, slices that bound memory, BFGS steps and a line search."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from likespec.model.term import Evaluation, Order
 
 _FLOATS_AT_ONCE = 3_000_000
 _MOST_HALVINGS = 12
+
+Update = tuple[Floats, Floats, Floats]  # a step, the change of the gradient along it, and 1 / their product
 
 
 class BatchMinima(NamedTuple):
@@ -56,6 +58,22 @@ def values_at(objective: Objective, points: Floats, rows: Indices | None = None)
 
 def dot(left: Floats, right: Floats) -> Floats:
     return np.einsum("ti,ti->t", left, right)
+
+
+def bfgs_steps(gradient: Floats, updates: list[Update], first: Callable[[Floats], Floats] | None = None) -> Floats:
+    """The two-loop recursion (Nocedal, Math. Comp. 35 (1980) 773).
+
+    `first` multiplies by the inverse Hessian that the updates correct, if that is not the identity.
+    """
+    direction, shares = -gradient, []
+    for step, change, weight in reversed(updates):
+        shares.append(weight * dot(step, direction))
+        direction -= shares[-1][:, None] * change
+    if first:
+        direction = first(direction)
+    for (step, change, weight), share in zip(updates, reversed(shares), strict=True):
+        direction += (share - weight * dot(change, direction))[:, None] * step
+    return direction
 
 
 def step_lengths(

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.minimize.objective import Minimum, Objective
 from likespec.minimize.search import Infeasible, minimize
 from likespec.problems import InferenceError
@@ -59,10 +59,16 @@ def lowest_minimum(objective: Objective, *starts: Floats) -> Minimum:
 
 
 def _valleys(depths: Floats) -> list[int]:
-    """The flat positions of the nodes that no neighbour is below, deepest first. A plateau counts once."""
-    is_valley = np.isfinite(depths)
-    for axis in range(depths.ndim):
+    """The flat positions of the valleys, deepest first. A plateau counts once."""
+    found = np.flatnonzero(are_valleys(depths, depths.ndim, whole_plateaus=False))
+    return sorted(found.tolist(), key=lambda position: depths.flat[position])[:_MOST_RELEASED]
+
+
+def are_valleys(depths: Floats, axes: int, *, whole_plateaus: bool) -> Mask:
+    """The nodes that no neighbour along the first `axes` is below. Of a plateau, these are all nodes or the first."""
+    is_valley, is_after = np.isfinite(depths), np.greater if whole_plateaus else np.greater_equal
+    for axis in range(axes):
         with np.errstate(invalid="ignore"):
             rises = np.diff(depths, axis=axis, prepend=np.inf, append=np.inf)
-        is_valley &= ~(np.delete(rises, -1, axis) >= 0) & ~(np.delete(rises, 0, axis) < 0)
-    return sorted(np.flatnonzero(is_valley).tolist(), key=lambda position: depths.flat[position])[:_MOST_RELEASED]
+        is_valley &= ~is_after(np.delete(rises, -1, axis), 0) & ~(np.delete(rises, 0, axis) < 0)
+    return is_valley

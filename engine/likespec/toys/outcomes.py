@@ -3,7 +3,7 @@
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.minimize.batch import values_at
+from likespec.minimize.batch_tools import values_at
 from likespec.minimize.objective import Objective
 from likespec.model.channels.binned import PoissonBins
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from likespec.arrays import Floats, Mask
-from likespec.minimize.batch import minimize_batch, shared_hessian, values_at
+from likespec.minimize.batch import minimize_batch, shared_hessian
+from likespec.minimize.batch_tools import values_at
 from likespec.minimize.objective import Objective
 from likespec.model.term import Data, Term
 
