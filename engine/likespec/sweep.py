@@ -27,18 +27,18 @@ class _Questions(NamedTuple):
 class Sweep(Analysis):
     """Each method gives a result with `points`, of which any may have failed. `at` gives one point's Analysis.
 
-    `spec` is that of the first valid point, with the inputs of all.
+    `spec` is that of the first valid point, with the inputs of all. `specs` has each point's, or its mistakes.
     """
 
     def __init__(
         self, points: Sequence[Point], inputs: tuple[Path, ...], values: Mapping[str, Any] | None, workers: Workers
     ) -> None:
-        self.points = [point.at for point in points]
-        self.workers, self._values, self._points = workers, values or {}, points
+        self.points, self.specs = [point.at for point in points], [point.spec for point in points]
+        self.workers, self._values = workers, values or {}
         faulty = []
         for at, checked in self._checked():
             if isinstance(checked, Spec):
-                specs = (point.spec for point in points if isinstance(point.spec, Spec))
+                specs = (spec for spec in self.specs if isinstance(spec, Spec))
                 blind = tuple(dict.fromkeys(path for spec in specs for path in spec.blind_files))
                 self.spec = replace(checked, inputs=tuple(dict.fromkeys([*inputs, *blind])), blind_files=blind)
                 self._inputs = Inputs(self.spec)
@@ -48,7 +48,7 @@ class Sweep(Analysis):
 
     def at(self, where: Mapping[str, Any] | None = None, /, **values: Any) -> Analysis:
         """As in `at(mass=500)`, or `at({"point.m1": 700, "point.m2": 300})`."""
-        return self._analysis(self._points[find_point(self.points, {**(where or {}), **values})])
+        return self._analysis(self.specs[find_point(self.points, {**(where or {}), **values})])
 
     def validate(self) -> None:
         """Raise InputError with the mistakes of all points."""
@@ -61,7 +61,7 @@ class Sweep(Analysis):
 
     def answers(self, inferences: Sequence[Inference], call: Mapping[str, Any] | None = None) -> dict[str, Result]:
         questions = _Questions({inference.name: inference.kind for inference in inferences}, call)
-        specs = [point.spec for point in self._points]
+        specs = self.specs
         if len(specs) == 1 or not inferences:
             found = _answer_batch(questions, specs[:1], self.workers)
         else:
@@ -75,17 +75,17 @@ class Sweep(Analysis):
             for name, kind in questions.kinds.items()
         }
 
-    def _analysis(self, point: Point) -> Analysis:
-        if isinstance(point.spec, InputError):
-            raise point.spec
-        return Analysis(point.spec, self._values, self.workers)
+    def _analysis(self, spec: Spec | InputError) -> Analysis:
+        if isinstance(spec, InputError):
+            raise spec
+        return Analysis(spec, self._values, self.workers)
 
     def _checked(self) -> Iterator[tuple[At, Spec | InputError]]:
-        for point in self._points:
+        for at, spec in zip(self.points, self.specs, strict=True):
             try:
-                yield point.at, self._analysis(point).spec
+                yield at, self._analysis(spec).spec
             except InputError as error:
-                yield point.at, error
+                yield at, error
 
 
 def _answer_batch(

@@ -76,7 +76,7 @@ def _points(analysis: Analysis) -> dict[Any, tuple[str, Spec]]:
     if not isinstance(analysis, Sweep):
         return {None: ("", analysis.spec)}
     seen, points = Counter[Any](), {}
-    for at, spec in analysis._points:
+    for at, spec in zip(analysis.points, analysis.specs, strict=True):
         if not isinstance(spec, Spec):
             analysis.validate()
             raise spec
