@@ -17,7 +17,8 @@ import likespec
 from likespec.data.files import DataFiles
 from likespec.formats.datacard.document import datacard_document
 from likespec.problems import InputError, Place
-from likespec.source.schema import check_document
+from likespec.source.python_reader import read_python
+from likespec.source.schema import find_faults
 
 COUNTING = """A title
 imax 2 channels
@@ -252,7 +253,7 @@ def test_freezing_and_renaming_keep_histograms(folder):
 @pytest.mark.parametrize("card", [COUNTING + ALL_TYPES, TEMPLATES + "jes shapeN - 0.5 -\n* autoMCStats 5"])
 def test_the_document_is_an_ordinary_spec(folder, card):
     spec = {"likespec": 1, **document(folder, card)}
-    assert check_document(spec, Place("card")) == []
+    assert find_faults(read_python(spec, Place("card")), Place("card")) == []
     (folder / "spec.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
     assert likespec.load(folder / "spec.yaml").nll({"r": 2}) == load(folder, card).nll({"r": 2})
 

@@ -8,7 +8,8 @@ from likespec.data.files import DataFiles
 from likespec.documents import BROKEN
 from likespec.problems import InputError, Place, Problems
 from likespec.source.loading import open_documents
-from likespec.source.schema import bundled_schema, check_document, check_inference
+from likespec.source.python_reader import read_python
+from likespec.source.schema import bundled_schema, check_inference, find_faults
 
 HERE = Place("<spec>")
 
@@ -82,7 +83,7 @@ def test_python_values_are_converted_and_arrays_are_not_copied(load):
         "observables": {"x": {"range": (np.float32(0), np.inf)}},
         "channels": {1: {**channel, "data": events}, "b": {**channel, "data": {"file": Path("a.csv")}}},
     }
-    assert check_document(spec, HERE) == []
+    assert find_faults(read_python(spec, HERE), HERE) == []
     content = load(spec).document().content
     assert content["channels"]["1"]["data"] is events
     assert content["channels"]["1"]["extended"] is False
@@ -133,4 +134,4 @@ def test_nothing_is_salvaged_when_names_would_go_missing(fault):
 @pytest.mark.parametrize("name", ["sbottom_A_1300.json", "1Lbb_750_100.json.gz"])
 def test_an_imported_workspace_is_in_the_spec_language(load, shared_data, name):
     document = load(shared_data / "histfactory" / name).document()
-    assert check_document(document.content, document.place) == []
+    assert find_faults(document.content, document.place) == []

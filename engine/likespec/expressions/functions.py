@@ -83,7 +83,6 @@ log_normal_cdf = Operation(
 )
 hurwitz_zeta: Operation = Operation("zeta", special.zeta, lambda _, n, x: (0, -n * hurwitz_zeta(n + 1, x)))
 digamma = Operation("digamma", special.digamma, lambda _, x: (hurwitz_zeta(2, x),))
-log_gamma = Operation("log_gamma", special.gammaln, lambda _, x: (digamma(x),))
 gamma = Operation("gamma", special.gamma, lambda r, x: (r * digamma(x),))
 
 # exp_moment(k, z) = ∫₀¹ tᵏ e^(zt) dt (DLMF 13.4.1). For k = 0 it is (e^z − 1)/z, and it is smooth through z = 0.

@@ -99,6 +99,7 @@ class _Judge:
 
 @lru_cache(maxsize=8)
 def _judge(size: int, thread: int) -> _Judge:
+    """`thread` is only a key of the cache, so that no two threads share a Minuit."""
     return _Judge(size)
 
 

@@ -49,13 +49,6 @@ class Likelihood:
     def constant(self, data: Dataset) -> Floats:
         return sum((term.constant(own) for term, own in zip(self.terms, data, strict=True)), np.zeros(1))
 
-    def score_variance(self, point: Floats, data: Dataset) -> Floats:
-        total = Evaluation(point[None], Order.HESSIAN)
-        with np.errstate(all="ignore"):
-            for term, own in zip(self.terms, data, strict=True):
-                term.add_score_variance(point[None], own, total)
-        return total.hessian[0]
-
     def asimov(self, point: Floats) -> Dataset:
         with np.errstate(all="ignore"):
             return tuple(term.asimov(point) for term in self.terms)

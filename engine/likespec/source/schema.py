@@ -11,7 +11,7 @@ from typing import Any
 import jsonschema_rs
 import numpy as np
 
-from likespec.documents import BROKEN, LocatedDict
+from likespec.documents import BROKEN
 from likespec.problems import Place, Problem
 from likespec.source.python_reader import read_python
 from likespec.source.schema_messages import Fault, explain
@@ -42,14 +42,9 @@ def bundled_schema() -> dict[str, Any]:
     return parts[_ROOT] | {"$defs": definitions}
 
 
-def check_document(document: Any, place: Place) -> list[Problem]:
-    """Every mistake of form in a spec as it is written."""
-    return [fault.problem for fault in find_faults(_located(document, place), place)]
-
-
 def check_inference(options_with_kind: Mapping[str, Any], place: Place) -> list[Problem]:
     """Every mistake of form in the options of one inference."""
-    options = _located(options_with_kind, place)
+    options = read_python(options_with_kind, place)
     faults = _faults("inferences.inference", options, place, filled_in=True, name="the inference")
     loops = [Problem(place, "'for' can only be used in a spec")] if "for" in options else []
     return [fault.problem for fault in faults] + loops
@@ -58,10 +53,6 @@ def check_inference(options_with_kind: Mapping[str, Any], place: Place) -> list[
 def find_faults(document: Any, place: Place, *, filled_in: bool = False) -> list[Fault]:
     """The mistakes in a located spec, and the keys that lead to them. Until `filled_in`, `$(...)` fits any scalar."""
     return _faults(None, document, place, filled_in=filled_in, name="the spec")
-
-
-def _located(document: Any, place: Place) -> Any:
-    return document if isinstance(document, LocatedDict) else read_python(document, place)
 
 
 def _faults(definition: str | None, document: Any, place: Place, *, filled_in: bool, name: str) -> list[Fault]:
