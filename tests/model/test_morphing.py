@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import likespec
-from likespec.model.term import Order
+from finite_differences import assert_derivatives
 from likespec.problems import InputError
 
 SEPARATE = {"separate_norm": True, "keep_sum": True}
@@ -98,13 +98,9 @@ def test_yields_add_up_with_error_nuisances():
 
 def test_derivatives_match_finite_differences():
     likelihood = with_error_nuisances().likelihood()
-    start, data = likelihood.parameters.start, likelihood.observed
-    points = start + np.random.default_rng(1).uniform(-0.7, 0.7, (6, len(start)))
-    exact = likelihood.evaluate(points, data, Order.HESSIAN)
-    for i, step in enumerate(1e-6 * np.eye(len(start))):
-        above, below = (likelihood.evaluate(points + sign * step, data, Order.GRADIENT) for sign in (1, -1))
-        assert exact.gradient[:, i] == pytest.approx((above.value - below.value) / 2e-6, rel=1e-6, abs=1e-6)
-        assert exact.hessian[:, i] == pytest.approx((above.gradient - below.gradient) / 2e-6, rel=1e-6, abs=1e-6)
+    start = likelihood.parameters.start
+    for point in start + np.random.default_rng(1).uniform(-0.7, 0.7, (6, len(start))):
+        assert_derivatives(likelihood, point)
 
 
 @pytest.mark.parametrize(

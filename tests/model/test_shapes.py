@@ -10,6 +10,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import likespec
+from finite_differences import assert_derivatives
 from likespec.expressions import constant, evaluate
 from likespec.model.shapes.registry import density_of
 from likespec.model.term import Order
@@ -208,18 +209,6 @@ def unbinned(case, **channel):
     return likespec.load(spec_of(case, **{"kind": "unbinned", "data": typical_events(case)[0].tolist(), **channel}))
 
 
-def assert_derivatives(likelihood, data):
-    start = likelihood.parameters.start
-    steps = 1e-5 * np.eye(len(start))
-    single = likelihood.evaluate(start[None], data, Order.HESSIAN)
-    batch = likelihood.evaluate(np.vstack([start + steps, start - steps, start]), data, Order.HESSIAN)
-    assert np.isfinite(batch.value).all()
-    for exact, lower in ((single.gradient, batch.value), (single.hessian, batch.gradient)):
-        numerical = (lower[: len(start)] - lower[len(start) : -1]) / 2e-5
-        np.testing.assert_allclose(exact[0], numerical, rtol=2e-5, atol=2e-5 * max(1, np.abs(exact).max() / 100))
-    np.testing.assert_allclose(batch.hessian[-1], single.hessian[0], rtol=1e-7, atol=1e-7)
-
-
 @pytest.mark.parametrize("case", EVERY + OPEN)
 def test_density_and_its_derivatives(case):
     likelihood = pickle.loads(pickle.dumps(unbinned(case).likelihood()))
@@ -228,7 +217,7 @@ def test_density_and_its_derivatives(case):
     with np.errstate(all="ignore"):
         found = term.density(likelihood.parameters.start, {"x": x}, term.observed)
     np.testing.assert_allclose(found, 100 * heights / area(case, *case.range), rtol=1e-7)
-    assert_derivatives(likelihood, likelihood.observed)
+    assert_derivatives(likelihood, likelihood.parameters.start)
 
 
 @pytest.mark.parametrize("case", EVERY + OPEN)
@@ -240,7 +229,7 @@ def test_bin_integrals_and_their_derivatives(case):
     density = density_of(analysis.spec.channels["c"].components[0].shape, analysis.spec.observables["x"])
     found = evaluate(density.fraction(constant(edges[:-1]), constant(edges[1:])), case.values)
     np.testing.assert_allclose(found, expected, rtol=1e-7, atol=1e-95)
-    assert_derivatives(analysis.likelihood(), analysis.likelihood().observed)
+    assert_derivatives(analysis.likelihood(), analysis.likelihood().parameters.start)
 
 
 @pytest.mark.parametrize("case", EVERY + OPEN)
@@ -306,7 +295,7 @@ def test_conditional_shapes(name):
     density = reference(y).pdf(x) / (reference(y).cdf(6) - reference(y).cdf(-3)) / 0.7
     value = likelihood.value(likelihood.parameters.start, likelihood.observed)
     assert value == pytest.approx(100 - np.log(100 * density).sum(), rel=1e-9)
-    assert_derivatives(likelihood, likelihood.observed)
+    assert_derivatives(likelihood, likelihood.parameters.start)
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
@@ -344,7 +333,7 @@ def test_a_resonance_with_a_tail_in_its_resolution():
     *heights, whole = sum(integrate.quad_vec(integrand, *ends)[0] for ends in ((-INF, -0.6), (-0.6, 8)))
     value = likelihood.value(likelihood.parameters.start, likelihood.observed)
     assert value == pytest.approx(100 - np.log(100 * np.array(heights) / whole).sum(), abs=1e-7)
-    assert_derivatives(likelihood, likelihood.observed)
+    assert_derivatives(likelihood, likelihood.parameters.start)
 
 
 def test_a_large_batch_of_convolutions():

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import likespec
+from finite_differences import assert_derivatives
 from likespec.model.term import Order
 
 X = np.linspace(0.5, 3, 7)
@@ -37,11 +38,7 @@ def load(name, columns=COLUMNS):
 
 def check_derivatives(likelihood, data):
     point = likelihood.parameters.start
-    steps = 1e-5 * np.eye(len(point))
-    here = likelihood.evaluate(point[None], data, Order.HESSIAN)
-    above, below = (likelihood.evaluate(point + side * steps, data, Order.GRADIENT) for side in (1, -1))
-    assert here.gradient[0] == pytest.approx((above.value - below.value) / 2e-5, rel=1e-6, abs=1e-6)
-    assert here.hessian[0] == pytest.approx((above.gradient - below.gradient) / 2e-5, rel=1e-6, abs=1e-5)
+    assert_derivatives(likelihood, point, data)
     assert np.linalg.eigvalsh(likelihood.evaluate(point[None], data, Order.POSITIVE).hessian[0]).min() > 0
 
 
