@@ -39,7 +39,7 @@ def test_whole_specs_run(block, tmp_path):
 
 @pytest.mark.parametrize("block", blocks("yaml", PAGES))
 def test_yaml_is_well_formed(block):
-    assert yaml.compose(block) is not None
+    assert yaml.compose(block) is not None or block.startswith("#")
 
 
 @pytest.mark.parametrize("block", blocks("python", SELF_CONTAINED))

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from likespec.problems import Place, mistake
-from likespec.workers.pool import available_cores
+from likespec.workers.threads import usable_cores
 
 
 def add_spec(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_spec(parser: argparse.ArgumentParser) -> None:
 def add_workers(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
-        "--jobs", type=int, default=available_cores(), metavar="N", help="local processes; by default one for each core"
+        "--jobs", type=int, default=usable_cores(), metavar="N", help="local processes; by default one for each core"
     )
     where.add_argument("--scheduler", metavar="ADDRESS", help="do long work on this Dask cluster")
 

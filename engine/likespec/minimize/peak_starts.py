@@ -12,6 +12,7 @@ from likespec.model.derived import Derived
 from likespec.model.landscape import Landscape, Peak, Spectrum
 
 _MOST_BUMPS = 4
+_BROAD = 0.09  # of the range; a wider peak can be significant by taking in background
 _CLEAR_PEAK = 7.0  # standard deviations, above which a fluctuation cannot fit better
 _UNMISTAKABLE_PEAK = 20.0  # above which it is the peak that was meant, even if the data hold another
 
@@ -27,18 +28,19 @@ def peak_starts(
     point = base.point if base else start
     width = abs(_value(peak.width, point))
     significance = 0.0
-    if base and factor and not base.at_bound[held].any():
+    # A yield on its bound may mean that the peak has taken the background's place.
+    if base and factor and not (base.at_bound & ~objective.likelihood.parameters.has_pull_term).any():
         slope = (peak.place if len(places) else peak.width).gradient(point)
         significance = width * np.sqrt(2 / (slope @ factor.solve(slope) + 1e-300))
     if significance > _UNMISTAKABLE_PEAK:
         return
     spectrum = landscape.spectrum(peak, point, objective.data)
     bumps = _bumps(spectrum) if spectrum else []
-    if significance > max(_CLEAR_PEAK, 1.5 * max((z for z, _, _ in bumps), default=0)):
+    span = spectrum.edges[-1] - spectrum.edges[0] if spectrum else np.inf
+    if width < _BROAD * span and significance > max(_CLEAR_PEAK, 1.5 * max((z for z, _, _ in bumps), default=0)):
         return
     place = _value(peak.place, point)
     if spectrum:
-        span = spectrum.edges[-1] - spectrum.edges[0]
         bumps += [(0, place, own) for own in (min(3 * width, span / 6), max(width / 3, span / 300))]
     if point is not start:
         yield start, held

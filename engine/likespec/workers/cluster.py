@@ -24,7 +24,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise mistake(_PLACE, "a cluster needs Dask", "install it with: pip install 'likespec[dask]'") from None
+            raise mistake(_PLACE, "a cluster needs Dask", "install it with: pip install distributed") from None
         try:
             self._client = Client(address, timeout=_CONNECTION_TIMEOUT, set_as_default=False)
         except (OSError, ValueError) as error:

@@ -1,7 +1,6 @@
 """One way to run many tasks, wherever they end up."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -19,10 +18,6 @@ Function = Callable[[Any, Any], Any]
 _NOT_WORTH_STARTING = 0.15
 _NOT_WORTH_SENDING = 0.03
 _FEW_EACH = 4
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Run:

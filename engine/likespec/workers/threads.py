@@ -1,5 +1,6 @@
 """Settings of the process that numerical work needs."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -10,6 +11,10 @@ import numpy as np
 # glibc hands freed memory back to the system at once, so every temporary array would cost page faults, which doubles
 # the time of a fit. Freeing one large block raises its thresholds (M_MMAP_THRESHOLD in mallopt(3)).
 np.empty(2**21)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

@@ -14,10 +14,11 @@ from likespec.expressions.monomials import Monomials
 from likespec.expressions.rewriting import frontier
 from likespec.model.fields.formulas import Derivatives, side_by_side
 from likespec.model.term import Data, Order
+from likespec.workers.threads import usable_cores
 
 CHUNK = 12288  # events at a time, so that the intermediate arrays stay in cache
 _LONG_CHUNK = 49152  # for large samples: threads gain only if each NumPy call outlasts the wait for the GIL
-_THREADS = min(os.cpu_count() or 1, 4)
+_THREADS = min(usable_cores(), 4)
 WEIGHTS = "#weights"
 
 Rows = int | slice
