@@ -15,7 +15,7 @@ from likespec.minimize.factor import Factor, natural_scale
 from likespec.minimize.mirrored_starts import mirrored_starts
 from likespec.minimize.newton import descend, line_search, plan_with
 from likespec.minimize.objective import Minimum, Objective
-from likespec.minimize.peak_starts import is_spike, peak_starts
+from likespec.minimize.peak_starts import is_no_peak, peak_starts
 from likespec.minimize.search import minimize
 from likespec.minimize.second_solutions import are_other_solutions, second_solutions
 from likespec.model.landscape import Landscape
@@ -48,7 +48,7 @@ def all_minima(objective: Objective, start: Floats, first: Minimum | None) -> li
                         continue
                     point = elsewhere
                 found = minimize(objective, point, point)
-                if not is_spike(landscape, found) and all(_differ(landscape, found, known) for known in minima):
+                if not is_no_peak(landscape, found) and all(_differ(landscape, found, known) for known in minima):
                     minima.append(found)
         minima.sort(key=lambda minimum: minimum.value - _SAME_DEPTH * (minimum is base))
         if not minima or minima[0] is base:

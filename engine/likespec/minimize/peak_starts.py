@@ -13,6 +13,7 @@ from likespec.model.landscape import Landscape, Peak, Spectrum
 
 _MOST_BUMPS = 4
 _BROAD = 0.09  # of the range; a wider peak can be significant by taking in background
+_FARTHEST = 10.0  # ranges from the data; far beyond, a tail's normalisation is mostly rounding
 _CLEAR_PEAK = 7.0  # standard deviations, above which a fluctuation cannot fit better
 _UNMISTAKABLE_PEAK = 20.0  # above which it is the peak that was meant, even if the data hold another
 
@@ -80,11 +81,16 @@ def _solved(function: Derived, movers: Indices, point: Floats, target: float) ->
     return point
 
 
-def is_spike(landscape: Landscape, minimum: Minimum) -> bool:
-    """A peak that closes in on one event has no lowest point, and says nothing about the data."""
+def is_no_peak(landscape: Landscape, minimum: Minimum) -> bool:
+    """Whether a peak has closed in on one event, or run far out of the data. Neither says anything about them."""
     for peak in landscape.peaks:
-        widths = landscape.movers(peak.width, minimum.interior)
-        spectrum = landscape.spectrum(peak, minimum.point, minimum.objective.data) if len(widths) else None
-        if spectrum and abs(_value(peak.width, minimum.point)) < 0.03 * np.diff(spectrum.edges).min():
+        spectrum = landscape.spectrum(peak, minimum.point, minimum.objective.data)
+        if spectrum is None:
+            continue
+        edges, place, width = spectrum.edges, _value(peak.place, minimum.point), _value(peak.width, minimum.point)
+        if len(landscape.movers(peak.width, minimum.interior)) and abs(width) < 0.03 * np.diff(edges).min():
+            return True
+        is_far = abs(place - edges.mean()) > _FARTHEST * (edges[-1] - edges[0])
+        if is_far and len(landscape.movers(peak.place, minimum.interior)):
             return True
     return False
