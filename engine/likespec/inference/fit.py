@@ -179,4 +179,4 @@ def derived_estimate(study: Study, name: str, best: Minimum, covariance: Covaria
     gradient = function.gradient(best.point)
     is_unreliable = (study.objective.free & ~covariance.meaningful & (gradient != 0)).any()
     error = None if is_unreliable else _known(float(covariance.propagated(gradient[None])[0]))
-    return Estimate(value=float(function.values(best.point[None])[0]), error=error)
+    return Estimate(value=function.value(best.point), error=error)

@@ -194,7 +194,7 @@ class DerivedProfile(Profile):
         self._held = replace(
             best.objective, likelihood=Likelihood(likelihood.parameters, [*likelihood.terms, function])
         )
-        value = float(function.values(best.point[None])[0])
+        value = function.value(best.point)
         if math.isnan(value):
             raise InferenceError(f"'{name}' is not defined at the best fit")
         self._error = error if 0 < error < math.inf else abs(value) or 1.0
@@ -211,7 +211,7 @@ class DerivedProfile(Profile):
         for _ in range(25):
             tie = self._function.tied(value + multiplier / stiffness, stiffness)
             point = lowest_minimum(self._held.on((*objective.data, tie)), point, point).point
-            miss = value - float(self._function.values(point[None])[0])
+            miss = value - self._function.value(point)
             multiplier += stiffness * miss
             rise = objective.value(point) - self.best.value
             if rise < -1e-4 - 1e-13 * abs(self.best.value):

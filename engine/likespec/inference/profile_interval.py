@@ -29,7 +29,7 @@ def profile_interval(study: Study, level: float) -> tuple[float, list[Piece]]:
         return float(best.point[position]), _parameter_pieces(study, Profile(best, position), level)
     function = Derived(study.spec.definitions[study.poi_name], study.parameters)
     varying = function.parameters[study.objective.free[function.parameters]]
-    value = float(function.values(best.point[None])[0])
+    value = function.value(best.point)
     if len(varying) == 1:  # then the region is the image of that parameter's, even where the function is infinite
         if math.isnan(value):
             raise InferenceError(f"'{study.poi_name}' is not defined at the best fit")

@@ -102,8 +102,7 @@ def descend_from_afar(objective: Objective, local: Local) -> Descent:
     Far from the minimum the positive part is cheaper, and a better guide than the exact curvature.
     """
     for _ in range(_MOST_APPROACHING):
-        scale = natural_scale(local.hessian, local.point)
-        plan = plan_with(objective, local, local.hessian, objective.movable(local), scale, [1e-9])
+        plan = positive_plan(objective, local)
         if plan is None or plan.fall < _CONVERGING:
             break
         order = Order.HESSIAN if plan.fall < _NEAR else Order.POSITIVE
@@ -116,6 +115,12 @@ def descend_from_afar(objective: Objective, local: Local) -> Descent:
         if length < 0.1:
             break
     return descend(objective, objective.at(local.point), True)
+
+
+def positive_plan(objective: Objective, local: Local) -> Plan | None:
+    """The step from a point that was evaluated with the positive Hessian."""
+    scale = natural_scale(local.hessian, local.point)
+    return plan_with(objective, local, local.hessian, objective.movable(local), scale, [1e-9])
 
 
 def _plan(objective: Objective, local: Local, caution: float) -> Plan | None:

@@ -13,7 +13,7 @@ import numpy as np
 from likespec.arrays import Floats, Indices
 from likespec.minimize.factor import Factor, natural_scale
 from likespec.minimize.mirrored_starts import mirrored_starts
-from likespec.minimize.newton import descend, line_search, plan_with
+from likespec.minimize.newton import descend, line_search, positive_plan
 from likespec.minimize.objective import Minimum, Objective
 from likespec.minimize.peak_starts import is_no_peak, peak_starts
 from likespec.minimize.search import minimize
@@ -62,8 +62,7 @@ def _scouted(base: Minimum, point: Floats) -> Floats | None:
     objective = base.objective
     local = objective.at(point, Order.POSITIVE)
     for _ in range(_MOST_SCOUTING_STEPS):
-        scale = natural_scale(local.hessian, local.point)
-        plan = plan_with(objective, local, local.hessian, objective.movable(local), scale, [1e-9])
+        plan = positive_plan(objective, local)
         if plan is None or plan.fall < 1e-3:
             break
         offset = np.where(objective.free, local.point + plan.step - base.point, 0)

@@ -27,7 +27,7 @@ def peak_starts(
     if not len(held):
         return
     point = base.point if base else start
-    width = abs(_value(peak.width, point))
+    width = abs(peak.width.value(point))
     significance = 0.0
     # A yield on its bound may mean that the peak has taken the background's place.
     if base and factor and not (base.at_bound & ~objective.likelihood.parameters.has_pull_term).any():
@@ -40,7 +40,7 @@ def peak_starts(
     span = spectrum.edges[-1] - spectrum.edges[0] if spectrum else np.inf
     if width < _BROAD * span and significance > max(_CLEAR_PEAK, 1.5 * max((z for z, _, _ in bumps), default=0)):
         return
-    place = _value(peak.place, point)
+    place = peak.place.value(point)
     if spectrum:
         bumps += [(0, place, own) for own in (min(3 * width, span / 6), max(width / 3, span / 300))]
     if point is not start:
@@ -68,15 +68,11 @@ def _bumps(spectrum: Spectrum) -> list[tuple[float, float, float]]:
     return found
 
 
-def _value(function: Derived, point: Floats) -> float:
-    return float(function.values(point[None])[0])
-
-
 def _solved(function: Derived, movers: Indices, point: Floats, target: float) -> Floats:
     """The point with its first mover changed so that the function is near the target."""
     point = point.copy()
     for position in np.tile(movers[:1], 2):
-        step = (target - _value(function, point)) / function.gradient(point)[position]
+        step = (target - function.value(point)) / function.gradient(point)[position]
         point[position] += step if np.isfinite(step) else 0
     return point
 
@@ -87,7 +83,7 @@ def is_no_peak(landscape: Landscape, minimum: Minimum) -> bool:
         spectrum = landscape.spectrum(peak, minimum.point, minimum.objective.data)
         if spectrum is None:
             continue
-        edges, place, width = spectrum.edges, _value(peak.place, minimum.point), _value(peak.width, minimum.point)
+        edges, place, width = spectrum.edges, peak.place.value(minimum.point), peak.width.value(minimum.point)
         if len(landscape.movers(peak.width, minimum.interior)) and abs(width) < 0.03 * np.diff(edges).min():
             return True
         is_far = abs(place - edges.mean()) > _FARTHEST * (edges[-1] - edges[0])

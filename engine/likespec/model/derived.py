@@ -27,6 +27,9 @@ class Derived(Term):
         with np.errstate(all="ignore"):
             return self._field.at(points[:, self._columns.selector], 0).value[:, 0]
 
+    def value(self, point: Floats) -> float:
+        return float(self.values(point[None])[0])
+
     def gradient(self, point: Floats) -> Floats:
         gradient = np.zeros(len(point))
         with np.errstate(all="ignore"):
