@@ -4,17 +4,18 @@
 set -euo pipefail
 base=$1
 shift
+review=(--review)  # for data outside the repository, add: --allow FOLDER
 
-likespec validate "$@" >&2
+likespec validate "${review[@]}" "$@" >&2
 status=0
 for spec in "$@"; do
     if git cat-file -e "$base:$spec" 2>/dev/null; then
         # Status 1 only says that the two differ.
-        likespec diff "$base:$spec" "$spec" --format markdown || [ $? -eq 1 ] || status=1
+        likespec diff "$base:$spec" "$spec" "${review[@]}" --format markdown || [ $? -eq 1 ] || status=1
     else
         echo "\`$spec\` is new."
     fi
     echo
-    likespec run "$spec" --locked >&2 || status=1
+    likespec run "$spec" "${review[@]}" --locked >&2 || status=1
 done
 exit "$status"

@@ -40,3 +40,7 @@ def test_a_change_passes_only_with_its_lock(tmp_path, monkeypatch):
     assert "parameters.slope.error was" in stale.stderr
     assert main(["lock", str(spec), "--jobs", "1"]) == 0
     assert check().returncode == 0
+
+    spec.write_text("likespec: 1\ninclude: [../.git/config]\n")
+    prying = check()
+    assert (prying.returncode, "under review" in prying.stderr) == (2, True)

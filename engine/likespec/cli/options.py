@@ -1,8 +1,10 @@
 """Options that several commands share."""
 
 import argparse
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from likespec.data.confinement import confined, repository_of
 from likespec.problems import Place, mistake
 from likespec.workers.threads import usable_cores
 
@@ -20,6 +22,17 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
         "--jobs", type=int, default=usable_cores(), metavar="N", help="local processes; by default one for each core"
     )
     where.add_argument("--scheduler", metavar="ADDRESS", help="do long work on this Dask cluster")
+
+
+def add_review(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--review", action="store_true", help="read only inside the spec's repository")
+    parser.add_argument(
+        "--allow", action="append", type=Path, default=[], metavar="FOLDER", help="as --review, and inside this folder"
+    )
+
+
+def reading(options: argparse.Namespace, spec: Path) -> AbstractContextManager[None]:
+    return confined([repository_of(spec), *options.allow]) if options.review or options.allow else nullcontext()
 
 
 def set_values(options: argparse.Namespace) -> dict[str, float]:

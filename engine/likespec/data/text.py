@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TextIO, cast
 
+from likespec.data.confinement import check_reach
 from likespec.problems import InputError, Place, mistake, suggest
 
 MIB = 2**20
@@ -17,9 +18,12 @@ MAX_UNPACKED_BYTES = 256 * MIB
 
 
 def file_size(path: Path) -> int:
-    """The size of a regular file; anything else at `path` is a mistake."""
+    """The size of a regular file; anything else at `path` is a mistake. Every reader asks this first."""
     try:
+        check_reach(path)
         status = path.stat()
+    except InputError:
+        raise
     except FileNotFoundError:
         raise mistake(None, f"the file '{path}' does not exist", _missing_file_hint(path)) from None
     except (OSError, ValueError) as error:

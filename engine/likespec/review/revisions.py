@@ -3,14 +3,15 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from likespec.analysis import Analysis, load
+from likespec.data.confinement import confined, repository_of
 from likespec.data.text import MIB
 from likespec.problems import InputError, Place, Problem, mistake, suggest
 
@@ -24,15 +25,23 @@ _SETTINGS = (
 )
 
 
+def at_revision(source: str) -> re.Match[str] | None:
+    return None if os.path.exists(source) else _AT_REVISION.fullmatch(source)  # noqa: PTH110 - long names raise in Path
+
+
 @contextmanager
-def opened(source: str, **options: Any) -> Iterator[Analysis]:
-    """`source` is a file or REVISION:path, and `options` are those of `load`. Its files last as long as the block."""
-    match = _AT_REVISION.fullmatch(source)
-    if match is None or os.path.exists(source):  # noqa: PTH110 - Path.exists raises for a long name
-        yield load(source, **options)
+def opened(source: str, allowed: Sequence[Path] | None = (), **options: Any) -> Iterator[Analysis]:
+    """`source` is a file or REVISION:path, and `options` are those of `load`. Its files last as long as the block.
+
+    It reads only inside its repository and the `allowed` folders. With None, a file may read anywhere.
+    """
+    if (match := at_revision(source)) is None:
+        with nullcontext() if allowed is None else confined([repository_of(Path(source)), *allowed]):
+            analysis = load(source, **options)
+        yield analysis
         return
     with TemporaryDirectory(prefix="likespec-") as folder:
-        yield _Revision(match[1], match[2], Path(folder).resolve()).load(options)
+        yield _Revision(match[1], match[2], Path(folder).resolve()).load(allowed or (), options)
 
 
 class _Revision:
@@ -42,7 +51,7 @@ class _Revision:
             raise mistake(self._place, "a revision cannot start with '-'")
         self._environment = {**os.environ, "GIT_INDEX_FILE": str(folder / "index")}
         here = Path(os.path.normpath(Path.cwd() / written))
-        self._top = next(filter(os.path.isdir, here.parents), Path.cwd())
+        self._top = next(filter(os.path.isdir, [repository_of(here), *here.parents]), Path.cwd())
         self._top = Path(self._git("rev-parse", "--show-toplevel").removesuffix("\n"))
         # As deep as the real one, so that a path which leaves the repository finds nothing.
         self._copy = folder.joinpath("tree", *self._top.parts[1:])
@@ -87,14 +96,15 @@ class _Revision:
             raise mistake(self._place, f"this could be '{found[0]}' or '{found[1]}' in the repository", hint)
         return found[0]
 
-    def load(self, options: dict[str, Any]) -> Analysis:
+    def load(self, allowed: Sequence[Path], options: dict[str, Any]) -> Analysis:
         self._git("read-tree", self._tree)
         wanted = {path for path, size in self._sizes.items() if size <= _SMALL or path == self._path}
         waiting = self._sizes.keys() - wanted
         while True:
             self._git("checkout-index", f"--prefix={self._copy}/", "-z", "--stdin", feed="\0".join(sorted(wanted)))
             try:
-                return self._loaded(options)
+                with confined([self._copy, self._top, *allowed]):
+                    return self._loaded(options)
             except InputError as error:
                 messages = [problem.message for problem in error.problems]
                 if not waiting or not any("does not exist" in text or "work tree" in text for text in messages):

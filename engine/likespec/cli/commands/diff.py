@@ -3,11 +3,11 @@
 import argparse
 from contextlib import ExitStack
 
-from likespec.cli.options import add_workers
+from likespec.cli.options import add_review, add_workers
 from likespec.problems import Problems
 from likespec.review.difference import Difference, compare
 from likespec.review.movement import movement
-from likespec.review.revisions import opened
+from likespec.review.revisions import at_revision, opened
 
 _FORMATS = {"text": Difference.text, "markdown": Difference.markdown}
 
@@ -18,15 +18,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--results", action="store_true", help="run both, and show how each number moved")
     parser.add_argument("--format", choices=_FORMATS, default="text")
     parser.add_argument("--full", action="store_true", help="list everything, however long")
+    add_review(parser)
     add_workers(parser)
 
 
 def execute(options: argparse.Namespace) -> int:
     problems, analyses = Problems(), []
+    sources, workers = (options.old, options.new), {"jobs": options.jobs, "scheduler": options.scheduler}
+    is_review = options.review or options.allow or any(map(at_revision, sources))
     with ExitStack() as stack:
-        for source in (options.old, options.new):
+        for source in sources:
             with problems.collecting():
-                analyses.append(stack.enter_context(opened(source, jobs=options.jobs, scheduler=options.scheduler)))
+                analyses.append(stack.enter_context(opened(source, options.allow if is_review else None, **workers)))
         problems.raise_any()
         old, new = analyses
         difference = compare(old, new, options.full)

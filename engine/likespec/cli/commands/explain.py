@@ -3,7 +3,7 @@
 import argparse
 
 from likespec.analysis import load
-from likespec.cli.options import add_spec, set_values
+from likespec.cli.options import add_review, add_spec, reading, set_values
 from likespec.cli.points import add_point, chosen_point
 from likespec.report.latex import sections_latex
 from likespec.report.markdown import sections_markdown
@@ -15,12 +15,14 @@ _FORMATS = {"text": sections_text, "markdown": sections_markdown, "latex": secti
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
+    add_review(parser)
     add_point(parser)
     parser.add_argument("--format", choices=_FORMATS, default="text")
     parser.add_argument("--full", action="store_true", help="list every flag and every effect of a nuisance")
 
 
 def execute(options: argparse.Namespace) -> int:
-    analysis = load(options.spec, values=set_values(options), at=chosen_point(options))
+    with reading(options, options.spec):
+        analysis = load(options.spec, values=set_values(options), at=chosen_point(options))
     print(_FORMATS[options.format](explain(analysis, options.full).sections))
     return 0

@@ -3,7 +3,7 @@
 import argparse
 
 from likespec.analysis import load
-from likespec.cli.options import add_spec, add_workers, set_values
+from likespec.cli.options import add_review, add_spec, add_workers, reading, set_values
 from likespec.outputs import check_output
 from likespec.report.terminal import printable
 from likespec.review.lock import write_lock
@@ -13,10 +13,16 @@ from likespec.review.lock_file import lock_path, model_digests
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
+    add_review(parser)
     add_workers(parser)
 
 
 def execute(options: argparse.Namespace) -> int:
+    with reading(options, options.spec):
+        return _lock(options)
+
+
+def _lock(options: argparse.Namespace) -> int:
     analysis = load(options.spec, values=set_values(options), jobs=options.jobs, scheduler=options.scheduler)
     spec, path = analysis.spec, lock_path(analysis.spec)
     check_output(path, spec.inputs)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from likespec.analysis import load
 from likespec.cli.locked import lock_holds, open_lock
-from likespec.cli.options import add_spec, add_workers, set_values
+from likespec.cli.options import add_review, add_spec, add_workers, reading, set_values
 from likespec.cli.points import add_point, chosen_point
 from likespec.outputs import check_output, write_text
 from likespec.problems import Place, mistake
@@ -17,6 +17,7 @@ from likespec.results import Results
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
+    add_review(parser)
     add_point(parser)
     add_workers(parser)
     parser.add_argument("--data", metavar="FOLDER", help="use these data from likespec generate, not the observed ones")
@@ -32,6 +33,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
+    with reading(options, options.spec):
+        return _run(options)
+
+
+def _run(options: argparse.Namespace) -> int:
     analysis = load(
         options.spec,
         values=set_values(options),

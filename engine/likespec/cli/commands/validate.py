@@ -4,20 +4,21 @@ import argparse
 from pathlib import Path
 
 from likespec.analysis import load
-from likespec.cli.options import add_spec, set_values
+from likespec.cli.options import add_review, add_spec, reading, set_values
 from likespec.problems import InputError, Place, Problems
 from likespec.report.terminal import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
+    add_review(parser)
     parser.add_argument("more", type=Path, nargs="*", default=[], metavar="SPEC", help="more to check")
 
 
 def execute(options: argparse.Namespace) -> int:
     values, problems = set_values(options), Problems()
     for path in [options.spec, *options.more]:
-        with problems.collecting(Place(str(path)) if options.more else None):
+        with problems.collecting(Place(str(path)) if options.more else None), reading(options, path):
             analysis = load(path, values=values)
             analysis.validate()
             blind = ", ".join(name for name, channel in analysis.spec.channels.items() if channel.blind)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
+from likespec.data.confinement import check_reach, is_within_reach
 from likespec.problems import mistake, suggest
 
 
@@ -24,6 +25,7 @@ def find_file(written: str, folders: list[Path]) -> Path:
     for start in range(1, 0 if homes else min(len(path.parts), 50)):
         if found := _only(written, [base.joinpath(*path.parts[start:]) for base in bases]):
             return found
+    check_reach(tried[0])
     hint = suggest(path.name, sorted(sibling.name for home in homes for sibling in home.glob(f"*{path.suffix}")))
     searched = "" if path.is_absolute() else f" in '{folders[0]}' or the two folders above it"
     raise mistake(None, f"the file '{written}' does not exist{searched}", hint)
@@ -31,7 +33,7 @@ def find_file(written: str, folders: list[Path]) -> Path:
 
 def _is(test: Callable[[Path], bool], path: Path) -> bool:
     try:
-        return test(path)
+        return is_within_reach(path) and test(path)
     except OSError:  # a name that is too long, or a folder that is closed to us
         return False
 
