@@ -92,9 +92,11 @@ def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
     size, truth = len(fitted), view.asimov_point(channel)
     counts = term.observed["counts"][0]
     total = None if binned is None or binned.extended else counts[fitted].sum()
+    variances = term.observed.get("variances", counts[None])[0]
     if truth is not None:
         counts = term.expected(truth, term.observed)
         counts = counts if total is None else counts * total / counts[fitted].sum()
+        variances = counts * term.weight_sizes
 
     rates, row_bins = term.rates.at(view.point[None], 1), term.rates.by_bin.groups
     position = {component.name: row for row, component in enumerate(channel.components)}
@@ -121,7 +123,7 @@ def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
             np.arange(size + 1) - 0.5 if edges is None else edges, scale * parts, np.concatenate(errors)
         ),
         counts=np.where(fitted, counts, np.nan),
-        variances=term.observed["variances"][0] if truth is None and "variances" in term.observed else None,
+        variances=variances if term.not_a_likelihood else None,
         is_asimov=truth is not None,
     )
 

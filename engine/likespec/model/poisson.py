@@ -1,4 +1,7 @@
-"""The Poisson law for any real count n ≥ 0: Pois(n | ν) = νⁿ e^(−ν) / Γ(n + 1)."""
+"""The Poisson law for any real count n ≥ 0: Pois(n | ν) = νⁿ e^(−ν) / Γ(n + 1).
+
+Weights may sum to n < 0. Such a bin keeps the term ν − n ln ν, which is no probability but has the right score.
+"""
 
 from typing import Any, NamedTuple
 
@@ -23,10 +26,10 @@ class Loss(NamedTuple):
 
 def loss(counts: Floats, rates: Floats, order: Order) -> Loss:
     """Half the deviance, ν (1 − n/ν) + n ln(n/ν). The rounding of n/ν cancels, so huge counts keep their digits."""
-    divisor = np.where(counts > 0, rates, 1.0)
+    divisor = np.where(counts != 0, rates, 1.0)
     ratio = counts / divisor
     slope = 1 - ratio
-    value = np.where(rates < LEAST_RATE, np.inf, rates * slope + xlogy(counts, ratio))
+    value = np.where(rates < LEAST_RATE, np.inf, rates * slope + xlogy(counts, np.abs(counts) / divisor))
     if order <= Order.GRADIENT:
         return Loss(value, slope)
     curvature = ratio / divisor
@@ -37,7 +40,7 @@ def loss(counts: Floats, rates: Floats, order: Order) -> Loss:
 
 def saturated(counts: Floats) -> Floats:
     """−ln Pois(n | n)."""
-    direct = counts - xlogy(counts, counts) + gammaln(counts + 1)
+    direct = counts - xlogy(counts, np.abs(counts)) + gammaln(np.maximum(counts, 0) + 1)
     if counts.max(initial=0) < _STIRLING_FROM:
         return direct
     large = np.maximum(counts, _STIRLING_FROM)

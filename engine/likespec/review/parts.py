@@ -112,6 +112,8 @@ def _usual_form(record: Any, field: str, value: Any) -> Any:
             return np.array([name or "" for name in value])
         case BinnedChannel(counts=counts), "squared_weights" if np.array_equal(value, counts):  # type: ignore[arg-type]
             return None
+        case Channel(), "blind_weight" if value == 1:
+            return None
         case UnbinnedChannel(), "weights" if value is not None and (value == 1).all():
             return None
     return value

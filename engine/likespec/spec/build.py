@@ -136,11 +136,12 @@ class _Builder:
         return replace(spec, inferences=inferences, inputs=inputs, blind_files=blind_files)
 
     def _blind_files(self, spec: Spec) -> Iterator[Path]:
-        """Not a file that also holds templates or the data of other channels, unless it is a blind table."""
+        """Not a file that also holds templates or the data of other channels, unless its blind part was read."""
         for name, channel in spec.channels.items():
             if channel.blind and (file := self.root["channels"][name]["data"]["file"]):
                 is_table = isinstance(channel, GaussianChannel | BinomialChannel)
-                yield from [file.path] if is_table or file.path not in spec.inputs else []
+                is_read = is_table or self.root["channels"][name]["data"]["weight"]
+                yield from [file.path] if is_read or file.path not in spec.inputs else []
 
     @contextmanager
     def _or_broken(self, *declared: str) -> Iterator[None]:

@@ -28,6 +28,19 @@ def _data(channel: Item) -> Item | None:
     return channel["data"]
 
 
+def _blind_weight(channel: Item, observables: tuple[Observable, ...], ranges: Ranges | None, scope: Scope) -> float:
+    """The stand-in data need the size of the weights. Three digits are too few to tell the number of events."""
+    data = channel["data"]
+    if not (channel["blind"].value and data["weight"]):
+        return 1.0
+    if isinstance(data["weight"].value, int | float):
+        return abs(data["weight"].value) or 1.0
+    events = read_events(data, [x.name for x in observables] or [""], scope)
+    weights = (inside_ranges(events, observables, ranges) if observables else events).weights
+    assert weights is not None
+    return float(f"{weights @ weights / abs(weights.sum()):.3g}") if weights.sum() else 1.0
+
+
 def _observables(channel: Item, scope: Scope) -> tuple[Observable, ...]:
     found: list[Observable] = []
     for item in channel["observable"].each():
@@ -83,8 +96,12 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
             axis = axis._replace(size=len(data.values) if data else attempt(_size_of_templates, channel, scope))
         fitted = attempt(fitted_bins, channel["fit_ranges"], axis, scope) if channel["fit_ranges"] else None
         components = build_components(channel, setting._replace(axis=axis), scope)
+    ranges = None
+    if axis.edges is not None and channel["blind"].value:
+        ranges = tuple(map(tuple, np.c_[axis.edges[:-1], axis.edges[1:]][slice(None) if fitted is None else fitted]))
     return BinnedChannel(
         **channel_fields(channel),
+        blind_weight=_blind_weight(channel, observables, ranges, scope),
         components=components,
         bins=axis.size or 1,
         counts=data.values if data else None,
@@ -102,7 +119,8 @@ def _binned_data(channel: Item, axis: Axis, scope: Scope) -> Contents | None:
     if data is None:
         return None
     contents = read_contents(data, axis, scope, "'data'")
-    _check_counts(data, contents.values)
+    if not contents.is_weighted:
+        _check_counts(data, contents.values)
     return contents
 
 
@@ -131,6 +149,7 @@ def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
     kept = inside_ranges(events, observables, ranges)
     return UnbinnedChannel(
         **channel_fields(channel),
+        blind_weight=_blind_weight(channel, observables, ranges, scope),
         components=components,
         observables=observables,
         events=dict(zip(names, kept.values, strict=True)),

@@ -44,6 +44,15 @@ def outcome_column(channel: Channel) -> str:
             name, taken = "measured" if isinstance(channel, GaussianChannel) else "passed", list(channel.columns)
         case _:
             name, taken = "counts", []
+    return _unused(name, taken)
+
+
+def variance_column(channel: Channel) -> str:
+    """The name of the column with Σw², which weighted counts and unbinned Asimov data have."""
+    return _unused("variance", [observable.name for observable in getattr(channel, "observables", ())])
+
+
+def _unused(name: str, taken: list[str]) -> str:
     while name in map(str.casefold, taken):
         name += "_"
     return name
@@ -68,19 +77,25 @@ def with_data(spec: Spec, folder: Path, files: DataFiles) -> Spec:
 
 
 def _channel(channel: Any, table: Table) -> Channel:
-    column, channel = outcome_column(channel), replace(channel, blind=False)
+    column, channel = outcome_column(channel), replace(channel, blind=False, blind_weight=1.0)
+    name = variance_column(channel)
+    is_weighted = name in table.names and isinstance(channel, BinnedChannel | UnbinnedChannel)
+    squares = _column(table, name, table.size, 0) if is_weighted else None
     match channel:
         case UnbinnedChannel():
             values = [table.numbers(observable.name) for observable in channel.observables]
             weights = table.numbers(column) if column in table.names else None
             kept = inside_ranges(Events(values, weights), channel.observables, channel.fit_ranges)
             events = {x.name: own for x, own in zip(channel.observables, kept.values, strict=True)}
-            return replace(channel, events=events, weights=kept.weights, left_out=table.size - len(kept.values[0]))
+            squares = inside_ranges(Events(values, squares), channel.observables, channel.fit_ranges).weights
+            left_out = table.size - len(kept.values[0])
+            return replace(channel, events=events, weights=kept.weights, squared_weights=squares, left_out=left_out)
         case CountingChannel():
             repeats = 1 if channel.counts is None else len(channel.counts)
             return replace(channel, counts=_column(table, column, repeats, 0))
         case BinnedChannel():
-            return replace(channel, counts=_column(table, column, channel.bins, 0), squared_weights=None, left_out=0)
+            counts = _column(table, column, channel.bins, -np.inf if is_weighted else 0)
+            return replace(channel, counts=counts, squared_weights=squares, left_out=0)
         case BinomialChannel():
             return replace(channel, passed=_column(table, column, len(channel.trials), 0, channel.trials))
     uncertain = {name: _column(table, name, channel.size) for name in channel.column_errors}

@@ -146,6 +146,7 @@ class Component(Named):
 @record
 class Channel(Named):
     blind: bool = False  # then the data were not read: counts and measurements are None, and there are no events
+    blind_weight: float = 1.0  # Σw²/Σw of a blind channel's events, which is all that is known of them
 
 
 @record
@@ -173,6 +174,7 @@ class UnbinnedChannel(Channel):
     observables: tuple[Observable, ...]
     events: Mapping[str, Floats]  # by observable, and only those inside the fitted ranges
     weights: Floats | None = None
+    squared_weights: Floats | None = None  # Σw², if each event stands for many, as in Asimov data
     fit_ranges: tuple[tuple[float, float], ...] | None = None  # rising and disjoint; only with one observable
     extended: bool = True
     left_out: int = 0

@@ -38,7 +38,8 @@ def execute(options: argparse.Namespace) -> int:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise mistake(Place(str(folder)), "this exists and will not be overwritten", "name a new folder with --output")
     analysis = load(options.spec, values=set_values(options), at=chosen_point(options))
-    tables = data_tables(analysis.spec, analysis.likelihood(), _data(analysis, None if options.asimov else seed))
+    data = _data(analysis, None if options.asimov else seed)
+    tables = data_tables(analysis.spec, analysis.likelihood(), data, options.asimov)
     if not tables:
         raise mistake(Place(str(options.spec)), "there is nothing to generate: the spec has no channels")
     _write(folder, tables)

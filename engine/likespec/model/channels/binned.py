@@ -12,6 +12,7 @@ from likespec.model.channels.templates import CountedChannel, bin_rates, compone
 from likespec.model.fields.grouping import Grouping
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Data, Evaluation, Order, Term, Yields
+from likespec.model.weights import weight_sizes
 from likespec.problems import Problem
 from likespec.spec.types import BinnedChannel, CountingChannel
 
@@ -22,7 +23,7 @@ _NEGLIGIBLE = 18.0  # in ln L: outcomes that much less likely than the data are 
 
 def _is_weighted(channel: CountedChannel) -> bool:
     if not isinstance(channel, BinnedChannel) or channel.squared_weights is None or channel.counts is None:
-        return False
+        return channel.blind_weight != 1
     return not np.array_equal(channel.squared_weights, channel.counts)
 
 
@@ -33,6 +34,13 @@ def _counts(channel: CountedChannel, squared: bool = False) -> Floats:
     if squared and isinstance(channel, BinnedChannel) and channel.squared_weights is not None:
         return channel.squared_weights[fitted]
     return channel.counts[fitted]
+
+
+def _weight_sizes(channel: CountedChannel) -> Floats:
+    counts = _counts(channel)
+    if channel.blind or not _is_weighted(channel):
+        return np.full(len(counts), channel.blind_weight)
+    return weight_sizes(counts, _counts(channel, squared=True))
 
 
 class PoissonBins(Term):
@@ -61,6 +69,7 @@ class PoissonBins(Term):
             for channel in channels
             if isinstance(channel, BinnedChannel) and channel.left_out
         )
+        self.weight_sizes = np.concatenate([_weight_sizes(channel) for channel in channels])
         weighted = [channel.name for channel in channels if _is_weighted(channel)]
         if weighted:
             self.not_a_likelihood = f"channel '{weighted[0]}' holds weighted events"
@@ -73,7 +82,7 @@ class PoissonBins(Term):
         with np.errstate(all="ignore"):
             rows = np.nan_to_num(self.rates.at(np.stack([start, nudged]), 0).by_row, nan=1, posinf=1, neginf=1)
         typical = self.rates.by_bin.sum(np.abs(rows)).max(axis=0)
-        return np.where((typical == 0) & (self.observed["counts"][0] > 0), 1, typical)
+        return np.where((typical == 0) & (self.observed["counts"][0] != 0), 1, typical)
 
     def expected(self, point: Floats, data: Data) -> Floats:
         """The expected count in each fitted bin."""
@@ -100,10 +109,18 @@ class PoissonBins(Term):
         return poisson.saturated(data["counts"]).sum(axis=1)
 
     def asimov(self, point: Floats) -> Data:
-        return {"counts": np.maximum(self.expected(point, self.observed), 0)[None]}
+        return self._data_of(np.maximum(self.expected(point, self.observed), 0)[None])
+
+    def _data_of(self, counts: Floats) -> Data:
+        return {"counts": counts, **({"variances": counts * self.weight_sizes} if self.not_a_likelihood else {})}
 
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
-        return {"counts": poisson.draw(self.expected(point, self.observed), count, generator)}
+        """A weighted bin holds equal weights, as many as give it the right mean and variance."""
+        entries = self.expected(point, self.observed) / self.weight_sizes
+        return self._data_of(self._draw(entries, count, generator) * self.weight_sizes)
+
+    def _draw(self, entries: Floats, count: int, generator: np.random.Generator) -> Floats:
+        return poisson.draw(entries, count, generator)
 
     def outcomes(self, points: Floats, data: Data, most: int) -> Data | None:
         """All counts that are not far less likely than `data` at one of the points, or None if there are too many."""
@@ -141,7 +158,7 @@ class PoissonBins(Term):
             subject = f"the expectation of '{rows.component.name}' in channel '{rows.channel.name}'"
             return Problem(rows.component.place, f"{subject} is not a finite number")
         rates, counts = at.value[0], data["counts"][0]
-        for position in np.flatnonzero((rates < poisson.LEAST_RATE) | ((rates <= 0) & (counts > 0)))[:1].tolist():
+        for position in np.flatnonzero((rates < poisson.LEAST_RATE) | ((rates <= 0) & (counts != 0)))[:1].tolist():
             channel, words = self.locate(int(position))
             if rates[position] < poisson.LEAST_RATE:
                 return Problem(channel.place, f"the expected count in {words} is negative ({rates[position]:.3g})")
@@ -161,15 +178,17 @@ class PoissonBins(Term):
 
     def softened(self, data: Data, strength: float) -> Data | None:
         counts = data["counts"]
-        if counts.min() >= strength:
+        if np.abs(counts).min() >= strength:
             return None
         # The far tail of a shape is nearly zero by nature, and must not be pushed up.
-        return {**data, "counts": np.maximum(counts, strength * (self._typical > 1e-6))}
+        return {**data, "counts": np.where(counts < 0, counts, np.maximum(counts, strength * (self._typical > 1e-6)))}
 
     def edges(self, point: Floats, data: Data, strength: float) -> list[str]:
         rates = self.rates.at(point[None], 0).value[0]
         # A rate that was small from the start is not on an edge.
-        touching = (data["counts"][0] < _EDGE_COUNT) & (rates < np.minimum(1e4 * strength, 1e-3 * self._typical))
+        touching = (np.abs(data["counts"][0]) < _EDGE_COUNT) & (
+            rates < np.minimum(1e4 * strength, 1e-3 * self._typical)
+        )
         return [self.locate(position)[1] for position in np.flatnonzero(touching).tolist()]
 
     def yields(self, point: Floats, data: Data) -> Yields:
@@ -223,9 +242,9 @@ class MultinomialBins(PoissonBins):
     def constant(self, data: Data) -> Floats:
         return super().constant(data) - poisson.saturated(data["counts"].sum(axis=1))
 
-    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
-        expected = np.maximum(self.expected(point, self.observed), 0)
-        return {"counts": generator.multinomial(round(expected.sum()), expected / expected.sum(), count).astype(float)}
+    def _draw(self, entries: Floats, count: int, generator: np.random.Generator) -> Floats:
+        entries = np.maximum(entries, 0)
+        return generator.multinomial(round(entries.sum()), entries / entries.sum(), count).astype(float)
 
     def outcomes(self, points: Floats, data: Data, most: int) -> None:
         return None

@@ -18,10 +18,12 @@ from likespec.model.channels.templates import component_factors
 from likespec.model.fields.field import Expansion, Field
 from likespec.model.parameters import Columns, ParameterTable
 from likespec.model.term import Data, Evaluation, Order, Term, Yields
+from likespec.model.weights import sizes_along
 from likespec.problems import Problem
 from likespec.spec.types import UnbinnedChannel
 
 BARRIER = "#barrier"
+VARIANCES = "#variances"  # of weights that stand for many events each; otherwise they are the squares
 _THINNING_STARTS = 50_000
 _THINNED_SIZE = 8192
 
@@ -56,7 +58,10 @@ class Events(Term):
         weights = None if channel.weights is None or (channel.weights == 1).all() else channel.weights[None]
         events = {x.name: channel.events.get(x.name, np.empty(0))[None] for x in channel.observables}
         self.observed = self._sum.prepare(events, weights)
-        if weights is not None:
+        if channel.squared_weights is not None:
+            self.observed = {**self.observed, VARIANCES: channel.squared_weights[None]}
+        is_weighted = weights is not None and not np.array_equal(self._variances(self.observed), weights)
+        if is_weighted or channel.blind_weight != 1:
             self.not_a_likelihood = f"channel '{channel.name}' holds weighted events"
         if channel.left_out:
             self.notes += (f"channel '{channel.name}': {channel.left_out} events outside the range were left out",)
@@ -67,6 +72,20 @@ class Events(Term):
         if WEIGHTS in data:
             return data[WEIGHTS].sum(axis=1)
         return np.full(1, float(data[self.channel.observables[0].name].shape[1]))
+
+    def _variances(self, data: Data) -> Floats:
+        return data[VARIANCES] if VARIANCES in data else data[WEIGHTS] ** 2
+
+    @cached_property
+    def _slices(self) -> tuple[Floats, Floats]:
+        if self.channel.blind or not self.not_a_likelihood:
+            return np.empty(0), np.array([self.channel.blind_weight])
+        data = self.observed
+        return sizes_along(data[self.channel.observables[0].name][0], data[WEIGHTS][0], self._variances(data)[0])
+
+    def _weight_sizes(self, data: Data) -> Floats:
+        edges, sizes = self._slices
+        return sizes[np.searchsorted(edges, data[self.channel.observables[0].name])]
 
     def _at(self, theta: Floats, derivatives: int) -> Expansion:
         return self._scalars.at(theta[:, self._columns.selector], derivatives)
@@ -119,10 +138,7 @@ class Events(Term):
         if not self.not_a_likelihood or WEIGHTS not in data:
             self.add(theta, data, total)
             return
-        # Asimov weights are expected counts, so the size of the real weights is carried over to them.
-        weights = self.observed[WEIGHTS]
-        is_observed = data[WEIGHTS] is weights
-        squared = {**data, WEIGHTS: weights**2 if is_observed else data[WEIGHTS] * (weights**2).sum() / weights.sum()}
+        squared = {**data, WEIGHTS: self._variances(data)}
         scalars = self._at(theta, 1)
         sums = self._sum(scalars.value, squared, Order.POSITIVE)
         if not self.channel.extended:
@@ -159,22 +175,28 @@ class Events(Term):
         points, volumes = mesh(self.channel, self.sources, self.table.by_name(point))
         weights = volumes * self.density(point, dict(points), self.observed)
         kept = weights > 1e-17 * weights.sum()
-        return self._sum.prepare({name: own[None, kept] for name, own in points.items()}, weights[None, kept])
+        data = self._sum.prepare({name: own[None, kept] for name, own in points.items()}, weights[None, kept])
+        return {**data, VARIANCES: data[WEIGHTS] * self._weight_sizes(data)} if self.not_a_likelihood else data
 
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
         """Data sets of unequal length are padded with events of weight zero."""
         totals = self._at(point[None], 0).value[0, self._totals]
+        lightest = max(self._slices[1].min(), 0.01 * self._slices[1].max())
         if self.channel.extended:
-            sizes = generator.poisson(max(totals.sum(), 0), count)
+            sizes = generator.poisson(max(totals.sum(), 0) / lightest, count)
         else:
-            sizes = np.full(count, round(self._count(self.observed)[0]))
+            sizes = np.full(count, round(self._count(self.observed)[0] / lightest))
         needed = int(sizes.sum())
         events = self._draw(point, totals, needed, generator)
         position = np.arange(sizes.max(initial=0))
         is_real = position < sizes[:, None]
         chosen = np.minimum((np.cumsum(sizes) - sizes)[:, None] + np.minimum(position, sizes[:, None] - 1), needed - 1)
+        events = {name: values[chosen] for name, values in events.items()}
         weights = None if is_real.all() else is_real.astype(float)
-        return self._sum.prepare({name: own[chosen] for name, own in events.items()}, weights)
+        if self.not_a_likelihood:  # where events are heavier, fewer of them are kept
+            weights = np.maximum(self._weight_sizes(events), lightest)
+            weights *= is_real & (generator.random(weights.shape) * weights < lightest)
+        return self._sum.prepare(events, weights)
 
     def _draw(self, point: Floats, totals: Floats, needed: int, generator: np.random.Generator) -> dict[str, Floats]:
         """Events from the components of positive yield, thinned by rejection if others are negative."""
