@@ -5,6 +5,7 @@ from scipy import stats
 
 import likespec
 from measurements import counted, measured
+from small_specs import search
 
 
 def test_a_linear_model_is_unbiased_and_covers():
@@ -32,3 +33,20 @@ def test_the_numbers_do_not_depend_on_the_number_of_jobs(monkeypatch):
     shared = likespec.Analysis(alone.spec, workers=likespec.workers.pool.Workers(3))
     assert shared.ensemble(toys=13000).values.tobytes() == alone.ensemble(toys=13000).values.tobytes()
     shared.workers.close()
+
+
+@pytest.mark.parametrize(
+    ("b", "options"),
+    [
+        (100, {"truth": {"b": 150}, "fix": {"b": 100}}),
+        (150, {"fix": {"b": 100}}),
+        ({"value": 100, "fixed": True}, {"truth": {"b": 150}}),
+    ],
+)
+def test_data_are_made_at_the_truth_whatever_the_fit_holds(b, options):
+    analysis = search([10], {"template": [1], "scale": "b"}, [100], parameters={"b": b})
+    study = analysis.ensemble(toys=2000, **options)
+    assert (study.bias, study.spread) == pytest.approx((5, 160**0.5 / 10), abs=0.1)
+    fit = analysis.fit(data={"asimov": options.get("truth", {})}, fix=options.get("fix", {}))
+    assert fit.parameters["mu"].value == pytest.approx(6)
+    assert all(any("away from the truth" in note for note in result.notes) for result in (study, fit))

@@ -69,10 +69,12 @@ class _Fit:
     """For each toy the fitted value, its error (0 if it has none) and −2Δln L at the truth."""
 
     poi: int
+    start: Floats  # with the values of the parameters that the fit holds
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        held = minimize_batch(toys.holding(self.poi), truth)
-        best = minimize_batch(toys, np.where(held.converged[:, None], held.points, truth))
+        start = np.where(toys.free, truth, self.start)
+        held = minimize_batch(toys.holding(self.poi), start)
+        best = minimize_batch(toys, np.where(held.converged[:, None], held.points, start))
         parts = slices(toys, np.arange(len(best.values)), Order.HESSIAN)
         errors = np.concatenate([self._errors(toys, rows, best.points[rows]) for rows in parts])
         return np.column_stack([best.points[:, self.poi], errors, 2 * np.maximum(held.values - best.values, 0)])
@@ -100,9 +102,10 @@ def run(
     count = toys or min(_USUAL_TOYS, most_toys(study.objective, fits=3))
     if count < _FEWEST_TOYS:
         raise InferenceError(f"an ensemble needs at least {_FEWEST_TOYS} toys")
-    point, poi = study.parameters.replaced(study.start, truth or {}), study.poi
+    point, poi = study.parameters.replaced(study.setting.truth, truth or {}), study.poi
     asimov_data(study.likelihood, point)  # fails where the model is not defined
-    outcomes = run_toys(study, _Fit(poi), point, count, seed=seed, stream="ensemble")
+    study.notes += study.setting.mismatch(study.likelihood, point, study.objective.free)
+    outcomes = run_toys(study, _Fit(poi, study.start), point, count, seed=seed, stream="ensemble")
     values, errors, statistics = outcomes[~failed_rows(outcomes)].T
     pulls = (values - point[poi])[errors > 0] / errors[errors > 0]
     if len(pulls) < len(values):

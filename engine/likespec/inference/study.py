@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.minimize.certified import certified
 from likespec.minimize.covariance import Covariance
 from likespec.minimize.factor import natural_scale
@@ -44,14 +44,25 @@ class Setting:
             self.notes.append(f"the likelihood does not use {table.listed(idle)}, so no fit varies that")
         data = likelihood.observed
         self.is_asimov = isinstance(options.get("data"), Mapping)
+        # `fix` says what is fitted, and has no part in the values at which data are made.
+        self.truth = table.replaced(table.start, options["data"]["asimov"] if self.is_asimov else {})
         if self.is_asimov:
-            truth = table.replaced(self.start, options["data"]["asimov"])
-            data = asimov_data(likelihood, truth)
-            self.start = np.where(free, truth, self.start)
-            self.notes.append("the data are Asimov data, not the observed ones")
+            data = asimov_data(likelihood, self.truth)
+            self.start = np.where(free, self.truth, self.start)
+            self.notes += [
+                "the data are Asimov data, not the observed ones",
+                *self.mismatch(likelihood, self.truth, free),
+            ]
         grid = {table.index[name]: axis_values(axis) for name, axis in options.get("grid", {}).items()}
         self.objective = Objective(likelihood, data, free & ~idle, table.lower, table.upper, spec.minimizer, grid)
         self.restart_from(None)
+
+    def mismatch(self, likelihood: Likelihood, truth: Floats, free: Mask) -> list[str]:
+        """A note if data are made at other values than those that the fit holds."""
+        differs = ~free & (truth != self.start)
+        if not differs.any():
+            return []
+        return [f"the fit holds {likelihood.parameters.listed(differs)} away from the truth at which data are made"]
 
     def restart_from(self, point: Floats | None) -> None:
         self.seed = point
@@ -115,7 +126,10 @@ class Study:
         setting = self.setting
         if key not in setting.minima:
             starts = [self.start] if setting.seed is None else [setting.seed, self.start]
-            setting.minima[key], setting.warnings[key] = _global_minimum(objective, starts)
+            best, setting.warnings[key] = _global_minimum(objective, starts)
+            for objection in self.likelihood.objections(best.point, objective.data, objective.free):
+                raise InferenceError(f"at the best fit, {objection.message}; {objection.hint}")
+            setting.minima[key] = best
         self.notes += setting.warnings[key]
         return setting.minima[key]
 

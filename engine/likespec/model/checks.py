@@ -32,6 +32,7 @@ def check_model(spec: Spec, likelihood: Likelihood) -> None:
         problems.found += [
             Problem(f.place, f.message, hint) for f in likelihood.faults(table.start, likelihood.observed)
         ]
+    problems.found += likelihood.objections(table.start, likelihood.observed, free)
     problems.raise_any()
 
 

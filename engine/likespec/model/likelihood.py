@@ -62,6 +62,11 @@ class Likelihood:
             found = [term.fault(point, own) for term, own in zip(self.terms, data, strict=True)]
         return [fault for fault in found if fault]
 
+    def objections(self, point: Floats, data: Dataset, free: Mask) -> list[Problem]:
+        with np.errstate(all="ignore"):
+            found = [term.objection(point, part, free) for term, part in zip(self.terms, data, strict=True)]
+        return [objection for objection in found if objection]
+
     def softened(self, data: Dataset, strength: float) -> Dataset | None:
         return _where_changed(data, [term.softened(own, strength) for term, own in zip(self.terms, data, strict=True)])
 

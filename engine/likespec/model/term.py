@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Floats, Indices
+from likespec.arrays import Floats, Indices, Mask
 from likespec.problems import Place, Problem
 
 Data = Mapping[str, Floats]
@@ -111,6 +111,10 @@ class Term(ABC):
 
     def fault(self, point: Floats, data: Data) -> Problem | None:
         """Why the value is not finite at this point, if it is not."""
+        return None
+
+    def objection(self, point: Floats, data: Data, free: Mask) -> Problem | None:
+        """Why a fit of these parameters cannot be trusted at this point, although the value is finite."""
         return None
 
     def softened(self, data: Data, strength: float) -> Data | None:

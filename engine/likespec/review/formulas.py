@@ -119,7 +119,11 @@ def _gaussian_term(channel: GaussianChannel, table: ParameterTable) -> Statement
         norm = "" if is_reweighted else " + ln(2π σ_i²)"
         return _says(f"a normal term{rows}", f"½ Σ_i [(y_i − f_i)²/σ_i²{norm}]")
     norm, total = "" if is_reweighted else " + ½ ln det(2π C)", "" if channel.sigma is None else " + diag(σ²)"
-    return _says(f"a correlated normal term{rows}", f"½ (y − f)ᵀ C⁻¹ (y − f){norm},  C = covariance{total}")
+    formula = f"½ (y − f)ᵀ C⁻¹ (y − f){norm},  C = covariance{total}"
+    if channel.lost:
+        words = f"a correlated normal term{rows}; C is singular, of rank {channel.size - len(channel.lost.vectors)}"
+        return _says(f"{words}, and C⁻¹ and det C leave out its lost directions", formula)
+    return _says(f"a correlated normal term{rows}", formula)
 
 
 def pull_terms(spec: Spec) -> list[Statement]:

@@ -67,7 +67,7 @@ def parts_of(record: Any) -> Parts:
         return {Key(key): Part(key, value) for key, value in record.items()}
     parts = {Key("kind"): Part("kind", kind_of(record))} if isinstance(record, Channel) else {}
     for field in dataclasses.fields(record):
-        if field.name not in _WHEREABOUTS:
+        if field.name not in (*_WHEREABOUTS, "lost"):  # lost directions follow from the covariance
             parts |= _split(record, field.name, getattr(record, field.name))
     return parts
 

@@ -12,6 +12,7 @@ from likespec.spec.event_channels import channel_fields
 from likespec.spec.items import Attempts, Item, counted, require
 from likespec.spec.matrices import check_positive_definite, dimensions, read_symmetric
 from likespec.spec.scope import Scope
+from likespec.spec.singularity import lost_directions
 from likespec.spec.sources import check_rows, columns_behind, open_rows, per_row, require_rows
 from likespec.spec.types import BinomialChannel, GaussianChannel
 
@@ -105,17 +106,18 @@ def _errors(channel: Item, rows: _Rows, scope: Scope) -> dict[str, Any]:
         sigma = attempt(rows.expression, channel["sigma"]) if channel["sigma"] else None
         covariance = _covariance(channel["covariance"], rows, scope) if channel["covariance"] else None
     widths = rows.spread(rows.model.at_start(sigma) if sigma else 0)
+    is_constant = not sigma or all(free.name in rows.symbol_values for free in sigma.symbols)
     if sigma:
-        is_constant = all(free.name in rows.symbol_values for free in sigma.symbols)
         may_be_zero = is_constant and covariance is not None
         rule = (
             "cannot be negative" if may_be_zero else "must be above 0" + " at the starting values" * (not is_constant)
         )
         rows.require(channel["sigma"], widths, (widths >= 0 if may_be_zero else widths > 0) & np.isfinite(widths), rule)
-    if covariance is not None:
+    lost = lost_directions(covariance, widths) if covariance is not None and is_constant else None
+    if covariance is not None and not lost:
         subject = "the covariance, with sigma² added," if sigma else "the covariance"
         check_positive_definite(channel["covariance"], covariance + np.diag(widths**2), subject)
-    return {"sigma": sigma, "covariance": covariance}
+    return {"sigma": sigma, "covariance": covariance, "lost": lost}
 
 
 def _covariance(item: Item, rows: _Rows, scope: Scope) -> Floats:

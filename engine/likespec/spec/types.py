@@ -181,6 +181,15 @@ class UnbinnedChannel(Channel):
 
 
 @record
+class LostDirections:
+    """Where a covariance has no variance: orthonormal rows, for residuals in units of `widths`."""
+
+    vectors: Floats
+    widths: Floats
+    variances: Floats  # the most that rounding could hide along each
+
+
+@record
 class GaussianChannel(Channel):
     """`model` and `sigma` are scalars or vectors, whose columns are vector symbols with values in `columns`."""
 
@@ -190,6 +199,7 @@ class GaussianChannel(Channel):
     model: Node
     sigma: Node | None = None
     covariance: Floats | None = None
+    lost: LostDirections | None = None  # of covariance + diag σ²
     loss: Literal["squared", "absolute", "huber", "pseudo_huber"] = "squared"
     delta: float = 1.0
     method: Literal["irls", "likelihood"] = "irls"

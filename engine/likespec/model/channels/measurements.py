@@ -5,6 +5,7 @@ from likespec.model.channels.fitted_sigma import FittedSigma
 from likespec.model.channels.gaussian import LeastSquares, has_free_sigma
 from likespec.model.channels.ordinary import OrdinaryLeastSquares
 from likespec.model.channels.robust import AbsoluteLoss, RobustLoss
+from likespec.model.channels.singular import SingularCovariance
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Term
 from likespec.problems import mistake
@@ -21,6 +22,8 @@ def gaussian_term(channel: GaussianChannel, table: ParameterTable, is_alone: boo
         return OrdinaryLeastSquares(channel, table)
     if channel.column_errors:
         return ColumnErrors(channel, table)
+    if channel.lost:
+        return SingularCovariance(channel, table)
     return (FittedSigma if keeps_log_sigma else LeastSquares)(channel, table)
 
 

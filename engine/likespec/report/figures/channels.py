@@ -42,16 +42,12 @@ def channel_figures(origin: Origin | None) -> Iterator[tuple[str, Plot]]:
 def pictures_of(origin: Origin | None) -> tuple[list[Stack | Points], str]:
     """At the best fit, or at the starting values if there is none; and words that say which."""
     with replayed(origin) as study:
-        assert origin is not None
         try:
             best, covariance = study.certified_best()
             point, stage = best.point, "Post-fit"
         except InferenceError:
             point, covariance, stage = study.start, prior_covariance(study), "Pre-fit (the fit failed)"
-        truth = None
-        if study.setting.is_asimov:
-            fixed = study.parameters.replaced(study.parameters.start, origin.options.get("fix", {}))
-            truth = study.parameters.replaced(fixed, origin.options["data"]["asimov"])
+        truth = study.setting.truth if study.setting.is_asimov else None
         return list(_pictures(study, Viewpoint(study.parameters, point, covariance, truth))), stage
 
 

@@ -47,4 +47,5 @@ def _caption(points: Points) -> str:
         caption += " Error bars are Clopper-Pearson intervals."
     elif channel.covariance is not None:
         caption += " The errors are correlated, and each pull is that of its row given the rows before it."
+        caption += " The covariance is singular, so a row that follows from the others has none." * bool(channel.lost)
     return caption + " The points are Asimov data, not observed ones." * points.is_asimov
