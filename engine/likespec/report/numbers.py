@@ -4,6 +4,8 @@ import math
 
 from likespec.inference.result import Cell, Estimate, Span
 
+_NOISE = 1e-13  # a smaller relative error is the rounding of double precision
+
 
 def text_of(cell: Cell) -> str:
     match cell:
@@ -12,6 +14,8 @@ def text_of(cell: Cell) -> str:
         case Estimate(value=value, error=error):
             if not error or not math.isfinite(error + value):
                 return f"{value:.6g}"
+            if error < _NOISE * abs(value):
+                return f"{value:.13g}"
             (shown, spread), power = _rounded([value, error], error)
             return f"({shown} ± {spread})e{power}" if power else f"{shown} ± {spread}"
         case Span():
@@ -32,7 +36,7 @@ def _rounded(values: list[float], error: float) -> tuple[list[str], int]:
 
 def _span(span: Span) -> str:
     value, lower, upper = span
-    if lower is None or upper is None or not math.isfinite(value) or lower == upper:
+    if lower is None or upper is None or not math.isfinite(value) or upper - lower <= _NOISE * abs(value):
         return f"{value:.4g}  [{'−∞' if lower is None else f'{lower:.4g}'}, {'∞' if upper is None else f'{upper:.4g}'}]"
     below, above = value - lower, upper - value
     error = min(side for side in (below, above) if side > 0.01 * (upper - lower))
