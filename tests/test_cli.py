@@ -182,17 +182,24 @@ def test_a_disk_that_fills_keeps_the_old_file():
 
     Path("out.json").write_text("old")
     done = process(*RUN, "--json", "out.json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)))
-    assert (done.returncode, done.stderr) == (2, b"out.json: cannot be written: File too large\n")
+    _, *results, reason = done.stderr.splitlines()
+    assert (done.returncode, reason) == (2, b"out.json: cannot be written: File too large")
+    assert json.loads(b"".join(results))["status"] == "ok"
     assert (Path("out.json").read_text(), files()) == ("old", sorted([*FILES, "out.json"]))
 
 
 @needs_full_device
-def test_a_full_device(capsys):
-    assert main([*RUN, "--json", "/dev/full"]) == 2
-    assert capsys.readouterr().err == "/dev/full: cannot be written: No space left on device\n"
+def test_a_full_device_loses_no_results(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert main([*RUN, "--json", "/dev/full", "--csv", "out.csv"]) == 2
+    said, (kept,) = capsys.readouterr(), tmp_path.glob("likespec-*/results.json")
+    assert said.err.endswith(f"kept in {kept}\n/dev/full: cannot be written: No space left on device\n")
+    assert json.loads(kept.read_text())["results"]["best"]["parameters"]["rate"]["value"] == pytest.approx(100)
+    assert ("100 ± 10" in said.out, "out.csv" in files()) == (True, True)
     with Path("/dev/full").open("wb") as full:
-        done = process(*RUN, "--json", "-", stdout=full)
-    assert (done.returncode, done.stderr) == (1, b"likespec: No space left on device\n")
+        done = process(*RUN, "--json", "-", stdout=full, env={"TMPDIR": str(tmp_path)})
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, b"likespec: No space left on device")
+    assert len(list(tmp_path.glob("likespec-*/results.json"))) == 2
 
 
 @posix_only

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from likespec.problems import Place, mistake
 from likespec.report.terminal import printable
-from likespec.results import Results
 from likespec.spec.types import Spec
 
 if TYPE_CHECKING:
     from likespec.review.lock import LockCheck
+    from likespec.review.lock_changes import Changes
 
 
 def open_lock(options: argparse.Namespace, spec: Spec) -> "LockCheck | None":
@@ -23,13 +23,12 @@ def open_lock(options: argparse.Namespace, spec: Spec) -> "LockCheck | None":
     return LockCheck(spec)
 
 
-def lock_holds(lock: "LockCheck", results: Results) -> bool:
-    """Tells standard error what moved."""
-    changes = lock.changes(results)
+def tell_changes(lock: "LockCheck", changes: "Changes") -> int:
+    """Tells standard error what moved, and returns the exit status."""
     lines = [f"likespec: this run {'differs from' if changes.moved else 'agrees with'} {lock.path}"]
     lines += [f"  {change}" for change in changes.moved] + [f"  note: {note}" for note in changes.notes]
     if changes.moved:
         lines.append("If that is intended, 'likespec lock' records the new results.")
     sys.stdout.flush()
     print(printable("\n".join(lines)), file=sys.stderr)
-    return not changes.moved
+    return 1 if changes.moved else 0

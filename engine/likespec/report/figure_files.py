@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import itertools
-import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from likespec.inference.result import Origin, Result
 from likespec.inference.swept import SweptResult
-from likespec.outputs import check_output, replacing
+from likespec.outputs import check_folder, check_output, replacing, unwritable
 from likespec.problems import Place, mistake, suggest
 
 if TYPE_CHECKING:
@@ -31,8 +30,7 @@ class Figures(Mapping[str, "Plot"]):
         self._taken: set[str] = set()
 
     def add(self, name: str, plot: Plot) -> None:
-        words = re.findall(r"\w+", unicodedata.normalize("NFKC", name))
-        stem = "-".join(words).encode()[:_LONGEST_NAME].decode(errors="ignore")
+        stem = _stem(name)
         choices = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         free = next(choice for choice in choices if choice.casefold() not in self._taken)
         self._taken.add(free.casefold())
@@ -86,12 +84,22 @@ def joined(groups: Mapping[str | None, Figures]) -> Figures:
 
 
 def make_folder(folder: Path) -> None:
-    place = Place(str(folder))
+    check_folder(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-    except FileExistsError:
-        raise mistake(place, "this is a file", "name a folder for the figures") from None
     except OSError as error:
-        raise mistake(place, f"this folder cannot be made: {error.strerror}") from None
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise mistake(place, "this folder cannot be written to")
+        raise unwritable(folder, error) from None
+
+
+def check_figures(folder: Path, format: str, inferences: Iterable[str], inputs: Sequence[Path]) -> None:
+    """Which figures there are is known only after the run, so every file that is named like one must be free."""
+    make_folder(folder)
+    starts = tuple(f"{_stem(name)}-" for name in (*inferences, "channel"))
+    for path in folder.glob(f"*.{format}"):
+        if path.name.startswith(starts):
+            check_output(path, inputs)
+
+
+def _stem(name: str) -> str:
+    words = re.findall(r"\w+", unicodedata.normalize("NFKC", name))
+    return "-".join(words).encode()[:_LONGEST_NAME].decode(errors="ignore")

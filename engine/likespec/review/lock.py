@@ -5,7 +5,7 @@ from contextlib import suppress
 from likespec.outputs import write_text
 from likespec.problems import InferenceError, InputError
 from likespec.results import Results
-from likespec.review.lock_changes import Changes, lock_changes
+from likespec.review.lock_changes import Changes, lock_changes, unblinded
 from likespec.review.lock_file import lock_of, lock_path, lock_text, model_digests, read_lock
 from likespec.spec.types import Spec
 
@@ -16,6 +16,11 @@ class LockCheck:
     def __init__(self, spec: Spec) -> None:
         self.path = lock_path(spec)
         self._spec, self._locked, self._models = spec, read_lock(self.path), model_digests(spec)
+
+    def unblinded(self) -> Changes | None:
+        """Known before the run, which would show what the lock still hides."""
+        moved = unblinded(self._locked, [name for name, channel in self._spec.channels.items() if channel.blind])
+        return Changes(moved) if moved else None
 
     def changes(self, results: Results) -> Changes:
         is_partial = len(results) < len(self._spec.inferences)
@@ -30,5 +35,5 @@ def write_lock(spec: Spec, models: dict[str, str], results: Results) -> Changes 
     with suppress(InputError):
         changes = lock_changes(read_lock(path), lock)
     if changes != Changes():
-        write_text(path, lock_text(lock), spec.inputs)
+        write_text(path, lock_text(lock), spec.inputs, is_lock=True)
     return changes

@@ -1,7 +1,7 @@
 """What differs between a lock and a new run."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +26,7 @@ def lock_changes(old: Lock, new: Lock, *, is_partial: bool = False) -> Changes:
     moved += [
         f"the input '{name}' changed" for name, own in new["inputs"].items() if old["inputs"].get(name, own) != own
     ]
-    moved += [f"the channel '{name}' is no longer blind" for name in old["blind"] if name not in new["blind"]]
+    moved += unblinded(old, new["blind"])
     moved += [f"the channel '{name}' is now blind" for name in new["blind"] if name not in old["blind"]]
     moved += _differences("--set ", old["set"], new["set"])
     changes.notes += _differences("the version of ", old["versions"], new["versions"])
@@ -38,8 +38,13 @@ def lock_changes(old: Lock, new: Lock, *, is_partial: bool = False) -> Changes:
         if name in locked:
             before, after = _with_seed(old, name), _with_seed(new, name)
             moved += _differences(f"{name}: the option ", before, after)
-            moved += _inference_changes(name, locked[name], result, may_gain_fields)
+            if set(old["blind"]) == set(new["blind"]):  # or one side's numbers rest on data that the other hides
+                moved += _inference_changes(name, locked[name], result, may_gain_fields)
     return changes
+
+
+def unblinded(lock: Lock, blind: Collection[str]) -> list[str]:
+    return [f"the channel '{name}' is no longer blind" for name in lock["blind"] if name not in blind]
 
 
 def _with_seed(lock: Lock, name: str) -> dict[str, Any]:

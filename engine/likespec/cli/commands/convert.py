@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from likespec.export import Conversion, to_hs3, to_pyhf, to_spec
+from likespec.export.conversion import check_destination
 from likespec.problems import Place, mistake
 from likespec.report.terminal import printable
 
@@ -36,8 +37,10 @@ def execute(options: argparse.Namespace) -> int:
     if options.output and options.destination:
         raise mistake(Place("--output"), f"the output is already given as '{options.destination}'")
     output = options.output or options.destination
+    if is_file := output is not None and str(output) != "-":
+        check_destination(output, [options.input], force=options.force)
     conversion = _converted(options)
-    if output is None or str(output) == "-":
+    if not is_file:
         sys.stdout.buffer.write(conversion.text().encode())
     else:
         written = conversion.write(output, force=options.force)

@@ -14,6 +14,7 @@ from likespec.cli.options import add_spec, set_values
 from likespec.cli.points import add_point, chosen_point
 from likespec.inference.study import asimov_data
 from likespec.model.likelihood import Dataset
+from likespec.outputs import check_folder, unwritable
 from likespec.problems import Place, mistake
 from likespec.report.terminal import printable
 from likespec.toys.engine import seed_or_default
@@ -37,6 +38,8 @@ def execute(options: argparse.Namespace) -> int:
         raise mistake(Place("--seed"), "a seed cannot be negative")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise mistake(Place(str(folder)), "this exists and will not be overwritten", "name a new folder with --output")
+    check_folder(folder)
+    check_folder(folder.resolve().parent)  # where the draft is made
     analysis = load(options.spec, values=set_values(options), at=chosen_point(options))
     data = _data(analysis, None if options.asimov else seed)
     tables = data_tables(analysis.spec, analysis.likelihood(), data, options.asimov)
@@ -71,6 +74,6 @@ def _write(folder: Path, tables: dict[str, Columns]) -> None:
                 writer.writerows(rows)
         draft.replace(target)
     except OSError as error:
-        raise mistake(Place(str(folder)), f"cannot be written: {error.strerror or error}") from None
+        raise unwritable(folder, error) from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)

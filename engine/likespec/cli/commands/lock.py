@@ -4,6 +4,7 @@ import argparse
 
 from likespec.analysis import load
 from likespec.cli.options import add_review, add_spec, add_workers, reading, set_values
+from likespec.cli.rescue import rescuing
 from likespec.outputs import check_output
 from likespec.report.terminal import printable
 from likespec.review.lock import write_lock
@@ -25,9 +26,10 @@ def execute(options: argparse.Namespace) -> int:
 def _lock(options: argparse.Namespace) -> int:
     analysis = load(options.spec, values=set_values(options), jobs=options.jobs, scheduler=options.scheduler)
     spec, path = analysis.spec, lock_path(analysis.spec)
-    check_output(path, spec.inputs)
+    check_output(path, spec.inputs, is_lock=True)
     models, results = model_digests(spec), analysis.run()
-    changes = write_lock(spec, models, results)
+    with rescuing(results):
+        changes = write_lock(spec, models, results)
     lines = [f"{path} is up to date" if changes == Changes() else f"Wrote {path}"]
     lines += [f"  {line}" for line in (changes.moved + changes.notes if changes else [])]
     lines += [f"  note: channel '{name}' is blind" for name in results.provenance["blind"]]

@@ -1,16 +1,18 @@
 """Answer the inferences of a spec."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
 from likespec.analysis import load
-from likespec.cli.locked import lock_holds, open_lock
+from likespec.cli.locked import open_lock, tell_changes
 from likespec.cli.options import add_review, add_spec, add_workers, reading, set_values
 from likespec.cli.points import add_point, chosen_point
+from likespec.cli.rescue import rescuing
 from likespec.outputs import check_output, write_text
-from likespec.problems import Place, mistake
-from likespec.report.figure_files import FORMATS, make_folder
+from likespec.problems import Place, Problems, mistake
+from likespec.report.figure_files import FORMATS, check_figures
 from likespec.report.terminal import printable
 from likespec.results import Results
 
@@ -47,36 +49,41 @@ def _run(options: argparse.Namespace) -> int:
         scheduler=options.scheduler,
     )
     lock = open_lock(options, analysis.spec)
-    inputs = (*analysis.spec.inputs, *([lock.path] if lock else []))
     offered = [(options.json, Results.to_json), (options.csv, Results.to_csv), (options.report, Results.to_html)]
     outputs = [pair for pair in offered if pair[0] is not None]
-    written = {Path(target).resolve() for target, _ in outputs}
+    written = {Path(os.path.realpath(target)) for target, _ in outputs}
     if len(written) < len(outputs):
         place = Place("--csv" if options.report is None else "--report")
         raise mistake(place, "two outputs cannot go to the same place", "name another file")
+    inputs, plot_format = analysis.spec.inputs, options.plot_format or "pdf"
     if options.plots is not None:
-        make_folder(Path(options.plots))
+        check_figures(Path(options.plots), plot_format, analysis.spec.inferences, [*inputs, *written])
     elif options.plot_format:
         raise mistake(Place("--plot-format"), "no figures are saved", "add --plots FOLDER")
-    for target, _ in outputs:
-        if target != "-":
-            check_output(Path(target), inputs)
-    results = analysis.run(options.only)
-    for target, text_of in outputs:
-        if target == "-":
-            sys.stdout.write(text_of(results))
+    files = {Path(target): text_of for target, text_of in outputs if target != "-"}
+    for path in files:
+        check_output(path, inputs)
+    if lock and (unblinded := lock.unblinded()):
+        return tell_changes(lock, unblinded)
+    results, problems = analysis.run(options.only), Problems()
+    with rescuing(results):
+        for path, text_of in files.items():
+            with problems.collecting():
+                write_text(path, text_of(results), inputs)
+        if options.plots is not None:
+            figures = results.plot()
+            with problems.collecting():
+                figures.save(options.plots, plot_format, [*inputs, *written])
+            for note in figures.notes:
+                print(printable(f"likespec: {note}"), file=sys.stderr)
+        if len(files) < len(outputs):
+            sys.stdout.write(dict(outputs)["-"](results))
         else:
-            write_text(Path(target), text_of(results), inputs)
-    if options.plots is not None:
-        figures = results.plot()
-        figures.save(options.plots, options.plot_format or "pdf", [*inputs, *written])
-        for note in figures.notes:
-            print(printable(f"likespec: {note}"), file=sys.stderr)
-    if all(target != "-" for target, _ in outputs):
-        print(results if len(results) else f"{options.spec} is valid, but asks for no inference")
+            print(results if len(results) else f"{options.spec} is valid, but asks for no inference")
+        problems.raise_any()
     for name in results:
         if results[name].status != "ok":
             print(printable(f"likespec: '{name}' failed: {results[name].reason}"), file=sys.stderr)
-    if lock and not lock_holds(lock, results):
+    if lock and tell_changes(lock, lock.changes(results)):
         return 1
     return 0 if results.status == "ok" else 1
