@@ -1,9 +1,10 @@
 """The two ways to go wrong: a mistake in the input, and a number that cannot be vouched for."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,8 @@ class Problem:
 
 
 _EXCERPT_WIDTH = 110
+_HIDES_DATA = re.compile(r"""\b(blind|fit_ranges)["']? *:(?! *false)""")
+_NUMBER = re.compile(r"(?<![\w.])[\d.]*\d[\w.]*")
 
 
 def _excerpt(place: Place) -> str:
@@ -48,6 +51,8 @@ def _excerpt(place: Place) -> str:
     if len(lines) < place.line:
         return ""
     text, offset = lines[place.line - 1].rstrip(), (place.column or 1) - 1
+    if _HIDES_DATA.search(place.source):  # any number on the line may be an observed one
+        text, offset = _NUMBER.sub("…", text), len(_NUMBER.sub("…", text[:offset]))
     start = max(0, offset - _EXCERPT_WIDTH // 2) if len(text) > _EXCERPT_WIDTH else 0
     shown = "".join(c if c.isprintable() else " " for c in text[start : start + _EXCERPT_WIDTH])
     return f"\n  | {shown}\n  | {'^':>{offset - start + 1}}"
@@ -73,6 +78,7 @@ class Problems:
 
     def __init__(self) -> None:
         self.found: list[Problem] = []
+        self.may_quote = True  # not where a file holds blind data without saying so itself
 
     def add(self, place: Place | None, message: str, hint: str | None = None) -> None:
         self.found.append(Problem(place, message, hint))
@@ -86,6 +92,8 @@ class Problems:
             self.found += [Problem(p.place or place, p.message, p.hint) for p in error.problems]
 
     def raise_any(self) -> None:
+        if not self.may_quote:
+            self.found = [replace(p, place=p.place and replace(p.place, source=None)) for p in self.found]
         if self.found:
             raise InputError(*sorted(dict.fromkeys(self.found), key=_reading_order))
 

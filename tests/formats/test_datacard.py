@@ -303,7 +303,7 @@ def test_cards_as_people_save_them(folder, saved):
         (TEMPLATES.replace("$CHANNEL/$PROCESS ", "w:$PROCESS "), "1:24", "HS3"),
         (TEMPLATES.replace("$PROCESS ", "$PROCESS$MASS "), "1:24", "mass: 125"),
         (TEMPLATES.replace("93.5", "90"), "7:9", "a sum of 93, but its rate is 90"),
-        (TEMPLATES.replace("116", "100"), "3:13", "a sum of 116, not 100"),
+        (TEMPLATES.replace("116", "100"), "3:13", "do not add up to its observation"),
         (TEMPLATES + "jez shape - 1 -", "8:13", "has no histogram 'c/bkg_jezUp'; did you mean 'c/bkg_jesUp'"),
         (TEMPLATES + "jes shape - 1 -\nres shapeN - 1 -", "9:14", "cannot mix"),
         (TEMPLATES + "* autoMCStats 0 0 3", "8:19", "hist-mode 3"),

@@ -99,7 +99,7 @@ def test_a_sweep_is_reported_from_several_processes(spec):
         (["--report", "out", "--json", "out"], "the same place"),
         (["--report", "out", "--plots", "out"], "is a folder"),
         (["--plots", "spec.yaml"], "this is a file"),
-        (["--plots", "spec.yaml/plots"], "cannot be made"),
+        (["--plots", "spec.yaml/plots"], "cannot be written"),
         (["--plot-format", "png"], "add --plots"),
     ],
 )

@@ -93,7 +93,7 @@ def test_left_out_events_and_blind_data():
     channel = {"kind": "binned", "observable": "x", "bins": 1, "background": {"flat": component}}
     more = {"observables": {"x": {"range": [0, 1]}}}
     events = one_channel({**channel, "data": {"columns": {"x": [0.5, 2, 3]}}}, {"n": 2}, **more)
-    assert rows(events, "To check") == [("left-out events", "sample", "2 outside the fitted range")]
+    assert rows(events, "To check") == [("left-out events", "sample", "2 outside the range")]
     blind = one_channel({**channel, "data": [4711], "blind": True}, {"n": 2}, **more)
     assert rows(blind, "To check")[0][:2] == ("blind channel", "sample")
     assert "4711" not in str(explain(blind, full=True))

@@ -77,9 +77,9 @@ channels:
     signal: &flat {s: {yield: 1, shape: uniform}}
   unbinned: {kind: unbinned, observable: x, fit_ranges: [[5, 6], [0, 1]], data: *events, signal: *flat}""")
     binned, unbinned = spec.channels.values()
-    assert_array_equal([binned.counts, binned.squared_weights, binned.fitted], [[1, 2, 3], [1, 4, 9], [1, 0, 1]])
+    assert_array_equal([binned.counts, binned.squared_weights, binned.fitted], [[1, 0, 3], [1, 0, 9], [1, 0, 1]])
     assert_array_equal([unbinned.events["x"], unbinned.weights], [[0, 6], [1, 3]])
-    assert (binned.left_out, unbinned.left_out, unbinned.fit_ranges) == (1, 2, ((0, 1), (5, 6)))
+    assert (binned.left_out, unbinned.left_out, unbinned.fit_ranges) == (1, 1, ((0, 1), (5, 6)))
 
 
 def test_conditional_product_through_a_definition(build):

@@ -59,6 +59,7 @@ class Findings:
     def _check(self, channel: Channel) -> None:
         place, name = channel.place, channel.name
         if channel.blind:
+            self._problems.may_quote = False
             message = f"the channel '{name}' is blind, but an exported file holds the observed data"
             self._problems.add(place, message, "unblind it, or give it data from 'likespec generate'")
         if not isinstance(channel, EventChannel):

@@ -130,10 +130,9 @@ def _bins(study: Study, channel: BinnedChannel) -> _Sample:
     if not np.isfinite(edges).all():
         raise InferenceError(f"channel '{channel.name}' has a bin without an end, and so without a centre")
     study.notes.append("moments are those of the bin centres, and percentiles are interpolated within the bins")
-    fitted = True if channel.fitted is None else channel.fitted
     squares = channel.counts if channel.squared_weights is None else channel.squared_weights
     quantity = channel.observable.name if channel.observable and channel.edges is not None else "bin numbers"
-    return _Sample(quantity, (edges[1:] + edges[:-1]) / 2, channel.counts * fitted, squares * fitted, edges)
+    return _Sample(quantity, (edges[1:] + edges[:-1]) / 2, channel.counts, squares, edges)
 
 
 def _residuals(study: Study, name: str) -> Floats:

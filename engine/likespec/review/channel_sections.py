@@ -66,6 +66,8 @@ def _data(channel: Channel) -> str | None:
         case CountingChannel(counts=counts) if counts is not None:
             return shown(counts[0]) if len(counts) == 1 else f"{counted(len(counts), 'repeat')}: {shown(counts)}"
         case BinnedChannel(counts=counts) if counts is not None:
+            if channel.fitted is not None:
+                return f"{shown(counts[channel.fitted])} in the fitted bins, total {shown(counts.sum())}"
             return f"{shown(counts)}, total {shown(counts.sum())}"
         case UnbinnedChannel(weights=weights):
             events = counted(len(next(iter(channel.events.values()))), "event")

@@ -10,6 +10,7 @@ from likespec.expressions import Node, evaluate
 from likespec.expressions.graph import topological
 from likespec.review.change_words import array_change, arrow, summary
 from likespec.review.equivalence import differs, equivalent_fields, same_expression, same_set
+from likespec.review.hidden_data import hiding
 from likespec.review.parts import DATA, SYSTEMATICS, Key, Part, counted_in, is_record, is_wording, parts_of
 from likespec.review.writing import Writer
 from likespec.spec.types import Channel, Component, CountingChannel, Pull, Shape, Spec, UnbinnedChannel
@@ -55,7 +56,9 @@ class _Comparison:
             fields.add("correlations")
         if isinstance(old, Channel) and type(old) is not type(new):  # the kind says that these came or went
             fields |= {"bins", "size", "extended", "left_out"} - (vars(old).keys() & vars(new).keys())
-        if isinstance(old, Channel) and (old.blind or new.blind):
+        if isinstance(old, Channel) and hiding(old) != hiding(new):  # the open side's columns may hold its outcome
+            return fields | {*DATA, "columns", "trials", "blind_weight"}
+        if isinstance(old, Channel) and old.blind:
             return fields | set(DATA)
         if type(old) is type(new) and (columns := _unordered_data(old)):
             after = _unordered_data(new)

@@ -10,6 +10,8 @@ from likespec.inference.swept import point_name
 from likespec.report.markdown import sections_markdown
 from likespec.report.sections import Section, one_line, sections_text
 from likespec.review.comparison import Change, Memo, changes_between
+from likespec.review.hidden_data import exposed_channels
+from likespec.review.movement import movement
 from likespec.review.words import listed
 from likespec.spec.items import counted
 from likespec.spec.types import Spec
@@ -69,6 +71,14 @@ def compare(old: Analysis, new: Analysis, full: bool = False) -> Difference:
     else:
         found = changes_between(old.spec, new.spec)
     return Difference([own for own in found if own.matters], [own for own in found if not own.matters])
+
+
+def compare_results(old: Analysis, new: Analysis, full: bool = False) -> list[Section]:
+    """Runs both, unless one would then show what the other hides."""
+    if names := exposed_channels(*([spec for _, spec in _points(side).values()] for side in (old, new))):
+        words = f"They are not compared, since one side would show data that the other hides in: {listed(names)}."
+        return [Section("Results", [words], [])]
+    return movement(old.run(), new.run(), full)
 
 
 def _points(analysis: Analysis) -> dict[Any, tuple[str, Spec]]:

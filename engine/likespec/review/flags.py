@@ -82,7 +82,7 @@ def _data_flags(channel: Channel) -> Iterator[Flag]:
         yield Flag("blind channel", channel.name, "its data are not read, and Asimov data stand in")
         return
     if left_out := getattr(channel, "left_out", 0):
-        yield Flag("left-out events", channel.name, f"{left_out:,} outside the fitted range")
+        yield Flag("left-out events", channel.name, f"{left_out:,} outside the range")
     if isinstance(channel, BinnedChannel) and (is_empty := (channel.counts == 0) & fitted_bins(channel)).any():
         yield Flag("no events", channel.name, f"the data have empty {_bins(is_empty)}")
 

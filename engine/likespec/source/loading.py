@@ -192,7 +192,8 @@ class _SpecFile:
             holder, key = (item, "file") if isinstance(item, dict) else (items, index)
             place = place_of(holder, key, self.place)
             options = {name: value for name, value in item.items() if name not in _NO_OPTIONS} if holder is item else {}
-            options.pop("blind", None)
+            if options.pop("blind", None):
+                problems.may_quote = False
             if "patchset" in options:
                 options["patchset"] = path_in(item, "patchset", place)
             with failures.collecting(place):

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.problems import suggest
 from likespec.spec.binning import Axis, Contents, fitted_bins, read_axis, read_contents
 from likespec.spec.components import Setting, build_components, component_items
-from likespec.spec.events import Events, Ranges, inside_ranges, is_root, read_events, read_fit_ranges
+from likespec.spec.events import Events, Ranges, fitted_events, is_root, read_events, read_fit_ranges
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
 from likespec.spec.matrices import read_matrix
 from likespec.spec.scope import Scope
@@ -36,7 +36,7 @@ def _blind_weight(channel: Item, observables: tuple[Observable, ...], ranges: Ra
     if isinstance(data["weight"].value, int | float):
         return abs(data["weight"].value) or 1.0
     events = read_events(data, [x.name for x in observables] or [""], scope)
-    weights = (inside_ranges(events, observables, ranges) if observables else events).weights
+    weights = (fitted_events(events, observables, ranges)[0] if observables else events).weights
     assert weights is not None
     return float(f"{weights @ weights / abs(weights.sum()):.3g}") if weights.sum() else 1.0
 
@@ -95,6 +95,8 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
         if axis.size is None:
             axis = axis._replace(size=len(data.values) if data else attempt(_size_of_templates, channel, scope))
         fitted = attempt(fitted_bins, channel["fit_ranges"], axis, scope) if channel["fit_ranges"] else None
+        if data and (fitted is not None or not channel["fit_ranges"]):
+            data = attempt(_fitted_data, channel["data"], data, fitted)
         components = build_components(channel, setting._replace(axis=axis), scope)
     ranges = None
     if axis.edges is not None and channel["blind"].value:
@@ -116,9 +118,14 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
 
 def _binned_data(channel: Item, axis: Axis, scope: Scope) -> Contents | None:
     data = _data(channel)
-    if data is None:
-        return None
-    contents = read_contents(data, axis, scope, "'data'")
+    return None if data is None else read_contents(data, axis, scope, "'data'")
+
+
+def _fitted_data(data: Item, contents: Contents, fitted: Mask | None) -> Contents:
+    """Bins outside the fit ranges are emptied here, so that nothing later can show them."""
+    if fitted is not None:
+        errors = None if contents.errors is None else np.where(fitted, contents.errors, 0)
+        contents = contents._replace(values=np.where(fitted, contents.values, 0), errors=errors)
     if not contents.is_weighted:
         _check_counts(data, contents.values)
     return contents
@@ -146,7 +153,7 @@ def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
         data = attempt(_data, channel)
         events = attempt(read_events, data, names, scope) if data else Events([np.empty(0) for _ in names])
         components = build_components(channel, Setting(channel.key, "unbinned", tuple(names)), scope)
-    kept = inside_ranges(events, observables, ranges)
+    kept, left_out = fitted_events(events, observables, ranges)
     return UnbinnedChannel(
         **channel_fields(channel),
         blind_weight=_blind_weight(channel, observables, ranges, scope),
@@ -156,7 +163,7 @@ def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
         weights=kept.weights,
         fit_ranges=ranges,
         extended=channel["extended"].value is not False,
-        left_out=len(events.values[0]) - len(kept.values[0]),
+        left_out=left_out,
     )
 
 

@@ -88,7 +88,14 @@ def read_fit_ranges(item: Item, lower: float, upper: float, scope: Scope) -> Ran
     return tuple(ranges)
 
 
-def inside_ranges(events: Events, observables: tuple[Observable, ...], fit_ranges: Ranges | None) -> Events:
+def fitted_events(events: Events, observables: tuple[Observable, ...], fit_ranges: Ranges | None) -> tuple[Events, int]:
+    """With the number outside the observables' ranges. That between fit ranges is hidden, like the events."""
+    in_range = _inside_ranges(events, observables, None)
+    kept = _inside_ranges(in_range, observables, fit_ranges) if fit_ranges else in_range
+    return kept, len(events.values[0]) - len(in_range.values[0])
+
+
+def _inside_ranges(events: Events, observables: tuple[Observable, ...], fit_ranges: Ranges | None) -> Events:
     inside: Mask = np.ones(len(events.values[0]), dtype=bool)
     for values, observable in zip(events.values, observables, strict=True):
         ranges = fit_ranges or ((observable.lower, observable.upper),)

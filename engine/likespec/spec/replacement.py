@@ -12,7 +12,7 @@ from likespec.arrays import Floats
 from likespec.data.files import DataFiles
 from likespec.data.table import Table
 from likespec.problems import Place, Problems, mistake
-from likespec.spec.events import Events, inside_ranges
+from likespec.spec.events import Events, fitted_events
 from likespec.spec.types import (
     BinnedChannel,
     BinomialChannel,
@@ -85,16 +85,17 @@ def _channel(channel: Any, table: Table) -> Channel:
         case UnbinnedChannel():
             values = [table.numbers(observable.name) for observable in channel.observables]
             weights = table.numbers(column) if column in table.names else None
-            kept = inside_ranges(Events(values, weights), channel.observables, channel.fit_ranges)
+            kept, left_out = fitted_events(Events(values, weights), channel.observables, channel.fit_ranges)
             events = {x.name: own for x, own in zip(channel.observables, kept.values, strict=True)}
-            squares = inside_ranges(Events(values, squares), channel.observables, channel.fit_ranges).weights
-            left_out = table.size - len(kept.values[0])
+            squares = fitted_events(Events(values, squares), channel.observables, channel.fit_ranges)[0].weights
             return replace(channel, events=events, weights=kept.weights, squared_weights=squares, left_out=left_out)
         case CountingChannel():
             repeats = 1 if channel.counts is None else len(channel.counts)
             return replace(channel, counts=_column(table, column, repeats, 0))
         case BinnedChannel():
             counts = _column(table, column, channel.bins, -np.inf if is_weighted else 0)
+            if channel.fitted is not None:
+                counts, squares = counts * channel.fitted, None if squares is None else squares * channel.fitted
             return replace(channel, counts=counts, squared_weights=squares, left_out=0)
         case BinomialChannel():
             return replace(channel, passed=_column(table, column, len(channel.trials), 0, channel.trials))

@@ -163,7 +163,7 @@ class BinnedChannel(Channel):
     squared_weights: Floats | None = None  # per bin, if the events were weighted
     observable: Observable | None = None
     edges: Floats | None = None
-    fitted: Mask | None = None  # the bins inside `fit_ranges`; None for all
+    fitted: Mask | None = None  # the bins inside `fit_ranges`, or None for all; the others hold no data
     extended: bool = True
     left_out: int = 0  # events outside the bins
 

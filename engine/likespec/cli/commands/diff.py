@@ -5,8 +5,7 @@ from contextlib import ExitStack
 
 from likespec.cli.options import add_review, add_workers
 from likespec.problems import Problems
-from likespec.review.difference import Difference, compare
-from likespec.review.movement import movement
+from likespec.review.difference import Difference, compare, compare_results
 from likespec.review.revisions import at_revision, opened
 
 _FORMATS = {"text": Difference.text, "markdown": Difference.markdown}
@@ -33,6 +32,6 @@ def execute(options: argparse.Namespace) -> int:
         problems.raise_any()
         old, new = analyses
         difference = compare(old, new, options.full)
-        results = movement(old.run(), new.run(), options.full) if options.results else []
+        results = compare_results(old, new, options.full) if options.results else []
     print(_FORMATS[options.format](difference, results, options.full))
     return 1 if difference.changes else 0

@@ -118,7 +118,7 @@ def _binned_data(
 ) -> dict[str, Any]:
     counts, _, edges = shapes.read(name, DATA)
     if observed != -1 and abs(counts.sum() - observed) > 0.005 * observed:
-        message = f"the data of the channel '{name}' have a sum of {counts.sum():.7g}, not {observed:g}"
+        message = f"the data of the channel '{name}' do not add up to its observation"
         raise mistake(place, message, "an observation of -1 takes the sum")
     for process in processes:
         if (bins := len(process.entry.get("template", ()))) != len(counts):
