@@ -3,11 +3,15 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from likespec.data import text
 from likespec.data.files import DataFiles
 from likespec.data.table import inline_table
 from likespec.problems import InputError, Place
+
+pytestmark = pytest.mark.core
 
 
 @pytest.fixture
@@ -31,9 +35,52 @@ def test_text_is_decoded_and_kept(files, tmp_path):
     assert files.paths == (plain, packed)
 
 
-def test_bad_byte_is_located(files, tmp_path):
-    with pytest.raises(InputError, match=r"a\.txt:2:3: this is not UTF-8"):
-        files.text(written(tmp_path / "a.txt", b"one\r\ntw\xf6"))
+TEXTS = ["x,y\n1,2\né\n", "µ\n1\n", "a±b,€\n1,–2\n", "Größe;T (°C)\n" + "1,5;2,7\n" * 500]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("content", TEXTS, ids=range(len(TEXTS)))
+def test_encodings(files, tmp_path, content, encoding):
+    assert files.text(written(tmp_path / "a.txt", content.encode(encoding))) == content
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")), st.sampled_from(["utf-8", "utf-16"]))
+def test_unicode_is_never_taken_for_a_code_page(tmp_path_factory, content, encoding):
+    path = written(tmp_path_factory.getbasetemp() / "a.txt", f"#{content}".encode(encoding))
+    assert DataFiles().text(path) == f"#{content}"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("sample", range(40, 46))
+def test_a_sample_may_end_inside_a_character(files, tmp_path, monkeypatch, encoding, sample):
+    monkeypatch.setattr(text, "_SAMPLE_BYTES", sample * 2)
+    content = "σ−µ\n" * 100
+    assert files.text(written(tmp_path / "a.txt", content.encode(encoding))) == content
+
+
+def test_what_is_not_text(files, tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "_SAMPLE_BYTES", 100)
+    for name, content in (("binary", b"\x89HDF\r\n\x1a\n\0\0"), ("late", b"1\n" * 200 + b"\xe9")):
+        with pytest.raises(InputError, match="not text in UTF-8"):
+            files.text(written(tmp_path / name, content))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("a.h5", "HDF5"),
+        ("a.FITS.gz", "FITS"),
+        ("a.tar.gz", "tar"),
+        ("a.rds", "R data"),
+        ("a.json", "JSON"),
+        ("a.csv.zst", "Zstandard"),
+        ("a.npy.gz", "compressed .npy"),
+    ],
+)
+def test_formats_that_are_not_read_are_named(files, tmp_path, name, cause):
+    for read in (files.table, files.matrix, files.array):
+        with pytest.raises(InputError, match=cause):
+            read(written(tmp_path / name, "1\n"))
 
 
 def test_size_limit_holds_after_unpacking(files, tmp_path, monkeypatch):
@@ -85,6 +132,11 @@ def test_brackets_in_json_strings_are_no_nesting(files, tmp_path):
         "2\n1,5\n2,0\n3,0\n4,5\n",
         "2\n1.5 2 3\n4.5\n",
         "2\n1.5, 2\n3, 4.5\n",
+        ",0,1\n0,1.5,2\n1,3,4.5\n",
+        "Title\n,a,b\na,1.5,2\nb,3,4.5\n",
+        '"V1" "V2"\n"1" 1.5 2\n"2" 3 4.5\n',
+        '"";"V1";"V2"\n"1";1,5;2\n"2";3;4,5\n',
+        ",V1,V2\n1,1.5,2\n2,3,4.5\n",
     ],
 )
 def test_text_matrices(files, tmp_path, content):
@@ -99,12 +151,35 @@ def test_text_matrices(files, tmp_path, content):
         ("1 nan\n3 4\n", ":1:1: cell 2 holds 'nan'"),
         ("nan nan\n3 4\n", ":1:1: cell 1 holds 'nan'"),
         ("O.5 2\n3 4\n", ":1:1: cell 1 holds 'O.5'"),
+        (",0.2,0.1\n0.2,3,0\n0.1,0,4\n", ":1:1: cell 1 is empty"),
+        (",a,b\na,1,2\nb,3,x\n", ":3:1: cell 2 holds 'x'"),
         ("words\n", "no rows of numbers"),
     ],
 )
 def test_faulty_text_matrices(files, tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
         files.matrix(written(tmp_path / "m.txt", content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "#: name: Table 2\n#: SQRT(S),,13000\np,p,Covariance\n5,5,4\n5,15,-1.5\n15,5,-1.5\n15,15,9\n\n",
+        "bin,bin,cov\nlow SR,low SR,4\nlow SR,high SR,-1.5\nhigh SR,low SR,-1.5\nhigh SR,high SR,9\n",
+        "i;j;cov\n1;1;4\n2;1;-1,5\n1;2;-1,5\n2;2;9\n",
+        "0 0 4\n0 1 -1.5\n1 0 -1.5\n1 1 9\n",
+    ],
+)
+def test_a_row_for_each_pair_of_bins(files, tmp_path, content):
+    assert files.matrix(written(tmp_path / "m.csv", content), symmetric=True).tolist() == [[4, -1.5], [-1.5, 9]]
+
+
+def test_what_only_resembles_pairs_of_bins(files, tmp_path):
+    assert files.matrix(written(tmp_path / "events", "0 0 4\n0 1 2\n1 0 2\n1 1 9\n")).shape == (4, 3)
+    blocks = written(tmp_path / "blocks", "1 1 0 0\n1 2 0 0\n0 0 3 1\n0 0 1 3\n")
+    assert files.matrix(blocks, symmetric=True).shape == (4, 4)
+    with pytest.raises(InputError, match=":3:1: cell 3 holds '-'"):
+        files.matrix(written(tmp_path / "gap", "i,j,c\n0,0,4\n0,1,-\n1,0,2\n1,1,9\n"), symmetric=True)
 
 
 def test_numpy_tables(files, tmp_path):

@@ -8,6 +8,8 @@ from uproot.writing.identify import to_TAxis, to_TH1x
 from likespec.data.files import DataFiles
 from likespec.problems import InputError
 
+pytestmark = pytest.mark.core
+
 
 def test_entries_that_wait_in_the_buffer_are_not_read_as_empty_bins(tmp_path):
     def histogram(contents, waiting):

@@ -1,16 +1,23 @@
+import bz2
 import contextlib
 import gzip
+import io
+import lzma
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import likespec
 from likespec.data import text, text_table
 from likespec.data.files import DataFiles
 from likespec.problems import InputError
+
+pytestmark = pytest.mark.core
 
 
 def table_of(folder, content, name="t.csv"):
@@ -45,6 +52,19 @@ SAME_TABLE = {
     "rule below the header": "x    y\n---  ---\n1.5 2.771\n-3 4000\n",
     "typeset minus and Fortran": "x,y\n1.5,2.771\n−3,4D+03\n",
     "text with quotes and breaks": 'note,x,y\n"a, ""b""\nc",1.5,2.771\né,-3,4000\n',
+    "Excel on Windows": "Größe;x;y\r\nµ;1,5;2,771\r\né;-3;4000\r\n".encode("cp1252"),
+    "Excel's Unicode text": "σ\tx\ty\r\nµ\t1.5\t2.771\r\né\t-3\t4000\r\n".encode("utf-16"),
+    "Excel's line for the separator": "sep=;\nx;y\n1,5;2,771\n-3;4000\n",
+    "write.table": '"x" "y"\n"1" 1.5 2.771\n"2" -3 4000\n',
+    "write.table with words": '"x"\t"a b"\t"y"\n"one"\t1.5\t"c"\t2.771\n"two"\t-3\tNA\t4000\n',
+    "write.table with commas": '"x","y"\n"7",1.5,2.771\n"9",-3,4000\n',
+    "write.csv": '"","x","y"\n"1",1.5,2.771\n"2",-3,4000\n',
+    "write.csv2": '"";"x";"y"\n"1";1,5;2,771\n"2";-3;4000\n',
+    "quoted title": '"Run 2"\n"x","y"\n"1.5","2.771"\n"-3","4000"\n',
+    "names in brackets": "# [x] [value at z = 2] [y]\n1.5 7 2.771\n-3 8 4000\n",
+    "single words in brackets": "[x] [y]\n1.5 2.771\n-3 4000\n",
+    "one name in brackets": "x [value at z] y\n1.5 7 2.771\n-3 8 4000\n",
+    "unit in brackets": "m [GeV] x y\n7 1.5 2.771\n8 -3 4000\n",
     "gap in an unused column": "x,z,y\n1.5,,2.771\n-3,n/a,4000\n",
 }
 
@@ -75,9 +95,9 @@ FAULTS = {
     "no header": ("1,2\n3,4\n", 1, "no header"),
     "repeated header": ("x,y\n1,2\nx,y\n3,4\n", 3, "holds 'y'"),
     "open quote": ('x,y,z\n1,2,a\n3,4,"b\n5,6,c\n', 3, "quotes"),
-    "total row": ("x,y\na,2\nb,3\nTotal,5\n", 4, "sum of the rows above"),
-    "latin-1": (b"x,y,z\n1,2,a\n3,4,\xe9\n", 3, "not UTF-8"),
-    "utf-16": ("x,y\n1,2\n".encode("utf-16-le"), 1, "not UTF-8"),
+    "unquoted row names": ("x y\n1 5 2\n2 6 3\n", 2, "row names"),
+    "unit after the first of a list": ("1.5 GeV\n2\n3\n", 1, "'1.5 GeV'"),
+    "empty cell of a list": ('y\n1\n""\n3\n', 3, "is empty"),
 }
 
 
@@ -133,14 +153,103 @@ def test_rows_and_lines_survive_block_boundaries(tmp_path, monkeypatch):
     assert [table.place_of_row(i).line for i in range(200)] == [2 + i + 2 * (i // 7) for i in range(200)]
 
 
-def test_compressed_tables(tmp_path, monkeypatch):
-    packed = gzip.compress(b"x\n" + b"1.5\n" * 1000)
-    assert table_of(tmp_path, packed, "t.csv.gz").numbers("x").sum() == 1500
-    with pytest.raises(InputError, match="cannot read"):
-        table_of(tmp_path, packed[:-10], "t.csv.gz")
+def zipped(content, names=("folder/", "folder/t.csv", "__MACOSX/folder/._t.csv")):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, content if name.endswith("/t.csv") else b"")
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pack"), [("gz", gzip.compress), ("bz2", bz2.compress), ("XZ", lzma.compress), ("zip", zipped)]
+)
+def test_compressed_tables(tmp_path, monkeypatch, suffix, pack):
+    name, packed = f"zip::t[1]*.csv.{suffix}", pack(("µ\n" + "1.5\n" * 1000).encode("utf-16"))  # no URL, no pattern
+    assert table_of(tmp_path, packed, name).numbers("µ").sum() == 1500
+    for damaged in (packed[:-10], b"x\n1\n"):
+        with pytest.raises(InputError, match="cannot read"):
+            table_of(tmp_path, damaged, name)
     monkeypatch.setattr(text, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="when unpacked"):
-        table_of(tmp_path, packed, "t.csv.gz")
+        table_of(tmp_path, packed, name)
+
+
+def test_an_archive_of_several_tables_is_refused(tmp_path):
+    with pytest.raises(InputError, match="holds 2 files"):
+        table_of(tmp_path, zipped(b"x\n1\n", ("a/t.csv", "b/t.csv")), "t.zip")
+
+
+# x has the sum 10 and the mean 2.5; y has the sum 9.86, the mean 2.465 and the standard deviation 0.717.
+ROWS = "a,1,1.57\nb,2,2.33\nc,3,2.67\nd,4,3.29\n"
+SUMMARIES = {
+    "total": (f"{ROWS}Total,10,9.86\n", 6),
+    "stale total": (f"{ROWS}TOTAL:,,9.1\n", 6),
+    "weighted mean": (f"{ROWS}Weighted mean,2.2,2.3\n", 6),
+    "rounded": (f"{ROWS}Mittelwert,2.5,2.5\n", 6),
+    "Russian": (f"{ROWS}Итого,10,9.86\n", 6),
+    "unknown word": (f"{ROWS}Keskiarvo,2.5,2.465\n", 6),
+    "no label": (f"{ROWS},10,9.86\n", 6),
+    "below a gap": (f"{ROWS},,\nSumme,10,9.86\n\n", 7),
+    "first row": (f"Average,2.5,2.465\n{ROWS}", 2),
+    "first row without a label": (f",10,9.86\n{ROWS}", 2),
+    "several": (f"{ROWS}Std dev,1.29,0.717\nmax,4,3.29\n", 6),
+    "subtotal": ("a,1,1.57\nb,2,2.33\nSR total,3,3.9\nc,3,2.67\nd,4,3.29\n", 4),
+    "label among numbers": ("1,1,1.57\n2,2,2.33\n3,3,2.67\nall,6,6.57\n", 5),
+    "long table": (ROWS * 10_000 + "Mean,2.5,2.465\n", 40_002),
+}
+
+
+@pytest.mark.parametrize(("rows", "line"), SUMMARIES.values(), ids=SUMMARIES)
+def test_summary_rows_are_refused(tmp_path, rows, line):
+    table = table_of(tmp_path, f"id,x,y\n{rows}")
+    table.load(["x", "y"])
+    with pytest.raises(InputError, match=f":{line}:1: this row looks like a total, an average"):
+        table.numbers("y")
+
+
+def test_a_summary_may_be_left_out_and_have_its_label_last(tmp_path):
+    table = table_of(tmp_path, "y,id\n2,a\n3,b\n5,Total\n")
+    assert table.numbers("y", table.column("id") != "Total").tolist() == [2, 3]
+    with pytest.raises(InputError, match="a total"):
+        table.numbers("y")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a,1\nb,2\nc,3\nd,6",
+        "a,3\nb,5\nc,4\nd,4",
+        "mean,91.2\nsigma,2.4\nmin,60\nmax,120",
+        "mean,1.2\nwidth,0.3\nmean,1.4\nwidth,0.2\nmean,1.7",
+        "a,1.5\nb,2.5\ntotal_rate,7",
+        "nominal,1.125\nup,1.225\ndown,1.025\nfar up,1.325\nfar down,0.925",
+    ],
+)
+def test_what_only_resembles_a_summary_is_data(tmp_path, rows):
+    expected = [float(row.split(",")[1]) for row in rows.split("\n")]
+    assert table_of(tmp_path, f"id,y\n{rows}\n").numbers("y").tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("id,y\n1,2\n#2,9\n3,4\n", 3),
+        ("id;y\n#1;9\nb;2\nc;4\n", 2),
+        ("id y\n1 2\n3 4\n# 5 9\n", 4),
+        ("id,y\n1,2\n#,9\n3,4\n", 3),
+        ("y\n2\n#9\n4\n", 3),
+        ("# id y\n1 2\n# after the repair\n3 4\n", None),
+    ],
+)
+def test_a_row_that_starts_with_a_hash_is_left_out_with_a_note(tmp_path, content, line):
+    (tmp_path / "t.txt").write_text(content)
+    (tmp_path / "s.yaml").write_text(
+        "likespec: 1\nparameters: {a: 0}\ninferences: {best: {kind: fit}}\n"
+        "channels: {c: {kind: gaussian, data: {file: t.txt}, measured: y, model: a, sigma: 1}}\n"
+    )
+    best = likespec.load(tmp_path / "s.yaml").run()["best"]
+    assert best.parameters["a"].value == pytest.approx(3)
+    assert [f"line {line} of 't.txt' starts with #" in note for note in best.notes] == [True] * bool(line)
 
 
 def test_endless_line_is_refused(tmp_path):
@@ -152,7 +261,7 @@ def test_text_tables_import_nothing_heavy(tmp_path):
     (tmp_path / "t.csv").write_text("x\n1\n")
     script = (
         "import sys; from likespec.data.files import DataFiles; DataFiles().table('t.csv').numbers('x');"
-        "print(sorted({'uproot', 'pyarrow', 'pandas'} & set(sys.modules)))"
+        "print(sorted({'uproot', 'pyarrow', 'fsspec', 'python_calamine'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == "[]"
 

@@ -12,7 +12,7 @@ from likespec.arrays import Floats
 from likespec.data.histogram import Histogram
 from likespec.data.json_text import parse_json
 from likespec.data.table import Table
-from likespec.data.text import file_size, read_text
+from likespec.data.text import content_suffix, file_size, is_compressed, read_text
 from likespec.data.text_matrix import parse_matrix
 from likespec.data.text_table import TextTable
 from likespec.problems import mistake
@@ -25,13 +25,43 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _FORMATS = {".root": "root", ".npy": "numpy", ".npz": "numpy", ".parquet": "parquet", ".pq": "parquet"}
-_UNSUPPORTED = (".xlsx", ".xls", ".ods", ".h5", ".hdf5", ".pkl", ".pickle", ".zip", ".feather", ".fits")
+_FORMATS |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook")
+_NOT_READ = {
+    "an HDF5 file": ".h5 .hdf5 .hdf .he5",
+    "a Python pickle": ".pkl .pickle",
+    "an Arrow (Feather) file": ".feather .arrow .ipc",
+    "a FITS file": ".fits .fit .fts",
+    "a NetCDF file": ".nc",
+    "a MATLAB file": ".mat",
+    "an R data file": ".rds .rda .rdata",
+    "a Stata, SPSS or SAS file": ".dta .sav .sas7bdat",
+    "an SQLite database": ".sqlite .sqlite3 .db",
+    "an Apple Numbers file": ".numbers",
+    "a PDF, Word or HTML document": ".pdf .doc .docx .odt .rtf .html .htm",
+    "a JSON, YAML or XML document": ".json .jsonl .ndjson .yaml .yml .xml",
+    "a YODA file": ".yoda",
+    "a tar, 7z or RAR archive": ".tar .tgz .7z .rar",
+    "compressed with Zstandard or LZ4": ".zst .lz4",
+}
 
 
 def _format(path: Path) -> str:
-    if path.suffix.lower() in _UNSUPPORTED:
-        raise mistake(None, f"'{path}' is in a format that is not read", "save it as CSV, Parquet, .npz or ROOT")
-    return _FORMATS.get(path.suffix.lower(), "text")
+    suffix = content_suffix(path)
+    for name, suffixes in _NOT_READ.items():
+        if suffix in suffixes.split():
+            message = f"'{path}' is {name}, a format from which data are not read"
+            raise mistake(None, message, "save them as CSV, .xlsx, Parquet, .npz or ROOT")
+    if suffix in _FORMATS and is_compressed(path):
+        raise mistake(None, f"'{path}' is a compressed {suffix} file, but only text is unpacked", "unpack it")
+    return _FORMATS.get(suffix, "text")
+
+
+def _sheet(path: Path) -> str | None:
+    if _format(path) != "workbook":
+        return None
+    from likespec.data.workbook import sheet_text
+
+    return sheet_text(path)
 
 
 class DataFiles:
@@ -45,6 +75,11 @@ class DataFiles:
     @property
     def paths(self) -> tuple[Path, ...]:
         return tuple(self._paths)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the reader of a result must know about how the tables were read."""
+        return tuple(note for table in self._kept.values() if isinstance(table, TextTable) for note in table.notes)
 
     def close(self) -> None:
         self._open_files.close()
@@ -68,8 +103,10 @@ class DataFiles:
     def array(self, path: Path | str, name: str | None = None) -> Floats:
         return self._once(path, ("array", name), lambda path: self._array(path, name))
 
-    def matrix(self, path: Path | str, name: str | None = None) -> Floats:
-        return self._once(path, ("matrix", name), lambda path: _checked(self._matrix(path, name), 2, path, name))
+    def matrix(self, path: Path | str, name: str | None = None, symmetric: bool = False) -> Floats:
+        """A symmetric one may be a table with a row for each pair of bins, whose order then leaves no doubt."""
+        what = ("matrix", name, symmetric)
+        return self._once(path, what, lambda path: _checked(self._matrix(path, name, symmetric), 2, path, name))
 
     def _once(self, path: Path | str, what: Hashable, read: Callable[[Path], T]) -> T:
         path = Path(path)
@@ -109,8 +146,8 @@ class DataFiles:
             return self._root(path).table(tree)
         if tree is not None:
             raise mistake(None, f"'{path}' is no ROOT file, so it has no tree '{tree}'")
-        if kind == "text":
-            return TextTable(path)
+        if kind in ("text", "workbook"):
+            return TextTable(path, _sheet(path))
         return self._numpy(path).table() if kind == "numpy" else self._parquet(path).table()
 
     def _histogram(self, path: Path, name: str) -> Histogram:
@@ -130,7 +167,7 @@ class DataFiles:
         table = self.table(path)
         return table.numbers(table.names[0] if name is None and len(table.names) == 1 else _required(name, path))
 
-    def _matrix(self, path: Path, name: str | None) -> NDArray[Any]:
+    def _matrix(self, path: Path, name: str | None, symmetric: bool) -> NDArray[Any]:
         kind = _format(path)
         if kind == "root":
             return self._root(path).matrix(_required(name, path))
@@ -139,8 +176,10 @@ class DataFiles:
         if kind == "parquet":
             raise mistake(None, f"a matrix cannot be read from '{path}'", "use a text, .npy, .npz or ROOT file")
         if name is not None:
-            raise mistake(None, f"'{path}' is a text file, so it has no matrix named '{name}'")
-        return parse_matrix(read_text(path), str(path))
+            raise mistake(None, f"'{path}' holds a single matrix, so it has none named '{name}'")
+        sheet = _sheet(path)
+        text, separator = (read_text(path), None) if sheet is None else (sheet, ",")
+        return parse_matrix(text, str(path), separator, symmetric=symmetric)
 
 
 def _required(name: str | None, path: Path) -> str:

@@ -18,6 +18,7 @@ MAX_COLUMNS = 10_000
 # Commas come late because they may be decimal marks; spaces may pad any of the others.
 _SEPARATORS = (";", "\t", "|", ",", SPACES)
 _RULE = re.compile(r"[\s|+#,;:]*[-=_]{2}[-=_\s|+,;:]*")
+_NAME_IN_BRACKETS = re.compile(r'"([^"]*)"|\[([^\]]*)\](?!\S)|(\S+)')
 _NAME_WITH_UNIT = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]])?)')
 
 
@@ -91,8 +92,8 @@ def default_mark(separator: str) -> DecimalMark:
     return DecimalMark.COMMA if separator == ";" else DecimalMark.POINT
 
 
-def find_layout(lines: Sequence[str], file: str) -> Layout:
-    separators = separators_in(lines)
+def find_layout(lines: Sequence[str], file: str, known_separator: str | None = None) -> Layout:
+    separators = [known_separator] if known_separator else separators_in(lines)
     for separator in separators:
         if layout := _layout_with(lines, separator, file):
             return layout
@@ -107,7 +108,7 @@ def find_layout(lines: Sequence[str], file: str) -> Layout:
     raise mistake(
         Place(file, first.line),
         f"no header above this row names its {len(first.cells)} cells",
-        "give each column a name, and separate cells by semicolons if the numbers have decimal commas",
+        "name each column, that of row names too, and separate cells by semicolons if the numbers have decimal commas",
     )
 
 
@@ -151,7 +152,7 @@ def _layout_with(lines: Sequence[str], separator: str, file: str) -> Layout | No
         raise mistake(Place(file, typical[0].line), f"the table has more than the limit of {MAX_COLUMNS:,} columns")
     typical = [row for row in _later(typical) if len(row.cells) == width]
     filled = _commonest([len(without_empty_end(row.cells)) for row in typical])
-    header = _header(rows, typical, filled, separator)
+    header = _header_of_r(plain, width) or _header(rows, typical, filled, separator)
     if header is None and filled > 1:
         return None
     start = header.line if header else 0
@@ -163,6 +164,17 @@ def _layout_with(lines: Sequence[str], separator: str, file: str) -> Layout | No
         return Layout(separator, mark, None, (), width, start, None)
     names = _names(header, separator, filled)
     return Layout(separator, mark, tuple(names[:width]), tuple(names[width:]), width, start, header.line)
+
+
+def _header_of_r(rows: Sequence[_Row], width: int) -> _Row | None:
+    """R's write.table quotes all names, and its header has no cell above the names of the rows."""
+    first, *body = rows
+    is_quoted = first.text.count('"') >= 2 * len(first.cells) and all(row.text.startswith('"') for row in rows)
+    # A quoted title above the quoted header of two columns has the same shape, but no number in the next row.
+    has_row_names = len({row.cells[0] for row in body}) == len(body) > 0 and any(map(stands_for_number, body[0].cells))
+    if is_quoted and has_row_names and len(first.cells) == width - 1:
+        return first._replace(cells=["", *first.cells])
+    return None
 
 
 def _header(rows: Sequence[_Row], typical: Sequence[_Row], filled: int, separator: str) -> _Row | None:
@@ -198,13 +210,18 @@ def _header_among(candidates: Sequence[_Row], filled: int, separator: str) -> _R
 
 
 def _is_name(cell: str) -> bool:
-    return not stands_for_number(cell)
+    """'91.2 GeV' is a bad cell: taken for a name, it would drop the first number of a list."""
+    return not stands_for_number(cell) and not re.match(r"\W?\d+[.,．]\d", cell)
 
 
 def _names(header: _Row, separator: str, filled: int) -> Sequence[str]:
     """Spaces inside a name, as in 'mass (GeV)', must not shift the later names onto other columns."""
     if separator == "\t" and sum(map(bool, header.cells)) == filled:
         return list(filter(None, header.cells))  # further tabs only align the names
+    if separator == SPACES and "[" in header.text:
+        names = ["".join(parts).strip() for parts in _NAME_IN_BRACKETS.findall(header.text)]
+        if len(names) == filled and header.cells[0]:
+            return names
     if separator != SPACES or len(header.cells) == filled:
         return without_empty_end(header.cells)
     text = header.text.split(None, 1)[1] if header.cells[0].endswith(":") else header.text

@@ -1,7 +1,6 @@
 """NumPy's .npy and .npz files. Pickled objects are never loaded."""
 
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likespec.data.table import SOLE_COLUMN, ArrayTable, Table
-from likespec.data.text import MIB, unreadable
+from likespec.data.text import DAMAGED, MIB, unreadable
 from likespec.problems import Place, mistake, suggest
 
 MAX_ARRAY_BYTES = 1024 * MIB
@@ -38,10 +37,9 @@ class NumpyFile:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        damaged = (zipfile.BadZipFile, zlib.error, EOFError, SyntaxError, TokenError, MemoryError, OverflowError)
         try:
             yield
-        except (OSError, ValueError, RuntimeError, *damaged) as error:
+        except (ValueError, SyntaxError, TokenError, MemoryError, OverflowError, *DAMAGED) as error:
             raise unreadable(self._path, error, "the NumPy file") from None
 
     def array(self, name: str | None) -> NDArray[Any]:

@@ -1,5 +1,6 @@
-"""Matrices in text files: rows of numbers, or a size followed by the entries."""
+"""Matrices in text files: rows of numbers, a size followed by the entries, or a row for each pair of bins."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,13 +13,22 @@ from likespec.problems import Place, mistake
 _SAMPLE_LINES = 50
 
 
-def parse_matrix(text: str, file: str) -> Floats:
+def parse_matrix(text: str, file: str, separator: str | None = None, *, symmetric: bool = False) -> Floats:
     lines = text.split("\n")
-    start = next((i for i, line in enumerate(lines) if _is_row(line)), None)
+    filled = [i for i, line in enumerate(lines) if line.strip(' \t,;|"') and not is_comment(line)]
+    start = next((i for i in filled if _is_row(lines[i])), None)
+    sample = lines[start or 0 :][:_SAMPLE_LINES]
+    separator = separator or next(iter(separators_in(sample)), SPACES)
+    if filled and len(last := without_empty_end(split_line(lines[filled[-1]], separator))) > 2:
+        if symmetric and (matrix := _from_pairs(lines, filled, len(last), separator, file)) is not None:
+            return matrix
+        if len(filled) >= len(last) and _has_labels([lines[i] for i in filled[-len(last) :]], separator):
+            rows = {
+                i: separator.join(map(_quoted, split_line(lines[i], separator)[1:])) for i in filled[1 - len(last) :]
+            }
+            return parse_matrix("\n".join(rows.get(i, "") for i in range(len(lines))), file, separator)
     if start is None:
-        raise mistake(None, f"the file '{file}' holds no rows of numbers", "a matrix has no row labels")
-    sample = lines[start : start + _SAMPLE_LINES]
-    separator = next(iter(separators_in(sample)), SPACES)
+        raise mistake(None, f"the file '{file}' holds no rows of numbers")
     first = without_empty_end(split_line(lines[start], separator))
     if start and len(first) > 1 and _is_faulty_row(lines[start - 1], separator, len(first)):
         start -= 1
@@ -33,6 +43,46 @@ def parse_matrix(text: str, file: str) -> Floats:
             raise mistake(Place(file, start + 1), message)
         return entries.reshape(size, size)
     return _entries(lines, start, separator, mark, file, ragged=False).reshape(-1, len(first))
+
+
+def _from_pairs(lines: Sequence[str], filled: Sequence[int], width: int, separator: str, file: str) -> Floats | None:
+    """n² rows that name two bins and end with their entry, as HEPData writes them; None for anything else."""
+    first = next((k for k, i in enumerate(filled) if _ends_pair(lines[i], width, separator)), len(filled))
+    count = len(filled) - first
+    size = math.isqrt(count)
+    if size < 2 or size**2 != count or count == width:
+        return None
+    rows = {i: without_empty_end(split_line(lines[i], separator)) for i in filled[first:]}
+    bins = np.array([cells[0] for cells in rows.values()]).reshape(size, size)
+    if not ((bins == bins[0]).all() or (bins.T[0] == bins.T).all()):
+        return None
+    mark = decimal_mark((cell for cells in rows.values() for cell in cells), default_mark(separator))
+    entries = to_numbers([cells[-1] if len(cells) == width else "" for cells in rows.values()], mark)
+    for (i, cells), entry in zip(rows.items(), entries, strict=True):
+        if not math.isfinite(entry):
+            fault, hint = fault_of(cells[-1] if len(cells) == width else "", mark)
+            raise mistake(Place(file, i + 1), f"cell {width} {fault}", hint)
+    return entries.reshape(size, size)
+
+
+def _ends_pair(line: str, width: int, separator: str) -> bool:
+    cells = without_empty_end(split_line(line, separator))
+    return len(cells) == width and stands_for_number(cells[-1])
+
+
+def _has_labels(lines: Sequence[str], separator: str) -> bool:
+    """Whether a header and n rows are a square matrix with named rows, as R and pandas write it."""
+    header = without_empty_end(split_line(lines[0], separator))
+    labels = [split_line(line[:1000], separator)[0] for line in lines[1:]]
+    are_quoted = all(line[0] == '"' and line.rstrip()[-1] != '"' for line in lines[1:])
+    if are_quoted or not any(map(stands_for_number, labels)):
+        return len(header) >= len(labels) and (header[-len(labels) :] == labels or not any(map(is_number, header)))
+    count_rows = any(labels == [str(i + first) for i in range(len(labels))] for first in (0, 1))
+    return count_rows and header[0] == "" and (header[1:] == labels or not any(map(is_number, header)))
+
+
+def _quoted(cell: str) -> str:
+    return f'"{cell}"' if "," in cell else cell
 
 
 def _is_row(line: str) -> bool:

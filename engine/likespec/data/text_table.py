@@ -1,9 +1,10 @@
 """Text tables, read block by block so that memory holds only the columns asked for."""
 
 import csv
-import math
+import io
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -11,9 +12,10 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from likespec.arrays import Floats
-from likespec.data.cells import DecimalMark, to_numbers
-from likespec.data.layout import SPACES, cell_reader, find_layout, is_comment, without_empty_end
+from likespec.arrays import Floats, Mask
+from likespec.data.cells import DecimalMark, is_number, to_numbers
+from likespec.data.layout import SPACES, cell_reader, find_layout, is_comment, split_line, without_empty_end
+from likespec.data.summaries import summary_rows
 from likespec.data.table import SOLE_COLUMN, Table
 from likespec.data.text import MIB, check_size, open_text
 from likespec.problems import InputError, Place, mistake, suggest
@@ -22,28 +24,45 @@ MAX_TABLE_BYTES = 4096 * MIB
 MAX_LINE_CHARACTERS = 1_000_000
 LAYOUT_LINES = 300
 _BLOCK_CHARACTERS = 2**18
-_TOTAL_LABELS = ("total", "totals", "grand total", "sum")
 
 # The lines on which the rows of a block start, and one array of numbers or list of cells per column.
 _Block = tuple[Sequence[int], Sequence[Any]]
 
 
-def _ends_with_its_sum(values: Floats) -> bool:
-    with np.errstate(all="ignore"):
-        return len(values) > 2 and values[-1] != 0 and math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-3)
-
-
 class TextTable(Table):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, sheet: str | None = None) -> None:
+        """`sheet` is the comma-separated text that stands for a workbook."""
         check_size(path, MAX_TABLE_BYTES)
-        self._path = path
-        with open_text(path) as stream:
-            head = self._next_text(stream, 1).split("\n", LAYOUT_LINES)[:LAYOUT_LINES]
-        self._layout = layout = find_layout(head, str(path))
+        self._path, self._sheet = path, sheet
+        with self._open() as stream:
+            self._head = self._next_text(stream, 1).split("\n", LAYOUT_LINES)[:LAYOUT_LINES]
+        self._layout = layout = find_layout(self._head, str(path), None if sheet is None else ",")
+        self._tail: deque[tuple[int, str]] = deque(maxlen=2)  # the last blocks, each after its first line's number
+        self._summaries: set[int] = set()
+        self._commented_rows: set[int] = set()
         self._header = layout.names or (SOLE_COLUMN,)
         self._lines: list[Sequence[int]] | None = None
         self.mark = layout.mark
         super().__init__(f"'{path}'", filter(None, self._header), anonymous=layout.names is None)
+
+    def _open(self) -> AbstractContextManager[TextIO]:
+        return open_text(self._path) if self._sheet is None else io.StringIO(self._sheet)
+
+    @property
+    def notes(self) -> list[str]:
+        if not self._commented_rows:
+            return []
+        first, *others = sorted(self._commented_rows)
+        more = f", as are {len(others)} more" if others else ""
+        return [f"the row on line {first} of '{self._path.name}' starts with #, so it is left out as a comment{more}"]
+
+    def numbers(self, name: str, rows: Mask | None = None) -> Floats:
+        self.load([name])
+        for i in sorted(self._summaries):
+            if rows is None or rows[i]:
+                message = "this row looks like a total, an average or another summary of the others, not like data"
+                raise mistake(self.place_of_row(i), message, "remove it, or leave it out with 'where'")
+        return super().numbers(name, rows)
 
     @property
     def size(self) -> int:
@@ -73,15 +92,20 @@ class TextTable(Table):
                 part.append(column if isinstance(column, np.ndarray) else to_numbers(column, self.mark))
         self._lines = lines_of_rows
         numbers = {name: np.concatenate(parts.pop(0)) for name in names}
-        if any(map(_ends_with_its_sum, numbers.values())):
-            self._refuse_total_row()
+        columns = {self._header.index(name): values for name, values in (self._numbers | numbers).items()}
+        self._summaries.update(summary_rows(self._rows_at_ends(), columns))
         return numbers
 
-    def _refuse_total_row(self) -> None:
-        label = deque(self._cells(self._header[0]), maxlen=1).pop()
-        if label.casefold().rstrip(":") in _TOTAL_LABELS:
-            message = f"the row '{label}' is the sum of the rows above it, and would be read as data"
-            raise mistake(self.place_of_row(self.size - 1), message, "remove it or start it with #")
+    def _rows_at_ends(self) -> dict[int, list[str]]:
+        """The cells of the first and last rows, by index. A row that takes several lines is left out."""
+        tail = (enumerate(text.removesuffix("\n").split("\n"), line) for line, text in self._tail)
+        texts = dict([*enumerate(self._head, 1), *deque(chain.from_iterable(tail), LAYOUT_LINES)])
+        blocks = self._lines_of_rows()
+        forwards = enumerate(chain.from_iterable(blocks))
+        backwards = zip(range(self.size - 1, -1, -1), chain.from_iterable(map(reversed, blocks[::-1])), strict=True)
+        lines = sorted({*islice(forwards, LAYOUT_LINES), *islice(backwards, LAYOUT_LINES)})
+        rows = {i: split_line(texts[line], self._layout.separator) for i, line in lines if line in texts}
+        return {i: cells for i, cells in rows.items() if len(cells) >= len(self._header)}
 
     def _cells(self, name: str) -> Iterator[str]:
         for _, (cells,) in self._blocks([self._header.index(name)], as_numbers=False):
@@ -95,16 +119,18 @@ class TextTable(Table):
             raise mistake(place, f"the line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
         if "\0" in text:
             place = Place(str(self._path), line + text.count("\n", 0, text.index("\0")))
-            raise mistake(place, "this is not UTF-8 text", "save the table as UTF-8")
+            raise mistake(place, "this is not text: it holds a zero byte")
         return text + rest_of_line
 
     def _blocks(self, indices: Sequence[int], *, as_numbers: bool) -> Iterator[_Block]:
         line = self._layout.lines_before_rows + 1
-        with open_text(self._path) as stream:
+        self._tail.clear()
+        with self._open() as stream:
             for _ in range(line - 1):
                 stream.readline()
             while text := self._next_text(stream, line):
                 count = text.count("\n") + (not text.endswith("\n"))
+                self._tail.append((line, text))
                 if text.strip():
                     columns = self._regular_numbers(text, count, indices) if as_numbers else None
                     columns = columns or self._regular_cells(text, count, indices)
@@ -151,6 +177,8 @@ class TextTable(Table):
             nonlocal taken
             for line in chain(lines, iter(lambda: stream.readline(MAX_LINE_CHARACTERS), "")):
                 taken += 1
+                if is_comment(line):
+                    self._check_comment(line, first + taken - 1)
                 yield "" if is_comment(line) else line.rstrip(" \n") + "\n"
 
         reader = cell_reader(source(), self._layout.separator)
@@ -162,11 +190,19 @@ class TextTable(Table):
                 cells = next(reader)
             except csv.Error as error:
                 raise mistake(Place(str(self._path), start), f"the quotes in this row are broken: {error}") from None
-            if any(cells):
+            if any(cells) or len(cells) == len(self._header) == 1:  # "" is the empty cell of a single column
                 self._check_length(cells, start)
                 starts.append(start)
                 rows.append(cells)
         return (starts, [[row[i] for row in rows] for i in indices]), taken
+
+    def _check_comment(self, text: str, line: int) -> None:
+        """A comment with the cells of a row may be data that were struck out, or data whose label starts with #."""
+        for row in (text, text.lstrip().lstrip("#")):
+            cells = split_line(row, self._layout.separator)
+            fits = len(without_empty_end(cells)) <= len(self._header) <= len(cells)
+            if fits and any(is_number(cell.lstrip("# ")) for cell in cells):
+                self._commented_rows.add(line)
 
     def _check_length(self, cells: Sequence[str], line: int) -> None:
         expected = len(self._header)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from likespec import outputs
+from likespec.data.text import is_compressed
 from likespec.problems import Place, mistake
 
 
@@ -32,5 +33,5 @@ def check_destination(path: Path, inputs: Iterable[Path], *, force: bool) -> Non
     outputs.check_output(path, inputs)
     if path.is_file() and not force:
         raise mistake(Place(str(path)), "this file exists", "replace it with --force, or choose another name")
-    if path.suffix.lower() == ".gz":
-        raise mistake(Place(str(path)), "the output is not compressed", "leave out '.gz'")
+    if is_compressed(path):
+        raise mistake(Place(str(path)), "the output is not compressed", f"leave out '{path.suffix}'")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from likespec.data.files import DataFiles
+from likespec.data.text import content_suffix
 from likespec.problems import Place, mistake
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ def read_foreign(path: Path, options: Mapping[str, Any], files: DataFiles, memo:
 
     `options` are those of the `include` item, without `file`; `patchset` is already a whole path.
     """
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = content_suffix(path)
     if suffix == ".xml":
         from likespec.formats.histfactory_xml import xml_document
 

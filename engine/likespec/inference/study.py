@@ -38,7 +38,7 @@ class Setting:
         self.start = table.replaced(table.start, fixed)
         free = ~table.fixed
         free[[table.index[name] for name in fixed]] = False
-        self.notes = [note for term in likelihood.terms for note in term.notes]
+        self.notes = [*spec.notes, *(note for term in likelihood.terms for note in term.notes)]
         idle = free & ~likelihood.used
         if idle.any():
             self.notes.append(f"the likelihood does not use {table.listed(idle)}, so no fit varies that")

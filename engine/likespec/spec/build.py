@@ -125,6 +125,7 @@ class _Builder:
             channels=channels,
             inferences={},
             inputs=names.files.paths,
+            notes=names.files.notes,
         )
         inferences = self._inferences(spec)
         for entry in clashes:

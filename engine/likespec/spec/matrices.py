@@ -12,9 +12,9 @@ _ASYMMETRY = 1e-5
 _LEAST_PIVOT = 1e-7
 
 
-def read_matrix(item: Item, scope: Scope, what: str) -> Floats:
+def read_matrix(item: Item, scope: Scope, what: str, symmetric: bool = False) -> Floats:
     if item.is_mapping:
-        return item["file"].read(scope.names.files.matrix, item["file"].path, item["name"].value)
+        return item["file"].read(scope.names.files.matrix, item["file"].path, item["name"].value, symmetric)
     matrix = plain_numbers(item.value)
     if matrix is not None and matrix.ndim == 2 and matrix.size and np.isfinite(matrix).all():
         return matrix
@@ -30,7 +30,7 @@ def read_matrix(item: Item, scope: Scope, what: str) -> Floats:
 
 
 def read_symmetric(item: Item, scope: Scope, what: str) -> Floats:
-    matrix = read_matrix(item, scope, what)
+    matrix = read_matrix(item, scope, what, symmetric=True)
     if matrix.shape[0] != matrix.shape[1]:
         raise item.mistake(f"{what} must be square, but this one has {dimensions(matrix)}")
     widths = np.sqrt(np.abs(np.diag(matrix)))

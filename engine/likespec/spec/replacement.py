@@ -73,7 +73,7 @@ def with_data(spec: Spec, folder: Path, files: DataFiles) -> Spec:
     if any(type(parameter.pull) in _AUXILIARY_FIELDS for parameter in parameters.values()):
         parameters = read(AUXILIARY_FILE, _parameters, parameters)
     problems.raise_any()
-    return replace(spec, channels=channels, parameters=parameters, inputs=(*spec.inputs, *paths))
+    return replace(spec, channels=channels, parameters=parameters, inputs=(*spec.inputs, *paths), notes=files.notes)
 
 
 def _channel(channel: Any, table: Table) -> Channel:

@@ -239,3 +239,4 @@ class Spec:
     inferences: Mapping[str, Inference]
     inputs: tuple[Path, ...]  # every file that was read, and the `blind_files`
     blind_files: tuple[Path, ...] = ()  # these hold blind data, so not even their digests may be shown
+    notes: tuple[str, ...] = ()  # about how the files were read
