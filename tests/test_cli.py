@@ -13,6 +13,8 @@ import pytest
 
 from likespec.cli.main import build_parser, main
 
+pytestmark = pytest.mark.core
+
 SPEC = """likespec: 1
 title: Débit à 1σ
 parameters: {rate: {value: 90, min: 0}}

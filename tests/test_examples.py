@@ -9,6 +9,8 @@ from scipy.optimize import brentq
 
 import likespec
 
+pytestmark = pytest.mark.core
+
 SPECS = Path(__file__).parents[1] / "specs"
 DECAYS = [5.6, 1.3, 2.4, 12.9, 6.8, 1.7, 9.8, 4, 8.1, 3.1]
 

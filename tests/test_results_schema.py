@@ -16,6 +16,8 @@ from every_kind import INFERENCES, every_kind, with_toys
 from likespec.inference.result import Result
 from likespec.source.schema import bundled_schema
 
+pytestmark = pytest.mark.core
+
 SCHEMA = json.loads(files("likespec.schemas").joinpath("results.schema.json").read_bytes())
 DEFINITIONS = SCHEMA["$defs"]
 VALIDATOR = jsonschema_rs.Draft202012Validator(SCHEMA)

@@ -10,6 +10,8 @@ from likespec.data.files import DataFiles
 from likespec.formats.histfactory_xml import xml_document
 from likespec.problems import InputError
 
+pytestmark = pytest.mark.core
+
 HISTOGRAMS = {"data": [70, 40], "sig": [10, 8], "bkg": [625, 25], "up": [650, 30], "down": [610, 22], "rel": [0.1, 0.2]}
 TOP = """<!DOCTYPE Combination SYSTEM 'HistFactorySchema.dtd'>
 <Combination OutputFilePrefix="out">

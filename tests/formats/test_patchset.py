@@ -9,6 +9,8 @@ from likespec.formats.pyhf import workspace_document
 from likespec.formats.pyhf.patchset import Patchset
 from likespec.problems import InputError, Place
 
+pytestmark = pytest.mark.core
+
 PLACE = Place("p.json")
 SIGNAL = {"name": "sig", "data": [3.0], "modifiers": [{"name": "mu", "type": "normfactor", "data": None}]}
 ADD_SIGNAL = {"op": "add", "path": "/channels/0/samples/0", "value": SIGNAL}
@@ -56,7 +58,9 @@ def test_digest(algorithm):
 )
 def test_operations_leave_their_inputs_alone(operations):
     background, written = copy.deepcopy(BACKGROUND), content(copy.deepcopy(operations))
-    assert Patchset(written, PLACE).apply(background, "m0") == jsonpatch.apply_patch(BACKGROUND, operations)
+    assert Patchset(written, PLACE).apply(background, "m0") == jsonpatch.apply_patch(
+        BACKGROUND, copy.deepcopy(operations)
+    )
     assert (background, written) == (BACKGROUND, content(operations))
 
 

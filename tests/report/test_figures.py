@@ -12,6 +12,8 @@ from likespec.problems import InputError
 from likespec.report.figure_files import Figures
 from likespec.report.figures.canvas import Plot
 
+pytestmark = pytest.mark.core
+
 
 def measurement(**rest):
     """One measurement of mu + shift, 0.5 ± 0.6, where the shift is known to 0.8."""

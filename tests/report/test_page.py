@@ -16,6 +16,8 @@ import likespec
 from likespec.analysis import Analysis
 from likespec.cli.main import main
 
+pytestmark = pytest.mark.core
+
 SPECS = Path(__file__).parents[2] / "specs"
 MARKUP = '"><script>alert(1)</script><img src=x>'
 SPEC = """

@@ -11,6 +11,8 @@ from likespec.source.loading import open_documents
 from likespec.source.python_reader import read_python
 from likespec.source.schema import bundled_schema, check_inference, find_faults
 
+pytestmark = pytest.mark.core
+
 HERE = Place("<spec>")
 
 

@@ -12,6 +12,8 @@ from likespec.documents import bindings_of, key_place_of, place_of
 from likespec.problems import InputError, Place, Problems
 from likespec.source.yaml_reader import read_yaml
 
+pytestmark = pytest.mark.core
+
 NOWHERE = Place("nowhere")
 
 

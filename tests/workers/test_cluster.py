@@ -18,6 +18,8 @@ from likespec import InputError
 from likespec.workers import cluster
 from likespec.workers.pool import Workers
 
+pytestmark = pytest.mark.core
+
 distributed = pytest.importorskip("distributed")
 
 

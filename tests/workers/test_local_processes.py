@@ -15,6 +15,8 @@ from likespec import InferenceError, InputError
 from likespec.workers import progress
 from likespec.workers.pool import Workers
 
+pytestmark = pytest.mark.core
+
 
 @pytest.fixture
 def two():

@@ -11,6 +11,8 @@ from likespec.workers.digest import digest
 from likespec.workers.parcel import WorkersLost
 from likespec.workers.pool import Workers
 
+pytestmark = pytest.mark.core
+
 computed = []
 
 
