@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ _MEAN = (
 )
 _MEDIAN = r"m[eé]dian[ae]?"
 _SPREAD = r"std|sd|st[d. ]*dev|standard deviation|standardabweichung|stabw|[eé]cart.type"
-_STATISTICS: Sequence[tuple[str, Callable[[Floats], float]]] = (
+_STATISTICS: Sequence[tuple[str, Callable[[Floats], Any]]] = (
     (_SUM, np.sum),
     (_SUM, lambda values: math.sqrt(values @ values)),
     (_MEAN, np.mean),
@@ -81,7 +82,7 @@ def _chances(
     i: int,
     columns: Mapping[int, Floats],
     others: np.ndarray,
-    statistics: Sequence[Callable[[Floats], float]],
+    statistics: Sequence[Callable[[Floats], Any]],
 ) -> Iterator[float]:
     """For each column that varies: 1 if the cell is no statistic of the others, else the chance of a coincidence."""
     for position, column in columns.items():

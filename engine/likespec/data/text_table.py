@@ -92,8 +92,8 @@ class TextTable(Table):
                 part.append(column if isinstance(column, np.ndarray) else to_numbers(column, self.mark))
         self._lines = lines_of_rows
         numbers = {name: np.concatenate(parts.pop(0)) for name in names}
-        columns = {self._header.index(name): values for name, values in (self._numbers | numbers).items()}
-        self._summaries.update(summary_rows(self._rows_at_ends(), columns))
+        in_use = {self._header.index(name): values for name, values in (self._numbers | numbers).items()}
+        self._summaries.update(summary_rows(self._rows_at_ends(), in_use))
         return numbers
 
     def _rows_at_ends(self) -> dict[int, list[str]]:
