@@ -196,6 +196,16 @@ def as_number(node: Node) -> Node:
     return apply(AS_NUMBER, node) if node.operation.logical else node
 
 
+def common_size(nodes: Iterable[Node]) -> int | None:
+    size = None
+    for node in nodes:
+        if node.size is not None:
+            if size not in (None, node.size):
+                raise SizeMismatch(f"a vector of {size} entries is combined with one of {node.size}")
+            size = node.size
+    return size
+
+
 def apply(operation: Operation, *arguments: Node) -> Node:
     """The node as it stands, with no rewriting except that scalar constants are folded."""
     identities = [id(argument) for argument in arguments]
@@ -206,12 +216,8 @@ def apply(operation: Operation, *arguments: Node) -> Node:
     if operation.function and all(a.operation is CONSTANT and not a.is_bulk for a in arguments):
         with np.errstate(all="ignore"):
             return constant(np.asarray(operation.function(*(a.value for a in arguments)))[()])
-    size, is_bulk, symbols = None, False, _NO_SYMBOLS
+    size, is_bulk, symbols = common_size(arguments), False, _NO_SYMBOLS
     for argument in arguments:
-        if argument.size is not None:
-            if size not in (None, argument.size):
-                raise SizeMismatch(f"a vector of {size} entries is combined with one of {argument.size}")
-            size = argument.size
         is_bulk |= argument.is_bulk
         own = argument.symbols
         if not own <= symbols:

@@ -3,7 +3,10 @@
 import math
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple, NoReturn
+
+import numpy as np
 
 from likespec.expressions import functions as fn
 from likespec.expressions.graph import (
@@ -12,10 +15,12 @@ from likespec.expressions.graph import (
     DIVIDE,
     MULTIPLY,
     SUBTRACT,
+    ZERO,
     Node,
     Operation,
     SizeMismatch,
     as_number,
+    common_size,
     constant,
 )
 from likespec.expressions.integrals import bound_variable, integral
@@ -28,6 +33,7 @@ MAX_NESTED_INTEGRALS = 2
 RESERVED_NAMES = frozenset({"pi", "and", "or", "not"})
 
 Resolver = Callable[[str, int], Node]
+Bound = list[tuple[str, Node]]  # variables of integration, the innermost last
 
 _NAME = r"[^\W\d]\w*"
 _TOKEN = re.compile(
@@ -81,11 +87,14 @@ def quoted(name: str) -> str:
     return name if re.fullmatch(_NAME, name) and name not in RESERVED_NAMES else f"`{name}`"
 
 
-def parse(text: str, resolve: Resolver) -> Node:
-    """Parse an expression. `resolve(name, offset)` gives each name's node; `a.b` arrives as one name."""
+def parse(text: str, resolve: Resolver, bound: Bound | None = None) -> Node:
+    """Parse an expression. `resolve(name, offset)` gives each name's node; `a.b` arrives as one name.
+
+    `bound` holds the variables of the integrals around the text. It is kept up to date, so `resolve` may read it.
+    """
     if len(text) > MAX_LENGTH:
         raise ExpressionError(0, f"this expression is longer than the limit of {MAX_LENGTH} characters")
-    parser = _Parser(text, resolve)
+    parser = _Parser(text, resolve, [] if bound is None else bound)
     try:
         node = parser.whole()
     except ExpressionError as error:
@@ -102,15 +111,31 @@ def is_text(node: Node) -> bool:
     return node.operation is CONSTANT and node.value.dtype.kind == "U"
 
 
+@lru_cache(maxsize=64)
+def _zeros(size: int) -> Node:
+    return constant(np.zeros(size))
+
+
+def _keeping_size(builder: Callable[..., Node], arguments: tuple[Node, ...]) -> Node:
+    """A vector that simplifies to a scalar, as 0 * v does, becomes that scalar plus zeros, and goes on simplifying."""
+    size = common_size(arguments)
+    if size is None:
+        return builder(*arguments)
+    zeros = _zeros(size)
+    bare = [a.arguments[0] if a.operation is ADD and a.arguments[1] is zeros else a for a in arguments]
+    node = builder(*(ZERO if argument is zeros else argument for argument in bare))
+    return node + zeros if node.size is None else node
+
+
 class _Parser:
-    def __init__(self, text: str, resolve: Resolver) -> None:
+    def __init__(self, text: str, resolve: Resolver, bound: Bound) -> None:
         found = _TOKEN.finditer(text.rstrip())
         self.tokens = [_Token(kind, m[kind], m.start(kind)) for m in found if (kind := m.lastgroup)]
         self.tokens.append(_Token("end", "", len(text)))
         self.position = 0
         self.depth = 0
         self.resolve = resolve
-        self.bound: list[tuple[str, Node]] = []
+        self.bound = bound
         self.refused: list[tuple[int, str, str | None]] = []
 
     @property
@@ -145,7 +170,7 @@ class _Parser:
             message = f"'{token.text}' is applied to text"
             raise ExpressionError(token.offset, message, "text can only be compared with text, by == or !=")
         try:
-            return arguments[0] if self.refused else builder(*arguments)
+            return arguments[0] if self.refused else _keeping_size(builder, arguments)
         except SizeMismatch as error:
             raise ExpressionError(token.offset, str(error)) from None
 

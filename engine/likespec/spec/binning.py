@@ -109,7 +109,7 @@ def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Content
     """Constants, one for each bin, from a list, an expression or a source."""
     if not item.is_mapping:
         values = scope.constants(item, subject)
-        if not values.ndim and values == 0:  # as `0 * vector` is
+        if not values.ndim and values == 0:  # one 0 stands for all bins
             return Contents(np.zeros(axis.size or 1))
         contents = Contents(values)
     elif item["name"]:

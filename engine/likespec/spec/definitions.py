@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from likespec.expressions import Node, constant, evaluate, is_text
+from likespec.expressions.graph import topological
 from likespec.problems import InputError, Problems, suggest
 from likespec.spec.items import Item, check_flood, require
-from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Definition, Namespace, names_in
+from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Definition, Mention, Namespace, mentions_in
 from likespec.spec.scope import Scope
 
 _MOST_CYCLES = 10  # each one costs a pass over all definitions
@@ -20,16 +21,25 @@ def order_definitions(section: Item, names: Namespace, problems: Problems) -> No
     items = {entry.key: entry["value"] if entry.is_mapping else entry for entry in section}
     items = {name: item for name, item in items.items() if names.sorts[name] == [DEFINITION]}
     mentions = {name: _mentions(item) for name, item in items.items()}
-    needs = {name: tuple(other for other in mentions[name] if other in items) for name in items}
-    for name in _in_order(needs, section, names, problems):
-        needed = [names.definitions[other] for other in needs[name] if other in names.definitions]
-        sorts = {other: names.sorts.get(other, []) for other in mentions[name]}
+    named = {name: tuple(other for other, _ in mentions[name] if other in items) for name in items}
+
+    def inside(mention: Mention) -> list[Mention]:
+        """In an integral a definition stands for its text, in which the variable hides its namesakes."""
+        name, bound = mention
+        text = mentions[name] if bound and name in names.definitions and name not in names.broken else []
+        return [(other, bound | inner) for other, inner in text if other not in bound]
+
+    for name in _in_order(named, section, names, problems):
+        needs = tuple(other for other, bound in mentions[name] if other in names.definitions and not bound)
+        needed = [names.definitions[other] for other in needs]
+        sorts = {other: names.sorts.get(other, []) for other, _ in topological(mentions[name], inside)}
         parameters = [other for other in sorts if PARAMETER in sorts[other]] + [d.parameter for d in needed]
         observables = frozenset(other for other in sorts if sorts[other] == [OBSERVABLE])
         has_columns = any(not _is_declared(other, names) for other in sorts)
         names.definitions[name] = Definition(
             item=items[name],
-            needs=tuple(other for other in needs[name] if other in names.definitions),
+            mentions=tuple(sorts),
+            needs=needs,
             parameter=next(filter(None, parameters), None),
             observables=observables.union(*(d.observables for d in needed)),
             is_local=has_columns or bool(observables) or any(d.is_local for d in needed),
@@ -40,10 +50,10 @@ def _is_declared(name: str, names: Namespace) -> bool:
     return name in names.sorts or ("." in name and name.partition(".")[0] in names.tables)
 
 
-def _mentions(item: Item) -> list[str]:
+def _mentions(item: Item) -> list[Mention]:
     entries = [] if isinstance(item.value, np.ndarray) else item.each()
     texts = (entry for entry in entries if isinstance(entry.value, str))
-    return list(dict.fromkeys(name for text in texts for name in names_in(text.value) if name not in text.bindings))
+    return list(dict.fromkeys(m for text in texts for m in mentions_in(text.value) if m[0] not in text.bindings))
 
 
 def _in_order(needs: dict[str, tuple[str, ...]], section: Item, names: Namespace, problems: Problems) -> list[str]:
@@ -92,6 +102,7 @@ def _built(name: str, scope: Scope, setting: Item | None) -> Node:
     node = scope.names.reuse(("definition", name), item, build)
     if setting is None:
         return node
+    scope.names.replaced.add(name)
     values = scope.constants(setting, "a setting")
     if values.ndim and len(values) != node.size:
         raise setting.mistake(f"'{name}' has {node.size or 1} entries, but {len(values)} values are given")
@@ -102,7 +113,7 @@ def _local_meaning(name: str, names: Namespace) -> object:
     item = names.definitions[name].item
 
     def build() -> object:
-        for other in _mentions(item):
+        for other in names.definitions[name].mentions:
             names.meaning(other)
             names.meaning(("table", other.partition(".")[0]))
         return object()
@@ -121,8 +132,10 @@ def check_unused(names: Namespace, problems: Problems, *, columns_known: bool) -
     with_columns: set[str] = set()
     scope = Scope(names, tuple(names.observables))
     unused = {name for name, d in names.definitions.items() if d.is_local and name not in names.uses}
+    # One that stands in another's integral is checked there.
+    unused -= {other for d in names.definitions.values() for other in d.mentions if other not in d.needs}
     for name, definition in names.definitions.items():
-        unknown = [other for other in _mentions(definition.item) if not _is_declared(other, names)] if unused else []
+        unknown = [other for other in definition.mentions if not _is_declared(other, names)] if unused else []
         is_column = [other.casefold() in folded or not columns_known for other in unknown]
         if any(is_column) or not with_columns.isdisjoint(definition.needs):
             with_columns.add(name)

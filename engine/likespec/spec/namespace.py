@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 from likespec.data.files import DataFiles
 from likespec.data.table import Table
 from likespec.expressions import ExpressionError, Node, parse, symbol, vector_symbol
+from likespec.expressions.parser import Bound
 from likespec.spec.items import Item
 from likespec.spec.types import Observable, Parameter
 
 T = TypeVar("T")
+Mention = tuple[str, frozenset[str]]  # a name, and the variables of the integrals around it
 
 PARAMETER, DEFINITION, OBSERVABLE = "a parameter", "a definition", "an observable"
 
@@ -21,7 +23,8 @@ class Definition:
     """An entry of `define`, and what it depends on directly or through others."""
 
     item: Item
-    needs: tuple[str, ...]  # the definitions that it names
+    mentions: tuple[str, ...]  # its names, with those of the definitions inside its integrals
+    needs: tuple[str, ...]  # the definitions that it names outside integrals
     parameter: str | None  # one of the parameters, if any
     observables: frozenset[str]
     is_local: bool  # it has a meaning only inside a channel
@@ -40,6 +43,7 @@ class Namespace:
     memo: dict[Hashable, Any] | None = None
     sorts: dict[str, list[str]] = field(default_factory=dict)  # an ambiguous name has several
     broken: set[str] = field(default_factory=set)
+    replaced: set[str] = field(default_factory=set)  # definitions whose text has given way to a setting
     tables: Mapping[str, Table | None] = field(default_factory=dict)  # None for one that could not be read
     observables: dict[str, Observable] = field(default_factory=dict)
     parameters: dict[str, Parameter] = field(default_factory=dict)
@@ -104,17 +108,22 @@ def _is_same(one: Any, other: Any) -> bool:
     return isinstance(one, str | int | float) and one == other
 
 
-@lru_cache(maxsize=4096)
 def names_in(text: str) -> tuple[str, ...]:
     """The names that an expression asks for, as far as it can be read."""
-    names: dict[str, None] = {}
+    return tuple(dict.fromkeys(name for name, _ in mentions_in(text)))
+
+
+@lru_cache(maxsize=4096)
+def mentions_in(text: str) -> tuple[Mention, ...]:
+    names: dict[Mention, None] = {}
+    bound: Bound = []
 
     def note(name: str, offset: int) -> Node:
-        names[name] = None
+        names[name, frozenset(dict(bound))] = None
         raise ExpressionError(offset, name)  # after a refusal the parser only reads on
 
     try:
-        parse(text, note)
+        parse(text, note, bound)
     except ExpressionError:
         return tuple(names)
     return ()

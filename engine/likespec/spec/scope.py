@@ -9,6 +9,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import ExpressionError, Node, constant, evaluate, is_text, parse, symbol
 from likespec.expressions.graph import CONSTANT, topological
+from likespec.expressions.parser import Bound
 from likespec.problems import InputError, Place, Problem, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.items import AlreadyReported, Attempts, Item, counted, require
@@ -29,6 +30,8 @@ class Scope:
         self.observables = observables
         self.columns = columns
         self._definitions: dict[str, Node] = {}
+        self._bound: Bound = []  # the variables of the integrals that are being read
+        self._in_integrals: dict[tuple[Any, ...], dict[str, Node | None]] = {}
 
     def expression(self, item: Item, *, fixed: str | None = None, infinite: bool = False) -> Node:
         """A scalar or a vector. With `fixed`, which says what the value is, parameters are refused."""
@@ -113,15 +116,18 @@ class Scope:
         return node
 
     def _parsed(self, item: Item, fixed: str | None) -> Node:
+        depth = len(self._bound)
         try:
             self._check_meaning(item)
-            return parse(item.value, lambda name, offset: self._resolve(name, offset, item, fixed))
+            return parse(item.value, lambda name, offset: self._resolve(name, offset, item, fixed), self._bound)
         except ExpressionError as error:
             place, said = item.place, [problem for problem in error.problems if problem[1] != _NO_MESSAGE]
             if advice := advice_on(item.value):
                 said = [(at, message, advice) for at, message, _ in said[-1:]]
             found = (Problem(_inside(place, item.value, at), message, hint) for at, message, hint in said)
             raise InputError(*found) from None
+        finally:
+            del self._bound[depth:]
 
     def _check_meaning(self, item: Item) -> None:
         """Refuse what the parser would read, but not as it was meant."""
@@ -207,6 +213,8 @@ class Scope:
         definition = self.names.definitions.get(name)
         if definition is None:
             return self.names.nodes[name]
+        if self._bound and (node := self._in_integral(name, fixed)):
+            return node
         if fixed and definition.parameter:
             cause = f"'{name}' depends on the parameter '{definition.parameter}'"
             raise ExpressionError(offset, f"{fixed} must be a constant, but {cause}", _CONSTANT_HINT)
@@ -214,8 +222,30 @@ class Scope:
             if not (self.columns and self.columns.has(observable)):
                 self._check_observable(observable, offset, f"'{name}' depends on the observable '{observable}', so it")
         if name not in self._definitions:
-            self._define(name)
+            bound, self._bound = self._bound, []
+            try:
+                self._define(name)
+            finally:
+                self._bound = bound
         return self._definitions[name]
+
+    def _in_integral(self, name: str, fixed: str | None) -> Node | None:
+        """A definition's text, read again, if it names a variable of integration. From the bottom up, as below."""
+        names, variables = self.names, dict(self._bound)
+        known = self._in_integrals.setdefault(tuple(self._bound), {})
+
+        def needs(other: str) -> list[str]:
+            return [n for n in names.definitions[other].needs if n not in variables and other not in known]
+
+        for other in topological([name], needs):
+            names.meaning(other)
+            if other in names.broken:
+                raise AlreadyReported
+            if other not in known:
+                definition = names.definitions[other]
+                sees = not variables.keys().isdisjoint(definition.mentions) or any(map(known.get, definition.needs))
+                known[other] = self.anything(definition.item, fixed) if sees and other not in names.replaced else None
+        return known[name]
 
     def _define(self, name: str) -> None:
         """From the bottom up, so that a long chain of definitions needs no recursion."""

@@ -150,9 +150,12 @@ def _column_errors(channel: Item, model: Node, rows: _Rows) -> dict[str, Floats]
         raise section.key_mistake("'column_errors' needs errors on the measured values too", "give 'sigma'")
     used = sorted({free.name for free in model.symbols} & rows.symbol_values.keys())
 
+    behind = columns_behind(channel["model"], columns.table, rows.data.names) if columns and section else []
+    written = [columns.symbol_names.get(name) for name in behind] if columns else []
+
     def errors(item: Item) -> tuple[str, Floats]:
         name = columns and columns.symbol_names.get(item.read(columns.table.find, item.key))
-        if not name or name not in used:
+        if not name or name not in written:
             raise item.key_mistake(f"the model uses no column '{item.key}'", suggest(item.key, used))
         values = rows.numbers(item)
         rows.require(item, values, values > 0, "must have errors above 0")
@@ -160,7 +163,7 @@ def _column_errors(channel: Item, model: Node, rows: _Rows) -> dict[str, Floats]
 
     with Attempts() as attempt:
         found = [attempt(errors, item) for item in section]
-    return dict(found)
+    return {name: values for name, values in found if name in used}  # a factor of 0 may have dropped a column
 
 
 def build_binomial(channel: Item, scope: Scope) -> BinomialChannel:
