@@ -63,6 +63,11 @@ def test_faults_name_the_row_of_the_sheet(tmp_path, row, cause):
         DataFiles().table(saved(tmp_path, [[], ["x", "y"], [1, 2], [], [3, 4], row])).numbers("y")
 
 
+def test_a_remark_beside_the_table(tmp_path):
+    path = saved(tmp_path, [["x", "y"], [1, 2, None, "check"], [2, 3], [3, 7]])
+    assert DataFiles().table(path).numbers("y").tolist() == [2, 3, 7]
+
+
 def test_lists_and_matrices(tmp_path):
     assert DataFiles().array(saved(tmp_path, [[None, 1.5], [], [None, 2]])).tolist() == [1.5, 2]
     for rows in ([["Covariance"], [], [1.234, 2], [3, 4]], [[None, "a", "b"], ["a", 1.234, 2], ["b", 3, 4]]):

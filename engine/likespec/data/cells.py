@@ -14,7 +14,7 @@ _MAYBE_THOUSANDS = re.compile(r"[+\-−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _GROUPED = re.compile(r"[+\-−]?[0-9]{1,3}(?:[.,'’ \u00a0\u202f][0-9]{3})+(?:[.,][0-9]*)?")
 _MISSING = re.compile(r"|[+-]?(?:nan|inf|infinity)|n/?a|null|none|[-–—?.]", re.IGNORECASE)
 SPREADSHEET_ERROR = re.compile(r"#(?:N/A\b|NV\b|[A-Z/0]+[!?])")
-TO_PYTHON = str.maketrans(",−dD", ".-ee")
+_TO_PYTHON = str.maketrans(",−dD", ".-ee")
 
 
 class DecimalMark(enum.Enum):
@@ -45,7 +45,13 @@ def to_number(cell: str, mark: DecimalMark) -> float:
         doubtful = _MAYBE_THOUSANDS.fullmatch(cell) is not None
     else:
         doubtful = ("," if mark is DecimalMark.POINT else ".") in cell
-    return float(cell.translate(TO_PYTHON)) if is_number(cell) and not doubtful else math.nan
+    return float(cell.translate(_TO_PYTHON)) if is_number(cell) and not doubtful else math.nan
+
+
+def last_digit(number: str) -> float:
+    """What a step in the last written digit is worth: 0.01 for '2.47'."""
+    mantissa, _, exponent = number.translate(_TO_PYTHON).lower().partition("e")
+    return float(f"1e{exponent or 0}") * 0.1 ** len(mantissa.partition(".")[2])
 
 
 def to_numbers(cells: Sequence[str], mark: DecimalMark) -> Floats:

@@ -15,11 +15,12 @@ _SAMPLE_LINES = 50
 
 def parse_matrix(text: str, file: str, separator: str | None = None, *, symmetric: bool = False) -> Floats:
     lines = text.split("\n")
-    filled = [i for i, line in enumerate(lines) if line.strip(' \t,;|"') and not is_comment(line)]
-    start = next((i for i in filled if _is_row(lines[i])), None)
+    start = next((i for i, line in enumerate(lines) if _is_row(line)), None)
     sample = lines[start or 0 :][:_SAMPLE_LINES]
     separator = separator or next(iter(separators_in(sample)), SPACES)
-    if filled and len(last := without_empty_end(split_line(lines[filled[-1]], separator))) > 2:
+    last = without_empty_end(split_line(next(filter(_is_filled, reversed(lines)), ""), separator))
+    if len(last) > 2:
+        filled = [i for i, line in enumerate(lines) if _is_filled(line)]
         if symmetric and (matrix := _from_pairs(lines, filled, len(last), separator, file)) is not None:
             return matrix
         if len(filled) >= len(last) and _has_labels([lines[i] for i in filled[-len(last) :]], separator):
@@ -43,6 +44,10 @@ def parse_matrix(text: str, file: str, separator: str | None = None, *, symmetri
             raise mistake(Place(file, start + 1), message)
         return entries.reshape(size, size)
     return _entries(lines, start, separator, mark, file, ragged=False).reshape(-1, len(first))
+
+
+def _is_filled(line: str) -> bool:
+    return bool(line.strip(' \t,;|"')) and not is_comment(line)
 
 
 def _from_pairs(lines: Sequence[str], filled: Sequence[int], width: int, separator: str, file: str) -> Floats | None:

@@ -43,7 +43,8 @@ class TextTable(Table):
         self._header = layout.names or (SOLE_COLUMN,)
         self._lines: list[Sequence[int]] | None = None
         self.mark = layout.mark
-        super().__init__(f"'{path}'", filter(None, self._header), anonymous=layout.names is None)
+        title = f"'{path}'" if sheet is None else f"the first sheet of '{path}'"
+        super().__init__(title, filter(None, self._header), anonymous=layout.names is None)
 
     def _open(self) -> AbstractContextManager[TextIO]:
         return open_text(self._path) if self._sheet is None else io.StringIO(self._sheet)
@@ -61,7 +62,11 @@ class TextTable(Table):
         for i in sorted(self._summaries):
             if rows is None or rows[i]:
                 message = "this row looks like a total, an average or another summary of the others, not like data"
-                raise mistake(self.place_of_row(i), message, "remove it, or leave it out with 'where'")
+                raise mistake(
+                    self.place_of_row(i),
+                    message,
+                    "remove it or leave it out with 'where'; if it is data, rename or move it",
+                )
         return super().numbers(name, rows)
 
     @property
@@ -91,6 +96,9 @@ class TextTable(Table):
             for part, column in zip(parts, columns, strict=True):
                 part.append(column if isinstance(column, np.ndarray) else to_numbers(column, self.mark))
         self._lines = lines_of_rows
+        if self._commented_rows and not self.size:
+            place = Place(str(self._path), min(self._commented_rows))
+            raise mistake(place, "every row starts with #, and so is a comment", 'write such a label in quotes: "#1"')
         numbers = {name: np.concatenate(parts.pop(0)) for name in names}
         in_use = {self._header.index(name): values for name, values in (self._numbers | numbers).items()}
         self._summaries.update(summary_rows(self._rows_at_ends(), in_use))
@@ -191,7 +199,8 @@ class TextTable(Table):
             except csv.Error as error:
                 raise mistake(Place(str(self._path), start), f"the quotes in this row are broken: {error}") from None
             if any(cells) or len(cells) == len(self._header) == 1:  # "" is the empty cell of a single column
-                self._check_length(cells, start)
+                if self._sheet is None:  # a sheet's cells cannot slip, and may have remarks beside them
+                    self._check_length(cells, start)
                 starts.append(start)
                 rows.append(cells)
         return (starts, [[row[i] for row in rows] for i in indices]), taken
