@@ -47,7 +47,36 @@ def test_a_start_just_above_a_bound(start):
 @pytest.mark.filterwarnings("error")
 def test_the_search_for_a_valid_start_does_not_overflow():
     with pytest.raises(likespec.InputError, match="negative"):
-        counted({"mu": 1e308}, ("-1 - abs(mu)", 3))
+        counted({"mu": 1e149}, ("-1 - abs(mu)", 3))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"signal": {"s": {"template": [-1e308, 5], "scale": "mu"}}},
+        {"signal": {"s": {"template": {"columns": {"n": [1e308, 5]}, "counts": "n"}, "scale": "mu"}}},
+        {"signal": {"s": {"template": [1, 5], "scale": "mu", "response": [[1, 0], [1e308, 1]]}}},
+        {"signal": {"s": {"yield": -1e308, "scale": "mu", "shape": "uniform"}}},
+        {"data": [1e308, 5]},
+        {"data": {"columns": {"x": [1], "w": [1e160]}, "weight": "w"}},
+    ],
+)
+def test_a_number_whose_square_overflows_is_refused(change):
+    channel = {"kind": "binned", "observable": "x", "bins": 2, "data": [50, 60]}
+    channel["signal"] = {"s": {"template": [5, 5], "scale": "mu"}}
+    with pytest.raises(likespec.InputError, match=r"limit of 1e\+150"):
+        one_channel(channel | change, {"mu": {"value": 1, "min": -1e308, "max": 1e308}}, **RANGE)
+
+
+@pytest.mark.parametrize("kind", ["significance", "limit", "cls"])
+@pytest.mark.parametrize(("least", "has_note"), [(0.9, True), (0.01, False)])
+def test_a_test_that_rests_on_a_nuisance_at_its_bound_says_so(kind, least, has_note):
+    """The second bin asks for b = 0.7."""
+    parameters = {"b": {"value": 1, "min": least}}
+    analysis = search([20, 0], {"template": [100, 100], "scale": "b"}, [110, 70], parameters=parameters)
+    notes = analysis.infer(kind, method="asymptotic").notes
+    assert any("at a bound" in note and "'b'" in note for note in notes) == has_note
 
 
 def test_a_yield_without_bounds_stops_at_zero_where_nothing_else_is_expected():

@@ -92,6 +92,12 @@ class Exclusion:
         self.background = background_truth(study, self.observed)
         self.asimov = _profile_on_asimov(study, self.observed, self.background)
 
+    def points(self, value: float) -> list[Floats]:
+        """The fits on which the test of this value rests."""
+        profiles = [self.asimov, self.observed] if value > self.observed.centre.at else [self.asimov]
+        fits = [profile.at(value) for profile in profiles if value <= profile.upper]
+        return [self.observed.best.point, self.background, *(fit.point for fit in fits if math.isfinite(fit.delta))]
+
     def statistic(self, value: float) -> tuple[float, float]:
         """The observed q̃ and its slope."""
         if value <= self.observed.centre.at:

@@ -39,6 +39,7 @@ def run(
     if at <= 0:
         raise InferenceError(f"CLs tests a signal, so '{study.poi_name}' must be above 0")
     test = Exclusion(study)
+    study.note_bounds(*test.points(at))
 
     def verdict() -> Verdict:
         return by_events(study, [(test.background, test.asimov.possible_at(at).point)], LEAST_FOR_LIMITS)

@@ -79,6 +79,7 @@ def run(
         with formulas_as_a_last_resort(study, method):
             answer = _from_toys(study, test, answer, plan)
     test.check(answer.observed, answer.expected)
+    study.note_bounds(*test.points(answer.observed))
     limits = {name: _derived_limit(study, name, answer.observed, answer.expected) for name in derived}
     return replace(answer, derived=limits or None)
 

@@ -29,6 +29,7 @@ def run(
 ) -> SignificanceResult:
     study.require_likelihood("a significance")
     hunt = _Search(study, search["over"], search["range"])
+    study.note_bounds(hunt.null.start, hunt.best.point, among=hunt.null.objective)
     plan = choose(study, method, toys, seed, hunt.verdict, fits=len(hunt.path.spaced(_FOR_TOYS)))
     if plan.uses_toys:
         ratio, truth = Ratio(hunt.null, hunt.on_grid(_FOR_TOYS)), hunt.null.start

@@ -65,6 +65,7 @@ def run(
         return look_elsewhere.run(study, search, method, toys, seed, trials)
     observed = Profile(study.best_nonnegative(), study.poi)
     null = observed.possible_at(0.0)
+    study.note_bounds(observed.best.point, null.point)
     is_local = _has_absent_parameters(study, observed)
 
     def verdict() -> Verdict:

@@ -153,6 +153,15 @@ class Study:
             self.notes.append(f"the likelihood has a kink at the best {self.parameters.listed(best.kinked)}")
         return best, setting.covariance
 
+    def note_bounds(self, *points: Floats, among: Objective | None = None) -> None:
+        """For a test whose statistic comes from the fits at these points."""
+        held = np.logical_or.reduce((among or self.objective.holding(self.poi)).at_bound(np.array(points)))
+        if held.any():
+            self.notes.append(
+                f"at a bound in the fits of this test: {self.parameters.listed(held)}. The result depends on that "
+                "bound, and the asymptotic formulas do not allow for it"
+            )
+
     def require_likelihood(self, purpose: str) -> None:
         reason = self.likelihood.not_a_likelihood
         if reason:

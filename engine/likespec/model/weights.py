@@ -12,7 +12,7 @@ def weight_sizes(sums: Floats, squares: Floats) -> Floats:
     starts, total, variance = [0], 0.0, 0.0
     for end, (count, square) in enumerate(zip(sums.tolist(), squares.tolist(), strict=True), 1):
         total, variance = total + count, variance + square
-        if total > 0 and total**2 >= _LEAST_ENTRIES * variance:
+        if total > 0 and total * total >= _LEAST_ENTRIES * variance:
             starts.append(end)
             total = variance = 0.0
     starts = starts[:-1] or [0]  # what is left at the end joins the last pool

@@ -9,7 +9,7 @@ from likespec.arrays import Floats, Mask
 from likespec.problems import InputError
 from likespec.spec.events import is_root, read_events, read_fit_ranges
 from likespec.spec.items import Item, counted, require
-from likespec.spec.limits import check_bins
+from likespec.spec.limits import check_bins, check_magnitude
 from likespec.spec.scope import Scope
 from likespec.spec.sources import open_rows, per_row
 from likespec.spec.types import Observable
@@ -123,6 +123,7 @@ def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Content
     if not contents.values.size:
         raise item.mistake(f"{subject} is empty")
     check_bins(item, contents.values.size)
+    check_magnitude(item, contents.values)
     axis.check_size(item, len(contents.values) if contents.values.ndim else None, subject)
     return contents._replace(values=np.atleast_1d(contents.values))
 

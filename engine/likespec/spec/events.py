@@ -7,6 +7,7 @@ import numpy as np
 from likespec.arrays import Floats, Mask
 from likespec.problems import suggest
 from likespec.spec.items import Attempts, Item, counted
+from likespec.spec.limits import check_magnitude
 from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.scope import Scope
 from likespec.spec.sources import open_rows, per_row
@@ -33,6 +34,8 @@ def read_events(data: Item, observables: list[str], scope: Scope) -> Events:
     with Attempts() as attempt:
         values = [attempt(_column, item, rows) for item in wanted]
         weights = attempt(per_row, data["weight"], rows) if data["weight"] else None
+    if weights is not None:
+        check_magnitude(data["weight"], weights)
     return Events(values, weights)
 
 

@@ -1,8 +1,14 @@
 """How large a model, and the work of an inference, may be."""
 
-from likespec.source.limits import MAX_PARAMETER_ENTRIES
-from likespec.spec.items import Item
+from typing import Any
 
+import numpy as np
+
+from likespec.source.limits import MAX_PARAMETER_ENTRIES
+from likespec.spec.items import Item, require
+
+MAX_EXPONENT = 150  # the power of ten of a number in the model, whose square must not overflow
+LARGEST = 10.0**MAX_EXPONENT
 MAX_BINS = 1_000_000  # in all channels together
 MAX_COEFFICIENTS = 100  # of a polynomial shape
 MAX_VARYING_ITEMS = 2000  # different ones in one list; each costs as much as the whole list
@@ -14,6 +20,10 @@ MAX_GRID_POINTS = 1_000_000  # of all axes together
 def check_count(item: Item, count: float, limit: int, things: str, hint: str | None = None) -> None:
     if count > limit:
         raise item.mistake(f"this asks for {count:,.12g} {things}, more than the limit of {limit:,}", hint)
+
+
+def check_magnitude(item: Item, values: Any) -> None:
+    require(item, values, ~(np.abs(values) > LARGEST), f"the size of a number has a limit of {LARGEST:g}")
 
 
 def check_bins(item: Item, bins: float) -> None:

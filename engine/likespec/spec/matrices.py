@@ -4,6 +4,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.spec.items import Attempts, Item, counted
+from likespec.spec.limits import LARGEST, check_magnitude
 from likespec.spec.scope import Scope, plain_numbers
 
 # Published covariances are rounded entry by entry. This is a difference of correlation coefficients.
@@ -14,9 +15,11 @@ _LEAST_PIVOT = 1e-7
 
 def read_matrix(item: Item, scope: Scope, what: str, symmetric: bool = False) -> Floats:
     if item.is_mapping:
-        return item["file"].read(scope.names.files.matrix, item["file"].path, item["name"].value, symmetric)
+        stored = item["file"].read(scope.names.files.matrix, item["file"].path, item["name"].value, symmetric)
+        check_magnitude(item, stored)
+        return stored
     matrix = plain_numbers(item.value)
-    if matrix is not None and matrix.ndim == 2 and matrix.size and np.isfinite(matrix).all():
+    if matrix is not None and matrix.ndim == 2 and matrix.size and (np.abs(matrix) < LARGEST).all():
         return matrix
     with Attempts() as attempt:
         rows = [attempt(scope.constants, row, what) for row in item]

@@ -13,7 +13,7 @@ from likespec.expressions.parser import Bound
 from likespec.problems import InputError, Place, Problem, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.items import AlreadyReported, Attempts, Item, counted, require
-from likespec.spec.limits import MAX_VARYING_ITEMS, check_count
+from likespec.spec.limits import LARGEST, MAX_VARYING_ITEMS, check_count, check_magnitude
 from likespec.spec.namespace import OBSERVABLE, PARAMETER, Namespace, names_in
 from likespec.spec.slips import advice_on, find_pi, find_plus_minus
 
@@ -42,6 +42,8 @@ class Scope:
             return node
         values = evaluate(node)
         require(item, values, ~np.isnan(values) if infinite else np.isfinite(values), "a finite number is needed")
+        if not infinite:
+            check_magnitude(item, values)
         return node if node.operation is CONSTANT else constant(values)
 
     def anything(self, item: Item, fixed: str | None = None) -> Node:
@@ -67,7 +69,7 @@ class Scope:
 
     def constants(self, item: Item, what: str, *, infinite: bool = False) -> Floats:
         """The value of a constant scalar or vector: an array of no or one dimension."""
-        if type(item.value) in (float, int) and abs(item.value) < 1e300:
+        if type(item.value) in (float, int) and abs(item.value) < LARGEST:
             return np.array(item.value, dtype=float)
         return np.asarray(_value(item, self.expression(item, fixed=what, infinite=infinite), what))
 

@@ -12,7 +12,7 @@ _ARITHMETIC = 1e-14  # the error of an eigenvalue of a correlation matrix that w
 def rounding(values: Floats) -> Floats:
     """Half a unit of the last digit of each, if all were rounded to the same significant digits or decimal places."""
     sizes = np.abs(values)
-    written = sizes[sizes > 0]
+    written = sizes[(sizes > 0) & (sizes < np.inf)]
     if not written.size:
         return sizes
     sample = written[np.linspace(0, len(written) - 1, min(len(written), _SAMPLE)).astype(int)]
