@@ -240,8 +240,9 @@ def counts_nll(rates):
     return -stats.poisson.logpmf([110, 45], np.asarray(rates) + 5).sum()
 
 
-NORMSYS = dist("normsys", "n", data={"hi": 1.2, "lo": 0.7})
-HISTOSYS = dist("histosys", "n", data={"hi": {"contents": [120, 60]}, "lo": {"contents": [70, 35]}})
+NORMSYS = dist("normsys", "n", data={"hi": 1.2, "lo": 0.7}, constraint="Gauss")
+HISTOSYS = dist("histosys", "n", data={"hi": {"contents": [120, 60]}, "lo": {"contents": [70, 35]}}, constraint="Gauss")
+SHIFTS = HISTOSYS | {"data": {"hi": {"contents": [20, 10]}, "lo": {"contents": [-30, -15]}}}
 # The value at α = −2, −0.5 and 0.25 of a nominal 100 that is 120 at α = 1 and 70 at α = −1.
 CURVES = {"lin": (40, 85, 105), "log": (49, 83.666003, 104.663514), "parabolic": (35, 86.25, 105.9375)}
 CURVES["poly6"] = (40, 85.517578, 105.688019)
@@ -251,13 +252,55 @@ CURVES["poly6"] = (40, 85.517578, 105.688019)
     ("modifier", "curve"),
     [(m | {"interpolation": code}, curve) for m in (NORMSYS, HISTOSYS) for code, curve in CURVES.items()]
     + [(NORMSYS | keys, (49, 84.627598, 105.759654)) for keys in ({}, {"interpolation": 5})]
-    + [(HISTOSYS, CURVES["poly6"]), (NORMSYS | {"interpolation": 0}, CURVES["lin"])],
+    + [(HISTOSYS, CURVES["poly6"]), (SHIFTS, CURVES["poly6"]), (NORMSYS | {"interpolation": 0}, CURVES["lin"])],
 )
 def test_interpolations(modifier, curve):
     analysis = load(templates(modifier))
     for alpha, value in zip((-2, -0.5, 0.25), curve, strict=True):
         expected = counts_nll(NOMINAL * value / 100) - stats.norm.logpdf(alpha)
         assert analysis.nll({"alpha_n": alpha}) == pytest.approx(expected, abs=1e-5)
+
+
+def test_roots_histosys_is_always_a_template():
+    analysis = load(templates(SHIFTS, packages=ROOT))
+    assert analysis.nll({"alpha_n": 1}) == pytest.approx(counts_nll([20, 10]) - stats.norm.logpdf(1))
+
+
+@pytest.mark.parametrize(("packages", "pull"), [(ROOT, 0.5), ([], 0)])
+def test_only_root_implies_a_constraint(packages, pull):
+    analysis = load(templates(dist("normsys", "n", data=NORMSYS["data"]), packages=packages))
+    assert change(analysis, alpha_n=1) == pytest.approx(counts_nll(NOMINAL * 1.2) - counts_nll(NOMINAL) + pull)
+
+
+@pytest.mark.parametrize("keys", [{"data": {"hi": 2, "lo": 0}}, {"interpolation": 0}])
+def test_a_norm_stops_at_zero(keys):
+    analysis = load(templates(NORMSYS | keys))
+    assert analysis.nll({"alpha_n": -4}) == pytest.approx(counts_nll([0, 0]) - stats.norm.logpdf(4))
+
+
+def plane(modifier, contents=(10, 20, 30, 40, 50, 60), errors=(1, 4, 9, 16, 25, 36), packages=ROOT):
+    axes = [{"name": "u", "min": 0, "max": 2, "nbins": 2}, {"name": "v", "min": 0, "max": 3, "nbins": 3}]
+    modifier = modifier | {"constraint": "Gauss", "parameters": [f"g{k}" for k in range(6)]}
+    samples = [{"data": {"contents": list(contents), "errors": list(errors)}, "modifiers": [modifier]}]
+    samples.append({"data": {"contents": [25] * 6}})
+    data = {"type": "binned", "axes": axes, "contents": [0] * 6}
+    return hs3(dist("histfactory_dist", axes=axes, samples=samples), data=data, packages=packages)
+
+
+PLANE_STAT = {"type": "staterror"}
+
+
+@pytest.mark.parametrize(
+    ("content", "scaled"),
+    [
+        (plane(PLANE_STAT), 40),
+        (plane(PLANE_STAT, contents=(10, -20, 30, 40, 50, 60)), 40),
+        (plane({"type": "shapesys", "data": {"vals": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]}}), 40),
+        (plane(PLANE_STAT, packages=[]), 20),
+    ],
+)
+def test_roots_parameters_run_along_the_first_axis(content, scaled):
+    assert change(load(content), g1=1.2) == pytest.approx(0.2 * scaled + 0.5)  # no events, and a pull of 1σ
 
 
 def test_a_morphed_sample_is_floored():
@@ -328,6 +371,9 @@ DOUBLING = [dist("mixture_dist", f"d{i}", summands=[f"d{i + 1}"] * 2, coefficien
         (hs3(dist("generic_dist", expression="system(x)")), "function 'system'"),
         (hs3(dist("generic_dist", expression="(" * 500 + "x" + ")" * 500)), "nested more deeply"),
         (templates(NORMSYS | {"interpolation": 6}), "(distribution 'model_ch', sample 's', modifier 'n')"),
+        (templates(HISTOSYS, SHIFTS | {"name": "m"}), "some histosys of this file look like shifts"),
+        (plane(PLANE_STAT, (10, 0, 30, 40, 50, 60), (1, None, 9, 16, 25, 36)), "has lost the error of 'g1'"),
+        (hs3(PEAK, data={"type": "point", "value": 1, "axes": [Y_AXIS]}), "must be the 'x' of its distribution"),
         (templates(NORMSYS | {"constraint": "Gaus"}), "no distribution 'Gaus'"),
     ],
 )
@@ -341,6 +387,18 @@ def test_refusals(content, words):
 )
 def test_expressions_keep_the_precedence_of_c(text, value):
     assert evaluate(parse(translate(text, ()), lambda *_: constant(0))) == value
+
+
+def test_the_standards_truth_values_and_exact_comparisons():
+    text = translate("TRUE + 2*FALSE + 4*(2 === 2) + 8*(2 !== 2)", ())
+    assert evaluate(parse(text, lambda *_: constant(0))) == 5
+
+
+def test_optional_keys_change_nothing():
+    whole = dist("product_dist", factors=["both"], x="x")
+    assert change(load(hs3(whole, YIELDS | {"x": "x"}, PEAK, FALL)), a=4) == pytest.approx(extended_change())
+    count = hs3(dist("poisson_dist", x="x", mean="a"), data={"type": "point", "value": 7, "axes": [X_AXIS]})
+    assert load(count).nll() == pytest.approx(-stats.poisson.logpmf(7, 3))
 
 
 def paths_in(value, path=()):

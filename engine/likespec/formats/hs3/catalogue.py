@@ -40,6 +40,7 @@ class Catalogue:
                 self.objects[noun] = dict(named(entries, noun, place, problems))
         problems.raise_any()
         self.follows_root = _follows_root(content)
+        self.holds_shifts: bool | None = None  # rather than whole templates, once a histosys has shown which
 
     def find(self, noun: str, name: Any) -> Entry:
         if not isinstance(name, str) or name not in self.objects[noun]:

@@ -6,7 +6,7 @@ from likespec.expressions import quoted
 from likespec.formats.hs3 import histfactory
 from likespec.formats.hs3.catalogue import Catalogue, Entry, arguments, type_of
 from likespec.formats.hs3.constraints import Constraints, counting_channel
-from likespec.formats.hs3.data import Axis, Data, bin_count, read_axes
+from likespec.formats.hs3.data import Axis, Data, read_axes
 from likespec.formats.hs3.densities import Densities, Density
 from likespec.formats.hs3.formulas import Formulas
 from likespec.formats.hs3.shapes import NORMAL_TYPES
@@ -23,7 +23,7 @@ class Channels:
 
     def add(self, name: str, data: Data) -> None:
         if data.value is not None and self._type(name) not in _BINNED_TYPES:
-            self._add_point(name, data.value)
+            self._add_point(name, data.value, data.axes)
             return
         densities = Densities(self._catalogue, self._formulas, [axis.name for axis in data.axes], self._constraints.add)
         factors = densities.factors(name)
@@ -46,8 +46,10 @@ class Channels:
     def _type(self, name: str) -> Any:
         return self._catalogue.find("distribution", name).get("type")
 
-    def _add_point(self, name: str, value: float) -> None:
+    def _add_point(self, name: str, value: float, axes: tuple[Axis, ...]) -> None:
         with self._catalogue.reading("distribution", name) as entry:
+            if any(axis.name != entry.get("x") for axis in axes):
+                raise mistake(None, "the axis of a point must be the 'x' of its distribution")
             if type_of(entry, ("poisson_dist", *NORMAL_TYPES)) == "poisson_dist":
                 self.put(name, counting_channel(entry, [value], self._formulas, self._poi))
             else:
@@ -71,7 +73,7 @@ class Channels:
         axes = read_axes(listed, self._formulas, binned=True)
         counts = data.counts_in(axes)
         if is_template:
-            channel = histfactory.Channel(entry, bin_count(axes), self._catalogue, self._formulas, self._constraints)
+            channel = histfactory.Channel(entry, axes, self._catalogue, self._formulas, self._constraints)
             components = channel.components(self._poi)
             self.put(histfactory.channel_name(entry["name"]), {"kind": "binned", "data": counts, **components})
         else:

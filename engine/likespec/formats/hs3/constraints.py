@@ -41,6 +41,7 @@ class Constraints:
         self._wanted: dict[str, None] = {}
         self._done: set[str] = set()
         self._implied: dict[str, Pull] = {}
+        self.systematics: dict[str, Pull] = {}  # nuisances even if nothing constrains them
         self.pulls: dict[str, Pull] = {}
         self.correlations: list[dict[str, Any]] = []
         self.channels: dict[str, Any] = {}
@@ -58,7 +59,7 @@ class Constraints:
         for name in self._wanted:
             with problems.collecting():
                 self._read(name)
-        self.pulls = self._implied | self.pulls
+        self.pulls = self.systematics | self._implied | self.pulls
 
     def _read(self, name: str) -> None:
         if name in self._done:
@@ -66,7 +67,7 @@ class Constraints:
         with self._catalogue.reading("distribution", name) as entry:
             kind = type_of(entry, _TYPES)
             if kind == "product_dist":
-                for factor in names_in(arguments(entry, "factors")[0], "'factors'"):
+                for factor in names_in(arguments(entry, "factors", optional=("x",))[0], "'factors'"):
                     self._read(factor)
             elif kind in NORMAL_TYPES:
                 self._normal(entry)

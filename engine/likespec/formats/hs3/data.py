@@ -29,10 +29,14 @@ class Axis:
             return np.linspace(self.lower, self.upper, self.bins + 1).tolist()
         return self.bins or []
 
+    @property
+    def size(self) -> int:
+        return self.bins if isinstance(self.bins, int) else len(self.edges) - 1
+
 
 @dataclass(frozen=True, slots=True)
 class Data:
-    """Bin `contents`, or `columns` of events by axis, or a single `value` without axes."""
+    """Bin `contents`, or `columns` of events by axis, or a single `value`."""
 
     axes: tuple[Axis, ...] = ()
     contents: list[float] | None = None
@@ -61,7 +65,7 @@ def _same_bins(one: Axis, other: Axis) -> bool:
 
 
 def bin_count(axes: tuple[Axis, ...]) -> int:
-    return math.prod(axis.bins if isinstance(axis.bins, int) else len(axis.edges) - 1 for axis in axes)
+    return math.prod(axis.size for axis in axes)
 
 
 def read_axes(listed: Any, formulas: Formulas, *, binned: bool) -> tuple[Axis, ...]:
@@ -100,7 +104,8 @@ def read_data(entry: Entry, formulas: Formulas) -> Data:
         if key in entry:
             raise mistake(None, f"data with '{key}' are not supported", "remove it to fit the numbers as they are")
     if kind == "point":
-        return Data(value=number(arguments(entry, "value")[0], "'value'"))
+        value = number(arguments(entry, "value", optional=("axes",))[0], "'value'")
+        return Data(read_axes(entry["axes"], formulas, binned=False) if entry.get("axes") else (), value=value)
     if kind == "binned":
         listed, contents = arguments(entry, "axes", "contents")
         axes = read_axes(listed, formulas, binned=True)

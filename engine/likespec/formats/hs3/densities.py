@@ -63,7 +63,7 @@ class Densities:
         with self._catalogue.reading("distribution", name) as entry:
             if entry.get("type") != "product_dist":
                 return [name]
-            listed = names_in(arguments(entry, "factors")[0], "'factors'")
+            listed = names_in(arguments(entry, "factors", optional=("x",))[0], "'factors'")
             return _limited([inner for factor in listed for inner in self.factors(factor)])
 
     def _describes_data(self, name: str) -> bool:
@@ -133,7 +133,7 @@ class Densities:
         return text
 
     def _mixture(self, entry: Entry) -> Density:
-        (listed,) = arguments(entry, "summands", optional=("coefficients", "extended"))
+        (listed,) = arguments(entry, "summands", optional=("coefficients", "extended", "x"))
         parts = [self._density(name) for name in names_in(items(listed, "'summands'"), "'summands'")]
         _limited(range(sum(len(part.components) for part in parts)))
         weights = list(map(self._weight, items(entry.get("coefficients", []), "'coefficients'", may_be_empty=True)))

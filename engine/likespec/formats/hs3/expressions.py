@@ -8,12 +8,14 @@ from likespec.expressions import quoted
 from likespec.expressions.parser import MAX_DEPTH, MAX_LENGTH
 from likespec.problems import InputError, mistake, suggest
 
-_TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d]\w*(?:::\w+)*|\*\*|[<>=!]=|&&|\|\||\S")
+_TOKEN = re.compile(
+    r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d]\w*(?:::\w+)*|\*\*|[=!]==|[<>=!]=|&&|\|\||\S"
+)
 _CHOICE, _OR, _AND, _EQUAL, _ORDER, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(10)
 _BINARY = {
     "||": (_OR, "or"),
     "&&": (_AND, "and"),
-    **{sign: (_EQUAL, sign) for sign in ("==", "!=")},
+    **{sign: (_EQUAL, sign[:2]) for sign in ("==", "!=", "===", "!==")},
     **{sign: (_ORDER, sign) for sign in ("<", "<=", ">", ">=")},
     **{sign: (_SUM, sign) for sign in "+-"},
     **{sign: (_PRODUCT, sign) for sign in "*/"},
@@ -30,7 +32,7 @@ _FUNCTIONS = {
     "twopi": (0, "(2 * pi)"),
     "e": (0, "exp(1)"),
 }
-_CONSTANTS = {"PI": "pi", "pi": "pi", "EULER": "exp(1)"}
+_CONSTANTS = {"PI": "pi", "pi": "pi", "EULER": "exp(1)", "TRUE": "1", "FALSE": "0", "true": "1", "false": "0"}
 
 
 class _Part(NamedTuple):

@@ -70,7 +70,7 @@ class Formulas:
 
     def translated(self, expression: Any) -> str:
         text = translate(expression, self._known, from_root=self._catalogue.follows_root)
-        for name in _mentions(text):
+        for name in mentions(text):
             self._check_declared(name)
         return text
 
@@ -95,7 +95,7 @@ class Formulas:
 
     def leaves(self, text: str) -> frozenset[str]:
         """The variables that an expression depends on, directly or through functions."""
-        return frozenset().union(*map(self._leaves_of, _mentions(text)))
+        return frozenset().union(*map(self._leaves_of, mentions(text)))
 
     def _leaves_of(self, name: str) -> frozenset[str]:
         if name not in self.functions:
@@ -139,7 +139,7 @@ class Formulas:
         return value
 
     def use(self, text: str) -> float | str:
-        for name in _mentions(text):
+        for name in mentions(text):
             if name in self.functions and name not in self.definitions:
                 self.definitions[name] = self.use(self.body(name))
             elif name not in self.definitions:
@@ -155,7 +155,7 @@ class Formulas:
         return quoted(name)
 
 
-def _mentions(text: str) -> list[str]:
+def mentions(text: str) -> list[str]:
     names = []
 
     def note(name: str, _: int) -> Node:

@@ -1,12 +1,17 @@
 """A histfactory_dist as the components of a binned channel."""
 
+import math
+from itertools import zip_longest
 from typing import Any
+
+import numpy as np
 
 from likespec.formats.hs3.catalogue import Catalogue, Entry, placed, type_of
 from likespec.formats.hs3.constraints import Constraints
+from likespec.formats.hs3.data import Axis, bin_count
 from likespec.formats.hs3.formulas import Formulas
 from likespec.formats.hs3.interpolation import Systematics
-from likespec.formats.hs3.variables import checked_name, variable_name
+from likespec.formats.hs3.variables import Variable, checked_name, variable_name
 from likespec.formats.json_checks import fields, inside, items, named, numbers, shown
 from likespec.formats.pyhf.parameters import relative_errors
 from likespec.problems import Place, Problems, mistake
@@ -37,9 +42,12 @@ def channel_name(distribution: str) -> str:
 
 class Channel:
     def __init__(
-        self, entry: Entry, bins: int, catalogue: Catalogue, formulas: Formulas, constraints: Constraints
+        self, entry: Entry, axes: tuple[Axis, ...], catalogue: Catalogue, formulas: Formulas, constraints: Constraints
     ) -> None:
-        self._entry, self._bins, self._name = entry, bins, channel_name(entry["name"])
+        self._entry, self._bins, self._name = entry, bin_count(axes), channel_name(entry["name"])
+        # Contents have the last axis fastest, but ROOT lists the parameters of bins with the first fastest.
+        order: Any = "F" if catalogue.follows_root else "C"
+        self._positions = np.arange(self._bins).reshape([axis.size for axis in axes], order=order).ravel().tolist()
         self._catalogue, self._formulas, self._constraints = catalogue, formulas, constraints
         self._pooled: dict[tuple[str, ...], list[tuple[list[float], list[float], str]]] = {}
 
@@ -47,7 +55,9 @@ class Channel:
         """The keys `signal` and `background`."""
         sides: dict[str, dict[str, Any]] = {"signal": {}, "background": {}}
         problems, place = Problems(), inside(self._catalogue.place, f"distribution '{self._entry['name']}'")
-        for name, sample in named(items(self._entry["samples"], "'samples'"), "sample", place, problems):
+        listed = enumerate(items(self._entry["samples"], "'samples'"), 1)
+        samples = [{"name": f"sample_{n}"} | sample if isinstance(sample, dict) else sample for n, sample in listed]
+        for name, sample in named(samples, "sample", place, problems):
             with problems.collecting(here := inside(place, f"sample '{name}'")):
                 component, parameters = self._sample(name, sample, here, problems)
                 sides["signal" if poi in parameters else "background"][name] = component
@@ -56,14 +66,25 @@ class Channel:
             templates, errors, kinds = zip(*carriers, strict=True)
             if len(set(kinds)) > 1:
                 raise mistake(None, "the samples that share a staterror give it different types of constraint")
-            self._constrain_bins(names, relative_errors(templates, errors), kinds[0])
+            self._constrain_bins(names, self._stat_widths(names, templates, errors), kinds[0])
         return {side: parts for side, parts in sides.items() if parts}
+
+    def _stat_widths(self, names: tuple[str, ...], templates: Any, errors: Any) -> list[float]:
+        """ROOT stores the k-th parameter's width in the k-th errors, even if those contents are of another bin."""
+        totals, widths = np.sum(templates, axis=0), relative_errors(templates, errors)
+        for position, k in enumerate(self._positions):
+            if totals[k] <= 0 < totals[position] and not self._formulas.variables.get(names[k], Variable()).fixed:
+                if totals[k] == 0:
+                    message = f"ROOT's export has lost the error of '{names[k]}', as the histogram has an empty bin"
+                    raise mistake(None, message, "include the model's XML, or unroll its histograms to one dimension")
+                widths[k] = math.hypot(*(row[k] for row in errors)) / -float(totals[k])
+        return widths
 
     def _sample(self, name: str, sample: Entry, place: Place, problems: Problems) -> tuple[Entry, set[str]]:
         fields(sample, "the sample", ("name", "data"), ("modifiers",))
         data = fields(sample["data"], "'data'", ("contents",), ("errors",))
         template = numbers(data["contents"], "'contents'", self._bins)
-        systematics = Systematics(template, self._formulas, f"{self._name}_{name}")
+        systematics = Systematics(template, self._catalogue, self._formulas, f"{self._name}_{name}")
         factors, parameters = [], set[str]()
         for position, modifier in enumerate(items(sample.get("modifiers", []), "'modifiers'", may_be_empty=True), 1):
             label = modifier.get("name", position) if isinstance(modifier, dict) else position
@@ -109,7 +130,8 @@ class Channel:
         if name in self._formulas.functions:
             raise mistake(None, f"'{name}' is a function, but a {modifier['type']} is supported only on a parameter")
         self._declared(name, _ALPHA)
-        kind = self._constraint_type(modifier, "Gauss")
+        self._constraints.systematics[name] = {"uniform": {}}
+        kind = self._constraint_type(modifier, "Gauss" if self._catalogue.follows_root else _UNCONSTRAINED)
         if kind == "Gauss":
             self._constraints.imply(name, {"normal": {"mean": self._auxiliary(name, 0.0), "sigma": 1.0}})
         elif kind not in (_UNCONSTRAINED, _NAMED):
@@ -139,15 +161,19 @@ class Channel:
         return default
 
     def _per_bin(self, kind: str, modifier: Entry, data: Entry) -> str:
-        stem = f"stat_{self._name}" if kind == "staterror" else variable_name(modifier)
+        is_nameless = "name" not in modifier and modifier.get("parameters")
+        stem = f"stat_{self._name}" if kind == "staterror" else self._name if is_nameless else variable_name(modifier)
         listed = modifier.get("parameters") or [f"gamma_{stem}_bin_{i}" for i in range(self._bins)]
         names = tuple(map(checked_name, items(listed, "'parameters'")))
         if len(names) != self._bins:
             raise mistake(None, f"'parameters' has {len(names)} names, but the channel has {self._bins} bins")
         declared = all(name in self._formulas.variables for name in names)
-        vector = self._formulas.define(f"gamma_{stem}", [self._declared(name, _GAMMA) for name in names])
+        vector = self._formulas.define(f"gamma_{stem}", [self._declared(names[i], _GAMMA) for i in self._positions])
         if kind == "staterror":
-            errors = numbers(data.get("errors"), "with a staterror, the sample's 'errors'", self._bins)
+            what = "with a staterror, the sample's 'errors'"
+            pairs = zip_longest(items(data.get("errors"), what), data["contents"])
+            # In an empty bin ROOT may divide 0 by 0, and writes null.
+            errors = numbers([0 if pair == (None, 0) else pair[0] for pair in pairs], what, self._bins)
             carrier = (data["contents"], errors, self._constraint_type(modifier, "Poisson"))
             self._pooled.setdefault(names, []).append(carrier)
         elif kind == "shapesys":

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from likespec.expressions import quoted
-from likespec.formats.hs3.catalogue import Entry
+from likespec.formats.hs3.catalogue import Catalogue, Entry
 from likespec.formats.hs3.formulas import Formulas
 from likespec.formats.hs3.variables import number
 from likespec.formats.json_checks import fields, numbers, shown
+from likespec.formats.norms import code4_formula, dips_below_zero, positive_factor
 from likespec.problems import mistake
 
 # By the standard's names and ROOT's numbers. ROOT's 4 is the default of either sort, and it writes 5 for a normsys.
@@ -25,8 +28,9 @@ _EVEN_PARTS = {
 class Systematics:
     """What the spec's `systematics` cannot express becomes a factor of `scale`."""
 
-    def __init__(self, template: list[float], formulas: Formulas, label: str) -> None:
-        self._template, self._formulas, self._label = template, formulas, label
+    def __init__(self, template: list[float], catalogue: Catalogue, formulas: Formulas, label: str) -> None:
+        self._template, self._catalogue, self._formulas, self._label = template, catalogue, formulas, label
+        self._dipping: list[str] = []
         self._entries: dict[str, dict[str, Any]] = {}
         self._factors: list[str] = []
         self._summed: list[str] = []  # ROOT adds up the shifts of normsyses that it does not interpolate exponentially
@@ -43,7 +47,7 @@ class Systematics:
         data = fields(modifier["data"], "'data'", ("hi", "lo"))
         if kind == "histosys":
             up, down = (self._contents(data, key) for key in ("hi", "lo"))
-            self._add_shape(parameter, up, down, code)
+            self._add_shape(parameter, *self._templates(up, down), code)
         else:
             factors = number(data["hi"], "'hi'"), number(data["lo"], "'lo'")
             self._add_norm(parameter, *factors, code, summed=isinstance(written, int))
@@ -51,6 +55,19 @@ class Systematics:
     def _contents(self, data: Entry, key: str) -> list[float]:
         contents = fields(data[key], f"'{key}'", ("contents",), ("errors",))["contents"]
         return numbers(contents, f"the contents of '{key}'", len(self._template))
+
+    def _templates(self, up: list[float], down: list[float]) -> tuple[list[float], list[float]]:
+        """The standard has shifts, which lie around 0. ROOT and some others write templates, around the nominal."""
+        if self._catalogue.follows_root:
+            return up, down
+        nominal, middle = np.array(self._template), np.add(up, down) / 2
+        are_shifts = bool(np.abs(middle).sum() < np.abs(middle - nominal).sum())
+        if nominal.any() and self._catalogue.holds_shifts not in (None, are_shifts):
+            message = "some histosys of this file look like shifts, as in the standard, and some like ROOT's templates"
+            raise mistake(None, message, 'if all are whole templates, add {"name": "ROOT"} to the metadata\'s packages')
+        if nominal.any():
+            self._catalogue.holds_shifts = are_shifts
+        return ((nominal + up).tolist(), (nominal + down).tolist()) if are_shifts else (up, down)
 
     def _add_norm(self, parameter: str, up: float, down: float, code: str, *, summed: bool) -> None:
         if code in _EVEN_PARTS:
@@ -60,8 +77,10 @@ class Systematics:
                 self._summed.append(shift)
             else:
                 self._factors.append(f"(1 + {shift})")
-        elif min(up, down) <= 0:
-            raise mistake(None, f"'hi' and 'lo' of a normsys are factors and must be above 0, not {min(up, down):g}")
+            return
+        up, down = positive_factor(up), positive_factor(down)
+        if code == "code4" and dips_below_zero(up, down):
+            self._dipping.append(code4_formula(quoted(parameter), up, down))
         elif not up == down == 1:
             self._entries.setdefault(parameter, {})["norm"] = _variation(up, down, code, "code4")
 
@@ -85,8 +104,8 @@ class Systematics:
             raise mistake(None, "a histosys with 'log' interpolation is supported only as the sample's sole histosys")
         if self._summed and len(self._summed) < len(self._codes["normsys"]):
             raise mistake(None, "normsyses that add (interpolation 0 or 2) cannot be mixed with those that multiply")
-        summed = [f"(1 + {' + '.join(self._summed)})"] if self._summed else []
-        scale = " * ".join([*factors, *self._factors, *summed])
+        norm = " + ".join(["1", *self._summed]) if self._summed else " * ".join(self._dipping)
+        scale = " * ".join([*factors, *self._factors, *([f"max({norm}, 0)"] if norm else [])])  # ROOT stops it at 0
         parts = {"template": self._template, "scale": scale, "systematics": self._entries}
         floor = {"floor": 0} if shape_codes else {}  # as ROOT does with a morphed sample
         return {key: value for key, value in parts.items() if value} | floor

@@ -1,0 +1,40 @@
+"""HistFactory's factor for a norm systematic, as ROOT computes it."""
+
+import math
+import sys
+
+import numpy as np
+
+from likespec.problems import mistake
+
+
+def code4_coefficients(up: float, down: float) -> list[float]:
+    """Those of θ⁰ to θ⁶, from the half sums and half differences of the derivatives at ±1."""
+    ends = [(up * math.log(up) ** k, down * (-math.log(down)) ** k) for k in range(3)]
+    s0, s1, s2 = ((high + low) / 2 for high, low in ends)
+    a0, a1, a2 = ((high - low) / 2 for high, low in ends)
+    eighths = (
+        *(8, 15 * a0 - 7 * s1 + a2, 24 * (s0 - 1) - 9 * a1 + s2),
+        *(-10 * a0 + 10 * s1 - 2 * a2, -24 * (s0 - 1) + 14 * a1 - 2 * s2),
+        *(3 * a0 - 3 * s1 + a2, 8 * (s0 - 1) - 5 * a1 + s2),
+    )
+    return [value / 8 for value in eighths]
+
+
+def positive_factor(factor: float) -> float:
+    """ROOT accepts 0, as the limit of small factors."""
+    if not 0 <= factor < 1e100:
+        raise mistake(None, f"the sides of a norm systematic are factors, and cannot be {factor:g}")
+    return factor or sys.float_info.epsilon
+
+
+def dips_below_zero(up: float, down: float) -> bool:
+    """The polynomial can overshoot between extreme sides. ROOT then stops the factor at 0, and `norm` does not."""
+    if min(up, down) > 0.5 and max(up, down) < 2:
+        return False
+    return bool(np.polyval(code4_coefficients(up, down)[::-1], np.linspace(-1, 1, 2001)).min() < -1e-9)
+
+
+def code4_formula(x: str, up: float, down: float) -> str:
+    inside = " + ".join(f"{c!r} * {x} ** {k}" if k else "1" for k, c in enumerate(code4_coefficients(up, down)))
+    return f"where(abs({x}) < 1, {inside}, {up!r} ** max({x}, 0) * {down!r} ** max(-{x}, 0))"
