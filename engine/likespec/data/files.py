@@ -97,6 +97,11 @@ class DataFiles:
     def histogram(self, path: Path | str, name: str) -> Histogram:
         return self._once(path, ("histogram", name), lambda path: self._histogram(path, name))
 
+    def histogram_shape(self, path: Path, name: str) -> tuple[int, ...]:
+        """The number of bins on each axis."""
+        size = len(self.histogram(path, name).contents)
+        return self._root(path).histogram_shape(name) if _format(path) == "root" else (size,)
+
     def has_histogram(self, path: Path | str, name: str) -> bool:
         return _format(Path(path)) == "root" and self._root(path).has_histogram(name)
 

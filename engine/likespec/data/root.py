@@ -81,6 +81,9 @@ class RootFile:
             edges = stored.axis().edges() if contents.ndim == 1 else np.arange(contents.size + 1)
         return Histogram(contents.ravel(), np.sqrt(variances).ravel(), np.array(edges, dtype=float))
 
+    def histogram_shape(self, name: str) -> tuple[int, ...]:
+        return tuple(map(len, self._get(name, _HISTOGRAMS, "histogram").axes))
+
     def matrix(self, name: str) -> Floats:
         """Row i, column j is the content of x bin i and y bin j."""
         stored = self._get(name, ("TH2",), "two-dimensional histogram")

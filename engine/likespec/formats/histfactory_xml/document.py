@@ -1,50 +1,70 @@
-"""Translates a <Combination> into a document in the spec language, by way of a pyhf workspace."""
+"""Translates a <Combination> into a document in the spec language, with the likelihood that ROOT builds from it."""
 
-import re
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from likespec.data.files import DataFiles
-from likespec.formats.histfactory_xml.channels import ChannelReader, Model
+from likespec.expressions import quoted
+from likespec.formats.histfactory_xml.channels import Channel, Sample
 from likespec.formats.histfactory_xml.elements import Element, read_xml
+from likespec.formats.histfactory_xml.functions import read_function
 from likespec.formats.histfactory_xml.paths import find_file
-from likespec.formats.pyhf import workspace_document
+from likespec.formats.histfactory_xml.variables import Entry, Parameters, Variable, Variables, merge
+from likespec.formats.hs3.formulas import mentions
+from likespec.formats.norms import code4_formula, dips_below_zero
 from likespec.problems import Problems, mistake, suggest
 
-_LUMI_RANGE = 5  # standard deviations, as in pyhf
-
-Document = dict[str, Any]
+_TERMS = ("Gaussian", "Uniform", "LogNormal", "Gamma", "NoConstraint")
 
 
-def xml_document(path: Path, files: DataFiles, measurement: str | None = None) -> Document:
-    combination = read_xml(path, files, "Combination")
-    model, problems = Model(), Problems()
+def xml_document(path: Path, files: DataFiles, measurement: str | None = None) -> dict[str, Any]:
+    combination, problems = read_xml(path, files, "Combination"), Problems()
     chosen = _measurement(combination, measurement)
     if not combination.all("Input"):
         raise combination.mistake("<Combination> lists no channel in an <Input>")
+    common: Variables = {}
+    functions: dict[str, str] = {}
+    for function in combination.all("Function"):
+        with problems.collecting(function.place):
+            read_function(function, common, functions)
+    _add_lumi(chosen, common)
+    terms, channels = _constraint_terms(chosen), dict[str, Channel]()
     for item in combination.all("Input"):
         with problems.collecting(item.place):
             file = find_file(item.text, [path.parent])
-            ChannelReader(read_xml(file, files, "Channel"), [path.parent, file.parent], files, model).read(problems)
-    with problems.collecting():
-        lumi = _lumi(chosen, model)
+            element = read_xml(file, files, "Channel")
+            if element.name in channels:
+                raise item.mistake(f"the channel '{element.name}' is listed twice")
+            channels[element.name] = Channel(element, [path.parent, file.parent], files, deepcopy(common), terms)
+            channels[element.name].read(problems)
+    variables: Variables = {}
+    for _, channel in sorted(channels.items()):  # ROOT keeps the variable of the first channel by name
+        with problems.collecting(channel.element.place):
+            merge(variables, channel.variables)
     problems.raise_any()
 
-    config = {"poi": _poi(chosen, model), "parameters": [lumi, *model.factors.values()]}
-    workspace = {"channels": model.channels, "observations": model.observations}
-    workspace["measurements"] = [{"name": chosen.get("Name"), "config": config}]
-    document = workspace_document(workspace, combination.place)
-    for name, (threshold, is_poisson) in model.stat_errors.items():
-        if name in document.get("nuisances", {}):
-            _configure_stat_error(document["nuisances"], name, threshold, is_poisson)
-    for element in chosen.children:
+    factors = {name for c in channels.values() for s in c.samples.values() for names in s.factors for name in names}
+    used = _with_dependents(factors, functions)
+    variables = {name: v for name, v in variables.items() if name not in functions and (name in used or v.pull)}
+    for setting in chosen.all("ParamSetting"):
         with problems.collecting():
-            if element.tag == "ParamSetting":
-                _apply_setting(element, document)
-            elif element.tag == "ConstraintTerm":
-                _apply_constraint(element, document)
+            _apply_setting(setting, variables)
+    parameters, poi = Parameters(variables, set(functions)), _poi(chosen, variables)
+    document: Entry = {"poi": poi and parameters.name(poi)}
+    with problems.collecting(combination.place):
+        document |= parameters.sections()
+    document |= {"define": {name: text for name, text in functions.items() if name in used}, "channels": {}}
+    for name, channel in channels.items():
+        entry: Entry = {"kind": "binned", "data": channel.data}
+        document["channels"][name] = entry
+        for label, sample in channel.samples.items():
+            names = _with_dependents({names[0] for names in sample.factors} | set(sample.systematics), functions)
+            with problems.collecting(channel.element.place):
+                component = _component(sample, parameters, terms)
+                entry.setdefault("signal" if poi in names else "background", {})[label] = component
     problems.raise_any()
-    return document
+    return {key: value for key, value in document.items() if value}
 
 
 def _measurement(combination: Element, wanted: str | None) -> Element:
@@ -56,85 +76,77 @@ def _measurement(combination: Element, wanted: str | None) -> Element:
     return combination.all("Measurement")[0] if wanted is None else measurements[wanted]
 
 
-def _lumi(measurement: Element, model: Model) -> dict[str, Any]:
-    value, relative = measurement.number("Lumi"), measurement.number("LumiRelErr")
+def _add_lumi(measurement: Element, variables: Variables) -> None:
+    value, relative = measurement.number("Lumi", "1"), measurement.number("LumiRelErr", "0.1")
     if value <= 0 or relative < 0:
         raise measurement.mistake("'Lumi' must be above 0, and 'LumiRelErr' cannot be negative")
-    if value != 1 and model.data_driven:
-        message = f'NormalizeByTheory="False" is ambiguous with Lumi="{value:g}": ROOT scales the sample, pyhf does not'
-        raise model.data_driven[0].mistake(message, 'scale the histograms to the luminosity and set Lumi="1"')
-    sigma = value * relative
-    bounds = [max(0.0, value - _LUMI_RANGE * sigma), value + _LUMI_RANGE * sigma]  # equal bounds fix it
-    return {"name": "lumi", "inits": [value], "auxdata": [value], "sigmas": [sigma or value], "bounds": [bounds]}
+    lumi = variables.setdefault("Lumi", Variable("Lumi", "lumi", value, 0.0, 10 * value))
+    if relative:
+        lumi.constrain("normal", mean=value, sigma=value * relative)
+    lumi.fixed |= not relative
 
 
-def _poi(measurement: Element, model: Model) -> str | None:
-    modifiers = (modifier for c in model.channels for sample in c["samples"] for modifier in sample["modifiers"])
-    names = {modifier["name"] for modifier in modifiers}
+def _constraint_terms(measurement: Element) -> dict[str, Element]:
+    terms: dict[str, Element] = {}
+    for term in measurement.all("ConstraintTerm"):
+        kind, width = term.choice("Type", _TERMS), term.number("RelativeUncertainty", "0")
+        if kind not in ("Gaussian", "NoConstraint") and width <= 0:
+            raise term.mistake(f"a {kind} term needs a 'RelativeUncertainty' above 0")
+        term.attributes["Type"] = "Gaussian" if kind == "NoConstraint" and width else kind  # as ROOT reads it
+        for name in filter(str.strip, term.words):
+            if terms.setdefault(name, term).attributes != term.attributes:
+                raise term.mistake(f"an earlier <ConstraintTerm> gives '{name}' another constraint")
+    return terms
+
+
+def _with_dependents(names: set[str], functions: dict[str, str]) -> set[str]:
+    for name, text in reversed(functions.items()):  # a function uses only earlier ones
+        if name in names:
+            names = names.union(mentions(text))
+    return names
+
+
+def _poi(measurement: Element, variables: Variables) -> str | None:
+    scalars = [name for name, variable in variables.items() if name == variable.stem]
     for element in measurement.all("POI"):
-        for written in element.text.split():
-            name = written if written in names else _pyhf_name(written)[0]
-            if name not in names:
-                raise element.mistake(f"the model has no parameter '{written}'", suggest(written, sorted(names)))
+        for name in element.text.split():
+            if name not in scalars:
+                raise element.mistake(f"the model has no single parameter '{name}'", suggest(name, scalars))
             return name
     return None
 
 
-def _configure_stat_error(nuisances: Document, name: str, threshold: float, is_poisson: bool) -> None:
-    """ROOT holds the factor of a bin whose relative error is below the threshold."""
-    entry = nuisances[name]
-    sigmas = entry["normal"]["sigma"]
-    # An error that equals the threshold must not fall below it by rounding.
-    _hold(entry, {i: True for i, sigma in enumerate(sigmas) if sigma < threshold * (1 - 1e-12)})
-    if is_poisson:
-        del entry["normal"]
-        nuisances[name] = {"poisson": {"count": [sigma**-2 for sigma in sigmas]}, **entry}
+def _apply_setting(setting: Element, variables: Variables) -> None:
+    """As in ROOT, a name that the model lacks has no effect, and neither has Const="true"."""
+    for name in setting.words:
+        variable = variables.get(name)
+        constrained = variables.get("Lumi" if name == "nominalLumi" else name.removeprefix("nom_"))
+        if variable:
+            variable.fixed |= setting.flag("Const", "False") and setting.get("Const") == "True"
+            variable.value = setting.number("Val", repr(variable.value))
+            if not variable.lower <= variable.value <= variable.upper:
+                raise setting.mistake(
+                    f"'Val' is outside [{variable.lower:g}, {variable.upper:g}], the range of '{name}'"
+                )
+        elif constrained and constrained.arguments and setting.get("Val", ""):
+            constrained.arguments["observed" if constrained.pull == "poisson" else "mean"] = setting.number("Val")
 
 
-def _hold(entry: Document, changes: dict[int, bool]) -> None:
-    fixed = entry.pop("fixed", False)
-    flags = fixed if isinstance(fixed, list) else [fixed] * _size(entry)
-    flags = [changes.get(index, flag) for index, flag in enumerate(flags)]
-    if any(flags):
-        entry["fixed"] = all(flags) or flags
-
-
-def _size(entry: Document) -> int:
-    return len(entry["value"]) if isinstance(entry["value"], list) else 1
-
-
-def _pyhf_name(written: str) -> tuple[str, int | None]:
-    """The parameter that ROOT calls `written`, and the index of its entry."""
-    if match := re.fullmatch(r"gamma_(stat_)?(.+)_bin_([0-9]{1,9})", written):
-        return ("staterror_" if match[1] else "") + match[2], int(match[3])
-    return "lumi" if written == "Lumi" else written.removeprefix("alpha_"), None
-
-
-def _apply_setting(setting: Element, document: Document) -> None:
-    entries = document.get("parameters", {}) | document.get("nuisances", {})
-    for written in setting.text.split():
-        name, index = (written, None) if written in entries else _pyhf_name(written)
-        if name == "lumi" and name not in entries:  # ROOT has it even if it scales nothing
-            continue
-        if name not in entries or (index or 0) >= _size(entries[name]):
-            raise setting.mistake(f"the model has no parameter '{written}'", suggest(name, entries))
-        entry = entries[name]
-        indices = range(_size(entry)) if index is None else [index]
-        if setting.get("Val", ""):
-            value, old = setting.number("Val"), entry["value"]
-            is_vector = isinstance(old, list)
-            entry["value"] = [value if i in indices else v for i, v in enumerate(old)] if is_vector else value
-        if setting.flag("Const", "False"):
-            _hold(entry, dict.fromkeys(indices, True))
-
-
-def _apply_constraint(term: Element, document: Document) -> None:
-    kind = term.choice("Type", ("Gaussian", "Uniform", "NoConstraint"))
-    nuisances = document.get("nuisances", {})
-    valid = [name for name, entry in nuisances.items() if name != "lumi" and not isinstance(entry["value"], list)]
-    for name in term.text.split():
-        if name not in valid:
-            raise term.mistake(f"no <OverallSys> or <HistoSys> is named '{name}'", suggest(name, valid))
-        if kind != "Gaussian":
-            kept = {key: value for key, value in nuisances[name].items() if key != "normal"}
-            nuisances[name] = {"uniform": {}, **kept}
+def _component(sample: Sample, parameters: Parameters, terms: dict[str, Element]) -> Entry:
+    """A norm that `systematics` cannot express becomes a factor of `scale`."""
+    systematics, formulas = {}, []
+    for written, effects in sample.systematics.items():
+        name, term = parameters.name(written), terms.get(written.removeprefix("alpha_"))
+        if norm := effects.get("norm"):
+            x = quoted(name)
+            if term and term.get("Type") == "LogNormal":
+                width = term.number("RelativeUncertainty")
+                x = f"(({1 + width!r} ** {x} - 1) / {width!r})"
+            if x != quoted(name) or dips_below_zero(**norm):
+                formulas.append(code4_formula(x, **effects.pop("norm")))
+        if effects:
+            systematics[name] = effects
+    factors = [*map(parameters.factor, sample.factors), *([f"max({' * '.join(formulas)}, 0)"] if formulas else [])]
+    component: Entry = {"template": sample.template, "scale": " * ".join(factors)}
+    component |= {"systematics": systematics} if systematics else {}
+    return component | ({"floor": 0} if any("shape" in effects for effects in systematics.values()) else {})

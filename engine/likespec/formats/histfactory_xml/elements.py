@@ -22,7 +22,8 @@ _HISTOGRAM = "InputFile HistoPath HistoName"
 _VARIED = "InputFile HistoFileHigh HistoPathHigh HistoNameHigh HistoFileLow HistoPathLow HistoNameLow"
 # The attributes and the children of each element.
 _GRAMMAR = {
-    "Combination": ("OutputFilePrefix Mode", "Input Measurement"),
+    "Combination": ("OutputFilePrefix Mode", "Function Input Measurement"),
+    "Function": ("Name Expression Dependents", ""),
     "Input": ("", ""),
     "Measurement": ("Name Lumi LumiRelErr BinLow BinHigh Mode ExportOnly", "POI ParamSetting ConstraintTerm Asimov"),
     "POI": ("", ""),
@@ -38,7 +39,7 @@ _GRAMMAR = {
     "OverallSys": ("Name High Low", ""),
     "ShapeSys": (f"Name ConstraintType {_HISTOGRAM}", ""),
     "NormFactor": ("Name Val High Low Const", ""),
-    "ShapeFactor": ("Name", ""),
+    "ShapeFactor": (f"Name Const {_HISTOGRAM}", ""),
 }
 _COMMENT_OR_ENTITY = re.compile(r"<!--.*?(?:-->|\Z)|&(?!(?:amp|lt|gt|quot|apos);)(\w[\w.-]*);", re.DOTALL)
 _NO_ENTITIES = "XML entities are never expanded"
@@ -55,6 +56,17 @@ class Element:
     @property
     def text(self) -> str:
         return "".join(self.pieces).strip()
+
+    @property
+    def words(self) -> list[str]:
+        """ROOT splits at spaces alone, so a name that touches a line break or a tab matches nothing."""
+        return "".join(self.pieces).split(" ")
+
+    @property
+    def name(self) -> str:
+        if "`" in (name := self.get("Name")):
+            raise self.mistake("a name cannot hold a backquote")
+        return name
 
     def all(self, tag: str) -> list["Element"]:
         return [child for child in self.children if child.tag == tag]

@@ -80,18 +80,18 @@ class Parameter:
         lower, upper = zip(*self.bounds, strict=True)
         if lower == upper:
             return entry | {"fixed": True}
-        entry["min"] = _one_if_equal(lower)
+        entry["min"] = one_if_equal(lower)
         if upper[0] is not None:
-            entry["max"] = _one_if_equal(upper)
+            entry["max"] = one_if_equal(upper)
         if any(self.fixed):
-            entry["fixed"] = _one_if_equal(self.fixed)
+            entry["fixed"] = one_if_equal(self.fixed)
         return entry
 
     def _own_shape(self, values: list[float]) -> float | list[float]:
         return values if self.kind in _VECTORS else values[0]
 
 
-def _one_if_equal(values: Sequence[Any]) -> Any:
+def one_if_equal(values: Sequence[Any]) -> Any:
     return values[0] if len(set(values)) == 1 else list(values)
 
 
