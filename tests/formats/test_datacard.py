@@ -175,18 +175,18 @@ def test_optional_shape_is_lnn_without_histograms(folder):
 
 def test_auto_mc_stats(folder):
     analysis = load(folder, TEMPLATES + "k rateParam c bkg 1\n* autoMCStats 5")
-    own = {"0": 0.5, "1": -1, "2_sig": 0.3, "2_bkg": 1.2, "3_sig": 0.7, "3_bkg": 0.8, "3_top": -0.4}
-    at = {f"prop_binc_bin{name}": value for name, value in own.items()}
+    pulls = {"0": 0.5, "1": -1, "2_sig": 0.3, "2_bkg": 1.2, "2_top": 0.6, "3_sig": 0.7, "3_bkg": 0.8, "3_top": -0.4}
+    at = {f"prop_binc_bin{name}": value for name, value in pulls.items()}
     assert set(analysis.spec.parameters) == {"r", "k", *at}
     r, k = 2, 1.5
     expected = [
         r * 2 + k * 60 + 8 + 0.5 * math.hypot(r * 0.2, k * 3, 1),
         r * 6 + k * 30 + 4 - math.hypot(r * 0.3, k * 2, 1),
-        r * (3 + 0.3 * 0.1) + k * 2 * 1.2,
+        r * (3 + 0.3 * 0.1) + k * 2 * 1.2 + 0.6 * 0.3,
         r * (0.5 + 0.7 * 0.9) + k * 1 * 0.8 + 0.3 - 0.4 * 0.1,
     ]
     log_l = stats.poisson.logpmf([70, 41, 3, 2, 4, 2], [*expected, 4 * 1.2, 2 * 0.8]).sum()
-    log_l += stats.norm.logpdf([0.5, -1, 0.3, 0.7, -0.4]).sum()
+    log_l += stats.norm.logpdf([0.5, -1, 0.3, 0.6, 0.7, -0.4]).sum()
     assert analysis.nll({"r": r, "k": k, **at}) == pytest.approx(-log_l, abs=1e-8)
 
 
@@ -215,7 +215,7 @@ def test_a_strength_for_each_signal(folder):
 def test_groups_may_overlap(folder):
     lines = "".join(f"{name} lnN 1.1 - - -\n" for name in "uvw")
     found = document(folder, COUNTING + lines + "one group = u\ntwo group = u\ntwo group += v\nthree group = w")
-    assert [own["group"] for own in found["nuisances"].values()] == [["one", "two"], "two", "three"]
+    assert [keys["group"] for keys in found["nuisances"].values()] == [["one", "two"], "two", "three"]
 
 
 QUADRATURE = repr(math.exp(math.hypot(math.log(1.1), math.log(1.2))))
@@ -282,7 +282,6 @@ def test_cards_as_people_save_them(folder, saved):
         (COUNTING + "u lnN 1.1 -", "13:12", "only 2 of the 4 columns"),
         (COUNTING + "u lnN 1,1 - - -", "13:7", "a point, not a comma"),
         (COUNTING + "u lnN -1.1 - - -", "13:7", "cannot be negative"),
-        (COUNTING + "u shape 1 - - -", "13:9", "has no histograms"),
         (COUNTING + "u gmN 4 - 0.5 - -", "13:11", "a yield of 2, but its rate is 10"),
         (COUNTING + "u lnN 1.1 - - -\nu lnU - 2 - -", "14:1", "another constraint"),
         (COUNTING + "k rateParam a bgk 1", "13:15", "did you mean 'bkg'"),
@@ -290,8 +289,8 @@ def test_cards_as_people_save_them(folder, saved):
         (COUNTING + "k rateParam a bkg x.root:w", "13:19", "HS3"),
         (COUNTING + "k rateParam a bkg 2*@0 j", "13:24", "unknown parameter 'j'"),
         (COUNTING + "k rateParam a bkg 2*@0 k", "13:1", "in a circle"),
-        (COUNTING + "k rateParam a bkg 1/2*@0 r", "13:19", "drops the remainder"),
-        (COUNTING + "k rateParam a bkg @0>1?1:2 r", "13:19", "'?' is not supported"),
+        (COUNTING + "k rateParam a bkg 1/2*@0 r", "13:19", "whole-number division"),
+        (COUNTING + "k rateParam a bkg @0%2 r", "13:19", "unexpected '%'"),
         (COUNTING + "k rateParam a bkg 1\n" * 51, "63:15", "the limit of 50"),
         (COUNTING + "g group = lumi", "13:11", "unknown nuisance 'lumi'"),
         (COUNTING + U + "nuisance edit drop (.*)*x * u", "14:20", "too long to match"),

@@ -33,8 +33,10 @@ class ParquetFile:
 
     def table(self) -> Table:
         with self._reading():
-            names, size = self._file.schema_arrow.names, self._file.metadata.num_rows
-        return ArrayTable(f"'{self._path}'", names, self._columns, Place(str(self._path)), size=size)
+            schema, size = self._file.schema_arrow, self._file.metadata.num_rows
+        table = ArrayTable(f"'{self._path}'", schema.names, self._columns, Place(str(self._path)), size=size)
+        table.metadata = schema.metadata or {}
+        return table
 
     def _columns(self, names: Sequence[str]) -> dict[str, NDArray[Any]]:
         with self._reading():

@@ -24,6 +24,7 @@ class Table(ABC):
     """
 
     mark = DecimalMark.POINT
+    metadata: Mapping[bytes, bytes] = {}  # what a Parquet file says of itself
 
     def __init__(self, title: str, names: Iterable[str], *, anonymous: bool = False) -> None:
         self.title = title

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,16 @@ from likespec.data.files import DataFiles
 from likespec.data.text import MIB, check_size
 from likespec.documents import LocatedDict
 from likespec.formats.datacard.bin_errors import add_error_nuisances
-from likespec.formats.datacard.card import Card, Column, Declared
+from likespec.formats.datacard.card import Card, Column, Declared, Formula
 from likespec.formats.datacard.formulas import starting_values, translated
 from likespec.formats.datacard.header import read_header
 from likespec.formats.datacard.lines import lines_of
-from likespec.formats.datacard.parameters import declared_parameters, groups_by_nuisance, sections, starting_value
+from likespec.formats.datacard.parameters import definitions, groups_by_nuisance, sections, starting_value
 from likespec.formats.datacard.processes import Effects, Process, read_process
 from likespec.formats.datacard.shapes import DATA, Shapes
 from likespec.formats.datacard.statements import read_statements
 from likespec.formats.datacard.workspaces import EXPORT_STEPS
-from likespec.problems import Place, Problems, mistake, suggest
+from likespec.problems import Place, Problems, mistake
 
 MAX_CARD_BYTES = 32 * MIB
 _SPEC_KEY = re.compile(r"""likespec["']? ?: *[0-9]""")
@@ -44,25 +45,24 @@ def datacard_document(
     strength_of = {c: "r" if strengths == "common" else f"r_{c.process}" for c in card.columns if c.is_signal}
     with np.errstate(all="ignore"):
         processes = _processes(card, strength_of, shapes := Shapes(card, files, mass))
-        signals = dict.fromkeys(strength_of[p.column] for own in processes.values() for p in own if p.column.is_signal)
-        declared = declared_parameters(card, signals, problems)
-        constants = {} if mass is None or "MH" in declared else {"MH": mass}
+        kept = (process.column for process in chain.from_iterable(processes.values()))
+        signals = dict.fromkeys(strength_of[column] for column in kept if column.is_signal)
+        constants = {"MH": mass} if mass else {}
+        declared, formulas = definitions(card, signals, constants, problems)
         problems.raise_any()
-        starts = starting_values(card.formulas, constants | {n: starting_value(d) for n, d in declared.items()})
+        constants = {name: value for name, value in constants.items() if name not in declared}
+        starts = starting_values(formulas, constants | {name: starting_value(d) for name, d in declared.items()})
         channels = LocatedDict(card.place)
-        for name, own in processes.items():
+        for name, members in processes.items():
             with problems.collecting(card.channels[name]):
-                channels.put(name, _channel(card, name, own, shapes), card.channels[name])
-                declared |= _error_nuisances(card, own, starts)
-    for name, line in card.flat.items():
-        if name not in declared:
-            problems.add(line.place(), f"the card has no parameter '{name}'", suggest(name, card.free))
-    groups = groups_by_nuisance(card, declared, problems)
+                channels.put(name, _channel(card, name, members, shapes), card.channels[name])
+                declared |= _error_nuisances(card, members, starts)
+    groups = groups_by_nuisance(card, [*declared, *formulas], problems)
     problems.raise_any()
     document = {
         "poi": len(signals) == 1 and next(iter(signals)),
         **sections(card, declared, groups),
-        "define": _definitions(card, constants),
+        "define": _define(card, formulas, constants),
         "channels": channels,
     }
     return {key: value for key, value in document.items() if value}
@@ -139,10 +139,10 @@ def _error_nuisances(card: Card, processes: Sequence[Process], starts: Mapping[s
     return {name: Declared(keys, rule.line) for name, keys in nuisances.items()}
 
 
-def _definitions(card: Card, constants: Mapping[str, float]) -> LocatedDict:
-    definitions = LocatedDict(card.place)
-    for name, formula in card.formulas.items():
-        for argument in constants.keys() & formula.arguments:
-            definitions.put(argument, constants[argument], formula.line.spot(5))
-        definitions.put(name, translated(formula), formula.line.spot(), formula.line.spot(4))
-    return definitions
+def _define(card: Card, formulas: Mapping[str, Formula], constants: Mapping[str, float]) -> LocatedDict:
+    used = {*chain.from_iterable([*map(card.factors, card.columns), *(f.arguments for f in formulas.values())])}
+    section = LocatedDict(card.place)
+    section.update({name: value for name, value in constants.items() if name in used})
+    for name, formula in formulas.items():
+        section.put(name, translated(formula), formula.line.spot(), formula.line.spot(4))
+    return section

@@ -20,7 +20,7 @@ def read_header(lines: Iterator[Line], place: Place, problems: Problems) -> Card
     found = _keyword_lines(lines, place)
     rates, bins = found["rate"][0], found["bin"][-1]
     names, ids = found["process"]
-    if _WHOLE_NUMBER.fullmatch(names.words[1]):
+    if _WHOLE_NUMBER.fullmatch(names.words[1]) and not _WHOLE_NUMBER.fullmatch(ids.words[1]):
         names, ids = ids, names
     if len(bins.words) > MAX_COLUMNS + 1:
         raise bins.mistake(0, f"the datacard has more columns than the limit of {MAX_COLUMNS:,}")
@@ -29,14 +29,15 @@ def read_header(lines: Iterator[Line], place: Place, problems: Problems) -> Card
     columns = _columns(bins, names, ids, rates)
     channels = {column.channel: bins.place(column.word) for column in reversed(columns)}
     channels = {column.channel: channels[column.channel] for column in columns}
-    card = Card(place, names, rates, channels, columns, {}, {}, next(iter(found["kmax"]), None))
+    processes = dict.fromkeys(column.process for column in columns)
+    card = Card(place, names, rates, channels, processes, columns, {}, {}, next(iter(found["kmax"]), None))
     with problems.collecting():
         card.observed = _observed(found, channels)
     for line in found["shapes"]:
         with problems.collecting():
             _add_shapes(card, line)
-    processes = len({column.process for column in columns})
-    for keyword, count, what in (("imax", len(channels), "channels"), ("jmax", processes - 1, "processes less one")):
+    counts = ("imax", len(channels), "channels"), ("jmax", len(processes) - 1, "processes less one")
+    for keyword, count, what in counts:
         for line in found[keyword]:
             with problems.collecting():
                 check_count(line, count, what)

@@ -55,15 +55,16 @@ class Line:
             raise self.mistake(index, f"a finite number is needed, but this is '{text[:40]}'", hint)
         return float(text)
 
-    def bounds(self, index: int) -> tuple[float, float]:
-        """A word such as [0,5]."""
+    def bounds(self, index: int) -> dict[str, float]:
+        """The `min` and `max` of a word such as [0,5] or [0,inf]."""
         word = self.words[index]
         if word[0] != "[" or word[-1] != "]" or word.count(",") != 1:
             raise self.mistake(index, f"'{word[:40]}' is not a range", "write it without spaces, as in [0,5]")
-        lower, upper = (self.value(index, end) for end in word[1:-1].split(","))
+        ends = word[1:-1].split(",")
+        lower, upper = (float(end) if end in ("-inf", "inf", "+inf") else self.value(index, end) for end in ends)
         if lower > upper:
             raise self.mistake(index, f"a range must rise, but this one runs from {lower:g} to {upper:g}")
-        return lower, upper
+        return {key: end for key, end, none in (("min", lower, -math.inf), ("max", upper, math.inf)) if end != none}
 
     def located(self, entries: Mapping[str, Any], index: int = 0) -> LocatedDict:
         """A mapping of which every part is said to be written at one word."""

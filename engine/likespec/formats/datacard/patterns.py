@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from likespec.formats.datacard.lines import Line
@@ -25,17 +25,27 @@ class Matcher:
         if self._steps > MAX_STEPS:
             raise line.mistake(index, "the patterns of this card take too long to match", "use fewer wildcards")
 
-    def globbed(self, line: Line, index: int, names: Iterable[str]) -> set[str]:
-        pattern, distinct = line.words[index], set(names)
-        self.spend(line, index, len(distinct), len(pattern) * sum(map(len, distinct)))
-        return {name for name in distinct if name == pattern or fnmatchcase(name, pattern)}
+    def globbed(self, line: Line, index: int, names: Collection[str]) -> list[str]:
+        pattern = line.words[index]
+        if pattern in names:
+            return [pattern]
+        self.spend(line, index, len(names), len(pattern) * sum(map(len, names)))
+        return [name for name in names if fnmatchcase(name, pattern)]
 
-    def matched(self, line: Line, index: int, names: Iterable[str], *, plus_is_literal: bool = False) -> set[str]:
-        """The names that a regular expression, or `*`, matches as a whole."""
+    def matched(
+        self, line: Line, index: int, names: Iterable[str], *, plus_is_literal: bool = False, ending: str = ""
+    ) -> set[str]:
+        """The names that `*` stands for, or that a regular expression covers with its first match.
+
+        That is Combine's test, by which `tt|ttH` does not match ttH.
+        """
         pattern, distinct = line.words[index], set(names)
         if pattern == "*":
             return distinct
-        written = re.sub(r"(?<!\\)\+", r"\\+", pattern) if plus_is_literal else pattern
+        if pattern.isidentifier():
+            self.spend(line, index, 1, 5 * len(distinct))
+            return distinct & {pattern}
+        written = pattern.replace("+", r"\+") if plus_is_literal else pattern
         skeleton = _ESCAPE_OR_CLASS.sub("x", written)
         if _UNBOUNDED.search(skeleton) or skeleton.count("(") > 20:
             rule = "repeated groups, back references and flags are not supported"
@@ -46,8 +56,8 @@ class Matcher:
         self.spend(line, index, len(distinct), len(distinct) * branches * math.comb(longest + repeats, repeats))
         try:
             with warnings.catch_warnings(action="ignore"):
-                expression = re.compile(written)
+                expression = re.compile(written + ending)
         except (re.error, OverflowError) as error:
             hint = "any text is written .* here" if "*" in pattern else None
             raise line.mistake(index, f"'{pattern[:60]}' is not a regular expression: {error}", hint) from None
-        return {name for name in distinct if name == pattern or expression.fullmatch(name)}
+        return {name for name in distinct if (found := expression.match(name)) and found[0] == name}

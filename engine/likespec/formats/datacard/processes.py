@@ -9,7 +9,7 @@ from likespec.arrays import Floats
 from likespec.data.histogram import Histogram
 from likespec.documents import LocatedDict
 from likespec.expressions import quoted
-from likespec.formats.datacard.card import SHAPE_TYPES, BinErrorRule, Card, Column, Effect, Systematic
+from likespec.formats.datacard.card import FACTOR_TYPES, SHAPE_TYPES, BinErrorRule, Card, Column, Effect, Systematic
 from likespec.formats.datacard.shapes import Shapes
 from likespec.problems import Problems, mistake
 
@@ -23,6 +23,7 @@ class Process:
     column: Column
     entry: LocatedDict
     factors: list[str]  # the names in its scale
+    divisor: float = 1  # of its scale
     nominal: Histogram | None = None
 
 
@@ -31,44 +32,43 @@ def read_process(card: Card, column: Column, effects: Effects, strength: str, sh
     gamma = _gamma(card, column, effects)
     if column.rate == 0 and gamma is None:
         return None
-    factors = [strength] * column.is_signal + card.factors.get(column, []) + ([gamma[0].name] if gamma else [])
+    factors = [strength] * column.is_signal + card.factors(column) + ([gamma[0].name] if gamma else [])
     process = Process(column, card.rates.located({}, column.word), factors)
     rate = gamma[1].up if gamma else column.rate
     shaped: Effects = []
     norms: dict[str, list[Effect]] = {}
-    for own, effect in effects:
-        is_optional = own.kind.endswith("?") and not shapes.has(column.channel, column.process, f"{effect.template}Up")
-        if own.kind in SHAPE_TYPES and not is_optional:
-            shaped.append((own, effect))
-        elif own.kind != "gmN":
-            norms.setdefault(own.name, []).append(effect)
+    for systematic, effect in effects:
+        is_factor = systematic.kind in FACTOR_TYPES
+        if is_factor or (systematic.kind.endswith("?") and not shapes.has(column, systematic.name)):
+            norms.setdefault(systematic.name, []).append(effect)
+        elif systematic.kind in SHAPE_TYPES:
+            shaped.append((systematic, effect))
     systematics = card.rates.located({}, column.word)
     if shapes.is_fake(column.channel, column.process):
-        for own, effect in shaped[:1]:
-            message = f"'{own.name}' is of type {own.kind}, but the channel '{column.channel}' has no histograms"
-            raise effect.line.mistake(effect.word, message, "give the card a 'shapes' line")
         if rate < 0:
             raise card.rates.mistake(column.word, "a rate cannot be negative in a channel without histograms")
         process.entry["yield"] = rate
     elif not _add_templates(card, process, rate, gamma is not None, shaped, systematics, shapes):
         return None
+    elif gamma and column.channel in card.bin_error_rules:  # the template is the yield at N
+        process.divisor = gamma[0].count or 1
     for name, same in norms.items():
         _add_norm(systematics, name, same)
     if factors:
-        process.entry["scale"] = " * ".join(map(quoted, factors))
+        process.entry["scale"] = " * ".join(map(quoted, factors)) + f" / {process.divisor:.15g}" * (
+            process.divisor != 1
+        )
     if systematics:
         process.entry["systematics"] = systematics
     return process
 
 
 def _gamma(card: Card, column: Column, effects: Effects) -> tuple[Systematic, Effect] | None:
-    found = [(own, effect) for own, effect in effects if own.kind == "gmN"]
-    for own, effect in found:
-        line, word, expected = effect.line, effect.word, own.count * effect.up
-        if own is not found[0][0]:
+    found = [(systematic, effect) for systematic, effect in effects if systematic.kind == "gmN"]
+    for systematic, effect in found:
+        line, word, expected = effect.line, effect.word, systematic.count * effect.up
+        if systematic is not found[0][0]:
             raise line.mistake(word, f"'{column.process}' in '{column.channel}' already has a gmN")
-        if column.channel in card.bin_error_rules and card.shapes:
-            raise line.mistake(word, "a gmN in a channel with autoMCStats is not supported")
         if column.rate != -1 and abs(expected - column.rate) > max(0.05 * max(column.rate, 1), effect.up):
             message = f"this gmN gives '{column.process}' a yield of {expected:g}, but its rate is {column.rate:g}"
             raise line.mistake(word, message)
@@ -102,31 +102,32 @@ def _add_templates(
     rate = total if rate == -1 or rule else rate
     process.entry["template"] = (nominal.contents * (rate / total)).tolist()
     problems = Problems()
-    for own, effect in shaped:
+    for systematic, effect in shaped:
         with problems.collecting(effect.line.place(effect.word)):
-            _check_shape(own, effect, shaped[0][0], systematics)
-            up, down = (_varied(process, effect.template + side, shapes) * (rate / total) for side in ("Up", "Down"))
+            _check_shape(systematic, effect, shaped[0][0], systematics)
+            name = shapes.template_name(column, systematic.name)
+            up, down = (_varied(process, name + side, shapes) * (rate / total) for side in ("Up", "Down"))
             shape = {"up": up.tolist(), "down": down.tolist()} | ({} if effect.up == 1 else {"strength": effect.up})
-            systematics.put(own.name, {"shape": shape}, effect.line.spot(effect.word))
+            systematics.put(systematic.name, {"shape": shape}, effect.line.spot(effect.word))
     problems.raise_any()
     if shaped or (nominal.contents < FLOOR * (1 if rule else total)).any():
         process.entry.update(_morphing(rule, shaped, rate))
     return True
 
 
-def _check_shape(own: Systematic, effect: Effect, first: Systematic, systematics: LocatedDict) -> None:
+def _check_shape(systematic: Systematic, effect: Effect, first: Systematic, systematics: LocatedDict) -> None:
     if effect.down is not None:
-        raise mistake(None, f"'{own.name}' has histograms here, so its entry cannot be of the form down/up")
-    if own.kind.rstrip("?") != first.kind.rstrip("?"):
-        raise mistake(None, f"one process cannot mix {own.kind} with {first.kind} ('{first.name}')")
-    if own.name in systematics:
-        raise mistake(None, f"two shape systematics named '{own.name}' on one process are not supported")
+        raise mistake(None, f"'{systematic.name}' has histograms here, so its entry cannot be of the form down/up")
+    if systematic.kind.startswith("shapeN") != first.kind.startswith("shapeN"):
+        raise mistake(None, f"one process cannot mix {systematic.kind} with {first.kind} ('{first.name}')")
+    if systematic.name in systematics:
+        raise mistake(None, f"two shape systematics named '{systematic.name}' on one process are not supported")
 
 
-def _varied(process: Process, systematic: str, shapes: Shapes) -> Floats:
+def _varied(process: Process, name: str, shapes: Shapes) -> Floats:
     column, bins = process.column, len(process.entry["template"])
-    contents = shapes.read(column.channel, column.process, systematic).contents
-    subject = f"the histogram '{systematic}' of '{column.process}' in '{column.channel}'"
+    contents = shapes.read(column.channel, column.process, name).contents
+    subject = f"the histogram '{name}' of '{column.process}' in '{column.channel}'"
     if len(contents) != bins:
         raise mistake(None, f"{subject} has {len(contents)} bins, but the nominal one has {bins}")
     if contents.sum() <= 0:

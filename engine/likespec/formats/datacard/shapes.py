@@ -3,15 +3,13 @@
 import re
 from pathlib import Path
 
-import numpy as np
-
 from likespec.data.files import DataFiles
 from likespec.data.histogram import Histogram
-from likespec.data.table import Table
-from likespec.formats.datacard.card import Card
+from likespec.formats.datacard.card import Card, Column
+from likespec.formats.datacard.frames import Frame, label
 from likespec.formats.datacard.lines import Line
 from likespec.formats.datacard.workspaces import refusal
-from likespec.problems import Problems, mistake, suggest
+from likespec.problems import Problems, mistake
 
 DATA = "data_obs"
 
@@ -20,54 +18,13 @@ _PLACEHOLDER = re.compile(r"\$(PROCESS|CHANNEL|MASS|SYSTEMATIC|\w*)")
 _FRAME_SUFFIXES = (".csv", ".parquet")
 
 
-class _Frame:
-    """A table whose columns are an index, the bin, and then sums of weights and of their squares."""
-
-    def __init__(self, table: Table) -> None:
-        if len(table.names) < 4:
-            raise mistake(None, f"{table.title} needs the columns of an index, a bin, 'sum_w' and 'sum_ww'")
-        self._table, self._depth = table, len(table.names) - 3
-        index = [[_label(cell) for cell in table.column(name).tolist()] for name in table.names[: self._depth]]
-        self._bins = table.column(table.names[self._depth])
-        self._rows: dict[str, list[int]] = {}
-        for row, key in enumerate(zip(*index, strict=True)):
-            self._rows.setdefault(":".join(key), []).append(row)
-
-    def _key(self, name: str) -> str:
-        key = name.partition(",")[0]
-        return f"{key}:nominal" if key.count(":") == self._depth - 2 else key
-
-    def has(self, name: str) -> bool:
-        return self._key(name) in self._rows
-
-    def histogram(self, name: str) -> Histogram:
-        table, key = self._table, self._key(name)
-        if key not in self._rows:
-            raise mistake(None, f"{table.title} has no rows '{key}'", suggest(key, self._rows))
-        columns = name.partition(",")[2].split(":") if "," in name else table.names[-2:]
-        if len(columns) != 2:
-            raise mistake(None, f"'{name}' must end with two columns", "write them as in ',sum_w:sum_ww'")
-        labels, first = np.unique(self._bins[self._rows[key]], return_index=True)
-        if len(labels) != len(self._rows[key]):
-            raise mistake(None, f"{table.title} has a bin of '{key}' twice")
-        rows = np.array(self._rows[key])[first]
-        contents, variances = (table.numbers(column)[rows] for column in columns)
-        if (variances < 0).any():
-            raise mistake(table.place_of_row(int(rows[variances.argmin()])), "a sum of squares cannot be negative")
-        return Histogram(contents, np.sqrt(variances), np.arange(len(rows) + 1.0))
-
-
-def _label(cell: float | str) -> str:
-    return cell if isinstance(cell, str) else f"{cell:.15g}"
-
-
 class Shapes:
     """`systematic` is a nuisance's name with Up or Down, or empty for the nominal histogram."""
 
     def __init__(self, card: Card, files: DataFiles, mass: float | None) -> None:
         self._card, self._files = card, files
-        self._mass = None if mass is None else _label(mass)
-        self._frames: dict[Path, _Frame] = {}
+        self._mass = None if mass is None else label(mass)
+        self._frames: dict[Path, Frame] = {}
 
     def line(self, channel: str, process: str) -> Line | None:
         keys = (process, channel), ("*", channel), (process, "*"), ("*", "*")
@@ -77,11 +34,15 @@ class Shapes:
         line = self.line(channel, process)
         return not self._card.shapes or (line is not None and line.words[_FILE] == "FAKE")
 
-    def has(self, channel: str, process: str, systematic: str) -> bool:
+    def template_name(self, column: Column, nuisance: str) -> str:
+        return self._card.templates.get((nuisance, column), nuisance)
+
+    def has(self, column: Column, nuisance: str) -> bool:
+        channel, process = column.channel, column.process
         line = self.line(channel, process)
         if line is None or self.is_fake(channel, process) or len(line.words) <= _VARIED:
             return False
-        path, name = self._address(line, channel, process, systematic)
+        path, name = self._address(line, channel, process, f"{self.template_name(column, nuisance)}Up")
         return self._frame(path).has(name) if _is_frame(path) else self._files.has_histogram(path, name)
 
     def read(self, channel: str, process: str, systematic: str = "") -> Histogram:
@@ -100,7 +61,7 @@ class Shapes:
         return histogram
 
     def _address(self, line: Line, channel: str, process: str, systematic: str) -> tuple[Path, str]:
-        values = {"PROCESS": process, "CHANNEL": channel, "MASS": self._mass, "SYSTEMATIC": systematic or None}
+        values = {"PROCESS": process, "CHANNEL": channel, "MASS": self._mass, "SYSTEMATIC": systematic}
 
         def filled(index: int) -> str:
             def value(match: re.Match[str]) -> str:
@@ -119,9 +80,9 @@ class Shapes:
             raise line.mistake(_FILE, "shapes in this kind of file are not supported", "use .root, .csv or .parquet")
         return Path(self._card.place.file).parent / filled(_FILE), filled(index)
 
-    def _frame(self, path: Path) -> _Frame:
+    def _frame(self, path: Path) -> Frame:
         if path not in self._frames:
-            self._frames[path] = _Frame(self._files.table(path))
+            self._frames[path] = Frame(self._files.table(path))
         return self._frames[path]
 
 

@@ -1,6 +1,7 @@
 """The lines of a datacard after `rate`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from itertools import product
 from typing import Any
 
 from likespec.formats.datacard.card import (
@@ -23,7 +24,7 @@ from likespec.problems import Problems, suggest
 MAX_FACTORS = 50  # rateParams of one column
 
 _MOST_PROBLEMS = 100
-_UNSUPPORTED = ("gmM", "trG", "unif", "dFD", "dFD2", "constr", "discrete", "shapeU", "shapeL", "shape2", "shapeN2")
+_UNSUPPORTED = ("gmM", "trG", "unif", "dFD", "dFD2", "constr", "discrete", "shapeL")
 
 
 def read_statements(card: Card, lines: Iterable[Line], problems: Problems) -> None:
@@ -35,12 +36,27 @@ def read_statements(card: Card, lines: Iterable[Line], problems: Problems) -> No
         constrained += _READERS.get(kind) in (_systematic, _param)
         is_edited = is_edited or kind == "edit"
         with problems.collecting():
+            if line.words[0].endswith("[nofloat]"):
+                hint = "to hold a nuisance, write 'nuisance edit freeze NAME'"
+                raise line.mistake(0, "'[nofloat]' is not supported", hint)
             _READERS.get(kind, _unknown)(card, line)
         if len(problems.found) >= _MOST_PROBLEMS:
             return
+    _drop_idle_lines(card)
     if card.stated_nuisances and not is_edited and not problems.found:
         with problems.collecting():
             check_count(card.stated_nuisances, constrained, "constrained nuisances")
+
+
+def _drop_idle_lines(card: Card) -> None:
+    """A line without an effect on any events declares no nuisance."""
+    gammas = {column for systematic in card.systematics if systematic.kind == "gmN" for column in systematic.effects}
+    for systematic in card.systematics:
+        systematic.effects = {
+            column: effect
+            for column, effect in systematic.effects.items()
+            if (column.rate or column in gammas) and (systematic.kind not in FACTOR_TYPES or effect.factors != (1, 1))
+        }
 
 
 def _unknown(card: Card, line: Line) -> None:
@@ -54,8 +70,6 @@ def _unknown(card: Card, line: Line) -> None:
 
 def _systematic(card: Card, line: Line) -> None:
     name, kind = nuisance_name(line.words[0]), line.words[1]
-    if name.endswith("[nofloat]"):
-        raise line.mistake(0, "'[nofloat]' is not supported", "to hold a nuisance, write 'nuisance edit freeze NAME'")
     first = 3 if kind == "gmN" else 2
     if len(line.words) < first + len(card.columns):
         counts = f"{max(len(line.words) - first, 0)} of the {len(card.columns)} columns"
@@ -65,13 +79,13 @@ def _systematic(card: Card, line: Line) -> None:
         raise line.mistake(2, "the count of a gmN cannot be negative")
     card.systematics.append(systematic)
     for word, column in enumerate(card.columns, first):
-        if line.words[word] != "-" and (effect := read_effect(line, word, kind, name)):
+        if line.words[word] != "-" and (effect := read_effect(line, word, kind)):
             systematic.effects[column] = effect
 
 
 def _param(card: Card, line: Line) -> None:
     line.expect(4, "NAME param MEAN SIGMA [MIN,MAX]", 5)
-    name, mean, width = line.words[0], line.value(2), line.words[3]
+    name, mean, width = nuisance_name(line.words[0]), line.value(2), line.words[3]
     if "/" in width:
         left, right = width.split("/", 1)
         if left[:1] != "-" or right[:1] != "+":
@@ -82,11 +96,8 @@ def _param(card: Card, line: Line) -> None:
     if min(below, above) <= 0:
         raise line.mistake(3, f"the width of '{name}' must be above 0")
     normal = {"mean": mean, "sigma": below} | ({} if above == below else {"sigma_above": above})
-    lower, upper = line.bounds(4) if len(line.words) > 4 else (mean - 4 * below, mean + 4 * above)
-    declared = Declared({"normal": normal, "min": lower, "max": upper}, line)
-    earlier = card.constrained.setdefault(name, declared)
-    if earlier.keys != declared.keys:
-        raise line.mistake(0, f"line {earlier.line.number} gives '{name}' another constraint")
+    bounds = line.bounds(4) if len(line.words) > 4 else {"min": mean - 4 * below, "max": mean + 4 * above}
+    card.systematics.append(Systematic(name, "param", line, stated={"normal": normal, **bounds}))
 
 
 def _free(line: Line, index: int) -> Declared:
@@ -96,53 +107,46 @@ def _free(line: Line, index: int) -> Declared:
     if line.words[index + 1 :] == ["[const]"]:
         keys["fixed"] = True
     elif len(line.words) > index + 1:
-        lower, upper = line.bounds(index + 1)
-        keys |= {"min": lower, "max": upper} | ({"fixed": True} if lower == upper else {})
+        keys |= line.bounds(index + 1)
+        if keys.get("min") == keys.get("max", "none"):
+            keys["fixed"] = True
     line.expect(0, "VALUE [MIN,MAX]", index + 2)
     return Declared(keys, line)
 
 
 def _rate_param(card: Card, line: Line) -> None:
     line.expect(5, "NAME rateParam CHANNEL PROCESS VALUE [MIN,MAX]")
-    name, words = line.words[0], line.words
+    name, words = nuisance_name(line.words[0]), line.words
     definition: Declared | Formula
     if len(words) > 5 and not words[5].startswith("[") and ".root:" not in words[4] and not is_number(words[4]):
         line.expect(6, "NAME rateParam CHANNEL PROCESS FORMULA A,B", 6)
         definition = Formula(words[5].split(","), line)
     else:
         definition = _free(line, 4)
-    if name not in card.free and name not in card.formulas:
-        if isinstance(definition, Formula):
-            card.formulas[name] = definition
-        else:
-            card.free[name] = definition
-    card.matcher.spend(line, 2, len(card.columns))
-    channels = _chosen(card, line, 2, card.channels, "channel")
-    there = [column for column in card.columns if column.channel in channels]
-    processes = _chosen(card, line, 3, [column.process for column in there], "process of these channels")
-    for column in there:
-        if column.process in processes:
-            card.factors.setdefault(column, []).append(name)
-            if len(card.factors[column]) > MAX_FACTORS:
-                raise line.mistake(3, f"'{column.process}' has more rateParams than the limit of {MAX_FACTORS}")
+    channels, processes = _chosen(card, line, 2, card.channels), _chosen(card, line, 3, card.processes)
+    card.matcher.spend(line, 2, len(channels) * len(processes))
+    for process, channel in product(processes, channels):
+        factors = card.rate_params.setdefault((channel, process), [])
+        factors.append((name, definition))
+        if len(factors) > MAX_FACTORS:
+            raise line.mistake(3, f"'{process}' has more rateParams than the limit of {MAX_FACTORS}")
 
 
-def _chosen(card: Card, line: Line, index: int, names: Iterable[str], what: str) -> set[str]:
+def _chosen(card: Card, line: Line, index: int, names: Collection[str]) -> list[str]:
     chosen, word = card.matcher.globbed(line, index, names), line.words[index]
     if not chosen:
-        raise line.mistake(index, f"'{word}' matches no {what}", suggest(word, dict.fromkeys(names)))
+        what = "channel" if names is card.channels else "process"
+        raise line.mistake(index, f"'{word}' matches no {what}", suggest(word, names))
     return chosen
 
 
 def _ext_arg(card: Card, line: Line) -> None:
     line.expect(3, "NAME extArg VALUE [MIN,MAX]")
-    declared = _free(line, 2)
-    if line.words[0] not in card.formulas:
-        card.free.setdefault(line.words[0], declared)
+    card.ext_args[nuisance_name(line.words[0])] = _free(line, 2)
 
 
 def _flat_param(card: Card, line: Line) -> None:
-    card.flat[line.words[0]] = line
+    card.flat.add(nuisance_name(line.words[0]))
 
 
 def _group(card: Card, line: Line) -> None:
@@ -161,12 +165,12 @@ def _auto_mc_stats(card: Card, line: Line) -> None:
     line.expect(3, "CHANNEL autoMCStats THRESHOLD [INCLUDE-SIGNAL] [HIST-MODE]", 5)
     include_signal = line.value(3) if len(line.words) > 3 else 0
     mode = line.value(4) if len(line.words) > 4 else 1
-    if include_signal not in (0, 1):
-        raise line.mistake(3, "include-signal must be 0 or 1")
     if mode not in (1, 2):
         raise line.mistake(4, f"the hist-mode {line.words[4]} is not supported", "choose 1 or 2")
     rule = BinErrorRule(line.value(2), bool(include_signal), int(mode), line)
-    card.bin_error_rules.update(dict.fromkeys(_chosen(card, line, 0, card.channels, "channel"), rule))
+    is_glob = "*" in line.words[0]  # which may match nothing
+    channels = card.matcher.globbed(line, 0, card.channels) if is_glob else _chosen(card, line, 0, card.channels)
+    card.bin_error_rules.update(dict.fromkeys(channels, rule))
 
 
 _READERS: dict[str, Callable[[Card, Line], None]] = {

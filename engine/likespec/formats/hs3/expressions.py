@@ -1,7 +1,7 @@
 """Rewrites the C-like expressions of generic functions and distributions in the spec's syntax."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from likespec.expressions import quoted
@@ -9,6 +9,7 @@ from likespec.expressions.parser import MAX_DEPTH, MAX_LENGTH
 from likespec.problems import InputError, mistake, suggest
 
 _TOKEN = re.compile(
+    r"@[0-9]+|x\[[0-9]+\]|"
     r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d]\w*(?:::\w+)*|\*\*|[=!]==|[<>=!]=|&&|\|\||\S"
 )
 _CHOICE, _OR, _AND, _EQUAL, _ORDER, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(10)
@@ -28,6 +29,7 @@ _FUNCTIONS = {
     **{name: (2, f"{name}({{}}, {{}})") for name in ("min", "max", "atan2")},
     **dict.fromkeys(("gamma", "tgamma"), (1, "gamma({})")),
     "fabs": (1, "abs({})"),
+    "sq": (1, "(({}) ** 2)"),
     "pi": (0, "pi"),
     "twopi": (0, "(2 * pi)"),
     "e": (0, "exp(1)"),
@@ -44,11 +46,16 @@ class _Part(NamedTuple):
         return self.text if self.binding >= binding else f"({self.text})"
 
 
-def translate(expression: object, known_names: Container[str], *, from_root: bool = False) -> str:
-    """A name among `known_names` is the file's own, even if it is also that of a constant."""
+def translate(
+    expression: object, known_names: Container[str], *, from_root: bool = False, numbered: Sequence[str] = ()
+) -> str:
+    """A name among `known_names` is the file's own, even if it is also that of a constant.
+
+    `numbered` are the names that @0 or x[0], @1 or x[1], ... stand for.
+    """
     if not isinstance(expression, str) or len(expression) > MAX_LENGTH:
         raise mistake(None, f"'expression' must be text of at most {MAX_LENGTH} characters")
-    parser = _Parser(expression, known_names, from_root)
+    parser = _Parser(expression, known_names, from_root, numbered)
     text = parser.part(_CHOICE, 0).text
     parser.expect("")
     return text
@@ -64,7 +71,8 @@ def _joined(left: _Part, binding: int, sign: str, right: _Part) -> _Part:
 
 
 class _Parser:
-    def __init__(self, text: str, known_names: Container[str], from_root: bool) -> None:
+    def __init__(self, text: str, known_names: Container[str], from_root: bool, numbered: Sequence[str]) -> None:
+        self._numbered = {word: name for i, name in enumerate(numbered) for word in (f"@{i}", f"x[{i}]")}
         self._text, self._known, self._from_root = text, known_names, from_root
         self._tokens = ["", *reversed(_TOKEN.findall(text))]
 
@@ -89,13 +97,16 @@ class _Parser:
             binding, sign = _BINARY[self._tokens.pop()]
             right = self.part(min(binding + 1, _POWER), depth + 1)
             if sign == "/" and self._from_root and left.is_whole and right.is_whole:
-                message = f"{left.within(_ATOM)}/{right.within(_ATOM)} is ambiguous: ROOT rounds it, and HS3 does not"
+                message = (
+                    f"{left.within(_ATOM)}/{right.within(_ATOM)} is ambiguous: ROOT rounds a whole-number division"
+                )
                 raise mistake(None, message, "write the number that is meant, with a decimal point")
             left = _joined(left, binding, sign, right)
         if least == _CHOICE and self._takes("?"):
             chosen = self.part(_CHOICE, depth + 1)
             self.expect(":")
-            return _Part(f"where({left.text}, {chosen.text}, {self.part(_CHOICE, depth + 1).text})", _ATOM)
+            other = self.part(_CHOICE, depth + 1)
+            return _Part(f"where({left.text}, {chosen.text}, {other.text})", _ATOM, chosen.is_whole and other.is_whole)
         return left
 
     def _operand(self, depth: int) -> _Part:
@@ -109,10 +120,14 @@ class _Parser:
             inner = self.part(_SIGN, depth)
             return _Part(f"-{inner.within(_POWER)}", _SIGN, inner.is_whole)
         if self._takes("!"):
-            return _Part(f"(not {self.part(_SIGN, depth).within(_ATOM)})", _ATOM)
-        if not re.match(r"\w|\.[0-9]", self._tokens[-1]):
+            return _Part(f"(not {self.part(_SIGN, depth).within(_ATOM)})", _ATOM, is_whole=True)
+        if self._tokens[-1] in self._numbered:
+            return _Part(quoted(self._numbered[self._tokens.pop()]), _ATOM)
+        if not re.match(r"(?!x\[)\w|\.[0-9]", self._tokens[-1]):
             raise self._unexpected()
         token = self._tokens.pop()
+        if self._from_root and re.fullmatch("0+[1-9][0-9]+", token):
+            raise mistake(None, f"ROOT takes the whole number {token} for octal", "write it without the leading 0")
         if token[0] in ".0123456789":
             return _Part(token, _ATOM, token.isdigit())
         if self._takes("("):
@@ -132,4 +147,5 @@ class _Parser:
         if count != len(given):
             message = f"the function '{written}' with {len(given)} arguments is not supported"
             raise mistake(None, message, None if name in _FUNCTIONS else suggest(name, _FUNCTIONS))
-        return _Part(pattern.format(*(part.text for part in given)), _ATOM)
+        is_whole = name in ("abs", "min", "max") and all(part.is_whole for part in given)
+        return _Part(pattern.format(*(part.text for part in given)), _ATOM, is_whole)
