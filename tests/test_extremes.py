@@ -147,3 +147,13 @@ def test_a_spread_fitted_to_few_values_gives_students_interval_by_default(kind):
     interval = found.interval(poi="m", toys=3000)
     expected = stats.t.interval(0.6827, 4, np.mean(values), stats.sem(values))
     assert (interval.lower, interval.upper) == pytest.approx(expected, abs=0.025)  # the formulas are 0.06 too narrow
+
+
+@pytest.mark.parametrize(
+    "effect", ["1e200%", {"norm": {"up": 1e308, "down": 0.5}}, {"shape": {"up": [1e308, 1], "down": [1, 1]}}]
+)
+def test_a_huge_systematic_is_refused(effect):
+    signal = {"s": {"template": [5, 6], "scale": "mu", "systematics": {"t": effect}}}
+    channels = {"c": {"kind": "binned", "data": [5, 7], "signal": signal}}
+    with pytest.raises(likespec.InputError, match="the size of a number has a limit"):
+        likespec.load({"likespec": 1, "parameters": {"mu": 1}, "nuisances": {"t": "normal"}, "channels": channels})

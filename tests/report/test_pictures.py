@@ -148,3 +148,11 @@ def test_the_asymptotic_laws_are_those_of_a_normal_measurement():
         assert exclusion_laws(sigma**-2)[name](thresholds) == pytest.approx(
             (q[:, None] <= thresholds).mean(0), abs=1e-3
         )
+
+
+@pytest.mark.parametrize(("weight", "blind"), [(3, False), (3, True), (1, False)])
+def test_asimov_events_are_drawn_with_the_errors_of_their_weights(weight, blind):
+    channel = peak(blind=blind, data={"columns": {"x": EVENTS.tolist()}, "weight": weight})
+    options = {"data": {"asimov": {}}}
+    (stack,) = pictures(channel, {"n": 900, "m": 5}, options, observables={"x": {"range": [0, 10]}})
+    assert stack.variances is None if weight == 1 else stack.variances == pytest.approx(3 * stack.counts)

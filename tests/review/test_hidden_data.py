@@ -17,7 +17,7 @@ inferences: {best: {kind: fit}}
 """
 CHANNELS = {
     "inline": "kind: binned, bins: 4, data: [5, HIDDEN, 6, 7]",
-    "histogrammed": "kind: binned, bins: 4, data: {file: events.csv, weight: w}",
+    "histogrammed": "kind: binned, bins: 4, data: {file: events.csv, weight: 2}",
     "unbinned": "kind: unbinned, data: {file: events.csv}",
 }
 HIDING = {"window": "fit_ranges: [[0, 1], [2, 4]]", "blind": "blind: true"}
@@ -134,3 +134,25 @@ def test_a_bad_cell_beside_blind_measurements(shown):
     texts = {"spec.yaml": f"likespec: 1\nparameters: {{n: 4}}\nchannels: {{c: {{{channel}}}}}"}
     for rows in ("y,dy\n1,1\nHIDDEN,oops\n", "y,dy\n1,1\nHIDDEN,1,1\n"):
         assert shown({**texts, "rows.csv": rows}, ["validate", "spec.yaml"])[0] == [2]
+
+
+@pytest.mark.parametrize("opened", ["fit_ranges: [[0, 4]]", "fit_ranges: [[0, 2], [3, 4]]", "blind: false"])
+@pytest.mark.parametrize("channel", CHANNELS)
+def test_a_locked_run_stops_at_an_opened_window(tmp_path, monkeypatch, capsys, channel, opened):
+    monkeypatch.chdir(tmp_path)
+    Path("events.csv").write_text("x\n0.5\n1.5\n2.5\n")
+    text = spec(CHANNELS[channel], HIDING["window"]).replace("HIDDEN", "9")
+    Path("spec.yaml").write_text(text)
+    assert [main(["lock", *RUN[1:]]), main([*RUN, "--locked"])] == [0, 0]
+    capsys.readouterr()
+    Path("spec.yaml").write_text(text.replace(HIDING["window"], opened))
+    assert main([*RUN, "--locked"]) == 1
+    out, err = capsys.readouterr()
+    assert (out, "the 'fit_ranges' of the channel 'c' changed" in err) == ("", True)
+
+
+@pytest.mark.parametrize("hiding", HIDING)
+def test_a_diff_with_an_open_spec_that_is_invalid(shown, hiding):
+    faulty = spec(CHANNELS["inline"]).replace("bins: 4", "bins: 3")
+    texts = {"spec.yaml": spec(CHANNELS["inline"], HIDING[hiding]), "open.yaml": faulty}
+    assert shown(texts, ["diff", *texts])[0] == [2]

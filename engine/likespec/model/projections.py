@@ -10,9 +10,10 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.model.channels.event_model import EventSource, fitted_ranges
 from likespec.model.channels.event_sum import WEIGHTS
-from likespec.model.channels.unbinned import Events
+from likespec.model.channels.unbinned import VARIANCES, Events
 from likespec.model.pictures import Prediction, Stack, Viewpoint
 from likespec.model.shapes.profile import Values
+from likespec.model.weights import weight_sizes
 from likespec.spec.types import Observable, UnbinnedChannel
 
 _CURVE_CELLS = 480
@@ -95,9 +96,18 @@ class _Projection:
 
     def histograms(self, edges: Floats) -> list[Floats]:
         """Of the weights and of their squares."""
+        channel, name = self.channel, self.observable.name
         if self.truth is None:
-            return [np.histogram(self.events, edges, weights=self.weights**power)[0] for power in (1, 2)]
-        return [self.term.yields(self.truth, self._total).values @ self._shares(edges, self.truth)(self.truth)] * 2
+            squares = self.weights**2 if channel.squared_weights is None else channel.squared_weights
+            return [np.histogram(self.events, edges, weights=terms)[0] for terms in (self.weights, squares)]
+        counts = self.term.yields(self.truth, self._total).values @ self._shares(edges, self.truth)(self.truth)
+        if channel.weights is None and channel.blind_weight == 1:
+            return [counts, counts]
+        data = Events(channel, self.view.table).asimov(self.truth)
+        sums = (
+            np.histogram(data[name], edges, weights=data.get(key, data[WEIGHTS]))[0] for key in (WEIGHTS, VARIANCES)
+        )
+        return [counts, counts * weight_sizes(*sums)]
 
     def quantiles(self, *levels: float) -> Floats:
         """A row for each component."""

@@ -26,7 +26,7 @@ def lock_changes(old: Lock, new: Lock, *, is_partial: bool = False) -> Changes:
     moved += [
         f"the input '{name}' changed" for name, own in new["inputs"].items() if old["inputs"].get(name, own) != own
     ]
-    moved += unblinded(old, new["blind"])
+    moved += (opened := unblinded(old, new["blind"], new.get("fit_ranges", {})))
     moved += [f"the channel '{name}' is now blind" for name in new["blind"] if name not in old["blind"]]
     moved += _differences("--set ", old["set"], new["set"])
     changes.notes += _differences("the version of ", old["versions"], new["versions"])
@@ -38,13 +38,18 @@ def lock_changes(old: Lock, new: Lock, *, is_partial: bool = False) -> Changes:
         if name in locked:
             before, after = _with_seed(old, name), _with_seed(new, name)
             moved += _differences(f"{name}: the option ", before, after)
-            if set(old["blind"]) == set(new["blind"]):  # or one side's numbers rest on data that the other hides
+            # Otherwise one side's numbers rest on data that the other hides.
+            if not opened and set(old["blind"]) == set(new["blind"]):
                 moved += _inference_changes(name, locked[name], result, may_gain_fields)
     return changes
 
 
-def unblinded(lock: Lock, blind: Collection[str]) -> list[str]:
-    return [f"the channel '{name}' is no longer blind" for name in lock["blind"] if name not in blind]
+def unblinded(lock: Lock, blind: Collection[str], fitted_ends: Mapping[str, Any]) -> list[str]:
+    return [f"the channel '{name}' is no longer blind" for name in lock["blind"] if name not in blind] + [
+        f"the 'fit_ranges' of the channel '{name}' changed"
+        for name, ends in lock.get("fit_ranges", {}).items()
+        if name not in blind and list(ends) != list(fitted_ends.get(name, ()))
+    ]
 
 
 def _with_seed(lock: Lock, name: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from likespec.problems import Place, Problems, mistake
 from likespec.provenance import input_name
 from likespec.report.plain import plain
 from likespec.results import Results
+from likespec.review.hidden_data import hiding
 from likespec.review.lock_tolerances import Keys, is_compared, tolerance
 from likespec.source.yaml_reader import read_yaml
 from likespec.spec.types import Spec
@@ -47,6 +48,7 @@ _FORM = _record(
     options=_mapping(_ANY_MAPPING),
     results=_mapping({"allOf": [_record(kind=_TEXT, status=_TEXT), {"properties": {"points": _POINTS}}]}),
 )
+_FORM["properties"]["fit_ranges"] = _mapping({"type": "array"})  # only where a channel has them
 
 
 def lock_path(spec: Spec) -> Path:
@@ -75,12 +77,17 @@ def _meaning(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def fitted_ends(spec: Spec) -> dict[str, Any]:
+    return {name: ends for name, channel in spec.channels.items() if not channel.blind and (ends := hiding(channel))}
+
+
 def lock_of(spec: Spec, models: Mapping[str, str], results: Results) -> Lock:
     """`models` are the model_digests from before the run."""
     origin = plain(results.provenance)
     return {
         "likespec_lock": LOCK_VERSION,
         **origin,
+        **({"fit_ranges": ranges} if (ranges := fitted_ends(spec)) else {}),
         "inputs": dict(sorted({**origin["inputs"], **models}.items())),
         "options": {name: _rounded_options(plain(spec.inferences[name].options)) for name in results},
         "results": {name: _summary(plain(result)) for name, result in results.items()},

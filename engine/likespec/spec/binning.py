@@ -140,7 +140,7 @@ def _histogram(source: Item, scope: Scope) -> tuple[Floats, Floats | None, Float
 
 def _stored(source: Item, axis: Axis, scope: Scope) -> Contents:
     for key in ("where", "weight", "column", "counts", "tree"):
-        if source[key]:
+        if source[key] and (key, source[key].value) != ("weight", 1):  # which says that data are plain counts
             raise source[key].key_mistake(f"'name' picks a finished histogram, so '{key}' has no effect on it")
     values, errors, edges = _histogram(source, scope)
     if is_root(source) and axis.edges is not None and len(edges) == len(axis.edges):

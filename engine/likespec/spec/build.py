@@ -141,8 +141,7 @@ class _Builder:
         for name, channel in spec.channels.items():
             if channel.blind and (file := self.root["channels"][name]["data"]["file"]):
                 is_table = isinstance(channel, GaussianChannel | BinomialChannel)
-                is_read = is_table or self.root["channels"][name]["data"]["weight"]
-                yield from [file.path] if is_read or file.path not in spec.inputs else []
+                yield from [file.path] if is_table or file.path not in spec.inputs else []
 
     @contextmanager
     def _or_broken(self, *declared: str) -> Iterator[None]:

@@ -10,6 +10,7 @@ from likespec.spec.binning import Axis, Contents, fitted_bins, read_axis, read_c
 from likespec.spec.components import Setting, build_components, component_items
 from likespec.spec.events import Events, Ranges, fitted_events, is_root, read_events, read_fit_ranges
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
+from likespec.spec.limits import check_magnitude
 from likespec.spec.matrices import read_matrix
 from likespec.spec.scope import Scope
 from likespec.spec.types import BinnedChannel, CountingChannel, Observable, UnbinnedChannel
@@ -28,17 +29,16 @@ def _data(channel: Item) -> Item | None:
     return channel["data"]
 
 
-def _blind_weight(channel: Item, observables: tuple[Observable, ...], ranges: Ranges | None, scope: Scope) -> float:
-    """The stand-in data need the size of the weights. Three digits are too few to tell the number of events."""
-    data = channel["data"]
-    if not (channel["blind"].value and data["weight"]):
+def _blind_weight(channel: Item) -> float:
+    """The stand-in data need the size of the weights, which only the spec may tell."""
+    weight = channel["data"]["weight"]
+    if not (channel["blind"].value and weight):
         return 1.0
-    if isinstance(data["weight"].value, int | float):
-        return abs(data["weight"].value) or 1.0
-    events = read_events(data, [x.name for x in observables] or [""], scope)
-    weights = (fitted_events(events, observables, ranges)[0] if observables else events).weights
-    assert weights is not None
-    return float(f"{weights @ weights / abs(weights.sum()):.3g}") if weights.sum() else 1.0
+    if not (isinstance(weight.value, int | float) and weight.value > 0):
+        hint = "until it is unblinded, write the typical weight Σw²/Σw as a number above 0, as in 'weight: 1.3'"
+        raise weight.mistake(f"the channel '{channel.key}' is blind, so its weights are not read", hint)
+    check_magnitude(weight, weight.value)
+    return float(weight.value)
 
 
 def _observables(channel: Item, scope: Scope) -> tuple[Observable, ...]:
@@ -56,10 +56,6 @@ def _observables(channel: Item, scope: Scope) -> tuple[Observable, ...]:
     return tuple(found)
 
 
-def _check_counts(data: Item, counts: Floats) -> None:
-    require(data, counts, counts >= 0, "a count cannot be negative")
-
-
 def build_counting(channel: Item, scope: Scope) -> CountingChannel:
     with Attempts() as attempt:
         counts = attempt(_repeats, channel, scope)
@@ -74,9 +70,11 @@ def _repeats(channel: Item, scope: Scope) -> Floats | None:
     if data["column"]:
         hint = "name a column of counts with 'counts'; to count events, use a binned channel with one bin"
         raise data["column"].key_mistake("'column' holds events, but a counting channel takes counts", hint)
-    counts = read_contents(data, Axis(1 if is_root(data) and data["name"] else None), scope, "'data'").values
-    _check_counts(data, counts)
-    return counts
+    contents = read_contents(data, Axis(1 if is_root(data) and data["name"] else None), scope, "'data'")
+    if _fitted_data(data, contents, None).is_weighted:
+        hint = "use a binned channel, or add 'weight: 1' to take its content as a count"
+        raise data.mistake("this histogram holds weighted events, but a counting channel takes counts", hint)
+    return contents.values
 
 
 def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
@@ -98,12 +96,9 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
         if data and (fitted is not None or not channel["fit_ranges"]):
             data = attempt(_fitted_data, channel["data"], data, fitted)
         components = build_components(channel, setting._replace(axis=axis), scope)
-    ranges = None
-    if axis.edges is not None and channel["blind"].value:
-        ranges = tuple(map(tuple, np.c_[axis.edges[:-1], axis.edges[1:]][slice(None) if fitted is None else fitted]))
     return BinnedChannel(
         **channel_fields(channel),
-        blind_weight=_blind_weight(channel, observables, ranges, scope),
+        blind_weight=_blind_weight(channel),
         components=components,
         bins=axis.size or 1,
         counts=data.values if data else None,
@@ -126,8 +121,13 @@ def _fitted_data(data: Item, contents: Contents, fitted: Mask | None) -> Content
     if fitted is not None:
         errors = None if contents.errors is None else np.where(fitted, contents.errors, 0)
         contents = contents._replace(values=np.where(fitted, contents.values, 0), errors=errors)
+    if data["name"] and contents.errors is not None and not data["weight"]:
+        # A bin that was set and not filled has no error. Contents may be in single precision, unlike variances.
+        counted = np.sqrt(np.abs(contents.values))
+        errors = np.where(contents.errors > 0, contents.errors, counted)
+        contents = contents._replace(errors=errors, is_weighted=not np.allclose(errors, counted, rtol=1e-5, atol=0))
     if not contents.is_weighted:
-        _check_counts(data, contents.values)
+        require(data, contents.values, contents.values >= 0, "a count cannot be negative")
     return contents
 
 
@@ -156,7 +156,7 @@ def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
     kept, left_out = fitted_events(events, observables, ranges)
     return UnbinnedChannel(
         **channel_fields(channel),
-        blind_weight=_blind_weight(channel, observables, ranges, scope),
+        blind_weight=_blind_weight(channel),
         components=components,
         observables=observables,
         events=dict(zip(names, kept.values, strict=True)),

@@ -10,6 +10,7 @@ from likespec.arrays import Floats
 from likespec.documents import BROKEN
 from likespec.spec.binning import Axis, read_contents
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
+from likespec.spec.limits import LARGEST, check_magnitude
 from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.parameters import entry_hint
 from likespec.spec.scope import Scope, plain_numbers
@@ -105,6 +106,7 @@ def _percentage(item: Item, nuisance: str) -> list[_Written]:
         raise item.mistake(f"'{text[:40]}' does not say how large the systematic is", hint) from None
     if not 0 < factor < np.inf:
         raise item.mistake(f"a systematic must be finite and above -100%, but this one is {text}")
+    check_magnitude(item, factor)
     return [_Written(nuisance, factor, 1 / factor, "code1")]
 
 
@@ -115,7 +117,7 @@ def _packed(
         return None
     nuisances, ups, downs, interpolations, _ = zip(*written, strict=True)
     sides = plain_numbers([ups, downs])
-    is_plain = sides is not None and sides.shape[2:] == shape and np.isfinite(sides).all()
+    is_plain = sides is not None and sides.shape[2:] == shape and (np.abs(sides) <= LARGEST).all()
     if sides is None or not is_plain or (sort == "norm" and (sides <= 0).any()):
 
         def value(name: str, side: str, raw: Any) -> Any:
@@ -136,6 +138,7 @@ def _factor(item: Item, scope: Scope) -> float:
     nuisance, component = item.ancestor(2).key, item.ancestor(4).key
     rule = f"the '{item.key}' factor of '{nuisance}' on '{component}' must be above 0"
     require(item, factor, factor > 0, rule, "it multiplies the yield: 0.9 for 10% less")
+    check_magnitude(item, factor)
     return factor
 
 

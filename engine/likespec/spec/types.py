@@ -146,7 +146,7 @@ class Component(Named):
 @record
 class Channel(Named):
     blind: bool = False  # then the data were not read: counts and measurements are None, and there are no events
-    blind_weight: float = 1.0  # Σw²/Σw of a blind channel's events, which is all that is known of them
+    blind_weight: float = 1.0  # Σw²/Σw of a blind channel's events, as the spec states it
 
 
 @record

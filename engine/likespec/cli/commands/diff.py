@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from likespec.cli.options import add_review, add_workers
 from likespec.problems import Problems
 from likespec.review.difference import Difference, compare, compare_results
+from likespec.review.hidden_data import hiding
 from likespec.review.revisions import at_revision, opened
 
 _FORMATS = {"text": Difference.text, "markdown": Difference.markdown}
@@ -29,6 +30,8 @@ def execute(options: argparse.Namespace) -> int:
         for source in sources:
             with problems.collecting():
                 analyses.append(stack.enter_context(opened(source, options.allow if is_review else None, **workers)))
+        # The lines of the invalid side may hold data that the other side hides.
+        problems.may_quote = not any(hiding(channel) for side in analyses for channel in side.spec.channels.values())
         problems.raise_any()
         old, new = analyses
         difference = compare(old, new, options.full)
