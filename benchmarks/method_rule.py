@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import likespec
-from likespec.inference.asymptotics import Exclusion
-from likespec.inference.method import effective_events
-from likespec.inference.study import Setting, Study
 from likespec.model.build import build_likelihood
+from likespec.stats.asymptotics import Exclusion
+from likespec.stats.method import effective_events
+from likespec.stats.study import Setting, Study
 
 BACKGROUNDS = (0, 0.1, 1, 3, 10, 30, 60, 120, 300, 1000)
 SHAPES = {"one bin": ([1.0], [1.0]), "three bins": ([0.2, 0.3, 0.5], [0.7, 0.25, 0.05])}

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 import likespec
-from likespec.source.schema import bundled_schema
+from likespec.spec.source.schema import bundled_schema
 
 ROOT = Path(__file__).parents[1]
 PAGES = {str(path.relative_to(ROOT)): path for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]}

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import likespec
-from likespec.minimize.objective import Objective
-from likespec.minimize.search import minimize
+from likespec.fit.local import minimize
+from likespec.fit.objective import Objective
 from small_specs import search
 
 KINDS = ("counting", "templates", "histogram", "unbinned", "gaussian", "binomial")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from likespec.problems import InferenceError, InputError
 
 if TYPE_CHECKING:
-    from likespec.analysis import Analysis, load
-    from likespec.results import Results
+    from likespec.api.analysis import Analysis, load
+    from likespec.api.results import Results
 
 __all__ = ["Analysis", "InferenceError", "InputError", "Results", "load"]
 
@@ -16,7 +16,7 @@ def __getattr__(name: str) -> Any:
     """The engine is imported on first use, so that the command line is in charge from its first moment."""
     if name not in __all__:
         raise AttributeError(f"module 'likespec' has no attribute '{name}'")
-    return getattr(import_module("likespec.analysis"), name)
+    return getattr(import_module("likespec.api.analysis"), name)
 
 
 def __dir__() -> list[str]:

@@ -18,7 +18,7 @@ from likespec.export import spec_file, to_hs3, to_pyhf, to_spec
 from likespec.export.tidying import tidy_document
 from likespec.export.yaml_text import yaml_text
 from likespec.problems import Problems
-from likespec.source.yaml_reader import read_yaml
+from likespec.spec.source.yaml_reader import read_yaml
 
 ODD_NAMES = [
     "NO",

@@ -8,12 +8,12 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import likespec
+from likespec.export.data_tables import data_tables
 from likespec.model import build
-from likespec.model.channels.event_group import EventGroup, ungrouped
+from likespec.model.channels.unbinned.group import EventGroup, ungrouped
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import Order
-from likespec.toys import engine
-from likespec.toys.export import data_tables
+from likespec.stats.toys import engine
 
 PEAKS = [
     lambda i: {"normal": {"mean": "m", "sigma": f"width[{i}]"}},

@@ -197,7 +197,7 @@ def test_threads_do_not_change_the_sum_over_a_large_sample(monkeypatch):
     analysis = model({"kind": "unbinned", "observable": "x", "data": events, "background": {"slope": SLOPE}})
     likelihood, totals = analysis.likelihood(), []
     for threads in (1, 3):
-        monkeypatch.setattr("likespec.model.channels.event_sum._THREADS", threads)
+        monkeypatch.setattr("likespec.model.channels.unbinned.event_sum._THREADS", threads)
         totals.append(likelihood.evaluate(random_point(likelihood, 0)[None], likelihood.observed, Order.HESSIAN))
     np.testing.assert_array_equal(totals[0].hessian, totals[1].hessian)
     density = stats.truncexpon(0.25, scale=40).logpdf(events).sum() - len(events) * np.log(0.1)

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import likespec
-from likespec.analysis import Analysis
+from likespec.api.analysis import Analysis
 from likespec.cli.main import main
 
 pytestmark = pytest.mark.core

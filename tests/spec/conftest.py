@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from likespec.data.files import DataFiles
+from likespec.io.data.files import DataFiles
 from likespec.problems import Problems
-from likespec.source.loading import open_documents
 from likespec.spec.build import build_spec
+from likespec.spec.source.loading import open_documents
 
 
 @pytest.fixture

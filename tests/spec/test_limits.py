@@ -69,7 +69,7 @@ def test_past_a_limit(build, spec, message):
     ],
 )
 def test_too_much_written_out(build, monkeypatch, limit, text, message):
-    monkeypatch.setattr(f"likespec.source.yaml_reader.{limit}", 3)
+    monkeypatch.setattr(f"likespec.spec.source.yaml_reader.{limit}", 3)
     with pytest.raises(InputError, match=f"spec.yaml:1:9: {message}"):
         build(f"define: {text}")
 

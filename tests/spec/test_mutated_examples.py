@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import likespec
-from likespec.sweep import Sweep
+from likespec.api.sweep import Sweep
 
 SPECS = Path(__file__).parents[2] / "specs"
 LARGE = {"double_beta", "mass_scan", "reactor", "mass_and_time"}

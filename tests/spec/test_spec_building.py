@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from likespec.data.files import DataFiles
 from likespec.expressions import evaluate, symbol
+from likespec.io.data.files import DataFiles
 from likespec.problems import InputError, Place, Problems
-from likespec.source.loading import Document
 from likespec.spec.build import build_spec
 from likespec.spec.inferences import build_inference
+from likespec.spec.source.loading import Document
 
 
 def test_nuisances_start_at_their_centres(build):

@@ -4,7 +4,7 @@ import argparse
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from likespec.data.confinement import confined, repository_of
+from likespec.io.data.confinement import confined, repository_of
 from likespec.problems import Place, mistake
 from likespec.workers.threads import usable_cores
 

@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
+from likespec.api.results import Results
 from likespec.outputs import write_text
 from likespec.problems import InputError
 from likespec.report.terminal import printable
-from likespec.results import Results
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from likespec import outputs
-from likespec.data.text import is_compressed
+from likespec.io.data.text import is_compressed
 from likespec.problems import Place, mistake
 
 

@@ -5,14 +5,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from likespec.data.files import DataFiles
 from likespec.documents import LocatedDict
-from likespec.formats.registry import read_foreign
+from likespec.io.data.files import DataFiles
+from likespec.io.registry import read_foreign
 from likespec.model.build import build_likelihood
 from likespec.model.checks import check_model
 from likespec.problems import Place, Problems, mistake
-from likespec.source.loading import Document, open_documents
 from likespec.spec.build import build_spec
+from likespec.spec.source.loading import Document, open_documents
 from likespec.spec.types import Spec
 
 Source = str | Path | Mapping[str, Any] | Spec

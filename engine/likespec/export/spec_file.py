@@ -15,7 +15,7 @@ from likespec.export.reading import read_model
 from likespec.export.tidying import tidy_document
 from likespec.export.yaml_text import yaml_text
 from likespec.problems import Place, mistake
-from likespec.source.limits import MAX_SPEC_BYTES
+from likespec.spec.source.limits import MAX_SPEC_BYTES
 
 MOST_INLINE = 16  # numbers of one array
 _LIMIT = f"the limit of {MAX_SPEC_BYTES // 2**20} MiB for a spec"

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from likespec.expressions import quadrature
 from likespec.expressions.graph import CONSTANT, UNIT_INTEGRAL, Node, topological
 from likespec.expressions.integrals import lower_integrals
 from likespec.expressions.rewriting import frontier
+from likespec.numerics import quadrature
 
 _MOST_AT_ONCE = 256  # integrals that share their panels; this bounds the memory, and keeps the arrays in cache
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from likespec.inference.result import Failure, Origin, Result
-from likespec.inference.study import COMMON_OPTIONS, LowerMinimum, Setting, Study
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError
 from likespec.spec.types import Inference, Spec
+from likespec.stats.study import COMMON_OPTIONS, LowerMinimum, Setting, Study
 from likespec.workers.digest import made_from
 from likespec.workers.pool import Workers
 from likespec.workers.threads import one_blas_thread
@@ -70,7 +70,7 @@ class Session:
                 "the likelihood has several minima: the fit was restarted from a lower one than the first"
             )
         own = {name: value for name, value in options.items() if name not in COMMON_OPTIONS}
-        answer: Result = import_module(f"likespec.inference.{inference.kind}").run(study, **own)
+        answer: Result = import_module(f"likespec.inference.kinds.{inference.kind}").run(study, **own)
         origin = Origin(self.spec, options, setting.seed)
         return replace(answer, notes=tuple(dict.fromkeys([*study.notes, *answer.notes])), origin=origin)
 

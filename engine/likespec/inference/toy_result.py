@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from likespec.inference.method import Plan
 from likespec.inference.result import Cell, Estimate, Result, result
+from likespec.stats.method import Plan
 
 
 @result

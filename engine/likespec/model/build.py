@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from likespec.model.channels.binned import MultinomialBins, PoissonBins
+from likespec.model.channels.binned.terms import MultinomialBins, PoissonBins
 from likespec.model.channels.binomial import Binomial
-from likespec.model.channels.event_group import grouped
-from likespec.model.channels.measurements import gaussian_term
-from likespec.model.channels.unbinned import Events
+from likespec.model.channels.least_squares.choice import gaussian_term
+from likespec.model.channels.unbinned.events import Events
+from likespec.model.channels.unbinned.group import grouped
+from likespec.model.constraints import pull_terms
 from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
-from likespec.model.pulls import pull_terms
 from likespec.model.term import Term
 from likespec.problems import Problems
 from likespec.spec.types import (

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from likespec.expressions import evaluate
-from likespec.model.channels.event_model import EventSource
-from likespec.model.channels.gaussian import LeastSquares
+from likespec.model.channels.least_squares.weighted import LeastSquares
+from likespec.model.channels.unbinned.sources import EventSource
 from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import Columns
 from likespec.model.shapes.profile import Profile, Values, gauss_rule

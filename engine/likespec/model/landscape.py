@@ -10,11 +10,11 @@ from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node, constant, symbol
 from likespec.expressions.antiderivatives import polynomial_degree
 from likespec.expressions.features import features
-from likespec.model.channels.binned import PoissonBins
-from likespec.model.channels.event_group import EventGroup
-from likespec.model.channels.event_sum import WEIGHTS
+from likespec.model.channels.binned.terms import PoissonBins
 from likespec.model.channels.rows import RowTerm
-from likespec.model.channels.unbinned import Events
+from likespec.model.channels.unbinned.event_sum import WEIGHTS
+from likespec.model.channels.unbinned.events import Events
+from likespec.model.channels.unbinned.group import EventGroup
 from likespec.model.derived import Derived
 from likespec.model.likelihood import Dataset, Likelihood
 from likespec.spec.types import BinnedChannel, Shape, UnbinnedChannel

@@ -12,14 +12,14 @@ from scipy.special import betaincinv, ndtr
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant, substitute
-from likespec.model.channels.binned import PoissonBins
-from likespec.model.channels.gaussian import LeastSquares
+from likespec.model.channels.binned.templates import CountedChannel, fitted_bins
+from likespec.model.channels.binned.terms import PoissonBins
+from likespec.model.channels.least_squares.weighted import LeastSquares
 from likespec.model.channels.rows import RowTerm, TableChannel
-from likespec.model.channels.templates import CountedChannel, fitted_bins
 from likespec.model.fields.formulas import Vector
-from likespec.model.fields.grouping import Grouping
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Data
+from likespec.numerics.grouping import Grouping
 from likespec.spec.types import BinnedChannel, BinomialChannel, Channel, Component, Observable
 
 ONE_SIGMA_TAIL = float(ndtr(-1))

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from likespec.analysis import Analysis
+from likespec.api.analysis import Analysis
+from likespec.api.sweep import Sweep
 from likespec.inference.result import Table
 from likespec.inference.swept import point_name
 from likespec.report.markdown import sections_markdown
@@ -15,7 +16,6 @@ from likespec.review.movement import movement
 from likespec.review.words import listed
 from likespec.spec.items import counted
 from likespec.spec.types import Spec
-from likespec.sweep import Sweep
 
 _MOST_ALIKE = 8
 

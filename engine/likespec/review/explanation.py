@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from likespec.analysis import Analysis
+from likespec.api.analysis import Analysis
+from likespec.api.sweep import Sweep
 from likespec.inference.result import Cell, Table, facts
 from likespec.inference.swept import point_name
 from likespec.model.parameters import ParameterTable
@@ -21,7 +22,6 @@ from likespec.review.words import entries, listed, shown
 from likespec.review.writing import Writer
 from likespec.spec.items import counted
 from likespec.spec.types import Parameter, Spec
-from likespec.sweep import Sweep
 
 _MOST_CORRELATIONS = 30
 

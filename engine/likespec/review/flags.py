@@ -8,8 +8,8 @@ import numpy as np
 from likespec.arrays import Floats, Mask
 from likespec.expressions import evaluate
 from likespec.inference.result import Table
-from likespec.model.channels.binned import PoissonBins
-from likespec.model.channels.templates import fitted_bins
+from likespec.model.channels.binned.templates import fitted_bins
+from likespec.model.channels.binned.terms import PoissonBins
 from likespec.model.likelihood import Likelihood
 from likespec.review.formulas import components_of
 from likespec.review.reach import Touch

@@ -7,7 +7,7 @@ import numpy as np
 
 from likespec.expressions import Node
 from likespec.expressions.graph import ONE
-from likespec.model.channels.gaussian import has_free_sigma
+from likespec.model.channels.least_squares.weighted import has_free_sigma
 from likespec.model.parameters import ParameterTable
 from likespec.report.sections import Formula
 from likespec.review.shape_formulas import shape_formula

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
+from likespec.api.results import Results
 from likespec.outputs import write_text
 from likespec.problems import InferenceError, InputError
-from likespec.results import Results
 from likespec.review.lock_changes import Changes, lock_changes, unblinded
 from likespec.review.lock_file import fitted_ends, lock_of, lock_path, lock_text, model_digests, read_lock
 from likespec.spec.types import Spec

@@ -9,15 +9,15 @@ from typing import Any
 
 import jsonschema_rs
 
-from likespec.data.json_text import parse_json
-from likespec.data.text import read_text
+from likespec.api.provenance import input_name
+from likespec.api.results import Results
+from likespec.io.data.json_text import parse_json
+from likespec.io.data.text import read_text
 from likespec.problems import Place, Problems, mistake
-from likespec.provenance import input_name
 from likespec.report.plain import plain
-from likespec.results import Results
 from likespec.review.hidden_data import hiding
 from likespec.review.lock_tolerances import Keys, is_compared, tolerance
-from likespec.source.yaml_reader import read_yaml
+from likespec.spec.source.yaml_reader import read_yaml
 from likespec.spec.types import Spec
 
 LOCK_VERSION = 1

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from likespec.api.results import Results
 from likespec.inference.result import BAND_LABELS, Cell, Table
 from likespec.inference.swept import point_name
 from likespec.report.sections import Section
-from likespec.results import Results
 from likespec.review.change_words import arrow
 from likespec.review.words import shown
 from likespec.spec.items import counted

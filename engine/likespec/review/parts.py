@@ -158,7 +158,7 @@ def _shape_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_defaults(inference: Inference, spec: Spec) -> Inference:
-    accepted = inspect.signature(import_module(f"likespec.inference.{inference.kind}").run).parameters
+    accepted = inspect.signature(import_module(f"likespec.inference.kinds.{inference.kind}").run).parameters
     options = {name: own.default for name, own in accepted.items() if own.default not in (own.empty, None)}
     options |= inference.options
     if options.get("poi") == spec.poi:

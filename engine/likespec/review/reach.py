@@ -8,7 +8,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node
 from likespec.inference.result import Cell, Table
-from likespec.model.channels.binned import PoissonBins
+from likespec.model.channels.binned.terms import PoissonBins
 from likespec.model.likelihood import Likelihood
 from likespec.review.formulas import components_of
 from likespec.review.words import listed, percent

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from likespec.analysis import Analysis, load
-from likespec.data.confinement import confined, repository_of
-from likespec.data.text import MIB
+from likespec.api.analysis import Analysis, load
+from likespec.io.data.confinement import confined, repository_of
+from likespec.io.data.text import MIB
 from likespec.problems import InputError, Place, Problem, mistake, suggest
 
 _AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.+)")  # the braces of HEAD@{10:30} may hold a colon

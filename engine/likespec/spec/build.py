@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likespec.data.files import DataFiles
 from likespec.documents import BROKEN
 from likespec.expressions import is_text
+from likespec.io.data.files import DataFiles
 from likespec.problems import InputError, Place, Problem, Problems, suggest
 from likespec.spec.components import stat_name, stat_parameter
 from likespec.spec.correlations import Statement, build_correlations
@@ -38,7 +38,7 @@ from likespec.spec.types import (
 )
 
 if TYPE_CHECKING:
-    from likespec.source.loading import Document
+    from likespec.spec.source.loading import Document
 
 _MOST_ROWS_SHOWN = 3
 _SECTIONS = {"observables": OBSERVABLE, "parameters": PARAMETER, "nuisances": PARAMETER, "define": DEFINITION}

@@ -1,8 +1,8 @@
 """The selected rows of a channel's table, as names in expressions."""
 
 from likespec.arrays import Floats, Mask
-from likespec.data.table import Table
 from likespec.expressions import Node, constant, vector_symbol
+from likespec.io.data.table import Table
 from likespec.problems import Place
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from likespec.source.limits import MAX_PARAMETER_ENTRIES
 from likespec.spec.items import Item, require
+from likespec.spec.source.limits import MAX_PARAMETER_ENTRIES
 
 MAX_EXPONENT = 150  # the power of ten of a number in the model, whose square must not overflow
 LARGEST = 10.0**MAX_EXPONENT

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from likespec.data.files import DataFiles
-from likespec.data.table import Table
 from likespec.expressions import ExpressionError, Node, parse, symbol, vector_symbol
 from likespec.expressions.parser import Bound
+from likespec.io.data.files import DataFiles
+from likespec.io.data.table import Table
 from likespec.spec.items import Item
 from likespec.spec.types import Observable, Parameter
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.data.files import DataFiles
-from likespec.data.table import Table
+from likespec.io.data.files import DataFiles
+from likespec.io.data.table import Table
 from likespec.problems import Place, Problems, mistake
 from likespec.spec.events import Events, fitted_events
 from likespec.spec.types import (

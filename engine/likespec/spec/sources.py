@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.data.table import Table, inline_table
 from likespec.expressions import evaluate, is_text
 from likespec.expressions.graph import topological
+from likespec.io.data.table import Table, inline_table
 from likespec.problems import mistake, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.items import Item, counted

@@ -116,7 +116,7 @@ class Variations:
 
 @record
 class BinErrors:
-    """A template's errors, with the nuisance that carries each. See likespec.model.channels.bin_errors."""
+    """A template's errors, with the nuisance that carries each. See likespec.model.channels.binned.bin_errors."""
 
     errors: Floats
     nuisances: tuple[str | None, ...]  # entry names

@@ -2,7 +2,7 @@
 
 import argparse
 
-from likespec.analysis import load
+from likespec.api.analysis import load
 from likespec.cli.options import add_review, add_spec, reading, set_values
 from likespec.cli.points import add_point, chosen_point
 from likespec.report.latex import sections_latex

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from likespec.analysis import Analysis, load
+from likespec.api.analysis import Analysis, load
 from likespec.cli.options import add_spec, set_values
 from likespec.cli.points import add_point, chosen_point
-from likespec.inference.study import asimov_data
+from likespec.export.data_tables import Columns, data_tables
 from likespec.model.likelihood import Dataset
 from likespec.outputs import check_folder, unwritable
 from likespec.problems import Place, mistake
 from likespec.report.terminal import printable
-from likespec.toys.engine import seed_or_default
-from likespec.toys.export import Columns, data_tables
+from likespec.stats.study import asimov_data
+from likespec.stats.toys.engine import seed_or_default
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

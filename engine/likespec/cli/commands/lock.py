@@ -2,7 +2,7 @@
 
 import argparse
 
-from likespec.analysis import load
+from likespec.api.analysis import load
 from likespec.cli.options import add_review, add_spec, add_workers, reading, set_values
 from likespec.cli.rescue import rescuing
 from likespec.outputs import check_output

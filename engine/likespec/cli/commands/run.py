@@ -5,7 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from likespec.analysis import load
+from likespec.api.analysis import load
+from likespec.api.results import Results
 from likespec.cli.locked import open_lock, tell_changes
 from likespec.cli.options import add_review, add_spec, add_workers, reading, set_values
 from likespec.cli.points import add_point, chosen_point
@@ -14,7 +15,6 @@ from likespec.outputs import check_output, write_text
 from likespec.problems import Place, Problems, mistake
 from likespec.report.figure_files import FORMATS, check_figures
 from likespec.report.terminal import printable
-from likespec.results import Results
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 import json
 from importlib.resources import files
 
-from likespec.source.schema import bundled_schema
+from likespec.spec.source.schema import bundled_schema
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

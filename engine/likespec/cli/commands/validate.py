@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from likespec.analysis import load
+from likespec.api.analysis import load
 from likespec.cli.options import add_review, add_spec, reading, set_values
 from likespec.problems import InputError, Place, Problems
 from likespec.report.terminal import printable

@@ -11,7 +11,7 @@ from likespec.arrays import Floats
 from likespec.export.findings import Findings, listed
 from likespec.export.samples import ROUNDING, Sample, counts_of, entry_name
 from likespec.expressions import Node
-from likespec.formats.pyhf import parameters as implied
+from likespec.io.pyhf import parameters as implied
 from likespec.spec.types import LogNormalPull, NormalPull, Parameter, PoissonPull, Spec, UniformPull
 
 Modifier = dict[str, Any]

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from likespec.arrays import Floats, Mask
-from likespec.model.channels import noise
-from likespec.model.channels.gaussian import LeastSquares
+from likespec.model.channels.least_squares import noise
+from likespec.model.channels.least_squares.weighted import LeastSquares
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Data
 from likespec.problems import Problem

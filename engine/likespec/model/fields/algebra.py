@@ -6,7 +6,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices
 from likespec.model.fields.field import Expansion, Field, add_symmetrised
-from likespec.model.fields.grouping import Grouping
+from likespec.numerics.grouping import Grouping
 
 
 class Scaled(Field):

@@ -10,8 +10,8 @@ from likespec.expressions import Differentiator, Node, Program
 from likespec.expressions.graph import ZERO
 from likespec.expressions.integrals import lower_integrals
 from likespec.model.fields.field import Expansion, Field
-from likespec.model.fields.grouping import Grouping
 from likespec.model.parameters import Columns
+from likespec.numerics.grouping import Grouping
 
 
 class Derivatives:

@@ -6,7 +6,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.model.fields.field import Expansion, Field, add_symmetrised, outer
-from likespec.model.fields.grouping import Grouping
+from likespec.numerics.grouping import Grouping
 
 
 class _Elementwise(Field):

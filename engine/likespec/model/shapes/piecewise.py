@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.expressions.quadrature import NODES, ORDER, WEIGHTS
+from likespec.numerics.quadrature import NODES, ORDER, WEIGHTS
 
 _TO_LEGENDRE = np.linalg.inv(legendre.legvander(2 * NODES - 1, ORDER - 1))
 _TOLERANCE = 2e-8  # on the last two Legendre coefficients, relative to the values on the same panel

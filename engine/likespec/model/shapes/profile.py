@@ -9,8 +9,9 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from likespec.arrays import Floats
-from likespec.expressions import Evaluator, constant, evaluate, quadrature, stream
+from likespec.expressions import Evaluator, constant, evaluate, stream
 from likespec.model.shapes.density import Density
+from likespec.numerics import quadrature
 
 Values = Mapping[str, Any]
 Ranges = Sequence[tuple[float, float]]

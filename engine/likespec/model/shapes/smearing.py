@@ -17,12 +17,12 @@ from likespec.expressions import functions as fn
 from likespec.expressions.features import features
 from likespec.expressions.graph import ONE, ZERO, split_coefficient
 from likespec.expressions.integrals import lower_integrals
-from likespec.expressions.quadrature import NODES, ORDER, PROBES, WEIGHTS
 from likespec.expressions.rewriting import frontier, rewrite, substitute
 from likespec.model.shapes.density import Density
 from likespec.model.shapes.lookup import Indexes, Tables, Tabulated
 from likespec.model.shapes.outline import Outline, Outliner
 from likespec.model.shapes.piecewise import Piecewise, panel_nodes, resolve
+from likespec.numerics.quadrature import NODES, ORDER, PROBES, WEIGHTS
 
 _T, _U = stream("#t"), stream("#u")  # u = x − t
 _TOLERANCE = 1e-7  # on the error of a rule of half the order

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
-from likespec.inference.fit import prior_covariance
+from likespec.inference.kinds.fit import prior_covariance
 from likespec.inference.result import Origin
-from likespec.inference.study import Study
+from likespec.model.channels.binned.templates import CountedChannel
 from likespec.model.channels.rows import RowTerm, TableChannel
-from likespec.model.channels.templates import CountedChannel
+from likespec.model.channels.unbinned.projections import event_pictures
 from likespec.model.pictures import Points, Stack, Viewpoint, counted_picture, table_picture
-from likespec.model.projections import event_pictures
 from likespec.problems import InferenceError
 from likespec.report.figures.canvas import Plot
 from likespec.report.figures.points import points_figure
 from likespec.report.figures.replay import replayed
 from likespec.report.figures.stacks import ranked_components, regions_figure, stack_figure
 from likespec.spec.types import UnbinnedChannel
+from likespec.stats.study import Study
 
 _MOST_REGIONS = 30  # in one figure
 _LEAST_SUMMED = 4  # so many unbinned channels over the same observables also get a figure of their sum

@@ -9,17 +9,17 @@ from matplotlib.lines import Line2D
 from scipy.special import chdtr, ndtr
 
 from likespec.arrays import Floats
-from likespec.inference.asymptotics import Exclusion
-from likespec.inference.cls import ClsResult
-from likespec.inference.describe import DescribeResult
-from likespec.inference.ensemble import EnsembleResult
-from likespec.inference.gof import GofResult
-from likespec.inference.significance import SignificanceResult
+from likespec.inference.kinds.cls import ClsResult
+from likespec.inference.kinds.describe import DescribeResult
+from likespec.inference.kinds.ensemble import EnsembleResult
+from likespec.inference.kinds.gof import GofResult
+from likespec.inference.kinds.significance import SignificanceResult
 from likespec.report.figures.canvas import BLUE, RED, Entry, Labels, Plot, axis_label, literal
 from likespec.report.figures.panels import data_entry, legend_with_room
 from likespec.report.figures.replay import replayed
 from likespec.report.figures.stacks import count_errors
-from likespec.toys.weighted import Distributions, plain_summary
+from likespec.stats.asymptotics import Exclusion
+from likespec.stats.toys.weighted import Distributions, plain_summary
 
 Law = Callable[[Floats], Floats]  # a distribution function
 _MOST_BINS = 50

@@ -10,16 +10,16 @@ from matplotlib.path import Path
 from scipy.interpolate import PchipInterpolator
 
 from likespec.arrays import Floats
-from likespec.inference import scan
-from likespec.inference.asymptotics import Exclusion
-from likespec.inference.contour import ContourResult
-from likespec.inference.interval import IntervalResult
-from likespec.inference.limit import LimitResult
-from likespec.inference.scan import ScanResult
-from likespec.inference.toy_exclusion import Curve
+from likespec.inference.kinds import scan
+from likespec.inference.kinds.contour import ContourResult
+from likespec.inference.kinds.interval import IntervalResult
+from likespec.inference.kinds.limit import LimitResult
+from likespec.inference.kinds.scan import ScanResult
 from likespec.report.figures.canvas import BLUE, GREEN, RED, YELLOW, Entry, Labels, Plot, legend_above, percent
 from likespec.report.figures.panels import legend_with_room
 from likespec.report.figures.replay import replayed
+from likespec.stats.asymptotics import Exclusion
+from likespec.stats.neyman.exclusion import Curve
 
 CLS = r"$\mathrm{CL_s}$"
 _CURVE_POINTS = 41

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from likespec.inference.breakdown import BreakdownResult
-from likespec.inference.fit import FitResult
-from likespec.inference.impacts import ImpactsResult
+from likespec.inference.kinds.breakdown import BreakdownResult
+from likespec.inference.kinds.fit import FitResult
+from likespec.inference.kinds.impacts import ImpactsResult
 from likespec.inference.result import NamedMatrix
 from likespec.report.figures import canvas
 from likespec.report.figures.canvas import BLUE, GREY, ORANGE, Labels, Plot, literal, name_columns, name_rows

@@ -6,9 +6,9 @@ from functools import partial
 
 from likespec.inference.result import Origin
 from likespec.inference.session import Session
-from likespec.inference.study import LowerMinimum, Setting, Study
 from likespec.model.build import build_likelihood
 from likespec.problems import InferenceError
+from likespec.stats.study import LowerMinimum, Setting, Study
 from likespec.workers.threads import one_blas_thread
 
 

@@ -1,0 +1,110 @@
+"""The whole analysis at each point of a sweep."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from likespec.api.analysis import Analysis
+from likespec.api.points import Point, find_point, mistakes_at
+from likespec.api.provenance import Inputs
+from likespec.inference.result import Failure, Result
+from likespec.inference.swept import At, PointResult, swept_result
+from likespec.model.likelihood import Likelihood
+from likespec.problems import InputError, Place, mistake
+from likespec.spec.types import Inference, Spec
+from likespec.workers.pool import Workers
+
+# Points travel in batches, within which what they share is sent once.
+_BATCHES_EACH, _BATCHES_ON_A_CLUSTER = 8, 256
+
+
+class _Questions(NamedTuple):
+    kinds: dict[str, str]  # of the inferences to answer, by name
+    call: Mapping[str, Any] | None  # the options of a method's call, which is the last of them
+
+
+class Sweep(Analysis):
+    """Each method gives a result with `points`, of which any may have failed. `at` gives one point's Analysis.
+
+    `spec` is that of the first valid point, with the inputs of all. `specs` has each point's, or its mistakes.
+    """
+
+    def __init__(
+        self, points: Sequence[Point], inputs: tuple[Path, ...], values: Mapping[str, Any] | None, workers: Workers
+    ) -> None:
+        self.points, self.specs = [point.at for point in points], [point.spec for point in points]
+        self.workers, self._values = workers, values or {}
+        faulty = []
+        for at, checked in self._checked():
+            if isinstance(checked, Spec):
+                specs = (spec for spec in self.specs if isinstance(spec, Spec))
+                blind = tuple(dict.fromkeys(path for spec in specs for path in spec.blind_files))
+                self.spec = replace(checked, inputs=tuple(dict.fromkeys([*inputs, *blind])), blind_files=blind)
+                self._inputs = Inputs(self.spec)
+                return
+            faulty.append((at, checked))
+        raise mistakes_at(faulty, len(points))
+
+    def at(self, where: Mapping[str, Any] | None = None, /, **values: Any) -> Analysis:
+        """As in `at(mass=500)`, or `at({"point.m1": 700, "point.m2": 300})`."""
+        return self._analysis(self.specs[find_point(self.points, {**(where or {}), **values})])
+
+    def validate(self) -> None:
+        """Raise InputError with the mistakes of all points."""
+        if faulty := [(at, checked) for at, checked in self._checked() if isinstance(checked, InputError)]:
+            raise mistakes_at(faulty, len(self.points))
+
+    def likelihood(self, channels: tuple[str, ...] | None = None) -> Likelihood:
+        hint = "choose one with --at NAME=VALUE, or .at(NAME=VALUE) in Python"
+        raise mistake(Place(self.spec.file), "each point of the sweep has its own likelihood", hint)
+
+    def answers(self, inferences: Sequence[Inference], call: Mapping[str, Any] | None = None) -> dict[str, Result]:
+        questions = _Questions({inference.name: inference.kind for inference in inferences}, call)
+        specs = self.specs
+        if len(specs) == 1 or not inferences:
+            found = _answer_batch(questions, specs[:1], self.workers)
+        else:
+            most = _BATCHES_ON_A_CLUSTER if self.workers.scheduler else _BATCHES_EACH * max(self.workers.jobs, 2)
+            size = -(-len(specs) // most)
+            batches = [specs[start : start + size] for start in range(0, len(specs), size)]
+            done = self.workers.map(_answer_batch, questions, batches, "sweep", resumable=False)
+            found = [answers for batch in done for answers in batch]
+        return {
+            name: swept_result(kind, [PointResult(at, own[name]) for at, own in zip(self.points, found, strict=True)])
+            for name, kind in questions.kinds.items()
+        }
+
+    def _analysis(self, spec: Spec | InputError) -> Analysis:
+        if isinstance(spec, InputError):
+            raise spec
+        return Analysis(spec, self._values, self.workers)
+
+    def _checked(self) -> Iterator[tuple[At, Spec | InputError]]:
+        for at, spec in zip(self.points, self.specs, strict=True):
+            try:
+                yield at, self._analysis(spec).spec
+            except InputError as error:
+                yield at, error
+
+
+def _answer_batch(
+    questions: _Questions, specs: Sequence[Spec | InputError], workers: Workers | None = None
+) -> list[dict[str, Result]]:
+    return [_answer_point(questions, spec, workers) for spec in specs]
+
+
+def _answer_point(questions: _Questions, spec: Spec | InputError, workers: Workers | None) -> dict[str, Result]:
+    try:
+        if isinstance(spec, InputError):
+            raise spec
+        analysis = Analysis(spec, workers=workers)
+        if questions.call is not None:
+            return analysis.answers(analysis.inferences_for(questions.call))
+        for name, kind in questions.kinds.items():
+            if name not in spec.inferences or spec.inferences[name].kind != kind:
+                raise mistake(Place(spec.file), f"the {kind} '{name}' must be asked for at every point of the sweep")
+        return analysis.answers([spec.inferences[name] for name in questions.kinds])
+    except InputError as error:
+        reason = "the spec is invalid here: " + "; ".join(str(problem).split("\n")[0] for problem in error.problems)
+        return {name: Failure(kind=kind, reason=reason) for name, kind in questions.kinds.items()}

@@ -1,0 +1,1 @@
+"""Finding the minimum of a likelihood, and the errors there."""

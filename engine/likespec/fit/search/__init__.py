@@ -1,0 +1,1 @@
+"""Where to start from, so that the lowest minimum is among those found."""

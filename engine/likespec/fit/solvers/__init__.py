@@ -1,0 +1,1 @@
+"""Ways down from a valid point to the minimum below it."""

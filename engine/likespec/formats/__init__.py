@@ -1,1 +1,0 @@
-"""Models of other programs, translated into documents in the spec language."""

@@ -1,5 +1,0 @@
-"""HistFactory's XML files and the ROOT histograms that they name."""
-
-from likespec.formats.histfactory_xml.document import xml_document
-
-__all__ = ["xml_document"]

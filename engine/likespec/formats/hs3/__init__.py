@@ -1,5 +1,0 @@
-"""HS3, the JSON standard for statistical models, as it is specified and as ROOT writes it."""
-
-from likespec.formats.hs3.document import hs3_document
-
-__all__ = ["hs3_document"]

@@ -1,5 +1,0 @@
-"""pyhf's workspaces and patchsets."""
-
-from likespec.formats.pyhf.workspace import is_workspace, workspace_document
-
-__all__ = ["is_workspace", "workspace_document"]

@@ -1,0 +1,69 @@
+"""CLs at one value of the parameter of interest."""
+
+from dataclasses import field
+from typing import ClassVar
+
+import numpy as np
+
+from likespec.inference.result import Table, band_table, result
+from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
+from likespec.problems import InferenceError
+from likespec.stats.asymptotics import Exclusion
+from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_events, choose
+from likespec.stats.neyman.exclusion import toy_cls
+from likespec.stats.neyman.p_values import formulas_as_a_last_resort
+from likespec.stats.study import Study
+from likespec.stats.toys.weighted import Distributions
+
+
+@result
+class ClsResult(MethodResult):
+    kind: ClassVar[str] = "cls"
+    poi: str
+    at: float
+    observed: float
+    expected: list[float]
+    observed_error: float | None = None  # Monte Carlo error
+    expected_error: list[float] | None = None  # Monte Carlo errors
+    distributions: Distributions | None = field(default=None, repr=False)  # of q̃
+
+    def tables(self) -> list[Table]:
+        observed = with_error(self.observed, self.observed_error)
+        expected = with_errors(self.expected, self.expected_error)
+        return [band_table(f"CLs at {self.poi} = {self.at:g}", observed, expected)]
+
+
+def run(
+    study: Study, at: float = 1.0, method: str = "auto", toys: int | None = None, seed: int | None = None
+) -> ClsResult:
+    if at <= 0:
+        raise InferenceError(f"CLs tests a signal, so '{study.poi_name}' must be above 0")
+    test = Exclusion(study)
+    study.note_bounds(*test.points(at))
+
+    def verdict() -> Verdict:
+        return by_events(study, [(test.background, test.asimov.possible_at(at).point)], LEAST_FOR_LIMITS)
+
+    plan = choose(study, method, toys, seed, verdict, fits=4)
+    if plan.uses_toys:
+        with formulas_as_a_last_resort(study, method):
+            return _from_toys(study, test, at, plan)
+    observed, expected = test.cls(at), test.expected_cls(at)
+    return ClsResult(poi=study.poi_name, at=at, method="asymptotic", observed=observed, expected=expected)
+
+
+def _from_toys(study: Study, test: Exclusion, at: float, plan: Plan) -> ClsResult:
+    found, count = toy_cls(study, test, at, plan)
+    values = np.exp(found.log_p)
+    errors = [value * found.error(which) if value else 0.0 for which, value in enumerate(values.tolist())]
+    order = 1 + np.argsort(values[1:], kind="stable")
+    return ClsResult(
+        poi=study.poi_name,
+        at=at,
+        observed=float(values[0]),
+        expected=values[order].tolist(),
+        observed_error=errors[0],
+        expected_error=[errors[which] for which in order],
+        distributions=found.summary(),
+        **drawn(plan, count),
+    )

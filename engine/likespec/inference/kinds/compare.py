@@ -1,0 +1,191 @@
+"""The Neyman-Pearson test of one hypothesis against another, nested or not."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import chdtrc, chdtri, chndtr, ndtr, ndtri
+
+from likespec.fit.local import Infeasible
+from likespec.fit.objective import Objective
+from likespec.inference.result import Table, facts, result
+from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
+from likespec.problems import InferenceError
+from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis, is_degenerate_at
+from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events, choose
+from likespec.stats.study import Study, asimov_data
+from likespec.stats.toys.engine import run_toys
+from likespec.stats.toys.rejection import POWER_TOYS, Rejection, null_toys
+from likespec.stats.toys.tails import toy_tail
+
+
+@result
+class CompareResult(MethodResult):
+    kind: ClassVar[str] = "compare"
+    statistic: float  # −2 ln(L₀/L₁)
+    dof: int | None = None  # the parameters that h1 frees, if it contains h0
+    p_value: float
+    p_value_error: float | None = None  # the Monte Carlo error
+    p_value_is_bound: bool | None = None  # true if no toy was as extreme as the data
+    alpha: float  # the size that was asked for
+    critical_value: float  # the test rejects h0 above this
+    rejected: bool  # whether the data reject h0 at this size
+    type_1_error: float  # the chance to reject h0 if it is true; with counts it can be below alpha
+    type_2_error: float  # the chance to keep h0 if h1 is true
+    power: float
+    power_error: float | None = None  # the Monte Carlo error, which is that of the type II error too
+
+    def tables(self) -> list[Table]:
+        return [
+            facts(
+                ("−2 ln(L₀/L₁)", self.statistic),
+                (p_value_label(self.p_value_is_bound), with_error(self.p_value, self.p_value_error)),
+                (f"h0 at α = {self.alpha:g}", "rejected" if self.rejected else "not rejected"),
+                ("critical value", self.critical_value),
+                ("type I error rate", self.type_1_error),
+                ("type II error rate", self.type_2_error),
+                ("power", with_error(self.power, self.power_error)),
+            )
+        ]
+
+
+def run(
+    study: Study,
+    h0: Mapping[str, float],
+    h1: Mapping[str, float] | None = None,
+    alpha: float = 0.05,
+    method: str = "auto",
+    toys: int | None = None,
+    seed: int | None = None,
+) -> CompareResult:
+    study.require_likelihood("a likelihood ratio")
+    test = _Test(study, h0, h1 or {})
+    plan = choose(study, method, toys, seed, test.verdict)
+    numbers = test.by_toys(alpha, plan) if plan.uses_toys else test.asymptotic(alpha)
+    return CompareResult(
+        statistic=test.statistic,
+        dof=int(test.freed.sum()) if test.is_nested else None,
+        alpha=alpha,
+        rejected=numbers["p_value"] <= alpha,
+        type_2_error=1 - numbers["power"],
+        **numbers,
+    )
+
+
+def _fitted(given: Hypothesis, objective: Objective, name: str) -> tuple[Hypothesis, float]:
+    """The hypothesis starting at its best fit, and the value there."""
+    try:
+        best = given.fit(objective)
+    except Infeasible as error:
+        raise InferenceError(f"the data are impossible under {name}: {error}") from None
+    return given._replace(start=best.point), best.value
+
+
+class _Test:
+    def __init__(self, study: Study, h0: Mapping[str, float], h1: Mapping[str, float]) -> None:
+        self.study, whole = study, hypothesis(study.objective, study.start)
+        null, other = (whole.holding({study.parameters.index[n]: v for n, v in h.items()}) for h in (h0, h1))
+        if null.contains(other):
+            if other.contains(null):
+                raise InferenceError("h0 and h1 are the same hypothesis")
+            raise InferenceError("h1 is a special case of h0, so it never fits better: swap the two")
+        self.is_nested = other.contains(null)
+        self.freed = other.objective.free & ~null.objective.free
+        self.null, null_value = _fitted(null, study.objective, "h0")
+        self.other, value = _fitted(other, study.objective, "h1")
+        if self.is_nested and value > null_value + 1e-6:  # the wider fit ended in a false minimum
+            self.other, value = _fitted(other._replace(start=self.null.start), study.objective, "h1")
+        self.statistic = 2 * (max(null_value - value, 0) if self.is_nested else null_value - value)
+        if self.freed.any():
+            study.notes.append(f"the power is that at the best fit of {study.parameters.listed(self.freed)} under h1")
+
+    def irregularity(self) -> str | None:
+        """Why Wilks' theorem does not hold, if it does not."""
+        if not self.is_nested:
+            return "the hypotheses are not nested"
+        listed = self.study.parameters.listed
+        if (hidden := is_degenerate_at(self.other, self.null.start)).any():
+            return f"under h0 the data hold no information on {listed(hidden)}"
+        if (bounded := self.other.objective.at_bound(self.null.start)).any():
+            return f"h0 lies on a bound of {listed(bounded)}"
+        if any(self.other.objective.free[position] for position in self.other.objective.grid):
+            return "the likelihood has many minima"
+        return None
+
+    def verdict(self) -> Verdict:
+        if doubt := self.irregularity():
+            return Verdict(False, doubt)
+        # A best fit at or near h0 says nothing of the data that would reject it, so step away from it as well.
+        null, others = self.null.start, [self.other.start]
+        curvature = self.study.objective.on(self.study.likelihood.asimov(null)).at(null).hessian.diagonal()
+        others.append(self.other.objective.within_bounds(np.where(self.freed, null + 2 * curvature**-0.5, null)))
+        holds, reason = by_events(self.study, [(null, other) for other in others], LEAST_FOR_SIGNIFICANCE)
+        return Verdict(holds, f"the hypotheses are nested and regular; {reason}")
+
+    def by_toys(self, alpha: float, plan: Plan) -> dict[str, Any]:
+        study, ratio, (_, toys, cap, seed) = self.study, Ratio(self.null, self.other), plan
+        needed = null_toys(alpha, toys, cap)
+        tail, null = toy_tail(study, ratio, self.null.start, self.statistic, toys=toys, seed=seed, stream="h0", cap=cap)
+        if (have := len(null)) < needed:
+            more = run_toys(study, ratio, self.null.start, needed - have, seed=seed, stream="h0", first=have)
+            null = np.concatenate([null, more])
+        test = Rejection(null[:, 0], alpha)
+        other = run_toys(study, ratio, self.other.start, toys or min(POWER_TOYS, cap), seed=seed, stream="h1")
+        power = test.power(other[:, 0])
+        return {
+            "p_value": tail.p,
+            "p_value_error": None if tail.is_bound else tail.error,
+            "p_value_is_bound": tail.is_bound or None,
+            "critical_value": test.critical_value,
+            "type_1_error": test.size.value,
+            "power": power.value,
+            "power_error": power.error,
+            **drawn(plan, len(null) + len(other)),
+        }
+
+    def _expected(self, truth: Hypothesis, rival: Hypothesis) -> float:
+        """How much worse, in −2 ln L, the rival fits the Asimov data of the truth."""
+        asimov = self.study.objective.on(asimov_data(self.study.likelihood, truth.start))
+        return max(2 * (rival.fit(asimov).value - asimov.value(truth.start)), 0)
+
+    def asymptotic(self, alpha: float) -> dict[str, Any]:
+        separation, doubt = self._expected(self.other, self.null), self.irregularity()
+        if doubt is None:
+            dof = int(self.freed.sum())
+            critical = chdtri(dof, alpha)
+            p_value, power = chdtrc(dof, self.statistic), 1 - chndtr(critical, dof, separation)
+        elif not self.is_nested and not (self.null.objective.free ^ self.other.objective.free).any():
+            p_value, critical, power = self._normal_law(alpha, separation)
+        elif self._is_one_sided() and alpha < 0.5:
+            self.study.notes.append(f"{doubt}, so the law is half a χ² (Chernoff)")
+            critical = ndtri(alpha) ** 2
+            p_value, power = ndtr(-math.sqrt(self.statistic)), ndtr(math.sqrt(separation) + ndtri(alpha))
+        else:
+            raise InferenceError(f"no asymptotic law holds, since {doubt}; use 'method: toys'")
+        return {
+            "method": "asymptotic",
+            "p_value": float(p_value),
+            "critical_value": float(critical),
+            "type_1_error": alpha,
+            "power": float(power),
+        }
+
+    def _is_one_sided(self) -> bool:
+        """Whether h1 frees a single parameter, which h0 holds on its bound, and all else is regular."""
+        point, objective = self.null.start, self.other.objective
+        is_single = self.is_nested and self.freed.sum() == 1 and (objective.at_bound(point) == self.freed).all()
+        return bool(is_single and not objective.grid and not is_degenerate_at(self.other, point).any())
+
+    def _normal_law(self, alpha: float, separation: float) -> tuple[float, float, float]:
+        """The statistic is normal with mean ∓T and width 2√T (Blennow et al., JHEP 03 (2014) 028, section 3)."""
+        own = self._expected(self.null, self.other)
+        if not (own > 1e-9 and separation > 1e-9):
+            raise InferenceError("one hypothesis can mimic the other, so no asymptotic law holds; use 'method: toys'")
+        self.study.notes.append(
+            "the hypotheses are not nested, so the statistic is taken to be normal; that is exact only for normal "
+            "data and hypotheses without free parameters"
+        )
+        critical = -own - 2 * math.sqrt(own) * ndtri(alpha)
+        p_value = ndtr(-(self.statistic + own) / (2 * math.sqrt(own)))
+        return p_value, critical, ndtr((separation - critical) / (2 * math.sqrt(separation)))

@@ -1,0 +1,160 @@
+"""Whether a channel's data, or its residuals at the best fit, look normal."""
+
+from collections.abc import Mapping
+from dataclasses import field
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.inference.result import Estimate, Result, Table, facts, result
+from likespec.model.channels.rows import RowTerm
+from likespec.problems import InferenceError
+from likespec.spec.types import BinnedChannel, Channel, CountingChannel, UnbinnedChannel
+from likespec.stats.normality import WIDTHS, Comparison, compare_with_normal
+from likespec.stats.study import Study
+from likespec.stats.summaries import histogram_quantiles, moments, quantiles
+
+_LEAST_COMPARED = 10  # entries
+_MOST_BINS = 1000
+
+
+@result
+class DescribeResult(Result):
+    kind: ClassVar[str] = "describe"
+    channel: str
+    quantity: str  # what is described: an observable, the counts or the residuals
+    entries: float  # their number; with weights, the effective number (Σw)²/Σw²
+    mean: float
+    median: float
+    mode: float | None  # of the smoothed density; None, as the last two widths, if entries or bins are too few
+    skewness: float
+    rms: float
+    width_68: float
+    width_fit: float | None  # of the normal curve that fits the density best, by least squares
+    width_fwhm: float | None
+    errors: Mapping[str, float]  # sampling errors of the widths and the skewness in a normal sample of this size
+    flags: tuple[str, ...]  # the disagreements that are too large for a normal sample
+    edges: Floats = field(repr=False)  # a histogram of what is described
+    counts: Floats = field(repr=False)
+
+    def tables(self) -> list[Table]:
+        spreads = [
+            (name, Estimate(value=value, error=self.errors[name]) if self.errors else value)
+            for name in (*WIDTHS, "skewness")
+            if (value := getattr(self, name)) is not None
+        ]
+        subject = ("describes", f"{self.quantity} of '{self.channel}'"), ("entries", f"{self.entries:.0f}")
+        return [
+            facts(*subject, ("mean", self.mean), ("median", self.median), ("mode", self.mode), *spreads),
+            Table(("not normal",), [(flag,) for flag in self.flags]),
+        ]
+
+
+class _Sample(NamedTuple):
+    quantity: str
+    values: Floats
+    weights: Floats
+    squared_weights: Floats
+    edges: Floats | None = None  # if the values are the centres of bins
+
+
+def run(study: Study, channel: str | None = None) -> DescribeResult:
+    name = channel or next(iter(study.spec.channels))
+    sample = _sample(study, study.spec.channels[name])
+    values, weights = sample.values, sample.weights
+    size = float(weights.sum() ** 2 / sample.squared_weights.sum()) if weights.sum() > 0 else 0.0
+    if size < 2:
+        raise InferenceError(f"channel '{name}' has fewer than two entries to describe")
+    mean, variance, skewness = map(float, moments(values, weights))
+    if not variance > 0 or not np.ptp(values[weights != 0]):
+        raise InferenceError(f"there is no spread in the {sample.quantity} of channel '{name}'")
+    is_binned = sample.edges is not None
+    low, median, high = histogram_quantiles(sample.edges, weights) if is_binned else quantiles(values, weights)  # type: ignore[arg-type]
+    edges, counts, blur = _histogram(sample, median, (high - low) / 2 or np.sqrt(variance))
+    found: Comparison | None = None
+    if size < _LEAST_COMPARED:
+        study.notes.append("there are too few entries to find a mode or to compare widths")
+    elif variance < 5 * blur:
+        study.notes.append("the bins, or the steps between values, are too coarse to find a mode or to compare widths")
+    else:
+        found = compare_with_normal(edges, counts, size, mean, np.sqrt(variance - blur), skewness, blur)
+    return DescribeResult(
+        channel=name,
+        quantity=sample.quantity,
+        entries=size,
+        mean=mean,
+        median=float(median),
+        mode=found.mode if found else None,
+        skewness=skewness,
+        rms=float(np.sqrt(variance * size / (size - 1))),
+        width_68=float(high - low) / 2,
+        width_fit=found.width_fit if found else None,
+        width_fwhm=found.width_fwhm if found else None,
+        errors=found.errors if found else {},
+        flags=found.flags if found else (),
+        edges=edges,
+        counts=counts,
+    )
+
+
+def _sample(study: Study, channel: Channel) -> _Sample:
+    if channel.blind:
+        raise InferenceError(f"channel '{channel.name}' is blind, so its data are not described")
+    if study.setting.is_asimov:
+        raise InferenceError("Asimov data have no scatter to describe")
+    if isinstance(channel, UnbinnedChannel | BinnedChannel):
+        sample = _events(study, channel) if isinstance(channel, UnbinnedChannel) else _bins(study, channel)
+        if channel.left_out:
+            study.notes.append(f"the {channel.left_out} events that the channel leaves out are not described")
+        return sample
+    if isinstance(channel, CountingChannel):
+        assert channel.counts is not None
+        quantity, values = "counts", channel.counts
+    else:
+        quantity, values = "residuals", _residuals(study, channel.name)
+    return _Sample(quantity, values, np.ones(len(values)), np.ones(len(values)))
+
+
+def _events(study: Study, channel: UnbinnedChannel) -> _Sample:
+    name = channel.observables[0].name
+    if len(channel.observables) > 1:
+        study.notes.append(f"of the channel's observables, the first is described: '{name}'")
+    weights = np.ones(len(channel.events[name])) if channel.weights is None else channel.weights
+    return _Sample(name, channel.events[name], weights, weights**2)
+
+
+def _bins(study: Study, channel: BinnedChannel) -> _Sample:
+    assert channel.counts is not None
+    edges = np.arange(channel.bins + 1) - 0.5 if channel.edges is None else channel.edges
+    if not np.isfinite(edges).all():
+        raise InferenceError(f"channel '{channel.name}' has a bin without an end, and so without a centre")
+    study.notes.append("moments are those of the bin centres, and percentiles are interpolated within the bins")
+    squares = channel.counts if channel.squared_weights is None else channel.squared_weights
+    quantity = channel.observable.name if channel.observable and channel.edges is not None else "bin numbers"
+    return _Sample(quantity, (edges[1:] + edges[:-1]) / 2, channel.counts, squares, edges)
+
+
+def _residuals(study: Study, name: str) -> Floats:
+    for position, term in enumerate(study.likelihood.terms):
+        if isinstance(term, RowTerm) and term.name == name:
+            best, _ = study.certified_best()
+            residuals = term.residuals(best.point, best.objective.data[position])
+            return residuals[np.isfinite(residuals)]
+    raise InferenceError(f"channel '{name}' has no residuals, since 'channels' leaves it out of the fit")
+
+
+def _histogram(sample: _Sample, centre: float, scale: float) -> tuple[Floats, Floats, float]:
+    """Edges, counts, and the variance that bins or rounding have added to the values (Sheppard's correction)."""
+    if sample.edges is not None and len(sample.values) <= _MOST_BINS:
+        blur = np.average(np.diff(sample.edges) ** 2, weights=sample.weights) / 12
+        return sample.edges, sample.weights, float(blur)
+    distinct = np.unique(sample.values)
+    width, step = scale / 20, 0.0
+    if sample.edges is not None or 2 * len(distinct) <= len(sample.values):  # bins then hold whole steps of the lattice
+        step = float(np.median(np.diff(distinct)))
+        width = step * np.ceil(width / step)
+        centre = distinct[np.abs(distinct - centre).argmin()] + step / 2
+    reach = int(np.ceil(6 * scale / width))
+    edges = centre + width * np.arange(-reach, reach + 1)
+    return edges, np.histogram(sample.values, edges, weights=sample.weights)[0], step**2 / 12

@@ -1,0 +1,150 @@
+"""How the fit behaves over many pseudo-experiments drawn at a known truth."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import chdtr, chdtri, kolmogorov
+
+from likespec.arrays import Floats
+from likespec.fit.minimize import minimize_batch
+from likespec.fit.objective import Objective
+from likespec.fit.solvers.batch_tools import evaluate, slices
+from likespec.inference.kinds.interval import ONE_SIGMA
+from likespec.inference.result import Estimate, Result, Table, facts, result
+from likespec.model.term import Order
+from likespec.problems import InferenceError
+from likespec.stats.study import Study, asimov_data
+from likespec.stats.toys.engine import failed_rows, run_toys
+from likespec.stats.toys.rejection import share
+from likespec.stats.toys.tails import most_toys
+
+_USUAL_TOYS = 10_000
+_FEWEST_TOYS = 10
+
+
+@result
+class EnsembleResult(Result):
+    kind: ClassVar[str] = "ensemble"
+    poi: str
+    truth: float  # of the parameter of interest
+    cl: float
+    toys: int  # those that could be fitted
+    bias: float
+    bias_error: float  # the Monte Carlo error, as are the other errors here
+    spread: float  # the standard deviation of the fitted values
+    pull_mean: float | None
+    pull_mean_error: float | None
+    pull_width: float | None
+    pull_width_error: float | None
+    coverage: float
+    coverage_error: float
+    wilks_p_value: float  # of the Kolmogorov-Smirnov test of −2Δln L at the truth against χ²(1)
+    values: Floats = field(repr=False)
+    pulls: Floats = field(repr=False)
+    statistics: Floats = field(repr=False)
+
+    def tables(self) -> list[Table]:
+        def estimate(name: str) -> Estimate | None:
+            value = getattr(self, name)
+            return None if value is None else Estimate(value=value, error=getattr(self, f"{name}_error"))
+
+        return [
+            facts(
+                (f"bias of {self.poi} at {self.truth:g}", estimate("bias")),
+                ("spread", self.spread),
+                ("pull mean", estimate("pull_mean")),
+                ("pull width", estimate("pull_width")),
+                (f"coverage of the {100 * self.cl:.4g}% interval", estimate("coverage")),
+                ("p-value of Wilks' χ²", self.wilks_p_value),
+                ("toys", self.toys),
+            )
+        ]
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """For each toy the fitted value, its error (0 if it has none) and −2Δln L at the truth."""
+
+    poi: int
+    start: Floats  # with the values of the parameters that the fit holds
+
+    def __call__(self, toys: Objective, truth: Floats) -> Floats:
+        start = np.where(toys.free, truth, self.start)
+        held = minimize_batch(toys.holding(self.poi), start)
+        best = minimize_batch(toys, np.where(held.converged[:, None], held.points, start))
+        parts = slices(toys, np.arange(len(best.values)), Order.HESSIAN)
+        errors = np.concatenate([self._errors(toys, rows, best.points[rows]) for rows in parts])
+        return np.column_stack([best.points[:, self.poi], errors, 2 * np.maximum(held.values - best.values, 0)])
+
+    def _errors(self, toys: Objective, rows: np.ndarray, points: Floats) -> Floats:
+        """From the Hessian among the parameters that are off their bounds, scaled to a unit diagonal."""
+        hessian = np.nan_to_num(evaluate(toys, rows, points, Order.HESSIAN).hessian, posinf=0, neginf=0)
+        diagonal = hessian.diagonal(axis1=1, axis2=2)
+        is_active = toys.free & ~toys.at_bound(points) & (diagonal > 0)
+        scale = np.where(is_active, diagonal**-0.5, 0)
+        identity = np.eye(points.shape[1])
+        scaled = hessian * scale[:, :, None] * scale[:, None] + identity * np.where(is_active, 1e-12, 1)[:, None]
+        inflation = np.linalg.solve(scaled, identity[self.poi])[:, self.poi]
+        return np.where((inflation > 0) & (inflation < 1e10), np.sqrt(inflation) * scale[:, self.poi], 0)
+
+
+def run(
+    study: Study,
+    truth: Mapping[str, float] | None = None,
+    toys: int | None = None,
+    cl: float = ONE_SIGMA,
+    seed: int | None = None,
+) -> EnsembleResult:
+    study.require_likelihood("an ensemble")
+    count = toys or min(_USUAL_TOYS, most_toys(study.objective, fits=3))
+    if count < _FEWEST_TOYS:
+        raise InferenceError(f"an ensemble needs at least {_FEWEST_TOYS} toys")
+    point, poi = study.parameters.replaced(study.setting.truth, truth or {}), study.poi
+    asimov_data(study.likelihood, point)  # fails where the model is not defined
+    study.notes += study.setting.mismatch(study.likelihood, point, study.objective.free)
+    outcomes = run_toys(study, _Fit(poi, study.start), point, count, seed=seed, stream="ensemble")
+    values, errors, statistics = outcomes[~failed_rows(outcomes)].T
+    pulls = (values - point[poi])[errors > 0] / errors[errors > 0]
+    if len(pulls) < len(values):
+        study.notes.append(
+            f"{len(values) - len(pulls)} toys end on a bound or have no parabolic error; only the pulls leave them out"
+        )
+    offsets = _moments(values - point[poi])
+    pull = _moments(pulls) if len(pulls) >= _FEWEST_TOYS else (None,) * 4
+    coverage = share(statistics <= chdtri(1, 1 - cl))
+    return EnsembleResult(
+        poi=study.poi_name,
+        truth=float(point[poi]),
+        cl=cl,
+        toys=len(values),
+        bias=offsets[0],
+        bias_error=offsets[1],
+        spread=offsets[2],
+        pull_mean=pull[0],
+        pull_mean_error=pull[1],
+        pull_width=pull[2],
+        pull_width_error=pull[3],
+        coverage=coverage.value,
+        coverage_error=coverage.error,
+        wilks_p_value=_wilks_p_value(statistics),
+        values=values,
+        pulls=pulls,
+        statistics=statistics,
+    )
+
+
+def _moments(values: Floats) -> tuple[float, float, float, float]:
+    """The mean and its error, then the standard deviation and its error, which does not assume a normal law."""
+    mean, width, root = float(values.mean()), float(values.std(ddof=1)), math.sqrt(len(values))
+    return mean, width / root, width, float(np.std((values - mean) ** 2)) / (2 * width * root) if width else 0.0
+
+
+def _wilks_p_value(statistics: Floats) -> float:
+    """With the correction for small samples of Stephens, J. R. Stat. Soc. B 32 (1970) 115."""
+    count = len(statistics)
+    excess = chdtr(1, np.sort(statistics)) - np.arange(count) / count
+    distance = max(excess.max(), 1 / count - excess.min())
+    return float(kolmogorov(distance * (math.sqrt(count) + 0.12 + 0.11 / math.sqrt(count))))

@@ -1,0 +1,182 @@
+"""Best values, with errors from the curvature of the likelihood."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+from typing import ClassVar
+
+import numpy as np
+
+from likespec.fit.covariance import Covariance
+from likespec.fit.objective import Minimum
+from likespec.inference.result import Deferred, Estimate, NamedMatrix, Result, Table, facts, result
+from likespec.model.channels.least_squares.ordinary import OrdinaryLeastSquares
+from likespec.model.constraints import priors
+from likespec.model.derived import Derived
+from likespec.stats.study import Study
+
+_LARGEST_CORRELATION = 1000
+
+_priors = lru_cache(maxsize=1)(priors)
+
+
+@result
+class FittedParameter(Estimate):
+    fixed: bool = False
+    at_bound: bool = False
+    pull: float | None = None  # (value − centre) / width of its pull term
+    constraint: float | None = None  # error / width of its pull term
+
+
+@result
+class ComponentYield:
+    prefit: Estimate  # at the spec's values, with the errors of the pull terms
+    postfit: Estimate
+
+
+@result
+class Scatter:
+    sigma: float  # the standard deviation of the rows, estimated from their residuals
+    dof: float  # rows less the parameters that they measure; a parameter shared with other terms counts in part
+
+
+@result
+class FitResult(Result):
+    kind: ClassVar[str] = "fit"
+    parameters: Mapping[str, FittedParameter]
+    nll: float | None
+    deviance: float | None
+    correlation: NamedMatrix
+    yields: Mapping[str, Mapping[str, ComponentYield]]
+    derived: Mapping[str, Estimate] | None = None
+    residuals: Mapping[str, Scatter] | None = None  # for each channel that is fitted by ordinary least squares
+
+    def tables(self) -> list[Table]:
+        parameters = self.parameters.items()
+        free = [
+            (name, own, "fixed" if own.fixed else "at bound" * own.at_bound)
+            for name, own in parameters
+            if own.pull is None
+        ]
+        free += [(name, own, "derived") for name, own in (self.derived or {}).items()]  # type: ignore[misc]
+        pulled = [
+            (name, own, f"{own.pull:+.2f}", own.constraint and f"{own.constraint:.2f}")
+            for name, own in parameters
+            if own.pull is not None
+        ]
+        yields = [(c, name, own.prefit, own.postfit) for c, parts in self.yields.items() for name, own in parts.items()]
+        return [
+            Table(("parameter", "value", ""), free),
+            Table(("nuisance", "value", "pull", "constraint"), pulled),
+            Table(("channel", "component", "yield before", "yield after"), yields),
+            Table(
+                ("channel", "residual σ", "degrees of freedom"),
+                [(name, own.sigma, f"{own.dof:g}") for name, own in (self.residuals or {}).items()],
+            ),
+            facts(("−ln L", self.nll and f"{self.nll:.3f}"), ("deviance", self.deviance and f"{self.deviance:.3f}")),
+        ]
+
+
+def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
+    best, covariance = study.certified_best()
+    likelihood, data = study.likelihood, best.objective.data
+    for term in likelihood.terms:
+        if term.has_sandwich:
+            study.notes.append(f"the errors are sandwich errors, since {term.not_a_likelihood}")
+    nll = best.value + float(likelihood.constant(data)[0])
+    scatter = {}
+    for term, own in zip(likelihood.terms, data, strict=True):
+        if isinstance(term, OrdinaryLeastSquares):
+            sigma, dof = term.scatter(best.point, own, covariance.leverages[term])
+            scatter[term.name] = Scatter(sigma=sigma, dof=round(dof, 3))
+            if term.is_perfect(best.point, own):
+                study.notes.append(f"the model fits channel '{term.name}' exactly, to seven digits or more")
+                nll = math.nan
+    return FitResult(
+        residuals=scatter or None,
+        parameters=_parameters(study, best, covariance),
+        nll=nll if math.isfinite(nll) else None,
+        deviance=max(2 * best.value, 0.0) if likelihood.has_deviance else None,
+        correlation=_correlation(study, covariance),
+        yields=Deferred(partial(_yields, study, best, covariance)),
+        derived=(derived and {name: derived_estimate(study, name, best, covariance) for name in derived}) or None,
+    )
+
+
+def _parameters(study: Study, best: Minimum, covariance: Covariance) -> dict[str, FittedParameter]:
+    table, free = study.parameters, study.objective.free
+    columns = (best.point, covariance.errors, covariance.meaningful, free, best.at_bound, *_priors(table))
+    return {
+        name: FittedParameter(
+            value=value,
+            error=_known(error) if has_error else None,
+            fixed=not is_free,
+            at_bound=at_bound,
+            pull=_known((value - centre) / width) if is_free else None,
+            constraint=_known(error / width) if has_error else None,
+        )
+        for name, value, error, has_error, is_free, at_bound, centre, width in zip(
+            table.names, *(c.tolist() for c in columns), strict=True
+        )
+    }
+
+
+def _known(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _correlation(study: Study, covariance: Covariance) -> NamedMatrix:
+    table = study.parameters
+    shown = covariance.meaningful & (covariance.errors > 0)
+    if np.count_nonzero(shown) > _LARGEST_CORRELATION:
+        shown = shown & ~np.array([owner.is_vector for owner in table.owners])
+        study.notes.append("the correlation matrix leaves out the entries of vectors, which are too many")
+    entries = shown.nonzero()[0]
+    errors = covariance.errors[entries]
+    matrix = np.minimum(np.maximum(covariance.among(entries) / (errors * errors[:, None]), -1), 1)
+    matrix.flat[:: len(matrix) + 1] = 1
+    return NamedMatrix([table.names[entry] for entry in entries.tolist()], matrix)
+
+
+def prior_covariance(study: Study) -> Covariance:
+    """What the pull terms alone say of the free nuisances."""
+    table, free = study.parameters, study.objective.free
+    width = np.where(free, np.nan_to_num(_priors(table)[1]), 0)
+    lone, blocks = width**2, [np.zeros((len(table), 0))]
+    for correlation in study.spec.correlations:
+        entries = [table.index[name] for name in correlation.entries]
+        blocks.append(np.zeros((len(table), len(entries))))
+        blocks[-1][entries] = width[entries, None] * np.linalg.cholesky(correlation.matrix)
+        lone[entries] = 0
+    return Covariance(np.hstack(blocks), lone, free)
+
+
+def _yields(study: Study, best: Minimum, covariance: Covariance) -> dict[str, dict[str, ComponentYield]]:
+    if not any(getattr(channel, "components", ()) for channel in study.spec.channels.values()):
+        return {}
+    spec_values = np.where(study.objective.free, study.parameters.start, study.start)
+    before, after = (study.likelihood.yields(point, study.objective.data) for point in (spec_values, best.point))
+    is_on_edge = after.jacobian[:, best.interior & ~covariance.meaningful].any(axis=1)
+    columns = (
+        before.values,
+        prior_covariance(study).propagated(before.jacobian),
+        after.values,
+        np.where(is_on_edge, np.nan, covariance.propagated(after.jacobian)),
+    )
+    found = {
+        label: ComponentYield(prefit=Estimate(value=a, error=_known(da)), postfit=Estimate(value=b, error=_known(db)))
+        for label, a, da, b, db in zip(after.labels, *(column.tolist() for column in columns), strict=True)
+    }
+    return {
+        name: {own.name: found[name, own.name] for own in components}
+        for name, channel in study.spec.channels.items()
+        if (components := getattr(channel, "components", ())) and (name, components[0].name) in found
+    }
+
+
+def derived_estimate(study: Study, name: str, best: Minimum, covariance: Covariance) -> Estimate:
+    function = Derived(study.spec.definitions[name], study.parameters)
+    gradient = function.gradient(best.point)
+    is_unreliable = (study.objective.free & ~covariance.meaningful & (gradient != 0)).any()
+    error = None if is_unreliable else _known(float(covariance.propagated(gradient[None])[0]))
+    return Estimate(value=function.value(best.point), error=error)

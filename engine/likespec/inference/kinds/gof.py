@@ -1,0 +1,88 @@
+"""Goodness of fit: the likelihood ratio to the saturated model."""
+
+from dataclasses import field
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import chdtrc
+
+from likespec.arrays import Floats
+from likespec.inference.result import Table, facts, result
+from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
+from likespec.model.constraints import priors
+from likespec.problems import InferenceError
+from likespec.stats.method import by_bin_contents, choose
+from likespec.stats.neyman.belt import EXACT_NOTE
+from likespec.stats.study import Study
+from likespec.stats.toys.outcomes import all_outcomes, log_probabilities
+from likespec.stats.toys.statistics import Deviance
+from likespec.stats.toys.tails import toy_tail
+from likespec.stats.toys.weighted import Distributions, Laws, plain_summary
+
+
+@result
+class GofResult(MethodResult):
+    kind: ClassVar[str] = "gof"
+    statistic: float
+    dof: int
+    p_value: float
+    p_value_error: float | None = None  # Monte Carlo error
+    p_value_is_bound: bool | None = None  # no toy reached the data, so the p-value is an upper bound
+    distributions: Distributions | None = field(default=None, repr=False)  # of the deviance
+
+    def tables(self) -> list[Table]:
+        p_value = (p_value_label(self.p_value_is_bound), with_error(self.p_value, self.p_value_error))
+        return [facts(("deviance", self.statistic), ("degrees of freedom", self.dof), p_value)]
+
+
+def run(study: Study, method: str = "auto", toys: int | None = None, seed: int | None = None) -> GofResult:
+    likelihood, free = study.likelihood, study.objective.free
+    is_reweighted = likelihood.has_deviance and likelihood.not_a_likelihood is not None
+    if is_reweighted and method != "toys":
+        study.notes.append("the deviance is χ² with the final weights of IRLS; its law was not checked by toys")
+        method = "asymptotic"
+    else:
+        study.require_likelihood("goodness of fit")
+    for term in likelihood.terms:
+        if term.measurements is None:
+            raise InferenceError(
+                f"channel '{term.channels[0]}' has no saturated model to compare with; "
+                "bin its events or give its errors, or leave it out with 'channels'"
+            )
+    best, _ = study.certified_best()
+    # A fixed nuisance that sits on its auxiliary observation, as that of an empty bin does, measures nothing.
+    centre, _ = priors(study.parameters)
+    silent = ~free & (best.point == centre)
+    dof = sum(term.measurements or 0 for term in likelihood.terms) - int(silent.sum()) - int(free.sum())
+    if dof < 1:
+        raise InferenceError("the model has as many free parameters as there are measurements, so it fits any data")
+    statistic = max(2 * best.value, 0.0)
+    plan = choose(study, method, toys, seed, lambda: by_bin_contents(study, best.point, dof), fits=1)
+    if not plan.uses_toys:
+        return GofResult(method="asymptotic", statistic=statistic, dof=dof, p_value=float(chdtrc(dof, statistic)))
+    deviance = Deviance(silent)
+    if laws := _exact_law(study, deviance, best.point):
+        p, summary = float(np.exp(laws.log_tail(0, statistic))), laws.summary(["best fit"], statistic)
+        return GofResult(
+            method="exact", statistic=statistic, dof=dof, p_value=p, p_value_error=0.0, distributions=summary
+        )
+    tail, values = toy_tail(study, deviance, best.point, statistic, toys=toys, seed=seed, stream="gof", cap=plan.cap)
+    if tail.is_bound:
+        study.notes.append(f"the χ² law, which may be far off, gives p = {chdtrc(dof, statistic):.2g}")
+    return GofResult(
+        statistic=statistic,
+        dof=dof,
+        p_value=tail.p,
+        p_value_error=None if tail.is_bound else tail.error,
+        p_value_is_bound=tail.is_bound or None,
+        distributions=plain_summary("best fit", values[:, 0], statistic),
+        **drawn(plan, len(values)),
+    )
+
+
+def _exact_law(study: Study, deviance: Deviance, truth: Floats) -> Laws | None:
+    outcomes = all_outcomes(study.objective, truth)
+    if outcomes is None or np.isnan(values := deviance(outcomes, truth)[:, 0]).any():
+        return None
+    study.notes.append(EXACT_NOTE)
+    return Laws(values, log_probabilities(outcomes, truth), is_exact=True)

@@ -1,0 +1,137 @@
+"""How far the parameter of interest moves when another parameter is held off its best value and the rest refitted."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import ClassVar
+
+import numpy as np
+
+from likespec.arrays import Floats, Indices
+from likespec.fit.covariance import Covariance
+from likespec.fit.objective import Minimum
+from likespec.inference.result import Result, Table, result
+from likespec.model.constraints import priors
+from likespec.model.term import Order
+from likespec.numerics.curvature import Factor, natural_scale
+from likespec.problems import InferenceError
+from likespec.stats.profile import Profile
+from likespec.stats.refits import refits
+from likespec.stats.study import Study
+
+_SHOWN = 30
+
+
+@result
+class Impact:
+    """Signed shifts of the parameter of interest. One whose refit failed is None."""
+
+    value: float  # the best value of the parameter that is moved
+    error: float | None  # its fitted error; None at a bound, where the ends of its profile interval are used
+    up: float | None
+    down: float | None
+    prefit_up: float | None = None
+    prefit_down: float | None = None
+    pull: float | None = None  # (value − centre) / width of its pull term
+    constraint: float | None = None  # error / width of its pull term
+    unbounded: float | None = None  # with the parameter of interest on a bound: `up` to first order, were there none
+
+
+@result
+class ImpactsResult(Result):
+    kind: ClassVar[str] = "impacts"
+    poi: str  # what is shifted
+    value: float  # its best value
+    error: float | None  # its fitted error; None at a bound
+    impacts: Mapping[str, Impact]  # the largest first
+
+    def tables(self) -> list[Table]:
+        header = ["parameter", "pull", "constraint", f"Δ{self.poi} up", "down", "prefit up", "prefit down"]
+        header += ["up, without the bound"] * (self.error is None)
+        rows = []
+        for name, own in list(self.impacts.items())[:_SHOWN]:
+            shifts = (own.up, own.down, own.prefit_up, own.prefit_down, own.unbounded)
+            cells = [_text(own.pull, "+.2f"), _text(own.constraint, ".2f"), *(_text(s, "+.3g") for s in shifts)]
+            rows.append([name, *cells][: len(header)])
+        if len(self.impacts) > _SHOWN:
+            rows.append([f"and {len(self.impacts) - _SHOWN} smaller", *[""] * (len(header) - 1)])
+        return [Table(header, rows)]
+
+
+def _text(number: float | None, form: str) -> str:
+    return "" if number is None else format(number, form)
+
+
+def run(study: Study) -> ImpactsResult:
+    study.require_likelihood("a ranking of impacts")
+    best, covariance = study.certified_best()
+    poi, table = study.poi, study.parameters
+    moved = np.setdiff1d(np.flatnonzero(study.objective.free), poi)
+    centre, width = (own[moved] for own in priors(table))
+    values, errors = best.point[moved], np.where(covariance.meaningful, covariance.errors, np.nan)
+    targets = values[:, None] + np.stack([errors[moved], -errors[moved], width, -width], axis=1)
+    for row in np.flatnonzero(np.isnan(errors[moved])):
+        targets[row, :2] = _interval_ends(best, moved[row])
+    targets = np.clip(targets, table.lower[moved, None], table.upper[moved, None])
+    shifts = _shifts(study, best, moved, targets)
+    unbounded = np.full(len(moved), np.nan)
+    if not covariance.meaningful[poi]:
+        unbounded = _unbounded_shifts(best, covariance, poi)[moved]
+        study.notes.append(
+            f"'{study.poi_name}' sits on a bound, so it can shift only away from it, and many impacts are 0; those are "
+            "ranked by 'unbounded', the first-order shift without the bound. For the impacts on a signal, add "
+            f"data: {{asimov: {{{study.poi_name}: VALUE}}}}"
+        )
+    columns = {"error": errors[moved], "pull": (values - centre) / width, "constraint": errors[moved] / width}
+    columns |= dict(zip(("up", "down", "prefit_up", "prefit_down"), shifts.T, strict=True), unbounded=unbounded)
+    sizes = np.abs(np.nan_to_num([unbounded, *shifts.T[:2]]))
+    return ImpactsResult(
+        poi=study.poi_name,
+        value=float(best.point[poi]),
+        error=_number(errors[poi]),
+        impacts={
+            table.names[moved[row]]: Impact(
+                value=float(values[row]), **{field: _number(column[row]) for field, column in columns.items()}
+            )
+            for row in np.lexsort((-sizes[0], -sizes[1:].max(axis=0)))
+        },
+    )
+
+
+def _interval_ends(best: Minimum, position: int) -> list[float]:
+    profile, ends = Profile(best, position), [math.nan, math.nan]
+    for slot, side in enumerate((1, -1)):
+        with suppress(InferenceError):  # which leaves that shift unknown
+            ends[slot] = profile.end(1.0, side)
+    return ends
+
+
+def _shifts(study: Study, best: Minimum, moved: Indices, targets: Floats) -> Floats:
+    """NaN where there is no target or the refit fails."""
+    rows, slots = np.nonzero(np.isfinite(targets))
+    shifts = np.full(targets.shape, np.nan)
+    shifts[rows, slots] = refits(best, moved[rows], targets[rows, slots], study.poi) - best.point[study.poi]
+    failed = np.isnan(shifts[:, :2]).any(axis=1) | (np.isnan(shifts) & np.isfinite(targets)).any(axis=1)
+    if failed.any():
+        study.notes.append(
+            f"some shifts are missing for {study.parameters.listed(moved[failed])}: the data are impossible at that "
+            "value, or the refit did not converge. The ranking uses the shifts that were found"
+        )
+    return shifts
+
+
+def _unbounded_shifts(best: Minimum, covariance: Covariance, poi: int) -> Floats:
+    """Cov(μ, θ) / σ(θ), with μ released from its bound."""
+    objective, own = best.objective, np.arange(len(best.point)) == poi
+    for hessian in (best.hessian, objective.at(best.point, Order.POSITIVE).hessian):
+        factor = Factor(
+            hessian, best.interior | own, objective.likelihood.separable, natural_scale(hessian, best.point)
+        )
+        if factor.is_positive and not best.edges:
+            released = Covariance(factor.whitening(), factor.lone_variances(), covariance.meaningful)
+            return np.where(covariance.meaningful, factor.solve(own.astype(float)) / released.errors, np.nan)
+    return np.full(len(own), np.nan)
+
+
+def _number(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)

@@ -1,0 +1,95 @@
+"""The expected Fisher matrix: the Hessian of −ln L on the Asimov data of one point."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from likespec.arrays import Floats, Indices
+from likespec.inference.result import NamedMatrix, Result, Table, result
+from likespec.problems import InferenceError
+from likespec.stats.study import Study, asimov_data
+
+_SINGULAR = 1e-13  # an eigenvalue of the matrix scaled to a unit diagonal
+_STATIONARY = 0.02  # the gradient on Asimov data, in standard deviations; quadrature keeps it from being exactly 0
+_PAIRS_SHOWN = 10
+
+
+@result
+class InformationResult(Result):
+    kind: ClassVar[str] = "information"
+    at: Mapping[str, float]  # where the matrix is taken
+    names: list[str]
+    matrix: list[list[float]]
+    errors: Mapping[str, float]
+    conditional_errors: Mapping[str, float]
+    correlation: NamedMatrix  # with all other parameters free
+    conditional_correlation: NamedMatrix  # of each pair, with all other parameters known
+
+    def tables(self) -> list[Table]:
+        names, marginal, conditional = self.names, self.correlation.array, self.conditional_correlation.array
+        errors = [(n, f"{self.at[n]:.6g}", f"{self.errors[n]:.3g}", f"{self.conditional_errors[n]:.3g}") for n in names]
+        rows, columns = np.triu_indices(len(names), 1)
+        strongest = np.argsort(-np.abs(conditional[rows, columns]), kind="stable")[:_PAIRS_SHOWN]
+        pairs = [
+            (f"{names[i]}, {names[j]}", f"{marginal[i, j]:+.3f}", f"{conditional[i, j]:+.3f}")
+            for i, j in zip(rows[strongest], columns[strongest], strict=True)
+        ]
+        return [
+            Table(("parameter", "at", "error", "conditional error"), errors),
+            Table(("strongest pairs", "correlation", "conditional correlation"), pairs),
+        ]
+
+
+def run(study: Study, at: Mapping[str, float] | None = None) -> InformationResult:
+    study.require_likelihood("the Fisher information")
+    table, free = study.parameters, np.flatnonzero(study.objective.free)
+    point = study.best().point if at is None else table.replaced(study.start, at)
+    names = [table.names[entry] for entry in free]
+    if at is not None and (unnamed := [table.index[name] for name in names if name not in at]):
+        study.notes.append(f"not named in 'at', and so at the spec's values: {table.listed(np.array(unnamed))}")
+    matrix = _fisher_matrix(study, point, free)
+    scale = np.sqrt(matrix.diagonal())
+    scaled = matrix / np.outer(scale, scale)
+    inverse = _inverse(study, scaled, free)
+    inflation = np.sqrt(inverse.diagonal())
+    return InformationResult(
+        at=dict(zip(names, point[free].tolist(), strict=True)),
+        names=names,
+        matrix=matrix.tolist(),
+        errors=dict(zip(names, (inflation / scale).tolist(), strict=True)),
+        conditional_errors=dict(zip(names, (1 / scale).tolist(), strict=True)),
+        correlation=NamedMatrix(names, np.clip(inverse / np.outer(inflation, inflation), -1, 1)),
+        conditional_correlation=NamedMatrix(names, np.clip(2 * np.eye(len(names)) - scaled, -1, 1)),
+    )
+
+
+def _fisher_matrix(study: Study, point: Floats, free: Indices) -> Floats:
+    """The matrix among the free parameters, with a positive diagonal."""
+    local = study.objective.on(asimov_data(study.likelihood, point)).at(point)
+    matrix = local.hessian[np.ix_(free, free)]
+    diagonal, listed = matrix.diagonal(), study.parameters.listed
+    # Asimov data leave a slope only where an expectation is 0, and there the term (∂ν)²/ν is missing from the Hessian.
+    is_infinite = ~np.isfinite(diagonal) | ~(local.gradient[free] ** 2 <= _STATIONARY**2 * np.abs(diagonal))
+    if is_infinite.any():
+        raise InferenceError(
+            f"the information on {listed(free[is_infinite])} is not finite at this point, where an expected count or "
+            "a probability is at its limit; choose another point with 'at'"
+        )
+    if (diagonal <= 0).any():
+        raise InferenceError(
+            f"the Fisher matrix is singular: at this point the data say nothing of {listed(free[diagonal <= 0])}; "
+            "fix that, or choose another point with 'at'"
+        )
+    return (matrix + matrix.T) / 2
+
+
+def _inverse(study: Study, scaled: Floats, free: Indices) -> Floats:
+    levels, directions = np.linalg.eigh(scaled)
+    shares = (directions[:, levels < _SINGULAR] ** 2).sum(axis=1)
+    if shares.any():
+        raise InferenceError(
+            "the Fisher matrix is singular: the data do not tell "
+            f"{study.parameters.listed(free[shares > 1e-3 * shares.max()])} apart; fix one or give it a pull term"
+        )
+    return directions / levels @ directions.T

@@ -1,0 +1,131 @@
+"""An upper limit on the parameter of interest, with the band expected from the background alone."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import field, replace
+from typing import ClassVar
+
+import numpy as np
+
+from likespec.fit.search.other_minima import all_minima
+from likespec.inference.result import Cell, Table, band_table, result
+from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
+from likespec.model.derived import Derived
+from likespec.problems import InferenceError
+from likespec.stats.asymptotics import Exclusion
+from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_events, choose
+from likespec.stats.neyman.exclusion import FITS_FOR_A_LIMIT, Curve, curve_of, toy_limits
+from likespec.stats.neyman.p_values import formulas_as_a_last_resort
+from likespec.stats.study import Study
+
+
+@result
+class DerivedLimit:
+    side: str  # "lower" where the function falls as the parameter of interest rises
+    observed: float
+    expected: list[float]
+
+
+@result
+class LimitResult(MethodResult):
+    kind: ClassVar[str] = "limit"
+    poi: str
+    cl: float
+    criterion: str  # cls or feldman_cousins
+    observed: float
+    expected: list[float]
+    observed_error: float | None = None  # Monte Carlo error
+    expected_error: list[float] | None = None  # Monte Carlo errors
+    derived: Mapping[str, DerivedLimit] | None = None
+    curve: Curve | None = field(default=None, repr=False)  # of toys and exact sums
+
+    def tables(self) -> list[Table]:
+        level = f"{100 * self.cl:.4g}%"
+        observed = with_error(self.observed, self.observed_error)
+        expected = with_errors(self.expected, self.expected_error)
+        header, rows = band_table(f"{level} upper limit on {self.poi}", observed, expected)
+        more: list[Sequence[Cell]] = [
+            (f"{level} {own.side} limit on {name}", own.observed, *own.expected)
+            for name, own in (self.derived or {}).items()
+        ]
+        return [Table(header, [*rows, *more])]
+
+
+def run(
+    study: Study,
+    cl: float = 0.95,
+    method: str = "auto",
+    criterion: str = "cls",
+    toys: int | None = None,
+    seed: int | None = None,
+    derived: Sequence[str] = (),
+) -> LimitResult:
+    test = Exclusion(study, is_cls=criterion == "cls")
+    expected = test.expected_limits(1 - cl)
+    observed = test.limit(1 - cl)
+    if math.isinf(test.observed.upper):  # then no method finds what the formulas do not
+        test.check(observed, expected)
+    _check_beyond(study, test, observed, 1 - cl)
+    answer = LimitResult(
+        poi=study.poi_name, cl=cl, criterion=criterion, method="asymptotic", observed=observed, expected=expected
+    )
+
+    def verdict() -> Verdict:
+        median = test.asimov.at(min(expected[2], test.observed.upper))
+        return by_events(study, [(test.background, median.point)], LEAST_FOR_LIMITS)
+
+    plan = choose(study, method, toys, seed, verdict, FITS_FOR_A_LIMIT)
+    if plan.uses_toys:
+        with formulas_as_a_last_resort(study, method):
+            answer = _from_toys(study, test, answer, plan)
+    test.check(answer.observed, answer.expected)
+    study.note_bounds(*test.points(answer.observed))
+    limits = {name: _derived_limit(study, name, answer.observed, answer.expected) for name in derived}
+    return replace(answer, derived=limits or None)
+
+
+def _check_beyond(study: Study, test: Exclusion, limit: float, alpha: float) -> None:
+    """A limit says that all larger values are excluded, which another minimum may belie."""
+    if not any(study.setting.warnings.values()):
+        return
+    best = test.observed.best
+    for minimum in all_minima(best.objective, study.start, best):
+        value = float(minimum.point[study.poi])
+        if value > limit and test.cls(value) > alpha:
+            raise InferenceError(
+                f"values just above '{study.poi_name}' = {limit:.4g} are excluded, but another minimum at {value:.4g} "
+                "is not; ask for an interval, which gives every piece, or bound the parameter"
+            )
+
+
+def _from_toys(study: Study, test: Exclusion, guess: LimitResult, plan: Plan) -> LimitResult:
+    found = toy_limits(study, test, 1 - guess.cl, [guess.observed, *guess.expected], plan)
+    order = 1 + np.argsort(found.values[1:], kind="stable")
+    return replace(
+        guess,
+        observed=float(found.values[0]),
+        observed_error=float(found.errors[0]),
+        expected=found.values[order].tolist(),
+        expected_error=found.errors[order].tolist(),
+        curve=curve_of(found),
+        **drawn(plan, found.toys),
+    )
+
+
+def _derived_limit(study: Study, name: str, observed: float, expected: list[float]) -> DerivedLimit:
+    function = Derived(study.spec.definitions[name], study.parameters)
+    varying = function.parameters[study.objective.free[function.parameters]]
+    if varying.tolist() != [study.poi]:
+        raise InferenceError(
+            f"a limit on '{study.poi_name}' gives one on '{name}' only if that depends on no other free parameter; "
+            f"make '{name}' a parameter and the parameter of interest"
+        )
+    limits = [observed, *expected]
+    points = np.tile(study.start, (len(limits) + 200, 1))
+    points[:, study.poi] = [*limits, *np.linspace(0, max(limits), 201)[1:]]
+    values = function.values(points)
+    steps = np.diff(values[len(limits) :])
+    if not ((steps > 0).all() or (steps < 0).all()):
+        raise InferenceError(f"'{name}' does not rise or fall steadily with '{study.poi_name}', so it has no limit")
+    side = "upper" if steps[0] > 0 else "lower"
+    return DerivedLimit(side=side, observed=float(values[0]), expected=sorted(values[1 : len(limits)].tolist()))

@@ -1,0 +1,192 @@
+"""The chance that the discovery test rejects a parameter of interest of 0, and the signal that a given chance needs."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from likespec.inference.result import Table, facts, result
+from likespec.inference.toy_result import MethodResult, drawn, with_error
+from likespec.problems import InferenceError
+from likespec.stats.asymptotics import asimov_profile
+from likespec.stats.hypotheses import Ratio, hypothesis, is_degenerate_at
+from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events, choose
+from likespec.stats.profile import Profile
+from likespec.stats.study import Study
+from likespec.stats.toys.engine import run_toys
+from likespec.stats.toys.outcomes import all_outcomes, log_probabilities
+from likespec.stats.toys.rejection import POWER_TOYS, Rejection, Share, can_resolve, exact_rates, null_toys
+
+_FITS = 12  # for each toy, over the whole search for the required value
+_SMALLEST_EXACT_SIZE = 1e-10
+
+
+@result
+class PowerResult(MethodResult):
+    kind: ClassVar[str] = "power"
+    poi: str
+    at: float  # the true value of the parameter of interest
+    alpha: float  # the size that was asked for
+    z: float  # the same, as a significance
+    type_1_error: float  # the chance to reject 0 if it is true; with counts it can be below alpha
+    power: float
+    power_error: float | None = None  # the Monte Carlo error
+    wanted_power: float
+    required: float | None  # the true value at which the test has the wanted power
+    required_error: float | None = None  # the Monte Carlo error
+
+    def tables(self) -> list[Table]:
+        required = None if self.required is None else with_error(self.required, self.required_error)
+        return [
+            facts(
+                ("threshold Z", self.z),
+                ("type I error rate", self.type_1_error),
+                (f"power at {self.poi} = {self.at:g}", with_error(self.power, self.power_error)),
+                (f"{self.poi} for a power of {self.wanted_power:g}", required),
+            )
+        ]
+
+
+def run(
+    study: Study,
+    at: float = 1.0,
+    alpha: float = 0.05,
+    z: float | None = None,
+    power: float = 0.9,
+    method: str = "auto",
+    toys: int | None = None,
+    seed: int | None = None,
+) -> PowerResult:
+    study.require_likelihood("the power of a test")
+    alpha, z = (alpha, -float(ndtri(alpha))) if z is None else (float(ndtr(-z)), z)
+    if not 0 < alpha < 0.5:
+        raise InferenceError(f"a test for an excess needs a size above 0 and below 0.5, not {alpha:g}")
+    test = _Test(study, alpha)
+    if not 0 <= at <= test.observed.upper:
+        raise InferenceError(
+            f"the test is for an excess, so 'at' must lie between 0 and the upper bound, not at {at:g}"
+        )
+    plan = choose(study, method, toys, seed, lambda: test.verdict(at, power), _FITS)
+    chance, fields = test.numerical(plan, at, method == "auto") if plan.uses_toys else test.asymptotic()
+    reached = chance(at)
+    required, required_error = test.required(chance, power)
+    return PowerResult(
+        poi=study.poi_name,
+        at=at,
+        alpha=alpha,
+        z=z,
+        power=reached.value,
+        power_error=reached.error or None,
+        wanted_power=power,
+        required=required,
+        required_error=required_error,
+        **fields,
+    )
+
+
+Chance = Callable[[float], Share]
+
+
+class _Test:
+    """The other parameters are at their conditional fit to the data, as they are for an expected significance."""
+
+    def __init__(self, study: Study, alpha: float) -> None:
+        self.study, self.alpha = study, alpha
+        self.observed = Profile(study.best_nonnegative(), study.poi)
+        self.null = self.observed.possible_at(0.0).point
+        self._whole = hypothesis(self.observed.best.objective, self.observed.best.point)
+        self._ratio = Ratio(self._whole._replace(start=self.null).holding({study.poi: 0.0}), self._whole)
+
+    def _truth(self, value: float) -> np.ndarray:
+        return self.observed.possible_at(value).point
+
+    def _doubt(self) -> str | None:
+        hidden = is_degenerate_at(self._whole, self.null)
+        hidden[self.study.poi] = False
+        return (
+            f"without a signal the data say nothing of {self.study.parameters.listed(hidden)}" if hidden.any() else None
+        )
+
+    def verdict(self, at: float, wanted: float) -> Verdict:
+        if doubt := self._doubt():
+            return Verdict(False, doubt)
+        pairs = [(self.null, self._truth(value)) for value in (at, self._guess(wanted)) if value > 0]
+        return by_events(self.study, pairs, LEAST_FOR_SIGNIFICANCE)
+
+    def _guess(self, wanted: float) -> float:
+        distance = self.observed.first_guess(max(ndtri(wanted) - ndtri(self.alpha), 0.1) ** 2)
+        return min(distance, self.observed.upper)
+
+    def asymptotic(self) -> tuple[Chance, dict[str, Any]]:
+        """√q₀ is normal, of unit width, around its value on the Asimov data."""
+
+        def chance(value: float) -> Share:
+            delta = asimov_profile(self.study, self.observed, value).possible_at(0.0).delta
+            return Share(float(ndtr(math.sqrt(delta) + ndtri(self.alpha))), 0.0)
+
+        if doubt := self._doubt():
+            self.study.notes.append(f"{doubt}, so the threshold is a local significance")
+        return cache(chance), {"method": "asymptotic", "type_1_error": self.alpha}
+
+    def numerical(self, plan: Plan, at: float, may_fall_back: bool) -> tuple[Chance, dict[str, Any]]:
+        study = self.study
+        if self.alpha > _SMALLEST_EXACT_SIZE and all_outcomes(study.objective, np.stack([self.null, self._truth(at)])):
+            size = self._exact(at)[0]
+            return cache(lambda value: Share(self._exact(value)[1], 0)), {**drawn(plan, 0), "type_1_error": size}
+        if may_fall_back and not can_resolve(self.alpha, plan.toys or plan.cap):
+            study.notes.append("toys cannot reach so small a size, so the formulas were used even so, and may be off")
+            return self.asymptotic()
+        count, each = null_toys(self.alpha, plan.toys, plan.cap), plan.toys or min(POWER_TOYS, plan.cap)
+        test = Rejection(run_toys(study, self._ratio, self.null, count, seed=plan.seed, stream="h0")[:, 0], self.alpha)
+        fields = {**drawn(plan, count), "type_1_error": test.size.value}
+
+        def chance(value: float) -> Share:
+            fields["toys"] += each
+            return test.power(run_toys(study, self._ratio, self._truth(value), each, seed=plan.seed, stream="h1")[:, 0])
+
+        return cache(chance), fields
+
+    def _exact(self, value: float) -> tuple[float, float]:
+        truths = np.stack([self.null, self._truth(value)])
+        outcomes = all_outcomes(self.study.objective, truths)
+        if outcomes is None:
+            raise InferenceError(f"at {value:.3g} there are too many outcomes to sum over")
+        null, other = (np.exp(log_probabilities(outcomes, truth)) for truth in truths)
+        return exact_rates(self._ratio(outcomes, self.null), null, other, self.alpha)
+
+    def required(self, chance: Chance, wanted: float) -> tuple[float | None, float | None]:
+        """The value with the wanted power, and its Monte Carlo error."""
+        try:
+            if wanted <= self.alpha:
+                raise InferenceError("a test of this size has that power without any signal")
+            value = _reach(chance, wanted, self._guess(wanted), self.observed.upper)
+            if not (error := chance(value).error):
+                return value, None
+            low, high = 0.85 * value, min(1.15 * value, self.observed.upper)
+            slope = (chance(high).value - chance(low).value) / (high - low)
+            if slope <= 0:
+                raise InferenceError("the power hardly changes around it")
+            return value, error / slope
+        except InferenceError as error:
+            self.study.notes.append(f"the value for a power of {wanted:g} was not found: {error}")
+            return None, None
+
+
+def _reach(chance: Chance, wanted: float, guess: float, bound: float) -> float:
+    from scipy.optimize import brentq
+
+    def excess(value: float) -> float:
+        """On the scale of a normal law, where it is nearly straight."""
+        return float(ndtri(np.clip(chance(value).value, 1e-15, 1 - 1e-15)) - ndtri(wanted))
+
+    low, high = 0.0, guess
+    while excess(high) < 0:
+        if high >= min(bound, 1e4 * guess):
+            raise InferenceError(f"the power is only {chance(high).value:.3g} at {high:.3g}")
+        low, high = high, min(2 * high, bound)
+    if excess(low) >= 0:
+        return low
+    return float(brentq(excess, low, high, xtol=1e-12 * high, rtol=3e-3 if chance(high).error else 1e-6))

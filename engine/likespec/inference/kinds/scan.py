@@ -1,0 +1,79 @@
+"""The profile likelihood at a row of values of the parameter of interest."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from likespec.inference.kinds import fit
+from likespec.inference.result import Estimate, Result, Table, facts, result
+from likespec.problems import InferenceError
+from likespec.stats.profile import Profile, profile_of_interest
+from likespec.stats.residual_law import residual_law
+from likespec.stats.study import Study
+
+_THREE_SIGMA = 9.0
+
+
+@result
+class ScanResult(Result):
+    kind: ClassVar[str] = "scan"
+    poi: str  # what is scanned
+    value: float  # its best value; null if that is infinite
+    values: list[float]
+    delta: list[float | None]  # −2Δln L from the best fit; None where the data are impossible
+    derived: Mapping[str, Estimate] | None = None  # at the best fit
+
+    def tables(self) -> list[Table]:
+        rows = [
+            (f"{value:.6g}", "impossible" if delta is None else f"{delta:.4f}")
+            for value, delta in zip(self.values, self.delta, strict=True)
+        ]
+        best = facts((f"best {self.poi}", f"{self.value:.6g}"), *(self.derived or {}).items())
+        return [Table((self.poi, "−2Δln L"), rows), best]
+
+
+def run(
+    study: Study,
+    values: Sequence[float] | None = None,
+    range: Sequence[float] | None = None,
+    points: int = 31,
+    derived: Sequence[str] | None = None,
+) -> ScanResult:
+    law = residual_law(study, "a scan")
+    profile = profile_of_interest(study)
+    if values is None:
+        level = law.level(math.erf(math.sqrt(_THREE_SIGMA / 2)), 1) if law else _THREE_SIGMA
+        low, high = range or (_default_end(profile, level, -1), _default_end(profile, level, 1))
+        values = np.linspace(low, high, points).tolist()
+    # Going outwards gives each fit a neighbour to start from.
+    found = {value: profile.at(value).delta for value in sorted(values, key=lambda v: abs(v - profile.centre.at))}
+    if law:
+        found = {value: law.as_chi_square(own) for value, own in found.items()}
+        study.notes.append("'delta' is the χ² that has the same p-value, so it is 1 at the ends of the 68.27% interval")
+    delta = [found[value] if math.isfinite(found[value]) else None for value in values]
+    if None in delta:
+        study.notes.append(f"the data are impossible at {delta.count(None)} of the values, which have no 'delta'")
+    return ScanResult(
+        poi=study.poi_name,
+        value=profile.centre.at,
+        values=list(values),
+        delta=delta,
+        derived=fit.run(study, derived).derived if derived else None,
+    )
+
+
+def _default_end(profile: Profile, level: float, side: int) -> float:
+    """Where the profile reaches `level` or the bound; where it never gets that high, a parabola's guess."""
+    centre = profile.centre.at
+    if math.isinf(centre):
+        raise InferenceError(f"'{profile.name}' is infinite at the best fit, so the scan needs 'values' or a 'range'")
+    guess = profile.width(level, side)
+    try:
+        distance = abs(profile.end(level, side) - centre)
+    except InferenceError:  # only the choice of range is at stake; the scan's own fits still have to succeed
+        distance = math.inf
+    if math.isinf(distance):
+        distance = 10 * guess if math.isfinite(profile.upper if side > 0 else profile.lower) else 2 * guess
+    return min(max(centre + side * distance, profile.lower), profile.upper)

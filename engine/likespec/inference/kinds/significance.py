@@ -1,0 +1,148 @@
+"""The significance of an excess, with the discovery statistic q₀."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import field, replace
+from typing import Any, ClassVar
+
+from scipy.special import ndtr, ndtri
+
+from likespec.arrays import Floats
+from likespec.inference.result import Table, facts, result
+from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
+from likespec.problems import InferenceError
+from likespec.stats.asymptotics import asimov_profile
+from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events, choose
+from likespec.stats.neyman.discovery import toy_excess, toy_expected_z, z_of
+from likespec.stats.profile import Profile
+from likespec.stats.study import Study
+from likespec.stats.toys.weighted import Distributions
+
+
+@result
+class SignificanceResult(MethodResult):
+    kind: ClassVar[str] = "significance"
+    poi: str
+    z: float
+    p_value: float
+    expected_z: float | None  # the median if the parameter of interest is 1
+    p_value_error: float | None = None  # Monte Carlo error
+    z_error: float | None = None  # Monte Carlo error
+    p_value_is_bound: bool | None = None  # no toy reached the data: the p-value is an upper bound, and Z a lower one
+    global_p_value: float | None = None  # after `trials` or a `search`
+    global_p_value_error: float | None = None  # Monte Carlo error
+    global_p_value_is_bound: bool | None = None  # as for the local one
+    global_z: float | None = None  # the significance of `global_p_value`
+    found_at: float | None = None  # where the search found the largest excess
+    distributions: Distributions | None = field(default=None, repr=False)  # of q₀
+
+    def tables(self) -> list[Table]:
+        overall = self.global_p_value and with_error(self.global_p_value, self.global_p_value_error)
+        return [
+            facts(
+                ("Z, at least" if self.p_value_is_bound else "Z", with_error(self.z, self.z_error)),
+                (p_value_label(self.p_value_is_bound), with_error(self.p_value, self.p_value_error)),
+                (f"expected Z at {self.poi} = 1", self.expected_z),
+                ("found at", self.found_at),
+                (f"global {p_value_label(self.global_p_value_is_bound)}", overall),
+                ("global Z", self.global_z),
+            )
+        ]
+
+
+def run(
+    study: Study,
+    method: str = "auto",
+    toys: int | None = None,
+    seed: int | None = None,
+    trials: float | None = None,
+    search: Mapping[str, Any] | None = None,
+) -> SignificanceResult:
+    study.require_likelihood("a significance")
+    if search is not None:
+        from likespec.stats import look_elsewhere  # which builds this module's result
+
+        return look_elsewhere.run(study, search, method, toys, seed, trials)
+    observed = Profile(study.best_nonnegative(), study.poi)
+    null = observed.possible_at(0.0)
+    study.note_bounds(observed.best.point, null.point)
+    is_local = _has_absent_parameters(study, observed)
+
+    def verdict() -> Verdict:
+        if is_local:
+            return Verdict(True, "they give the local significance")
+        return by_events(study, [(null.point, _weak_signal(study, observed))], LEAST_FOR_SIGNIFICANCE)
+
+    plan = choose(study, method, toys, seed, verdict)
+    if plan.uses_toys:
+        answer = _from_toys(study, observed, plan, is_local)
+    else:
+        z, expected = math.sqrt(null.delta), _expected(study, observed)
+        answer = SignificanceResult(
+            poi=study.poi_name, method="asymptotic", z=z, p_value=float(ndtr(-z)), expected_z=expected
+        )
+    return answer if trials is None else with_trials(answer, trials)
+
+
+def with_trials(answer: SignificanceResult, trials: float) -> SignificanceResult:
+    """The chance of such an excess in any of that many independent searches, 1 − (1 − p)ᴺ."""
+    p, error = answer.p_value, answer.p_value_error
+    overall = -math.expm1(trials * math.log1p(-p)) if p < 1 else 1.0
+    # Where p underflows, ln p + ln N still gives Z.
+    z = max(-float(ndtri(overall)), 0.0) if overall else math.sqrt(answer.z**2 - 2 * math.log(trials))
+    error = error and error * trials * (1 - p) ** (trials - 1)
+    return replace(
+        answer,
+        global_p_value=overall,
+        global_p_value_error=error,
+        global_p_value_is_bound=answer.p_value_is_bound,
+        global_z=z,
+    )
+
+
+def _has_absent_parameters(study: Study, observed: Profile) -> bool:
+    null = study.objective.at(observed.at(0.0).point)
+    curvature = null.hessian.diagonal()
+    absent = study.objective.holding(study.poi).free & (curvature == 0) & (observed.best.hessian.diagonal() != 0)
+    # The curvature of a yield also vanishes where no event was seen, but its slope does not.
+    absent &= null.gradient == 0
+    if absent.any():
+        study.notes.append(
+            f"without a signal the likelihood does not depend on {study.parameters.listed(absent)}, so this "
+            "significance is local; 'search' accounts for the look-elsewhere effect"
+        )
+    return bool(absent.any())
+
+
+def _weak_signal(study: Study, observed: Profile) -> Floats:
+    """A point about two standard deviations from the background, whatever the data show."""
+    asimov = asimov_profile(study, observed, 0.0)
+    return asimov.centre.point + min(asimov.first_guess(4.0), observed.upper) * asimov.centre.tangent
+
+
+def _from_toys(study: Study, observed: Profile, plan: Plan, is_local: bool) -> SignificanceResult:
+    excess = toy_excess(study, observed, plan, may_weight=not is_local)
+    p, z = math.exp(excess.log_p), z_of(excess.log_p)
+    z_error = excess.relative_error * math.sqrt(2 * math.pi) * math.exp(excess.log_p + z**2 / 2) if z else 0.0
+    expected = _expected(study, observed)
+    return SignificanceResult(
+        poi=study.poi_name,
+        z=z,
+        p_value=p,
+        expected_z=expected if is_local or expected is None else toy_expected_z(study, observed, plan),
+        p_value_error=None if excess.is_bound else p * excess.relative_error,
+        z_error=None if excess.is_bound else z_error,
+        p_value_is_bound=excess.is_bound or None,
+        distributions=excess.distributions,
+        **drawn(plan, excess.toys),
+    )
+
+
+def _expected(study: Study, observed: Profile) -> float | None:
+    if observed.upper < 1:
+        return None
+    try:
+        return math.sqrt(asimov_profile(study, observed, 1.0).possible_at(0.0).delta)
+    except InferenceError as error:
+        study.notes.append(f"there is no expected significance: {error}")
+        return None

@@ -1,0 +1,208 @@
+"""The one door to users' files: whatever was opened or read is kept for the next request."""
+
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likespec.arrays import Floats
+from likespec.io.data.histogram import Histogram
+from likespec.io.data.json_text import parse_json
+from likespec.io.data.table import Table
+from likespec.io.data.text import content_suffix, file_size, is_compressed, read_text
+from likespec.io.data.text_matrix import parse_matrix
+from likespec.io.data.text_table import TextTable
+from likespec.problems import mistake
+
+if TYPE_CHECKING:
+    from likespec.io.data.numpy_files import NumpyFile
+    from likespec.io.data.parquet import ParquetFile
+    from likespec.io.data.root import RootFile
+
+T = TypeVar("T")
+
+_FORMATS = {".root": "root", ".npy": "numpy", ".npz": "numpy", ".parquet": "parquet", ".pq": "parquet"}
+_FORMATS |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook")
+_NOT_READ = {
+    "an HDF5 file": ".h5 .hdf5 .hdf .he5",
+    "a Python pickle": ".pkl .pickle",
+    "an Arrow (Feather) file": ".feather .arrow .ipc",
+    "a FITS file": ".fits .fit .fts",
+    "a NetCDF file": ".nc",
+    "a MATLAB file": ".mat",
+    "an R data file": ".rds .rda .rdata",
+    "a Stata, SPSS or SAS file": ".dta .sav .sas7bdat",
+    "an SQLite database": ".sqlite .sqlite3 .db",
+    "an Apple Numbers file": ".numbers",
+    "a PDF, Word or HTML document": ".pdf .doc .docx .odt .rtf .html .htm",
+    "a JSON, YAML or XML document": ".json .jsonl .ndjson .yaml .yml .xml",
+    "a YODA file": ".yoda",
+    "a tar, 7z or RAR archive": ".tar .tgz .7z .rar",
+    "compressed with Zstandard or LZ4": ".zst .lz4",
+}
+
+
+def _format(path: Path) -> str:
+    suffix = content_suffix(path)
+    for name, suffixes in _NOT_READ.items():
+        if suffix in suffixes.split():
+            message = f"'{path}' is {name}, a format from which data are not read"
+            raise mistake(None, message, "save them as CSV, .xlsx, Parquet, .npz or ROOT")
+    if suffix in _FORMATS and is_compressed(path):
+        raise mistake(None, f"'{path}' is a compressed {suffix} file, but only text is unpacked", "unpack it")
+    return _FORMATS.get(suffix, "text")
+
+
+def _sheet(path: Path) -> str | None:
+    if _format(path) != "workbook":
+        return None
+    from likespec.io.data.workbook import sheet_text
+
+    return sheet_text(path)
+
+
+class DataFiles:
+    """Results are shared between callers, who must not change them. The suffix of a path gives its format."""
+
+    def __init__(self) -> None:
+        self._paths: dict[Path, None] = {}
+        self._kept: dict[Hashable, Any] = {}
+        self._open_files = ExitStack()
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return tuple(self._paths)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the reader of a result must know about how the tables were read."""
+        return tuple(note for table in self._kept.values() if isinstance(table, TextTable) for note in table.notes)
+
+    def close(self) -> None:
+        self._open_files.close()
+        self._kept.clear()
+
+    def text(self, path: Path | str) -> str:
+        return self._once(path, "text", read_text)
+
+    def json(self, path: Path | str) -> Any:
+        return self._once(path, "json", lambda path: parse_json(read_text(path), str(path)))
+
+    def table(self, path: Path | str, tree: str | None = None) -> Table:
+        return self._once(path, ("table", tree), lambda path: self._table(path, tree))
+
+    def histogram(self, path: Path | str, name: str) -> Histogram:
+        return self._once(path, ("histogram", name), lambda path: self._histogram(path, name))
+
+    def histogram_shape(self, path: Path, name: str) -> tuple[int, ...]:
+        """The number of bins on each axis."""
+        size = len(self.histogram(path, name).contents)
+        return self._root(path).histogram_shape(name) if _format(path) == "root" else (size,)
+
+    def has_histogram(self, path: Path | str, name: str) -> bool:
+        return _format(Path(path)) == "root" and self._root(path).has_histogram(name)
+
+    def array(self, path: Path | str, name: str | None = None) -> Floats:
+        return self._once(path, ("array", name), lambda path: self._array(path, name))
+
+    def matrix(self, path: Path | str, name: str | None = None, symmetric: bool = False) -> Floats:
+        """A symmetric one may be a table with a row for each pair of bins, whose order then leaves no doubt."""
+        what = ("matrix", name, symmetric)
+        return self._once(path, what, lambda path: _checked(self._matrix(path, name, symmetric), 2, path, name))
+
+    def _once(self, path: Path | str, what: Hashable, read: Callable[[Path], T]) -> T:
+        path = Path(path)
+        if path not in self._paths:
+            file_size(path)
+            self._paths[path] = None
+        if (path, what) not in self._kept:
+            self._kept[path, what] = read(path)
+        return self._kept[path, what]
+
+    def _opened(self, path: Path | str, kind: Callable[[Path], Any]) -> Any:
+        def open_file(path: Path) -> Any:
+            file = kind(path)
+            self._open_files.callback(file.close)
+            return file
+
+        return self._once(path, "open", open_file)
+
+    def _root(self, path: Path | str) -> "RootFile":
+        from likespec.io.data.root import RootFile
+
+        return self._opened(path, RootFile)
+
+    def _numpy(self, path: Path) -> "NumpyFile":
+        from likespec.io.data.numpy_files import NumpyFile
+
+        return self._opened(path, NumpyFile)
+
+    def _parquet(self, path: Path) -> "ParquetFile":
+        from likespec.io.data.parquet import ParquetFile
+
+        return self._opened(path, ParquetFile)
+
+    def _table(self, path: Path, tree: str | None) -> Table:
+        kind = _format(path)
+        if kind == "root":
+            return self._root(path).table(tree)
+        if tree is not None:
+            raise mistake(None, f"'{path}' is no ROOT file, so it has no tree '{tree}'")
+        if kind in ("text", "workbook"):
+            return TextTable(path, _sheet(path))
+        return self._numpy(path).table() if kind == "numpy" else self._parquet(path).table()
+
+    def _histogram(self, path: Path, name: str) -> Histogram:
+        if _format(path) != "root":
+            contents = self.array(path, name)
+            return Histogram(contents, None, np.arange(len(contents) + 1.0))
+        contents, errors, edges = self._root(path).histogram(name)
+        errors = None if errors is None else _checked(errors, 1, path, f"errors of {name}")
+        return Histogram(_checked(contents, 1, path, name), errors, edges)
+
+    def _array(self, path: Path, name: str | None) -> Floats:
+        kind = _format(path)
+        if kind == "root":
+            return self.histogram(path, _required(name, path)).contents
+        if kind == "numpy":
+            return _checked(self._numpy(path).array(name), 1, path, name)
+        table = self.table(path)
+        return table.numbers(table.names[0] if name is None and len(table.names) == 1 else _required(name, path))
+
+    def _matrix(self, path: Path, name: str | None, symmetric: bool) -> NDArray[Any]:
+        kind = _format(path)
+        if kind == "root":
+            return self._root(path).matrix(_required(name, path))
+        if kind == "numpy":
+            return self._numpy(path).array(name)
+        if kind == "parquet":
+            raise mistake(None, f"a matrix cannot be read from '{path}'", "use a text, .npy, .npz or ROOT file")
+        if name is not None:
+            raise mistake(None, f"'{path}' holds a single matrix, so it has none named '{name}'")
+        sheet = _sheet(path)
+        text, separator = (read_text(path), None) if sheet is None else (sheet, ",")
+        return parse_matrix(text, str(path), separator, symmetric=symmetric)
+
+
+def _required(name: str | None, path: Path) -> str:
+    if name is None:
+        raise mistake(None, f"'{path}' can hold several things", "say which one with 'name'")
+    return name
+
+
+def _checked(array: NDArray[Any], dimensions: int, path: Path, name: str | None) -> Floats:
+    title = f"'{path}'" if name is None else f"'{name}' in '{path}'"
+    if array.dtype.kind not in "biuf":
+        raise mistake(None, f"{title} holds values of type {array.dtype}, not real numbers")
+    if array.ndim != dimensions:
+        wanted = "a list of numbers" if dimensions == 1 else "a matrix"
+        raise mistake(None, f"{title} has the shape {array.shape}, but {wanted} is needed")
+    values = np.asarray(array, dtype=float)
+    if not np.isfinite(values).all():
+        index = np.unravel_index(np.isfinite(values).argmin(), values.shape)
+        raise mistake(None, f"{title} holds {values[index]} at index {', '.join(map(str, index))}")
+    values.flags.writeable = False
+    return values

@@ -1,0 +1,130 @@
+"""Histograms, TTrees and RNTuples in ROOT files, through uproot."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import uproot
+from numpy.typing import NDArray
+
+from likespec.arrays import Floats
+from likespec.io.data.histogram import Histogram
+from likespec.io.data.table import ArrayTable, Table
+from likespec.io.data.text import MIB, unreadable
+from likespec.problems import InputError, Place, mistake, suggest
+
+MAX_HISTOGRAM_BYTES = 256 * MIB
+
+_HISTOGRAMS = ("TH1", "TH2", "TH3")
+_TREES = ("TTree", "TNtuple", "ROOT::RNTuple", "ROOT::Experimental::RNTuple")
+
+
+class RootFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._reading(), ExitStack() as on_failure:
+            # An open file, because uproot reads URLs and object paths into a name.
+            self._stream = on_failure.enter_context(path.open("rb"))
+            self._file = uproot.open(self._stream, array_cache=None)
+            on_failure.pop_all()
+
+    def close(self) -> None:
+        self._file.close()
+        self._stream.close()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:  # uproot and its decompressors have no common class for a damaged file
+            raise unreadable(self._path, error, "the ROOT file") from None
+
+    @cached_property
+    def _classes(self) -> dict[str, str]:
+        with self._reading():
+            return dict(self._file.classnames(recursive=True, cycle=False))
+
+    def _names_of(self, kinds: tuple[str, ...]) -> list[str]:
+        return [name for name, kind in self._classes.items() if kind.startswith(kinds)]
+
+    def _class_of(self, name: str) -> str:
+        return self._classes.get(_tidy(name).partition(";")[0], "")
+
+    def _get(self, name: str, kinds: tuple[str, ...], noun: str) -> Any:
+        kind = self._class_of(name)
+        if not kind.startswith(kinds):
+            message = f"'{name}' in '{self._path}' is a {kind}, not a {noun}"
+            message = message if kind else f"'{self._path}' has no {noun} '{name}'"
+            raise mistake(None, message, suggest(name, self._names_of(kinds)))
+        with self._reading():
+            folder, _, last = _tidy(name).rpartition("/")
+            key = (self._file[folder] if folder else self._file).key(last)
+            if key.data_uncompressed_bytes > MAX_HISTOGRAM_BYTES:
+                limit = f"{MAX_HISTOGRAM_BYTES // MIB} MiB"
+                raise mistake(None, f"'{name}' in '{self._path}' is larger than the limit of {limit}")
+            return key.get()
+
+    def has_histogram(self, name: str) -> bool:
+        return self._class_of(name).startswith(_HISTOGRAMS)
+
+    def histogram(self, name: str) -> Histogram:
+        stored = self._get(name, _HISTOGRAMS, "histogram")
+        with self._reading():
+            contents = self._contents(stored, name)
+            # Without a stored sum of squared weights ROOT's errors are sqrt(|content|).
+            variances = np.abs(np.array(stored.variances(), dtype=float))
+            edges = stored.axis().edges() if contents.ndim == 1 else np.arange(contents.size + 1)
+        return Histogram(contents.ravel(), np.sqrt(variances).ravel(), np.array(edges, dtype=float))
+
+    def histogram_shape(self, name: str) -> tuple[int, ...]:
+        return tuple(map(len, self._get(name, _HISTOGRAMS, "histogram").axes))
+
+    def matrix(self, name: str) -> Floats:
+        """Row i, column j is the content of x bin i and y bin j."""
+        stored = self._get(name, ("TH2",), "two-dimensional histogram")
+        with self._reading():
+            return self._contents(stored, name)
+
+    def _contents(self, stored: Any, name: str) -> Floats:
+        # ROOT sorts buffered entries into the bins when it is first asked for one, but uproot gives the bins as stored.
+        buffer = stored.member("fBuffer", none_if_missing=True)
+        if buffer is not None and len(buffer) and buffer[0] > 0:
+            message = f"the entries of '{name}' in '{self._path}' are still in its buffer, not in its bins"
+            raise mistake(None, message, "call BufferEmpty(1) on it before it is written")
+        return np.array(stored.values(), dtype=float)
+
+    def table(self, name: str | None) -> Table:
+        if name is None:
+            trees = self._names_of(_TREES)
+            if len(trees) != 1:
+                hint = f"name one with 'tree': {', '.join(trees[:12])}" if trees else "a histogram is read with 'name'"
+                raise mistake(None, f"'{self._path}' holds {len(trees) or 'no'} trees", hint)
+            name = trees[0]
+        tree, title = self._get(name, _TREES, "tree"), f"the tree '{name}' in '{self._path}'"
+
+        def columns(names: Sequence[str]) -> dict[str, NDArray[Any]]:
+            with self._reading():
+                return {column: _flat(tree[column], f"column '{column}' of {title}") for column in names}
+
+        with self._reading():
+            names, size = tree.keys(), int(tree.num_entries)
+        return ArrayTable(title, names, columns, Place(str(self._path), within=f"tree '{name}'"), size=size)
+
+
+def _tidy(name: str) -> str:
+    return "/".join(filter(None, name.split("/")))
+
+
+def _flat(branch: Any, title: str) -> NDArray[Any]:
+    if isinstance(branch, uproot.TBranch):
+        values = branch.array(library="np")
+        if isinstance(values, np.ndarray) and (values.dtype != object or all(isinstance(v, str) for v in values[:1])):
+            return values
+    elif (values := branch.array()).ndim == 1 and not values.fields:
+        return np.array(values.tolist(), dtype=object) if values.layout.is_option else values.to_numpy()
+    raise mistake(None, f"{title} holds several values per row", "a column holds one real number per row")

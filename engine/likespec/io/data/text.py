@@ -1,0 +1,141 @@
+"""Opens users' files: local, regular, of bounded size, unpacked, and decoded where they are text."""
+
+import io
+import lzma
+import math
+import stat
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TextIO
+
+from likespec.io.data.confinement import check_reach
+from likespec.problems import InputError, Place, mistake, suggest
+
+MIB = 2**20
+MAX_TEXT_BYTES = 128 * MIB
+MAX_UNPACKED_BYTES = 256 * MIB
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
+DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+# Given the choice of all code pages, the detector takes the few letters in a table of numbers for Urdu or Chinese.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SAMPLE_BYTES = 4 * MIB
+
+
+def file_size(path: Path) -> int:
+    """The size of a regular file; anything else at `path` is a mistake. Every reader asks this first."""
+    try:
+        check_reach(path)
+        status = path.stat()
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise mistake(None, f"the file '{path}' does not exist", _missing_file_hint(path)) from None
+    except (OSError, ValueError) as error:
+        raise unreadable(path, error) from None
+    if not stat.S_ISREG(status.st_mode):
+        raise mistake(None, f"'{path}' is {'a folder' if stat.S_ISDIR(status.st_mode) else 'a device'}, not a file")
+    return status.st_size
+
+
+def _missing_file_hint(path: Path) -> str | None:
+    if any(part in ("http:", "https:", "root:", "s3:") for part in path.parts):
+        return "only local files are read: download it first"
+    if any(part == "~" or part.startswith("$") for part in path.parts):
+        return "~ and environment variables are not expanded: write the path out"
+    if "\\" in path.name:
+        return "separate folders with /"
+    hint = suggest(path.name, sorted(sibling.name for sibling in path.parent.glob("*")))
+    return hint if hint and hint.endswith("?") else None
+
+
+def unreadable(path: Path, error: Exception, kind: str = "the file") -> InputError:
+    reason = (getattr(error, "strerror", None) or str(error)).strip().split("\n")[0] or type(error).__name__
+    is_content = kind != "the file" and not getattr(error, "errno", None)
+    hint = "check that the file is whole, and in the format that its suffix says" if is_content else None
+    return mistake(None, f"cannot read {kind} '{path}': {reason.rstrip(',.')}", hint)
+
+
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in COMPRESSIONS
+
+
+def content_suffix(path: Path) -> str:
+    """The suffix that tells the format: '.csv' for 'a.CSV.gz'."""
+    return (path.with_suffix("") if is_compressed(path) else path).suffix.lower()
+
+
+def check_size(path: Path, limit: int) -> None:
+    """Refuse a file that holds more than `limit` bytes, without keeping any of them in memory."""
+    size = file_size(path)
+    if is_compressed(path):
+        # The size that an archive declares can be false, so count.
+        limit, size = min(limit, MAX_UNPACKED_BYTES), 0
+        with _bytes_of(path) as stream:
+            while size <= limit and (block := stream.read(MIB)):
+                size += len(block)
+    if size > limit:
+        raise too_large(path, limit, unpacked=is_compressed(path))
+
+
+def too_large(path: Path, limit: int, *, unpacked: bool) -> InputError:
+    return mistake(
+        None, f"the file '{path}' is larger than the limit of {limit // MIB} MiB{' when unpacked' * unpacked}"
+    )
+
+
+@contextmanager
+def _bytes_of(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with path.open("rb") as file, _unpacked(file, path) if is_compressed(path) else file as stream:
+            yield stream
+    except DAMAGED as error:
+        raise unreadable(path, error) from None
+
+
+def _unpacked(file: IO[bytes], path: Path) -> IO[bytes]:
+    # fsspec gets an open file, because it would take some names for URLs or patterns.
+    from fsspec.compression import compr
+
+    compression = COMPRESSIONS[path.suffix.lower()]
+    member = {"filename": _sole_member(file, path)} if compression == "zip" else {}
+    return compr[compression](file, mode="rb", **member)
+
+
+def _sole_member(file: IO[bytes], path: Path) -> str:
+    """Folders do not count, nor do the hidden files that macOS adds."""
+    names = [name for name in zipfile.ZipFile(file).namelist() if name.rpartition("/")[2][:1] not in ("", ".")]
+    if len(names) != 1:
+        raise mistake(None, f"the zip archive '{path}' holds {len(names)} files", "unpack the one that is meant")
+    return names[0]
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    from charset_normalizer import from_bytes
+
+    with _bytes_of(path) as stream:
+        sample = stream.read(_SAMPLE_BYTES)
+        if rest := stream.readline(_SAMPLE_BYTES):
+            sample += rest[: len(rest) // 2 * 2]  # ends between two characters, in UTF-16 too
+        # Formulas and tables are no prose, so how orderly they look must neither rule an encoding out nor rank it.
+        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+        hint = "check that it is in the format that its suffix says, and save text as UTF-8"
+        not_text = mistake(Place(str(path)), "this is not text in UTF-8, UTF-16 or Windows-1252", hint)
+        if match is None or "\0" in str(match):
+            raise not_text
+        stream.seek(0)
+        try:
+            yield io.TextIOWrapper(stream, encoding=match.encoding.replace("utf_8", "utf_8_sig"))
+        except UnicodeError:
+            raise not_text from None
+
+
+def read_text(path: Path) -> str:
+    check_size(path, MAX_TEXT_BYTES)
+    with open_text(path) as stream:
+        return stream.read()

@@ -1,1 +1,0 @@
-"""Finding and certifying the minimum of a likelihood."""

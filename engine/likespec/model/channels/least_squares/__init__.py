@@ -1,0 +1,1 @@
+"""Gaussian channels: a model fitted to the rows of a table."""

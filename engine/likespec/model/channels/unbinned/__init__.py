@@ -1,0 +1,1 @@
+"""Channels that are lists of events."""

@@ -1,0 +1,158 @@
+"""An unbinned channel along each of its observables: a histogram of the events, and the components as curves."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.model.channels.unbinned.event_sum import WEIGHTS
+from likespec.model.channels.unbinned.events import VARIANCES, Events
+from likespec.model.channels.unbinned.sources import EventSource, fitted_ranges
+from likespec.model.pictures import Prediction, Stack, Viewpoint
+from likespec.model.shapes.profile import Values
+from likespec.model.weights import weight_sizes
+from likespec.spec.types import Observable, UnbinnedChannel
+
+_CURVE_CELLS = 480
+_STEP = 1e-4  # of a parameter's error, for the slopes of shapes
+_CONDITIONS, _DRAWS_FOR_EACH = 32, 64
+
+
+def event_pictures(channels: Sequence[UnbinnedChannel], view: Viewpoint) -> list[Stack]:
+    """The sum of channels that agree in their observables and fitted ranges, and in whether they are blind."""
+    terms = [Events(replace(channel, events={}, weights=None), view.table) for channel in channels]
+    title = channels[0]
+    if len(channels) > 1:
+        title = replace(title, name=f"sum of {len(channels)}", label=f"Sum of {len(channels)} channels")
+    return [
+        _stack(title, [_Projection(channel, term, x, view) for channel, term in zip(channels, terms, strict=True)])
+        for x in title.observables
+    ]
+
+
+def _stack(channel: UnbinnedChannel, members: Sequence["_Projection"]) -> Stack:
+    view, observable = members[0].view, members[0].observable
+    edges = _edges(members)
+    split = -(-_CURVE_CELLS // (len(edges) - 1))
+    fine = np.append(np.linspace(edges[:-1], edges[1:], split, endpoint=False, axis=1), edges[-1])
+
+    components = {(own.role, own.name): own for member in members for own in member.channel.components}
+    rows = {key: row for row, key in enumerate(components)}
+    parts, jacobian = np.zeros((len(rows), len(fine) - 1)), np.zeros((len(fine) - 1, len(view.point)))
+    for member in members:
+        own_parts, own_jacobian = member.expansion(fine)
+        parts[[rows[own.role, own.name] for own in member.channel.components]] += own_parts
+        jacobian += own_jacobian
+    error = view.uncertainty.propagated(jacobian.reshape(len(edges) - 1, split, -1).sum(axis=1))
+
+    counts, variances = np.sum([member.histograms(edges) for member in members], axis=0)
+    centres, ranges = (edges[:-1] + edges[1:]) / 2, fitted_ranges(channel, observable)
+    is_fitted = np.any([(low < centres) & (centres < high) for low, high in ranges], axis=0)
+    return Stack(
+        channel=channel,
+        components=tuple(components.values()),
+        observable=observable,
+        prediction=Prediction(edges, parts.reshape(len(parts), -1, split).sum(axis=2), error),
+        curves=Prediction(fine, parts, view.uncertainty.propagated(jacobian)),
+        counts=np.where(is_fitted, counts, np.nan),
+        variances=None if np.array_equal(counts, variances) else variances,
+        is_asimov=members[0].truth is not None,
+    )
+
+
+def _edges(members: Sequence["_Projection"]) -> Floats:
+    """Bins of a round width, as far as the ends of the range and of the fitted ranges allow."""
+    x, quantiles = members[0].observable, np.vstack([member.quantiles(0.01, 0.25, 0.75, 0.99) for member in members])
+    # An open end is closed beyond all events and nearly all of each shape.
+    reach = np.concatenate([quantiles.ravel(), *(member.events for member in members)])
+    low, high = np.where(np.isfinite([x.lower, x.upper]), [x.lower, x.upper], [reach.min(), reach.max()])
+    least = np.clip(1.2 * math.sqrt(max(sum(member.size() for member in members), 0)), 6, 80)
+    narrowest = (quantiles[:, 2] - quantiles[:, 1]).min()
+    rough = np.clip(0.7 * narrowest, (high - low) / min(2 * least, 100), (high - low) / least)
+    widths = np.array([1, 2, 2.5, 5, 10]) * 10.0 ** math.floor(math.log10(rough))
+    width = widths[np.argmin(np.abs(np.log(widths / rough)))]
+    low = low if math.isfinite(x.lower) else width * math.floor(low / width)
+    high = high if math.isfinite(x.upper) else width * math.ceil(high / width)
+    cuts = np.unique(np.clip([low, high, *np.ravel(members[0].channel.fit_ranges or [])], low, high))
+    pieces = [np.linspace(a, b, max(round((b - a) / width), 1) + 1) for a, b in itertools.pairwise(cuts)]
+    return np.unique(np.concatenate(pieces))
+
+
+class _Projection:
+    """One channel along one observable."""
+
+    def __init__(self, channel: UnbinnedChannel, term: Events, observable: Observable, view: Viewpoint) -> None:
+        self.channel, self.term, self.observable, self.view = channel, term, observable, view
+        self.truth = view.asimov_point(channel)
+        self.events = channel.events.get(observable.name, np.empty(0))
+        self.weights = np.ones(len(self.events)) if channel.weights is None else channel.weights
+        self._total = {WEIGHTS: np.full((1, 1), self.weights.sum())}  # all that yields need of the data
+
+    def size(self) -> float:
+        return len(self.events) if self.truth is None else self.term.yields(self.truth, self._total).values.sum()
+
+    def histograms(self, edges: Floats) -> list[Floats]:
+        """Of the weights and of their squares."""
+        channel, name = self.channel, self.observable.name
+        if self.truth is None:
+            squares = self.weights**2 if channel.squared_weights is None else channel.squared_weights
+            return [np.histogram(self.events, edges, weights=terms)[0] for terms in (self.weights, squares)]
+        counts = self.term.yields(self.truth, self._total).values @ self._shares(edges, self.truth)(self.truth)
+        if channel.weights is None and channel.blind_weight == 1:
+            return [counts, counts]
+        data = Events(channel, self.view.table).asimov(self.truth)
+        sums = (
+            np.histogram(data[name], edges, weights=data.get(key, data[WEIGHTS]))[0] for key in (WEIGHTS, VARIANCES)
+        )
+        return [counts, counts * weight_sizes(*sums)]
+
+    def quantiles(self, *levels: float) -> Floats:
+        """A row for each component."""
+        x, values, rows = self.observable, self.view.table.by_name(self.view.point), []
+        for source in self.term.sources:
+            typical = next(source.typical_conditions(x.name, values))
+            rows.append(source.profiles[x.name].sampler([(x.lower, x.upper)], typical)(np.array(levels)))
+        return np.array(rows)
+
+    def expansion(self, edges: Floats) -> tuple[Floats, Floats]:
+        """Each component's counts in these bins, and the Jacobian of their sum."""
+        point, errors = self.view.point, self.view.uncertainty.errors
+        shares_at, yields = self._shares(edges, point), self.term.yields(point, self._total)
+        shares = shares_at(point)
+        jacobian = shares.T @ yields.jacobian
+        for entry in self.term.parameters[errors[self.term.parameters] > 0]:
+            step = _STEP * errors[entry]
+            moved = shares_at(point + step * (np.arange(len(point)) == entry))
+            jacobian[:, entry] += yields.values @ (moved - shares) / step
+        return yields.values[:, None] * shares, jacobian
+
+    def _shares(self, edges: Floats, near: Floats) -> Callable[[Floats], Floats]:
+        """The share of each component in each bin, as a function of a point close to `near`."""
+        name, by_name = self.observable.name, self.view.table.by_name
+        values, rules = by_name(near), []
+        for source in self.term.sources:
+            profile, conditions = source.profiles[name], _conditions(source, name, values)
+            panels = profile.edges(edges[0], edges[-1], {**values, **conditions[0]})  # these resolve narrow peaks
+            rules.append((profile, conditions, np.union1d(edges, panels.clip(edges[0], edges[-1]))))
+
+        def shares(point: Floats) -> Floats:
+            own, rows = by_name(point), []
+            for profile, conditions, cuts in rules:
+                masses = [profile.masses(cuts[:-1], cuts[1:], {**own, **given}, 4) for given in conditions]
+                rows.append(np.add.reduceat(np.mean(masses, axis=0), np.searchsorted(cuts, edges[:-1])))
+            return np.array(rows)
+
+        return shares
+
+
+def _conditions(source: EventSource, name: str, values: Values) -> list[Values]:
+    """Equally likely values of the observables that a factor is conditional on. Its projection is their average."""
+    given = source.given[name]
+    if not given:
+        return [{}]
+    drawn = source.draw(_CONDITIONS * _DRAWS_FOR_EACH, values, np.random.default_rng(0))
+    chosen = np.argsort(drawn[given[0]])[_DRAWS_FOR_EACH // 2 :: _DRAWS_FOR_EACH]
+    return [{other: drawn[other][row] for other in given} for row in chosen]

@@ -1,0 +1,193 @@
+"""Merges included models into the spec that names them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from likespec.documents import BROKEN, LocatedDict, LocatedList, bindings_of, key_place_of, place_of
+from likespec.io.data.table import Table
+from likespec.problems import Place, Problems, suggest
+from likespec.spec.source.agreement import Entry, agree, entry_of, redefined, same
+
+# The sections that an include brings. Those with one word here share their names.
+_NAMESPACES = {
+    "observables": "observable",
+    "parameters": "name",
+    "nuisances": "name",
+    "define": "name",
+    "channels": "channel",
+}
+_REDEFINABLE = ("parameters", "nuisances")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A spec with its includes merged, its loops expanded and its `$(...)` filled in."""
+
+    content: LocatedDict
+    place: Place
+    tables: Mapping[str, Table]
+
+
+@dataclass(frozen=True, slots=True)
+class Included:
+    document: Document
+    place: Place  # of the item under `include`
+
+    @property
+    def file(self) -> str:
+        return self.document.place.file
+
+
+def blinded(document: Document, include: Mapping[str, Any]) -> Document:
+    """An included model in which the channels that the include lists under `blind` are blind."""
+    if "blind" not in include:
+        return document
+    names, problems = include["blind"], Problems()
+    channels = document.content.get("channels", {})
+    for index, name in enumerate(names):
+        place = place_of(names, index, document.place)
+        if name not in channels:
+            problems.add(place, f"{document.place.file} has no channel '{name}'", suggest(name, channels))
+        elif channels[name] is not BROKEN:
+            channel = _with(channels[name], "blind", True, place_of(channels, name, document.place))
+            channels = _with(channels, name, channel, document.place)
+    problems.raise_any()
+    return replace(document, content=_with(document.content, "channels", channels, document.place))
+
+
+def _with(mapping: Mapping[str, Any], key: str, value: Any, default: Place) -> LocatedDict:
+    """A copy, since other includes and other points of a sweep share the original."""
+    copy = LocatedDict(getattr(mapping, "place", default), bindings_of(mapping))
+    for own in mapping:
+        copy.take(own, mapping, default)
+    copy.put(key, value, key_place_of(mapping, key, default), place_of(mapping, key, default))
+    return copy
+
+
+def merge_tables(
+    included: Sequence[Included], own: Mapping[str, Table], written: Any, problems: Problems
+) -> dict[str, Table]:
+    tables = dict(own)
+    for include in included:
+        for name, table in include.document.tables.items():
+            if tables.setdefault(name, table) is not table:
+                message = f"the table '{name}' is another table in {include.file}"
+                problems.add(
+                    key_place_of(written, name, include.place) if name in own else include.place,
+                    message,
+                    "rename one of the two",
+                )
+    return tables
+
+
+class Merger:
+    """Merges at each point of a sweep. What comes out as it did at the point before is the same object again."""
+
+    def __init__(self) -> None:
+        self._previous: dict[tuple[str, ...], Any] = {}
+
+    def merge(self, own: LocatedDict, included: Sequence[Included], problems: Problems) -> LocatedDict:
+        if not included:
+            return own
+        content = LocatedDict(own.place, own.bindings)
+        for key in own:
+            content.take(key, own, own.place)
+        merged: dict[str, Any] = {**self._sections(own, included, problems)}
+        merged["correlations"] = _correlations(own, included)
+        for key, part in merged.items():
+            if part:
+                content.put(key, self._reused((key,), part), key_place_of(own, key, own.place), part.place)
+        if "poi" not in own:
+            _take_poi(content, included, problems)
+        return content
+
+    def _sections(self, own: LocatedDict, included: Sequence[Included], problems: Problems) -> dict[str, LocatedDict]:
+        sections = {key: LocatedDict(place_of(own, key, own.place), bindings_of(own.get(key))) for key in _NAMESPACES}
+        own_entries = _entries(own, own.place)
+        own_by_name = {(_NAMESPACES[entry.section], name): entry for name, entry in own_entries}
+        first_seen: dict[tuple[str, str], tuple[Entry, Included]] = {}
+
+        def put(name: str, entry: Entry) -> None:
+            sections[entry.section].put(name, entry.value, entry.key_place, entry.place)
+
+        for include in included:
+            for name, entry in _entries(include.document.content, include.document.place):
+                key = (_NAMESPACES[entry.section], name)
+                if key in own_by_name:
+                    entry = self._overruled(name, entry, own_by_name[key], include, problems)
+                earlier, source = first_seen.setdefault(key, (entry, include))
+                if source is include:
+                    put(name, entry)
+                elif entry.section == "channels" or not agree(earlier, entry):
+                    _report_clash(name, earlier, entry, source, include, problems)
+        for name, entry in own_entries:
+            key = (_NAMESPACES[entry.section], name)
+            if key not in first_seen or own_by_name[key] is not entry:
+                put(name, entry)
+        return sections
+
+    def _overruled(self, name: str, old: Entry, new: Entry, include: Included, problems: Problems) -> Entry:
+        if old.section in _REDEFINABLE:
+            entry = redefined(old, new)
+            return entry if entry is new else replace(entry, value=self._reused((entry.section, name), entry.value))
+        if old.section == "channels":
+            problems.add(new.key_place, f"the channel '{name}' is also in {include.file}", "rename one of the two")
+        elif not agree(old, new):
+            hint = "rename one of the two: only parameters and nuisances can be redefined"
+            problems.add(new.key_place, f"'{name}' is defined differently in {old.key_place}", hint)
+        return new
+
+    def _reused(self, key: tuple[str, ...], part: Any) -> Any:
+        previous = self._previous.get(key)
+        if previous is None or previous.bindings != part.bindings or _identities(previous) != _identities(part):
+            self._previous[key] = part
+        return self._previous[key]
+
+
+def _identities(part: Any) -> list[tuple[Any, int]]:
+    return [(key, id(value)) for key, value in (part.items() if isinstance(part, dict) else enumerate(part))]
+
+
+def _entries(content: Mapping[str, Any], place: Place) -> list[tuple[str, Entry]]:
+    return [
+        (name, entry_of(section, content[section], name, place_of(content, section, place)))
+        for section in _NAMESPACES
+        for name in content.get(section, ())
+    ]
+
+
+def _report_clash(
+    name: str, earlier: Entry, entry: Entry, first: Included, second: Included, problems: Problems
+) -> None:
+    if entry.section == "channels":
+        message = f"the channel '{name}' is in both {first.file} and {second.file}"
+        problems.add(second.place, message, "rename one of the two, or include the channel only once")
+        return
+    can_settle = earlier.section in _REDEFINABLE and entry.section in _REDEFINABLE
+    section = "nuisances" if "nuisances" in (earlier.section, entry.section) else "parameters"
+    hint = f"settle it by defining '{name}' under '{section}' in this file" if can_settle else "rename one of the two"
+    problems.add(second.place, f"{first.file} and {second.file} define '{name}' differently", hint)
+
+
+def _correlations(own: LocatedDict, included: Sequence[Included]) -> LocatedList:
+    """All of them, but only once what several files state alike."""
+    merged = LocatedList(place_of(own, "correlations", own.place))
+    for content, place in [*((i.document.content, i.document.place) for i in included), (own, own.place)]:
+        written, earlier = content.get("correlations", ()), list(merged)
+        for index, correlation in enumerate(written):
+            if not any(same(correlation, other) for other in earlier):
+                merged.put(correlation, place_of(written, index, place))
+    return merged
+
+
+def _take_poi(content: LocatedDict, included: Sequence[Included], problems: Problems) -> None:
+    for include in included:
+        theirs = include.document.content
+        if "poi" in theirs and "poi" not in content:
+            content.take("poi", theirs, include.document.place)
+        elif theirs.get("poi", content.get("poi")) != content.get("poi"):
+            message = (
+                f"the included models have different parameters of interest: '{content['poi']}' and '{theirs['poi']}'"
+            )
+            problems.add(include.place, message, "choose one with 'poi' in this file")

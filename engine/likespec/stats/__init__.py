@@ -1,0 +1,1 @@
+"""Profiles, test statistics and their distributions: what the inferences are made of."""

@@ -1,0 +1,126 @@
+"""The largest excess anywhere in a range, and the chance that background alone gives as large a one."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from likespec.fit.objective import Objective
+from likespec.inference.kinds.significance import SignificanceResult, with_trials
+from likespec.inference.toy_result import drawn
+from likespec.problems import InferenceError
+from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis, is_degenerate_at
+from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Verdict, by_events, choose
+from likespec.stats.search_path import SearchPath
+from likespec.stats.study import Study
+from likespec.stats.toys.tails import Tail, toy_tail
+
+# Angles between the nodes of a grid. The deepest valleys are then fitted freely, so a toy's grid need only find them.
+_FOR_THE_DATA = 0.25
+_FOR_TOYS = 0.7
+_TIGHT_BELOW = 0.1  # the formula is an upper bound, and too high by about half its square
+
+
+def run(
+    study: Study, search: Mapping[str, Any], method: str, toys: int | None, seed: int | None, trials: float | None
+) -> SignificanceResult:
+    study.require_likelihood("a significance")
+    hunt = _Search(study, search["over"], search["range"])
+    study.note_bounds(hunt.null.start, hunt.best.point, among=hunt.null.objective)
+    plan = choose(study, method, toys, seed, hunt.verdict, fits=len(hunt.path.spaced(_FOR_TOYS)))
+    if plan.uses_toys:
+        ratio, truth = Ratio(hunt.null, hunt.on_grid(_FOR_TOYS)), hunt.null.start
+        tail, values = toy_tail(
+            study, ratio, truth, hunt.z**2, toys=toys, seed=plan.seed, stream="search", cap=plan.cap
+        )
+        fields = drawn(plan, len(values))
+    else:
+        tail, fields = hunt.by_upcrossings(), {"method": "asymptotic"}
+    overall = SignificanceResult(
+        poi=study.poi_name,
+        z=hunt.z,
+        p_value=tail.p,
+        p_value_error=None if tail.is_bound else tail.error or None,
+        p_value_is_bound=tail.is_bound or None,
+        expected_z=None,
+        found_at=float(hunt.best.point[hunt.over]) if hunt.z > 0 else None,
+        **fields,
+    )
+    study.notes.append(f"Z is the largest local significance, √q₀, over the range of '{search['over']}'")
+    return replace(
+        with_trials(overall, trials or 1), p_value=float(ndtr(-hunt.z)), p_value_error=None, p_value_is_bound=None
+    )
+
+
+class _Search:
+    def __init__(self, study: Study, name: str, ends: list[float]) -> None:
+        self.study, self.over = study, study.parameters.index[name]
+        start = study.start.copy()
+        start[self.over] = np.clip(start[self.over], ends[0], ends[1])
+        self._whole = hypothesis(_searched(study, self.over, ends), start)
+        null = self._whole.holding({study.poi: 0.0, self.over: start[self.over]})
+        self.hidden = is_degenerate_at(null, null.start)
+        null = null._replace(objective=null.objective.holding(self.hidden))
+        background = null.fit(study.objective)
+        self.null = null._replace(start=background.point)
+        self._check_absent(background.objective, name, ends)
+        self.path = SearchPath(null.objective, background.point, study.poi, self.over, ends)
+        self.best = self.on_grid(_FOR_THE_DATA).fit(study.objective)
+        self.z = math.sqrt(max(2 * (background.value - self.best.value), 0)) if self.best.point[study.poi] else 0.0
+        if self.z and self.best.at_bound[self.over]:
+            study.notes.append(f"the largest excess lies at an end of the range of '{name}'")
+
+    def _check_absent(self, objective: Objective, name: str, ends: list[float]) -> None:
+        points = np.tile(self.null.start, (5, 1))
+        points[:, self.over] = np.linspace(ends[0], ends[1], 5)
+        values = np.array([objective.value(point) for point in points])
+        if not np.isfinite(values).all():
+            raise InferenceError(f"the model is not defined over the whole range of '{name}'")
+        if np.ptp(values) > 1e-5 + 1e-12 * abs(values[0]):
+            raise InferenceError(
+                f"the likelihood depends on '{name}' even without a signal, so there is nothing to search: "
+                "it must only place the signal, and have no pull term"
+            )
+
+    def on_grid(self, angle: float) -> Hypothesis:
+        objective = self._whole.objective
+        return Hypothesis(replace(objective, grid={self.over: self.path.spaced(angle)}), self.null.start)
+
+    def _doubt(self) -> str | None:
+        names = self.study.parameters.listed(self.hidden)
+        return f"the signal has further free parameters ({names})" if self.hidden.any() else None
+
+    def verdict(self) -> Verdict:
+        if doubt := self._doubt():
+            return Verdict(False, doubt)
+        if self._upcrossing_bound() > _TIGHT_BELOW:
+            return Verdict(False, "the Gross-Vitells formula is only an upper bound for so small an excess")
+        # Where the background is thinnest, the tail of the local significance is farthest from normal.
+        pairs = [self.path.signal(position, self.z) for position in self.path.spaced(self.path.length / 8 or 1)]
+        return by_events(self.study, [pair for pair in pairs if pair], LEAST_FOR_SIGNIFICANCE)
+
+    def _upcrossing_bound(self) -> float:
+        """Gross and Vitells, Eur. Phys. J. C 70 (2010) 525, with the mean number of upcrossings by Rice's formula."""
+        return min(float(ndtr(-self.z)) + self.path.length / (2 * math.pi) * math.exp(-(self.z**2) / 2), 1.0)
+
+    def by_upcrossings(self) -> Tail:
+        if doubt := self._doubt():
+            raise InferenceError(f"the Gross-Vitells formula covers one parameter, but {doubt}; use 'method: toys'")
+        if (p_value := self._upcrossing_bound() if self.z else 1.0) > _TIGHT_BELOW:
+            self.study.notes.append("the Gross-Vitells formula overstates a global p-value as large as this")
+        return Tail(p_value, 0.0, 0)
+
+
+def _searched(study: Study, over: int, ends: list[float]) -> Objective:
+    """The objective with a signal that cannot be negative, and with its position free within the range."""
+    objective, poi = study.objective, study.poi
+    if not study.likelihood.used[over]:
+        raise InferenceError(f"the likelihood does not depend on '{study.parameters.names[over]}'")
+    if objective.lower[poi] > 0 or objective.upper[poi] <= 0:
+        raise InferenceError(f"a search needs bounds of '{study.poi_name}' that allow 0 and values above it")
+    free, lower, upper = objective.free.copy(), objective.lower.copy(), objective.upper.copy()
+    free[over], lower[poi], (lower[over], upper[over]) = True, 0, ends
+    return replace(objective, free=free, lower=lower, upper=upper)

@@ -1,0 +1,133 @@
+"""The choice between asymptotic formulas and toys. docs/toys.md gives the measurements behind its thresholds."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.model import poisson
+from likespec.model.channels.unbinned.group import ungrouped
+from likespec.model.term import Data, Evaluation, Order, Term
+from likespec.stats.study import Study
+from likespec.stats.toys.engine import seed_or_default
+from likespec.stats.toys.tails import affordable_toys, most_toys
+
+LEAST_FOR_LIMITS = 100  # effective events
+LEAST_FOR_SIGNIFICANCE = 25
+LEAST_FOR_INTERVALS = 25
+_LEAST_FOR_A_PARAMETER = 25  # events or rows; then a 68% interval covers at least 67%
+_LEAST_IN_A_BIN = 10
+_MOST_DEVIANCE_SHIFT = 0.1  # in standard deviations of χ²
+_AUTO_WORK = 3e7  # in the units of `fit_cost`; about half a minute of one core
+_FEWEST_TOYS = 1000
+_COUNT_KEYS = ("counts", "passed", "failed")
+
+
+class Verdict(NamedTuple):
+    holds: bool  # whether the asymptotic formulas do
+    reason: str
+
+
+class Plan(NamedTuple):
+    uses_toys: bool
+    toys: int | None  # as asked for
+    cap: int
+    seed: int
+
+
+def choose(
+    study: Study, method: str, toys: int | None, seed: int | None, verdict: Callable[[], Verdict], fits: int = 2
+) -> Plan:
+    """Settle `method`, and for `auto` note the reason. `fits` is the number of fits that each toy would need."""
+    if method == "asymptotic" and (toys or seed is not None):
+        study.notes.append("'toys' and 'seed' have no effect with 'method: asymptotic'")
+    seed = seed_or_default(seed)
+    if method != "auto":
+        return Plan(method == "toys", toys, most_toys(study.objective, fits), seed)
+    holds, reason = verdict()
+    cap = affordable_toys(study.objective, fits, _AUTO_WORK)
+    if holds:
+        study.notes.append(f"asymptotic formulas were chosen: {reason}")
+    elif cap < _FEWEST_TOYS and not toys:
+        study.notes.append(
+            f"asymptotic formulas were chosen because toys of this model are slow, but they may be off: {reason}. "
+            "Check with 'method: toys'"
+        )
+        holds = True
+    else:
+        study.notes.append(f"asymptotic formulas were not trusted: {reason}")
+    return Plan(not holds, toys, cap, seed)
+
+
+def by_events(study: Study, pairs: list[tuple[Floats, Floats]], least: float) -> Verdict:
+    """Whether enough events tell apart each of these pairs of points."""
+    events = min((effective_events(study, *pair) for pair in pairs), default=math.inf)
+    if events >= least and (reason := _small_sample(study)):
+        return Verdict(False, reason)
+    if events > 1e5:
+        return Verdict(True, "the measurement is normally distributed, or very nearly")
+    words = f"the measurement rests in effect on {float(f'{events:.2g}'):g} events, and the formulas need {least:g}"
+    return Verdict(events >= least, words)
+
+
+def _small_sample(study: Study) -> str | None:
+    """A spread fitted to few values widens the tails, as in Student's t, without any skewness to show it."""
+    size, is_fitted = 0.0, np.zeros(len(study.start), dtype=bool)
+    for term, data in zip(study.likelihood.terms, study.objective.data, strict=True):
+        if (own := term.sample_size(data)) is not None:
+            size += own
+            is_fitted[term.parameters] = True
+    fitted = np.count_nonzero(is_fitted & study.objective.free & ~study.parameters.has_pull_term)
+    if fitted < 2 or size >= _LEAST_FOR_A_PARAMETER * fitted:
+        return None
+    return f"{fitted} parameters rest on {size:.0f} values, and the formulas need {_LEAST_FOR_A_PARAMETER} for each"
+
+
+def effective_events(study: Study, first: Floats, second: Floats) -> float:
+    """The count of the Poisson bin whose ln L ratio is as skewed as that between these points; inf if it is normal.
+
+    The two Kullback-Leibler divergences of a pair of laws sum to the variance of that ratio, and differ by a sixth
+    of its third cumulant. Differences are added without their signs, so that none cancels another.
+    """
+    variance = third = 0.0
+    with np.errstate(all="ignore"):
+        for term in ungrouped(study.likelihood.terms):
+            forth, back = _divergences(term, first, second)
+            variance, third = variance + float((forth + back).sum()), third + 6 * float(np.abs(forth - back).sum())
+    if not math.isfinite(variance + third):
+        return 0.0
+    return variance**3 / third**2 if third > 1e-9 * variance > 0 else math.inf
+
+
+def _divergences(term: Term, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """Bin by bin where the term has counts."""
+    a, b = term.asimov(first), term.asimov(second)
+    if len(rates := _counts(a)):
+        return poisson.loss(rates, _counts(b), Order.VALUE).value, poisson.loss(_counts(b), rates, Order.VALUE).value
+    return _rise(term, a, first, second), _rise(term, b, second, first)
+
+
+def _rise(term: Term, data: Data, start: Floats, end: Floats) -> Floats:
+    points = np.stack([start, end])
+    total = Evaluation(points, Order.VALUE)
+    term.add(points, data, total)
+    return np.diff(total.value)
+
+
+def _counts(data: Data) -> Floats:
+    return np.concatenate([np.empty(0), *(data[key].ravel() for key in _COUNT_KEYS if key in data)])
+
+
+def by_bin_contents(study: Study, point: Floats, dof: int) -> Verdict:
+    """Whether the deviance follows χ². A bin's mean deviance is 1 + 1/6ν (Williams, Biometrika 63 (1976) 33)."""
+    rates = np.concatenate([_counts(own) for own in study.likelihood.asimov(point)])
+    rates = rates[rates > 0]
+    if not len(rates):
+        return Verdict(True, "no channel holds counts")
+    if rates.min() < _LEAST_IN_A_BIN:
+        return Verdict(False, f"a bin expects {rates.min():.2g} events, and the χ² law needs {_LEAST_IN_A_BIN}")
+    if (1 / (6 * rates)).sum() > _MOST_DEVIANCE_SHIFT * math.sqrt(2 * dof):
+        return Verdict(False, "so many bins of few events shift the deviance away from the χ² law")
+    return Verdict(True, f"every bin expects {_LEAST_IN_A_BIN} events or more")

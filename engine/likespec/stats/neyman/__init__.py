@@ -1,0 +1,1 @@
+"""Neyman's construction from toys or exact sums, for tests, limits, intervals and regions."""

@@ -1,0 +1,203 @@
+"""The law of the profile likelihood ratio at any tested value within a window, from one set of toys.
+
+Toys are drawn at a few nodes, fitted at all of them, and weighted to the tested value. A toy's ratio and its weight
+are smooth in that value, so both are interpolated between the nodes. Enumerated outcomes are fitted exactly instead.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.fit.minimize import minimize_batch
+from likespec.fit.objective import Objective
+from likespec.fit.solvers.batch_tools import values_at
+from likespec.problems import InferenceError
+from likespec.stats.profile import Profile
+from likespec.stats.study import Study
+from likespec.stats.toys.engine import draw_toys, failed_rows, report_failures
+from likespec.stats.toys.outcomes import all_outcomes
+from likespec.stats.toys.statistics import ProfileRatios
+
+_STENCIL = 6
+_MOST_DOUBT = 0.05  # the share of all weight that may depend on the degree of the interpolation
+_HEAVIEST = 2.0  # ln of a weight, which at a node is at most 0
+_LARGE = 1e4  # stands in for an infinite ratio between two nodes
+
+
+class Slice(NamedTuple):
+    """The belt at one tested value. Entry 0 of `best` and `ratio` belongs to the observed data."""
+
+    best: Floats
+    ratio: Floats
+    log_weights: Floats  # a row for the tested value, and one for the first of the other truths if there are any
+
+
+class Belt(ABC):
+    is_exact: bool
+    size: int  # toys or outcomes
+
+    @abstractmethod
+    def at(self, value: float) -> Slice: ...
+
+    @abstractmethod
+    def extend(self, total: int) -> None:
+        """Have this many toys in all."""
+
+    @abstractmethod
+    def report(self) -> None:
+        """Add notes to the study."""
+
+    def gaps(self) -> list[float]:
+        """The values between nodes at which the weights are not to be trusted."""
+        return []
+
+
+def make_belt(
+    study: Study, profile: Profile, nodes: Sequence[float], others: Sequence[Floats], seed: int | None
+) -> Belt:
+    """`others` are further truths: first a hypothesis to weight to, then any that help to fill its tail."""
+    tested = np.array([profile.at(node).point for node in nodes])
+    tested[:, profile.position] = nodes
+    ratios = ProfileRatios(profile.position, profile.lower, tested, np.array([*tested, *others]))
+    outcomes = all_outcomes(profile.best.objective, ratios.truths[: len(nodes) + 1])
+    if outcomes is not None:
+        belt = _Enumerated(study, profile, outcomes, ratios)
+        if belt.is_sound:
+            return belt
+    return _Drawn(study, profile, ratios, seed)
+
+
+class _Enumerated(Belt):
+    is_exact = True
+
+    def __init__(self, study: Study, profile: Profile, outcomes: Objective, ratios: ProfileRatios) -> None:
+        self._study, self._profile = study, profile
+        counts = np.vstack([profile.best.objective.data[0]["counts"], outcomes.data[0]["counts"]])
+        self._all = outcomes.on(({"counts": counts},))
+        self.size = len(counts) - 1
+        self._best = minimize_batch(self._all, profile.best.point)
+        self._best.points[0], self._best.values[0] = profile.best.point, profile.best.value
+        self._constant = outcomes.likelihood.constant(self._all.data)
+        self._other = [self._log_probabilities(truth) for truth in ratios.truths[len(ratios.tested) :][:1]]
+        self._held = self._all.holding(profile.position)
+        self.is_sound = bool(self._best.converged.all())
+
+    def _log_probabilities(self, truth: Floats) -> Floats:
+        return -(values_at(self._all, truth) + self._constant)[1:]
+
+    def at(self, value: float) -> Slice:
+        profile, has_nuisances = self._profile, self._held.free.any()
+        truth = (profile.at(value) if has_nuisances else profile.centre).point.copy()
+        truth[profile.position] = value
+        depths = minimize_batch(self._held, truth).values
+        if np.isnan(depths).any():
+            raise InferenceError(f"with '{profile.name}' held at {value:.6g}, some possible counts cannot be fitted")
+        own = self._log_probabilities(truth) if has_nuisances else -(depths + self._constant)[1:]
+        ratio = np.maximum(2 * (depths - self._best.values), 0)
+        return Slice(self._best.points[:, profile.position], ratio, np.array([own, *self._other]))
+
+    def extend(self, total: int) -> None:
+        pass
+
+    def report(self) -> None:
+        self._study.notes.append(EXACT_NOTE)
+
+
+EXACT_NOTE = "the possible counts are few, so their probabilities were summed exactly in place of toys"
+
+
+class _Drawn(Belt):
+    is_exact = False
+
+    def __init__(self, study: Study, profile: Profile, ratios: ProfileRatios, seed: int | None) -> None:
+        self._study, self._ratios, self._seed = study, ratios, seed
+        nodes = ratios.tested[:, profile.position]
+        self._origin = nearest_bound(profile, nodes.min(), nodes.max())
+        self._nodes = self._coordinate(nodes)
+        observed = [profile.centre.at, *(profile.at(node).delta for node in nodes.tolist())]
+        self._rows = np.array([observed + [0.0] * len(ratios.truths)])
+        self._each = self.size = 0
+
+    def _coordinate(self, value: Floats | float) -> Floats:
+        """Near a bound ln L goes as the logarithm of the distance, which polynomials in its root follow well."""
+        return np.asarray(value) if math.isinf(self._origin) else np.sqrt(np.abs(value - self._origin))
+
+    def extend(self, total: int) -> None:
+        truths, count = self._ratios.truths, len(self._nodes)
+        more = math.ceil(total / len(truths)) - self._each
+        if more <= 0:
+            return
+        drawn = [
+            draw_toys(self._study, self._ratios, truth, more, seed=self._seed, stream=stream, first=self._each)
+            for stream, truth in enumerate(truths)
+        ]
+        for rows in drawn:
+            rows[:, 1 + count :] -= np.logaddexp.reduce(rows[:, 1 + count :], axis=1, keepdims=True)
+        self._rows = np.vstack([self._rows, *drawn])
+        self._each, self.size = self._each + more, len(self._rows) - 1
+        failed = failed_rows(self._rows)
+        if failed.mean() > 0.05:
+            self.report()
+        self._kept = self._rows[~failed] if failed.any() else self._rows
+        self._irregular = np.flatnonzero(np.isinf(self._kept[:, 1 : 1 + 2 * count]).any(axis=1))
+
+    def report(self) -> None:
+        report_failures(self._study, self._rows[1:])
+
+    def at(self, value: float) -> Slice:
+        rows, count = self._kept, len(self._nodes)
+        ratio = self._interpolated(rows[:, 1 : 1 + count], value)
+        own = np.minimum(self._interpolated(rows[:, 1 + count : 1 + 2 * count], value), _HEAVIEST)
+        weights = np.vstack([own, rows[:, 1 + 2 * count : 2 + 2 * count].T])
+        return Slice(rows[:, 0], np.maximum(ratio, 0), weights[:, 1:])
+
+    def gaps(self) -> list[float]:
+        """Where a nuisance moves fast, as a fitted σ does, polynomials of two degrees give different weights."""
+        count = len(self._nodes)
+        nodes, columns = self._ratios.tested[:, self._ratios.position], self._kept[:, 1 + count : 1 + 2 * count]
+
+        def is_gap(value: float) -> bool:
+            usual, rough = (np.exp(self._interpolated(columns, value, own)[1:]) for own in (_STENCIL, lower))
+            return not np.abs(usual - rough).sum() < _MOST_DOUBT * min(usual.sum(), rough.sum())
+
+        lower = min(count, _STENCIL) - 1
+        return list(filter(is_gap, ((nodes[1:] + nodes[:-1]) / 2).tolist()))
+
+    def _interpolated(self, columns: Floats, value: float, stencil: int = _STENCIL) -> Floats:
+        if len(self._nodes) == 1:
+            return columns[:, 0]
+        at = float(self._coordinate(value))
+        values = columns @ _lagrange(self._nodes, at, stencil)
+        values[self._irregular] = np.clip(columns[self._irregular], -_LARGE, _LARGE) @ _lagrange(self._nodes, at, 2)
+        return values
+
+
+def _lagrange(nodes: Floats, at: float, count: int) -> Floats:
+    """The weights of the polynomial through the nearest nodes."""
+    weights, near = np.zeros(len(nodes)), np.argsort(np.abs(nodes - at))[:count]
+    for own in near:
+        rest = nodes[near[near != own]]
+        weights[own] = np.prod((at - rest) / (nodes[own] - rest))
+    return weights
+
+
+def nearest_bound(profile: Profile, low: float, high: float) -> float:
+    """The parameter's bound that is nearest to a window without touching it; inf if none is near."""
+    gaps = {profile.lower: low - profile.lower, profile.upper: profile.upper - high}
+    near = [bound for bound, gap in gaps.items() if 0 < gap < 100 * (high - low)]
+    return min(near, key=gaps.__getitem__, default=math.inf)
+
+
+def spread_nodes(profile: Profile, near: float, far: float, least: int) -> list[float]:
+    """Nodes from `near` to `far`, closer together towards a bound."""
+    origin = nearest_bound(profile, min(near, far), max(near, far))
+    if math.isinf(origin):
+        return np.linspace(near, far, least).tolist()
+    roots = np.sqrt(np.abs(np.array([near, far]) - origin))
+    count = min(max(least, math.ceil(np.ptp(roots) / roots.min() / 0.4) + 1), 16)
+    inner = origin + math.copysign(1, near - origin) * np.linspace(roots[0], roots[1], count)[1:-1] ** 2
+    return [near, *inner.tolist(), far]

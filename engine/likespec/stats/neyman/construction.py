@@ -1,0 +1,176 @@
+"""Neyman's construction: the outermost value that a toy test accepts, with its Monte Carlo error."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.problems import InferenceError
+from likespec.stats.method import Plan
+from likespec.stats.neyman.belt import Belt, make_belt, spread_nodes
+from likespec.stats.neyman.p_values import ToyTest, Unresolved
+from likespec.stats.profile import Profile
+from likespec.stats.study import Study
+from likespec.stats.toys.tails import FIRST_TOYS, LIMIT_PRECISION, P_VALUE_PRECISION, add_until_precise
+
+_MOST_WINDOWS = 9
+_MOST_NODES = 48
+_SCAN_POINTS = 24
+_FINE_STEPS = 16
+_ISLAND_HEIGHT = 1.0  # how far ln p may jump when one more outcome joins the tail
+_AT_THE_BOUND = 1e-3  # of the distance from the best fit
+
+
+class Ends(NamedTuple):
+    """One value for each entry of `ToyTest.log_p` that was asked for. ±inf if even the bound is accepted."""
+
+    values: Floats
+    errors: Floats
+    toys: int  # 0 after exact sums
+    scanned: Floats
+    p_values: Floats  # (scanned, entries of the test)
+
+
+@dataclass(frozen=True, eq=False)
+class Construction:
+    study: Study
+    profile: Profile
+    plan: Plan
+    alpha: float
+    is_cls: bool = False
+    others: Sequence[Floats] = ()  # the background, if there is a band, and truths that fill its tail
+
+    def _test(self, belt: Belt, value: float) -> ToyTest:
+        return ToyTest(belt, value, self.is_cls, has_band=bool(self.others))
+
+    def accepts(self, value: float) -> tuple[bool, int]:
+        """Whether the observed data lie inside the belt at one value, and the number of toys that it took."""
+        if math.isinf(self.profile.at(value).delta):
+            return False, 0
+        belt = make_belt(self.study, self.profile, [value], self.others, self.plan.seed)
+
+        def extend(total: int) -> float:
+            belt.extend(total)
+            test = self._test(belt, value)
+            p = math.exp(test.log_p[0])
+            error = p * test.error(0) if p else 0.0
+            return error / max(P_VALUE_PRECISION * self.alpha / 2, abs(p - self.alpha) / 3)
+
+        add_until_precise(self.study, extend, self.plan.toys, self.plan.cap)
+        belt.report()
+        return math.exp(self._test(belt, value).log_p[0]) > self.alpha, 0 if belt.is_exact else belt.size
+
+    def ends(
+        self, inner: float, near: float, far: float, which: Sequence[int], scale: Callable[[Floats], Floats]
+    ) -> Ends:
+        """Search from `near` to `far`, and widen that window until it holds every end.
+
+        `inner` is a value that is surely accepted. `scale` gives the sizes that the ends' errors are measured against.
+        """
+        side = math.copysign(1, far - inner)
+        bound = self.profile.upper if side > 0 else self.profile.lower
+        if side * (far - bound) >= 0:
+            near = inner + side * min(abs(near - inner), abs(bound - inner) / 2)
+            far = bound if self.others else bound + (near - bound) / 10
+        for attempt in range(_MOST_WINDOWS):
+            nodes = spread_nodes(self.profile, near, far, 5 + (len(which) > 1) + attempt)
+            found = self._within(nodes, which, scale)
+            is_short, is_long = side * found.values == np.inf, side * found.values == -np.inf
+            if abs(bound - far) <= _AT_THE_BOUND * abs(bound - inner) < math.inf:
+                is_short[:] = False
+            if not is_short.any() and not is_long.any():
+                return found
+            if is_long.any():
+                near, far = inner + (near - inner) / 3, (near + far) / 2 if is_long.all() else far
+            if is_short.any():
+                near, far = (near + far) / 2 if is_short.all() else near, inner + 1.7 * (far - inner)
+                if side * (far - bound) >= 0:
+                    far = bound if self.others else bound + (nodes[-1] - bound) / 6
+        raise InferenceError(
+            f"the toys give no end for '{self.profile.name}' anywhere near the asymptotic one; "
+            "the data may not limit it on that side"
+        )
+
+    def _sound_belt(self, nodes: list[float]) -> Belt:
+        """A belt with its first toys, and with more nodes wherever these are too far apart."""
+        while len(nodes) <= _MOST_NODES:
+            belt = make_belt(self.study, self.profile, nodes, self.others, self.plan.seed)
+            belt.extend(min(self.plan.toys or FIRST_TOYS, FIRST_TOYS, self.plan.cap))
+            if not (gaps := belt.gaps()):
+                return belt
+            nodes = sorted([*nodes, *gaps], reverse=nodes[0] > nodes[-1])
+        raise InferenceError(
+            f"the toys change too abruptly with '{self.profile.name}' to be weighted from one value to the next; "
+            "test single values with 'cls', or use 'method: asymptotic'"
+        )
+
+    def _within(self, nodes: list[float], which: Sequence[int], scale: Callable[[Floats], Floats]) -> Ends:
+        belt, found = self._sound_belt(nodes), []
+
+        def extend(total: int) -> float:
+            belt.extend(total)
+            found.append(self._crossings(belt, nodes[0], nodes[-1], which))
+            values, errors = found[-1][:2]
+            if np.isnan(values).any():
+                return math.inf
+            return float((errors / scale(values)).max() / LIMIT_PRECISION) if np.isfinite(values).all() else 0.0
+
+        if self.plan.toys and self.plan.toys > 4 * FIRST_TOYS:  # try the window before spending them all on it
+            extend(FIRST_TOYS)
+        if not found or not (np.isinf(found[-1].values).any() or belt.is_exact):
+            add_until_precise(self.study, extend, self.plan.toys, self.plan.cap)
+        belt.report()
+        if np.isnan(found[-1].values).any():
+            raise Unresolved(belt.size)
+        return found[-1]
+
+    def _scan(self, belt: Belt, values: Floats, finely: Sequence[int]) -> tuple[Floats, Floats]:
+        """With few outcomes, Feldman-Cousins belts have narrow islands, so look closely where p comes near alpha."""
+        log_p = np.array([self._test(belt, value).log_p for value in values.tolist()])
+        excess = log_p[:, [] if self.is_cls else finely] - math.log(self.alpha)
+        is_close = (np.maximum(excess[1:], excess[:-1]) > -_ISLAND_HEIGHT) & (excess[1:] <= 0)
+        cells = np.flatnonzero(is_close.any(axis=1))
+        more = np.linspace(values[cells], values[cells + 1], _FINE_STEPS, endpoint=False)[1:].ravel()
+        log_p = np.vstack([log_p, *(self._test(belt, value).log_p for value in more.tolist())])
+        values = np.append(values, more)
+        order = np.argsort(np.abs(values - values[0]))
+        return values[order], log_p[order]
+
+    def _crossings(self, belt: Belt, near: float, far: float, which: Sequence[int]) -> Ends:
+        is_small = belt.is_exact and belt.size < 500
+        scanned, log_p = self._scan(belt, np.linspace(near, far, _SCAN_POINTS), which if is_small else [])
+        if np.isnan(log_p[:, which]).any():
+            return Ends(np.full(len(which), np.nan), np.zeros(len(which)), belt.size, scanned, np.exp(log_p))
+        excess = np.maximum(log_p - math.log(self.alpha), -50)
+        halvings = 14 if is_small else 6 if belt.is_exact else 2
+        values, errors = np.array([self._crossing(belt, scanned, excess[:, k], k, halvings) for k in which]).T
+        return Ends(values, errors, 0 if belt.is_exact else belt.size, scanned, np.exp(log_p))
+
+    def _crossing(self, belt: Belt, scanned: Floats, excess: Floats, which: int, halvings: int) -> tuple[float, float]:
+        accepted, outward = np.flatnonzero(excess > 0), math.copysign(math.inf, scanned[-1] - scanned[0])
+        if not len(accepted):
+            return -outward, 0.0
+        last = accepted[-1]
+        # A belt in the order of Feldman and Cousins may go on beyond a gap, so its end must not be close to the edge.
+        is_cramped = belt.is_exact and not self.is_cls and abs(scanned[last] - scanned[0]) > 0.75 * np.ptp(scanned)
+        is_cramped &= self.profile.lower < 2 * scanned[-1] - scanned[0] < self.profile.upper
+        if last == len(scanned) - 1 or is_cramped:
+            return outward, 0.0
+        ends, heights = scanned[last : last + 2].copy(), excess[last : last + 2].copy()
+        for _ in range(halvings):
+            test = self._test(belt, ends.mean())
+            height = max(test.log_p[which] - math.log(self.alpha), -50)
+            ends[int(height <= 0)], heights[int(height <= 0)] = ends.mean(), height
+        value, error = _outermost_zero(ends, heights), min(test.error(which), 10)
+        spread = _outermost_zero(scanned, excess + error) - _outermost_zero(scanned, excess - error)
+        return value, abs(spread) / 2
+
+
+def _outermost_zero(values: Floats, heights: Floats) -> float:
+    last = max(np.flatnonzero(heights > 0), default=-1)
+    if last in (-1, len(values) - 1):
+        return float(values[max(last, 0)])
+    return float(values[last] + (values[last + 1] - values[last]) * heights[last] / (heights[last] - heights[last + 1]))

@@ -1,0 +1,74 @@
+"""The p-value of an excess from toys."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from likespec.stats.method import Plan
+from likespec.stats.neyman.belt import Belt, make_belt
+from likespec.stats.profile import Profile
+from likespec.stats.study import Study
+from likespec.stats.toys.tails import FIRST_TOYS, P_VALUE_PRECISION, add_until_precise, note_bound, tail_probability
+from likespec.stats.toys.weighted import Distributions, Laws
+
+_WORTH_WEIGHTING = 2.0  # q₀; below it plain toys reach the data often enough
+_FAR_TAIL = 100.0  # q₀; beyond it only Z is of interest, which needs less of the p-value
+
+
+class Excess(NamedTuple):
+    log_p: float
+    relative_error: float
+    toys: int  # 0 after an exact sum
+    is_bound: bool
+    distributions: Distributions
+
+
+def z_of(log_p: float) -> float:
+    """A deficit has no significance, as with the asymptotic formula."""
+    return max(-float(ndtri_exp(min(log_p, -0.5))), 0.0)
+
+
+def _laws(belt: Belt) -> tuple[Laws, float]:
+    _, ratio, log_weights = belt.at(0.0)
+    return Laws(ratio[1:], log_weights, belt.is_exact), float(ratio[0])
+
+
+def toy_excess(study: Study, observed: Profile, plan: Plan, may_weight: bool) -> Excess:
+    """Unless their number is given, half of the toys are drawn at the best fit and weighted to the background.
+
+    That resolves any p-value, provided that excesses as large as the observed one all look much like it.
+    """
+    is_weighted = may_weight and not plan.toys and observed.at(0.0).delta > _WORTH_WEIGHTING
+    belt = make_belt(study, observed, [0.0], [observed.best.point] * is_weighted, plan.seed)
+
+    def extend(total: int) -> float:
+        belt.extend(total)
+        laws, statistic = _laws(belt)
+        is_reached = np.isfinite(laws.log_tail(0, statistic))
+        precision = P_VALUE_PRECISION * max(statistic / _FAR_TAIL, 1)
+        return float(np.linalg.norm(laws.influence(0, statistic))) / precision if is_reached else math.inf
+
+    add_until_precise(study, extend, plan.toys, plan.cap, first=2 * FIRST_TOYS)
+    belt.report()
+    laws, statistic = _laws(belt)
+    summary, log_p = laws.summary(["background"], statistic), float(laws.log_tail(0, statistic))
+    if math.isinf(log_p):
+        tail = tail_probability(laws.statistic, statistic)
+        note_bound(study, tail)
+        return Excess(math.log(tail.p), 1.0, belt.size, True, summary)
+    if is_weighted and not belt.is_exact:
+        study.notes.append("half of the toys were drawn at the best fit, and weighted to the background alone")
+    error = float(np.linalg.norm(laws.influence(0, statistic)))
+    return Excess(log_p, error, 0 if belt.is_exact else belt.size, False, summary)
+
+
+def toy_expected_z(study: Study, observed: Profile, plan: Plan) -> float | None:
+    """The significance of the median toy with the parameter of interest at 1."""
+    belt = make_belt(study, observed, [0.0], [observed.at(1.0).point], plan.seed)
+    belt.extend(min(2 * FIRST_TOYS, plan.cap))
+    belt.report()
+    laws, _ = _laws(belt)
+    z = z_of(float(laws.log_tail(0, laws.threshold(1, 0.5))))
+    return z if math.isfinite(z) else None

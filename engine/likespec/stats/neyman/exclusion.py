@@ -1,0 +1,92 @@
+"""CLs and upper limits from toys."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.fit.local import minimize
+from likespec.problems import InferenceError
+from likespec.stats.asymptotics import Exclusion
+from likespec.stats.method import Plan
+from likespec.stats.neyman.belt import make_belt
+from likespec.stats.neyman.construction import Construction, Ends
+from likespec.stats.neyman.p_values import ToyTest, Unresolved
+from likespec.stats.study import Study
+from likespec.stats.toys.tails import P_VALUE_PRECISION, add_until_precise
+
+FITS_FOR_A_LIMIT = 7
+_DEEP_DEFICIT = 1.0  # in ln L
+
+
+class Curve(NamedTuple):
+    """CLs, or the p-value of Feldman and Cousins, along the parameter of interest."""
+
+    values: list[float]
+    observed: list[float]
+    expected: list[list[float]]  # the band at each value
+
+
+def _backgrounds(study: Study, test: Exclusion) -> list[Floats]:
+    """Few toys of the background fall as low as a deep deficit, so some are then drawn with a negative signal."""
+    best = test.observed.best
+    if test.is_cls and best.point[study.poi] == 0:
+        lower = np.where(np.arange(len(best.point)) == study.poi, -np.inf, best.objective.lower)
+        with suppress(InferenceError):
+            below = minimize(replace(best.objective, lower=lower), best.point, best.point)
+            if below.value < best.value - _DEEP_DEFICIT:
+                return [test.background, below.point]
+    return [test.background]
+
+
+def toy_cls(study: Study, test: Exclusion, at: float, plan: Plan) -> tuple[ToyTest, int]:
+    """The test at one value, and the number of toys; 0 after an exact sum."""
+    test.observed.possible_at(at)
+    others = _backgrounds(study, test)
+    belt = make_belt(study, test.observed, [at], others, plan.seed)
+    found: list[ToyTest] = []
+
+    def extend(each: int) -> float:
+        belt.extend(each * (1 + len(others)))
+        found[:] = [ToyTest(belt, at, is_cls=True, has_band=True)]
+        return found[0].error(0) / P_VALUE_PRECISION
+
+    add_until_precise(study, extend, plan.toys, plan.cap)
+    belt.report()
+    if np.isnan(found[0].log_p[0]) or math.isinf(found[0].error(0)):
+        raise Unresolved(belt.size)
+    return found[0], 0 if belt.is_exact else belt.size
+
+
+def _scale(limits: Floats) -> Floats:
+    """The edges of the band, which jump with few counts, need only half the precision."""
+    return limits * np.array([1, 2, 2, 1, 2, 2])[-len(limits) :]
+
+
+def toy_limits(study: Study, test: Exclusion, alpha: float, guesses: list[float], plan: Plan) -> Ends:
+    """The observed limit and then its band, from the asymptotic ones in that order."""
+    construction = Construction(study, test.observed, plan, alpha, test.is_cls, _backgrounds(study, test))
+    guesses = np.minimum(guesses, test.observed.upper).tolist()
+    observed, *band = guesses
+    if observed < 1.3 * band[-1]:
+        found = construction.ends(0, 0.8 * min(guesses), 1.25 * max(guesses), range(6), _scale)
+    else:  # far above the band, the observed limit has toys of its own
+        best = test.observed.centre.at
+        own = construction.ends(best, best + 0.6 * (observed - best), best + 1.6 * (observed - best), [0], np.abs)
+        rest = construction.ends(0, 0.8 * band[0], 1.25 * band[-1], range(1, 6), _scale)
+        is_below = rest.scanned < own.scanned[0]
+        found = Ends(
+            np.append(own.values, rest.values),
+            np.append(own.errors, rest.errors),
+            own.toys + rest.toys,
+            np.append(rest.scanned[is_below], own.scanned),
+            np.vstack([rest.p_values[is_below], own.p_values]),
+        )
+    return found
+
+
+def curve_of(found: Ends) -> Curve:
+    return Curve(found.scanned.tolist(), found.p_values[:, 0].tolist(), found.p_values[:, 1:].tolist())

@@ -1,0 +1,71 @@
+"""The p-values that a belt gives at one tested value."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from scipy.special import ndtr
+
+from likespec.arrays import Floats
+from likespec.inference.result import BAND
+from likespec.problems import InferenceError
+from likespec.stats.neyman.belt import Belt
+from likespec.stats.study import Study
+from likespec.stats.toys.weighted import Distributions, Laws
+
+TESTED, OTHER = 0, 1
+_BAND_TAILS = ndtr(np.array(BAND, dtype=float))
+
+
+class Unresolved(InferenceError):
+    def __init__(self, toys: int) -> None:
+        self.cause = f"none of {toys} toys is as unlike the signal as the data"
+        super().__init__(f"{self.cause}, so CLs cannot be computed; ask for more 'toys', or for 'method: asymptotic'")
+
+
+@contextmanager
+def formulas_as_a_last_resort(study: Study, method: str) -> Iterator[None]:
+    """With `method: auto`, toys that cannot resolve a tail leave the answer to the code after this block."""
+    try:
+        yield
+    except Unresolved as unresolved:
+        if method != "auto":
+            raise
+        study.notes.append(f"{unresolved.cause}, so this is the asymptotic answer after all, which may be off")
+
+
+class ToyTest:
+    """`log_p` holds the observed value and, with `has_band`, then the five expected from the belt's other truth.
+
+    It is CLs with q̃ if `is_cls`, and otherwise the p-value in the order of Feldman and Cousins.
+    """
+
+    def __init__(self, belt: Belt, value: float, is_cls: bool, has_band: bool) -> None:
+        best, ratio, log_weights = belt.at(value)
+        self._is_cls = is_cls
+        one_sided = np.where(best <= value, ratio, 0)
+        statistic = one_sided if is_cls else ratio
+        self.laws = ranking = Laws(statistic[1:], log_weights, belt.is_exact)
+        if has_band and not is_cls:  # a limit is high for data that lie above the tested value, however far
+            ranking = Laws(one_sided[1:], log_weights, belt.is_exact)
+        self._thresholds = np.append(statistic[0], ranking.threshold(OTHER, _BAND_TAILS) if has_band else [])
+        self.log_p: Floats = self.laws.log_tail(TESTED, self._thresholds)
+        if is_cls:
+            self.log_p = np.minimum(self.log_p - self.laws.log_tail(OTHER, self._thresholds), 0)
+
+    def error(self, which: int) -> float:
+        """The Monte Carlo error of one entry of `log_p`."""
+        laws, threshold = self.laws, self._thresholds[which]
+        if not np.isfinite(self.log_p[which]):
+            return 0.0 if laws.is_exact else np.inf
+        if which == 0:
+            influence = laws.influence(TESTED, threshold) - (laws.influence(OTHER, threshold) if self._is_cls else 0)
+        else:
+            tail = _BAND_TAILS[which - 1]
+            influence = laws.influence_at_quantile(TESTED, OTHER, tail)
+            if self._is_cls:
+                influence -= laws.influence_at_quantile(OTHER, OTHER, tail)
+        return float(np.linalg.norm(influence))
+
+    def summary(self) -> Distributions:
+        return self.laws.summary(["signal and background", "background"], float(self._thresholds[0]))

@@ -1,0 +1,249 @@
+"""The likelihood minimised over all else, along one parameter or one function of the parameters."""
+
+import bisect
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.fit.local import Infeasible
+from likespec.fit.objective import Minimum, Objective
+from likespec.fit.search.grid import lowest_minimum
+from likespec.fit.search.other_minima import all_minima
+from likespec.model.derived import Derived
+from likespec.model.likelihood import Likelihood
+from likespec.numerics.curvature import Factor, natural_scale
+from likespec.numerics.roots import crossing
+from likespec.problems import InferenceError
+from likespec.stats.study import LowerMinimum, Study, check_not_below
+
+_EXPLORED_EVERY = 0.7  # standard deviations along the profile
+
+
+class Conditional(NamedTuple):
+    """The profile at one value. `delta` is −2Δln L from the best fit, and inf where the data are impossible."""
+
+    at: float
+    delta: float
+    slope: float  # of delta
+    curvature: float
+    point: Floats
+    tangent: Floats  # how the point moves with the value
+    has_rivals: bool = False  # other minima were found at this value
+
+    def signed_root(self, side: float = 1.0) -> tuple[float, float]:
+        """√delta, which is nearly straight, and its slope towards `side`."""
+        root = math.sqrt(self.delta)
+        return root, side * self.slope / (2 * root) if 1e-6 < root < math.inf else math.nan
+
+
+def response(held: Objective, minimum: Minimum, positions: list[int]) -> Floats:
+    """A row for each held parameter: how a conditional minimum moves with it, which is −H⁻¹ ∂g/∂μ."""
+    hessian = minimum.hessian
+    active = minimum.interior & held.free
+    active[minimum.kinked] = False
+    factor = Factor(hessian, active, held.likelihood.separable, natural_scale(hessian, minimum.point), 1e-10)
+    rows = np.array([-factor.solve(hessian[p]) if factor.is_positive else np.zeros(len(active)) for p in positions])
+    rows[~np.isfinite(rows)] = 0
+    rows[range(len(positions)), positions] = 1
+    return rows
+
+
+class Profile:
+    """Each conditional fit starts from its neighbours, moved along their tangents. Raises LowerMinimum below `best`."""
+
+    def __init__(self, best: Minimum, position: int) -> None:
+        self.best, self.position = best, position
+        objective = best.objective
+        self.name = objective.likelihood.parameters.names[position]
+        self.lower, self.upper = float(objective.lower[position]), float(objective.upper[position])
+        self._held = objective.holding(position)
+        self.centre = self._conditional(best)
+        self._known = [self.centre]
+        self._explored = [0.0]
+
+    def _conditional(self, minimum: Minimum) -> Conditional:
+        position, hessian = self.position, minimum.hessian
+        tangent = response(self._held, minimum, [position])[0]
+        delta = max(2 * (minimum.value - self.best.value), 0.0)
+        moving = tangent != 0
+        slope, curvature = 2 * minimum.gradient[position], 2 * hessian[position, moving] @ tangent[moving]
+        return Conditional(
+            float(minimum.point[position]), delta, float(slope), float(curvature), minimum.point, tangent
+        )
+
+    def _starts(self, value: float) -> list[Floats]:
+        nearest = min(self._known, key=lambda known: abs(known.at - value))
+        after = bisect.bisect(self._known, value, key=lambda known: known.at)
+        predicted = nearest.point + (value - nearest.at) * nearest.tangent
+        if 0 < after < len(self._known):  # a cubic through both neighbours
+            a, b = self._known[after - 1 : after + 1]
+            width, t = b.at - a.at, (value - a.at) / (b.at - a.at)
+            chord = b.point - a.point
+            predicted = (
+                a.point
+                + t * chord
+                + t * (1 - t) * ((1 - t) * (width * a.tangent - chord) - t * (width * b.tangent - chord))
+            )
+        return [predicted, nearest.point.copy()]
+
+    def _fit(self, value: float) -> Conditional:
+        starts = self._starts(value)
+        for start in starts:
+            start[self.position] = value
+        # Far from what is known, the tangent may lead somewhere worse than staying put.
+        moves = np.abs(starts[0] - starts[1]) * self._scale
+        if moves.max() > 10 and self._held.value(starts[1]) < self._held.value(self._held.within_bounds(starts[0])):
+            starts.reverse()
+        minima = [lowest_minimum(self._held, *starts)]
+        # Another valley can come to lie lower than the one that is followed, but not within a short way.
+        root = math.copysign(math.sqrt(2 * max(minima[0].value - self.best.value, 0)), value - self.centre.at)
+        if min(abs(root - explored) for explored in self._explored) > _EXPLORED_EVERY:
+            self._explored.append(root)
+            minima = all_minima(self._held, minima[0].point, minima[0])
+        check_not_below(self.best, minima[0])
+        return self._conditional(minima[0])._replace(has_rivals=len(minima) > 1)
+
+    @cached_property
+    def _scale(self) -> Floats:
+        return natural_scale(self.best.hessian, self.best.point)
+
+    def at(self, value: float) -> Conditional:
+        known = next((known for known in self._known if known.at == value), None)
+        if known is None:
+            try:
+                known = self._fit(value)
+            except Infeasible:
+                return Conditional(value, math.inf, math.nan, math.nan, self.best.point, self.centre.tangent)
+            except InferenceError as error:
+                raise InferenceError(f"with '{self.name}' held at {value:.6g}, {error}") from None
+            bisect.insort(self._known, known, key=lambda known: known.at)
+        return known
+
+    def impatient_at(self, value: float, hopeless: float) -> Conditional:
+        """As `at`, but fits that stall with a delta above `hopeless` are given up."""
+        held = self._held
+        self._held = replace(held, hopeless=self.best.value + hopeless / 2)
+        try:
+            return self.at(value)
+        finally:
+            self._held = held
+
+    def possible_at(self, value: float) -> Conditional:
+        """As `at`, but a value that the data rule out entirely is a failure."""
+        known = self.at(value)
+        if math.isinf(known.delta):
+            point = np.where(np.arange(len(known.point)) == self.position, value, known.point)
+            faults = self._held.likelihood.faults(point, self._held.data)
+            cause = f": {faults[0].message}" if faults else ""
+            raise InferenceError(f"the data are impossible with '{self.name}' = {value:.6g}{cause}")
+        return known
+
+    def known_between(self, low: float, high: float) -> list[Conditional]:
+        return [known for known in self._known if low <= known.at <= high]
+
+    def first_guess(self, level: float, side: float = 1.0) -> float:
+        """The distance from the best fit at which delta should reach `level`, from what is known on that side."""
+        centre = self.centre
+        beyond = [k for k in self._known if side * (k.at - centre.at) > 0 and k.signed_root(side)[1] > 0]
+        if beyond:
+            nearest = min(beyond, key=lambda known: abs(math.sqrt(known.delta) - math.sqrt(level)))
+            root, slope = nearest.signed_root(side)
+            distance = abs(nearest.at - centre.at)
+            return max(distance + (math.sqrt(level) - root) / slope, distance / 10)
+        return self.width(level, side)
+
+    def width(self, level: float, side: float = 1.0) -> float:
+        """The distance at which delta would reach `level`, were it a parabola."""
+        centre = self.centre
+        slope, curvature = max(side * centre.slope, 0.0), max(centre.curvature, 0.0)
+        growth = slope + math.sqrt(slope**2 + 2 * curvature * level)
+        return 2 * level / growth if 0 < growth < math.inf else abs(centre.at) or 1.0
+
+    def excess(self, level: float, start: float, stop: float) -> Callable[[float], tuple[float, float]]:
+        """√delta − √level and its slope, by the distance from `start` towards `stop`."""
+        side = math.copysign(1, stop - start)
+
+        def function(distance: float) -> tuple[float, float]:
+            root, slope = self.at(stop if distance >= abs(stop - start) else start + side * distance).signed_root(side)
+            return root - math.sqrt(level), slope
+
+        return function
+
+    def end(self, level: float, side: float, start: float | None = None) -> float:
+        """Where delta reaches `level` on one side of `start`, by default the best fit; ±inf if not in bounds."""
+        guess = self.first_guess(level, side) if start is None else self.width(level, side)
+        start = self.centre.at if start is None else start
+        bound = self.upper if side > 0 else self.lower
+        if start == bound:
+            return side * math.inf
+        return start + side * crossing(self.excess(level, start, bound), guess, abs(bound - start))
+
+
+class DerivedProfile(Profile):
+    """The profile along a function of the parameters, by the method of multipliers."""
+
+    def __init__(self, best: Minimum, name: str, function: Derived, error: float) -> None:
+        self.best, self.name, self.lower, self.upper = best, name, -math.inf, math.inf
+        self._function = function
+        likelihood = best.objective.likelihood
+        self._held = replace(
+            best.objective, likelihood=Likelihood(likelihood.parameters, [*likelihood.terms, function])
+        )
+        value = function.value(best.point)
+        if math.isnan(value):
+            raise InferenceError(f"'{name}' is not defined at the best fit")
+        self._error = error if 0 < error < math.inf else abs(value) or 1.0
+        self.centre = Conditional(value, 0, 0, 2 / self._error**2, best.point, np.zeros(len(best.point)))
+        self._known = [self.centre]
+
+    def _fit(self, value: float) -> Conditional:
+        objective = self.best.objective
+        nearest = min(self._known, key=lambda known: abs(known.at - value))
+        unit = max(self._error, abs(value - self.centre.at) / 10)
+        if math.isinf(unit):  # as for a half-life whose best rate is 0
+            unit = abs(value) / 10 or 1.0
+        point, multiplier, stiffness, missed = nearest.point, nearest.slope / 2, 100 / unit**2, math.inf
+        for _ in range(25):
+            tie = self._function.tied(value + multiplier / stiffness, stiffness)
+            point = lowest_minimum(self._held.on((*objective.data, tie)), point, point).point
+            miss = value - self._function.value(point)
+            multiplier += stiffness * miss
+            rise = objective.value(point) - self.best.value
+            if rise < -1e-4 - 1e-13 * abs(self.best.value):
+                raise LowerMinimum(point)
+            if abs(miss) < 1e-5 * unit:
+                return Conditional(
+                    value, max(2 * (rise + multiplier * miss), 0), 2 * multiplier, math.nan, point, nearest.tangent
+                )
+            if abs(miss) > 0.9 * missed and stiffness * unit**2 > 1e5:
+                break
+            stiffness *= 10 if abs(miss) > 0.1 * missed else 1
+            missed = abs(miss)
+        raise Infeasible(f"no parameters give '{self.name}' = {value:.6g}")
+
+
+def profile_of_interest(study: Study) -> Profile:
+    """The profile along the study's parameter of interest, which may be a definition."""
+    best, covariance = study.certified_best()
+    if study.poi_name in study.parameters.index:
+        return Profile(best, study.poi)
+    function = Derived(study.spec.definitions[study.poi_name], study.parameters)
+    error = float(covariance.propagated(function.gradient(best.point)[None])[0])
+    if not 0 < error < math.inf or not covariance.meaningful[function.parameters].all():
+        error = max(np.nan_to_num(error, posinf=0), _typical_change(best, function))
+    return DerivedProfile(best, study.poi_name, function, error)
+
+
+def _typical_change(best: Minimum, function: Derived) -> float:
+    """How far a function moves when one parameter raises −ln L by about one. This holds on a bound too."""
+    objective = best.objective
+    local = objective.at(best.point)
+    steps = np.diag(objective.free / (np.abs(local.gradient) + natural_scale(local.hessian, best.point)))
+    points = objective.within_bounds(best.point + np.vstack([steps[function.parameters], -steps[function.parameters]]))
+    changes = np.abs(function.values(points) - function.values(best.point[None]))
+    return float(changes[np.isfinite(changes)].max(initial=0))

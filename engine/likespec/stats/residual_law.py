@@ -1,0 +1,48 @@
+"""Regions for a model that is ordinary least squares alone, by the F law on the residual sum of squares.
+
+Its −2Δln L is n ln(RSS/RSS₀), and with k parameters held RSS₀/RSS follows Beta((n − p)/2, k/2). That is exact for a
+linear model with normal errors (Bates and Watts, Nonlinear Regression Analysis and Its Applications, chapter 6).
+"""
+
+import math
+from dataclasses import dataclass
+
+from scipy.special import betainc, betaincinv, betaln, chdtri, ndtri_exp
+
+from likespec.model.channels.least_squares.ordinary import OrdinaryLeastSquares
+from likespec.problems import InferenceError
+from likespec.stats.study import Study
+
+
+@dataclass(frozen=True)
+class ResidualLaw:
+    rows: int
+    dof: int
+
+    def level(self, cl: float, held: int) -> float:
+        """The −2Δln L that encloses a region in `held` parameters."""
+        return -self.rows * math.log(betaincinv(self.dof / 2, held / 2, 1 - cl))
+
+    def as_chi_square(self, delta: float) -> float:
+        """The χ² of one degree of freedom that has the p-value of this −2Δln L."""
+        half, log_share = self.dof / 2, -delta / self.rows
+        if (p := betainc(half, 0.5, math.exp(log_share))) > 1e-300:
+            return float(chdtri(1, p))
+        log_p = half * log_share - 0.5 * math.log(-math.expm1(log_share)) - math.log(half) - betaln(half, 0.5)
+        return float(ndtri_exp(log_p - math.log(2))) ** 2
+
+
+def residual_law(study: Study, purpose: str, method: str = "auto") -> ResidualLaw | None:
+    """None for a true likelihood. Raises InferenceError for a model that is neither."""
+    term, *others = study.likelihood.terms
+    if others or not isinstance(term, OrdinaryLeastSquares) or method == "toys":
+        study.require_likelihood(purpose)
+        return None
+    dof = term.size - int(study.objective.free.sum())
+    if dof < 1:
+        raise InferenceError(f"channel '{term.name}' has no more rows than free parameters, so its σ is not known")
+    study.notes.append(
+        f"the levels come from the F law (Student's t for one parameter) with {dof} degrees of freedom, "
+        "which is exact for a linear model with normal errors"
+    )
+    return ResidualLaw(term.size, dof)

@@ -1,0 +1,199 @@
+"""What an inference works on: a likelihood, a data set, what is held fixed, and the best fit."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from likespec.arrays import Floats, Mask
+from likespec.fit.certify import certified
+from likespec.fit.covariance import Covariance
+from likespec.fit.objective import Minimum, Objective
+from likespec.fit.search.grid import lowest_minimum
+from likespec.fit.search.other_minima import all_minima
+from likespec.model.likelihood import Likelihood
+from likespec.numerics.curvature import natural_scale
+from likespec.problems import InferenceError
+from likespec.spec.types import Spec
+
+COMMON_OPTIONS = ("poi", "fix", "channels", "data", "grid")
+_LOWER_BY = 1e-4  # in −ln L; less is the tolerance of the fits
+_RIVAL_WITHIN = 12.5  # in −ln L: five standard deviations
+
+
+class LowerMinimum(Exception):
+    """A point lies below what was taken for the best fit, so the work must start again from there."""
+
+    def __init__(self, point: Floats) -> None:
+        self.point = point
+
+
+class Setting:
+    """The fit that the common options define. Inferences of one run share it, and so its best fit."""
+
+    def __init__(self, spec: Spec, likelihood: Likelihood, options: Mapping[str, Any]) -> None:
+        table = likelihood.parameters
+        fixed = options.get("fix", {})
+        self.start = table.replaced(table.start, fixed)
+        free = ~table.fixed
+        free[[table.index[name] for name in fixed]] = False
+        self.notes = [*spec.notes, *(note for term in likelihood.terms for note in term.notes)]
+        idle = free & ~likelihood.used
+        if idle.any():
+            self.notes.append(f"the likelihood does not use {table.listed(idle)}, so no fit varies that")
+        data = likelihood.observed
+        self.is_asimov = isinstance(options.get("data"), Mapping)
+        # `fix` says what is fitted, and has no part in the values at which data are made.
+        self.truth = table.replaced(table.start, options["data"]["asimov"] if self.is_asimov else {})
+        if self.is_asimov:
+            data = asimov_data(likelihood, self.truth)
+            self.start = np.where(free, self.truth, self.start)
+            self.notes += [
+                "the data are Asimov data, not the observed ones",
+                *self.mismatch(likelihood, self.truth, free),
+            ]
+        grid = {table.index[name]: axis_values(axis) for name, axis in options.get("grid", {}).items()}
+        self.objective = Objective(likelihood, data, free & ~idle, table.lower, table.upper, spec.minimizer, grid)
+        self.restart_from(None)
+
+    def mismatch(self, likelihood: Likelihood, truth: Floats, free: Mask) -> list[str]:
+        """A note if data are made at other values than those that the fit holds."""
+        differs = ~free & (truth != self.start)
+        if not differs.any():
+            return []
+        return [f"the fit holds {likelihood.parameters.listed(differs)} away from the truth at which data are made"]
+
+    def restart_from(self, point: Floats | None) -> None:
+        self.seed = point
+        self.minima: dict[int | None, Minimum] = {}  # by the entry that is kept from being negative
+        self.warnings: dict[int | None, list[str]] = {}
+        self.covariance: Covariance | None = None
+
+
+def axis_values(axis: Mapping[str, Any], points: int = 50) -> Floats:
+    (first, last), count = axis["range"], axis.get("points", points)
+    return np.geomspace(first, last, count) if axis.get("log") else np.linspace(first, last, count)
+
+
+def asimov_data(likelihood: Likelihood, point: Floats) -> Any:
+    data = likelihood.asimov(point)
+    if np.isinf(likelihood.value(point, data)):
+        faults = likelihood.faults(point, data)
+        raise InferenceError(
+            f"there are no Asimov data at these values: {faults[0].message if faults else 'the model is not defined'}"
+        )
+    return data
+
+
+class Study:
+    """One inference's view of a setting. `notes` end up in its result."""
+
+    def __init__(self, spec: Spec, setting: Setting, poi: str | None, session: Any) -> None:
+        self.spec, self.setting, self.session = spec, setting, session
+        self.objective, self.start = setting.objective, setting.start
+        self.likelihood = self.objective.likelihood
+        self.parameters = self.likelihood.parameters
+        self.poi_name = poi or ""
+        self.notes = list(setting.notes)
+
+    @property
+    def poi(self) -> int:
+        position = self.parameters.index[self.poi_name]
+        if not self.objective.free[position]:
+            raise InferenceError(f"the likelihood does not depend on the parameter of interest '{self.poi_name}'")
+        return position
+
+    def best(self) -> Minimum:
+        return self._minimum(None, self.objective)
+
+    def best_nonnegative(self) -> Minimum:
+        """The best fit with the parameter of interest at or above 0, as tests of a signal need it."""
+        objective, poi = self.objective, self.poi
+        if objective.lower[poi] > 0 or objective.upper[poi] <= 0:
+            raise InferenceError(f"this test compares with '{self.poi_name}' = 0 from above, which its bounds exclude")
+        bounded = replace(objective, lower=np.where(np.arange(len(self.start)) == poi, 0, objective.lower))
+        unbounded = self.best() if objective.lower[poi] == 0 else self.setting.minima.get(None)
+        if unbounded is not None and unbounded.point[poi] >= 0:
+            best = replace(unbounded, objective=bounded)
+        else:
+            best = self._minimum(poi, bounded)
+        if best.point[poi] >= objective.upper[poi]:
+            self.notes.append(f"the best fit is held at the upper bound of '{self.poi_name}', which weakens this test")
+        return best
+
+    def _minimum(self, key: int | None, objective: Objective) -> Minimum:
+        setting = self.setting
+        if key not in setting.minima:
+            starts = [self.start] if setting.seed is None else [setting.seed, self.start]
+            best, setting.warnings[key] = _global_minimum(objective, starts)
+            for objection in self.likelihood.objections(best.point, objective.data, objective.free):
+                raise InferenceError(f"at the best fit, {objection.message}; {objection.hint}")
+            setting.minima[key] = best
+        self.notes += setting.warnings[key]
+        return setting.minima[key]
+
+    def certified_best(self) -> tuple[Minimum, Covariance]:
+        """The best fit as it may be reported, with notes on what limits its errors."""
+        setting = self.setting
+        if setting.covariance is None:
+            setting.minima[None], setting.covariance = certified(self.best())
+        best = self.best()
+        if best.at_bound.any():
+            self.notes.append(
+                f"at a bound: {self.parameters.listed(best.at_bound)}. No parabolic error holds there, so ask for an "
+                "interval; the other errors are those with it held at the bound"
+            )
+        if best.edges:
+            self.notes.append(
+                f"the fit ends on the edge where the expectation reaches zero in {'; '.join(best.edges[:4])}. "
+                "Parameters that this edge holds have no parabolic error, so ask for an interval"
+            )
+        if len(best.kinked):
+            self.notes.append(f"the likelihood has a kink at the best {self.parameters.listed(best.kinked)}")
+        return best, setting.covariance
+
+    def note_bounds(self, *points: Floats, among: Objective | None = None) -> None:
+        """For a test whose statistic comes from the fits at these points."""
+        held = np.logical_or.reduce((among or self.objective.holding(self.poi)).at_bound(np.array(points)))
+        if held.any():
+            self.notes.append(
+                f"at a bound in the fits of this test: {self.parameters.listed(held)}. The result depends on that "
+                "bound, and the asymptotic formulas do not allow for it"
+            )
+
+    def require_likelihood(self, purpose: str) -> None:
+        reason = self.likelihood.not_a_likelihood
+        if reason:
+            raise InferenceError(
+                f"{purpose} needs a true likelihood, but {reason}; a fit still gives values with sandwich errors"
+            )
+
+
+def _global_minimum(objective: Objective, starts: list[Floats]) -> tuple[Minimum, list[str]]:
+    """The lowest minimum that can be found, and a note on the others."""
+    try:
+        first = lowest_minimum(objective, *starts)
+    except InferenceError:
+        first, minima = None, all_minima(objective, starts[-1], None)
+        if not minima:
+            raise
+    else:
+        minima = all_minima(objective, starts[-1], first)
+    best = minima[0]
+    rival = first if first not in (None, best) else minima[1] if len(minima) > 1 else None
+    if rival is None or (rival is not first and rival.value - best.value > _RIVAL_WITHIN):
+        return best, []
+    moves = np.where(objective.free, np.abs(rival.point - best.point) * natural_scale(best.hessian, best.point), 0)
+    most = int(np.argmax(moves))
+    which = "the one below the starting values" if rival is first else "the next"
+    return best, [
+        f"the likelihood has several minima, and the lowest that was found is used; {which} is higher by "
+        f"{2 * (rival.value - best.value):.3g} in −2 ln L, at '{objective.likelihood.parameters.names[most]}' = "
+        f"{rival.point[most]:.4g}"
+    ]
+
+
+def check_not_below(best: Minimum, found: Minimum) -> None:
+    if found.value < best.value - _LOWER_BY - 1e-13 * abs(best.value):
+        raise LowerMinimum(found.point)

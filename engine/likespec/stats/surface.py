@@ -1,0 +1,100 @@
+"""The likelihood minimised over all but two parameters."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.fit.local import Infeasible
+from likespec.fit.objective import Minimum
+from likespec.fit.search.grid import lowest_minimum
+from likespec.numerics.curvature import Factor, natural_scale
+from likespec.problems import InferenceError
+from likespec.stats.profile import response
+from likespec.stats.study import check_not_below
+
+_SHORT_FALL = 1e-4  # of −ln L. A Newton step that gains less is right to about 1e-6 without another evaluation.
+
+
+class Height(NamedTuple):
+    """The surface at one place. `delta` is −2Δln L from the best fit, and inf where the data are impossible."""
+
+    delta: float
+    gradient: Floats  # of delta
+    curvature: Floats  # the Hessian of delta / 2
+    point: Floats
+    tangents: Floats  # how the point moves with each of the two
+
+
+class Surface:
+    """Each conditional fit starts from the nearest known one. Raises LowerMinimum below `best`."""
+
+    def __init__(self, best: Minimum, positions: list[int]) -> None:
+        self.best, self.positions = best, positions
+        objective = best.objective
+        self.names = [objective.likelihood.parameters.names[position] for position in positions]
+        self.lower, self.upper = objective.lower[positions], objective.upper[positions]
+        self._held = objective.holding(positions)
+        self._takes_shortcut = objective.minimizer == "newton" and not self._held.free[list(objective.grid)].any()
+        self._known: dict[tuple[float, ...], Height] = {}
+        self._heights: list[Height] = []
+        self._places = np.empty((0, 2))
+        self.centre = self.remember(best)
+        self._metric = np.linalg.inv(self.frame(self.centre, 1.0)).T
+
+    def remember(self, minimum: Minimum) -> Height:
+        """Take a minimum over the other parameters as the surface at its place."""
+        check_not_below(self.best, minimum)
+        tangents = response(self._held, minimum, self.positions)
+        moving = tangents.any(axis=0)
+        curvature = minimum.hessian[self.positions][:, moving] @ tangents[:, moving].T
+        delta = max(2 * (minimum.value - self.best.value), 0.0)
+        height = Height(delta, 2 * minimum.gradient[self.positions], curvature, minimum.point, tangents)
+        self._known[tuple(minimum.point[self.positions].tolist())] = height
+        self._heights.append(height)
+        self._places = np.vstack([self._places, minimum.point[self.positions]])
+        return height
+
+    def at(self, place: Floats) -> Height:
+        if known := self._known.get(tuple(place.tolist())):
+            return known
+        nearest = self._heights[int(np.argmin((((self._places - place) @ self._metric) ** 2).sum(axis=1)))]
+        starts = [nearest.point + (place - nearest.point[self.positions]) @ nearest.tangents, nearest.point.copy()]
+        for start in starts:
+            start[self.positions] = place
+        try:
+            return self.remember(self._fit(*starts))
+        except Infeasible:
+            return nearest._replace(delta=math.inf, gradient=np.full(2, math.nan))
+        except InferenceError as error:
+            held = " and ".join(f"'{name}' at {value:.6g}" for name, value in zip(self.names, place, strict=True))
+            raise InferenceError(f"with {held}, {error}") from None
+
+    def _fit(self, predicted: Floats, neighbour: Floats) -> Minimum:
+        held = self._held
+        if self._takes_shortcut:
+            point, value, gradient, hessian = local = held.at(held.within_bounds(predicted))
+            if math.isinf(value) and not held.free.any():
+                raise Infeasible("the likelihood is not defined there")
+            active = held.movable(local)
+            factor = Factor(hessian, active, held.likelihood.separable, natural_scale(hessian, point))
+            if math.isfinite(value) and factor.is_positive:
+                step = -factor.solve(gradient)
+                fall = -0.5 * float(gradient[active] @ step[active])
+                if fall < _SHORT_FALL and np.array_equal(held.within_bounds(point + step), point + step):
+                    return Minimum(held, point + step, value - fall, gradient + hessian @ step, hessian)
+                if fall < 0.1:
+                    return lowest_minimum(held, point + step, point)
+        is_worse = held.value(held.within_bounds(predicted)) > held.value(neighbour)
+        return lowest_minimum(held, *((neighbour, predicted) if is_worse else (predicted, neighbour)))
+
+    def frame(self, height: Height, level: float) -> Floats:
+        """Two directions from a minimum, each reaching about to where delta has risen by `level`."""
+        # On a bound the slope limits the region too, and the bounds themselves always do.
+        limits = np.nan_to_num((height.gradient / level) ** 2, posinf=0) + (2 / (self.upper - self.lower)) ** 2
+        matrix = np.nan_to_num(height.curvature, posinf=0, neginf=0) / level + np.diag(limits)
+        scale = natural_scale(matrix, height.point[self.positions])
+        levels, directions = np.linalg.eigh(matrix / np.outer(scale, scale))
+        directions[:, 1] *= np.sign(np.linalg.det(directions))  # so that anticlockwise paths stay anticlockwise
+        return directions / np.sqrt(np.where(np.abs(levels) > 1e-14, np.abs(levels), 1)) / scale[:, None]

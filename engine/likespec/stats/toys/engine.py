@@ -1,0 +1,112 @@
+"""Drawing toys in chunks. A toy's data depend on the seed, the stream and its number, never on who draws it."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from likespec.arrays import Floats, Mask
+from likespec.fit.objective import Objective
+from likespec.fit.solvers.batch_tools import data_width
+from likespec.model.likelihood import select
+from likespec.problems import InferenceError
+
+DEFAULT_SEED = 1
+_MOST_FAILED = 0.01
+_LARGEST_CHUNK = 4096
+_FLOATS_IN_A_CHUNK = 2**21
+
+Statistic = Callable[[Objective, Floats], Floats]  # (objective on a batch, truth) -> (toys, k); must be picklable
+Stream = int | str
+
+
+class ToyStudy(Protocol):
+    """What toys need of a study."""
+
+    objective: Objective
+    notes: list[str]
+    session: Any
+
+
+class _Job(NamedTuple):
+    objective: Objective  # without data
+    statistic: Statistic
+    truth: Floats
+    seed: int
+    stream: int
+    size: int
+
+
+def chunk_size(objective: Objective, truth: Floats) -> int:
+    """A power of two, from the numbers of parameters and of data."""
+    example = objective.likelihood.sample(truth, 1, np.random.default_rng(0))
+    each = 4 * max(data_width(example), data_width(objective.data)) + 60 * len(truth)
+    return int(min(2 ** math.floor(math.log2(max(_FLOATS_IN_A_CHUNK / each, 1))), _LARGEST_CHUNK))
+
+
+def run_toys(
+    study: ToyStudy,
+    statistic: Statistic,
+    truth: Floats,
+    count: int,
+    *,
+    seed: int | None,
+    stream: Stream,
+    first: int = 0,
+) -> Floats:
+    """The statistic of toys `first` to `first + count` drawn at `truth`, as (count, k). Failed toys hold NaN."""
+    values = draw_toys(study, statistic, truth, count, seed=seed, stream=stream, first=first)
+    report_failures(study, values)
+    return values
+
+
+def draw_toys(
+    study: ToyStudy,
+    statistic: Statistic,
+    truth: Floats,
+    count: int,
+    *,
+    seed: int | None,
+    stream: Stream,
+    first: int = 0,
+) -> Floats:
+    """As `run_toys`, for a caller that draws in rounds and calls `report_failures` once on all of them."""
+    size, end = chunk_size(study.objective, truth), first + count
+    number = zlib.crc32(stream.encode()) if isinstance(stream, str) else stream
+    job = _Job(replace(study.objective, data=()), statistic, truth, seed_or_default(seed), number, size)
+    tasks = [
+        (chunk, max(first - chunk * size, 0), min(end - chunk * size, size))
+        for chunk in range(first // size, -(-end // size))
+    ]
+    return np.concatenate(study.session.workers.map(_run_chunk, job, tasks, "toys"))
+
+
+def _run_chunk(job: _Job, task: tuple[int, int, int]) -> Floats:
+    chunk, first, end = task
+    generator = np.random.default_rng(np.random.SeedSequence(job.seed, spawn_key=(job.stream, chunk)))
+    data = select(job.objective.likelihood.sample(job.truth, job.size, generator), slice(first, end))
+    with np.errstate(all="ignore"):
+        values = np.asarray(job.statistic(job.objective.on(data), job.truth), dtype=float)
+    return values.reshape(len(values), -1)
+
+
+def seed_or_default(seed: int | None) -> int:
+    return DEFAULT_SEED if seed is None else seed
+
+
+def failed_rows(values: Floats) -> Mask:
+    return np.asarray(np.isnan(values.reshape(len(values), -1)).any(axis=1))
+
+
+def report_failures(study: ToyStudy, values: Floats) -> None:
+    failed = int(failed_rows(values).sum())
+    if failed > _MOST_FAILED * len(values):
+        raise InferenceError(
+            f"the fits of {failed} of {len(values)} toys failed, which is too many to trust the rest; "
+            "bounds on the parameters that such data leave undetermined may help"
+        )
+    if failed:
+        study.notes.append(f"the fits of {failed} of {len(values)} toys failed, and those toys were left out")

@@ -1,0 +1,119 @@
+"""Tail probabilities from toys, and how many toys they need."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats, Mask
+from likespec.fit.objective import Objective
+from likespec.fit.solvers.batch_tools import data_width
+from likespec.stats.toys.engine import Statistic, Stream, ToyStudy, draw_toys, report_failures
+
+P_VALUE_PRECISION = 0.04
+LIMIT_PRECISION = 0.01
+FIRST_TOYS = 2000
+_BOUND_CL = 0.95
+_TIE = 1e-5  # above the tolerance of the fits, so that equal statistics compare equal
+_MOST_FITS = 2_000_000
+_MOST_WORK = 4e8  # in the units of `fit_cost`; a few minutes of one core
+
+
+class Tail(NamedTuple):
+    p: float
+    error: float
+    toys: int
+    is_bound: bool = False  # no toy was in the tail, and `p` is an upper bound at 95% confidence
+
+
+def in_tail(values: Floats, observed: float) -> Mask:
+    """Which values reach the observed one, ties included."""
+    return values >= tail_start(observed)
+
+
+def tail_start(observed: Floats | float) -> Floats:
+    return np.where(np.isinf(observed), observed, observed - _TIE - 1e-9 * np.minimum(np.abs(observed), 1e300))
+
+
+def tail_probability(values: Floats, observed: float) -> Tail:
+    """The share of toys at or above the observed value. Failed toys, which may lie on either side, widen the error."""
+    failed = int(np.isnan(values).sum())
+    toys, hits = values.size - failed, int(in_tail(values, observed).sum())
+    if not hits:
+        bound = -math.expm1(math.log(1 - _BOUND_CL) / toys) + failed / values.size
+        return Tail(bound, bound, toys, is_bound=True)
+    p = hits / toys
+    return Tail(p, math.hypot(math.sqrt(p * (1 - p) / toys), failed / values.size / 2), toys)
+
+
+def fit_cost(objective: Objective) -> float:
+    """Roughly the microseconds of one batched fit. It comes from sizes, not a clock, so that results repeat."""
+    size = int(np.count_nonzero(objective.free))
+    nodes = math.prod(len(values) for position, values in objective.grid.items() if objective.free[position])
+    single = 20 * size + 2000 if objective.minimizer == "minuit" else 0
+    return nodes * (2 + single + 0.3 * size**1.5 + 4e-4 * size**3 + 0.05 * data_width(objective.data) * (3 + size))
+
+
+def affordable_toys(objective: Objective, fits: int, work: float) -> int:
+    """How many toys, each with this many fits, that much work pays for; to two digits."""
+    return int(float(f"{min(work / fit_cost(objective), _MOST_FITS) / fits:.2g}"))
+
+
+def most_toys(objective: Objective, fits: int = 2) -> int:
+    """The cap on toys when they are asked for without a number."""
+    return max(affordable_toys(objective, fits, _MOST_WORK), FIRST_TOYS)
+
+
+def add_until_precise(
+    study: ToyStudy, extend: Callable[[int], float], toys: int | None, cap: int, first: int = FIRST_TOYS
+) -> int:
+    """Call `extend(total)` with rising totals until it returns at most 1: the error over the error that is wanted.
+
+    With `toys` given there is one call. Returns the last total.
+    """
+    total = toys or min(first, cap)
+    while (excess := extend(total)) > 1 and not toys:
+        if total >= cap:
+            study.notes.append(f"the cap of {cap} toys was reached before the usual precision; 'toys' sets more")
+            break
+        total = min(1000 * math.ceil(total * min(max(1.1 * excess**2, 1.3), 10) / 1000), cap)
+    return total
+
+
+def toy_tail(
+    study: ToyStudy,
+    statistic: Statistic,
+    truth: Floats,
+    observed: float,
+    *,
+    toys: int | None,
+    seed: int | None,
+    stream: Stream,
+    cap: int | None = None,
+) -> tuple[Tail, Floats]:
+    """The p-value of the statistic's first column, from `toys` toys or as many as it needs, and all their values."""
+    parts: list[Floats] = []
+
+    def extend(total: int) -> float:
+        have = sum(map(len, parts))
+        parts.append(draw_toys(study, statistic, truth, total - have, seed=seed, stream=stream, first=have))
+        if not have and np.isnan(parts[0][:, 0]).mean() > 0.05:
+            report_failures(study, parts[0])
+        hits = sum(int(in_tail(part[:, 0], observed).sum()) for part in parts)
+        return math.sqrt((1 - hits / total) / hits) / P_VALUE_PRECISION if hits else math.inf
+
+    add_until_precise(study, extend, toys, cap or most_toys(study.objective))
+    values = np.concatenate(parts)
+    report_failures(study, values)
+    tail = tail_probability(values[:, 0], observed)
+    note_bound(study, tail)
+    return tail, values
+
+
+def note_bound(study: ToyStudy, tail: Tail) -> None:
+    if tail.is_bound:
+        study.notes.append(
+            f"none of {tail.toys} toys is as extreme as the data, so the p-value is only an upper bound "
+            f"(at {_BOUND_CL:.0%} confidence)"
+        )

@@ -1,0 +1,78 @@
+"""The law of a statistic under several hypotheses, from one set of weighted toys or of enumerated outcomes.
+
+A toy drawn from an even mixture of truths counts for a hypothesis with the weight L(hypothesis) / Σ L(truth)
+(Veach and Guibas, SIGGRAPH 1995, 419). Logarithms keep tails that would underflow.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.stats.toys.tails import tail_start
+
+_HISTOGRAM_BINS = 40
+
+
+class Distributions(NamedTuple):
+    """A summary for plots: the probability in each bin of the statistic, by hypothesis. The last holds the overflow."""
+
+    edges: list[float]
+    probabilities: dict[str, list[float]]
+    observed: float
+
+
+class Laws:
+    """`log_weights` has a row for each hypothesis, which need not be normalised."""
+
+    def __init__(self, statistic: Floats, log_weights: Floats, is_exact: bool) -> None:
+        order = np.argsort(-statistic)
+        self.statistic, self.is_exact = statistic[order], is_exact
+        log_weights = np.atleast_2d(log_weights)[:, order]
+        tails = np.logaddexp.accumulate(log_weights, axis=1)
+        self._log_weights = log_weights - tails[:, -1:]
+        self._log_tails = np.hstack([np.full((len(tails), 1), -np.inf), tails - tails[:, -1:]])
+
+    def _reaching(self, thresholds: Floats | float) -> np.ndarray:
+        return np.searchsorted(-self.statistic, -tail_start(thresholds), side="right")
+
+    def log_tail(self, hypothesis: int, thresholds: Floats | float) -> Floats:
+        """ln P(statistic ≥ threshold), ties included."""
+        return self._log_tails[hypothesis, self._reaching(thresholds)]
+
+    def threshold(self, hypothesis: int, tails: Floats | float) -> Floats:
+        """The largest values that the statistic reaches with these probabilities or more."""
+        return self.statistic[np.searchsorted(self._log_tails[hypothesis, 1:], np.log(tails) - 1e-12)]
+
+    def influence(self, hypothesis: int, threshold: float) -> Floats:
+        """How much each toy moves `log_tail`. The norm of this is its Monte Carlo error."""
+        if self.is_exact:
+            return np.zeros(1)
+        count, weights = self._reaching(threshold), self._log_weights[hypothesis]
+        influence = -np.exp(weights)
+        influence[:count] += np.exp(weights[:count] - self._log_tails[hypothesis, count])
+        return influence
+
+    def influence_at_quantile(self, hypothesis: int, other: int, tail: float) -> Floats:
+        """As `influence`, at a threshold that is itself the quantile of the `other` hypothesis in these toys."""
+        step = 0.3 * min(tail, 1 - tail)
+        threshold, *ends = self.threshold(other, np.array([tail, tail - step, tail + step])).tolist()
+        own, theirs = (float(np.diff(self.log_tail(which, np.array(ends)))[0]) for which in (hypothesis, other))
+        slope = own / theirs if theirs > 0 and math.isfinite(own) else 0.0
+        return self.influence(hypothesis, threshold) - slope * self.influence(other, threshold)
+
+    def summary(self, names: list[str], observed: float) -> Distributions:
+        reach = [observed, *(float(self.threshold(row, 1e-3)) for row in range(len(names)))]
+        top = 1.05 * max([1.0, *filter(math.isfinite, reach)])
+        edges, values = np.linspace(0, top, _HISTOGRAM_BINS + 1), np.clip(self.statistic, 0, top)
+        shares = [
+            np.histogram(values, edges, weights=np.exp(row))[0].tolist() for row in self._log_weights[: len(names)]
+        ]
+        return Distributions(edges.tolist(), dict(zip(names, shares, strict=True)), observed)
+
+
+def plain_summary(name: str, values: Floats, observed: float) -> Distributions:
+    """The summary of unweighted toys."""
+    values = values[~np.isnan(values)]
+    return Laws(values, np.zeros(len(values)), is_exact=False).summary([name], observed)
