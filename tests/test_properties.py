@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import likespec
-from likespec.fit.local import minimize
+from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
 from small_specs import search
 
@@ -181,7 +181,7 @@ def test_asimov_data_return_the_truth(kind, seed):
     truth = table.replaced(table.start, TRUTH)
     # An analysis starts such a fit at the truth, which would prove little.
     objective = Objective(likelihood, likelihood.asimov(truth), ~table.fixed, table.lower, table.upper)
-    assert minimize(objective, table.start).point == pytest.approx(truth, abs=1e-4)
+    assert minimize(objective, table.start).best.point == pytest.approx(truth, abs=1e-4)
     assert analysis.fit(data={"asimov": TRUTH}).parameters["mu"].value == pytest.approx(TRUTH["mu"], abs=1e-4)
 
 

@@ -47,7 +47,7 @@ def best_of_minuit(analysis: likespec.Analysis, kind: str, seed: int) -> float:
         minuit.errors = 0.05 * np.abs(start) + 0.1 * (start == 0)
         minuit.limits, minuit.fixed = list(zip(table.lower, table.upper, strict=True)), table.fixed
         lowest = min(lowest, minuit.migrad(iterate=1).fval)
-    return lowest + float(likelihood.constant(data)[0])
+    return lowest + float(likelihood.constant(table.start, data)[0])
 
 
 def verdict(analysis: likespec.Analysis, reference: float) -> str:

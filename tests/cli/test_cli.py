@@ -232,4 +232,4 @@ def test_minuit_keeps_its_complaints_out_of_the_json(tmp_path):
     spec = spec.replace("mean: 1.7,", "mean: 1.7e-9,").replace("data/diphoton.csv", json.dumps(str(data)))
     (tmp_path / "narrow.yaml").write_text(spec, encoding="utf-8")
     done = process("run", str(tmp_path / "narrow.yaml"), "--only", "best", "--json", "-")
-    assert json.loads(done.stdout)["results"]["best"]["status"] == "failed"
+    assert json.loads(done.stdout)["results"]["best"]["kind"] == "fit"

@@ -71,7 +71,7 @@ def test_pseudo_data_read_back_give_the_likelihood_of_the_data_that_were_drawn(s
     original = likespec.load(spec).likelihood()
     truth = original.parameters.start
     drawn = original.sample(truth, 1, np.random.default_rng(5))
-    expected = original.value(truth + 0.01, drawn) + original.constant(drawn)[0]
+    expected = original.value(truth + 0.01, drawn) + original.constant(truth + 0.01, drawn)[0]
     moved = dict(zip(original.parameters.names, truth + 0.01, strict=True))
     assert likespec.load(spec, data="generated").nll(moved) == pytest.approx(expected, rel=1e-12)
 

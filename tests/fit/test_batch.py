@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 
 import likespec
-from likespec.fit.minimize import minimize_batch
-from likespec.fit.search.grid import lowest_minimum
+from likespec.fit.minimize import minimize
 from likespec.model.build import build_likelihood
-from likespec.model.likelihood import select
 from likespec.stats.study import Setting
 
 
@@ -35,8 +33,8 @@ def templates(nuisances, **mu):
 
 def assert_agrees_with_single_fits(objective, start, count=40):
     objective = objective.on(objective.likelihood.sample(start, count, np.random.default_rng(1)))
-    fits = minimize_batch(objective, start)
-    singles = [lowest_minimum(objective.on(select(objective.data, slice(i, i + 1))), start) for i in range(count)]
+    fits = minimize(objective, start)
+    singles = [minimize(objective.on(objective.data.take([i])), start).best for i in range(count)]
     assert fits.converged.all()
     assert ((objective.lower <= fits.points) & (fits.points <= objective.upper)).all()
     assert fits.values == pytest.approx([own.value for own in singles], abs=2e-5)
@@ -66,7 +64,7 @@ def test_each_toy_searches_the_grid():
 def test_held_values_are_kept_and_impossible_data_give_inf():
     channel = {"kind": "counting", "data": 6, "signal": {"new": {"yield": "a * b"}}}
     own = setting({"parameters": {"a": {"value": 1, "fixed": True}, "b": 1}, "channels": {"c": channel}})
-    fits = minimize_batch(own.objective, np.array([[2.0, 1], [3, 0], [0, 1]]))
+    fits = minimize(own.objective, np.array([[2.0, 1], [3, 0], [0, 1]]))
     assert fits.points[:2] == pytest.approx(np.array([[2, 3], [3, 2]]))
     assert fits.values == pytest.approx([0, 0, np.inf], abs=1e-9)
     assert fits.converged.tolist() == [True, True, False]

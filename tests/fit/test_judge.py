@@ -3,7 +3,7 @@ import pytest
 
 import likespec
 from likespec.fit.objective import Objective
-from likespec.fit.solvers.minuit import certify
+from likespec.fit.solvers.minuit import judged
 
 
 def test_each_verdict_of_migrad_is_its_own():
@@ -12,6 +12,6 @@ def test_each_verdict_of_migrad_is_its_own():
     table = likelihood.parameters
     objective = Objective(likelihood, likelihood.observed, ~table.fixed, table.lower, table.upper)
     for claim in (5.0, 2.0, 1.9, 2.0):
-        is_valid, lower = certify(objective, objective.at(np.array([claim])), np.array([[0.5**0.5]]))
+        is_valid, lower = judged(objective, objective.at(np.array([claim])), np.array([[0.5**0.5]]))
         assert is_valid
         assert lower is None if claim == 2 else lower == pytest.approx([2])

@@ -8,11 +8,12 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import likespec
+from finite_differences import hessians
 from likespec.export.data_tables import data_tables
 from likespec.model import build
-from likespec.model.channels.unbinned.group import EventGroup, ungrouped
+from likespec.model.channels.unbinned.group import EventGroup
 from likespec.model.likelihood import Likelihood
-from likespec.model.term import Order
+from likespec.model.term import Order, Relaxation
 from likespec.stats.toys import engine
 
 PEAKS = [
@@ -63,8 +64,12 @@ def both(document):
         "background": {"all": {"yield": "m + b + slope + lumi + eff[0] + width[0]"}},
     }
     joined = likespec.load({**document, "channels": {**document["channels"], "holder": holder}}).likelihood()
-    assert [len(term.members) for term in joined.terms if isinstance(term, EventGroup)] == [4]
-    return joined, Likelihood(joined.parameters, ungrouped(joined.terms))
+    assert [len(term.members()) for term in joined.terms if isinstance(term, EventGroup)] == [4]
+    members = [member for term in joined.terms for member in term.members()]
+    for member in members:
+        if member.channels and document["channels"].get(member.channels[0], {}).get("blind"):
+            member.observed = member.asimov(joined.parameters.start)
+    return joined, Likelihood(joined.parameters, members)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True, phases=[Phase.generate])
@@ -86,21 +91,24 @@ def compare(joined, apart):
     start = joined.parameters.start
     theta = start + 0.05 * np.random.default_rng(1).normal(size=(3, len(start)))
     theta[1:, joined.parameters.index["s"]] = -0.05, -40  # a dip, and a density below zero
-    for data_of in (
-        lambda own: own.observed,
-        lambda own: own.asimov(start),
-        lambda own: own.sample(start, 3, np.random.default_rng(2)),
-        lambda own: own.softened(own.observed, 0.1),
+    for data_of, barrier in (
+        (lambda likelihood: likelihood.observed, 0),
+        (lambda likelihood: likelihood.asimov(start), 0),
+        (lambda likelihood: likelihood.sample(start, 3, np.random.default_rng(2)), 0),
+        (lambda likelihood: likelihood.observed, 0.1),
     ):
-        data, separate = data_of(joined), data_of(apart)
-        assert joined.constant(data) == pytest.approx(apart.constant(separate))
+        data, separate, relaxed = data_of(joined), data_of(apart), Relaxation(barrier)
+        assert joined.constant(start, data) == pytest.approx(apart.constant(start, separate))
         for order in Order:
-            found, expected = joined.evaluate(theta, data, order), apart.evaluate(theta, separate, order)
+            found, expected = (
+                joined.evaluate(theta, data, order, relaxed),
+                apart.evaluate(theta, separate, order, relaxed),
+            )
             assert found.value == pytest.approx(expected.value, rel=1e-11)
             valid = np.isfinite(expected.value)
             assert valid[0]
             np.testing.assert_allclose(found.gradient[valid], expected.gradient[valid], rtol=1e-9, atol=1e-9)
-            np.testing.assert_allclose(found.hessian[valid], expected.hessian[valid], rtol=1e-9, atol=1e-9)
+            np.testing.assert_allclose(hessians(found)[valid], hessians(expected)[valid], rtol=1e-9, atol=1e-9)
     found, expected = joined.yields(theta[0], joined.observed), apart.yields(theta[0], apart.observed)
     assert found.labels == expected.labels
     np.testing.assert_allclose(found.values, expected.values, rtol=1e-12)

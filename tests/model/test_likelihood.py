@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import likespec
-from finite_differences import assert_derivatives
+from finite_differences import assert_derivatives, hessians
 from likespec.model.term import Order
 
 RNG = np.random.default_rng(5)
@@ -105,14 +105,14 @@ def test_derivatives_match_finite_differences(channels, seed):
     assert_derivatives(likelihood, random_point(likelihood, seed))
 
 
-@pytest.mark.parametrize("name", set(CHANNELS) - {"weighted"})
+@pytest.mark.parametrize("name", sorted(set(CHANNELS) - {"weighted"}))
 def test_asimov_data_make_their_point_stationary_with_a_positive_hessian(name):
     likelihood = model(CHANNELS[name]).likelihood()
     point = random_point(likelihood, 1)
     data = likelihood.asimov(point)
-    exact, positive = (likelihood.evaluate(point[None], data, order) for order in (Order.HESSIAN, Order.POSITIVE))
+    exact, positive = (likelihood.evaluate(point[None], data, order) for order in (Order.HESSIAN, Order.GAUSS_NEWTON))
     np.testing.assert_allclose(exact.gradient, 0, atol=1e-6)
-    np.testing.assert_allclose(exact.hessian, positive.hessian, rtol=1e-6, atol=1e-5)
+    np.testing.assert_allclose(hessians(exact), hessians(positive), rtol=1e-6, atol=1e-5)
 
 
 def test_many_bins_take_the_sparse_path_to_the_same_derivatives():
@@ -199,7 +199,7 @@ def test_threads_do_not_change_the_sum_over_a_large_sample(monkeypatch):
     for threads in (1, 3):
         monkeypatch.setattr("likespec.model.channels.unbinned.event_sum._THREADS", threads)
         totals.append(likelihood.evaluate(random_point(likelihood, 0)[None], likelihood.observed, Order.HESSIAN))
-    np.testing.assert_array_equal(totals[0].hessian, totals[1].hessian)
+    np.testing.assert_array_equal(hessians(totals[0]), hessians(totals[1]))
     density = stats.truncexpon(0.25, scale=40).logpdf(events).sum() - len(events) * np.log(0.1)
     pull = 0.5 * 0.5**2 / (1 - 0.4**2)
     assert analysis.nll({"b": -0.5}) - analysis.nll({"b": 0}) == pytest.approx(pull - density, rel=1e-9)

@@ -10,7 +10,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import likespec
-from finite_differences import assert_derivatives
+from finite_differences import assert_derivatives, hessians
 from likespec.expressions import constant, evaluate
 from likespec.model.shapes.registry import density_of
 from likespec.model.term import Order
@@ -215,7 +215,7 @@ def test_density_and_its_derivatives(case):
     x, heights = typical_events(case)
     (term,) = likelihood.terms
     with np.errstate(all="ignore"):
-        found = term.density(likelihood.parameters.start, {"x": x}, term.observed)
+        found = term.density(likelihood.parameters.start, {"x": x[None]})[0]
     np.testing.assert_allclose(found, 100 * heights / area(case, *case.range), rtol=1e-7)
     assert_derivatives(likelihood, likelihood.parameters.start)
 
@@ -237,16 +237,16 @@ def test_sampled_and_asimov_events(case):
     likelihood = unbinned(case).likelihood()
     start = likelihood.parameters.start
     (toys,) = likelihood.sample(start, 200, np.random.default_rng(5))
-    events = toys["x"][toys["#weights"] > 0]
+    events = toys.columns[0][toys.weights > 0]
     for cut in inner_edges(case, 4)[1:-1]:
         assert np.mean(events < cut) == pytest.approx(
             area(case, case.range[0], cut) / area(case, *case.range), abs=0.015
         )
     (asimov,) = likelihood.asimov(start)
-    assert asimov["#weights"].sum() == pytest.approx(100, rel=1e-6)
+    assert asimov.weights.sum() == pytest.approx(100, rel=1e-6)
     if case.shape != DECAY:  # no event tells of a step's pull
-        at_truth = likelihood.evaluate(start[None], (asimov,), Order.POSITIVE)
-        assert (np.abs(at_truth.gradient[0]) < 0.01 * np.sqrt(np.diag(at_truth.hessian[0]))).all()
+        at_truth = likelihood.evaluate(start[None], (asimov,), Order.GAUSS_NEWTON)
+        assert (np.abs(at_truth.gradient[0]) < 0.01 * np.sqrt(np.diag(hessians(at_truth)[0]))).all()
 
 
 @pytest.mark.parametrize("name", ["double_crystal_ball", "argus", "sum", "kde", "smeared decay"])
@@ -342,7 +342,7 @@ def test_a_large_batch_of_convolutions():
     ).likelihood()
     points = likelihood.parameters.start * np.linspace(1, 1.2, 130)[:, None]
     batch, single = (likelihood.evaluate(own, likelihood.observed, Order.HESSIAN) for own in (points, points[:1]))
-    np.testing.assert_allclose(batch.hessian[0], single.hessian[0], atol=1e-9)
+    np.testing.assert_allclose(hessians(batch)[0], hessians(single)[0], atol=1e-9)
 
 
 def test_a_smeared_exponential_that_overflows_outside_its_range():

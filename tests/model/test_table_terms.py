@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import likespec
-from finite_differences import assert_derivatives
-from likespec.model.term import Order
+from finite_differences import assert_derivatives, hessians
+from likespec.model.term import Order, Relaxation
 
 X = np.linspace(0.5, 3, 7)
 COLUMNS = {"x": X, "z": np.cos(X), "y": 2 * np.exp(-0.5 * X) + 0.2 * np.sin(9 * X), "k": [0, 3, 9, 4, 12, 11, 5]}
@@ -39,7 +39,7 @@ def load(name, columns=COLUMNS):
 def check_derivatives(likelihood, data):
     point = likelihood.parameters.start
     assert_derivatives(likelihood, point, data)
-    assert np.linalg.eigvalsh(likelihood.evaluate(point[None], data, Order.POSITIVE).hessian[0]).min() > 0
+    assert np.linalg.eigvalsh(hessians(likelihood.evaluate(point[None], data, Order.GAUSS_NEWTON))[0]).min() > 0
 
 
 @pytest.mark.parametrize("name", CHANNELS)
@@ -63,19 +63,20 @@ def test_the_scores_of_toys_have_the_variance_that_asimov_data_predict(name):
     truth, count = likelihood.parameters.start, 4000
     toys = likelihood.sample(truth, count, np.random.default_rng(1))
     scores = likelihood.evaluate(np.tile(truth, (count, 1)), toys, Order.GRADIENT).gradient
-    information = likelihood.evaluate(truth[None], likelihood.asimov(truth), Order.HESSIAN).hessian[0]
+    information = hessians(likelihood.evaluate(truth[None], likelihood.asimov(truth), Order.HESSIAN))[0]
     white = np.linalg.solve(np.linalg.cholesky(information), scores.T)
     assert white @ white.T / count == pytest.approx(np.eye(3), abs=0.1)
 
 
 @pytest.mark.parametrize("name", CHANNELS)
-@pytest.mark.parametrize("order", [Order.POSITIVE, Order.HESSIAN])
+@pytest.mark.parametrize("order", [Order.GAUSS_NEWTON, Order.HESSIAN])
 def test_a_batch_equals_its_points(name, order):
     likelihood = load(name).likelihood()
     points = likelihood.parameters.start * np.array([[1], [1.1]])
-    batch, single = (likelihood.evaluate(own, likelihood.observed, order) for own in (points, points[1:]))
-    for part in ("value", "gradient", "hessian"):
-        assert getattr(batch, part)[1] == pytest.approx(getattr(single, part)[0], rel=1e-9, abs=1e-9)
+    held = Relaxation(weights_at=points[0])
+    batch, single = (likelihood.evaluate(theta, likelihood.observed, order, held) for theta in (points, points[1:]))
+    for many, one in ((batch.value, single.value), (batch.gradient, single.gradient), map(hessians, (batch, single))):
+        assert many[1] == pytest.approx(one[0], rel=1e-9, abs=1e-9)
 
 
 def test_long_tables_are_summed_in_chunks():

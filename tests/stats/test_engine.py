@@ -2,7 +2,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from toys.counting_models import counting
 
 from likespec.model.build import build_likelihood
 from likespec.problems import InferenceError
@@ -10,6 +9,7 @@ from likespec.stats.study import Setting
 from likespec.stats.toys.engine import run_toys
 from likespec.stats.toys.tails import tail_probability, toy_tail
 from likespec.workers.pool import Workers
+from stats.counting_models import counting
 
 TRUTH = np.array([2.0])
 
@@ -18,11 +18,11 @@ TRUTH = np.array([2.0])
 def study():
     spec = counting(3, 3).spec
     objective = Setting(spec, build_likelihood(spec), {}).objective
-    return SimpleNamespace(objective=objective, notes=[], session=SimpleNamespace(workers=Workers()))
+    return SimpleNamespace(objective=objective, notes=[], workers=Workers())
 
 
 def count(objective, truth):
-    return objective.data[0]["counts"]
+    return objective.data[0].counts
 
 
 def fails_at_twelve(objective, truth):

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 from scipy import optimize, stats
-from toys.counting_models import counting, events, normal
 
 import likespec
+from stats.counting_models import counting, events, normal
 
 TINY = 1e-7
 BAND = stats.norm.cdf([-2, -1, 0, 1, 2])

@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 import likespec
-from likespec.model.channels.unbinned.event_sum import WEIGHTS
 from small_specs import one_channel
 
 OBSERVABLES = {"x": {"range": [0, 4]}, "y": {"range": [-6, 10]}, "t": {"range": [0, np.inf]}}
@@ -29,8 +28,8 @@ def events(components, observable="x", **more):
     """The events of all toys together, and the number in each."""
     channel = {"kind": "unbinned", "observable": observable, "blind": True, "background": components, **more}
     data = drawn(one_channel(channel, {}, observables=OBSERVABLES), 1000)
-    is_real = data[WEIGHTS] > 0
-    return *(data[name][is_real] for name in np.atleast_1d(observable)), is_real.sum(axis=1)
+    is_real = data.weights > 0
+    return *(x[is_real] for x in data.columns[: np.size(observable)]), is_real.sum(axis=1)
 
 
 def within(cdf, low=0, high=4):
@@ -92,7 +91,7 @@ def test_each_event_takes_all_its_observables_from_one_component():
 @pytest.mark.parametrize(("extended", "law"), [(True, stats.poisson(2)), (False, stats.binom(12, 0.25))])
 def test_bins(extended, law):
     channel = {"kind": "binned", "extended": extended, "data": [5, 7], "signal": {"all": {"template": [2, 6]}}}
-    assert_counts_follow(drawn(one_channel(channel, {}))["counts"][:, 0], law)
+    assert_counts_follow(drawn(one_channel(channel, {})).counts[:, 0], law)
 
 
 def test_trials():
@@ -103,18 +102,18 @@ def test_trials():
         "trials": "n",
         "model": "p",
     }
-    assert_counts_follow(drawn(one_channel(channel, {"p": 0.3}))["passed"][:, 0], stats.binom(9, 0.3))
+    assert_counts_follow(drawn(one_channel(channel, {"p": 0.3})).counts[:, 0], stats.binom(9, 0.3))
 
 
 def test_correlated_measurements():
     channel = {"kind": "gaussian", "data": {"columns": {"v": [0, 0]}}, "measured": "v", "model": "a", "sigma": 1}
-    y = drawn(one_channel({**channel, "covariance": [[3, 2], [2, 8]]}, {"a": 5}))["measured"]
+    y = drawn(one_channel({**channel, "covariance": [[3, 2], [2, 8]]}, {"a": 5})).measured
     for mix, mean, variance in (([1, 0], 5, 4), ([0, 1], 5, 9), ([1, -1], 0, 9)):
         assert_follows(y @ mix, stats.norm(mean, variance**0.5).cdf)
 
 
 def auxiliary(nuisances, **more):
-    return drawn(likespec.load({"likespec": 1, "nuisances": nuisances, **more}))["auxiliary"]
+    return drawn(likespec.load({"likespec": 1, "nuisances": nuisances, **more})).values
 
 
 @pytest.mark.parametrize(

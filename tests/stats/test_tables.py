@@ -3,7 +3,8 @@
 import csv
 
 import pytest
-from toys.counting_models import counting
+
+from stats.counting_models import counting
 
 # The paper raises these upper ends so that they never rise with the background. The plain construction does not.
 RAISED = {0.9: {(0, 3)}, 0.95: {(0, 2.5), (0, 3.5), (0, 4), (0, 5), (1, 4), (2, 5)}}

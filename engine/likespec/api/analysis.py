@@ -116,7 +116,7 @@ class Analysis:
                 point[entries] = value
             except (TypeError, ValueError):
                 raise mistake(Place("nll()"), f"'{name}' takes one number, or one for each of its entries") from None
-        return likelihood.value(point, likelihood.observed) + float(likelihood.constant(likelihood.observed)[0])
+        return likelihood.value(point, likelihood.observed) + float(likelihood.constant(point, likelihood.observed)[0])
 
     def run(self, only: str | Iterable[str] | None = None) -> Results:
         """The spec's inferences, or some of them. One that fails gives a Failure, and the others still run."""

@@ -187,6 +187,20 @@ def stream(name: str) -> Node:
     return symbol(name, _STREAM)
 
 
+class InternalName(str):
+    """The name of a symbol that stands in for something. It equals no text, so no user's name can meet it."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, InternalName) and str.__eq__(self, other)
+
+    def __hash__(self) -> int:
+        return ~str.__hash__(self)
+
+
+def placeholders(count: int, prefix: str = "#") -> list[Node]:
+    return [symbol(InternalName(f"{prefix}{position}")) for position in range(count)]
+
+
 def as_node(value: Operand) -> Node:
     return value if isinstance(value, Node) else constant(value)
 

@@ -17,6 +17,7 @@ from likespec.expressions.graph import (
     ONE,
     UNIT_INTEGRAL,
     ZERO,
+    InternalName,
     Node,
     Operand,
     as_node,
@@ -32,7 +33,7 @@ _fresh = itertools.count()
 
 def bound_variable(name: str) -> Node:
     """A variable of integration that no other expression holds."""
-    return stream(f"{name}#{next(_fresh)}")
+    return stream(InternalName(f"{name}#{next(_fresh)}"))
 
 
 def integral(integrand: Node, variable: Node, start: Operand, end: Operand) -> Node:

@@ -8,7 +8,7 @@ import numpy as np
 
 from likespec.expressions import functions as fn
 from likespec.expressions.derivatives import Differentiator
-from likespec.expressions.graph import Node, Operand, Operation, stream, symbol, topological
+from likespec.expressions.graph import InternalName, Node, Operand, Operation, placeholders, stream, topological
 from likespec.expressions.rewriting import frontier, rewrite, substitute
 
 MOST_ROOTS = 4
@@ -16,14 +16,14 @@ _GRID = np.linspace(0, 1, 513)
 _DISTANCES = np.logspace(-16, 16, 256)
 _OPEN_GRID = np.concatenate([-_DISTANCES[::-1], [0], _DISTANCES])
 _HALVINGS = 45
-_X = stream("#root")
+_X = stream(InternalName("#root"))
 _ENTRY = Operation("entry", lambda roots, number: roots[int(number)])
 
 
 def searched_roots(function: Node, variable: Node, low: Operand, high: Operand) -> list[Node]:
     """A root that does not exist is 0, and all are NaN if there are more than MOST_ROOTS."""
     outside = frontier([function], lambda node: variable in node.symbols)
-    stand_ins = {variable: _X, **{node: symbol(f"#{i}") for i, node in enumerate(outside)}}
+    stand_ins = {variable: _X, **dict(zip(outside, placeholders(len(outside)), strict=True))}
     search = _Search(rewrite([function], stand_ins.get)[0], list(stand_ins.values()))(low, high, *outside)
     step = function / Differentiator()(function, variable)
     roots = []

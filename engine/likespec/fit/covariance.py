@@ -1,144 +1,110 @@
 """Errors from the curvature at a minimum, where it supports them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.objective import Minimum
-from likespec.model.term import Data, Evaluation, Order, Term
-from likespec.numerics.curvature import Factor, natural_scale
+from likespec.fit.objective import Minimum, Objective
+from likespec.fit.solvers.batch_newton import solve
+from likespec.model.term import Evaluation, Order, Term, TermData
+from likespec.numerics.curvature import Covariance, Curvature
 from likespec.problems import InferenceError
 
 # Eigenvalues of the Hessian scaled to a unit diagonal.
-_SUSPICIOUS = 1e-4
-_SINGULAR = 1e-13
+_SUSPICIOUS = 1e-4  # the exact Hessian of a degenerate model may be this far from singular, as no fit is exact
+SINGULAR = 1e-13  # rounding alone
+_PINNED = 0.9  # an error that an edge shrinks below this share says more about the edge than about the data
 
 _NO_CURVATURE = "the likelihood has no finite curvature at the best fit, so there are no errors"
-_factors: WeakKeyDictionary[Minimum, Factor] = WeakKeyDictionary()
+_inverses: WeakKeyDictionary[Minimum, Covariance] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
-class Covariance:
-    """The matrix RRᵀ + diag(lone), kept in that form because it may have thousands of rows.
-
-    Rows are zero for parameters that are held or on a bound. `meaningful` marks those whose errors can be quoted.
-    """
-
-    root: Floats
-    lone: Floats
-    meaningful: Mask
+class FitCovariance(Covariance):
+    meaningful: Mask  # the parameters whose errors can be quoted
     leverages: Mapping[Term, float] = field(default_factory=dict)  # how many parameters a sum of squares measures
 
-    @cached_property
-    def errors(self) -> Floats:
-        return np.sqrt(np.vecdot(self.root, self.root) + self.lone)
 
-    def among(self, entries: Indices) -> Floats:
-        root = self.root[entries]
-        matrix = root @ root.T
-        matrix.flat[:: len(matrix) + 1] += self.lone[entries]
-        return matrix
-
-    def propagated(self, jacobian: Floats) -> Floats:
-        """The errors of functions, given as rows of derivatives."""
-        jacobian = np.where(self.errors > 0, jacobian, 0)
-        return np.sqrt(((jacobian @ self.root) ** 2).sum(axis=1) + jacobian**2 @ self.lone)
+def inverse_hessian(minimum: Minimum) -> Covariance:
+    """H⁻¹ among the parameters inside their bounds. Raises InferenceError if they are not all measured."""
+    if minimum not in _inverses:
+        _inverses[minimum] = _checked_inverse(minimum)
+    return _inverses[minimum]
 
 
-def factorised(minimum: Minimum) -> Factor:
-    """The Hessian among the parameters inside their bounds. Raises InferenceError if they are not all measured."""
-    factor = _factors.get(minimum)
-    if factor is None:
-        factor = _factors[minimum] = _checked_factor(minimum)
-    return factor
-
-
-def _checked_factor(minimum: Minimum) -> Factor:
-    objective, active = minimum.objective, minimum.interior
-    separable = objective.likelihood.separable
-    scale = natural_scale(minimum.hessian, minimum.point)
-    factor = Factor(minimum.hessian, active, separable, scale)
-    if factor.is_positive:
-        scaled = factor.whitening() * scale[:, None]
-        if max(np.vecdot(scaled, scaled).tolist(), default=0) < 1 / _SUSPICIOUS or minimum.edges:
-            return factor
-    # The exact Hessian is only as singular as the fit is converged, but its positive part is singular to rounding.
-    positive = objective.at(minimum.point, Order.POSITIVE).hessian
-    for hessian, threshold in ((positive, _SINGULAR), (minimum.hessian, -np.inf if factor.is_positive else 1e-8)):
-        flat = _flat_parameters(hessian, minimum, threshold)
-        if len(flat) == 1:
-            names = objective.likelihood.parameters.listed(flat)
-            raise InferenceError(f"the likelihood does not depend on {names} at the best fit; fix it or constrain it")
-        if len(flat):
-            raise InferenceError(
-                f"the parameters {objective.likelihood.parameters.listed(flat)} are degenerate: "
-                "the data do not tell them apart; fix one or give it a pull term"
-            )
-    if not factor.is_positive:
+def _checked_inverse(minimum: Minimum) -> Covariance:
+    curvature, listed = minimum.curvature, minimum.objective.likelihood.parameters.listed
+    factor = curvature.factor(minimum.interior)
+    inverse = factor.covariance() if factor.is_positive else None
+    if inverse and (minimum.edges or max((inverse.errors * curvature.scale).tolist(), default=0) < _SUSPICIOUS**-0.5):
+        return inverse
+    # The exact Hessian is only as singular as the fit is converged, but its Gauss-Newton part is singular to rounding.
+    flat = minimum.objective.at(minimum.point, Order.GAUSS_NEWTON).curvature.flat_parameters(minimum.interior, SINGULAR)
+    if not len(flat) and not inverse:
+        flat = curvature.flat_parameters(minimum.interior, 1e-8)
+    if len(flat) == 1:
+        raise InferenceError(
+            f"the likelihood does not depend on {listed(flat)} at the best fit; fix it or constrain it"
+        )
+    if len(flat):
+        raise InferenceError(
+            f"the parameters {listed(flat)} are degenerate: the data do not tell them apart; fix or constrain one"
+        )
+    if not inverse:
         raise InferenceError(_NO_CURVATURE)
-    return factor
+    return inverse
 
 
-def _flat_parameters(hessian: Floats, minimum: Minimum, threshold: float) -> Indices:
-    scale = natural_scale(hessian, minimum.point)
-    factor = Factor(hessian, minimum.interior, minimum.objective.likelihood.separable, scale)
-    unmeasured = factor.eliminated[hessian.diagonal()[factor.eliminated] <= 0]
-    own = scale[factor.dense]
-    if len(unmeasured) or not np.isfinite(factor.reduced).all():
-        return unmeasured
-    levels, directions = np.linalg.eigh(factor.reduced / np.outer(own, own))
-    shares = (directions[:, levels < threshold] ** 2).sum(axis=1)
-    return factor.dense[shares > 1e-3 * shares.max(initial=0)]
-
-
-def covariance_at(minimum: Minimum, factor: Factor | None = None) -> Covariance:
+def covariance_at(minimum: Minimum) -> FitCovariance:
     """H⁻¹, or the sandwich H⁻¹VH⁻¹ with V the variance of the gradient if the objective is not a true likelihood."""
-    objective = minimum.objective
-    factor = factor or factorised(minimum)
-    covariance = Covariance(factor.whitening(), factor.lone_variances(), minimum.interior)
-    if objective.likelihood.not_a_likelihood:
-        covariance = _sandwich(minimum)
+    covariance, meaningful = inverse_hessian(minimum), minimum.interior
+    leverages: dict[Term, float] = {}
+    if minimum.objective.likelihood.not_a_likelihood:
+        covariance, leverages = _sandwich(minimum)
     if minimum.edges:
-        covariance = replace(covariance, meaningful=minimum.interior & ~_pinned(minimum, covariance))
-    return covariance
+        unpinned = minimum.objective.at(minimum.point).curvature.factor(meaningful, 1e-9)
+        meaningful = meaningful & (unpinned.is_positive and covariance.errors >= _PINNED * unpinned.covariance().errors)
+    return FitCovariance(covariance.root, covariance.lone, meaningful, leverages)
 
 
-def _sandwich(minimum: Minimum) -> Covariance:
+def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:
     """Worked out in coordinates where the bread is the identity, or its condition number would enter twice."""
-    likelihood, theta = minimum.objective.likelihood, minimum.point[None]
-    pairs = list(zip(likelihood.terms, minimum.objective.data, strict=True))
+    objective, theta, inner = minimum.objective, minimum.point[None], np.flatnonzero(minimum.interior)
+    pairs = list(zip(objective.likelihood.terms, objective.data, strict=True))
 
-    def matrix(add: Callable[[Floats, Data, Evaluation], None], data: Data) -> Floats:
-        total = Evaluation(theta, Order.HESSIAN)
+    def matrix(add: Callable[[Floats, TermData, Evaluation], None], data: TermData) -> Floats:
+        total = Evaluation(theta, Order.HESSIAN, objective.relaxation)
         with np.errstate(all="ignore"):
             add(theta, data, total)
-        return np.where(minimum.interior & minimum.interior[:, None], total.hessian[0], 0)
+        return total.hessian.among(inner)[0]
 
-    slices = {term: matrix(term.add_sensitivity, data) for term, data in pairs if likelihood.has_sum_of_squares}
-    bread = np.sum(list(slices.values()), axis=0) if slices and not minimum.edges else minimum.hessian
-    factor = Factor(bread, minimum.interior, np.zeros_like(minimum.interior), natural_scale(bread, minimum.point))
+    slices = {t: matrix(t.add_sensitivity, data) for t, data in pairs if objective.likelihood.has_sum_of_squares}
+    bread = np.sum(list(slices.values()), axis=0) if slices and not minimum.edges else minimum.curvature.among(inner)
+    everything = np.ones(len(inner), dtype=bool)
+    factor = Curvature(bread, minimum.point[inner], ~everything).factor(everything)
     if not factor.is_positive:
         raise InferenceError(_NO_CURVATURE)
-    whitening = factor.whitening()
-    leverages = {term: float(np.vdot(whitening, own @ whitening)) for term, own in slices.items()}
-    meat = sum(
-        term.score_inflation(leverages.get(term, 0)) * matrix(term.add_score_variance, own) for term, own in pairs
-    )
+    whitening = factor.covariance().root
+    leverages = {term: float(np.vdot(whitening, part @ whitening)) for term, part in slices.items()}
+    meat = sum(t.score_inflation(leverages.get(t, 0)) * matrix(t.add_score_variance, data) for t, data in pairs)
     levels, directions = np.linalg.eigh(whitening.T @ meat @ whitening)
-    root = whitening @ directions * np.sqrt(np.maximum(levels, 0))
-    return Covariance(root, np.zeros(len(root)), minimum.interior, leverages)
+    root = np.zeros((len(minimum.point), len(inner)))
+    root[inner] = whitening @ directions * np.sqrt(np.maximum(levels, 0))
+    return Covariance(root, np.zeros(len(root))), leverages
 
 
-def _pinned(minimum: Minimum, covariance: Covariance) -> Mask:
-    """The parameters whose errors the edge shrinks, so that they say more about the edge than about the data."""
-    objective = minimum.objective
-    hessian = objective.at(minimum.point, Order.HESSIAN).hessian
-    scale = natural_scale(hessian, minimum.point)
-    factor = Factor(hessian, minimum.interior, objective.likelihood.separable, scale, 1e-9)
-    if not factor.is_positive:
-        return minimum.interior
-    return covariance.errors < 0.9 * Covariance(factor.whitening(), factor.lone_variances(), minimum.interior).errors
+def batch_covariance(objective: Objective, points: Floats, positions: Indices) -> Floats:
+    """Rows of H⁻¹ as (data sets, positions, parameters); NaN for a position on a bound or without a parabola."""
+    free, found = np.flatnonzero(objective.free), np.zeros((len(points), len(positions), points.shape[1]))
+    for rows in objective.in_parts(np.arange(len(points)), Order.HESSIAN):
+        hessian = objective.evaluate(rows, points[rows], Order.HESSIAN).hessian.among(free)
+        diagonal = np.einsum("tii->ti", hessian)
+        moving = ~objective.at_bound(points[rows])[:, free] & (diagonal > 0)
+        for column, at in enumerate(np.searchsorted(free, positions)):
+            row = solve(hessian, 1.0 * (moving & (free == free[at])), moving, 1e-12)
+            is_measured = (row[:, at] > 0) & (row[:, at] * diagonal[:, at] < 1e10)  # beyond that, only the damping is
+            found[rows[:, None], column, free] = np.where(is_measured[:, None], row, np.nan)
+    return found

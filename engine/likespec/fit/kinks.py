@@ -1,16 +1,54 @@
 """Minima that rest in a kink of the likelihood, where Newton's method cannot converge."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
+from likespec.arrays import Floats, Indices
 from likespec.fit.objective import Local, Minimum, Objective
 from likespec.fit.solvers.newton import descend
-from likespec.numerics.curvature import natural_scale
+from likespec.model.term import Order
+from likespec.problems import InferenceError
+
+Search = Callable[[Objective, list[Floats], bool], Minimum]  # from the first valid start, which may be near
+
+_ROUNDINGS = (1.0, *10.0 ** -np.arange(10))  # of a typical residual; 1 twice, since those at the start say little
+_SHARP_ENOUGH = 1e-6  # beyond it, a fit that fails was stopped by rounding, and its start is good enough
+_MOST_CHANGES = 40  # of the set of parameters that are held in kinks
+_MOST_PROBED = 300  # parameters, at two evaluations each
+
+
+def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:
+    """For kinks that the terms know: follow the minimum while they are rounded off less and less."""
+    likelihood = objective.likelihood
+    point = next((start for start in starts if np.isfinite(objective.value(start))), None)
+    if point is None:
+        raise InferenceError("the likelihood is not defined at the starting values")
+    for share in _ROUNDINGS:
+        rounded = objective.relaxed(kink_widths=likelihood.kink_widths(point, objective.data, share))
+        try:
+            minimum = search(rounded, starts, is_near)
+        except InferenceError:
+            if share > _SHARP_ENOUGH:
+                raise
+            break
+        point, starts, is_near = minimum.point, [minimum.point, starts[-1]], True
+    local = objective.at(point)
+    kinked = [entry for term in likelihood.terms if term.has_kinks for entry in term.parameters]
+    if not likelihood.has_kinks:  # a floor, which holds the parameters whose curvature grew as it was sharpened
+        kinked = np.flatnonzero(minimum.curvature.diagonal > 10 * np.abs(local.curvature.diagonal)).tolist()
+        if not local.curvature.factor(minimum.interior).is_positive:  # beside a kink it need not be that of a minimum
+            local = objective.at(point, Order.GAUSS_NEWTON)
+    curvature, inner = minimum.curvature if minimum.edges else local.curvature, np.flatnonzero(minimum.interior)
+    sharp = replace(minimum, objective=objective, value=local.value, curvature=curvature)
+    return replace(sharp, kinked=np.intersect1d(kinked, inner))
 
 
 def settle_in_kinks(objective: Objective, local: Local) -> Minimum | None:
-    """Hold the parameters that sit in a kink, minimise the rest, and release those that then want to move."""
+    """For other kinks: hold the parameters that sit in one, fit the rest, and release those that then want to move."""
     held = np.zeros(len(local.point), dtype=bool)
-    for _ in range(40):
+    for _ in range(_MOST_CHANGES):
         kinks = _kinks(objective.holding(held), local)
         if not len(kinks) and not held.any():
             return None
@@ -20,12 +58,7 @@ def settle_in_kinks(objective: Objective, local: Local) -> Minimum | None:
             return None
         if not converged:
             continue
-        reach = 1e-3 / natural_scale(local.hessian, local.point)
-        moves = [
-            (i, local.point + side * reach * (np.arange(len(held)) == i))
-            for i in np.flatnonzero(held)
-            for side in (1, -1)
-        ]
+        moves = [(i, point) for i in np.flatnonzero(held).tolist() for point in _to_either_side(local, i, 1e-3)]
         lower = [(i, point) for i, point in moves if objective.value(point) < local.value - 1e-8]
         if not lower:
             return Minimum(objective, *local, kinked=np.flatnonzero(held))
@@ -36,15 +69,16 @@ def settle_in_kinks(objective: Objective, local: Local) -> Minimum | None:
     return None
 
 
-def _kinks(objective: Objective, local: Local) -> np.ndarray:
+def _to_either_side(local: Local, position: int, errors: float) -> Floats:
+    move = np.where(np.arange(len(local.point)) == position, errors / local.curvature.scale, 0)
+    return np.array([local.point + move, local.point - move])
+
+
+def _kinks(objective: Objective, local: Local) -> Indices:
     """The parameters whose slope jumps from falling to rising here, as at 0 in a piecewise linear interpolation."""
-    reach = 1e-5 / natural_scale(local.hessian, local.point)
     suspects = np.flatnonzero(objective.free & ~objective.at_bound(local.point))
-    suspects = suspects[np.argsort(np.abs(local.point / reach)[suspects])][:300]
-    found = []
-    for position in suspects:
-        step = np.where(np.arange(len(reach)) == position, reach, 0)
-        rises = [objective.value(local.point + side * step) - local.value for side in (1, -1)]
-        if 1e-8 + 1e-14 * abs(local.value) < sum(rises) < np.inf:  # a smooth function would give 1e-10
-            found.append(position)
-    return np.array(found, dtype=int)
+    suspects = suspects[np.argsort(np.abs(local.point * local.curvature.scale)[suspects])][:_MOST_PROBED]
+    rises = np.array(
+        [(objective.values(_to_either_side(local, i, 1e-5)) - local.value).sum() for i in suspects.tolist()]
+    )
+    return suspects[(1e-8 + 1e-14 * abs(local.value) < rises) & (rises < np.inf)]  # a parabola would give 1e-10

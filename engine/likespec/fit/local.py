@@ -1,62 +1,142 @@
-"""Finding a local minimum: Newton's method first, then a barrier where an expectation reaches zero, then Minuit."""
+"""The minimum below a start, for one data set or a batch. Each remedy takes over what those before it have left:
+
+1. a valid start;
+2. Newton's method, after BFGS steps in a batch of a large model, or Levenberg-Marquardt ones for a sum of squares;
+3. a log barrier, where an expectation reaches zero;
+4. rounded floors, then Minuit, then parameters held in kinks.
+
+A batch goes through the first three together, and what is left of it goes through all of them one by one.
+"""
 
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from likespec.arrays import Floats
-from likespec.fit.irls import Search, reweighted_minimum, sharpened_minimum
-from likespec.fit.kinks import settle_in_kinks
-from likespec.fit.objective import Local, Minimum, Objective
+from likespec.arrays import Floats, Indices
+from likespec.fit.irls import reweighted_minimum
+from likespec.fit.kinks import Search, settle_in_kinks, sharpened_minimum
+from likespec.fit.objective import Descent, Fits, Infeasible, Local, Minimum, Objective
+from likespec.fit.solvers.batch_newton import batch_newton
+from likespec.fit.solvers.bfgs import batch_bfgs
+from likespec.fit.solvers.levenberg_marquardt import descend_squares
 from likespec.fit.solvers.minuit import descend_with_minuit
-from likespec.fit.solvers.newton import Descent, descend, descend_from_afar
-from likespec.fit.solvers.retries import descend_with_retries
-from likespec.model.starts import valid_start
+from likespec.fit.solvers.newton import descend, descend_from_afar
+from likespec.model.starts import valid_starts
 from likespec.model.term import Order
-from likespec.numerics.curvature import natural_scale
 from likespec.problems import InferenceError
 
-_BARRIER_STRENGTHS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
+_BARRIER_STRENGTHS = (0.5, *10.0 ** -np.arange(1, 9))  # in events; −ln L ends too high by about the last one
+_WEAKEST_IN_A_BATCH = 1e-6  # where only the values matter, and not which edges hold them
+_NEWTON_UP_TO = 8  # parameters; above, a Hessian for each fit of a batch costs more than the steps that it saves
+_PERSEVERES_UP_TO = 50  # parameters; above, a fit of its own takes seconds to fail along the same edge
+_RUNAWAY = 1e4  # times a parameter's starting value and error
 
-Method = Callable[[Objective, Local], Descent]
+State = TypeVar("State", Descent, Fits)
 
 
-class Infeasible(InferenceError):
-    """No valid point was found at all: the likelihood is zero or undefined."""
+def local_minima(objective: Objective, starts: Floats) -> Fits:
+    """Fit each data set from its row of `starts`; either may be one for all. Held parameters keep each row's values."""
+    starts = np.atleast_2d(starts)
+    count = max(len(starts), objective.data.size) if len(starts) and objective.data.size else 0
+    points = objective.within_bounds(np.broadcast_to(starts, (count, starts.shape[1]))).astype(float)
+    fits = Fits(points, objective.values(points, np.arange(count)), np.zeros(count, dtype=bool))
+    if not objective.free.any():
+        return fits._replace(converged=np.isfinite(fits.values))
+    if len(rows := np.flatnonzero(np.isinf(fits.values))):
+        points[rows], fits.values[rows] = _valid_starts(objective, points[rows], rows)
+    likelihood = objective.likelihood
+    if objective.minimizer == "newton" and count > 1 and not (likelihood.has_kinks or likelihood.is_reweighted):
+        _descend_together(objective, fits)
+    for row in fits.unfinished:
+        try:
+            minimum = local_minimum(objective.on(objective.data.take([row])), points[row].copy(), is_near=True)
+            points[row], fits.values[row], fits.converged[row] = minimum.point, minimum.value, True
+        except InferenceError as error:
+            fits.values[row] = np.inf if isinstance(error, Infeasible) else np.nan
+    return fits
 
 
-def minimize(objective: Objective, *starts: Floats) -> Minimum:
-    """The minimum below the first of the starts that is valid. Raises InferenceError if none is found."""
+def local_minimum(objective: Objective, *starts: Floats, is_near: bool = False) -> Minimum:
+    """The minimum below the first valid start, on one data set. `is_near` says that the start is close to it."""
     search: Search = _smooth_minimum
     if objective.likelihood.has_kinks:
         search = partial(sharpened_minimum, search)
-    if objective.likelihood.has_moving_weights:
+    if objective.likelihood.is_reweighted:
         search = partial(reweighted_minimum, search)
-    with np.errstate(all="ignore"):
-        return search(objective, *starts)
+    return search(objective, list(starts), is_near)
 
 
-def _smooth_minimum(objective: Objective, *starts: Floats) -> Minimum:
+def _valid_starts(objective: Objective, points: Floats, rows: Indices) -> tuple[Floats, Floats]:
+    def values(among: Indices, trials: Floats) -> Floats:
+        return objective.values(trials, rows[among])
+
+    table = objective.likelihood.parameters
+    return valid_starts(table, values, points, objective.free, objective.lower, objective.upper)
+
+
+def _under_log_barrier(
+    objective: Objective, state: State, advance: Callable[[Objective, State], State], weakest: float = 0.0
+) -> tuple[State, float]:
+    """An interior-point method: follow the minimum as the barrier weakens. Returns its last strength, 0 if idle."""
+    reached = 0.0
+    for strength in (strength for strength in _BARRIER_STRENGTHS if strength >= weakest):
+        if not objective.likelihood.has_edges(objective.data, strength):
+            return state, 0.0
+        state = advance(objective.relaxed(barrier=strength), state)
+        if not reached and not np.any(state.converged):
+            break
+        reached = strength
+    return state, reached
+
+
+def _descend_together(objective: Objective, fits: Fits) -> None:
+    likelihood, starts, size = objective.likelihood, fits.points.copy(), np.count_nonzero(objective.free)
+    if size > _NEWTON_UP_TO and len(rows := fits.unfinished) and not likelihood.not_a_likelihood:
+        typical = np.median(starts[rows], axis=0)
+        expected = objective.on(likelihood.asimov(typical)).at(typical, Order.GAUSS_NEWTON)
+        batch_bfgs(objective, rows, fits, expected.curvature)
+    if not len(rows := np.flatnonzero(batch_newton(objective, fits.unfinished, fits))):
+        return
+
+    def advance(relaxed: Objective, state: Fits) -> Fits:
+        batch_newton(relaxed, np.arange(len(rows)), state)
+        return state
+
+    # The barrier starts afresh, since these fits have crept close to an edge.
+    blocked = objective.on(objective.data.take(rows))
+    inward = objective.within_bounds(np.where(objective.free, likelihood.parameters.start, starts[rows]))
+    fits.points[rows] = np.where(np.isfinite(blocked.values(inward))[:, None], inward, starts[rows])
+    held, strength = _under_log_barrier(blocked, Fits(*(part[rows] for part in fits)), advance, _WEAKEST_IN_A_BATCH)
+    if strength:
+        values = blocked.values(held.points)
+        found = held.converged & np.isfinite(values)
+        fits.points[rows[found]], fits.values[rows[found]] = held.points[found], values[found]
+        fits.converged[rows[found]] = True
+        if size > _PERSEVERES_UP_TO:
+            fits.values[rows[~found]] = np.nan
+
+
+def _smooth_minimum(objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:
     uses_newton = objective.minimizer == "newton"
     is_squares = uses_newton and objective.likelihood.has_sum_of_squares
-    is_cold = len(starts) == 1
-    order = Order.POSITIVE if is_squares or (uses_newton and is_cold) else Order.HESSIAN
-    first = _first_valid(objective, _prefitted(objective, starts), order)
+    order = Order.GAUSS_NEWTON if is_squares or (uses_newton and not is_near) else Order.HESSIAN
+    first = _first_valid(objective, starts if is_near or not uses_newton else _prefitted(objective, starts), order)
     if is_squares:
-        descent = descend_with_retries(objective, first, is_cold)
+        descent = descend_squares(objective, first, is_near)
         if isinstance(descent, Minimum):
             return descent
     elif uses_newton:
-        descent = descend_from_afar(objective, first) if is_cold else descend(objective, first, gives_up_at_edges=True)
+        descent = descend(objective, first, gives_up_at_edges=True) if is_near else descend_from_afar(objective, first)
     else:
         descent = descend_with_minuit(objective, first)
     if descent.converged and (uses_newton or not _is_blocked(objective, descent.local)):
         return Minimum(objective, *descent.local)
     minimum = minimum_on_floors(objective, descent.local.point, first.point)
     if minimum is None and (descent.met_invalid or not uses_newton):
-        minimum = _follow_barrier(objective, [first, descent.local], descend if uses_newton else descend_with_minuit)
+        minimum = _minimum_on_edges(objective, first, descend if uses_newton else descend_with_minuit)
     if minimum is None and uses_newton and descent.local.value < objective.hopeless:
         minimum = _persevere(objective, objective.at(first.point), descent.local)
     if minimum is None:
@@ -66,82 +146,70 @@ def _smooth_minimum(objective: Objective, *starts: Floats) -> Minimum:
 
 def minimum_on_floors(objective: Objective, *starts: Floats) -> Minimum | None:
     """A minimum that may rest on the kink of a template's floor. None if there are no floors, or it is not found."""
-    likelihood = objective.likelihood
-    if likelihood.has_kinks or likelihood.smoothed(starts[0], objective.data, 1.0) is None:
+    if objective.relaxation.kink_widths or not objective.likelihood.has_floors:
         return None
     try:
-        with np.errstate(all="ignore"):
-            return sharpened_minimum(_smooth_minimum, objective, *starts)
+        return sharpened_minimum(_smooth_minimum, objective, list(starts), True)
     except InferenceError:
         return None
 
 
-def _prefitted(objective: Objective, starts: tuple[Floats, ...]) -> tuple[Floats, ...]:
-    """On large data, a cold fit starts from the minimum of a sample. A warm one brings a fallback and is closer."""
-    sample = objective.likelihood.thinned(objective.data) if len(starts) == 1 else None
-    if sample is None or objective.minimizer != "newton":
+def _prefitted(objective: Objective, starts: list[Floats]) -> list[Floats]:
+    """On large data, a fit from afar starts at the minimum of a subsample."""
+    if (sample := objective.likelihood.subsample(objective.data)) is None:
         return starts
     try:
-        return minimize(objective.on(sample), *starts).point, *starts
+        return [local_minimum(objective.on(sample), *starts).point, *starts]
     except InferenceError:
         return starts
 
 
-def _first_valid(objective: Objective, starts: tuple[Floats, ...], order: Order = Order.HESSIAN) -> Local:
+def _first_valid(objective: Objective, starts: list[Floats], order: Order = Order.HESSIAN) -> Local:
     for start in starts:
         local = objective.at(objective.within_bounds(start), order)
         if np.isfinite(local.value):
             return local
-    likelihood = objective.likelihood
-    start = objective.within_bounds(np.where(objective.free, likelihood.parameters.start, starts[-1]))
-    point = valid_start(likelihood, objective.data, start, objective.free, objective.lower, objective.upper)
-    if point is None:
-        faults = likelihood.faults(start, objective.data)
+    (point,), (value,) = _valid_starts(objective, starts[-1][None], np.zeros(1, dtype=int))
+    if np.isinf(value):
+        start = objective.within_bounds(np.where(objective.free, objective.likelihood.parameters.start, starts[-1]))
+        faults = objective.likelihood.faults(start, objective.data)
         raise Infeasible(faults[0].message if faults else "the likelihood is not defined at the starting values")
     return objective.at(point, order)
 
 
 def _is_blocked(objective: Objective, local: Local) -> bool:
-    """Whether a short step downhill leaves the region where the likelihood is defined."""
-    scale = natural_scale(local.hessian, local.point)
-    slope = np.where(objective.free & ~objective.pressed(local), local.gradient / scale, 0)
+    """Whether a step of a hundredth of an error downhill leaves the region where the likelihood is defined."""
+    scale = local.curvature.scale
+    slope = np.where(objective.movable(local), local.gradient / scale, 0)
     steepness = float(np.linalg.norm(slope))
     return steepness > 1e-3 and math.isinf(
         objective.value(objective.within_bounds(local.point - 0.01 * slope / steepness / scale))
     )
 
 
-def _follow_barrier(objective: Objective, starts: list[Local], method: Method) -> Minimum | None:
-    """An interior-point method: keep expectations above zero by a barrier, and weaken it until it does not matter."""
-    points = [start.point for start in starts]
-    for strength in _BARRIER_STRENGTHS:
-        data = objective.likelihood.softened(objective.data, strength)
-        if data is None:
-            break
-        softened = objective.on(data)
-        try:
-            descent = method(softened, _first_valid(softened, tuple(points)))
-        except Infeasible:
-            return None
-        points = [descent.local.point]
-        if not descent.converged and strength == _BARRIER_STRENGTHS[0]:
-            return None
-    point = points[-1]
-    edges = objective.likelihood.edges(point, objective.data, strength) if data is not None else []
-    if edges:
-        value = objective.value(point)
-        is_sound = descent.converged and np.isfinite(value)
-        return (
-            Minimum(objective, point, value, descent.local.gradient, descent.local.hessian, edges) if is_sound else None
+def _minimum_on_edges(
+    objective: Objective, first: Local, solver: Callable[[Objective, Local], Descent]
+) -> Minimum | None:
+    def advance(relaxed: Objective, state: Descent) -> Descent:
+        return solver(relaxed, _first_valid(relaxed, [state.local.point]))
+
+    try:
+        ((point, _, gradient, curvature), converged, _), strength = _under_log_barrier(
+            objective, Descent(first, False), advance
         )
+    except Infeasible:
+        return None
     local = objective.at(point)
-    released = method(objective, local)
-    if released.converged:
-        return Minimum(objective, *released.local)
-    # No term sees an edge where a whole yield, and not a sum of them, reaches zero.
-    if data is not None and descent.converged and released.met_invalid and local.value - released.local.value < 1e-6:
-        return Minimum(objective, point, local.value, descent.local.gradient, descent.local.hessian, ["a channel"])
-    return None
+    if not np.isfinite(local.value):
+        return None
+    edges = objective.likelihood.edges(point, objective.data, strength) if strength else []
+    if not edges:
+        released = solver(objective, local)
+        if released.converged:
+            return Minimum(objective, *released.local)
+        # No term sees an edge where a whole yield, and not a sum of them, reaches zero.
+        edges = ["a channel"] if strength and released.met_invalid and local.value - released.local.value < 1e-6 else []
+    return Minimum(objective, point, local.value, gradient, curvature, edges) if edges and converged else None
 
 
 def _persevere(objective: Objective, first: Local, stalled: Local) -> Minimum | None:
@@ -152,20 +220,21 @@ def _persevere(objective: Objective, first: Local, stalled: Local) -> Minimum | 
             return Minimum(objective, *descent.local)
         minimum = settle_in_kinks(objective, descent.local)
         if minimum is None and descent.met_invalid:
-            minimum = _follow_barrier(objective, [first, descent.local], descend)
+            minimum = _minimum_on_edges(objective, first, descend)
         if minimum is not None:
             return minimum
     return None
 
 
+def runs_away(names: str) -> str:
+    return f"no minimum was found: the likelihood keeps rising as {names} runs away; give it a bound"
+
+
 def _diagnosis(objective: Objective, first: Local, last: Local) -> str:
-    table = objective.likelihood.parameters
-    growth = np.abs(last.point) / (np.abs(first.point) + 1 / natural_scale(first.hessian, first.point))
-    runaway = objective.free & (growth > 1e4)
+    listed = objective.likelihood.parameters.listed
+    runaway = objective.free & (np.abs(last.point) > _RUNAWAY * (np.abs(first.point) + 1 / first.curvature.scale))
     if runaway.any():
-        return (
-            f"no minimum was found: the likelihood keeps rising as {table.listed(runaway)} runs away; give it a bound"
-        )
-    steepness = np.where(objective.free, np.abs(last.gradient / natural_scale(last.hessian, last.point)), 0)
-    worst = table.listed(np.array([np.argmax(np.nan_to_num(steepness, nan=np.inf))]))
+        return runs_away(listed(runaway))
+    steepness = np.where(objective.free, np.abs(last.gradient / last.curvature.scale), 0)
+    worst = listed(np.array([np.argmax(np.nan_to_num(steepness, nan=np.inf))]))
     return f"the fit did not converge, least of all in {worst}: check the model, the starting values and the bounds"

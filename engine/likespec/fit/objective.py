@@ -1,15 +1,29 @@
 """What is minimised, and what comes of it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.model.likelihood import Dataset, Likelihood
-from likespec.model.term import Order
+from likespec.model.likelihood import Likelihood
+from likespec.model.term import UNRELAXED, Dataset, Evaluation, Order, Relaxation
+from likespec.numerics.curvature import Curvature
+from likespec.problems import InferenceError
+
+SAME_DEPTH = 1e-4  # in −ln L: well above the tolerance of any fit, and far below what matters to a result
+_FLOATS_AT_ONCE = 3_000_000  # in the arrays of one evaluation of a batch
+
+
+def is_lower(value: Any, than: Any) -> Any:
+    """Whether −ln L is lower by more than the fits and rounding can tell."""
+    return value < than - SAME_DEPTH - 1e-13 * abs(value)
+
+
+class Infeasible(InferenceError):
+    """No valid point was found at all: the likelihood is zero or undefined."""
 
 
 class Local(NamedTuple):
@@ -18,12 +32,12 @@ class Local(NamedTuple):
     point: Floats
     value: float
     gradient: Floats
-    hessian: Floats
+    curvature: Curvature
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """A likelihood on one data set. Parameters that are not free keep the values that a fit starts from."""
+    """A likelihood on a data set or a batch of them. Parameters that are not free keep the values of the start."""
 
     likelihood: Likelihood
     data: Dataset
@@ -33,21 +47,56 @@ class Objective:
     minimizer: Literal["newton", "minuit"] = "newton"
     grid: Mapping[int, Floats] = field(default_factory=dict)  # values to try for parameters with many minima
     hopeless: float = np.inf  # a fit that stalls above this value is not worth the slow remedies
+    relaxation: Relaxation = UNRELAXED
 
     def at(self, point: Floats, order: Order = Order.HESSIAN) -> Local:
-        total = self.likelihood.evaluate(point[None], self.data, order)
-        return Local(point, float(total.value[0]), total.gradient[0], total.hessian[0])
+        total = self.likelihood.evaluate(point[None], self.data, order, self.relaxation)
+        curvature = total.hessian.curvature(point, self.likelihood.separable)
+        return Local(point, float(total.value[0]), total.gradient[0], curvature)
 
     def value(self, point: Floats) -> float:
-        return self.likelihood.value(point, self.data)
+        return float(self.likelihood.evaluate(point[None], self.data, Order.VALUE, self.relaxation).value[0])
+
+    def evaluate(self, rows: Indices, points: Floats, order: Order) -> Evaluation:
+        """The data sets `rows` of the batch, each at its point."""
+        return self.likelihood.evaluate(points, self.data.take(rows), order, self.relaxation)
+
+    def values(self, points: Floats, rows: Indices | None = None) -> Floats:
+        """The value of every data set, or of `rows`, at one point or at one for each."""
+        points = np.atleast_2d(points)
+        rows = np.arange(max(len(points), self.data.size)) if rows is None else rows
+        points = np.broadcast_to(points, (len(rows), points.shape[1]))
+        parts = self.in_parts(np.arange(len(rows)), Order.VALUE)
+        return np.concatenate([np.empty(0), *(self.evaluate(rows[p], points[p], Order.VALUE).value for p in parts)])
+
+    def in_parts(self, rows: Indices, order: Order) -> Iterator[Indices]:
+        """These rows, in parts small enough to be evaluated at once."""
+        size, width = len(self.free), self.data.width
+        each = 4 * size * (width + size) if order >= Order.GAUSS_NEWTON else 40 * size + 10 * width
+        length = max(_FLOATS_AT_ONCE // max(each, 1), 1)
+        return (rows[first : first + length] for first in range(0, len(rows), length))
 
     def holding(self, entries: int | Indices | list[int] | Mask) -> "Objective":
         free = self.free.copy()
         free[entries] = False
         return replace(self, free=free)
 
+    def bounded(self, position: int, lower: float, upper: float | None = None) -> "Objective":
+        """With other bounds on one parameter."""
+        lowers, uppers = self.lower.copy(), self.upper.copy()
+        lowers[position], uppers[position] = lower, uppers[position] if upper is None else upper
+        return replace(self, lower=lowers, upper=uppers)
+
     def on(self, data: Dataset) -> "Objective":
         return replace(self, data=data)
+
+    def relaxed(self, **changes: Any) -> "Objective":
+        return replace(self, relaxation=self.relaxation._replace(**changes))
+
+    @property
+    def axes(self) -> dict[int, Floats]:
+        """The grid over free parameters."""
+        return {position: values for position, values in self.grid.items() if self.free[position]}
 
     @cached_property
     def is_bounded(self) -> bool:
@@ -64,26 +113,22 @@ class Objective:
         return self.free & ((point <= self.lower) | (point >= self.upper))
 
     def movable(self, local: Local) -> Mask:
-        """The free parameters that no bound keeps from going downhill."""
-        if self.is_bounded and np.count_nonzero((local.point <= self.lower) | (local.point >= self.upper)):
-            return self.free & ~self.pressed(local)
-        return self.free
-
-    def pressed(self, local: Local) -> Mask:
-        """The free parameters that a bound keeps from going downhill. Without a slope, one may be on a ridge."""
+        """The free parameters that no bound keeps from going downhill. Without a slope, one may be on a ridge."""
         point, gradient = local.point, local.gradient
-        return self.free & (((point <= self.lower) & (gradient > 0)) | ((point >= self.upper) & (gradient < 0)))
+        if self.is_bounded and np.count_nonzero((point <= self.lower) | (point >= self.upper)):
+            return self.free & ~(((point <= self.lower) & (gradient > 0)) | ((point >= self.upper) & (gradient < 0)))
+        return self.free
 
 
 @dataclass(frozen=True, eq=False)
 class Minimum:
-    """A local minimum. If it is on an edge, the derivatives include the barrier that holds it there."""
+    """A local minimum on one data set. On an edge, the derivatives include the log barrier that holds it there."""
 
     objective: Objective
     point: Floats
     value: float
     gradient: Floats
-    hessian: Floats
+    curvature: Curvature
     edges: list[str] = field(default_factory=list)  # where an expectation has reached zero
     kinked: Indices = field(default_factory=lambda: np.empty(0, dtype=int))  # parameters that rest in a kink
 
@@ -95,3 +140,23 @@ class Minimum:
     def interior(self) -> Mask:
         """The parameters that are free to move both ways."""
         return self.objective.free & ~self.at_bound
+
+
+class Descent(NamedTuple):
+    """Where a solver for one data set ends."""
+
+    local: Local
+    converged: bool
+    met_invalid: bool = False  # it was stopped by points where the likelihood is undefined
+
+
+class Fits(NamedTuple):
+    """A batch of fits, one a row. A value is inf where the data are impossible, and NaN after a failure."""
+
+    points: Floats
+    values: Floats
+    converged: Mask
+
+    @property
+    def unfinished(self) -> Indices:
+        return np.flatnonzero(~self.converged & np.isfinite(self.values))

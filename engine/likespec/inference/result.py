@@ -144,7 +144,6 @@ class NamedMatrix(Mapping[str, Mapping[str, float]]):
         return f"<matrix over {len(self)} names>"
 
 
-BAND = (-2, -1, 0, 1, 2)
 BAND_LABELS = ("−2σ", "−1σ", "median", "+1σ", "+2σ")
 
 

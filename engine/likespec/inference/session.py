@@ -60,7 +60,7 @@ class Session:
             made_from(likelihood, (replace(self.spec, file="", inputs=(), blind_files=(), inferences={}), channels))
             self._settings[key] = Setting(self.spec, likelihood, options)
         setting = self._settings[key]
-        study = Study(self.spec, setting, options.get("poi", self.spec.poi), self)
+        study = Study(self.spec, setting, options.get("poi", self.spec.poi), self.workers)
         if setting.seed is not None:
             if self._restarts > _MOST_RESTARTS:
                 raise InferenceError(
@@ -70,6 +70,8 @@ class Session:
                 "the likelihood has several minima: the fit was restarted from a lower one than the first"
             )
         own = {name: value for name, value in options.items() if name not in COMMON_OPTIONS}
+        if inference.kind == "combine":
+            own["earlier"] = self.results
         answer: Result = import_module(f"likespec.inference.kinds.{inference.kind}").run(study, **own)
         origin = Origin(self.spec, options, setting.seed)
         return replace(answer, notes=tuple(dict.fromkeys([*study.notes, *answer.notes])), origin=origin)

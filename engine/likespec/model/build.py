@@ -1,15 +1,18 @@
 """From a Spec to its Likelihood."""
 
+import itertools
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
+from likespec.model.channels.binned.templates import CountedChannel
 from likespec.model.channels.binned.terms import MultinomialBins, PoissonBins
 from likespec.model.channels.binomial import Binomial
 from likespec.model.channels.least_squares.choice import gaussian_term
 from likespec.model.channels.unbinned.events import Events
 from likespec.model.channels.unbinned.group import grouped
-from likespec.model.constraints import pull_terms
+from likespec.model.constraints import constraint_terms
 from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Term
@@ -29,29 +32,28 @@ def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Lik
     """The likelihood of these channels, or of all, with every pull term."""
     table = ParameterTable(spec.parameters.values())
     chosen = [channel for name, channel in spec.channels.items() if channels is None or name in channels]
-    is_alone = len(chosen) == 1 and not table.has_pull_term.any()
+    is_alone = len(chosen) == 1 and not table.is_constrained.any()
     terms = _channel_terms([channel for channel in chosen if not channel.blind], table, is_alone)
     if blind := [channel for channel in chosen if channel.blind]:
         terms += _blind_terms(blind, table, is_alone)
-    return Likelihood(table, [*grouped(terms), *pull_terms(table, spec.correlations)])
+    return Likelihood(table, [*terms, *constraint_terms(table, spec.correlations)])
 
 
 def _channel_terms(channels: Sequence[Channel], table: ParameterTable, is_alone: bool) -> list[Term]:
-    terms: list[Term] = []
-    poisson: list[BinnedChannel | CountingChannel] = []
-    for channel in channels:
-        match channel:
-            case BinnedChannel(extended=False):
-                terms.append(MultinomialBins(channel, table))
-            case BinnedChannel() | CountingChannel():
-                poisson.append(channel)
-            case UnbinnedChannel():
-                terms.append(Events(channel, table))
-            case GaussianChannel():
-                terms.append(gaussian_term(channel, table, is_alone))
-            case BinomialChannel():
-                terms.append(Binomial(channel, table))
-    return [PoissonBins(poisson, table), *terms] if poisson else terms
+    def is_poisson(channel: Channel) -> bool:
+        return isinstance(channel, CountingChannel) or (isinstance(channel, BinnedChannel) and channel.extended)
+
+    poisson = [channel for channel in channels if isinstance(channel, CountedChannel) and is_poisson(channel)]
+    terms: list[Term] = [PoissonBins(poisson, table)] if poisson else []
+    for kind, alike in itertools.groupby((channel for channel in channels if not is_poisson(channel)), type):
+        neighbours: list[Any] = list(alike)
+        if kind is UnbinnedChannel:
+            terms += grouped([Events(channel, table) for channel in neighbours])
+        elif kind is GaussianChannel:
+            terms += [gaussian_term(channel, table, is_alone) for channel in neighbours]
+        else:
+            terms += [{BinnedChannel: MultinomialBins, BinomialChannel: Binomial}[kind](c, table) for c in neighbours]
+    return terms
 
 
 def _blind_terms(channels: Sequence[Channel], table: ParameterTable, is_alone: bool) -> list[Term]:

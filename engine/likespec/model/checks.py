@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from likespec.arrays import Floats, Indices
 from likespec.expressions import evaluate
-from likespec.model.channels.least_squares.weighted import LeastSquares
 from likespec.model.channels.unbinned.sources import EventSource
 from likespec.model.likelihood import Likelihood
-from likespec.model.parameters import Columns
 from likespec.model.shapes.profile import Profile, Values, gauss_rule
 from likespec.model.shapes.registry import density_of
-from likespec.model.starts import valid_start
+from likespec.model.starts import valid_starts
+from likespec.model.term import Order
 from likespec.problems import Problem, Problems
 from likespec.spec.types import BinnedChannel, Component, Spec, UnbinnedChannel
 
@@ -27,7 +27,11 @@ def check_model(spec: Spec, likelihood: Likelihood) -> None:
     problems.found += _unfitted_sigmas(likelihood)
     problems.raise_any()
     free = ~table.fixed & likelihood.used
-    if valid_start(likelihood, likelihood.observed, table.start, free, table.lower, table.upper) is None:
+
+    def values(rows: Indices, points: Floats) -> Floats:
+        return likelihood.evaluate(points, likelihood.observed, Order.VALUE).value
+
+    if np.isinf(valid_starts(table, values, table.start[None], free, table.lower, table.upper)[1][0]):
         hint = "check the model, and the starting values" if free.any() else None
         problems.found += [
             Problem(f.place, f.message, hint) for f in likelihood.faults(table.start, likelihood.observed)
@@ -39,19 +43,14 @@ def check_model(spec: Spec, likelihood: Likelihood) -> None:
 def _unfitted_sigmas(likelihood: Likelihood) -> Iterator[Problem]:
     """IRLS holds σ during each fit, so it cannot measure a parameter that appears nowhere else."""
     table = likelihood.parameters
-    reweighted = [term for term in likelihood.terms if isinstance(term, LeastSquares) and term.is_reweighted]
-    if not reweighted:
-        return
     is_known = table.fixed.copy()
+    for term in likelihood.terms if likelihood.is_reweighted else ():
+        is_known[np.setdiff1d(term.parameters, term.only_in_weights)] = True
     for term in likelihood.terms:
-        is_known[term.parameters if term not in reweighted else []] = True
-    is_known[Columns(table, [term.formula for term in reweighted]).indices] = True
-    for term in reweighted:
-        unknown = term.parameters[~is_known[term.parameters]]
+        unknown = term.only_in_weights[~is_known[term.only_in_weights]]
         if len(unknown) and term.place:
-            message = (
-                f"only the sigma of channel '{term.name}' depends on {table.listed(unknown)}, which IRLS cannot fit"
-            )
+            names = table.listed(unknown)
+            message = f"only the sigma of channel '{term.channels[0]}' depends on {names}, which IRLS cannot fit"
             yield Problem(term.place, message, "give the channel 'method: likelihood' with the squared loss")
 
 

@@ -1,44 +1,48 @@
 """The sum of all terms."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from likespec.arrays import Floats, Indices, Mask
+from likespec.arrays import Floats, Mask
 from likespec.model.parameters import ParameterTable
-from likespec.model.term import Data, Evaluation, Order, Term, Yields
+from likespec.model.term import UNRELAXED, Dataset, Evaluation, Order, Relaxation, Term, TermData, Yields
 from likespec.problems import Problem
 
-Dataset = tuple[Data, ...]  # one item for each term
+_FLOATS_AT_ONCE = 3_000_000
+_MOST_EXPECTATIONS = 4096  # of one term; more add nothing to the angle between two sets of them
 
 
 class Likelihood:
     """−ln L, less a constant, as a function of parameters and data. It holds no state."""
 
     def __init__(self, parameters: ParameterTable, terms: Sequence[Term]) -> None:
-        self.parameters = parameters
-        self.terms = tuple(terms)
-        self.observed: Dataset = tuple(term.observed for term in terms)
+        self.parameters, self.terms = parameters, tuple(terms)
+        self.observed = Dataset(term.observed for term in terms)
         self.used: Mask = np.zeros(len(parameters), dtype=bool)
         self.separable: Mask = np.ones(len(parameters), dtype=bool)  # the Hessian among these is diagonal
         for term in terms:
             self.used[term.parameters] = True
             self.separable[np.setdiff1d(term.parameters, term.separable)] = False
-        # Entries that separate terms each find separable are separable in the sum too, as no term couples them.
         self.not_a_likelihood = next((term.not_a_likelihood for term in terms if term.not_a_likelihood), None)
         # Twice the value at the minimum follows χ², even if IRLS makes its differences meaningless.
         self.has_deviance = all(term.measurements is not None and not term.has_sandwich for term in terms)
+        self.measurements = sum(term.measurements or 0 for term in terms)
         self.has_sum_of_squares = any(term.is_sum_of_squares for term in terms)
         self.has_kinks = any(term.has_kinks for term in terms)
-        self.has_moving_weights = any(term.has_moving_weights for term in terms)
+        self.has_floors = any(term.has_floors for term in terms)
+        self.is_reweighted = any(term.is_reweighted for term in terms)
 
-    def evaluate(self, theta: Floats, data: Dataset, order: Order) -> Evaluation:
+    def pairs(self, data: Dataset) -> Iterator[tuple[Term, TermData]]:
+        return zip(self.terms, data, strict=True)
+
+    def evaluate(self, theta: Floats, data: Dataset, order: Order, relaxation: Relaxation = UNRELAXED) -> Evaluation:
         """The value is inf at a point where the model is invalid, and never NaN."""
-        total = Evaluation(theta, order)
+        total = Evaluation(theta, order, relaxation)
         with np.errstate(all="ignore"):
-            for term, own in zip(self.terms, data, strict=True):
-                term.add(theta, own, total)
+            for term, part in zip(self.terms, data, strict=True):
+                term.add(theta, part, total)
         if len(theta) != 1 or not math.isfinite(total.value[0]):
             total.value[~np.isfinite(total.value)] = np.inf
         return total
@@ -46,60 +50,51 @@ class Likelihood:
     def value(self, point: Floats, data: Dataset) -> float:
         return float(self.evaluate(point[None], data, Order.VALUE).value[0])
 
-    def constant(self, data: Dataset) -> Floats:
-        return sum((term.constant(own) for term, own in zip(self.terms, data, strict=True)), np.zeros(1))
+    def constant(self, point: Floats, data: Dataset) -> Floats:
+        return sum((term.constant(point, part) for term, part in self.pairs(data)), np.zeros(1))
 
+    @np.errstate(all="ignore")
     def asimov(self, point: Floats) -> Dataset:
-        with np.errstate(all="ignore"):
-            return tuple(term.asimov(point) for term in self.terms)
+        return Dataset(term.asimov(point) for term in self.terms)
 
+    @np.errstate(all="ignore")
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Dataset:
-        with np.errstate(all="ignore"):
-            return tuple(term.sample(point, count, generator) for term in self.terms)
+        return Dataset(term.sample(point, count, generator) for term in self.terms)
 
+    @np.errstate(all="ignore")
     def faults(self, point: Floats, data: Dataset) -> list[Problem]:
-        with np.errstate(all="ignore"):
-            found = [term.fault(point, own) for term, own in zip(self.terms, data, strict=True)]
-        return [fault for fault in found if fault]
+        return [fault for term, part in self.pairs(data) if (fault := term.fault(point, part))]
 
+    @np.errstate(all="ignore")
     def objections(self, point: Floats, data: Dataset, free: Mask) -> list[Problem]:
-        with np.errstate(all="ignore"):
-            found = [term.objection(point, part, free) for term, part in zip(self.terms, data, strict=True)]
-        return [objection for objection in found if objection]
+        return [objection for term, part in self.pairs(data) if (objection := term.objection(point, part, free))]
 
-    def softened(self, data: Dataset, strength: float) -> Dataset | None:
-        return _where_changed(data, [term.softened(own, strength) for term, own in zip(self.terms, data, strict=True)])
+    def kink_widths(self, point: Floats, data: Dataset, share: float) -> dict[Term, float]:
+        return {term: term.kink_width(point, part, share) for term, part in self.pairs(data)}
 
-    def reweighted(self, point: Floats, data: Dataset) -> Dataset | None:
-        return _where_changed(data, [term.reweighted(point, own) for term, own in zip(self.terms, data, strict=True)])
-
-    def smoothed(self, point: Floats, data: Dataset, share: float) -> Dataset | None:
-        pairs = zip(self.terms, data, strict=True)
-        return _where_changed(data, [term.smoothed(point, own, share) for term, own in pairs])
-
-    def thinned(self, data: Dataset) -> Dataset | None:
-        return _where_changed(data, [term.thinned(own) for term, own in zip(self.terms, data, strict=True)])
+    def has_edges(self, data: Dataset, strength: float) -> bool:
+        return any(term.has_edges(part, strength) for term, part in self.pairs(data))
 
     def edges(self, point: Floats, data: Dataset, strength: float) -> list[str]:
-        with np.errstate(all="ignore"):
-            return [e for term, own in zip(self.terms, data, strict=True) for e in term.edges(point, own, strength)]
+        return [edge for term, part in self.pairs(data) for edge in term.edges(point, part, strength)]
 
-    def yields(self, point: Floats, data: Dataset) -> Yields:
-        with np.errstate(all="ignore"):
-            parts = [part for term, own in zip(self.terms, data, strict=True) if (part := term.yields(point, own))]
+    def subsample(self, data: Dataset) -> Dataset | None:
+        smaller = Dataset(term.subsample(part) for term, part in self.pairs(data))
+        return None if smaller == data else smaller
+
+    def expectations(self, theta: Floats, data: Dataset, events: int | None) -> Floats:
+        """Those of all terms, side by side."""
+        step = max(_FLOATS_AT_ONCE // max(self.measurements, events or 0, 1), 1)
+        if len(theta) > step:
+            return np.vstack([self.expectations(theta[i : i + step], data, events) for i in range(0, len(theta), step)])
+        found = [term.expectations(theta, part, events) for term, part in self.pairs(data)]
+        return np.hstack([part[:, :: 1 + part.shape[1] // _MOST_EXPECTATIONS] for part in found])
+
+    @np.errstate(all="ignore")
+    def yields(self, point: Floats, data: Dataset, with_slopes: bool = True) -> Yields:
+        parts = [found for term, part in self.pairs(data) if (found := term.yields(point, part, with_slopes))]
         return Yields(
             [label for part in parts for label in part.labels],
             np.concatenate([np.empty(0), *(part.values for part in parts)]),
-            np.concatenate([np.empty((0, len(point))), *(part.jacobian for part in parts)]),
+            np.concatenate([np.empty((0, len(point))), *(part.jacobian for part in parts if with_slopes)]),
         )
-
-
-def _where_changed(data: Dataset, changes: Sequence[Data | None]) -> Dataset | None:
-    if all(change is None for change in changes):
-        return None
-    return tuple(own if change is None else change for own, change in zip(data, changes, strict=True))
-
-
-def select(data: Dataset, which: Indices | Mask | slice) -> Dataset:
-    """Some of a batch of data sets."""
-    return tuple({key: array if len(array) == 1 else array[which] for key, array in own.items()} for own in data)

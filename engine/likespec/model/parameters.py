@@ -7,6 +7,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
+from likespec.numerics.curvature import block, selector
 from likespec.spec.types import Parameter, UniformPull
 
 
@@ -24,7 +25,7 @@ class ParameterTable:
         self.lower: Floats = self._joined("lower", float)
         self.upper: Floats = self._joined("upper", float)
         self.fixed: Mask = self._joined("fixed", bool)
-        self.has_pull_term: Mask = np.array(
+        self.is_constrained: Mask = np.array(
             [owner.pull is not None and not isinstance(owner.pull, UniformPull) for owner in self.owners], dtype=bool
         )
 
@@ -38,6 +39,13 @@ class ParameterTable:
         """The entries of a whole parameter."""
         return self._spans[name]
 
+    def entries(self, names: Iterable[str]) -> Indices:
+        return np.array([self.index[name] for name in names], dtype=int)
+
+    def is_entry(self, symbol: Node) -> bool:
+        """Whether a symbol is one number of a parameter, and not a vector or an observable."""
+        return not symbol.is_bulk and symbol.name in self._spans
+
     def positions(self, symbol: Node) -> Any:
         """The entry of a scalar symbol, or the entries of a vector one."""
         return self._spans[symbol.name][0 if symbol.entries is None else symbol.entries]
@@ -48,7 +56,7 @@ class ParameterTable:
 
     def replaced(self, point: Floats, values: Mapping[str, float]) -> Floats:
         changed = point.copy()
-        changed[[self.index[name] for name in values]] = list(values.values())
+        changed[self.entries(values)] = list(values.values())
         return changed
 
     def listed(self, which: Mask | Indices, most: int = 8) -> str:
@@ -64,7 +72,7 @@ class Columns:
         self.table = table
         symbols = frozenset().union(*(node.symbols for node in nodes))
         used = np.zeros(len(table), dtype=bool)
-        used[[table.index[name] for name in entries]] = True
+        used[table.entries(entries)] = True
         for symbol in symbols:
             used[table.positions(symbol)] = True
         self.indices: Indices = np.flatnonzero(used)
@@ -78,20 +86,9 @@ class Columns:
     def of_symbol(self, symbol: Node) -> Any:
         return self._local[self.table.positions(symbol)]
 
+    def order_of(self, symbol: Node) -> list[int]:
+        """A key that sorts symbols as they were declared, so that no name has a part in the order of a sum."""
+        return np.atleast_1d(self.of_symbol(symbol)).tolist()
+
     def of_entries(self, names: Iterable[str]) -> Indices:
-        index = self.table.index
-        return self._local[[index[name] for name in names]]
-
-
-def selector(indices: Indices) -> slice | Indices:
-    """A slice where one will do, since that makes a view and not a copy."""
-    is_run = len(indices) > 0 and bool((np.diff(indices) == 1).all())
-    return slice(int(indices[0]), int(indices[-1]) + 1) if is_run else indices
-
-
-def block(rows: Indices, columns: Indices) -> tuple[Any, ...]:
-    """The index of a block in each of a batch of matrices."""
-    row_selector, column_selector = selector(rows), selector(columns)
-    if isinstance(row_selector, slice) or isinstance(column_selector, slice):
-        return slice(None), row_selector, column_selector
-    return slice(None), rows[:, None], columns
+        return self._local[self.table.entries(names)]

@@ -1,6 +1,6 @@
 """What a figure needs of a channel at one point: its data, its components and the error of their sum.
 
-Errors are propagated linearly. Data outside a channel's fitted ranges are NaN, so that no figure can show them.
+Errors are propagated linearly. TermData outside a channel's fitted ranges are NaN, so that no figure can show them.
 """
 
 from collections.abc import Callable, Iterator
@@ -8,19 +8,18 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import betaincinv, ndtr
+from scipy.special import ndtr
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant, substitute
 from likespec.model.channels.binned.templates import CountedChannel, fitted_bins
 from likespec.model.channels.binned.terms import PoissonBins
-from likespec.model.channels.least_squares.weighted import LeastSquares
 from likespec.model.channels.rows import RowTerm, TableChannel
 from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import ParameterTable
-from likespec.model.term import Data
+from likespec.model.term import TermData
 from likespec.numerics.grouping import Grouping
-from likespec.spec.types import BinnedChannel, BinomialChannel, Channel, Component, Observable
+from likespec.spec.types import BinnedChannel, Channel, Component, Observable
 
 ONE_SIGMA_TAIL = float(ndtr(-1))
 _BINS_AT_ONCE = 500  # bounds the size of a Jacobian
@@ -90,9 +89,9 @@ def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
     binned = channel if isinstance(channel, BinnedChannel) else None
     term, fitted = PoissonBins([replace(binned, fitted=None) if binned else channel], view.table), fitted_bins(channel)
     size, truth = len(fitted), view.asimov_point(channel)
-    counts = term.observed["counts"][0]
+    counts = term.observed.counts[0]
     total = None if binned is None or binned.extended else counts[fitted].sum()
-    variances = term.observed.get("variances", counts[None])[0]
+    variances = counts if term.observed.variances is None else term.observed.variances[0]
     if truth is not None:
         counts = term.expected(truth, term.observed)
         counts = counts if total is None else counts * total / counts[fitted].sum()
@@ -128,7 +127,7 @@ def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
     )
 
 
-def table_picture(channel: TableChannel, term: RowTerm, data: Data, view: Viewpoint) -> Points:
+def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Viewpoint) -> Points:
     def line(x: Floats, field: Vector) -> Line:
         at = field.at(view.point[None, term.columns.selector], 1)
         return Line(x, at.value[0], np.concatenate(list(_row_errors(at.jacobian[0], term, view))))
@@ -141,16 +140,8 @@ def table_picture(channel: TableChannel, term: RowTerm, data: Data, view: Viewpo
         grid = spacing(x.min(), x.max(), _CURVE_POINTS)
         model = line(grid, Vector(substitute(channel.model, {column: constant(grid)}), len(grid), term.columns))
 
-    x_errors = y_errors = None
-    if isinstance(channel, BinomialChannel):
-        y = data["passed"][0] / channel.trials
-        y_errors = np.abs(_clopper_pearson(data["passed"][0], data["failed"][0]) - y)
-    else:
-        assert isinstance(term, LeastSquares)
-        y = data["measured"][0]
-        if channel.sigma is not None or channel.covariance is not None:
-            y_errors = np.tile(term.errors(view.point), (2, 1))
-        x_errors = None if column is None else channel.column_errors.get(column.name)
+    y, y_errors = term.plotted(view.point, data)
+    x_errors = None if column is None else getattr(channel, "column_errors", {}).get(column.name)
     return Points(
         channel=channel,
         column=None if column is None else column.name,
@@ -184,8 +175,3 @@ def _sole_column(channel: TableChannel, size: int) -> Node | None:
         return None
     typical = constant(float(channel.columns[used[0].name][0]))
     return used[0] if substitute(channel.model, {used[0]: typical}).size is None else None
-
-
-def _clopper_pearson(passed: Floats, failed: Floats) -> Floats:
-    lower = np.where(passed > 0, betaincinv(passed, failed + 1, ONE_SIGMA_TAIL), 0)
-    return np.array([lower, np.where(failed > 0, betaincinv(passed + 1, failed, 1 - ONE_SIGMA_TAIL), 1)])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.model.term import Order
 
 # Rounding may leave a rate that should be exactly zero just below it.
@@ -33,9 +33,24 @@ def loss(counts: Floats, rates: Floats, order: Order) -> Loss:
     if order <= Order.GRADIENT:
         return Loss(value, slope)
     curvature = ratio / divisor
-    if order is Order.POSITIVE:  # an empty bin has no curvature of its own, so it lends the expected one
+    if order is Order.GAUSS_NEWTON:  # an empty bin has no curvature of its own, so it lends the expected one
         curvature = np.where(counts < 0.5, np.maximum(curvature, 1 / (rates + 0.01)), curvature)
     return Loss(value, slope, curvature)
+
+
+def stabilised(rates: Floats) -> Floats:
+    """2√ν, whose variance is 1 at any rate. It goes on below zero, so that a curve through there stays whole."""
+    return np.copysign(2 * np.sqrt(np.abs(rates)), rates)
+
+
+def with_barrier(counts: Floats, typical: Floats, strength: float) -> Floats:
+    """A fraction of an event in each empty bin is a log barrier. Rates that are nearly zero by nature get none."""
+    return np.where(counts < 0, counts, np.maximum(counts, strength * (typical > 1e-6)))
+
+
+def is_on_edge(counts: Floats, rates: Floats, typical: Floats, strength: float) -> Mask:
+    """Where only such a barrier holds up a rate that has fallen far below its typical size."""
+    return (np.abs(counts) < 1e-3) & (rates < np.minimum(1e4 * strength, 1e-3 * typical))
 
 
 def saturated(counts: Floats) -> Floats:

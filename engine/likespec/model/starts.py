@@ -1,48 +1,49 @@
-"""A point at which the likelihood is defined, near one at which it may not be."""
+"""Points at which the likelihood is defined, as it may not be where a yield is zero or a peak too narrow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from likespec.arrays import Floats, Mask
-from likespec.model.likelihood import Dataset, Likelihood
+from likespec.arrays import Floats, Indices, Mask
+from likespec.model.parameters import ParameterTable
 
-_MOST_SINGLE_MOVES = 40
-_SIZES = (1.0, 1e3, 1e-3, 1e6, 1e-6, 1e9, 1e-9)
-_STEPS = (
-    0.1,
-    1.0,
-    -0.5,
-    9.0,
-    -2.0,
-    99.0,
-    -0.999,
-    -1 + 1e-6,
-    -1 + 1e-9,
-    -1.0,
-)  # the last are for a start in other units
+_MOST_SINGLE_MOVES = 40  # parameters that are tried alone, the unconstrained ones first
+_MOVES = (0.1, 1.0, -0.5, 9.0, -2.0, 99.0, -0.999, -1 + 1e-6, -1 + 1e-9, -1.0)  # in shares of the starting value
+_UNITS = (1e3, 1e-3, 1e6, 1e-6, 1e9, 1e-9)  # a start of 0 says nothing of them
 
 
-def valid_start(
-    likelihood: Likelihood, data: Dataset, start: Floats, free: Mask, lower: Floats, upper: Floats
-) -> Floats | None:
-    """`start` itself if it is valid: a yield that starts at zero or a peak that starts too narrow need not be."""
-    for candidate in candidate_starts(start, free, likelihood.parameters.has_pull_term):
-        point = np.where(free, np.clip(candidate, lower, upper), start)
-        if np.isfinite(likelihood.value(point, data)):
-            # A start of 0 says nothing of the units.
-            sized = [np.where(free & (start == 0), np.clip(point * size, lower, upper), point) for size in _SIZES]
-            return min(sized, key=lambda own: likelihood.value(own, data)) if point[start == 0].any() else point
-    return None
+def valid_starts(
+    table: ParameterTable,
+    values: Callable[[Indices, Floats], Floats],
+    points: Floats,
+    free: Mask,
+    lower: Floats,
+    upper: Floats,
+) -> tuple[Floats, Floats]:
+    """For each row, the first valid point near the spec's values, with its value; inf where there is none.
+
+    `values(rows, points)` evaluates some rows. Parameters that are not free keep the values in `points`.
+    """
+    points, found, rows = points.copy(), np.full(len(points), np.inf), np.arange(len(points))
+    for candidate in _candidates(table, free):
+        is_unsized = free & (table.start == 0) & (candidate != 0)
+        for unit in (1.0, *_UNITS) if is_unsized.any() else (1.0,):
+            trials = np.where(free, np.clip(np.where(is_unsized, unit, 1) * candidate, lower, upper), points[rows])
+            is_better = (trial := values(rows, trials)) < found[rows]
+            points[rows[is_better]], found[rows[is_better]] = trials[is_better], trial[is_better]
+            if np.isinf(found[rows]).all():
+                break
+        if not len(rows := rows[np.isinf(found[rows])]):
+            break
+    return points, found
 
 
-def candidate_starts(start: Floats, free: Mask, has_pull_term: Mask) -> Iterator[Floats]:
-    yield start
-    size = np.where(start == 0, 1.0, start)
-    positions = np.flatnonzero(free)[np.argsort(has_pull_term[free], kind="stable")][:_MOST_SINGLE_MOVES]
-    for step in _STEPS:
+def _candidates(table: ParameterTable, free: Mask) -> Iterator[Floats]:
+    yield (start := table.start)
+    positions = np.flatnonzero(free)[np.argsort(table.is_constrained[free], kind="stable")][:_MOST_SINGLE_MOVES]
+    for move in _MOVES:
         with np.errstate(over="ignore"):
-            moved = np.nan_to_num(start + step * size)
-        yield np.where(has_pull_term, start, moved)
+            moved = np.nan_to_num(start + move * np.where(start == 0, 1.0, start))
+        yield np.where(table.is_constrained, start, moved)
         for position in positions:
             yield np.where(np.arange(len(start)) == position, moved, start)

@@ -1,4 +1,4 @@
-"""What every channel and pull term offers.
+"""What every channel and constraint term offers.
 
 Everything is batched: `theta` is (points, parameters), and each array of a term's data has a first axis that runs
 over data sets and has length 1 or the number of points. One fit is a batch of one, and toys are a larger batch.
@@ -6,15 +6,57 @@ over data sets and has length 1 or the number of points. One fit is a batch of o
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
+from likespec.expressions import Node
+from likespec.numerics.curvature import HessianSum
 from likespec.problems import Place, Problem
 
-Data = Mapping[str, Floats]
+_NO_ENTRIES: Indices = np.empty(0, dtype=int)
+
+
+@dataclass(frozen=True, eq=False)
+class TermData:
+    """Each kind of term has a subclass, whose fields are arrays, tuples of arrays, or None."""
+
+    def arrays(self) -> list[Floats]:
+        fields = (field for field in vars(self).values() if field is not None)
+        return [array for field in fields for array in (field if isinstance(field, tuple) else [field])]
+
+    def mapped(self, function: Callable[[Floats], Floats]) -> Self:
+        fields = vars(self).values()
+        return type(self)(
+            *(f and tuple(map(function, f)) if isinstance(f, tuple | None) else function(f) for f in fields)
+        )
+
+    def followed_by(self, other: Self) -> Self:
+        arrays = iter(other.arrays())
+        return self.mapped(lambda array: np.concatenate([array, next(arrays)]))
+
+
+class Dataset(tuple[TermData, ...]):
+    """The data of each term of a likelihood, for one experiment or a batch of them."""
+
+    @cached_property
+    def size(self) -> int:
+        """How many experiments there are."""
+        return next((len(array) for part in self for array in part.arrays() if len(array) != 1), 1)
+
+    @cached_property
+    def width(self) -> int:
+        """How many numbers one of them holds."""
+        return sum(array.size // max(len(array), 1) for part in self for array in part.arrays())
+
+    def take(self, which: Indices | list[int] | slice) -> "Dataset":
+        if self.size == 1:
+            return self
+        return Dataset(part.mapped(lambda array: array if len(array) == 1 else array[which]) for part in self)
 
 
 class Order(enum.IntEnum):
@@ -22,7 +64,7 @@ class Order(enum.IntEnum):
 
     VALUE = 0
     GRADIENT = 1
-    POSITIVE = 2  # a Hessian that is never indefinite: without the model's own second derivatives
+    GAUSS_NEWTON = 2  # the Hessian without the model's second derivatives, which is never indefinite
     HESSIAN = 3
 
     @property
@@ -31,16 +73,26 @@ class Order(enum.IntEnum):
         return (0, 1, 1, 2)[self]
 
 
+class Relaxation(NamedTuple):
+    """How a solver changes −ln L on its way to the minimum."""
+
+    barrier: float = 0.0  # the strength, in events, of a log barrier that keeps expectations above zero
+    kink_widths: Mapping["Term", float] | None = None  # over which terms round off their kinks and floors
+    weights_at: Floats | None = None  # the point at which IRLS holds σ, if not the one that is evaluated
+
+
+UNRELAXED = Relaxation()
+
+
 class Evaluation:
     """Running totals that the terms add to. What `order` does not ask for is empty."""
 
-    def __init__(self, theta: Floats, order: Order) -> None:
+    def __init__(self, theta: Floats, order: Order, relaxation: Relaxation = UNRELAXED) -> None:
         points, size = theta.shape
-        self.order = order
+        self.order, self.relaxation = order, relaxation
         self.value: Floats = np.zeros(points)
         self.gradient: Floats = np.zeros((points, size if order >= Order.GRADIENT else 0))
-        size = size if order >= Order.POSITIVE else 0
-        self.hessian: Floats = np.zeros((points, size, size))
+        self.hessian = HessianSum(points, size if order >= Order.GAUSS_NEWTON else 0)
 
 
 class Yields(NamedTuple):
@@ -51,34 +103,47 @@ class Yields(NamedTuple):
     jacobian: Floats
 
 
-class Term(ABC):
-    """One part of −ln L. Its value is half its deviance if it has a saturated model, and NaN or inf where invalid."""
+class Record(NamedTuple):
+    """One channel's data as a table."""
+
+    columns: Mapping[str, Floats]  # under the user's names
+    outcome: Floats | None  # counts, measurements or weights
+    variances: Floats | None = None  # Σw², where the outcome does not imply it
+
+
+class Scatter(NamedTuple):
+    """The common σ of rows, as estimated from their residuals."""
+
+    sigma: float
+    dof: float
+    is_rounding: bool  # the residuals are too small for the term's value to be −ln L
+
+
+Data = TypeVar("Data", bound=TermData)
+
+
+class Term(ABC, Generic[Data]):
+    """One part of −ln L. Its value is half its deviance if it has a saturated model, and NaN or inf where invalid.
+
+    What only some terms can do has a default that says so. Others ask for that, and never for the kind of term.
+    """
 
     observed: Data
     parameters: Indices  # the entries that it depends on
     place: Place | None = None
     channels: tuple[str, ...] = ()
-
-    # Capabilities. An inference asks for these, never for the kind of channel.
-    measurements: int | None = None  # independent numbers in the saturated model; None if there is no such model
-    not_a_likelihood: str | None = None  # why its differences do not follow Wilks' theorem; then errors are sandwiches
-    is_sum_of_squares = False  # then Gauss-Newton steps, with the POSITIVE Hessian, are the safest way down
-    has_kinks = False  # then it offers `smoothed` data
-    has_moving_weights = False  # then it offers `reweighted` data
-    separable: Indices = np.empty(0, dtype=int)  # entries among which this term's Hessian is diagonal
     notes: tuple[str, ...] = ()
-
-    @property
-    def has_sandwich(self) -> bool:
-        """Whether its errors rest on the scatter of its data, and on no classical formula."""
-        return self.not_a_likelihood is not None
+    measurements: int | None = None  # independent numbers in the saturated model; None if there is no such model
+    not_a_likelihood: str | None = None  # why its differences do not follow Wilks' theorem
+    has_sandwich = False  # its errors rest on the scatter of its data, and on no classical formula
+    unweighted_rows = 0  # that share an unknown σ, so that intervals come from the F distribution
 
     @abstractmethod
     def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
         """Add the value, and the derivatives that `total.order` asks for."""
 
     @abstractmethod
-    def constant(self, data: Data) -> Floats:
+    def constant(self, point: Floats, data: Data) -> Floats:
         """What the value lacks to be −ln L with every constant."""
 
     @abstractmethod
@@ -89,26 +154,6 @@ class Term(ABC):
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
         """Random data sets at one point."""
 
-    def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        """Add the variance of the gradient to `total.hessian`. For a likelihood that is the Hessian itself."""
-        self.add(theta, data, total)
-
-    def add_sensitivity(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        """Add the response of the gradient to the parameters, the bread of a sandwich, to `total.hessian`."""
-        self.add(theta, data, total)
-
-    def reweighted(self, point: Floats, data: Data) -> Data | None:
-        """The data with the weights that belong to this point, if they hold others."""
-        return None
-
-    def score_inflation(self, leverage: float) -> float:
-        """The factor on a score variance that comes from residuals, of which a fit has used up `leverage`."""
-        return 1.0
-
-    def smoothed(self, point: Floats, data: Data, share: float) -> Data | None:
-        """Data that round off the kinks, over this share of a typical residual at the point."""
-        return None
-
     def fault(self, point: Floats, data: Data) -> Problem | None:
         """Why the value is not finite at this point, if it is not."""
         return None
@@ -117,21 +162,100 @@ class Term(ABC):
         """Why a fit of these parameters cannot be trusted at this point, although the value is finite."""
         return None
 
-    def softened(self, data: Data, strength: float) -> Data | None:
-        """Data that add a weak logarithmic barrier where an expectation could fall through zero unopposed."""
-        return None
+    # For the solvers.
+
+    is_sum_of_squares = False
+    has_kinks = False  # everywhere, so that a fit must always round them off
+    has_floors = False  # kinks that matter only if a fit ends on one
+    only_in_weights: Indices = _NO_ENTRIES  # free entries that IRLS holds in each fit, and that it cannot measure
+    is_reweighted = False
+    separable: Indices = _NO_ENTRIES  # entries among which this term's Hessian is diagonal
+
+    def kink_width(self, point: Floats, data: Data, share: float) -> float:
+        """For `Relaxation.kink_widths`: this share of a typical residual at the point."""
+        return 0.0
+
+    def has_edges(self, data: Data, strength: float) -> bool:
+        """Whether an expectation could fall through zero with less to oppose it than a barrier of this strength."""
+        return False
 
     def edges(self, point: Floats, data: Data, strength: float) -> list[str]:
         """The places where a barrier of this strength is what holds an expectation above zero."""
         return []
 
+    def subsample(self, data: Data) -> Data:
+        """Much smaller data with nearly the same minimum, if these are large."""
+        return data
+
+    # For the search for other minima.
+
+    interpolated: Indices = _NO_ENTRIES  # the nuisances between whose variations it interpolates
+
+    def formulas(self) -> Iterable[Node]:
+        """The expressions that its expectations are made of; of a shape, the unnormalised pdf."""
+        return ()
+
+    def expectations(self, theta: Floats, data: Data, events: int | None) -> Floats:
+        """As (points, entries), in units where equal distances are about equally easy to measure.
+
+        A list of events gives them at so many of those in the data, or for None on a mesh.
+        """
+        return np.empty((len(theta), 0))
+
+    # For sandwich errors, H⁻¹VH⁻¹. Both matrices are the Hessian if the term is a likelihood.
+
+    def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
+        """Add V, the variance of the gradient, to `total.hessian`."""
+        self.add(theta, data, total)
+
+    def add_sensitivity(self, theta: Floats, data: Data, total: Evaluation) -> None:
+        """Add H, the response of the gradient to the parameters, to `total.hessian`."""
+        self.add(theta, data, total)
+
+    def score_inflation(self, leverage: float) -> float:
+        """The factor on a score variance that comes from residuals, of which a fit has used up `leverage`."""
+        return 1.0
+
+    # For inferences and outputs.
+
+    def members(self) -> list["Term"]:
+        """The independent terms that it evaluates together."""
+        return [self]
+
+    def counts(self, data: Data) -> Floats:
+        """Those of the data that are counts of events, as (data sets, counts)."""
+        return np.empty((1, 0))
+
+    def expected_counts(self, point: Floats) -> Mapping[str, Floats]:
+        """In each bin of each channel that has bins, and NaN in those that are not fitted."""
+        return {}
+
+    def outcomes(self, points: Floats, data: Data, most: int) -> Data | None:
+        """All data that are not far less likely than these at one of the points, if they are at most so many."""
+        return None
+
+    def with_observed(self, data: Data, entries: Mask) -> Data:
+        """The data, with the auxiliary observations of these entries as they were really observed."""
+        return data
+
+    def auxiliary(self, data: Data) -> Mapping[int, float]:
+        """The auxiliary observation of each entry, in the first data set."""
+        return {}
+
+    def records(self, data: Data) -> Mapping[str, Record]:
+        """The first data set, by channel."""
+        return {}
+
     def sample_size(self, data: Data) -> float | None:
         """How many events or rows there are, if a fit may estimate their spread from themselves."""
         return None
 
-    def thinned(self, data: Data) -> Data | None:
-        """Much smaller data with nearly the same minimum, if these are large."""
+    def residuals(self, point: Floats, data: Data) -> Floats | None:
+        """Data less model in each row, in units of their errors if those are known; NaN for a row without one."""
         return None
 
-    def yields(self, point: Floats, data: Data) -> Yields | None:
+    def scatter(self, point: Floats, data: Data, leverage: float) -> Scatter | None:
+        return None
+
+    def yields(self, point: Floats, data: Data, with_slopes: bool = True) -> Yields | None:
         return None

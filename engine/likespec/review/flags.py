@@ -9,7 +9,6 @@ from likespec.arrays import Floats, Mask
 from likespec.expressions import evaluate
 from likespec.inference.result import Table
 from likespec.model.channels.binned.templates import fitted_bins
-from likespec.model.channels.binned.terms import PoissonBins
 from likespec.model.likelihood import Likelihood
 from likespec.review.formulas import components_of
 from likespec.review.reach import Touch
@@ -65,16 +64,9 @@ def _bins(mask: Mask) -> str:
 
 def _expected_counts(likelihood: Likelihood) -> dict[str, Floats]:
     """In every bin, and NaN in those that are not fitted."""
-    expected = {}
-    for term in likelihood.terms:
-        if isinstance(term, PoissonBins):
-            with np.errstate(all="ignore"):
-                rates = term.rates.at(likelihood.parameters.start[None], 0).value[0]
-            for channel, own in zip(term.specs, np.split(rates, term.starts[1:-1]), strict=True):
-                fitted = fitted_bins(channel)
-                expected[channel.name] = np.full(len(fitted), np.nan)
-                expected[channel.name][fitted] = own
-    return expected
+    start = likelihood.parameters.start
+    with np.errstate(all="ignore"):
+        return {name: rates for term in likelihood.terms for name, rates in term.expected_counts(start).items()}
 
 
 def _data_flags(channel: Channel) -> Iterator[Flag]:

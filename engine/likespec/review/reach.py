@@ -5,14 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Floats
 from likespec.expressions import Node
 from likespec.inference.result import Cell, Table
-from likespec.model.channels.binned.terms import PoissonBins
 from likespec.model.likelihood import Likelihood
 from likespec.review.formulas import components_of
 from likespec.review.words import listed, percent
-from likespec.spec.types import Channel, CountingChannel, LogNormalPull, NormalPull, Parameter, PoissonPull, Shape, Spec
+from likespec.spec.types import Channel, LogNormalPull, NormalPull, Parameter, PoissonPull, Shape, Spec
 
 BIN_ERROR = "bin error"
 
@@ -57,26 +55,9 @@ def is_bin_error(touches: list[Touch]) -> bool:
 
 
 def yields_at(likelihood: Likelihood, values: Mapping[str, float]) -> dict[tuple[str, str], float]:
-    table, found = likelihood.parameters, {}
-    point = table.replaced(table.start, values)
-    with np.errstate(all="ignore"):
-        for term, data in zip(likelihood.terms, likelihood.observed, strict=True):
-            if type(term) is PoissonBins:
-                found.update(_template_yields(term, point))
-            elif yields := term.yields(point, data):
-                found.update(zip(yields.labels, yields.values.tolist(), strict=True))
-    return found
-
-
-def _template_yields(term: PoissonBins, point: Floats) -> dict[tuple[str, str], float]:
-    """Without the derivatives that `Term.yields` gives, which cost ten times as much."""
-    starts = np.cumsum([0, *(len(rows.bins) for rows in term.blocks[:-1])])
-    sums = np.add.reduceat(term.rates.at(point[None], 0).by_row[0], starts).tolist()
-    return {
-        (rows.channel.name, rows.component.name): total
-        / (rows.size if isinstance(rows.channel, CountingChannel) else 1)
-        for rows, total in zip(term.blocks, sums, strict=True)
-    }
+    point = likelihood.parameters.replaced(likelihood.parameters.start, values)
+    labels, yields, _ = likelihood.yields(point, likelihood.observed, with_slopes=False)
+    return dict(zip(labels, yields.tolist(), strict=True))
 
 
 def _one_sigma(parameter: Parameter) -> tuple[float, float] | None:

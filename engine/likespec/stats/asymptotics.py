@@ -7,12 +7,12 @@ from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 from likespec.arrays import Floats
 from likespec.fit.objective import Minimum
-from likespec.inference.result import BAND
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
-from likespec.stats.profile import Conditional, Profile
+from likespec.stats.profile import Conditional, ParameterProfile
 from likespec.stats.study import LowerMinimum, Study, asimov_data
 
+BAND = (-2, -1, 0, 1, 2)  # the standard deviations at which expected values are given
 _FAR_FROM_DATA = 100.0  # in −2 ln L. So far out the nuisances stand in for the signal, in many ways
 
 
@@ -44,7 +44,7 @@ def _two_sided_level(k: int, alpha: float) -> float:
     return crossing(excess, 2.0, math.inf) ** 2
 
 
-def background_truth(study: Study, observed: Profile) -> Floats:
+def background_truth(study: Study, observed: ParameterProfile) -> Floats:
     """The fit without a signal. If the data are impossible without one, the best fit with its signal removed."""
     advice = "so the background that this test needs is not known; if the signal is plain, ask for an interval"
     try:
@@ -64,17 +64,17 @@ def background_truth(study: Study, observed: Profile) -> Floats:
     return np.where(np.arange(len(null.point)) == study.poi, 0.0, observed.best.point)
 
 
-def asimov_profile(study: Study, observed: Profile, value: float) -> Profile:
+def asimov_profile(study: Study, observed: ParameterProfile, value: float) -> ParameterProfile:
     """The profile on the Asimov data of the conditional fit at `value`, whose best fit is that very point."""
     return _profile_on_asimov(study, observed, observed.possible_at(value).point)
 
 
-def _profile_on_asimov(study: Study, observed: Profile, truth: Floats) -> Profile:
+def _profile_on_asimov(study: Study, observed: ParameterProfile, truth: Floats) -> ParameterProfile:
     objective = observed.best.objective.on(asimov_data(study.likelihood, truth))
     return _AsimovProfile(Minimum(objective, *objective.at(truth)), study.poi)
 
 
-class _AsimovProfile(Profile):
+class _AsimovProfile(ParameterProfile):
     def _fit(self, value: float) -> Conditional:
         try:
             return super()._fit(value)
@@ -88,7 +88,7 @@ class Exclusion:
     def __init__(self, study: Study, is_cls: bool = True) -> None:
         study.require_likelihood("CLs" if is_cls else "a limit")
         self.is_cls = is_cls
-        self.observed = Profile(study.best_nonnegative(), study.poi)
+        self.observed = ParameterProfile(study.best_nonnegative(), study.poi)
         self.background = background_truth(study, self.observed)
         self.asimov = _profile_on_asimov(study, self.observed, self.background)
 

@@ -1,15 +1,16 @@
 """A hypothesis as the parameters that it holds, and the likelihood ratio of two of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats, Mask
-from likespec.fit.minimize import minimize_batch
+from likespec.fit.minimize import minimize
 from likespec.fit.objective import Minimum, Objective
-from likespec.fit.search.grid import lowest_minimum
+from likespec.model.term import Dataset
+from likespec.stats.toys.statistics import nested_fits
 
 
 class Hypothesis(NamedTuple):
@@ -17,12 +18,7 @@ class Hypothesis(NamedTuple):
     start: Floats  # with the held values
 
     def fit(self, on: Objective) -> Minimum:
-        return lowest_minimum(self.objective.on(on.data), self.start)
-
-    def fit_batch(self, on: Objective, starts: Floats) -> tuple[Floats, Floats]:
-        """The points and values. Of `starts`, only the free parameters are used."""
-        fits = minimize_batch(self.objective.on(on.data), np.where(self.objective.free, starts, self.start))
-        return fits.points, fits.values
+        return minimize(self.objective.on(on.data), self.start).best
 
     def holding(self, values: Mapping[int, float]) -> "Hypothesis":
         start = self.start.copy()
@@ -35,7 +31,7 @@ class Hypothesis(NamedTuple):
 
 
 def hypothesis(objective: Objective, start: Floats) -> Hypothesis:
-    return Hypothesis(replace(objective, data=()), start)
+    return Hypothesis(objective.on(Dataset()), start)
 
 
 @dataclass(frozen=True)
@@ -46,20 +42,14 @@ class Ratio:
     alternative: Hypothesis
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        null, other = self.null, self.alternative
+        null, other = (Hypothesis(h.objective.on(toys.data), h.start) for h in (self.null, self.alternative))
         if not other.contains(null):
-            return 2 * (null.fit_batch(toys, null.start)[1] - other.fit_batch(toys, other.start)[1])
-        points, narrow = null.fit_batch(toys, truth)
-        # From the null's own minimum the wider fit cannot end higher. But where the null hides a parameter it may
-        # get nowhere, and so it starts from the alternative's values as well.
-        wide = other.fit_batch(toys, points)[1]
-        if not other.objective.grid and is_degenerate_at(other, null.start).any():
-            wide = np.fmin(wide, other.fit_batch(toys, other.start)[1])
-        return 2 * np.maximum(narrow - wide, 0)
+            return 2 * (minimize(*null).values - minimize(*other).values)
+        return nested_fits(null.objective, other.objective, np.where(null.objective.free, truth, null.start))[1][0]
 
 
 def is_degenerate_at(wider: Hypothesis, point: Floats) -> Mask:
     """The free parameters on which data expected at this point hold no information."""
     objective = wider.objective
-    information = objective.on(objective.likelihood.asimov(point)).at(point).hessian.diagonal()
+    information = objective.on(objective.likelihood.asimov(point)).at(point).curvature.diagonal
     return objective.free & ~(np.abs(information) > 1e-200)

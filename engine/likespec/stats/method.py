@@ -8,8 +8,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.model import poisson
-from likespec.model.channels.unbinned.group import ungrouped
-from likespec.model.term import Data, Evaluation, Order, Term
+from likespec.model.term import Evaluation, Order, Term, TermData
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import seed_or_default
 from likespec.stats.toys.tails import affordable_toys, most_toys
@@ -22,7 +21,6 @@ _LEAST_IN_A_BIN = 10
 _MOST_DEVIANCE_SHIFT = 0.1  # in standard deviations of χ²
 _AUTO_WORK = 3e7  # in the units of `fit_cost`; about half a minute of one core
 _FEWEST_TOYS = 1000
-_COUNT_KEYS = ("counts", "passed", "failed")
 
 
 class Verdict(NamedTuple):
@@ -75,11 +73,11 @@ def by_events(study: Study, pairs: list[tuple[Floats, Floats]], least: float) ->
 def _small_sample(study: Study) -> str | None:
     """A spread fitted to few values widens the tails, as in Student's t, without any skewness to show it."""
     size, is_fitted = 0.0, np.zeros(len(study.start), dtype=bool)
-    for term, data in zip(study.likelihood.terms, study.objective.data, strict=True):
-        if (own := term.sample_size(data)) is not None:
-            size += own
+    for term, data in study.likelihood.pairs(study.objective.data):
+        if (values := term.sample_size(data)) is not None:
+            size += values
             is_fitted[term.parameters] = True
-    fitted = np.count_nonzero(is_fitted & study.objective.free & ~study.parameters.has_pull_term)
+    fitted = np.count_nonzero(is_fitted & study.objective.free & ~study.parameters.is_constrained)
     if fitted < 2 or size >= _LEAST_FOR_A_PARAMETER * fitted:
         return None
     return f"{fitted} parameters rest on {size:.0f} values, and the formulas need {_LEAST_FOR_A_PARAMETER} for each"
@@ -93,7 +91,7 @@ def effective_events(study: Study, first: Floats, second: Floats) -> float:
     """
     variance = third = 0.0
     with np.errstate(all="ignore"):
-        for term in ungrouped(study.likelihood.terms):
+        for term in (member for group in study.likelihood.terms for member in group.members()):
             forth, back = _divergences(term, first, second)
             variance, third = variance + float((forth + back).sum()), third + 6 * float(np.abs(forth - back).sum())
     if not math.isfinite(variance + third):
@@ -104,25 +102,22 @@ def effective_events(study: Study, first: Floats, second: Floats) -> float:
 def _divergences(term: Term, first: Floats, second: Floats) -> tuple[Floats, Floats]:
     """Bin by bin where the term has counts."""
     a, b = term.asimov(first), term.asimov(second)
-    if len(rates := _counts(a)):
-        return poisson.loss(rates, _counts(b), Order.VALUE).value, poisson.loss(_counts(b), rates, Order.VALUE).value
+    if (rates := term.counts(a)).size:
+        others = term.counts(b)
+        return poisson.loss(rates, others, Order.VALUE).value, poisson.loss(others, rates, Order.VALUE).value
     return _rise(term, a, first, second), _rise(term, b, second, first)
 
 
-def _rise(term: Term, data: Data, start: Floats, end: Floats) -> Floats:
+def _rise(term: Term, data: TermData, start: Floats, end: Floats) -> Floats:
     points = np.stack([start, end])
     total = Evaluation(points, Order.VALUE)
     term.add(points, data, total)
     return np.diff(total.value)
 
 
-def _counts(data: Data) -> Floats:
-    return np.concatenate([np.empty(0), *(data[key].ravel() for key in _COUNT_KEYS if key in data)])
-
-
 def by_bin_contents(study: Study, point: Floats, dof: int) -> Verdict:
     """Whether the deviance follows χ². A bin's mean deviance is 1 + 1/6ν (Williams, Biometrika 63 (1976) 33)."""
-    rates = np.concatenate([_counts(own) for own in study.likelihood.asimov(point)])
+    rates = np.concatenate([term.counts(term.asimov(point))[0] for term in study.likelihood.terms])
     rates = rates[rates > 0]
     if not len(rates):
         return Verdict(True, "no channel holds counts")

@@ -2,24 +2,22 @@
 
 import bisect
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.fit.local import Infeasible
-from likespec.fit.objective import Minimum, Objective
-from likespec.fit.search.grid import lowest_minimum
-from likespec.fit.search.other_minima import all_minima
-from likespec.model.derived import Derived
+from likespec.fit.minimize import explore, minimize
+from likespec.fit.objective import Infeasible, Minimum, Objective
+from likespec.model.derived import Derived, Tie
 from likespec.model.likelihood import Likelihood
-from likespec.numerics.curvature import Factor, natural_scale
+from likespec.model.term import Dataset
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
-from likespec.stats.study import LowerMinimum, Study, check_not_below
+from likespec.stats.study import Study, check_not_below
 
 _EXPLORED_EVERY = 0.7  # standard deviations along the profile
 
@@ -43,74 +41,47 @@ class Conditional(NamedTuple):
 
 def response(held: Objective, minimum: Minimum, positions: list[int]) -> Floats:
     """A row for each held parameter: how a conditional minimum moves with it, which is −H⁻¹ ∂g/∂μ."""
-    hessian = minimum.hessian
-    active = minimum.interior & held.free
+    curvature, active = minimum.curvature, minimum.interior & held.free
     active[minimum.kinked] = False
-    factor = Factor(hessian, active, held.likelihood.separable, natural_scale(hessian, minimum.point), 1e-10)
-    rows = np.array([-factor.solve(hessian[p]) if factor.is_positive else np.zeros(len(active)) for p in positions])
+    factor = curvature.factor(active, 1e-10)
+    rows = np.array(
+        [-factor.solve(curvature.row(p)) if factor.is_positive else np.zeros(len(active)) for p in positions]
+    )
     rows[~np.isfinite(rows)] = 0
     rows[range(len(positions)), positions] = 1
     return rows
 
 
-class Profile:
-    """Each conditional fit starts from its neighbours, moved along their tangents. Raises LowerMinimum below `best`."""
+class Explorer:
+    """Conditional fits that follow a valley. Another can come to lie lower, but not within a short way."""
 
-    def __init__(self, best: Minimum, position: int) -> None:
-        self.best, self.position = best, position
-        objective = best.objective
-        self.name = objective.likelihood.parameters.names[position]
-        self.lower, self.upper = float(objective.lower[position]), float(objective.upper[position])
-        self._held = objective.holding(position)
-        self.centre = self._conditional(best)
-        self._known = [self.centre]
-        self._explored = [0.0]
+    def __init__(self, best: Minimum) -> None:
+        self._best, self._explored, self.has_met_rivals = best, [0j], False
 
-    def _conditional(self, minimum: Minimum) -> Conditional:
-        position, hessian = self.position, minimum.hessian
-        tangent = response(self._held, minimum, [position])[0]
-        delta = max(2 * (minimum.value - self.best.value), 0.0)
-        moving = tangent != 0
-        slope, curvature = 2 * minimum.gradient[position], 2 * hessian[position, moving] @ tangent[moving]
-        return Conditional(
-            float(minimum.point[position]), delta, float(slope), float(curvature), minimum.point, tangent
-        )
+    def checked(self, minimum: Minimum, direction: complex) -> tuple[Minimum, bool]:
+        """The lowest minimum at this one's place, and whether it has rivals. Raises LowerMinimum below the best fit.
 
-    def _starts(self, value: float) -> list[Floats]:
-        nearest = min(self._known, key=lambda known: abs(known.at - value))
-        after = bisect.bisect(self._known, value, key=lambda known: known.at)
-        predicted = nearest.point + (value - nearest.at) * nearest.tangent
-        if 0 < after < len(self._known):  # a cubic through both neighbours
-            a, b = self._known[after - 1 : after + 1]
-            width, t = b.at - a.at, (value - a.at) / (b.at - a.at)
-            chord = b.point - a.point
-            predicted = (
-                a.point
-                + t * chord
-                + t * (1 - t) * ((1 - t) * (width * a.tangent - chord) - t * (width * b.tangent - chord))
-            )
-        return [predicted, nearest.point.copy()]
+        `direction` says which way from the best fit the place lies, in the line or plane of the held parameters.
+        """
+        place, has_rivals = math.sqrt(2 * max(minimum.value - self._best.value, 0)) * direction, False
+        if min(abs(place - explored) for explored in self._explored) > _EXPLORED_EVERY / (1 + 3 * self.has_met_rivals):
+            self._explored.append(place)
+            minima = explore(minimum)
+            minimum, has_rivals = minima.best, bool(minima.rivals())
+            self.has_met_rivals |= has_rivals
+        check_not_below(self._best, minimum.value, minimum.point)
+        return minimum, has_rivals
 
-    def _fit(self, value: float) -> Conditional:
-        starts = self._starts(value)
-        for start in starts:
-            start[self.position] = value
-        # Far from what is known, the tangent may lead somewhere worse than staying put.
-        moves = np.abs(starts[0] - starts[1]) * self._scale
-        if moves.max() > 10 and self._held.value(starts[1]) < self._held.value(self._held.within_bounds(starts[0])):
-            starts.reverse()
-        minima = [lowest_minimum(self._held, *starts)]
-        # Another valley can come to lie lower than the one that is followed, but not within a short way.
-        root = math.copysign(math.sqrt(2 * max(minima[0].value - self.best.value, 0)), value - self.centre.at)
-        if min(abs(root - explored) for explored in self._explored) > _EXPLORED_EVERY:
-            self._explored.append(root)
-            minima = all_minima(self._held, minima[0].point, minima[0])
-        check_not_below(self.best, minima[0])
-        return self._conditional(minima[0])._replace(has_rivals=len(minima) > 1)
 
-    @cached_property
-    def _scale(self) -> Floats:
-        return natural_scale(self.best.hessian, self.best.point)
+class Profile(ABC):
+    """−2Δln L along one quantity, and where it reaches a level. Raises LowerMinimum below `best`."""
+
+    def __init__(self, best: Minimum, name: str, centre: Conditional, lower: float, upper: float) -> None:
+        self.best, self.name, self.centre, self.lower, self.upper = best, name, centre, lower, upper
+        self._known = [centre]
+
+    @abstractmethod
+    def _fit(self, value: float) -> Conditional: ...
 
     def at(self, value: float) -> Conditional:
         known = next((known for known in self._known if known.at == value), None)
@@ -122,25 +93,6 @@ class Profile:
             except InferenceError as error:
                 raise InferenceError(f"with '{self.name}' held at {value:.6g}, {error}") from None
             bisect.insort(self._known, known, key=lambda known: known.at)
-        return known
-
-    def impatient_at(self, value: float, hopeless: float) -> Conditional:
-        """As `at`, but fits that stall with a delta above `hopeless` are given up."""
-        held = self._held
-        self._held = replace(held, hopeless=self.best.value + hopeless / 2)
-        try:
-            return self.at(value)
-        finally:
-            self._held = held
-
-    def possible_at(self, value: float) -> Conditional:
-        """As `at`, but a value that the data rule out entirely is a failure."""
-        known = self.at(value)
-        if math.isinf(known.delta):
-            point = np.where(np.arange(len(known.point)) == self.position, value, known.point)
-            faults = self._held.likelihood.faults(point, self._held.data)
-            cause = f": {faults[0].message}" if faults else ""
-            raise InferenceError(f"the data are impossible with '{self.name}' = {value:.6g}{cause}")
         return known
 
     def known_between(self, low: float, high: float) -> list[Conditional]:
@@ -184,11 +136,74 @@ class Profile:
         return start + side * crossing(self.excess(level, start, bound), guess, abs(bound - start))
 
 
+class ParameterProfile(Profile):
+    """Each conditional fit starts from its neighbours, moved along their tangents."""
+
+    def __init__(self, best: Minimum, position: int) -> None:
+        self.position, objective = position, best.objective
+        self._held, self._explorer = objective.holding(position), Explorer(best)
+        name, centre = objective.likelihood.parameters.names[position], self._conditional(best, best.value)
+        super().__init__(best, name, centre, float(objective.lower[position]), float(objective.upper[position]))
+
+    def _conditional(self, minimum: Minimum, lowest: float) -> Conditional:
+        position, tangent = self.position, response(self._held, minimum, [self.position])[0]
+        slope, moving = 2 * float(minimum.gradient[position]), tangent != 0
+        curvature, delta = 2 * float(minimum.curvature.row(position)[moving] @ tangent[moving]), minimum.value - lowest
+        return Conditional(
+            float(minimum.point[position]), max(2 * delta, 0.0), slope, curvature, minimum.point, tangent
+        )
+
+    def _starts(self, value: float) -> list[Floats]:
+        nearest = min(self._known, key=lambda known: abs(known.at - value))
+        after = bisect.bisect(self._known, value, key=lambda known: known.at)
+        predicted = nearest.point + (value - nearest.at) * nearest.tangent
+        if 0 < after < len(self._known):  # a cubic through both neighbours
+            a, b = self._known[after - 1 : after + 1]
+            width, t = b.at - a.at, (value - a.at) / (b.at - a.at)
+            chord = b.point - a.point
+            predicted = (
+                a.point
+                + t * chord
+                + t * (1 - t) * ((1 - t) * (width * a.tangent - chord) - t * (width * b.tangent - chord))
+            )
+        return [predicted, nearest.point.copy()]
+
+    def _fit(self, value: float) -> Conditional:
+        starts = self._starts(value)
+        for start in starts:
+            start[self.position] = value
+        # Far from what is known, the tangent may lead somewhere worse than staying put.
+        moves = np.abs(starts[0] - starts[1]) * self.best.curvature.scale
+        if moves.max() > 10 and self._held.value(starts[1]) < self._held.value(self._held.within_bounds(starts[0])):
+            starts.reverse()
+        followed = minimize(self._held, *starts, is_near=True, explores=False).best
+        minimum, has_rivals = self._explorer.checked(followed, math.copysign(1, value - self.centre.at))
+        return self._conditional(minimum, self.best.value)._replace(has_rivals=has_rivals)
+
+    def impatient_at(self, value: float, hopeless: float) -> Conditional:
+        """As `at`, but fits that stall with a delta above `hopeless` are given up."""
+        held = self._held
+        self._held = replace(held, hopeless=self.best.value + hopeless / 2)
+        try:
+            return self.at(value)
+        finally:
+            self._held = held
+
+    def possible_at(self, value: float) -> Conditional:
+        """As `at`, but a value that the data rule out entirely is a failure."""
+        known = self.at(value)
+        if math.isinf(known.delta):
+            point = np.where(np.arange(len(known.point)) == self.position, value, known.point)
+            faults = self._held.likelihood.faults(point, self._held.data)
+            cause = f": {faults[0].message}" if faults else ""
+            raise InferenceError(f"the data are impossible with '{self.name}' = {value:.6g}{cause}")
+        return known
+
+
 class DerivedProfile(Profile):
     """The profile along a function of the parameters, by the method of multipliers."""
 
     def __init__(self, best: Minimum, name: str, function: Derived, error: float) -> None:
-        self.best, self.name, self.lower, self.upper = best, name, -math.inf, math.inf
         self._function = function
         likelihood = best.objective.likelihood
         self._held = replace(
@@ -198,8 +213,8 @@ class DerivedProfile(Profile):
         if math.isnan(value):
             raise InferenceError(f"'{name}' is not defined at the best fit")
         self._error = error if 0 < error < math.inf else abs(value) or 1.0
-        self.centre = Conditional(value, 0, 0, 2 / self._error**2, best.point, np.zeros(len(best.point)))
-        self._known = [self.centre]
+        centre = Conditional(value, 0, 0, 2 / self._error**2, best.point, np.zeros(len(best.point)))
+        super().__init__(best, name, centre, -math.inf, math.inf)
 
     def _fit(self, value: float) -> Conditional:
         objective = self.best.objective
@@ -209,13 +224,14 @@ class DerivedProfile(Profile):
             unit = abs(value) / 10 or 1.0
         point, multiplier, stiffness, missed = nearest.point, nearest.slope / 2, 100 / unit**2, math.inf
         for _ in range(25):
-            tie = self._function.tied(value + multiplier / stiffness, stiffness)
-            point = lowest_minimum(self._held.on((*objective.data, tie)), point, point).point
+            tie = Tie(np.array([[value + multiplier / stiffness]]), np.array([[stiffness]]))
+            point = minimize(
+                self._held.on(Dataset((*objective.data, tie))), point, is_near=True, explores=False
+            ).best.point
             miss = value - self._function.value(point)
             multiplier += stiffness * miss
             rise = objective.value(point) - self.best.value
-            if rise < -1e-4 - 1e-13 * abs(self.best.value):
-                raise LowerMinimum(point)
+            check_not_below(self.best, self.best.value + rise, point)
             if abs(miss) < 1e-5 * unit:
                 return Conditional(
                     value, max(2 * (rise + multiplier * miss), 0), 2 * multiplier, math.nan, point, nearest.tangent
@@ -231,7 +247,7 @@ def profile_of_interest(study: Study) -> Profile:
     """The profile along the study's parameter of interest, which may be a definition."""
     best, covariance = study.certified_best()
     if study.poi_name in study.parameters.index:
-        return Profile(best, study.poi)
+        return ParameterProfile(best, study.poi)
     function = Derived(study.spec.definitions[study.poi_name], study.parameters)
     error = float(covariance.propagated(function.gradient(best.point)[None])[0])
     if not 0 < error < math.inf or not covariance.meaningful[function.parameters].all():
@@ -243,7 +259,7 @@ def _typical_change(best: Minimum, function: Derived) -> float:
     """How far a function moves when one parameter raises −ln L by about one. This holds on a bound too."""
     objective = best.objective
     local = objective.at(best.point)
-    steps = np.diag(objective.free / (np.abs(local.gradient) + natural_scale(local.hessian, best.point)))
+    steps = np.diag(objective.free / (np.abs(local.gradient) + local.curvature.scale))
     points = objective.within_bounds(best.point + np.vstack([steps[function.parameters], -steps[function.parameters]]))
     changes = np.abs(function.values(points) - function.values(best.point[None]))
     return float(changes[np.isfinite(changes)].max(initial=0))

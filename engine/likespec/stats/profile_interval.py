@@ -7,14 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.fit.search.grid import GridSearch
 from likespec.model.derived import Derived
 from likespec.numerics.function_range import image
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
-from likespec.stats.profile import Conditional, Profile, profile_of_interest
+from likespec.stats.profile import Conditional, ParameterProfile, Profile, profile_of_interest
 from likespec.stats.study import Study
-from likespec.stats.valleys import other_valleys
 
 Piece = tuple[float, float]
 
@@ -26,14 +24,14 @@ def profile_interval(study: Study, level: float) -> tuple[float, list[Piece]]:
     best = study.certified_best()[0]
     if study.poi_name in study.parameters.index:
         position = study.poi
-        return float(best.point[position]), _parameter_pieces(study, Profile(best, position), level)
+        return float(best.point[position]), _parameter_pieces(study, ParameterProfile(best, position), level)
     function = Derived(study.spec.definitions[study.poi_name], study.parameters)
     varying = function.parameters[study.objective.free[function.parameters]]
     value = function.value(best.point)
     if len(varying) == 1:  # then the region is the image of that parameter's, even where the function is infinite
         if math.isnan(value):
             raise InferenceError(f"'{study.poi_name}' is not defined at the best fit")
-        profile = Profile(best, int(varying[0]))
+        profile = ParameterProfile(best, int(varying[0]))
         pieces = _parameter_pieces(study, profile, level)
         return value, _merged([part for piece in pieces for part in _image(function, profile, piece)])
     if not math.isfinite(value):
@@ -43,14 +41,12 @@ def profile_interval(study: Study, level: float) -> tuple[float, list[Piece]]:
 
 def _landmarks(study: Study, level: float, values_at: Callable[[Floats], Floats]) -> list[float]:
     """The values at the minima that may lie in the region, and halfway between them; none if there is only one."""
-    best = study.best()
-    valleys = other_valleys(study, GridSearch(study.objective, best.point))
-    points = [own.point for own in valleys if own.value < best.value + level]
+    best, points = study.best(), [rival.point for rival in study.minima().rivals(level)]
     floors = sorted(values_at(np.array([best.point, *points])).tolist()) if points else []
     return [*floors, *((low + high) / 2 for low, high in itertools.pairwise(floors))]
 
 
-def _parameter_pieces(study: Study, profile: Profile, level: float) -> list[Piece]:
+def _parameter_pieces(study: Study, profile: ParameterProfile, level: float) -> list[Piece]:
     nodes = _landmarks(study, level, lambda points: points[:, profile.position])
     nodes += study.objective.grid.get(profile.position, np.empty(0)).tolist()
     pieces = _pieces(profile, level, nodes)
@@ -114,7 +110,7 @@ def _merged(pieces: list[Piece]) -> list[Piece]:
     return merged
 
 
-def _image(function: Derived, profile: Profile, piece: Piece) -> list[Piece]:
+def _image(function: Derived, profile: ParameterProfile, piece: Piece) -> list[Piece]:
     def along(values: Floats) -> Floats:
         points = np.tile(profile.best.point, (len(values), 1))
         points[:, profile.position] = values

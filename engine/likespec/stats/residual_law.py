@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from scipy.special import betainc, betaincinv, betaln, chdtri, ndtri_exp
 
-from likespec.model.channels.least_squares.ordinary import OrdinaryLeastSquares
 from likespec.problems import InferenceError
 from likespec.stats.study import Study
 
@@ -35,14 +34,16 @@ class ResidualLaw:
 def residual_law(study: Study, purpose: str, method: str = "auto") -> ResidualLaw | None:
     """None for a true likelihood. Raises InferenceError for a model that is neither."""
     term, *others = study.likelihood.terms
-    if others or not isinstance(term, OrdinaryLeastSquares) or method == "toys":
+    if others or not term.unweighted_rows or method == "toys":
         study.require_likelihood(purpose)
         return None
-    dof = term.size - int(study.objective.free.sum())
+    dof = term.unweighted_rows - int(study.objective.free.sum())
     if dof < 1:
-        raise InferenceError(f"channel '{term.name}' has no more rows than free parameters, so its σ is not known")
+        raise InferenceError(
+            f"channel '{term.channels[0]}' has no more rows than free parameters, so its σ is not known"
+        )
     study.notes.append(
         f"the levels come from the F law (Student's t for one parameter) with {dof} degrees of freedom, "
         "which is exact for a linear model with normal errors"
     )
-    return ResidualLaw(term.size, dof)
+    return ResidualLaw(term.unweighted_rows, dof)

@@ -12,9 +12,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.fit.objective import Objective
-from likespec.model.likelihood import Dataset
-from likespec.model.term import Order
-from likespec.numerics.curvature import Factor, natural_scale
+from likespec.model.term import Dataset, Order
 from likespec.problems import InferenceError
 
 _FIRST_NODES = 17
@@ -74,18 +72,18 @@ class SearchPath:
         """None where the data cannot see a signal."""
         likelihood, point = self._objective.likelihood, self._null.copy()
         point[self._over] = position
-        hessian = self._objective.on(likelihood.asimov(point)).at(point, Order.POSITIVE).hessian
-        active = self._objective.free & ~self._objective.at_bound(point) & (hessian.diagonal() > 0)
-        factor = Factor(hessian, active, likelihood.separable, natural_scale(hessian, point), 1e-10)
+        curvature = self._objective.on(likelihood.asimov(point)).at(point, Order.GAUSS_NEWTON).curvature
+        active = self._objective.free & ~self._objective.at_bound(point) & (curvature.diagonal > 0)
+        factor, row = curvature.factor(active, 1e-10), curvature.row(self._poi)
         if not factor.is_positive:
             return None
-        direction = -factor.solve(hessian[self._poi])
+        direction = -factor.solve(row)
         direction[self._poi] = 1
-        information = hessian[self._poi] @ direction
-        if not 1e-8 * hessian[self._poi, self._poi] < information < math.inf or information < 1e-200:
+        information = row @ direction
+        if not 1e-8 * row[self._poi] < information < math.inf or information < 1e-200:
             return None
         signal = point.copy()
-        signal[self._poi] = 0.1 / math.sqrt(hessian[self._poi, self._poi])
+        signal[self._poi] = 0.1 / math.sqrt(row[self._poi])
         return _Node(point, direction, information**-0.5, likelihood.asimov(signal))
 
     def _response(self, test: _Node, truth: _Node) -> float:

@@ -8,18 +8,19 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.fit.certify import certified
-from likespec.fit.covariance import Covariance
-from likespec.fit.objective import Minimum, Objective
-from likespec.fit.search.grid import lowest_minimum
-from likespec.fit.search.other_minima import all_minima
+from likespec.fit.covariance import FitCovariance
+from likespec.fit.minima import Minima
+from likespec.fit.minimize import minimize
+from likespec.fit.objective import Minimum, Objective, is_lower
+from likespec.model.constraints import priors
 from likespec.model.likelihood import Likelihood
-from likespec.numerics.curvature import natural_scale
+from likespec.model.term import Dataset
+from likespec.numerics.curvature import Covariance
 from likespec.problems import InferenceError
 from likespec.spec.types import Spec
+from likespec.workers.pool import Workers
 
 COMMON_OPTIONS = ("poi", "fix", "channels", "data", "grid")
-_LOWER_BY = 1e-4  # in −ln L; less is the tolerance of the fits
-_RIVAL_WITHIN = 12.5  # in −ln L: five standard deviations
 
 
 class LowerMinimum(Exception):
@@ -66,9 +67,8 @@ class Setting:
 
     def restart_from(self, point: Floats | None) -> None:
         self.seed = point
-        self.minima: dict[int | None, Minimum] = {}  # by the entry that is kept from being negative
-        self.warnings: dict[int | None, list[str]] = {}
-        self.covariance: Covariance | None = None
+        self.minima: dict[int | None, Minima] = {}  # by the entry that is kept from being negative
+        self.certified: tuple[Minimum, FitCovariance] | None = None
 
 
 def axis_values(axis: Mapping[str, Any], points: int = 50) -> Floats:
@@ -76,7 +76,7 @@ def axis_values(axis: Mapping[str, Any], points: int = 50) -> Floats:
     return np.geomspace(first, last, count) if axis.get("log") else np.linspace(first, last, count)
 
 
-def asimov_data(likelihood: Likelihood, point: Floats) -> Any:
+def asimov_data(likelihood: Likelihood, point: Floats) -> Dataset:
     data = likelihood.asimov(point)
     if np.isinf(likelihood.value(point, data)):
         faults = likelihood.faults(point, data)
@@ -89,8 +89,8 @@ def asimov_data(likelihood: Likelihood, point: Floats) -> Any:
 class Study:
     """One inference's view of a setting. `notes` end up in its result."""
 
-    def __init__(self, spec: Spec, setting: Setting, poi: str | None, session: Any) -> None:
-        self.spec, self.setting, self.session = spec, setting, session
+    def __init__(self, spec: Spec, setting: Setting, poi: str | None, workers: Workers) -> None:
+        self.spec, self.setting, self.workers = spec, setting, workers
         self.objective, self.start = setting.objective, setting.start
         self.likelihood = self.objective.likelihood
         self.parameters = self.likelihood.parameters
@@ -105,40 +105,50 @@ class Study:
         return position
 
     def best(self) -> Minimum:
-        return self._minimum(None, self.objective)
+        best = self.minima().best
+        return self.setting.certified[0] if self.setting.certified else best
+
+    def minima(self, nonnegative: bool = False) -> Minima:
+        """All that the search finds, if need be with the parameter of interest at or above 0."""
+        setting, key = self.setting, self.poi if nonnegative and self.objective.lower[self.poi] < 0 else None
+        if key not in setting.minima:
+            objective = self.objective if key is None else self.objective.bounded(key, 0)
+            starts = [self.start] if setting.seed is None else [setting.seed, self.start]
+            minima = minimize(objective, *starts, is_near=setting.seed is not None)
+            for objection in self.likelihood.objections(minima.best.point, objective.data, objective.free):
+                raise InferenceError(f"at the best fit, {objection.message}; {objection.hint}")
+            setting.minima[key] = minima
+        self.notes += _note_on_rivals(setting.minima[key])
+        return setting.minima[key]
 
     def best_nonnegative(self) -> Minimum:
         """The best fit with the parameter of interest at or above 0, as tests of a signal need it."""
         objective, poi = self.objective, self.poi
         if objective.lower[poi] > 0 or objective.upper[poi] <= 0:
             raise InferenceError(f"this test compares with '{self.poi_name}' = 0 from above, which its bounds exclude")
-        bounded = replace(objective, lower=np.where(np.arange(len(self.start)) == poi, 0, objective.lower))
-        unbounded = self.best() if objective.lower[poi] == 0 else self.setting.minima.get(None)
-        if unbounded is not None and unbounded.point[poi] >= 0:
-            best = replace(unbounded, objective=bounded)
+        if (objective.lower[poi] == 0 or None in self.setting.minima) and self.best().point[poi] >= 0:
+            best = replace(self.best(), objective=objective.bounded(poi, 0))
         else:
-            best = self._minimum(poi, bounded)
+            best = self.minima(nonnegative=True).best
         if best.point[poi] >= objective.upper[poi]:
             self.notes.append(f"the best fit is held at the upper bound of '{self.poi_name}', which weakens this test")
         return best
 
-    def _minimum(self, key: int | None, objective: Objective) -> Minimum:
-        setting = self.setting
-        if key not in setting.minima:
-            starts = [self.start] if setting.seed is None else [setting.seed, self.start]
-            best, setting.warnings[key] = _global_minimum(objective, starts)
-            for objection in self.likelihood.objections(best.point, objective.data, objective.free):
-                raise InferenceError(f"at the best fit, {objection.message}; {objection.hint}")
-            setting.minima[key] = best
-        self.notes += setting.warnings[key]
-        return setting.minima[key]
+    def prior_covariance(self) -> Covariance:
+        """What the constraint terms alone say of the free nuisances."""
+        width = np.where(self.objective.free, np.nan_to_num(priors(self.parameters)[1]), 0)
+        lone, blocks = width**2, [np.zeros((len(width), 0))]
+        for correlation in self.spec.correlations:
+            entries = self.parameters.entries(correlation.entries)
+            blocks.append(np.zeros((len(width), len(entries))))
+            blocks[-1][entries] = width[entries, None] * np.linalg.cholesky(correlation.matrix)
+            lone[entries] = 0
+        return Covariance(np.hstack(blocks), lone)
 
-    def certified_best(self) -> tuple[Minimum, Covariance]:
+    def certified_best(self) -> tuple[Minimum, FitCovariance]:
         """The best fit as it may be reported, with notes on what limits its errors."""
-        setting = self.setting
-        if setting.covariance is None:
-            setting.minima[None], setting.covariance = certified(self.best())
         best = self.best()
+        best, covariance = self.setting.certified = self.setting.certified or certified(best)
         if best.at_bound.any():
             self.notes.append(
                 f"at a bound: {self.parameters.listed(best.at_bound)}. No parabolic error holds there, so ask for an "
@@ -151,7 +161,7 @@ class Study:
             )
         if len(best.kinked):
             self.notes.append(f"the likelihood has a kink at the best {self.parameters.listed(best.kinked)}")
-        return best, setting.covariance
+        return best, covariance
 
     def note_bounds(self, *points: Floats, among: Objective | None = None) -> None:
         """For a test whose statistic comes from the fits at these points."""
@@ -170,30 +180,21 @@ class Study:
             )
 
 
-def _global_minimum(objective: Objective, starts: list[Floats]) -> tuple[Minimum, list[str]]:
-    """The lowest minimum that can be found, and a note on the others."""
-    try:
-        first = lowest_minimum(objective, *starts)
-    except InferenceError:
-        first, minima = None, all_minima(objective, starts[-1], None)
-        if not minima:
-            raise
-    else:
-        minima = all_minima(objective, starts[-1], first)
-    best = minima[0]
-    rival = first if first not in (None, best) else minima[1] if len(minima) > 1 else None
-    if rival is None or (rival is not first and rival.value - best.value > _RIVAL_WITHIN):
-        return best, []
-    moves = np.where(objective.free, np.abs(rival.point - best.point) * natural_scale(best.hessian, best.point), 0)
-    most = int(np.argmax(moves))
-    which = "the one below the starting values" if rival is first else "the next"
-    return best, [
+def _note_on_rivals(minima: Minima) -> list[str]:
+    best, first, rivals = minima.best, minima.first, minima.rivals()
+    has_moved = isinstance(first, Minimum) and is_lower(best.value, first.value)
+    rival = first if has_moved else next(iter(rivals), None)
+    if minima.objective.axes or not isinstance(rival, Minimum):  # whoever gives a grid knows of them
+        return []
+    most = int(np.argmax(np.where(best.objective.free, np.abs(rival.point - best.point) * best.curvature.scale, 0)))
+    which = "the one below the starting values" if has_moved else "the next"
+    return [
         f"the likelihood has several minima, and the lowest that was found is used; {which} is higher by "
-        f"{2 * (rival.value - best.value):.3g} in −2 ln L, at '{objective.likelihood.parameters.names[most]}' = "
+        f"{2 * (rival.value - best.value):.3g} in −2 ln L, at '{best.objective.likelihood.parameters.names[most]}' = "
         f"{rival.point[most]:.4g}"
     ]
 
 
-def check_not_below(best: Minimum, found: Minimum) -> None:
-    if found.value < best.value - _LOWER_BY - 1e-13 * abs(best.value):
-        raise LowerMinimum(found.point)
+def check_not_below(best: Minimum, value: float, point: Floats) -> None:
+    if is_lower(value, best.value):
+        raise LowerMinimum(point)

@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.fit.local import Infeasible
-from likespec.fit.objective import Minimum
-from likespec.fit.search.grid import lowest_minimum
-from likespec.numerics.curvature import Factor, natural_scale
+from likespec.fit.minimize import minimize
+from likespec.fit.objective import Infeasible, Minimum
+from likespec.numerics.curvature import natural_scale
 from likespec.problems import InferenceError
-from likespec.stats.profile import response
+from likespec.stats.profile import Explorer, response
 from likespec.stats.study import check_not_below
 
-_SHORT_FALL = 1e-4  # of −ln L. A Newton step that gains less is right to about 1e-6 without another evaluation.
+_SHORT_EDM = 1e-4  # a Newton step that gains less is right to about 1e-6 without another evaluation.
 
 
 class Height(NamedTuple):
@@ -36,7 +35,8 @@ class Surface:
         self.names = [objective.likelihood.parameters.names[position] for position in positions]
         self.lower, self.upper = objective.lower[positions], objective.upper[positions]
         self._held = objective.holding(positions)
-        self._takes_shortcut = objective.minimizer == "newton" and not self._held.free[list(objective.grid)].any()
+        self._takes_shortcut = objective.minimizer == "newton" and not self._held.axes
+        self._explorer = Explorer(best)
         self._known: dict[tuple[float, ...], Height] = {}
         self._heights: list[Height] = []
         self._places = np.empty((0, 2))
@@ -45,10 +45,12 @@ class Surface:
 
     def remember(self, minimum: Minimum) -> Height:
         """Take a minimum over the other parameters as the surface at its place."""
-        check_not_below(self.best, minimum)
+        check_not_below(self.best, minimum.value, minimum.point)
         tangents = response(self._held, minimum, self.positions)
         moving = tangents.any(axis=0)
-        curvature = minimum.hessian[self.positions][:, moving] @ tangents[:, moving].T
+        curvature = (
+            np.array([minimum.curvature.row(position)[moving] for position in self.positions]) @ tangents[:, moving].T
+        )
         delta = max(2 * (minimum.value - self.best.value), 0.0)
         height = Height(delta, 2 * minimum.gradient[self.positions], curvature, minimum.point, tangents)
         self._known[tuple(minimum.point[self.positions].tolist())] = height
@@ -64,7 +66,8 @@ class Surface:
         for start in starts:
             start[self.positions] = place
         try:
-            return self.remember(self._fit(*starts))
+            direction = complex(*((place - self.best.point[self.positions]) @ self._metric))
+            return self.remember(self._explorer.checked(self._fit(*starts), direction / (abs(direction) or 1))[0])
         except Infeasible:
             return nearest._replace(delta=math.inf, gradient=np.full(2, math.nan))
         except InferenceError as error:
@@ -74,27 +77,28 @@ class Surface:
     def _fit(self, predicted: Floats, neighbour: Floats) -> Minimum:
         held = self._held
         if self._takes_shortcut:
-            point, value, gradient, hessian = local = held.at(held.within_bounds(predicted))
+            point, value, gradient, curvature = local = held.at(held.within_bounds(predicted))
             if math.isinf(value) and not held.free.any():
                 raise Infeasible("the likelihood is not defined there")
             active = held.movable(local)
-            factor = Factor(hessian, active, held.likelihood.separable, natural_scale(hessian, point))
+            factor = curvature.factor(active)
             if math.isfinite(value) and factor.is_positive:
                 step = -factor.solve(gradient)
-                fall = -0.5 * float(gradient[active] @ step[active])
-                if fall < _SHORT_FALL and np.array_equal(held.within_bounds(point + step), point + step):
-                    return Minimum(held, point + step, value - fall, gradient + hessian @ step, hessian)
-                if fall < 0.1:
-                    return lowest_minimum(held, point + step, point)
+                edm = -0.5 * float(gradient[active] @ step[active])
+                if edm < _SHORT_EDM and np.array_equal(held.within_bounds(point + step), point + step):
+                    return Minimum(held, point + step, value - edm, gradient + curvature.matvec(step), curvature)
+                if edm < 0.1:
+                    return minimize(held, point + step, point, is_near=True, explores=False).best
         is_worse = held.value(held.within_bounds(predicted)) > held.value(neighbour)
-        return lowest_minimum(held, *((neighbour, predicted) if is_worse else (predicted, neighbour)))
+        starts = (neighbour, predicted) if is_worse else (predicted, neighbour)
+        return minimize(held, *starts, is_near=True, explores=False).best
 
     def frame(self, height: Height, level: float) -> Floats:
         """Two directions from a minimum, each reaching about to where delta has risen by `level`."""
         # On a bound the slope limits the region too, and the bounds themselves always do.
         limits = np.nan_to_num((height.gradient / level) ** 2, posinf=0) + (2 / (self.upper - self.lower)) ** 2
         matrix = np.nan_to_num(height.curvature, posinf=0, neginf=0) / level + np.diag(limits)
-        scale = natural_scale(matrix, height.point[self.positions])
+        scale = natural_scale(matrix.diagonal(), height.point[self.positions])
         levels, directions = np.linalg.eigh(matrix / np.outer(scale, scale))
         directions[:, 1] *= np.sign(np.linalg.det(directions))  # so that anticlockwise paths stay anticlockwise
         return directions / np.sqrt(np.where(np.abs(levels) > 1e-14, np.abs(levels), 1)) / scale[:, None]

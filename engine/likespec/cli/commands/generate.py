@@ -13,7 +13,7 @@ from likespec.api.analysis import Analysis, load
 from likespec.cli.options import add_spec, set_values
 from likespec.cli.points import add_point, chosen_point
 from likespec.export.data_tables import Columns, data_tables
-from likespec.model.likelihood import Dataset
+from likespec.model.term import Dataset
 from likespec.outputs import check_folder, unwritable
 from likespec.problems import Place, mistake
 from likespec.report.terminal import printable
@@ -42,7 +42,7 @@ def execute(options: argparse.Namespace) -> int:
     check_folder(folder.resolve().parent)  # where the draft is made
     analysis = load(options.spec, values=set_values(options), at=chosen_point(options))
     data = _data(analysis, None if options.asimov else seed)
-    tables = data_tables(analysis.spec, analysis.likelihood(), data, options.asimov)
+    tables = data_tables(analysis.spec, analysis.likelihood(), data)
     if not tables:
         raise mistake(Place(str(options.spec)), "there is nothing to generate: the spec has no channels")
     _write(folder, tables)

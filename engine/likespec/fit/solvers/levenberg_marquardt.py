@@ -1,89 +1,142 @@
-"""Sums of squares: Levenberg-Marquardt steps while far from the minimum, and Newton's close to it.
-
-Far away the model's own second derivatives mislead, so these steps use the Hessian's positive part, JᵀJ.
-"""
+"""Sums of squares: Levenberg-Marquardt steps with JᵀJ while far from the minimum, and Newton's close to it."""
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats, Mask
-from likespec.fit.objective import Local, Objective
-from likespec.fit.solvers.newton import Descent, Plan, descend, moved, plan_with
+from likespec.fit.covariance import inverse_hessian
+from likespec.fit.objective import Descent, Local, Minimum, Objective
+from likespec.fit.solvers.newton import Step, damped_step, descend, moved
 from likespec.model.term import Order
-from likespec.numerics.curvature import natural_scale
+from likespec.problems import InferenceError
 
-_CLOSE = 1e-2  # a predicted fall of −ln L from which Newton's method takes over
-_MOST_STEPS = 2000
-_PATIENCE = 50  # steps that together must gain more than _STALLED
-_STALLED = 1e-5
-_LEAST_DAMPING = 1e-15
+_CLOSE_EDM = 1e-2  # from here Newton's method takes over; farther out, the model's second derivatives mislead
+_MOST_STEPS = 2000  # the hardest of NIST's problems take about half as many
+_PATIENCE, _STALLED = 50, 1e-5  # so many steps must together gain this much
+_LEAST_DAMPING = 1e-15  # any less is lost to rounding
+_SAME_END = 1e-6  # in −ln L
+_SCATTERED_STARTS = 8
 
 
-class Gait(NamedTuple):
-    """How boldly to start, and whether a step is long compared with a parameter's effect or with its value."""
+class Damping(NamedTuple):
+    """How much to start with, and whether a step is measured against a parameter's value or against its effect."""
 
-    damping: float = 0.0
+    first: float = 0.0
     is_relative: bool = False
 
 
-def descend_squares(objective: Objective, local: Local, gait: Gait) -> Descent:
-    """Go downhill from a valid point, whose Hessian is of the POSITIVE order."""
-    damping, growth, scale = gait.damping, 2.0, np.zeros(len(local.point))
-    start, milestone, close = local.point, np.inf, _CLOSE
+_CAREFUL = Damping(1.0, is_relative=True)
+
+
+def descend_squares(objective: Objective, first: Local, is_near: bool) -> Minimum | Descent:
+    """The first minimum with every parameter measured and no other end below it, or else the lowest descent.
+
+    From a poor start the first way down may end nowhere or on a plateau, so others are then tried.
+    """
+    lowest = _descend(objective, first, Damping())
+    if lowest.converged and is_near:
+        return lowest
+    if sound := _sound_minimum(objective, lowest):
+        return sound
+    if lowest.met_invalid and objective.likelihood.has_edges(objective.data, 0.1):
+        return lowest
+    for start, damping, is_scattered in _retries(objective, first.point, lowest.local.point):
+        local = objective.at(start, Order.GAUSS_NEWTON)
+        if not np.isfinite(local.value):
+            continue
+        descent = _descend(objective, local, damping)
+        rise = descent.local.value - lowest.local.value
+        if rise < _SAME_END and (sound := _sound_minimum(objective, descent)):
+            return sound
+        if abs(rise) < _SAME_END and lowest.converged and descent.converged and is_scattered:
+            break  # the same flat valley from elsewhere: the model itself is degenerate
+        if rise < -_SAME_END:
+            lowest = descent
+    return lowest
+
+
+def _retries(objective: Objective, start: Floats, end: Floats) -> Iterator[tuple[Floats, Damping, bool]]:
+    yield start, _CAREFUL, False
+    # A parameter may have run off to where it has no effect only because the others started far from their values.
+    information = objective.at(end, Order.GAUSS_NEWTON).curvature.diagonal
+    is_lost = objective.free & ~(information * np.where(start == 0, 1, start) ** 2 > 1e-4)
+    if is_lost.any():
+        yield np.where(is_lost, start, end), _CAREFUL, False
+    yield start, Damping(100.0), False
+    generator, is_moved = np.random.default_rng(0), objective.free & ~objective.likelihood.parameters.is_constrained
+    for _ in range(_SCATTERED_STARTS):
+        scattered = np.where(start == 0, 0.1, start) * generator.lognormal(0, 0.7, len(start))
+        yield objective.within_bounds(np.where(is_moved, scattered, start)), _CAREFUL, True
+
+
+def _sound_minimum(objective: Objective, descent: Descent) -> Minimum | None:
+    if descent.converged:
+        minimum = Minimum(objective, *descent.local)
+        with suppress(InferenceError):
+            inverse_hessian(minimum)
+            return minimum
+    return None
+
+
+def _descend(objective: Objective, local: Local, rule: Damping) -> Descent:
+    """Go downhill from a valid point that has the Gauss-Newton Hessian."""
+    damping, growth, scale = rule.first, 2.0, np.zeros(len(local.point))
+    start, milestone, close = local.point, np.inf, _CLOSE_EDM
     for count in range(_MOST_STEPS):
-        # Errors that are far too large make every fall small, so then χ² itself is the measure.
+        # Errors that are far too large make every EDM small, so then χ² itself is the measure.
         unit = min(max(local.value, 1e-8), 1.0) if objective.likelihood.has_deviance else 1.0
-        close = min(close, _CLOSE * unit)
+        close = min(close, _CLOSE_EDM * unit)
         if count % _PATIENCE == 0:
             if milestone - local.value < _STALLED * unit:
                 break
             milestone = local.value
-        active = objective.movable(local)
-        scale = _relative_scale(local, np.abs(start), active) if gait.is_relative else _remembered_scale(local, scale)
-        plan = plan_with(objective, local, local.hessian, active, scale, _rising_from(damping))
-        if plan is None:
+        active, curvature = objective.movable(local), local.curvature
+        # Moré's rule: a parameter that loses its effect does not thereby earn longer steps.
+        scale = _relative_scale(local, np.abs(start), active) if rule.is_relative else np.fmax(scale, curvature.scale)
+        step = damped_step(objective, local, curvature, active, scale, _rising_from(damping))
+        if step is None:
             break
-        if plan.fall < close:  # damping, not closeness, may be what makes it small
-            bold = plan_with(objective, local, local.hessian, active, scale, _rising_from(0)) if damping else plan
-            if bold and bold.fall < close:
-                trial = objective.at(moved(objective, local.point, bold.step))
+        if step.edm < close:  # damping, not closeness, may be what makes it small
+            bold = damped_step(objective, local, curvature, active, scale, _rising_from(0)) if damping else step
+            if bold and bold.edm < close:
+                trial = objective.at(moved(objective, local.point, bold.move))
                 if trial.value <= local.value + 1e-10:
-                    return descend(objective, trial, True, bold.fall, _PATIENCE)
-                close = 1e-2 * bold.fall
-            if plan.fall < 1e-13 * (unit + abs(local.value)):
+                    return descend(objective, trial, True, bold.edm, _PATIENCE)
+                close = 1e-2 * bold.edm
+            if step.edm < 1e-13 * (unit + abs(local.value)):
                 break
-        trial, gain = _tried(objective, local, plan, scale)
-        if gain > (1e-3 if plan.damping else 0.25):
+        trial, gain = _tried(objective, local, step, scale)
+        if gain > (1e-3 if step.damping else 0.25):
             # Nielsen's update (IMM-REP-1999-05), with a faster fall where the model is as good as linear.
             factor = 0.03 if abs(gain - 1) < 0.01 else max(1 / 3, 1 - (2 * min(gain, 1) - 1) ** 3)
-            local, damping, growth = trial, plan.damping * factor, 2.0
-        elif plan.damping > 1e30:
+            local, damping, growth = trial, step.damping * factor, 2.0
+        elif step.damping > 1e30:
             break
         else:
-            damping, growth = plan.damping * growth or 1e-3, 2 * growth
+            damping, growth = step.damping * growth or 1e-3, 2 * growth
     return descend(objective, objective.at(local.point), gives_up_at_edges=True, most_steps=_PATIENCE // 5)
 
 
-def _tried(objective: Objective, local: Local, plan: Plan, scale: Floats) -> tuple[Local, float]:
+def _tried(objective: Objective, local: Local, step: Step, scale: Floats) -> tuple[Local, float]:
     """Where a step leads, and the share of the promised fall that it gains.
 
-    In a bent valley a straight step climbs the wall. A short second step back to the floor then makes it count, as
+    In a curved valley a straight step climbs the wall. A short second step back to the floor then makes it count, as
     the geodesic acceleration of Transtrum and Sethna (arXiv:1201.5885) does.
     """
-    step = plan.step
-    promised = plan.fall
-    if plan.damping or objective.is_bounded:
-        promised = -float(step @ np.where(objective.free, local.gradient + 0.5 * (local.hessian @ step), 0))
-    trial = objective.at(moved(objective, local.point, step), Order.POSITIVE)
+    move, promised = step.move, step.edm
+    if step.damping or objective.is_bounded:
+        promised = -float(move @ np.where(objective.free, local.gradient + 0.5 * local.curvature.matvec(move), 0))
+    trial = objective.at(moved(objective, local.point, move), Order.GAUSS_NEWTON)
     if local.value - 0.75 * promised < trial.value < np.inf:
-        back = plan_with(objective, trial, trial.hessian, objective.movable(trial), scale, [plan.damping])
-        if back and np.linalg.norm(back.step * scale) < 0.3 * np.linalg.norm(step * scale):
-            corrected = objective.at(moved(objective, trial.point, back.step), Order.POSITIVE)
+        back = damped_step(objective, trial, trial.curvature, objective.movable(trial), scale, [step.damping])
+        if back and np.linalg.norm(back.move * scale) < 0.3 * np.linalg.norm(move * scale):
+            corrected = objective.at(moved(objective, trial.point, back.move), Order.GAUSS_NEWTON)
             trial = corrected if corrected.value < trial.value else trial
-    is_usable = promised > 0 and math.isfinite(sum(trial.hessian.diagonal()[objective.free].tolist()))
+    is_usable = promised > 0 and math.isfinite(sum(trial.curvature.diagonal[objective.free].tolist()))
     return trial, (local.value - trial.value) / promised if is_usable else 0.0
 
 
@@ -93,14 +146,7 @@ def _rising_from(damping: float) -> Iterator[float]:
         yield max(damping, _LEAST_DAMPING) * 30.0**power
 
 
-def _remembered_scale(local: Local, before: Floats) -> Floats:
-    """Moré's rule: a parameter that loses its effect does not thereby earn longer steps."""
-    return np.fmax(before, natural_scale(local.hessian, local.point))
-
-
 def _relative_scale(local: Local, start_sizes: Floats, active: Mask) -> Floats:
     """Steps as shares of each value, with a damping of 1 being the curvature of the stiffest parameter."""
-    natural = natural_scale(local.hessian, local.point)
-    sizes = np.maximum(np.abs(local.point), 1e-3 * start_sizes)
-    stiffest = (natural * sizes)[active].max(initial=0)
-    return np.where(start_sizes > 0, stiffest / sizes, natural)
+    natural, sizes = local.curvature.scale, np.maximum(np.abs(local.point), 1e-3 * start_sizes)
+    return np.where(start_sizes > 0, (natural * sizes)[active].max(initial=0) / sizes, natural)

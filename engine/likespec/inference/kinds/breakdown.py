@@ -50,7 +50,7 @@ def run(study: Study) -> BreakdownResult:
     def part(held: Mask) -> float:
         return math.sqrt(max(total**2 - error_without(held) ** 2, 0))
 
-    pulled = study.parameters.has_pull_term
+    pulled = study.parameters.is_constrained
     labels = [owner.groups for owner in study.parameters.owners]
     names = dict.fromkeys(name for position in np.flatnonzero(others) for name in labels[position])
     groups = {name: part(np.array([name in own for own in labels])) for name in names}

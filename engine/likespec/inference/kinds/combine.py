@@ -1,7 +1,7 @@
 """Fisher's combination: for k independent p-values, −2 Σ ln p follows χ² with 2k degrees of freedom."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from scipy.special import chdtrc, ndtri
@@ -33,12 +33,14 @@ class CombineResult(Result):
         return [facts(*rows, ("Monte Carlo error", self.p_value_error), ("Z", self.z))]
 
 
-def run(study: Study, p_values: Sequence[float | str]) -> CombineResult:
+def run(study: Study, p_values: Sequence[float | str], earlier: Mapping[str, Result]) -> CombineResult:
     names = [name for name in p_values if isinstance(name, str)]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InferenceError(f"'{repeated[0]}' is listed twice, but Fisher's method needs independent p-values")
     _note_shared_data(study, names)
-    inputs = [_earlier(study, given) if isinstance(given, str) else Tail(given, 0, 0) for given in p_values]
+    inputs = [
+        _p_value_of(study, given, earlier[given]) if isinstance(given, str) else Tail(given, 0, 0) for given in p_values
+    ]
     half = abs(sum(math.log(tail.p) for tail in inputs))
     p_value, is_bound = float(chdtrc(2 * len(inputs), 2 * half)), any(tail.is_bound for tail in inputs)
     # The slope of the p-value by Σ ln p is the density of a gamma law.
@@ -55,8 +57,7 @@ def run(study: Study, p_values: Sequence[float | str]) -> CombineResult:
     )
 
 
-def _earlier(study: Study, name: str) -> Tail:
-    earlier = study.session.results[name]
+def _p_value_of(study: Study, name: str, earlier: Result) -> Tail:
     if isinstance(earlier, Failure):
         raise InferenceError(f"it needs the p-value of '{name}', which failed")
     field = "p_value" if getattr(earlier, "global_p_value", None) is None else "global_p_value"

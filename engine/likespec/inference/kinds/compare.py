@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import chdtrc, chdtri, chndtr, ndtr, ndtri
 
-from likespec.fit.local import Infeasible
-from likespec.fit.objective import Objective
+from likespec.fit.objective import Infeasible, Objective
 from likespec.inference.result import Table, facts, result
 from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
 from likespec.problems import InferenceError
@@ -109,7 +108,7 @@ class _Test:
             return f"under h0 the data hold no information on {listed(hidden)}"
         if (bounded := self.other.objective.at_bound(self.null.start)).any():
             return f"h0 lies on a bound of {listed(bounded)}"
-        if any(self.other.objective.free[position] for position in self.other.objective.grid):
+        if self.other.objective.axes:
             return "the likelihood has many minima"
         return None
 
@@ -118,7 +117,7 @@ class _Test:
             return Verdict(False, doubt)
         # A best fit at or near h0 says nothing of the data that would reject it, so step away from it as well.
         null, others = self.null.start, [self.other.start]
-        curvature = self.study.objective.on(self.study.likelihood.asimov(null)).at(null).hessian.diagonal()
+        curvature = self.study.objective.on(self.study.likelihood.asimov(null)).at(null).curvature.diagonal
         others.append(self.other.objective.within_bounds(np.where(self.freed, null + 2 * curvature**-0.5, null)))
         holds, reason = by_events(self.study, [(null, other) for other in others], LEAST_FOR_SIGNIFICANCE)
         return Verdict(holds, f"the hypotheses are nested and regular; {reason}")

@@ -8,9 +8,9 @@ from typing import ClassVar
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.fit.covariance import factorised
-from likespec.fit.objective import Minimum
-from likespec.fit.search.grid import GridSearch
+from likespec.fit.covariance import inverse_hessian
+from likespec.fit.minima import RIVAL_WITHIN
+from likespec.fit.objective import Fits, Minimum
 from likespec.inference.result import Cell, Table, result
 from likespec.inference.toy_result import MethodResult, drawn
 from likespec.numerics.plane_region import PlaneRegion
@@ -20,7 +20,6 @@ from likespec.stats.neyman.region import Level, ToyRegion, fits_for_each_toy
 from likespec.stats.residual_law import ResidualLaw, residual_law
 from likespec.stats.study import Study
 from likespec.stats.surface import Height, Surface
-from likespec.stats.valleys import other_valleys
 
 _USUAL_LEVELS = (math.erf(1 / math.sqrt(2)), math.erf(math.sqrt(2)))
 
@@ -60,9 +59,9 @@ def run(
     law = residual_law(study, "a contour", method)
     method = "asymptotic" if law else method
     surface = Surface(_best(study), _positions(study, pois))
-    search = GridSearch(study.objective, surface.best.point)
-    valleys = [surface.centre, *(surface.remember(minimum) for minimum in other_valleys(study, search))]
-    trace, levels = partial(_traced, surface, valleys, search), np.atleast_1d(cl).tolist()
+    minima, levels = study.minima(), np.atleast_1d(cl).tolist()
+    valleys = [surface.centre, *map(surface.remember, minima.rivals(max(RIVAL_WITHIN, -2 * math.log1p(-max(levels)))))]
+    trace = partial(_traced, surface, valleys, minima.survey)
     planes = [trace(_formula_level(own, law)) for own in levels]
     widest = planes[int(np.argmax(levels))]
     plan = choose(study, method, toys, seed, lambda: _verdict(study, surface, widest), fits_for_each_toy(study))
@@ -107,14 +106,14 @@ def _best(study: Study) -> Minimum:
     """A region needs no errors at the best fit. There are none if, say, the amplitude of an oscillation is 0."""
     best = study.best()
     try:
-        factorised(best)
+        inverse_hessian(best)
     except InferenceError:
         study.notes.append("the best fit is not unique, as the likelihood is flat there in some direction")
         return best
     return study.certified_best()[0]
 
 
-def _traced(surface: Surface, valleys: list[Height], search: GridSearch, level: Level) -> PlaneRegion:
+def _traced(surface: Surface, valleys: list[Height], survey: Fits | None, level: Level) -> PlaneRegion:
     """The region where delta is below a level, which may vary from place to place."""
 
     def excess(place: Floats) -> tuple[float, Floats]:
@@ -132,7 +131,7 @@ def _traced(surface: Surface, valleys: list[Height], search: GridSearch, level: 
         if valley.delta < level_at(valley.point):
             plane.settle(valley.point[surface.positions], surface.frame(valley, level_at(valley.point)), is_rough)
     frame = surface.frame(surface.centre, level_at(surface.best.point))
-    for point, depth in zip(search.points, search.depths, strict=True):
+    for point, depth in zip(survey.points, survey.values, strict=True) if survey else ():
         if plane.contains(point[surface.positions]) != (2 * (depth - surface.best.value) < level_at(point)):
             plane.settle(point[surface.positions], frame)
     for middle in [(path.min(axis=0) + path.max(axis=0)) / 2 for path in plane.paths]:  # a ring needs no grid

@@ -8,7 +8,6 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.inference.result import Estimate, Result, Table, facts, result
-from likespec.model.channels.rows import RowTerm
 from likespec.problems import InferenceError
 from likespec.spec.types import BinnedChannel, Channel, CountingChannel, UnbinnedChannel
 from likespec.stats.normality import WIDTHS, Comparison, compare_with_normal
@@ -137,10 +136,10 @@ def _bins(study: Study, channel: BinnedChannel) -> _Sample:
 
 def _residuals(study: Study, name: str) -> Floats:
     for position, term in enumerate(study.likelihood.terms):
-        if isinstance(term, RowTerm) and term.name == name:
+        if name in term.channels:
             best, _ = study.certified_best()
-            residuals = term.residuals(best.point, best.objective.data[position])
-            return residuals[np.isfinite(residuals)]
+            if (residuals := term.residuals(best.point, best.objective.data[position])) is not None:
+                return residuals[np.isfinite(residuals)]
     raise InferenceError(f"channel '{name}' has no residuals, since 'channels' leaves it out of the fit")
 
 

@@ -9,16 +9,15 @@ import numpy as np
 from scipy.special import chdtr, chdtri, kolmogorov
 
 from likespec.arrays import Floats
-from likespec.fit.minimize import minimize_batch
+from likespec.fit.covariance import batch_covariance
 from likespec.fit.objective import Objective
-from likespec.fit.solvers.batch_tools import evaluate, slices
 from likespec.inference.kinds.interval import ONE_SIGMA
 from likespec.inference.result import Estimate, Result, Table, facts, result
-from likespec.model.term import Order
 from likespec.problems import InferenceError
 from likespec.stats.study import Study, asimov_data
 from likespec.stats.toys.engine import failed_rows, run_toys
 from likespec.stats.toys.rejection import share
+from likespec.stats.toys.statistics import nested_fits
 from likespec.stats.toys.tails import most_toys
 
 _USUAL_TOYS = 10_000
@@ -72,23 +71,9 @@ class _Fit:
     start: Floats  # with the values of the parameters that the fit holds
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        start = np.where(toys.free, truth, self.start)
-        held = minimize_batch(toys.holding(self.poi), start)
-        best = minimize_batch(toys, np.where(held.converged[:, None], held.points, start))
-        parts = slices(toys, np.arange(len(best.values)), Order.HESSIAN)
-        errors = np.concatenate([self._errors(toys, rows, best.points[rows]) for rows in parts])
-        return np.column_stack([best.points[:, self.poi], errors, 2 * np.maximum(held.values - best.values, 0)])
-
-    def _errors(self, toys: Objective, rows: np.ndarray, points: Floats) -> Floats:
-        """From the Hessian among the parameters that are off their bounds, scaled to a unit diagonal."""
-        hessian = np.nan_to_num(evaluate(toys, rows, points, Order.HESSIAN).hessian, posinf=0, neginf=0)
-        diagonal = hessian.diagonal(axis1=1, axis2=2)
-        is_active = toys.free & ~toys.at_bound(points) & (diagonal > 0)
-        scale = np.where(is_active, diagonal**-0.5, 0)
-        identity = np.eye(points.shape[1])
-        scaled = hessian * scale[:, :, None] * scale[:, None] + identity * np.where(is_active, 1e-12, 1)[:, None]
-        inflation = np.linalg.solve(scaled, identity[self.poi])[:, self.poi]
-        return np.where((inflation > 0) & (inflation < 1e10), np.sqrt(inflation) * scale[:, self.poi], 0)
+        best, (ratios,) = nested_fits(toys.holding(self.poi), toys, np.where(toys.free, truth, self.start))
+        variances = batch_covariance(toys, best.points, np.array([self.poi]))[:, 0, self.poi]
+        return np.column_stack([best.points[:, self.poi], np.sqrt(np.nan_to_num(variances)), ratios])
 
 
 def run(

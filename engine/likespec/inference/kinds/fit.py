@@ -2,22 +2,19 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
-from likespec.fit.covariance import Covariance
+from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
 from likespec.inference.result import Deferred, Estimate, NamedMatrix, Result, Table, facts, result
-from likespec.model.channels.least_squares.ordinary import OrdinaryLeastSquares
 from likespec.model.constraints import priors
 from likespec.model.derived import Derived
 from likespec.stats.study import Study
 
 _LARGEST_CORRELATION = 1000
-
-_priors = lru_cache(maxsize=1)(priors)
 
 
 @result
@@ -83,14 +80,13 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
     for term in likelihood.terms:
         if term.has_sandwich:
             study.notes.append(f"the errors are sandwich errors, since {term.not_a_likelihood}")
-    nll = best.value + float(likelihood.constant(data)[0])
+    nll = best.value + float(likelihood.constant(best.point, data)[0])
     scatter = {}
-    for term, own in zip(likelihood.terms, data, strict=True):
-        if isinstance(term, OrdinaryLeastSquares):
-            sigma, dof = term.scatter(best.point, own, covariance.leverages[term])
-            scatter[term.name] = Scatter(sigma=sigma, dof=round(dof, 3))
-            if term.is_perfect(best.point, own):
-                study.notes.append(f"the model fits channel '{term.name}' exactly, to seven digits or more")
+    for term, part in likelihood.pairs(data):
+        if found := term.scatter(best.point, part, covariance.leverages.get(term, 0)):
+            scatter[term.channels[0]] = Scatter(sigma=found.sigma, dof=round(found.dof, 3))
+            if found.is_rounding:
+                study.notes.append(f"the model fits channel '{term.channels[0]}' exactly, to seven digits or more")
                 nll = math.nan
     return FitResult(
         residuals=scatter or None,
@@ -103,9 +99,9 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
     )
 
 
-def _parameters(study: Study, best: Minimum, covariance: Covariance) -> dict[str, FittedParameter]:
+def _parameters(study: Study, best: Minimum, covariance: FitCovariance) -> dict[str, FittedParameter]:
     table, free = study.parameters, study.objective.free
-    columns = (best.point, covariance.errors, covariance.meaningful, free, best.at_bound, *_priors(table))
+    columns = (best.point, covariance.errors, covariance.meaningful, free, best.at_bound, *priors(table))
     return {
         name: FittedParameter(
             value=value,
@@ -125,7 +121,7 @@ def _known(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _correlation(study: Study, covariance: Covariance) -> NamedMatrix:
+def _correlation(study: Study, covariance: FitCovariance) -> NamedMatrix:
     table = study.parameters
     shown = covariance.meaningful & (covariance.errors > 0)
     if np.count_nonzero(shown) > _LARGEST_CORRELATION:
@@ -138,20 +134,7 @@ def _correlation(study: Study, covariance: Covariance) -> NamedMatrix:
     return NamedMatrix([table.names[entry] for entry in entries.tolist()], matrix)
 
 
-def prior_covariance(study: Study) -> Covariance:
-    """What the pull terms alone say of the free nuisances."""
-    table, free = study.parameters, study.objective.free
-    width = np.where(free, np.nan_to_num(_priors(table)[1]), 0)
-    lone, blocks = width**2, [np.zeros((len(table), 0))]
-    for correlation in study.spec.correlations:
-        entries = [table.index[name] for name in correlation.entries]
-        blocks.append(np.zeros((len(table), len(entries))))
-        blocks[-1][entries] = width[entries, None] * np.linalg.cholesky(correlation.matrix)
-        lone[entries] = 0
-    return Covariance(np.hstack(blocks), lone, free)
-
-
-def _yields(study: Study, best: Minimum, covariance: Covariance) -> dict[str, dict[str, ComponentYield]]:
+def _yields(study: Study, best: Minimum, covariance: FitCovariance) -> dict[str, dict[str, ComponentYield]]:
     if not any(getattr(channel, "components", ()) for channel in study.spec.channels.values()):
         return {}
     spec_values = np.where(study.objective.free, study.parameters.start, study.start)
@@ -159,7 +142,7 @@ def _yields(study: Study, best: Minimum, covariance: Covariance) -> dict[str, di
     is_on_edge = after.jacobian[:, best.interior & ~covariance.meaningful].any(axis=1)
     columns = (
         before.values,
-        prior_covariance(study).propagated(before.jacobian),
+        study.prior_covariance().propagated(before.jacobian),
         after.values,
         np.where(is_on_edge, np.nan, covariance.propagated(after.jacobian)),
     )
@@ -174,7 +157,7 @@ def _yields(study: Study, best: Minimum, covariance: Covariance) -> dict[str, di
     }
 
 
-def derived_estimate(study: Study, name: str, best: Minimum, covariance: Covariance) -> Estimate:
+def derived_estimate(study: Study, name: str, best: Minimum, covariance: FitCovariance) -> Estimate:
     function = Derived(study.spec.definitions[name], study.parameters)
     gradient = function.gradient(best.point)
     is_unreliable = (study.objective.free & ~covariance.meaningful & (gradient != 0)).any()

@@ -53,7 +53,7 @@ def run(study: Study, method: str = "auto", toys: int | None = None, seed: int |
     # A fixed nuisance that sits on its auxiliary observation, as that of an empty bin does, measures nothing.
     centre, _ = priors(study.parameters)
     silent = ~free & (best.point == centre)
-    dof = sum(term.measurements or 0 for term in likelihood.terms) - int(silent.sum()) - int(free.sum())
+    dof = likelihood.measurements - int(silent.sum()) - int(free.sum())
     if dof < 1:
         raise InferenceError("the model has as many free parameters as there are measurements, so it fits any data")
     statistic = max(2 * best.value, 0.0)

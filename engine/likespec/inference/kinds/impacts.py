@@ -8,14 +8,13 @@ from typing import ClassVar
 import numpy as np
 
 from likespec.arrays import Floats, Indices
-from likespec.fit.covariance import Covariance
+from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
 from likespec.inference.result import Result, Table, result
 from likespec.model.constraints import priors
 from likespec.model.term import Order
-from likespec.numerics.curvature import Factor, natural_scale
 from likespec.problems import InferenceError
-from likespec.stats.profile import Profile
+from likespec.stats.profile import ParameterProfile
 from likespec.stats.refits import refits
 from likespec.stats.study import Study
 
@@ -99,7 +98,7 @@ def run(study: Study) -> ImpactsResult:
 
 
 def _interval_ends(best: Minimum, position: int) -> list[float]:
-    profile, ends = Profile(best, position), [math.nan, math.nan]
+    profile, ends = ParameterProfile(best, position), [math.nan, math.nan]
     for slot, side in enumerate((1, -1)):
         with suppress(InferenceError):  # which leaves that shift unknown
             ends[slot] = profile.end(1.0, side)
@@ -120,17 +119,13 @@ def _shifts(study: Study, best: Minimum, moved: Indices, targets: Floats) -> Flo
     return shifts
 
 
-def _unbounded_shifts(best: Minimum, covariance: Covariance, poi: int) -> Floats:
+def _unbounded_shifts(best: Minimum, covariance: FitCovariance, poi: int) -> Floats:
     """Cov(μ, θ) / σ(θ), with μ released from its bound."""
-    objective, own = best.objective, np.arange(len(best.point)) == poi
-    for hessian in (best.hessian, objective.at(best.point, Order.POSITIVE).hessian):
-        factor = Factor(
-            hessian, best.interior | own, objective.likelihood.separable, natural_scale(hessian, best.point)
-        )
-        if factor.is_positive and not best.edges:
-            released = Covariance(factor.whitening(), factor.lone_variances(), covariance.meaningful)
-            return np.where(covariance.meaningful, factor.solve(own.astype(float)) / released.errors, np.nan)
-    return np.full(len(own), np.nan)
+    is_poi = np.arange(len(best.point)) == poi
+    for curvature in (best.curvature, best.objective.at(best.point, Order.GAUSS_NEWTON).curvature):
+        if (factor := curvature.factor(best.interior | is_poi)).is_positive and not best.edges:
+            return np.where(covariance.meaningful, factor.solve(1.0 * is_poi) / factor.covariance().errors, np.nan)
+    return np.full(len(is_poi), np.nan)
 
 
 def _number(value: float) -> float | None:

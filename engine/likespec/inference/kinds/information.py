@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from likespec.arrays import Floats, Indices
+from likespec.fit.covariance import SINGULAR
 from likespec.inference.result import NamedMatrix, Result, Table, result
 from likespec.problems import InferenceError
 from likespec.stats.study import Study, asimov_data
 
-_SINGULAR = 1e-13  # an eigenvalue of the matrix scaled to a unit diagonal
 _STATIONARY = 0.02  # the gradient on Asimov data, in standard deviations; quadrature keeps it from being exactly 0
 _PAIRS_SHOWN = 10
 
@@ -67,7 +67,7 @@ def run(study: Study, at: Mapping[str, float] | None = None) -> InformationResul
 def _fisher_matrix(study: Study, point: Floats, free: Indices) -> Floats:
     """The matrix among the free parameters, with a positive diagonal."""
     local = study.objective.on(asimov_data(study.likelihood, point)).at(point)
-    matrix = local.hessian[np.ix_(free, free)]
+    matrix = local.curvature.among(free)
     diagonal, listed = matrix.diagonal(), study.parameters.listed
     # Asimov data leave a slope only where an expectation is 0, and there the term (∂ν)²/ν is missing from the Hessian.
     is_infinite = ~np.isfinite(diagonal) | ~(local.gradient[free] ** 2 <= _STATIONARY**2 * np.abs(diagonal))
@@ -86,7 +86,7 @@ def _fisher_matrix(study: Study, point: Floats, free: Indices) -> Floats:
 
 def _inverse(study: Study, scaled: Floats, free: Indices) -> Floats:
     levels, directions = np.linalg.eigh(scaled)
-    shares = (directions[:, levels < _SINGULAR] ** 2).sum(axis=1)
+    shares = (directions[:, levels < SINGULAR] ** 2).sum(axis=1)
     if shares.any():
         raise InferenceError(
             "the Fisher matrix is singular: the data do not tell "

@@ -13,7 +13,7 @@ from likespec.inference.toy_result import MethodResult, drawn
 from likespec.problems import InferenceError
 from likespec.stats.method import Plan, Verdict, choose
 from likespec.stats.neyman.interval import FITS_FOR_AN_INTERVAL, toy_ends, wilks_holds
-from likespec.stats.profile import Profile, profile_of_interest
+from likespec.stats.profile import ParameterProfile
 from likespec.stats.profile_interval import Piece, profile_interval
 from likespec.stats.residual_law import residual_law
 from likespec.stats.study import Study
@@ -68,7 +68,7 @@ def run(
             return Verdict(True, "toys cannot hold a definition fixed, so the formulas were not checked")
         if len(pieces) > 1:
             return Verdict(True, "toys do not resolve separate pieces, so the formulas were not checked")
-        return wilks_holds(study, profile_of_interest(study), pieces[0])
+        return wilks_holds(study, ParameterProfile(best, study.poi), pieces[0])
 
     plan = choose(study, "asymptotic" if law else method, toys, seed, verdict, FITS_FOR_AN_INTERVAL)
     if len(pieces) > 1:
@@ -89,7 +89,7 @@ def run(
     if not plan.uses_toys:
         return answer
     del study.notes[asymptotic_notes]
-    return _from_toys(study, Profile(best, study.poi), answer, pieces, plan)
+    return _from_toys(study, ParameterProfile(best, study.poi), answer, pieces, plan)
 
 
 def _closed(end: float) -> float | None:
@@ -97,7 +97,7 @@ def _closed(end: float) -> float | None:
 
 
 def _from_toys(
-    study: Study, profile: Profile, guess: IntervalResult, pieces: list[Piece], plan: Plan
+    study: Study, profile: ParameterProfile, guess: IntervalResult, pieces: list[Piece], plan: Plan
 ) -> IntervalResult:
     bounds = profile.lower, profile.upper
     lower, upper = toy_ends(study, profile, guess.cl, pieces, plan)

@@ -7,7 +7,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from likespec.fit.search.other_minima import all_minima
 from likespec.inference.result import Cell, Table, band_table, result
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
 from likespec.model.derived import Derived
@@ -86,10 +85,8 @@ def run(
 
 def _check_beyond(study: Study, test: Exclusion, limit: float, alpha: float) -> None:
     """A limit says that all larger values are excluded, which another minimum may belie."""
-    if not any(study.setting.warnings.values()):
-        return
-    best = test.observed.best
-    for minimum in all_minima(best.objective, study.start, best):
+    minima = study.minima(nonnegative=study.poi in study.setting.minima)
+    for minimum in minima.rivals():
         value = float(minimum.point[study.poi])
         if value > limit and test.cls(value) > alpha:
             raise InferenceError(

@@ -14,7 +14,7 @@ from likespec.problems import InferenceError
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.hypotheses import Ratio, hypothesis, is_degenerate_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events, choose
-from likespec.stats.profile import Profile
+from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import run_toys
 from likespec.stats.toys.outcomes import all_outcomes, log_probabilities
@@ -95,7 +95,7 @@ class _Test:
 
     def __init__(self, study: Study, alpha: float) -> None:
         self.study, self.alpha = study, alpha
-        self.observed = Profile(study.best_nonnegative(), study.poi)
+        self.observed = ParameterProfile(study.best_nonnegative(), study.poi)
         self.null = self.observed.possible_at(0.0).point
         self._whole = hypothesis(self.observed.best.objective, self.observed.best.point)
         self._ratio = Ratio(self._whole._replace(start=self.null).holding({study.poi: 0.0}), self._whole)

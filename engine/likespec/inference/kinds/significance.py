@@ -14,7 +14,7 @@ from likespec.problems import InferenceError
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events, choose
 from likespec.stats.neyman.discovery import toy_excess, toy_expected_z, z_of
-from likespec.stats.profile import Profile
+from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 from likespec.stats.toys.weighted import Distributions
 
@@ -60,10 +60,10 @@ def run(
 ) -> SignificanceResult:
     study.require_likelihood("a significance")
     if search is not None:
-        from likespec.stats import look_elsewhere  # which builds this module's result
+        from likespec.inference import look_elsewhere  # which builds this module's result
 
         return look_elsewhere.run(study, search, method, toys, seed, trials)
-    observed = Profile(study.best_nonnegative(), study.poi)
+    observed = ParameterProfile(study.best_nonnegative(), study.poi)
     null = observed.possible_at(0.0)
     study.note_bounds(observed.best.point, null.point)
     is_local = _has_absent_parameters(study, observed)
@@ -100,10 +100,10 @@ def with_trials(answer: SignificanceResult, trials: float) -> SignificanceResult
     )
 
 
-def _has_absent_parameters(study: Study, observed: Profile) -> bool:
+def _has_absent_parameters(study: Study, observed: ParameterProfile) -> bool:
     null = study.objective.at(observed.at(0.0).point)
-    curvature = null.hessian.diagonal()
-    absent = study.objective.holding(study.poi).free & (curvature == 0) & (observed.best.hessian.diagonal() != 0)
+    curvature = null.curvature.diagonal
+    absent = study.objective.holding(study.poi).free & (curvature == 0) & (observed.best.curvature.diagonal != 0)
     # The curvature of a yield also vanishes where no event was seen, but its slope does not.
     absent &= null.gradient == 0
     if absent.any():
@@ -114,13 +114,13 @@ def _has_absent_parameters(study: Study, observed: Profile) -> bool:
     return bool(absent.any())
 
 
-def _weak_signal(study: Study, observed: Profile) -> Floats:
+def _weak_signal(study: Study, observed: ParameterProfile) -> Floats:
     """A point about two standard deviations from the background, whatever the data show."""
     asimov = asimov_profile(study, observed, 0.0)
     return asimov.centre.point + min(asimov.first_guess(4.0), observed.upper) * asimov.centre.tangent
 
 
-def _from_toys(study: Study, observed: Profile, plan: Plan, is_local: bool) -> SignificanceResult:
+def _from_toys(study: Study, observed: ParameterProfile, plan: Plan, is_local: bool) -> SignificanceResult:
     excess = toy_excess(study, observed, plan, may_weight=not is_local)
     p, z = math.exp(excess.log_p), z_of(excess.log_p)
     z_error = excess.relative_error * math.sqrt(2 * math.pi) * math.exp(excess.log_p + z**2 / 2) if z else 0.0
@@ -138,7 +138,7 @@ def _from_toys(study: Study, observed: Profile, plan: Plan, is_local: bool) -> S
     )
 
 
-def _expected(study: Study, observed: Profile) -> float | None:
+def _expected(study: Study, observed: ParameterProfile) -> float | None:
     if observed.upper < 1:
         return None
     try:

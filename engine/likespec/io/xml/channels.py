@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.formats.norms import positive_factor
 from likespec.io.data.files import DataFiles
 from likespec.io.data.histogram import Histogram
+from likespec.io.norms import positive_factor
 from likespec.io.pyhf.parameters import relative_errors
 from likespec.io.xml.elements import Element
 from likespec.io.xml.paths import find_file

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from likespec.expressions import quoted
-from likespec.formats.norms import code4_formula, dips_below_zero
 from likespec.io.data.files import DataFiles
 from likespec.io.hs3.formulas import mentions
+from likespec.io.norms import code4_formula, dips_below_zero
 from likespec.io.xml.channels import Channel, Sample
 from likespec.io.xml.elements import Element, read_xml
 from likespec.io.xml.functions import read_function

@@ -24,12 +24,12 @@ def with_columns(node: Node, channel: TableChannel, kept: Collection[str] = ()) 
     return substitute(node, {free: constant(channel.columns[free.name][free.entries]) for free in known})
 
 
-class RowTerm(Term):
+class RowTerm(Term[Data]):
     """One channel with one prediction for each row. `others` are further expressions that it evaluates."""
 
     def __init__(self, channel: TableChannel, size: int, table: ParameterTable, *others: Node) -> None:
         self.name, self.place, self.channels, self.size = channel.name, channel.place, (channel.name,), size
-        self.formula = with_columns(channel.model, channel)
+        self.channel, self.formula = channel, with_columns(channel.model, channel)
         self.columns = Columns(table, [self.formula, *others])
         self.parameters = self.columns.indices
         self.model = Vector(self.formula, size, self.columns)
@@ -38,9 +38,15 @@ class RowTerm(Term):
         """The model's value in each row."""
         return self.model.at(point[None, self.columns.selector], 0).value[0]
 
+    def formulas(self) -> list[Node]:
+        return [self.formula]
+
     @abstractmethod
-    def residuals(self, point: Floats, data: Data) -> Floats:
-        """Data less model, in units of their errors if those are known: standard normal if the model is right."""
+    def residuals(self, point: Floats, data: Data) -> Floats: ...
+
+    @abstractmethod
+    def plotted(self, point: Floats, data: Data) -> tuple[Floats, Floats | None]:
+        """The rows as they compare with the model, and their errors below and above as (2, rows) if there are any."""
 
     def _expand(self, theta: Floats, order: Order) -> Expansion:
         return self.model.at(theta[:, self.columns.selector], order.derivatives)
@@ -55,15 +61,10 @@ class RowTerm(Term):
         if total.order is Order.HESSIAN:
             hessian = np.zeros((points, width, width))
             field.add_curvature(slope, hessian)
-            total.hessian[self.columns.block] += hessian
+            total.hessian.add(self.columns.block, hessian)
 
     def _add_products(self, jacobian: Floats, weights: Any, total: Evaluation) -> None:
-        total.hessian[self.columns.block] += outer(jacobian, weights, jacobian)
-
-    def _positive_hessian(self, theta: Floats, data: Data) -> Floats:
-        own = Evaluation(theta, Order.POSITIVE)
-        self.add(theta, data, own)
-        return own.hessian
+        total.hessian.add(self.columns.block, outer(jacobian, weights, jacobian))
 
     def _degrees_of_freedom(self, leverage: float) -> float:
         if self.size - leverage < 0.5:
@@ -80,7 +81,7 @@ class RowTerm(Term):
         """A problem for the first bad row. The message has a place for the row's name and one for each value."""
         assert self.place
         for position in np.flatnonzero(is_bad)[:1]:
-            return Problem(self.place, message.format(self._row(position), *(own[position] for own in values)))
+            return Problem(self.place, message.format(self._row(position), *(column[position] for column in values)))
         return None
 
     def fault(self, point: Floats, data: Data) -> Problem | None:

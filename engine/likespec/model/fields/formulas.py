@@ -30,7 +30,7 @@ class Derivatives:
             return [(i, slope) for i in used if (slope := differentiate(node, inputs[i])) is not ZERO]
 
         self.first = [(row, i, slope) for row, node in enumerate(nodes) for i, slope in slopes(node, 0)]
-        self.second = [(row, i, j, bend) for row, i, slope in self.first for j, bend in slopes(slope, i)]
+        self.second = [(row, i, j, second) for row, i, slope in self.first for j, second in slopes(slope, i)]
 
     def outputs(self, derivatives: int) -> list[Node]:
         entries: list[Any] = [*self.first * (derivatives >= 1), *self.second * (derivatives >= 2)]
@@ -38,21 +38,26 @@ class Derivatives:
 
 
 class _Formula(Field):
-    def __init__(self, nodes: Sequence[Node], columns: Columns) -> None:
-        symbols = frozenset().union(*(node.symbols for node in nodes))
-        inputs = sorted(symbols, key=lambda symbol: (symbol.name, str(symbol.entries)))
+    """`given` are further inputs, by which nothing is differentiated. A subclass supplies their values."""
+
+    def __init__(self, nodes: Sequence[Node], columns: Columns, given: Sequence[Node] = ()) -> None:
+        symbols = frozenset().union(*(node.symbols for node in nodes)).difference(given)
+        inputs = sorted(symbols, key=columns.order_of)
         self._positions = [columns.of_symbol(symbol) for symbol in inputs]
-        self._width = len(columns)
+        self._width, self._symbols = len(columns), [*inputs, *given]
         self._derivatives = Derivatives(lower_integrals(nodes), inputs)
         self._programs: dict[int, Program] = {}
 
-    def _run(self, theta: Floats, derivatives: int) -> list[Any]:
-        if derivatives not in self._programs:
-            self._programs[derivatives] = Program(self._derivatives.outputs(derivatives), self._derivatives.inputs)
+    def _inputs(self, theta: Floats) -> list[Any]:
         if len(theta) == 1:  # arithmetic on NumPy scalars is ten times faster than on arrays of one
             point = theta[0]
-            return self._programs[derivatives]([point[position] for position in self._positions])
-        return self._programs[derivatives]([theta[:, np.atleast_1d(position)] for position in self._positions])
+            return [point[position] for position in self._positions]
+        return [theta[:, np.atleast_1d(position)] for position in self._positions]
+
+    def _run(self, theta: Floats, derivatives: int) -> list[Any]:
+        if derivatives not in self._programs:
+            self._programs[derivatives] = Program(self._derivatives.outputs(derivatives), self._symbols)
+        return self._programs[derivatives](self._inputs(theta))
 
 
 def side_by_side(values: Sequence[Any], points: int) -> Floats:
@@ -68,8 +73,8 @@ def side_by_side(values: Sequence[Any], points: int) -> Floats:
 class Scalars(_Formula):
     """A list of scalar expressions."""
 
-    def __init__(self, nodes: Sequence[Node], columns: Columns) -> None:
-        super().__init__(nodes, columns)
+    def __init__(self, nodes: Sequence[Node], columns: Columns, given: Sequence[Node] = ()) -> None:
+        super().__init__(nodes, columns, given)
         self.size = len(nodes)
         first, second, at = self._derivatives.first, self._derivatives.second, self._positions
         self._first_rows = np.array([row for row, _, _ in first], dtype=int)
@@ -107,8 +112,8 @@ class Scalars(_Formula):
 class Vector(_Formula):
     """One expression over `size` bins or data points. A vector parameter in it acts entry by entry."""
 
-    def __init__(self, node: Node, size: int, columns: Columns) -> None:
-        super().__init__([node], columns)
+    def __init__(self, node: Node, size: int, columns: Columns, given: Sequence[Node] = (), *more: Node) -> None:
+        super().__init__([node, *more], columns, given)
         self.size = size
 
     def at(self, theta: Floats, derivatives: int) -> Expansion:
@@ -130,8 +135,8 @@ class Vector(_Formula):
                 out[:, position] += weights * slope if np.ndim(position) else _dot(weights, slope)
 
         def add_curvature(weights: Floats, out: Floats) -> None:
-            for (_, i, j, _), bend in zip(self._derivatives.second, results[len(first) :], strict=True):
-                part = weights * bend if np.ndim(at[i]) or np.ndim(at[j]) else _dot(weights, bend)
+            for (_, i, j, _), second in zip(self._derivatives.second, results[len(first) :], strict=True):
+                part = weights * second if np.ndim(at[i]) or np.ndim(at[j]) else _dot(weights, second)
                 out[:, at[i], at[j]] += part
                 if i != j:
                     out[:, at[j], at[i]] += part

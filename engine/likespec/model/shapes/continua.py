@@ -6,6 +6,7 @@ from likespec.expressions import Node, constant
 from likespec.expressions import functions as fn
 from likespec.expressions.areas import at_edge, exponential_area, is_open
 from likespec.expressions.graph import ONE
+from likespec.expressions.integrals import bound_variable
 from likespec.model.shapes.density import Density
 
 
@@ -31,6 +32,9 @@ class Exponential(Density):
 
     def height(self, x: Node) -> Node:
         return fn.exp(self.arguments["slope"] * (x - self._origin))
+
+    def formulas(self) -> list[Node]:
+        return [fn.exp(self.arguments["slope"] * bound_variable("x"))]
 
     def area(self, low: Node, high: Node) -> Node:
         slope = self.arguments["slope"]

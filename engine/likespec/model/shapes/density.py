@@ -35,6 +35,10 @@ class Density(ABC):
         x = bound_variable("x")
         return split_integral(lower_integrals([self.height(x)])[0], x, low, high, self.peaks())
 
+    def formulas(self) -> list[Node]:
+        """Expressions that show how each parameter enters."""
+        return [self.height(bound_variable("x"))]
+
     def peaks(self) -> list[Node]:
         """Where the shape may be narrow, if its formula does not show it."""
         return []

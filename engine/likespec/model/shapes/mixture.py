@@ -27,6 +27,9 @@ class Composite(Density):
             for words, condition in part.requirements().items()
         }
 
+    def formulas(self) -> list[Node]:
+        return [*self.arguments.get("fractions", ()), *(node for part in self.parts for node in part.formulas())]
+
     def knots(self) -> Floats:
         return np.concatenate([part.knots() for part in self.parts])
 

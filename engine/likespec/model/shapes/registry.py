@@ -2,7 +2,7 @@
 
 from weakref import WeakKeyDictionary
 
-from likespec.expressions import stream
+from likespec.expressions.integrals import bound_variable
 from likespec.model.shapes.continua import Exponential, Uniform
 from likespec.model.shapes.convolution import ConditionalConvolution, Convolution
 from likespec.model.shapes.crystal_ball import CrystalBall, DoubleCrystalBall
@@ -63,5 +63,7 @@ def _density(shape: Shape, observable: Observable) -> Density:
             {**shape.arguments, "parts": tuple(density_of(part, observable) for part in written)}, observable
         )
     parts = density_of(written[0], observable), density_of(written[1], unbounded(observable))
-    is_conditional = any(free.name in shape.given for part in parts for free in part.height(stream("#x")).symbols)
+    is_conditional = any(
+        free.name in shape.given for part in parts for free in part.height(bound_variable("x")).symbols
+    )
     return (ConditionalConvolution if is_conditional else Convolution)({"parts": parts}, observable)

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats, Indices
-from likespec.expressions import Differentiator, Node, Program, constant, stream, symbol
+from likespec.expressions import Differentiator, Node, Program, constant, stream
 from likespec.expressions import functions as fn
 from likespec.expressions.features import features
-from likespec.expressions.graph import ONE, ZERO, split_coefficient
+from likespec.expressions.graph import ONE, ZERO, InternalName, placeholders, split_coefficient
 from likespec.expressions.integrals import lower_integrals
 from likespec.expressions.rewriting import frontier, rewrite, substitute
 from likespec.model.shapes.density import Density
@@ -24,7 +24,7 @@ from likespec.model.shapes.outline import Outline, Outliner
 from likespec.model.shapes.piecewise import Piecewise, panel_nodes, resolve
 from likespec.numerics.quadrature import NODES, ORDER, PROBES, WEIGHTS
 
-_T, _U = stream("#t"), stream("#u")  # u = x − t
+_T, _U = stream(InternalName("#t")), stream(InternalName("#u"))  # u = x − t
 _TOLERANCE = 1e-7  # on the error of a rule of half the order
 _MOST_ROUNDS = 40
 _MOST_PANELS = 8192
@@ -86,7 +86,7 @@ class Smearing(Tabulated):
             dict.fromkeys([*self.scalars, *(fn.frozen(p) for p in itertools.chain(*peaks) if p.symbols)])
         )
         self.varying = [i for i, scalar in enumerate(self.scalars) if scalar.operation is not fn.frozen]
-        self._inputs = [symbol(f"#s{i}") for i in range(len(self.scalars))]
+        self._inputs = placeholders(len(self.scalars), "#s")
         stand_ins = dict(zip(self.scalars, self._inputs, strict=True))
         heights = lower_integrals(rewrite(heights, stand_ins.get))
         self.outliners, steps = [], []
@@ -103,7 +103,7 @@ class Smearing(Tabulated):
 
     def _differentiated(self, integrand: Node, steps: list[Node]) -> list[tuple[list[Indexes], Program]]:
         """A step drags each t by a share of its own shift; the share is 1 on it and 0 on the other steps."""
-        shares = [(stream(f"#share{i}"), stream(f"#tilt{i}")) for i in range(len(steps))]
+        shares = [(stream(InternalName(f"#share{i}")), stream(InternalName(f"#tilt{i}"))) for i in range(len(steps))]
         drag, stretch = ZERO, ONE
         for step, (share, tilt) in zip(steps, shares, strict=True):
             drag, stretch = drag + share * (step - fn.frozen(step)), stretch + tilt * (step - fn.frozen(step))

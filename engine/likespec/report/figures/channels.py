@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from likespec.inference.kinds.fit import prior_covariance
 from likespec.inference.result import Origin
 from likespec.model.channels.binned.templates import CountedChannel
 from likespec.model.channels.rows import RowTerm, TableChannel
 from likespec.model.channels.unbinned.projections import event_pictures
 from likespec.model.pictures import Points, Stack, Viewpoint, counted_picture, table_picture
+from likespec.numerics.curvature import Covariance
 from likespec.problems import InferenceError
 from likespec.report.figures.canvas import Plot
 from likespec.report.figures.points import points_figure
@@ -42,11 +42,12 @@ def channel_figures(origin: Origin | None) -> Iterator[tuple[str, Plot]]:
 def pictures_of(origin: Origin | None) -> tuple[list[Stack | Points], str]:
     """At the best fit, or at the starting values if there is none; and words that say which."""
     with replayed(origin) as study:
+        covariance: Covariance
         try:
             best, covariance = study.certified_best()
             point, stage = best.point, "Post-fit"
         except InferenceError:
-            point, covariance, stage = study.start, prior_covariance(study), "Pre-fit (the fit failed)"
+            point, covariance, stage = study.start, study.prior_covariance(), "Pre-fit (the fit failed)"
         truth = study.setting.truth if study.setting.is_asimov else None
         return list(_pictures(study, Viewpoint(study.parameters, point, covariance, truth))), stage
 

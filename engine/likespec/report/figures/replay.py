@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from likespec.inference.result import Origin
-from likespec.inference.session import Session
 from likespec.model.build import build_likelihood
 from likespec.problems import InferenceError
 from likespec.stats.study import LowerMinimum, Setting, Study
+from likespec.workers.pool import Workers
 from likespec.workers.threads import one_blas_thread
 
 
@@ -17,12 +16,12 @@ def replayed(origin: Origin | None) -> Iterator[Study]:
     if origin is None:
         raise InferenceError("this result was copied or made in another process, and no longer has its model")
     spec, options = origin.spec, origin.options
-    session = Session(spec, partial(build_likelihood, spec))
-    with session.workers.run(), one_blas_thread():
+    workers = Workers()
+    with workers.run(), one_blas_thread():
         setting = Setting(spec, build_likelihood(spec, options.get("channels")), options)
         setting.restart_from(origin.seed)
         try:
-            yield Study(spec, setting, origin.poi, session)
+            yield Study(spec, setting, origin.poi, workers)
         except LowerMinimum:
             raise InferenceError(
                 "a point on it lies below the best fit; search for the minimum with a 'grid'"

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.fit.minimize import minimize_batch
+from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
-from likespec.fit.solvers.batch_tools import values_at
+from likespec.model.term import Dataset
 from likespec.problems import InferenceError
-from likespec.stats.profile import Profile
+from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import draw_toys, failed_rows, report_failures
 from likespec.stats.toys.outcomes import all_outcomes
@@ -57,7 +57,7 @@ class Belt(ABC):
 
 
 def make_belt(
-    study: Study, profile: Profile, nodes: Sequence[float], others: Sequence[Floats], seed: int | None
+    study: Study, profile: ParameterProfile, nodes: Sequence[float], others: Sequence[Floats], seed: int | None
 ) -> Belt:
     """`others` are further truths: first a hypothesis to weight to, then any that help to fill its tail."""
     tested = np.array([profile.at(node).point for node in nodes])
@@ -74,26 +74,25 @@ def make_belt(
 class _Enumerated(Belt):
     is_exact = True
 
-    def __init__(self, study: Study, profile: Profile, outcomes: Objective, ratios: ProfileRatios) -> None:
+    def __init__(self, study: Study, profile: ParameterProfile, outcomes: Objective, ratios: ProfileRatios) -> None:
         self._study, self._profile = study, profile
-        counts = np.vstack([profile.best.objective.data[0]["counts"], outcomes.data[0]["counts"]])
-        self._all = outcomes.on(({"counts": counts},))
-        self.size = len(counts) - 1
-        self._best = minimize_batch(self._all, profile.best.point)
+        (observed,), (others,) = profile.best.objective.data, outcomes.data
+        self._all, self.size = outcomes.on(Dataset([observed.followed_by(others)])), outcomes.data.size
+        self._best = minimize(self._all, profile.best.point)
         self._best.points[0], self._best.values[0] = profile.best.point, profile.best.value
-        self._constant = outcomes.likelihood.constant(self._all.data)
+        self._constant = outcomes.likelihood.constant(profile.best.point, self._all.data)
         self._other = [self._log_probabilities(truth) for truth in ratios.truths[len(ratios.tested) :][:1]]
         self._held = self._all.holding(profile.position)
         self.is_sound = bool(self._best.converged.all())
 
     def _log_probabilities(self, truth: Floats) -> Floats:
-        return -(values_at(self._all, truth) + self._constant)[1:]
+        return -(self._all.values(truth) + self._constant)[1:]
 
     def at(self, value: float) -> Slice:
         profile, has_nuisances = self._profile, self._held.free.any()
         truth = (profile.at(value) if has_nuisances else profile.centre).point.copy()
         truth[profile.position] = value
-        depths = minimize_batch(self._held, truth).values
+        depths = minimize(self._held, truth).values
         if np.isnan(depths).any():
             raise InferenceError(f"with '{profile.name}' held at {value:.6g}, some possible counts cannot be fitted")
         own = self._log_probabilities(truth) if has_nuisances else -(depths + self._constant)[1:]
@@ -113,7 +112,7 @@ EXACT_NOTE = "the possible counts are few, so their probabilities were summed ex
 class _Drawn(Belt):
     is_exact = False
 
-    def __init__(self, study: Study, profile: Profile, ratios: ProfileRatios, seed: int | None) -> None:
+    def __init__(self, study: Study, profile: ParameterProfile, ratios: ProfileRatios, seed: int | None) -> None:
         self._study, self._ratios, self._seed = study, ratios, seed
         nodes = ratios.tested[:, profile.position]
         self._origin = nearest_bound(profile, nodes.min(), nodes.max())
@@ -185,14 +184,14 @@ def _lagrange(nodes: Floats, at: float, count: int) -> Floats:
     return weights
 
 
-def nearest_bound(profile: Profile, low: float, high: float) -> float:
+def nearest_bound(profile: ParameterProfile, low: float, high: float) -> float:
     """The parameter's bound that is nearest to a window without touching it; inf if none is near."""
     gaps = {profile.lower: low - profile.lower, profile.upper: profile.upper - high}
     near = [bound for bound, gap in gaps.items() if 0 < gap < 100 * (high - low)]
     return min(near, key=gaps.__getitem__, default=math.inf)
 
 
-def spread_nodes(profile: Profile, near: float, far: float, least: int) -> list[float]:
+def spread_nodes(profile: ParameterProfile, near: float, far: float, least: int) -> list[float]:
     """Nodes from `near` to `far`, closer together towards a bound."""
     origin = nearest_bound(profile, min(near, far), max(near, far))
     if math.isinf(origin):

@@ -12,7 +12,7 @@ from likespec.problems import InferenceError
 from likespec.stats.method import Plan
 from likespec.stats.neyman.belt import Belt, make_belt, spread_nodes
 from likespec.stats.neyman.p_values import ToyTest, Unresolved
-from likespec.stats.profile import Profile
+from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 from likespec.stats.toys.tails import FIRST_TOYS, LIMIT_PRECISION, P_VALUE_PRECISION, add_until_precise
 
@@ -37,7 +37,7 @@ class Ends(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Construction:
     study: Study
-    profile: Profile
+    profile: ParameterProfile
     plan: Plan
     alpha: float
     is_cls: bool = False

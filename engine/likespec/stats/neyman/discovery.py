@@ -8,7 +8,7 @@ from scipy.special import ndtri_exp
 
 from likespec.stats.method import Plan
 from likespec.stats.neyman.belt import Belt, make_belt
-from likespec.stats.profile import Profile
+from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 from likespec.stats.toys.tails import FIRST_TOYS, P_VALUE_PRECISION, add_until_precise, note_bound, tail_probability
 from likespec.stats.toys.weighted import Distributions, Laws
@@ -35,7 +35,7 @@ def _laws(belt: Belt) -> tuple[Laws, float]:
     return Laws(ratio[1:], log_weights, belt.is_exact), float(ratio[0])
 
 
-def toy_excess(study: Study, observed: Profile, plan: Plan, may_weight: bool) -> Excess:
+def toy_excess(study: Study, observed: ParameterProfile, plan: Plan, may_weight: bool) -> Excess:
     """Unless their number is given, half of the toys are drawn at the best fit and weighted to the background.
 
     That resolves any p-value, provided that excesses as large as the observed one all look much like it.
@@ -64,7 +64,7 @@ def toy_excess(study: Study, observed: Profile, plan: Plan, may_weight: bool) ->
     return Excess(log_p, error, 0 if belt.is_exact else belt.size, False, summary)
 
 
-def toy_expected_z(study: Study, observed: Profile, plan: Plan) -> float | None:
+def toy_expected_z(study: Study, observed: ParameterProfile, plan: Plan) -> float | None:
     """The significance of the median toy with the parameter of interest at 1."""
     belt = make_belt(study, observed, [0.0], [observed.at(1.0).point], plan.seed)
     belt.extend(min(2 * FIRST_TOYS, plan.cap))

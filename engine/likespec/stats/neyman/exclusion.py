@@ -2,13 +2,12 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.fit.local import minimize
+from likespec.fit.local import local_minimum
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import Exclusion
 from likespec.stats.method import Plan
@@ -34,9 +33,8 @@ def _backgrounds(study: Study, test: Exclusion) -> list[Floats]:
     """Few toys of the background fall as low as a deep deficit, so some are then drawn with a negative signal."""
     best = test.observed.best
     if test.is_cls and best.point[study.poi] == 0:
-        lower = np.where(np.arange(len(best.point)) == study.poi, -np.inf, best.objective.lower)
         with suppress(InferenceError):
-            below = minimize(replace(best.objective, lower=lower), best.point, best.point)
+            below = local_minimum(best.objective.bounded(study.poi, -np.inf), best.point, is_near=True)
             if below.value < best.value - _DEEP_DEFICIT:
                 return [test.background, below.point]
     return [test.background]

@@ -7,7 +7,7 @@ import numpy as np
 
 from likespec.stats.method import LEAST_FOR_INTERVALS, Plan, Verdict, by_events
 from likespec.stats.neyman.construction import Construction
-from likespec.stats.profile import Profile
+from likespec.stats.profile import ParameterProfile
 from likespec.stats.profile_interval import Piece
 from likespec.stats.study import Study
 
@@ -21,7 +21,7 @@ class End(NamedTuple):
     toys: int
 
 
-def wilks_holds(study: Study, profile: Profile, ends: Piece) -> Verdict:
+def wilks_holds(study: Study, profile: ParameterProfile, ends: Piece) -> Verdict:
     best = profile.centre
     for end, bound in zip(ends, (profile.lower, profile.upper), strict=True):
         if math.isfinite(end) and abs(bound - end) <= abs(end - best.at):
@@ -34,7 +34,7 @@ def wilks_holds(study: Study, profile: Profile, ends: Piece) -> Verdict:
     return by_events(study, [(best.point, profile.at(end).point) for end in closed], LEAST_FOR_INTERVALS)
 
 
-def toy_ends(study: Study, profile: Profile, cl: float, pieces: list[Piece], plan: Plan) -> list[End]:
+def toy_ends(study: Study, profile: ParameterProfile, cl: float, pieces: list[Piece], plan: Plan) -> list[End]:
     """The lower and upper end, from those of the asymptotic region."""
     construction, best = Construction(study, profile, plan, 1 - cl), profile.centre.at
     reaches = [abs(end - best) for end in (pieces[0][0], pieces[-1][1]) if math.isfinite(end)]
@@ -47,7 +47,7 @@ def toy_ends(study: Study, profile: Profile, cl: float, pieces: list[Piece], pla
     return ends
 
 
-def _edge(profile: Profile, inside: float, bound: float, width: float) -> float:
+def _edge(profile: ParameterProfile, inside: float, bound: float, width: float) -> float:
     """The bound, unless the model ends before it, as where a negative signal cancels the background."""
     outside = inside + math.copysign(2 * width, bound - inside)
     if not abs(outside - inside) < abs(bound - inside) or math.isfinite(profile.at(outside).delta):

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from likespec.arrays import Floats
-from likespec.inference.result import BAND
 from likespec.problems import InferenceError
+from likespec.stats.asymptotics import BAND
 from likespec.stats.neyman.belt import Belt
 from likespec.stats.study import Study
 from likespec.stats.toys.weighted import Distributions, Laws

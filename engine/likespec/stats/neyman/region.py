@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.fit.minimize import minimize_batch
 from likespec.fit.objective import Objective
 from likespec.numerics.kriging import Chart, CriticalSurface
 from likespec.numerics.plane_region import PlaneRegion
@@ -21,6 +20,7 @@ from likespec.stats.study import Study
 from likespec.stats.surface import Height, Surface
 from likespec.stats.toys.engine import draw_toys, report_failures
 from likespec.stats.toys.rejection import can_resolve, critical_values
+from likespec.stats.toys.statistics import nested_fits
 from likespec.stats.toys.tails import LIMIT_PRECISION, add_until_precise
 
 Level = Callable[[Floats], tuple[float, Floats]]  # the critical value at a place, and its gradient
@@ -42,16 +42,12 @@ class _Delta:
     positions: list[int]
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        held = minimize_batch(toys.holding(self.positions), truth)
-        best = minimize_batch(toys, np.where(held.converged[:, None], held.points, truth))
-        return 2 * np.maximum(held.values - best.values, 0)
+        return nested_fits(toys.holding(self.positions), toys, truth)[1][0]
 
 
 def fits_for_each_toy(study: Study) -> int:
     """At all anchors together."""
-    objective = study.objective
-    nodes = math.prod(len(values) for position, values in objective.grid.items() if objective.free[position])
-    return _USUAL_ANCHORS * (nodes + 1)
+    return _USUAL_ANCHORS * (math.prod(map(len, study.objective.axes.values())) + 1)
 
 
 class ToyRegion:

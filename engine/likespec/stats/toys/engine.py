@@ -3,16 +3,15 @@
 import math
 import zlib
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.fit.objective import Objective
-from likespec.fit.solvers.batch_tools import data_width
-from likespec.model.likelihood import select
+from likespec.model.term import Dataset
 from likespec.problems import InferenceError
+from likespec.stats.study import Study
 
 DEFAULT_SEED = 1
 _MOST_FAILED = 0.01
@@ -21,14 +20,6 @@ _FLOATS_IN_A_CHUNK = 2**21
 
 Statistic = Callable[[Objective, Floats], Floats]  # (objective on a batch, truth) -> (toys, k); must be picklable
 Stream = int | str
-
-
-class ToyStudy(Protocol):
-    """What toys need of a study."""
-
-    objective: Objective
-    notes: list[str]
-    session: Any
 
 
 class _Job(NamedTuple):
@@ -43,12 +34,12 @@ class _Job(NamedTuple):
 def chunk_size(objective: Objective, truth: Floats) -> int:
     """A power of two, from the numbers of parameters and of data."""
     example = objective.likelihood.sample(truth, 1, np.random.default_rng(0))
-    each = 4 * max(data_width(example), data_width(objective.data)) + 60 * len(truth)
+    each = 4 * max(example.width, objective.data.width) + 60 * len(truth)
     return int(min(2 ** math.floor(math.log2(max(_FLOATS_IN_A_CHUNK / each, 1))), _LARGEST_CHUNK))
 
 
 def run_toys(
-    study: ToyStudy,
+    study: Study,
     statistic: Statistic,
     truth: Floats,
     count: int,
@@ -64,7 +55,7 @@ def run_toys(
 
 
 def draw_toys(
-    study: ToyStudy,
+    study: Study,
     statistic: Statistic,
     truth: Floats,
     count: int,
@@ -76,18 +67,18 @@ def draw_toys(
     """As `run_toys`, for a caller that draws in rounds and calls `report_failures` once on all of them."""
     size, end = chunk_size(study.objective, truth), first + count
     number = zlib.crc32(stream.encode()) if isinstance(stream, str) else stream
-    job = _Job(replace(study.objective, data=()), statistic, truth, seed_or_default(seed), number, size)
+    job = _Job(study.objective.on(Dataset()), statistic, truth, seed_or_default(seed), number, size)
     tasks = [
         (chunk, max(first - chunk * size, 0), min(end - chunk * size, size))
         for chunk in range(first // size, -(-end // size))
     ]
-    return np.concatenate(study.session.workers.map(_run_chunk, job, tasks, "toys"))
+    return np.concatenate(study.workers.map(_run_chunk, job, tasks, "toys"))
 
 
 def _run_chunk(job: _Job, task: tuple[int, int, int]) -> Floats:
     chunk, first, end = task
     generator = np.random.default_rng(np.random.SeedSequence(job.seed, spawn_key=(job.stream, chunk)))
-    data = select(job.objective.likelihood.sample(job.truth, job.size, generator), slice(first, end))
+    data = job.objective.likelihood.sample(job.truth, job.size, generator).take(slice(first, end))
     with np.errstate(all="ignore"):
         values = np.asarray(job.statistic(job.objective.on(data), job.truth), dtype=float)
     return values.reshape(len(values), -1)
@@ -101,7 +92,7 @@ def failed_rows(values: Floats) -> Mask:
     return np.asarray(np.isnan(values.reshape(len(values), -1)).any(axis=1))
 
 
-def report_failures(study: ToyStudy, values: Floats) -> None:
+def report_failures(study: Study, values: Floats) -> None:
     failed = int(failed_rows(values).sum())
     if failed > _MOST_FAILED * len(values):
         raise InferenceError(

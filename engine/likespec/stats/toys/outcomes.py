@@ -4,24 +4,22 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.fit.objective import Objective
-from likespec.fit.solvers.batch_tools import values_at
-from likespec.model.channels.binned.terms import PoissonBins
+from likespec.model.term import Dataset
 
 _MOST_OUTCOMES = 20_000
-_MOST_BINS = 50
 
 
 def all_outcomes(objective: Objective, truths: Floats) -> Objective | None:
     """The objective on a batch of all outcomes of these truths. None unless the model is a few counts alone."""
     terms = objective.likelihood.terms
-    if len(terms) != 1 or not isinstance(terms[0], PoissonBins) or terms[0].starts[-1] > _MOST_BINS:
+    if len(terms) != 1:
         return None
     # Each outcome is fitted, and the more slowly the more parameters there are.
     most = _MOST_OUTCOMES // int(np.count_nonzero(objective.free) or 1) // (100 if objective.grid else 1)
     with np.errstate(all="ignore"):
         data = terms[0].outcomes(np.atleast_2d(truths), objective.data[0], most)
-    return None if data is None else objective.on((data,))
+    return None if data is None else objective.on(Dataset([data]))
 
 
 def log_probabilities(outcomes: Objective, truth: Floats) -> Floats:
-    return -values_at(outcomes, truth) - outcomes.likelihood.constant(outcomes.data)
+    return -outcomes.values(truth) - outcomes.likelihood.constant(truth, outcomes.data)

@@ -1,14 +1,30 @@
 """The statistics that toys are fitted for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from likespec.arrays import Floats, Mask
-from likespec.fit.minimize import minimize_batch, shared_hessian
+from likespec.fit.minima import Minima
+from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
-from likespec.fit.solvers.batch_tools import values_at
-from likespec.model.term import Data, Term
+from likespec.model.term import Dataset
+
+
+def nested_fits(held: Objective, free: Objective, tested: Floats) -> tuple[Minima, Floats]:
+    """The free fits of a batch, and −2Δln L of the fits that hold the values of each tested point, as (points, toys).
+
+    The free fit starts from the lowest of the others, so that it cannot end above them.
+    """
+    depths, lowest, starts, shift = [], np.full(1, np.inf), np.atleast_2d(tested)[0], np.zeros(1)
+    for point in np.atleast_2d(tested):  # a toy's fit is displaced from the tested point much as at the one before
+        fits = minimize(held, point + shift, is_near=True)
+        shift = np.where(fits.converged[:, None], fits.points - point, 0)
+        starts = np.where((fits.values < lowest)[:, None], fits.points, starts)
+        lowest = np.fmin(lowest, fits.values)
+        depths.append(fits.values)
+    best = minimize(free, starts, is_near=True)
+    return best, np.maximum(2 * (np.array(depths) - best.values), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,25 +36,10 @@ class ProfileRatios:
     tested: Floats  # the conditional fits to the observed data, one a row
     truths: Floats
 
-    def bounded(self, objective: Objective) -> Objective:
-        lower = objective.lower.copy()
-        lower[self.position] = self.lower
-        return replace(objective, lower=lower)
-
-    def __call__(self, objective: Objective, truth: Floats) -> Floats:
-        objective = self.bounded(objective)
-        held, shift = objective.holding(self.position), 0.0 * truth
-        depths, lowest, starts = [], np.full(1, np.inf), truth
-        for point in self.tested:  # a toy's fit is displaced from the observed one much as at the value before
-            fits = minimize_batch(held, point + shift, shared_hessian(held, point))
-            shift = np.where(fits.converged[:, None], fits.points - point, 0)
-            starts = np.where((fits.values < lowest)[:, None], fits.points, starts)
-            lowest = np.fmin(lowest, fits.values)
-            depths.append(fits.values)
-        best = minimize_batch(objective, starts, shared_hessian(objective, objective.within_bounds(truth)))
-        ratios = np.maximum(2 * (np.array(depths) - best.values), 0)
-        likelihoods = [-values_at(objective, point) for point in self.truths]
-        return np.column_stack([best.points[:, self.position], *ratios, *likelihoods])
+    def __call__(self, toys: Objective, truth: Floats) -> Floats:
+        toys = toys.bounded(self.position, self.lower)
+        best, ratios = nested_fits(toys.holding(self.position), toys, self.tested)
+        return np.column_stack([best.points[:, self.position], *ratios, *(-toys.values(p) for p in self.truths)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +48,6 @@ class Deviance:
 
     silent: Mask
 
-    def _silenced(self, term: Term, data: Data) -> Data:
-        if "auxiliary" not in data:
-            return data
-        return {"auxiliary": np.where(self.silent[term.parameters], term.observed["auxiliary"], data["auxiliary"])}
-
-    def __call__(self, objective: Objective, truth: Floats) -> Floats:
-        data = tuple(map(self._silenced, objective.likelihood.terms, objective.data))
-        return 2 * minimize_batch(objective.on(data), truth).values[:, None]
+    def __call__(self, toys: Objective, truth: Floats) -> Floats:
+        data = Dataset(term.with_observed(part, self.silent) for term, part in toys.likelihood.pairs(toys.data))
+        return 2 * minimize(toys.on(data), truth, is_near=True).values[:, None]

@@ -8,8 +8,8 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.fit.objective import Objective
-from likespec.fit.solvers.batch_tools import data_width
-from likespec.stats.toys.engine import Statistic, Stream, ToyStudy, draw_toys, report_failures
+from likespec.stats.study import Study
+from likespec.stats.toys.engine import Statistic, Stream, draw_toys, report_failures
 
 P_VALUE_PRECISION = 0.04
 LIMIT_PRECISION = 0.01
@@ -50,9 +50,9 @@ def tail_probability(values: Floats, observed: float) -> Tail:
 def fit_cost(objective: Objective) -> float:
     """Roughly the microseconds of one batched fit. It comes from sizes, not a clock, so that results repeat."""
     size = int(np.count_nonzero(objective.free))
-    nodes = math.prod(len(values) for position, values in objective.grid.items() if objective.free[position])
+    nodes = math.prod(map(len, objective.axes.values()))
     single = 20 * size + 2000 if objective.minimizer == "minuit" else 0
-    return nodes * (2 + single + 0.3 * size**1.5 + 4e-4 * size**3 + 0.05 * data_width(objective.data) * (3 + size))
+    return nodes * (2 + single + 0.3 * size**1.5 + 4e-4 * size**3 + 0.05 * objective.data.width * (3 + size))
 
 
 def affordable_toys(objective: Objective, fits: int, work: float) -> int:
@@ -66,7 +66,7 @@ def most_toys(objective: Objective, fits: int = 2) -> int:
 
 
 def add_until_precise(
-    study: ToyStudy, extend: Callable[[int], float], toys: int | None, cap: int, first: int = FIRST_TOYS
+    study: Study, extend: Callable[[int], float], toys: int | None, cap: int, first: int = FIRST_TOYS
 ) -> int:
     """Call `extend(total)` with rising totals until it returns at most 1: the error over the error that is wanted.
 
@@ -82,7 +82,7 @@ def add_until_precise(
 
 
 def toy_tail(
-    study: ToyStudy,
+    study: Study,
     statistic: Statistic,
     truth: Floats,
     observed: float,
@@ -111,7 +111,7 @@ def toy_tail(
     return tail, values
 
 
-def note_bound(study: ToyStudy, tail: Tail) -> None:
+def note_bound(study: Study, tail: Tail) -> None:
     if tail.is_bound:
         study.notes.append(
             f"none of {tail.toys} toys is as extreme as the data, so the p-value is only an upper bound "

@@ -10,8 +10,9 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices
 from likespec.model.fields.field import Field, outer
-from likespec.model.parameters import Columns, block, selector
+from likespec.model.parameters import Columns
 from likespec.model.term import Evaluation, Order
+from likespec.numerics.curvature import HessianSum, block, cells, selector
 from likespec.numerics.grouping import Grouping
 
 
@@ -39,9 +40,9 @@ class BinRates:
             np.concatenate([entry_parameters[self.entry_pairs[side]], *(self.slots[p[side]] for p in self.slot_pairs)])
             for side in (0, 1)
         )
-        self.by_cell, cells = _by_key(np.where((left >= 0) & (right >= 0), left * count + right, -1))
-        left, right = np.divmod(cells, count)
-        self.cells = (slice(None), self.local[left], self.local[right])
+        self.by_cell, keys = _by_key(np.where((left >= 0) & (right >= 0), left * count + right, -1))
+        left, right = np.divmod(keys, count)
+        self.cells = cells(self.local[left], self.local[right])
         self.separable: Indices = np.setdiff1d(self.local, np.union1d(self.local[left[left > right]], columns.indices))
 
     def at(self, theta: Floats, derivatives: int) -> "RatesAt":
@@ -97,7 +98,7 @@ class RatesAt:
         for slot, grouping in enumerate(rates.by_slot):
             gradient[:, rates.local_selector] += grouping.sum(self._times_factors(weights * self._rows.value, slot))
 
-    def add_hessian(self, slope: Floats | None, curvature: Floats, hessian: Floats) -> None:
+    def add_hessian(self, slope: Floats | None, curvature: Floats, hessian: HessianSum) -> None:
         """Add Jᵀ diag(curvature) J, and Σ slope ∂²ν if a slope is given."""
         rates, rows = self._rates, self._rows
         jacobian = self._row_slopes(rates.by_bin)
@@ -105,7 +106,7 @@ class RatesAt:
         weights = np.zeros_like(self.by_row) if slope is None else rates.by_bin.spread(slope)
         if slope is not None:
             rows.add_curvature(self._times_factors(weights), shared)
-        hessian[rates.columns.block] += shared
+        hessian.add(rates.columns.block, shared)
         if not self._factors:
             return
         slots = range(len(self._factors))
@@ -115,17 +116,17 @@ class RatesAt:
         if slope is not None:
             for slot, grouping in enumerate(rates.by_slot):
                 cross += grouping.weighted_sum(self._times_factors(weights, slot), rows.jacobian)
-        hessian[rates.cross_blocks[0]] += cross
-        hessian[rates.cross_blocks[1]] += cross.swapaxes(1, 2)
+        hessian.add(rates.cross_blocks[0], cross)
+        hessian.add(rates.cross_blocks[1], cross.swapaxes(1, 2))
         parts = [weighted.take(rates.entry_pairs[0], axis=1) * entries.take(rates.entry_pairs[1], axis=1)]
         parts += [self._times_factors(weights * rows.value, *pair) for pair in rates.slot_pairs]
-        hessian[rates.cells] += rates.by_cell.sum(np.hstack(parts) if rates.slot_pairs else parts[0])
+        hessian.add(rates.cells, rates.by_cell.sum(np.hstack(parts) if rates.slot_pairs else parts[0]))
 
     def add_loss(self, slope: Floats, curvature: Floats, total: Evaluation) -> None:
-        """Add the derivatives of a loss, given its own by each bin's rate."""
+        """Add the derivatives of a loss, given those by each bin's rate."""
         if total.order >= Order.GRADIENT:
             self.add_gradient(slope, total.gradient)
-        if total.order >= Order.POSITIVE:
+        if total.order >= Order.GAUSS_NEWTON:
             self.add_hessian(slope if total.order is Order.HESSIAN else None, curvature, total.hessian)
 
     def sums(self, grouping: Grouping) -> tuple[Floats, Floats]:
@@ -133,8 +134,8 @@ class RatesAt:
         rates = self._rates
         jacobian = np.zeros((grouping.size, self._width))
         jacobian[:, rates.columns.selector] = self._row_slopes(grouping)[0]
-        for slot, own in enumerate(rates.slots):
-            used = (own >= 0) & (grouping.groups >= 0)
+        for slot, factors in enumerate(rates.slots):
+            used = (factors >= 0) & (grouping.groups >= 0)
             slopes = self._times_factors(self._rows.value, slot)[0]
-            np.add.at(jacobian, (grouping.groups[used], rates.local[own[used]]), slopes[used])
+            np.add.at(jacobian, (grouping.groups[used], rates.local[factors[used]]), slopes[used])
         return grouping.sum(self.by_row)[0], jacobian

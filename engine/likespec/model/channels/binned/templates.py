@@ -58,6 +58,14 @@ class Rows:
     vector: Node
     base: Node
 
+    def formulas(self) -> list[Node]:
+        observable, shape = getattr(self.channel, "observable", None), self.component.shape
+        return [
+            self.scalar,
+            self.vector,
+            *(density_of(shape, observable).formulas() if shape and observable else [self.base]),
+        ]
+
     @property
     def stage(self) -> _Stage:
         if self.base.symbols or self.vector is not ONE or self.component.response is not None:

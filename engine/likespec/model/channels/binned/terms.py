@@ -1,24 +1,34 @@
 """Counts in bins: Poisson for counting and extended binned channels, and multinomial where the total is given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.expressions import Node
 from likespec.model import poisson
 from likespec.model.channels.binned.morphing import has_kinks
 from likespec.model.channels.binned.rates import BinRates, RatesAt
 from likespec.model.channels.binned.templates import CountedChannel, bin_rates, component_rows, fitted_bins
 from likespec.model.parameters import ParameterTable
-from likespec.model.term import Data, Evaluation, Order, Term, Yields
+from likespec.model.term import Evaluation, Order, Record, Term, TermData, Yields
 from likespec.model.weights import weight_sizes
+from likespec.numerics.curvature import HessianSum, block
 from likespec.numerics.grouping import Grouping
 from likespec.problems import Problem
 from likespec.spec.types import BinnedChannel, CountingChannel
 
-_ROUNDING = "rounding"  # in the data: how far the floors of templates are rounded off
-_EDGE_COUNT = 1e-3  # a count below this cannot hold a rate away from zero on its own
+_MOST_ENUMERATED = 50  # bins
 _NEGLIGIBLE = 18.0  # in ln L: outcomes that much less likely than the data are left out of exact sums
+
+
+@dataclass(frozen=True, eq=False)
+class Counts(TermData):
+    """Arrays of (data sets, fitted bins)."""
+
+    counts: Floats
+    variances: Floats | None = None  # Σw², if the events are weighted
 
 
 def _is_weighted(channel: CountedChannel) -> bool:
@@ -43,7 +53,7 @@ def _weight_sizes(channel: CountedChannel) -> Floats:
     return weight_sizes(counts, _counts(channel, squared=True))
 
 
-class PoissonBins(Term):
+class PoissonBins(Term[Counts]):
     """Any number of channels, as one array of bins."""
 
     def __init__(self, channels: Sequence[CountedChannel], table: ParameterTable) -> None:
@@ -52,7 +62,7 @@ class PoissonBins(Term):
         self.specs = tuple(channels)
         counts = [_counts(channel) for channel in channels]
         self.starts = np.cumsum([0, *map(len, counts)])  # of each channel's bins
-        self.observed = {"counts": np.concatenate(counts)[None]}
+        self.observed = Counts(np.concatenate(counts)[None])
         self.blocks = component_rows(channels)
         self.rates = bin_rates(self.blocks, int(self.starts[-1]), table)
         self._table, self._by_rounding = table, dict[float, BinRates]()
@@ -61,9 +71,11 @@ class PoissonBins(Term):
             np.repeat(np.arange(len(self.blocks)), [len(rows.bins) for rows in self.blocks]), len(self.blocks)
         )
         self._typical = self._typical_rates(table.start)
-        self.measurements = int(
-            np.count_nonzero(self._typical)
-        )  # a bin in which nothing can be expected measures nothing
+        self.measurements = int(np.count_nonzero(self._typical))  # a bin that can expect nothing measures nothing
+        components = [rows.component for rows in self.blocks]
+        self.has_floors = any(map(has_kinks, components))
+        variations = [some for c in components for some in (c.norms, c.shifts, c.response_shifts) if some]
+        self.interpolated = table.entries({name for some in variations for name in some.nuisances})
         self.notes = tuple(
             f"channel '{channel.name}': {channel.left_out} events outside the bins were left out"
             for channel in channels
@@ -72,9 +84,9 @@ class PoissonBins(Term):
         self.weight_sizes = np.concatenate([_weight_sizes(channel) for channel in channels])
         weighted = [channel.name for channel in channels if _is_weighted(channel)]
         if weighted:
-            self.not_a_likelihood = f"channel '{weighted[0]}' holds weighted events"
+            self.not_a_likelihood, self.has_sandwich = f"channel '{weighted[0]}' holds weighted events", True
             variances = np.concatenate([_counts(channel, squared=True) for channel in channels])
-            self.observed = {**self.observed, "variances": variances[None]}
+            self.observed = Counts(self.observed.counts, variances[None])
 
     def _typical_rates(self, start: Floats) -> Floats:
         """The size of each bin's parts near the starting values, which is zero only if it is always zero."""
@@ -82,39 +94,49 @@ class PoissonBins(Term):
         with np.errstate(all="ignore"):
             rows = np.nan_to_num(self.rates.at(np.stack([start, nudged]), 0).by_row, nan=1, posinf=1, neginf=1)
         typical = self.rates.by_bin.sum(np.abs(rows)).max(axis=0)
-        return np.where((typical == 0) & (self.observed["counts"][0] != 0), 1, typical)
+        return np.where((typical == 0) & (self.observed.counts[0] != 0), 1, typical)
 
-    def expected(self, point: Floats, data: Data) -> Floats:
+    def expected(self, point: Floats, data: Counts) -> Floats:
         """The expected count in each fitted bin."""
         rates = self.rates.at(point[None], 0)
         return rates.value[0] * self._normalisation(rates, data)[0]
 
-    def _normalisation(self, rates: RatesAt, data: Data) -> Floats:
+    def _normalisation(self, rates: RatesAt, data: Counts) -> Floats:
         return np.ones((1, 1))
 
-    def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        rates = (self._rounded(data) if _ROUNDING in data else self.rates).at(theta, total.order.derivatives)
-        loss = poisson.loss(data["counts"], rates.value, total.order)
+    def _relaxed(self, theta: Floats, data: Counts, total: Evaluation) -> tuple[RatesAt, Floats]:
+        """The rates with their floors rounded off, and the counts with the log barrier in them."""
+        (barrier, widths, _), rates = total.relaxation, self.rates
+        if widths and (share := widths[self]):
+            if share not in self._by_rounding:
+                self._by_rounding[share] = bin_rates(self.blocks, self.rates.size, self._table, share)
+            rates = self._by_rounding[share]
+        counts = poisson.with_barrier(data.counts, self._typical, barrier) if barrier else data.counts
+        return rates.at(theta, total.order.derivatives), counts
+
+    def add(self, theta: Floats, data: Counts, total: Evaluation) -> None:
+        rates, counts = self._relaxed(theta, data, total)
+        loss = poisson.loss(counts, rates.value, total.order)
         total.value += loss.value.sum(axis=1)
         rates.add_loss(loss.slope, loss.curvature, total)
 
-    def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        if "variances" not in data:
+    def add_score_variance(self, theta: Floats, data: Counts, total: Evaluation) -> None:
+        if data.variances is None:
             self.add(theta, data, total)
             return
         rates = self.rates.at(theta, 1)
-        rates.add_hessian(None, np.where(rates.value > 0, data["variances"] / rates.value**2, 0), total.hessian)
+        rates.add_hessian(None, np.where(rates.value > 0, data.variances / rates.value**2, 0), total.hessian)
 
-    def constant(self, data: Data) -> Floats:
-        return poisson.saturated(data["counts"]).sum(axis=1)
+    def constant(self, point: Floats, data: Counts) -> Floats:
+        return poisson.saturated(data.counts).sum(axis=1)
 
-    def asimov(self, point: Floats) -> Data:
+    def asimov(self, point: Floats) -> Counts:
         return self._data_of(np.maximum(self.expected(point, self.observed), 0)[None])
 
-    def _data_of(self, counts: Floats) -> Data:
-        return {"counts": counts, **({"variances": counts * self.weight_sizes} if self.not_a_likelihood else {})}
+    def _data_of(self, counts: Floats) -> Counts:
+        return Counts(counts, counts * self.weight_sizes if self.not_a_likelihood else None)
 
-    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
+    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Counts:
         """A weighted bin holds equal weights, as many as give it the right mean and variance."""
         entries = self.expected(point, self.observed) / self.weight_sizes
         return self._data_of(self._draw(entries, count, generator) * self.weight_sizes)
@@ -122,10 +144,11 @@ class PoissonBins(Term):
     def _draw(self, entries: Floats, count: int, generator: np.random.Generator) -> Floats:
         return poisson.draw(entries, count, generator)
 
-    def outcomes(self, points: Floats, data: Data, most: int) -> Data | None:
-        """All counts that are not far less likely than `data` at one of the points, or None if there are too many."""
+    def outcomes(self, points: Floats, data: Counts, most: int) -> Counts | None:
+        if self.rates.size > _MOST_ENUMERATED:
+            return None
         rates = np.maximum(self.rates.at(points, 0).value, 0)
-        observed = poisson.loss(data["counts"], rates, Order.VALUE).value.sum(axis=1)
+        observed = poisson.loss(data.counts, rates, Order.VALUE).value.sum(axis=1)
         depth = _NEGLIGIBLE + np.where(np.isfinite(observed), observed, 0)[:, None]
         counts, losses = np.zeros((1, 0)), np.zeros((len(points), 1))
         for rate in rates.T[:, :, None]:
@@ -133,13 +156,13 @@ class PoissonBins(Term):
             first, last = np.floor(max((rate - reach).min(), 0)), np.ceil((rate + reach + depth).max())
             if not (last - first) * len(counts) < 30 * most:
                 return None
-            own = np.arange(first, last + 1)
-            joint = losses[:, :, None] + poisson.loss(own[None], rate, Order.VALUE).value[:, None]
+            values = np.arange(first, last + 1)
+            joint = losses[:, :, None] + poisson.loss(values[None], rate, Order.VALUE).value[:, None]
             earlier, added = np.nonzero((joint <= depth[:, :, None]).any(axis=0))
             if len(added) > most:
                 return None
-            counts, losses = np.column_stack([counts[earlier], own[added]]), joint[:, earlier, added]
-        return {"counts": counts}
+            counts, losses = np.column_stack([counts[earlier], values[added]]), joint[:, earlier, added]
+        return Counts(counts)
 
     def locate(self, position: int) -> tuple[CountedChannel, str]:
         """The channel of one of the term's bins, and words for that bin."""
@@ -147,17 +170,17 @@ class PoissonBins(Term):
         channel = self.specs[owner]
         if isinstance(channel, CountingChannel):
             return channel, f"channel '{channel.name}'"
-        own = np.flatnonzero(fitted_bins(channel))[position - self.starts[owner]]
-        return channel, f"bin {own} (counting from 0) of channel '{channel.name}'"
+        number = np.flatnonzero(fitted_bins(channel))[position - self.starts[owner]]
+        return channel, f"bin {number} (counting from 0) of channel '{channel.name}'"
 
-    def fault(self, point: Floats, data: Data) -> Problem | None:
+    def fault(self, point: Floats, data: Counts) -> Problem | None:
         at = self.rates.at(point[None], 0)
         undefined = np.flatnonzero(~np.isfinite(at.by_row[0]))
         if len(undefined):
             rows = self.blocks[self._by_component.groups[undefined[0]]]
             subject = f"the expectation of '{rows.component.name}' in channel '{rows.channel.name}'"
             return Problem(rows.component.place, f"{subject} is not a finite number")
-        rates, counts = at.value[0], data["counts"][0]
+        rates, counts = at.value[0], data.counts[0]
         for position in np.flatnonzero((rates < poisson.LEAST_RATE) | ((rates <= 0) & (counts != 0)))[:1].tolist():
             channel, words = self.locate(int(position))
             if rates[position] < poisson.LEAST_RATE:
@@ -165,34 +188,51 @@ class PoissonBins(Term):
             return Problem(channel.place, f"{words} has a count of {counts[position]:g} where nothing is expected")
         return None
 
-    def smoothed(self, point: Floats, data: Data, share: float) -> Data | None:
-        if _ROUNDING in data or not any(has_kinks(rows.component) for rows in self.blocks):
-            return None
-        return {**data, _ROUNDING: np.array([share / 10])}
+    def kink_width(self, point: Floats, data: Counts, share: float) -> float:
+        """As a share of each bin's largest shift."""
+        return self.has_floors * share / 10
 
-    def _rounded(self, data: Data) -> BinRates:
-        share = data[_ROUNDING].item()
-        if share not in self._by_rounding:
-            self._by_rounding[share] = bin_rates(self.blocks, self.rates.size, self._table, share)
-        return self._by_rounding[share]
+    def has_edges(self, data: Counts, strength: float) -> bool:
+        return bool(np.abs(data.counts).min() < strength)
 
-    def softened(self, data: Data, strength: float) -> Data | None:
-        counts = data["counts"]
-        if np.abs(counts).min() >= strength:
-            return None
-        # The far tail of a shape is nearly zero by nature, and must not be pushed up.
-        return {**data, "counts": np.where(counts < 0, counts, np.maximum(counts, strength * (self._typical > 1e-6)))}
+    def edges(self, point: Floats, data: Counts, strength: float) -> list[str]:
+        is_held = poisson.is_on_edge(data.counts[0], self.rates.at(point[None], 0).value[0], self._typical, strength)
+        return [self.locate(position)[1] for position in np.flatnonzero(is_held).tolist()]
 
-    def edges(self, point: Floats, data: Data, strength: float) -> list[str]:
-        rates = self.rates.at(point[None], 0).value[0]
-        # A rate that was small from the start is not on an edge.
-        touching = (np.abs(data["counts"][0]) < _EDGE_COUNT) & (
-            rates < np.minimum(1e4 * strength, 1e-3 * self._typical)
-        )
-        return [self.locate(position)[1] for position in np.flatnonzero(touching).tolist()]
+    def formulas(self) -> Iterator[Node]:
+        return (node for rows in self.blocks for node in rows.formulas())
 
-    def yields(self, point: Floats, data: Data) -> Yields:
-        values, jacobian = self.rates.at(point[None], 1).sums(self._by_component)
+    def expectations(self, theta: Floats, data: Counts, events: int | None) -> Floats:
+        return poisson.stabilised(self.rates.at(theta, 0).value)
+
+    def counts(self, data: Counts) -> Floats:
+        return data.counts
+
+    def _by_channel(self, values: Floats, unfitted: float) -> Iterator[tuple[CountedChannel, Floats]]:
+        for channel, part in zip(self.specs, np.split(values, self.starts[1:-1], axis=-1), strict=True):
+            whole = np.full((*values.shape[:-1], len(fitted := fitted_bins(channel))), unfitted)
+            whole[..., fitted] = part
+            yield channel, whole
+
+    def expected_counts(self, point: Floats) -> dict[str, Floats]:
+        return {
+            channel.name: rates for channel, rates in self._by_channel(self.rates.at(point[None], 0).value[0], np.nan)
+        }
+
+    def records(self, data: Counts) -> dict[str, Record]:
+        """Bins outside the fitted ranges are left empty."""
+        both, records = np.array([data.counts[0], (data.counts if data.variances is None else data.variances)[0]]), {}
+        for channel, (counts, variances) in self._by_channel(both, 0.0):
+            edges = channel.edges if isinstance(channel, BinnedChannel) else None
+            columns = {} if edges is None else {"from": edges[:-1], "to": edges[1:]}
+            records[channel.name] = Record(columns, counts, None if np.array_equal(counts, variances) else variances)
+        return records
+
+    def yields(self, point: Floats, data: Counts, with_slopes: bool = True) -> Yields:
+        rates = self.rates.at(point[None], int(with_slopes))
+        values, jacobian = self._by_component.sum(rates.by_row)[0], np.empty((len(self.blocks), 0))
+        if with_slopes:
+            values, jacobian = rates.sums(self._by_component)
         repeats = np.array([len(r.bins) if isinstance(r.channel, CountingChannel) else 1 for r in self.blocks])
         labels = [(rows.channel.name, rows.component.name) for rows in self.blocks]
         return Yields(labels, values / repeats, jacobian / repeats[:, None])
@@ -203,53 +243,54 @@ class MultinomialBins(PoissonBins):
 
     def __init__(self, channel: BinnedChannel, table: ParameterTable) -> None:
         super().__init__([channel], table)
-        self.separable = Term.separable
+        self.separable, self._block = self.parameters[:0], block(self.parameters, self.parameters)
         self.measurements = int(np.count_nonzero(self._typical)) - 1
 
-    def _normalisation(self, rates: RatesAt, data: Data) -> Floats:
-        return data["counts"].sum(axis=1, keepdims=True) / rates.value.sum(axis=1, keepdims=True)
+    def _normalisation(self, rates: RatesAt, data: Counts) -> Floats:
+        return data.counts.sum(axis=1, keepdims=True) / rates.value.sum(axis=1, keepdims=True)
 
     def _log_total_slope(self, rates: RatesAt, width: int) -> Floats:
         slope = np.zeros((len(rates.value), width))
         rates.add_gradient(np.ones_like(rates.value) / rates.value.sum(axis=1, keepdims=True), slope)
         return slope
 
-    def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        rates = (self._rounded(data) if _ROUNDING in data else self.rates).at(theta, total.order.derivatives)
-        scale, counts = self._normalisation(rates, data), data["counts"]
+    def add(self, theta: Floats, data: Counts, total: Evaluation) -> None:
+        rates, counts = self._relaxed(theta, data, total)
+        scale = self._normalisation(rates, Counts(counts))
         loss = poisson.loss(counts, rates.value * scale, total.order)
         total.value += np.where(scale[:, 0] >= 0, loss.value.sum(axis=1), np.inf)
         rates.add_loss(loss.slope * scale, loss.curvature * scale**2, total)
         if total.order is Order.HESSIAN:
-            slope = self._log_total_slope(rates, theta.shape[1])
-            total.hessian -= counts.sum(axis=1)[:, None, None] * slope[:, :, None] * slope[:, None]
-        elif total.order is Order.POSITIVE:
+            slope = self._log_total_slope(rates, theta.shape[1])[:, self.parameters]
+            total.hessian.add(self._block, -counts.sum(axis=1)[:, None, None] * slope[:, :, None] * slope[:, None])
+        elif total.order is Order.GAUSS_NEWTON:
             self._centre(rates, loss.curvature * scale**2, total.hessian)
 
-    def _centre(self, rates: RatesAt, curvature: Floats, hessian: Floats) -> None:
+    def _centre(self, rates: RatesAt, curvature: Floats, hessian: HessianSum) -> None:
         """Turn Jᵀ diag(curvature) J into the same for J − ν ∂ln(total), the Jacobian of the bins' shares."""
-        slope, mixed = self._log_total_slope(rates, hessian.shape[1]), np.zeros(hessian.shape[:2])
-        rates.add_gradient(curvature * rates.value, mixed)
+        slope = self._log_total_slope(rates, len(self._table))
+        rates.add_gradient(curvature * rates.value, mixed := np.zeros(slope.shape))
         mixed -= 0.5 * (curvature * rates.value**2).sum(axis=1, keepdims=True) * slope
-        hessian -= slope[:, :, None] * mixed[:, None] + mixed[:, :, None] * slope[:, None]
+        product = slope[:, self.parameters, None] * mixed[:, None, self.parameters]
+        hessian.add(self._block, -product - product.swapaxes(1, 2))
 
-    def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
+    def add_score_variance(self, theta: Floats, data: Counts, total: Evaluation) -> None:
         super().add_score_variance(theta, data, total)
-        if "variances" in data:
+        if data.variances is not None:
             rates = self.rates.at(theta, 1)
-            self._centre(rates, np.where(rates.value > 0, data["variances"] / rates.value**2, 0), total.hessian)
+            self._centre(rates, np.where(rates.value > 0, data.variances / rates.value**2, 0), total.hessian)
 
-    def constant(self, data: Data) -> Floats:
-        return super().constant(data) - poisson.saturated(data["counts"].sum(axis=1))
+    def constant(self, point: Floats, data: Counts) -> Floats:
+        return super().constant(point, data) - poisson.saturated(data.counts.sum(axis=1))
 
     def _draw(self, entries: Floats, count: int, generator: np.random.Generator) -> Floats:
         entries = np.maximum(entries, 0)
         return generator.multinomial(round(entries.sum()), entries / entries.sum(), count).astype(float)
 
-    def outcomes(self, points: Floats, data: Data, most: int) -> None:
+    def outcomes(self, points: Floats, data: Counts, most: int) -> None:
         return None
 
-    def yields(self, point: Floats, data: Data) -> Yields:
+    def yields(self, point: Floats, data: Counts, with_slopes: bool = True) -> Yields:
         labels, values, jacobian = super().yields(point, data)
         rates = self.rates.at(point[None], 1)
         scale = self._normalisation(rates, data)[0, 0]

@@ -4,8 +4,8 @@ from likespec.model.channels.least_squares.column_errors import ColumnErrors
 from likespec.model.channels.least_squares.fitted_sigma import FittedSigma
 from likespec.model.channels.least_squares.ordinary import OrdinaryLeastSquares
 from likespec.model.channels.least_squares.robust import AbsoluteLoss, RobustLoss
+from likespec.model.channels.least_squares.singular import SingularCovariance
 from likespec.model.channels.least_squares.weighted import LeastSquares, has_free_sigma
-from likespec.model.channels.singular import SingularCovariance
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Term
 from likespec.problems import mistake

@@ -4,10 +4,10 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.model.channels.least_squares import noise
-from likespec.model.channels.least_squares.weighted import LeastSquares, sigma_of
+from likespec.model.channels.least_squares.weighted import LeastSquares, Measurements, sigma_of
 from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import ParameterTable
-from likespec.model.term import Data, Evaluation, Order
+from likespec.model.term import Evaluation, Order
 from likespec.spec.types import GaussianChannel
 
 
@@ -17,33 +17,32 @@ class FittedSigma(LeastSquares):
     def __init__(self, channel: GaussianChannel, table: ParameterTable) -> None:
         super().__init__(channel, table)
         self.measurements = None  # a saturated model would shrink σ to nothing
-        self.has_moving_weights = False
         self._variance = Vector(sigma_of(channel) ** 2, self.size, self.columns)
 
-    def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        own = theta[:, self.columns.selector]
-        model, variance = self._expand(theta, total.order), self._variance.at(own, total.order.derivatives)
-        precision, diagonal, half_log_det = self._precision(self.sigma.at(own, 0).value)
-        misses = model.value - data["measured"]
+    def add(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
+        columns = theta[:, self.columns.selector]
+        model, variance = self._expand(theta, total.order), self._variance.at(columns, total.order.derivatives)
+        precision, diagonal, half_log_det = self._precision(self.sigma.at(columns, 0).value)
+        misses = model.value - data.measured
         slope = _times(precision, misses[:, :, None])[:, :, 0]
         total.value += 0.5 * np.vecdot(slope, misses) + half_log_det
         self._add_slopes(model, slope, total)
-        variance_slope, bend = 0.5 * (diagonal - slope**2), precision**2 * 0.5
+        variance_slope, curvature = 0.5 * (diagonal - slope**2), precision**2 * 0.5
         if total.order is Order.HESSIAN:
-            bend = -bend
-        if "scatter" in data:
-            product = precision * data["scatter"]
+            curvature = -curvature
+        if data.scatter is not None:  # rows on the model alone would drive σ to 0
+            product = precision * data.scatter
             total.value += 0.5 * product.reshape(len(product), -1).sum(axis=1)
-            squares = product * precision if precision.ndim == 2 else precision @ data["scatter"] @ precision
+            squares = product * precision if precision.ndim == 2 else precision @ data.scatter @ precision
             variance_slope -= 0.5 * (squares if squares.ndim == 2 else np.einsum("tii->ti", squares))
-            bend = bend + precision * squares if total.order is Order.HESSIAN else bend
+            curvature = curvature + precision * squares if total.order is Order.HESSIAN else curvature
         self._add_slopes(variance, variance_slope, total)
-        if total.order >= Order.POSITIVE:
+        if total.order >= Order.GAUSS_NEWTON:
             is_exact = total.order is Order.HESSIAN
             moves = model.jacobian - slope[:, :, None] * variance.jacobian if is_exact else model.jacobian
-            spreads = variance.jacobian.swapaxes(1, 2) @ _times(bend, variance.jacobian)
+            spreads = variance.jacobian.swapaxes(1, 2) @ _times(curvature, variance.jacobian)
             hessian = moves.swapaxes(1, 2) @ _times(precision, moves) + spreads
-            total.hessian[self.columns.block] += hessian
+            total.hessian.add(self.columns.block, hessian)
 
     def _precision(self, sigma: Floats) -> tuple[Floats, Floats, Floats]:
         """P (only its diagonal, if there is no covariance), its diagonal, and ½ ln det C."""
@@ -53,16 +52,10 @@ class FittedSigma(LeastSquares):
         precision = roots.swapaxes(1, 2) @ roots
         return precision, np.einsum("tii->ti", precision), -np.log(np.einsum("tii->ti", roots)).sum(axis=1)
 
-    def asimov(self, point: Floats) -> Data:
-        """Rows on the model would drive σ to 0, so these data also hold the expectation of r rᵀ."""
-        variance = self._sigma_at(point) ** 2
-        scatter = variance if self.covariance is None else self.covariance + np.diag(variance)
-        return {**super().asimov(point), "scatter": scatter[None]}
-
-    def sample_size(self, data: Data) -> float:
+    def sample_size(self, data: Measurements) -> float:
         return self.size
 
-    def constant(self, data: Data) -> Floats:
+    def constant(self, point: Floats, data: Measurements) -> Floats:
         return np.array([0.5 * self.size * np.log(2 * np.pi)])
 
 

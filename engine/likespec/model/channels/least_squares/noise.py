@@ -1,6 +1,6 @@
 """The errors of a gaussian channel, as the map W that makes residuals independent and of unit variance.
 
-W travels with the data, under the key 'whitening': as a row of 1/σ, or as the inverse of a Cholesky factor.
+W is (1, rows) for a row of 1/σ, or (1, rows, rows) for the inverse of a Cholesky factor.
 """
 
 import numpy as np
@@ -8,7 +8,6 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from likespec.arrays import Floats
-from likespec.model.term import Data
 
 
 def whitening(sigma: Floats, covariance: Floats | None) -> Floats:
@@ -21,28 +20,24 @@ def whitening(sigma: Floats, covariance: Floats | None) -> Floats:
     return lapack.dtrtri(factor, lower=True)[0][None]
 
 
-def whitened(values: Floats, data: Data) -> Floats:
+def whitened(values: Floats, matrix: Floats) -> Floats:
     """W v, for values or Jacobians with the rows on their second axis."""
-    own = data["whitening"]
-    if own.ndim == 2:
-        return values * (own if values.ndim == 2 else own[:, :, None])
-    return values @ own[0].T if values.ndim == 2 else own @ values
+    if matrix.ndim == 2:
+        return values * (matrix if values.ndim == 2 else matrix[:, :, None])
+    return values @ matrix[0].T if values.ndim == 2 else matrix @ values
 
 
-def pulled_back(values: Floats, data: Data) -> Floats:
+def pulled_back(values: Floats, matrix: Floats) -> Floats:
     """Wᵀ v: slopes by whitened residuals as slopes by the model."""
-    own = data["whitening"]
-    return values * own if own.ndim == 2 else values @ own[0]
+    return values * matrix if matrix.ndim == 2 else values @ matrix[0]
 
 
-def coloured(values: Floats, data: Data) -> Floats:
+def coloured(values: Floats, matrix: Floats) -> Floats:
     """W⁻¹ v."""
-    own = data["whitening"]
-    return values / own if own.ndim == 2 else linalg.solve_triangular(own[0], values.T, lower=True).T
+    return values / matrix if matrix.ndim == 2 else linalg.solve_triangular(matrix[0], values.T, lower=True).T
 
 
-def log_norm(data: Data) -> Floats:
+def log_norm(matrix: Floats) -> Floats:
     """½ ln det(2π C)."""
-    own = data["whitening"]
-    diagonal = own if own.ndim == 2 else own.diagonal(axis1=1, axis2=2)
+    diagonal = matrix if matrix.ndim == 2 else matrix.diagonal(axis1=1, axis2=2)
     return 0.5 * np.log(2 * np.pi) * diagonal.shape[1] - np.log(diagonal).sum(axis=1)

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from likespec.arrays import Floats
-from likespec.model.channels.least_squares.weighted import LeastSquares
+from likespec.model.channels.least_squares.weighted import LeastSquares, Measurements
 from likespec.model.parameters import ParameterTable
 from likespec.model.poisson import Loss
-from likespec.model.term import Data, Evaluation, Order
+from likespec.model.term import Evaluation, Order
 from likespec.spec.types import GaussianChannel
 
 
@@ -39,59 +39,58 @@ class RobustLoss(LeastSquares):
         self._weight = 1.0
         if channel.sigma is None:
             self.notes += (f"channel '{self.name}' has no 'sigma', so its loss acts on the residuals as they are",)
-            spread = float(self.observed["measured"].std())
+            spread = float(self.observed.measured.std())
             if is_alone and spread:  # this moves no result, but frees the tolerances of the fit from the units
-                self._weight = 1 / float(self._loss(np.array([0.01 * spread]), self.observed).value[0])
+                self._weight = 1 / float(self._loss(np.array([0.01 * spread])).value[0])
 
-    def _loss(self, z: Floats, data: Data) -> Loss:
+    def _loss(self, z: Floats, width: float = 0.0) -> Loss:
         return _LOSSES[self.kind](z, self.delta)
 
-    def _curvature(self, z: Floats, loss: Loss, data: Data, order: Order) -> Floats:
-        """For the POSITIVE order, that of the parabola about 0 which touches the loss at z and lies above it."""
+    def _curvature(self, z: Floats, loss: Loss, width: float, order: Order) -> Floats:
+        """For the Gauss-Newton order, that of the parabola about 0 which touches the loss at z and lies above it."""
         return loss.curvature if order is Order.HESSIAN else np.where(z == 0, loss.curvature, loss.slope / z)
 
-    def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        inverse = self._in_force(theta, data)["whitening"]
+    def add(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
+        inverse, width = self._weights(theta, total), (total.relaxation.kink_widths or {}).get(self, 0.0)
         model = self._expand(theta, total.order)
-        z = (model.value - data["measured"]) * inverse
-        loss = self._loss(z, data)
+        z = (model.value - data.measured) * inverse
+        loss = self._loss(z, width)
         total.value += self._weight * loss.value.sum(axis=1)
         self._add_slopes(model, self._weight * inverse * loss.slope, total)
-        if total.order >= Order.POSITIVE:
-            curvature = self._curvature(z, loss, data, total.order)
+        if total.order >= Order.GAUSS_NEWTON:
+            curvature = self._curvature(z, loss, width, total.order)
             self._add_products(model.jacobian, self._weight * inverse**2 * curvature, total)
 
-    def _normal_means(self, data: Data) -> tuple[float, float]:
+    def _normal_means(self) -> tuple[float, float]:
         """E ρ″ and E ρ′² for a standard normal z; the first is E zρ′ by Stein's lemma."""
         z = np.linspace(-8, 8, 16000)
-        slope, density = self._loss(z, data).slope, np.exp(-(z**2) / 2)
+        slope, density = self._loss(z).slope, np.exp(-(z**2) / 2)
         return float(np.average(z * slope, weights=density)), float(np.average(slope**2, weights=density))
 
-    def _add_weighted(self, theta: Floats, data: Data, weights: Floats | float, total: Evaluation) -> None:
-        self._add_products(self._expand(theta, Order.GRADIENT).jacobian, data["whitening"] ** 2 * weights, total)
+    def _add_weighted(self, theta: Floats, weights: Floats | float, total: Evaluation) -> None:
+        self._add_products(
+            self._expand(theta, Order.GRADIENT).jacobian, self._weights(theta, total) ** 2 * weights, total
+        )
 
-    def add_sensitivity(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        if "is_asimov" in data:
-            self._add_weighted(theta, data, self._weight * self._normal_means(data)[0], total)
+    def add_sensitivity(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
+        if data.scatter is not None:
+            self._add_weighted(theta, self._weight * self._normal_means()[0], total)
         else:
             self.add(theta, data, total)
 
-    def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        squares = self._normal_means(data)[1] if "is_asimov" in data else self._squared_slopes(theta[0], data)
-        self._add_weighted(theta, data, self._weight**2 * squares, total)
+    def add_score_variance(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
+        squares = self._normal_means()[1] if data.scatter is not None else self._squared_slopes(theta[0], data)
+        self._add_weighted(theta, self._weight**2 * squares, total)
 
-    def _squared_slopes(self, point: Floats, data: Data) -> Floats | float:
-        return self._loss(self.residuals(point, data), data).slope ** 2
+    def _squared_slopes(self, point: Floats, data: Measurements) -> Floats | float:
+        return self._loss(self.residuals(point, data)).slope ** 2
 
     def score_inflation(self, leverage: float) -> float:
         self._degrees_of_freedom(leverage)
         return 1.0
 
-    def constant(self, data: Data) -> Floats:
+    def constant(self, point: Floats, data: Measurements) -> Floats:
         return np.full(1, np.nan)
-
-    def asimov(self, point: Floats) -> Data:
-        return {**super().asimov(point), "is_asimov": np.ones(1)}
 
 
 class AbsoluteLoss(RobustLoss):
@@ -99,25 +98,24 @@ class AbsoluteLoss(RobustLoss):
 
     has_kinks = True
 
-    def _loss(self, z: Floats, data: Data) -> Loss:
-        if "smoothing" not in data:
+    def _loss(self, z: Floats, width: float = 0.0) -> Loss:
+        if not width:
             return Loss(np.abs(z), np.sign(z))
-        width = data["smoothing"][0]
         return Loss(*(part / width for part in pseudo_huber(z, width)))
 
-    def _curvature(self, z: Floats, loss: Loss, data: Data, order: Order) -> Floats:
+    def _curvature(self, z: Floats, loss: Loss, width: float, order: Order) -> Floats:
         """Without smoothing it is zero or infinite, so its expectation stands in."""
-        if "smoothing" in data:
-            return super()._curvature(z, loss, data, order)
+        if width:
+            return super()._curvature(z, loss, width, order)
         return np.array([[2 * density_at_median(row, len(self.columns))] for row in z])
 
-    def smoothed(self, point: Floats, data: Data, share: float) -> Data | None:
+    def kink_width(self, point: Floats, data: Measurements, share: float) -> float:
         sizes = np.sort(np.abs(self.residuals(point, data)))
         typical = np.median(sizes[min(len(self.columns), self.size - 1) :]) or sizes.mean()
-        rounding = 1e-13 * np.abs(data["measured"] * data["whitening"]).max()
-        return {**data, "smoothing": np.array([max(share * typical, rounding) or 1.0])}
+        rounding = 1e-13 * np.abs(data.measured * self._whitening(point)).max()
+        return max(share * typical, rounding) or 1.0
 
-    def _squared_slopes(self, point: Floats, data: Data) -> float:
+    def _squared_slopes(self, point: Floats, data: Measurements) -> float:
         return 1.0
 
 

@@ -62,7 +62,7 @@ class Squares:
             total += np.vecdot(matrix[:, None], matrix) if height < 10 else matrix @ matrix.T
             if derivatives == 2:
                 slopes = matrix[-1] if weights is None else matrix[-1] * weights[rows]
-                for (_, i, j, _), bend in zip(chunk.derivatives.second, results[1 + len(first) :], strict=True):
-                    total[i, j] += slopes @ bend if np.shape(bend) == slopes.shape else (slopes * bend).sum()
+                for (_, i, j, _), second in zip(chunk.derivatives.second, results[1 + len(first) :], strict=True):
+                    total[i, j] += slopes @ second if np.shape(second) == slopes.shape else (slopes * second).sum()
                     total[j, i] = total[i, j]
         return total

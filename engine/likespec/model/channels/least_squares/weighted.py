@@ -1,5 +1,7 @@
 """Least squares with known errors: weighted, generalised, and iteratively reweighted."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from likespec.arrays import Floats
@@ -9,9 +11,16 @@ from likespec.model.channels.least_squares.squares import Squares
 from likespec.model.channels.rows import RowTerm, with_columns
 from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import Columns, ParameterTable
-from likespec.model.term import Data, Evaluation, Order
+from likespec.model.term import Evaluation, Order, Record, TermData
 from likespec.problems import Problem
 from likespec.spec.types import GaussianChannel
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements(TermData):
+    measured: Floats  # (data sets, rows)
+    offsets: Floats | None = None  # of columns with errors from their true values, as (data sets, rows, columns)
+    scatter: Floats | None = None  # of Asimov data, which lie on the model: the expectation of r² or of r rᵀ
 
 
 def sigma_of(channel: GaussianChannel) -> Node:
@@ -24,38 +33,34 @@ def has_free_sigma(channel: GaussianChannel, table: ParameterTable) -> bool:
     return not table.fixed[Columns(table, [sigma_of(channel)]).indices].all()
 
 
-class LeastSquares(RowTerm):
+class LeastSquares(RowTerm[Measurements]):
     """χ²/2 = |W (f − y)|²/2. Where σ depends on free parameters, W is held during a fit and then refreshed."""
 
     is_sum_of_squares = True
-    has_sandwich = False
 
     def __init__(self, channel: GaussianChannel, table: ParameterTable) -> None:
         sigma = sigma_of(channel)
         super().__init__(channel, channel.size, table, sigma)
         self.measurements: int | None = self.size
-        self.covariance = channel.covariance
+        self.covariance, self._has_errors = (
+            channel.covariance,
+            channel.sigma is not None or channel.covariance is not None,
+        )
         is_independent = channel.covariance is None
         self._squares = Squares.where_possible(self.formula, self.size, self.columns) if is_independent else None
         self.sigma = Vector(sigma, self.size, self.columns)
         self._sigma_entries = Columns(table, [sigma]).indices
         self._last: tuple[bytes, Floats] | None = None
         self.is_reweighted = has_free_sigma(channel, table) and channel.method == "irls"
-        self.has_moving_weights = len(self._sigma_entries) > 0
         if self.is_reweighted:
+            self.only_in_weights = np.setdiff1d(self._sigma_entries, Columns(table, [self.formula]).indices)
             self.notes = (f"channel '{self.name}' is fitted by IRLS: its sigma is held, then updated until it settles",)
             self.not_a_likelihood = (
                 f"channel '{self.name}' is fitted by IRLS, as its sigma depends on parameters "
                 "('method: likelihood' keeps the ln σ term instead)"
             )
         measured = np.zeros(self.size) if channel.measured is None else np.broadcast_to(channel.measured, self.size)
-        with np.errstate(all="ignore"):
-            self.observed = {"measured": measured[None], "whitening": self._whitening(table.start)}
-
-    def errors(self, point: Floats) -> Floats:
-        """The standard deviation of each row."""
-        variance = self._sigma_at(point) ** 2
-        return np.sqrt(variance if self.covariance is None else variance + self.covariance.diagonal())
+        self.observed = Measurements(measured[None])
 
     def _sigma_at(self, point: Floats) -> Floats:
         return self.sigma.at(point[None, self.columns.selector], 0).value[0]
@@ -67,63 +72,75 @@ class LeastSquares(RowTerm):
             self._last = last = key, noise.whitening(self._sigma_at(point), self.covariance)
         return last[1]
 
-    def _in_force(self, theta: Floats, data: Data) -> Data:
-        """An inference may give other values to the fixed parameters in σ."""
-        if self.is_reweighted or not self.has_moving_weights:
-            return data
-        return {**data, "whitening": self._whitening(theta[0])}
+    def _weights(self, theta: Floats, total: Evaluation) -> Floats:
+        """W at the point where IRLS holds it. Otherwise only parameters that the whole batch holds fixed are in it."""
+        held = total.relaxation.weights_at
+        return self._whitening(held if self.is_reweighted and held is not None else theta[0])
 
-    def reweighted(self, point: Floats, data: Data) -> Data | None:
-        if not self.has_moving_weights:
-            return None
-        fresh = self._whitening(point)
-        is_settled = (np.abs(fresh - data["whitening"]) <= 1e-9 * np.abs(fresh).max(axis=-1, keepdims=True)).all()
-        return None if is_settled else {**data, "whitening": fresh}
+    def add(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
+        self._add(total, *self._half_squares(theta, data.measured, self._weights(theta, total), total.order))
 
-    def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        data = self._in_force(theta, data)
-        if self._squares and len(theta) == 1:
-            sums = self._squares.sums(theta[0], data["measured"][0], data["whitening"][0], total.order)
-            total.value[0] += 0.5 * sums[-1, -1]
-            if total.order >= Order.GRADIENT:
-                total.gradient[0, self.columns.selector] += sums[-1, :-1]
-            if total.order >= Order.POSITIVE:
-                total.hessian[self.columns.block] += sums[:-1, :-1]
-            return
-        model = self._expand(theta, total.order)
-        pulls = noise.whitened(model.value - data["measured"], data)
-        total.value += 0.5 * np.vecdot(pulls, pulls)
+    def _add(self, total: Evaluation, value: Floats, gradient: Floats, hessian: Floats) -> None:
+        total.value += value
         if total.order >= Order.GRADIENT:
-            self._add_slopes(model, noise.pulled_back(pulls, data), total)
-        if total.order >= Order.POSITIVE:
-            jacobian = noise.whitened(model.jacobian, data)
-            total.hessian[self.columns.block] += jacobian.swapaxes(1, 2) @ jacobian
+            total.gradient[:, self.columns.selector] += gradient
+        if total.order >= Order.GAUSS_NEWTON:
+            total.hessian.add(self.columns.block, hessian)
 
-    def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        if self.is_reweighted:
-            total.hessian += self._positive_hessian(theta, data)
-        else:
-            self.add(theta, data, total)
+    def _half_squares(self, theta: Floats, measured: Floats, weights: Floats, order: Order) -> tuple[Floats, ...]:
+        """½ rᵀr with r = W (f − y), then Jᵀr and JᵀJ + Σ rᵢ ∂²rᵢ by the term's columns, as far as the order asks."""
+        if self._squares and len(theta) == 1:
+            sums = self._squares.sums(theta[0], measured[0], weights[0], order)[None]
+            return 0.5 * sums[:, -1, -1], sums[:, -1, :-1], sums[:, :-1, :-1]
+        model = self._expand(theta, order)
+        pulls = noise.whitened(model.value - measured, weights)
+        gradient = hessian = np.zeros((len(theta), len(self.columns)))
+        if order >= Order.GRADIENT:
+            model.add_gradient(slopes := noise.pulled_back(pulls, weights), gradient)
+        if order >= Order.GAUSS_NEWTON:
+            jacobian = noise.whitened(model.jacobian, weights)
+            hessian = jacobian.swapaxes(1, 2) @ jacobian
+        if order is Order.HESSIAN:
+            model.add_curvature(slopes, hessian)
+        return 0.5 * np.vecdot(pulls, pulls), gradient, hessian
 
-    def add_sensitivity(self, theta: Floats, data: Data, total: Evaluation) -> None:
+    def add_score_variance(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
+        if not self.is_reweighted:
+            return self.add(theta, data, total)
+        positive = Evaluation(theta, Order.GAUSS_NEWTON, total.relaxation)
+        self.add(theta, data, positive)
+        total.hessian.add(self.columns.block, positive.hessian.among(self.parameters))
+
+    def add_sensitivity(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
         self.add_score_variance(theta, data, total)
 
-    def constant(self, data: Data) -> Floats:
-        return noise.log_norm(data)
+    def constant(self, point: Floats, data: Measurements) -> Floats:
+        return noise.log_norm(self._whitening(point))
 
-    def asimov(self, point: Floats) -> Data:
-        return {"measured": self.predicted(point)[None], "whitening": self._whitening(point)}
+    def asimov(self, point: Floats) -> Measurements:
+        variance = self._sigma_at(point) ** 2
+        scatter = variance if self.covariance is None else self.covariance + np.diag(variance)
+        return Measurements(self.predicted(point)[None], scatter=scatter[None])
 
-    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
-        data = LeastSquares.asimov(self, point)
-        scatter = noise.coloured(generator.standard_normal((count, self.size)), data)
-        return {**data, "measured": data["measured"] + scatter}
+    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Measurements:
+        pulls = generator.standard_normal((count, self.size))
+        return Measurements(self.predicted(point) + noise.coloured(pulls, self._whitening(point)))
 
-    def residuals(self, point: Floats, data: Data) -> Floats:
+    def expectations(self, theta: Floats, data: Measurements, events: int | None) -> Floats:
+        return noise.whitened(self._expand(theta, Order.VALUE).value, self._whitening(np.median(theta, axis=0)))
+
+    def records(self, data: Measurements) -> dict[str, Record]:
+        return {self.name: Record(self.channel.columns, data.measured[0])}
+
+    def plotted(self, point: Floats, data: Measurements) -> tuple[Floats, Floats | None]:
+        variance = self._sigma_at(point) ** 2 + (0 if self.covariance is None else self.covariance.diagonal())
+        return data.measured[0], np.tile(np.sqrt(variance), (2, 1)) if self._has_errors else None
+
+    def residuals(self, point: Floats, data: Measurements) -> Floats:
         """With a covariance, each is the residual of its row given the rows before it."""
-        return noise.whitened(data["measured"] - self.predicted(point), {"whitening": self._whitening(point)})[0]
+        return noise.whitened(data.measured - self.predicted(point), self._whitening(point))[0]
 
-    def fault(self, point: Floats, data: Data) -> Problem | None:
+    def fault(self, point: Floats, data: Measurements) -> Problem | None:
         sigma = self._sigma_at(point)
         is_valid = np.isfinite(sigma) & (sigma > 0 if self.covariance is None else sigma >= 0)
         overflows = ~np.isfinite(self.size * LeastSquares.residuals(self, point, data) ** 2)

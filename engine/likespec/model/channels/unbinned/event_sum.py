@@ -1,7 +1,8 @@
 """−Σ w ln D over events, with its derivatives by the few scalars that the density D depends on."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -13,15 +14,38 @@ from likespec.expressions.graph import ADD, DIVIDE, MULTIPLY, SUBTRACT, Operatio
 from likespec.expressions.monomials import Monomials
 from likespec.expressions.rewriting import frontier
 from likespec.model.fields.formulas import Derivatives, side_by_side
-from likespec.model.term import Data, Order
+from likespec.model.term import Order, TermData
 from likespec.workers.threads import usable_cores
 
 CHUNK = 12288  # events at a time, so that the intermediate arrays stay in cache
 _LONG_CHUNK = 49152  # for large samples: threads gain only if each NumPy call outlasts the wait for the GIL
 _THREADS = min(usable_cores(), 4)
-WEIGHTS = "#weights"
 
 Rows = int | slice
+
+
+@dataclass(frozen=True, eq=False)
+class EventData(TermData):
+    """Arrays of (data sets, events)."""
+
+    columns: tuple[Floats, ...]  # the observables, then costly functions of them alone
+    weights: Floats | None = None
+    variances: Floats | None = None  # of weights that stand for many events each, as in Asimov data
+
+    @property
+    def length(self) -> int:
+        return self.columns[0].shape[-1]
+
+    @property
+    def count(self) -> Floats:
+        return np.full(1, float(self.length)) if self.weights is None else self.weights.sum(axis=-1)
+
+    @property
+    def squared_weights(self) -> Floats:
+        return np.square(1 if self.weights is None else self.weights) if self.variances is None else self.variances
+
+    def some(self, most: int) -> "EventData":
+        return self.mapped(lambda column: column[..., :: 1 + self.length // most])
 
 
 class Sums(NamedTuple):
@@ -37,7 +61,6 @@ class EventSum:
     """
 
     def __init__(self, density: Node, observables: Sequence[Node], scalars: Sequence[Node]) -> None:
-        self._observables, self._scalars = list(observables), list(scalars)
         derivatives = Derivatives([density], scalars)
         monomials = Monomials()
         bases: dict[Node, int] = {}
@@ -48,7 +71,7 @@ class EventSum:
         first = [(i, base, factor) for _, i, slope in derivatives.first for base, factor in expand(slope)]
         slopes = list(bases)
         self._slope_bases = len(slopes)
-        second = [(i, j, base, factor) for _, i, j, bend in derivatives.second for base, factor in expand(bend)]
+        second = [(i, j, base, factor) for _, i, j, node in derivatives.second for base, factor in expand(node)]
         self._first = np.array([entry[:2] for entry in first], dtype=int).reshape(-1, 2).T
         self._second = np.array([entry[:3] for entry in second], dtype=int).reshape(-1, 3).T
         self._coefficients = Program([*(entry[-1] for entry in first), *(entry[-1] for entry in second)], scalars)
@@ -61,42 +84,38 @@ class EventSum:
         outputs = [density, *slopes, *rests]
         # Tabulated shapes fill their tables as they go, so threads cannot share them.
         operations = {node.operation for node in topological(outputs)}
-        self._is_stateless = all(Operation.registry.get(own.name) is own for own in operations)
+        self._is_stateless = all(Operation.registry.get(used.name) is used for used in operations)
         self._stored = _worth_storing(outputs, set(observables))
         self._storing = Program(self._stored, observables)
         inputs = [*observables, *self._stored, *scalars]
         self._programs = [Program(outputs[:n], inputs) for n in (1, 1 + self._slope_bases, len(outputs))]
-        self._keys = [*(x.name for x in observables), *(f"#stored{i}" for i in range(len(self._stored)))]
 
-    def prepare(self, events: Mapping[str, Floats], weights: Floats | None) -> Data:
-        """Data from (data sets, events) arrays, with the costly functions that depend on the events alone."""
-        columns = [events[x.name] for x in self._observables]
+    def prepare(self, observables: Sequence[Floats], weights: Floats | None = None) -> EventData:
         with np.errstate(all="ignore"):
-            data = dict(zip(self._keys, [*columns, *self._storing(columns)], strict=True))
-        return data if weights is None else {**data, WEIGHTS: weights}
+            return EventData((*observables, *self._storing(observables)), weights)
 
-    def density(self, scalars: Floats, data: Data) -> Floats:
+    def density(self, scalars: Floats, data: EventData) -> Floats:
         """D at every event, as (points, events)."""
-        result = np.empty((len(scalars), data[self._keys[0]].shape[1]))
+        result = np.empty((len(scalars), data.length))
         for rows, values, chunks in self._blocks(scalars, data):
             for events in chunks:
                 (result[rows, events],) = self._programs[0](
-                    [*(_part(data[k], rows, events) for k in self._keys), *values]
+                    [*(_part(column, rows, events) for column in data.columns), *values]
                 )
         return result
 
-    def _blocks(self, scalars: Floats, data: Data) -> Iterator[tuple[Rows, list[Any], list[slice]]]:
+    def _blocks(self, scalars: Floats, data: EventData) -> Iterator[tuple[Rows, list[Any], list[slice]]]:
         """Some points at a time, with their scalars and the chunks of events. A lone point has no axis of its own."""
-        count = data[self._keys[0]].shape[1]
+        count = data.length
         step = max(1, CHUNK // max(count, 1))
         usual = _LONG_CHUNK if count >= 8 * _LONG_CHUNK and self._is_stateless else CHUNK
         length = -(-count // max(1, round(count / usual))) or 1
         chunks = [slice(start, min(start + length, count)) for start in range(0, count, length)]
         for first in range(0, len(scalars), step):
-            own = scalars[first : first + step]
-            yield first if len(own) == 1 else slice(first, first + len(own)), _unpacked(own), chunks
+            some = scalars[first : first + step]
+            yield first if len(some) == 1 else slice(first, first + len(some)), _unpacked(some), chunks
 
-    def __call__(self, scalars: Floats, data: Data, order: Order, floor: float = 0.0) -> Sums:
+    def __call__(self, scalars: Floats, data: EventData, order: Order, floor: float = 0.0) -> Sums:
         slopes, pairs = self._slope_bases, len(self._lower_triangle[0])
         totals = np.zeros((len(scalars), 1 + slopes + len(self._splits) + pairs))
         for rows, values, chunks in self._blocks(scalars, data):
@@ -108,15 +127,19 @@ class EventSum:
         sums = np.concatenate([totals[:, 1 : 1 + slopes], totals[:, 1 + slopes + pairs :]], axis=1)
         return Sums(-totals[:, 0], *self._derivatives(scalars, sums, products, order))
 
-    def _sums(self, data: Data, rows: Rows, values: list[Any], order: Order, floor: float, events: slice) -> list[Any]:
+    def _sums(
+        self, data: EventData, rows: Rows, values: list[Any], order: Order, floor: float, events: slice
+    ) -> list[Any]:
         """As far as `order` needs them: Σ w ln D, Σ w base/D, Σ w base base/D², and Σ w further base/D."""
         length = events.stop - events.start
         shape = (length,) if isinstance(rows, int) else (rows.stop - rows.start, length)
         dot: Any = np.ndarray.dot if isinstance(rows, int) else np.vecdot
-        results = self._programs[order.derivatives]([*(_part(data[k], rows, events) for k in self._keys), *values])
+        results = self._programs[order.derivatives](
+            [*(_part(column, rows, events) for column in data.columns), *values]
+        )
         density, *bases = (_full(result, shape) for result in results)
         density = density + floor if floor else density
-        weights = _part(data[WEIGHTS], rows, events) if WEIGHTS in data else None
+        weights = None if data.weights is None else _part(data.weights, rows, events)
         sums = [np.log(density).sum(axis=-1) if weights is None else dot(np.log(density), weights)]
         if weights is not None and np.count_nonzero(np.isnan(sums[0])):  # an event of weight 0 may lie anywhere
             density = np.where(weights == 0, 1.0, density)
@@ -127,7 +150,7 @@ class EventSum:
         weighted = inverse if weights is None else inverse * weights
         slopes, rests = bases[: self._slope_bases], bases[self._slope_bases :]
         sums += [dot(base, weighted) for base in slopes]
-        if order >= Order.POSITIVE:  # for so few rows, dot products beat a matrix product
+        if order >= Order.GAUSS_NEWTON:  # for so few rows, dot products beat a matrix product
             scores = [base * inverse for base in slopes]
             lefts = scores if weights is None else [score * weights for score in scores]
             sums += [dot(left, score) for i, left in enumerate(lefts) for score in scores[: i + 1]]
@@ -145,7 +168,7 @@ class EventSum:
         mixing = np.zeros((points, size, self._slope_bases))
         mixing[:, *self._first] = coefficients[:, :count]
         gradient = -(mixing @ sums[:, : self._slope_bases, None])[:, :, 0]
-        if order >= Order.POSITIVE:
+        if order >= Order.GAUSS_NEWTON:
             half = mixing @ (products * self._halved_diagonal) @ mixing.swapaxes(1, 2)
             if order is Order.HESSIAN:
                 i, j, base = self._second

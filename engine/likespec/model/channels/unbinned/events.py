@@ -1,37 +1,35 @@
-"""A list of events. With D = Σ yield × shape and S its integral over the fitted ranges, −ln L is
-S − Σ w ln D + ln N! for an extended channel, and N ln S − Σ w ln D for a fit of the shape alone.
-"""
+"""One unbinned channel as a term."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln
 
 from likespec.arrays import Floats
-from likespec.expressions import stream, symbol
-from likespec.expressions.graph import ZERO, split_coefficient
+from likespec.expressions import Node, stream
+from likespec.expressions.graph import ZERO, placeholders, split_coefficient
 from likespec.expressions.integrals import lower_integrals
 from likespec.expressions.rewriting import frontier, rewrite
 from likespec.model.channels.binned.templates import component_factors
-from likespec.model.channels.unbinned.event_sum import WEIGHTS, EventSum, Sums
+from likespec.model.channels.unbinned.event_sum import EventData, EventSum
+from likespec.model.channels.unbinned.loss import EventLoss
 from likespec.model.channels.unbinned.sources import EventSource, mesh
-from likespec.model.fields.field import Expansion, Field
+from likespec.model.fields.field import Field
 from likespec.model.parameters import Columns, ParameterTable
-from likespec.model.term import Data, Evaluation, Order, Term, Yields
+from likespec.model.term import Evaluation, Order, Record, Term, Yields
 from likespec.model.weights import sizes_along
 from likespec.problems import Problem
 from likespec.spec.types import UnbinnedChannel
 
-BARRIER = "#barrier"
-VARIANCES = "#variances"  # of weights that stand for many events each; otherwise they are the squares
-_THINNING_STARTS = 50_000
-_THINNED_SIZE = 8192
+_SUBSAMPLED_FROM, _SUBSAMPLE = 50_000, 8192  # events; a fit to the few then saves two or three steps on the many
 
 
-class Events(Term):
+class Events(Term[EventData]):
     def __init__(self, channel: UnbinnedChannel, table: ParameterTable) -> None:
-        self.channel, self.specs, self.table = channel, (channel,), table
-        self.channels, self.place = (channel.name,), channel.place
+        self.channel, self.table, self.channels, self.place = channel, table, (channel.name,), channel.place
+        self.names = [x.name for x in channel.observables]
         self.sources = [EventSource(channel, component) for component in channel.components]
         count = len(self.sources)
         densities = lower_integrals(source.events * source.density() for source in self.sources)
@@ -40,237 +38,205 @@ class Events(Term):
 
         # The events see only a few scalars: each component's height, and the arguments of its shape.
         arguments = [node for node in frontier(bodies, lambda node: node.is_bulk) if node.symbols]
-        nodes = [*heights, *totals, *arguments]
-        scalars = [symbol(f"#{position}") for position in range(len(nodes))]
+        self.scalar_nodes = [*heights, *totals, *arguments]
+        scalars = placeholders(len(self.scalar_nodes))
         bodies_of_scalars = rewrite(bodies, dict(zip(arguments, scalars[2 * count :], strict=True)).get)
-        density = sum((height * body for height, body in zip(scalars, bodies_of_scalars, strict=False)), ZERO)
-        self._sum = EventSum(density, [stream(x.name) for x in channel.observables], scalars)
-        self.density_node, self.scalar_nodes = density, nodes
-        self._heights, self._totals = slice(0, count), slice(count, 2 * count)
+        self.density_node = sum((height * body for height, body in zip(scalars, bodies_of_scalars, strict=False)), ZERO)
 
         self._norms = [component.norms for component in channel.components]
         systematics = [name for norms in self._norms if norms for name in norms.nuisances]
-        self._columns = Columns(table, nodes, systematics)
-        self._scalars = component_factors(nodes, [*self._norms, *self._norms, *[None] * len(arguments)], self._columns)
-        self.parameters = self._columns.indices
-        self._may_be_negative = any(d.may_be_negative for source in self.sources for d in source.densities.values())
+        self.columns = Columns(table, self.scalar_nodes, systematics)
+        self.parameters, self.interpolated = self.columns.indices, table.entries(systematics)
+        self.loss = EventLoss(
+            component_factors(self.scalar_nodes, [*self._norms * 2, *[None] * len(arguments)], self.columns),
+            EventSum(self.density_node, list(map(stream, self.names)), scalars),
+            count,
+            channel.extended,
+            any(density.may_be_negative for source in self.sources for density in source.densities.values()),
+            self._guards,
+        )
 
         weights = None if channel.weights is None or (channel.weights == 1).all() else channel.weights[None]
-        events = {x.name: channel.events.get(x.name, np.empty(0))[None] for x in channel.observables}
-        self.observed = self._sum.prepare(events, weights)
+        self.observed = self._data({name: channel.events.get(name, np.empty(0))[None] for name in self.names}, weights)
         if channel.squared_weights is not None:
-            self.observed = {**self.observed, VARIANCES: channel.squared_weights[None]}
-        is_weighted = weights is not None and not np.array_equal(self._variances(self.observed), weights)
-        if is_weighted or channel.blind_weight != 1:
-            self.not_a_likelihood = f"channel '{channel.name}' holds weighted events"
+            self.observed = replace(self.observed, variances=channel.squared_weights[None])
+        if channel.blind_weight != 1 or (weights is not None and (self.observed.squared_weights != weights).any()):
+            self.not_a_likelihood, self.has_sandwich = f"channel '{channel.name}' holds weighted events", True
         if channel.left_out:
             self.notes += (f"channel '{channel.name}': {channel.left_out} events outside the range were left out",)
         if channel.fit_ranges:
             self.notes += (f"channel '{channel.name}' is fitted in parts of its range; yields refer to all of it",)
 
-    def _count(self, data: Data) -> Floats:
-        if WEIGHTS in data:
-            return data[WEIGHTS].sum(axis=1)
-        return np.full(1, float(data[self.channel.observables[0].name].shape[1]))
+    def _data(self, events: Mapping[str, Floats], weights: Floats | None = None) -> EventData:
+        return self.loss.event_sum.prepare([events[name] for name in self.names], weights)
 
-    def _variances(self, data: Data) -> Floats:
-        return data[VARIANCES] if VARIANCES in data else data[WEIGHTS] ** 2
+    def _scalars(self, point: Floats) -> Floats:
+        return self.loss.scalars.at(point[None, self.columns.selector], 0).value
+
+    def _density(self, scalars: Floats, data: EventData) -> Floats:
+        return self.loss.event_sum.density(scalars, data)
+
+    def add(self, theta: Floats, data: EventData, total: Evaluation) -> None:
+        sums = self.loss(theta[:, self.columns.selector], data, total.order, total.relaxation.barrier)
+        total.value += sums.value
+        if total.order >= Order.GRADIENT:
+            total.gradient[:, self.columns.selector] += sums.gradient
+        if total.order >= Order.GAUSS_NEWTON:
+            total.hessian.add(self.columns.block, sums.hessian)
+
+    def add_score_variance(self, theta: Floats, data: EventData, total: Evaluation) -> None:
+        if self.not_a_likelihood and data.weights is not None:
+            total.hessian.add(self.columns.block, self.loss.score_variance(theta[:, self.columns.selector], data))
+        else:
+            self.add(theta, data, total)
+
+    def constant(self, point: Floats, data: EventData) -> Floats:
+        return gammaln(np.maximum(data.count, 0) + 1) if self.channel.extended else np.zeros(1)
+
+    def _guards(self) -> EventData:
+        points, _ = mesh(self.channel, self.sources, self.table.by_name(self.table.start))
+        if len(points) == 1:
+            (x,) = self.channel.observables
+            ends = np.ravel(self.channel.fit_ranges or [x.lower, x.upper])
+            points = {x.name: np.union1d(points[x.name], ends[np.isfinite(ends)])}
+        guards = self._data({name: values[None] for name, values in points.items()})
+        usable = np.isfinite(self._density(self._scalars(self.table.start), guards)[0])
+        guards = guards.mapped(lambda column: column[:, usable])
+        return replace(guards, weights=np.full((1, guards.length), 1 / max(guards.length, 1)))
+
+    def _normalisation(self, scalars: Floats, count: float) -> float:
+        return 1.0 if self.channel.extended else float(count / scalars[0, self.loss.totals].sum())
 
     @cached_property
     def _slices(self) -> tuple[Floats, Floats]:
-        if self.channel.blind or not self.not_a_likelihood:
-            return np.empty(0), np.array([self.channel.blind_weight])
+        """The edges of slices along the first observable, and the size of the weights in each."""
         data = self.observed
-        return sizes_along(data[self.channel.observables[0].name][0], data[WEIGHTS][0], self._variances(data)[0])
+        if self.channel.blind or not self.not_a_likelihood or data.weights is None:
+            return np.empty(0), np.array([self.channel.blind_weight])
+        return sizes_along(data.columns[0][0], data.weights[0], data.squared_weights[0])
 
-    def _weight_sizes(self, data: Data) -> Floats:
+    def _weight_sizes(self, data: EventData) -> Floats:
         edges, sizes = self._slices
-        return sizes[np.searchsorted(edges, data[self.channel.observables[0].name])]
+        return sizes[np.searchsorted(edges, data.columns[0])]
 
-    def _at(self, theta: Floats, derivatives: int) -> Expansion:
-        return self._scalars.at(theta[:, self._columns.selector], derivatives)
-
-    def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        order = total.order
-        scalars = self._at(theta, order.derivatives)
-        sums = self._sum(scalars.value, data, order)
-        value, gradient, hessian = sums
-        expected = scalars.value[:, self._totals].sum(axis=1)
-        if self.channel.extended:
-            value += expected
-            gradient[:, self._totals] += 1
-        else:
-            count = self._count(data)
-            value += count * np.log(expected)
-            if order is Order.POSITIVE:
-                self._centre(sums, count, expected)
-            elif order is Order.HESSIAN:
-                hessian[:, self._totals, self._totals] -= (count / expected**2)[:, None, None]
-            gradient[:, self._totals] += (count / expected)[:, None]
-        if BARRIER in data:
-            barrier = self._sum(scalars.value, self._guards, order, floor=1e-300)
-            for own, part in zip(sums, barrier, strict=True):
-                own += data[BARRIER][0, 0] * part
-        elif self._may_be_negative or (scalars.value[:, self._heights] < 0).any():
-            value[(self._sum.density(scalars.value, self._guards) < 0).any(axis=1)] = np.inf
-        total.value += value
-        self._chain(scalars, sums, total, order)
-
-    def _centre(self, sums: Sums, count: Floats, expected: Floats) -> None:
-        """Turn the products of ∂ln D into those of ∂ln (D/S)."""
-        slope = np.zeros_like(sums.gradient)
-        slope[:, self._totals] = 1 / expected[:, None]
-        mixed = (sums.gradient + 0.5 * count[:, None] * slope)[:, :, None] * slope[:, None]
-        sums.hessian[...] += mixed + mixed.swapaxes(1, 2)
-
-    def _chain(self, scalars: Expansion, sums: Sums, total: Evaluation, order: Order) -> None:
-        if order >= Order.GRADIENT:
-            gradient = np.zeros((len(sums.value), len(self._columns)))
-            scalars.add_gradient(sums.gradient, gradient)
-            total.gradient[:, self._columns.selector] += gradient
-        if order >= Order.POSITIVE:
-            hessian = scalars.jacobian.swapaxes(1, 2) @ sums.hessian @ scalars.jacobian
-            if order is Order.HESSIAN:
-                scalars.add_curvature(sums.gradient, hessian)
-            total.hessian[self._columns.block] += hessian
-
-    def add_score_variance(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        if not self.not_a_likelihood or WEIGHTS not in data:
-            self.add(theta, data, total)
-            return
-        squared = {**data, WEIGHTS: self._variances(data)}
-        scalars = self._at(theta, 1)
-        sums = self._sum(scalars.value, squared, Order.POSITIVE)
-        if not self.channel.extended:
-            self._centre(sums, self._count(squared), scalars.value[:, self._totals].sum(axis=1))
-        self._chain(scalars, sums, total, Order.POSITIVE)
-
-    def constant(self, data: Data) -> Floats:
-        return gammaln(np.maximum(self._count(data), 0) + 1) if self.channel.extended else np.zeros(1)
-
-    @cached_property
-    def _guards(self) -> Data:
-        """Points that keep the density from turning negative between the events, where nothing else would."""
-        points, _ = mesh(self.channel, self.sources, self.table.by_name(self.table.start))
-        if len(points) == 1:
-            ((name, inner),) = points.items()
-            ends = np.ravel(
-                self.channel.fit_ranges or [self.channel.observables[0].lower, self.channel.observables[0].upper]
-            )
-            points = {name: np.union1d(inner, ends[np.isfinite(ends)])}
-        guards = self._sum.prepare({name: own[None] for name, own in points.items()}, None)
-        usable = np.isfinite(self._sum.density(self._at(self.table.start[None], 0).value, guards)[0])
-        return {key: column[:, usable] for key, column in guards.items()}
-
-    def density(self, point: Floats, events: dict[str, Floats], data: Data) -> Floats:
+    def density(self, point: Floats, events: Mapping[str, Floats]) -> Floats:
         """Expected events for each unit of the observables, at these values of them."""
-        scalars = self._at(point[None], 0).value
-        prepared = self._sum.prepare({name: own[None] for name, own in events.items()}, None)
-        return self._sum.density(scalars, prepared)[0] * self._normalisation(scalars, data)
+        scalars = self._scalars(point)
+        return self._density(scalars, self._data(events)) * self._normalisation(scalars, self.observed.count[0])
 
-    def _normalisation(self, scalars: Floats, data: Data) -> float:
-        return 1.0 if self.channel.extended else float(self._count(data)[0] / scalars[0, self._totals].sum())
-
-    def asimov(self, point: Floats) -> Data:
+    def asimov(self, point: Floats) -> EventData:
         points, volumes = mesh(self.channel, self.sources, self.table.by_name(point))
-        weights = volumes * self.density(point, dict(points), self.observed)
-        kept = weights > 1e-17 * weights.sum()
-        data = self._sum.prepare({name: own[None, kept] for name, own in points.items()}, weights[None, kept])
-        return {**data, VARIANCES: data[WEIGHTS] * self._weight_sizes(data)} if self.not_a_likelihood else data
+        events = {name: values[None] for name, values in points.items()}
+        data, weights = self._data(events), volumes * self.density(point, events)
+        data = replace(data, weights=weights, variances=weights * self._weight_sizes(data))
+        return data.mapped(lambda column: column[:, weights[0] > 1e-17 * weights.sum()])
 
-    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
+    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> EventData:
         """Data sets of unequal length are padded with events of weight zero."""
-        totals = self._at(point[None], 0).value[0, self._totals]
+        totals = self._scalars(point)[0, self.loss.totals]
         lightest = max(self._slices[1].min(), 0.01 * self._slices[1].max())
         if self.channel.extended:
             sizes = generator.poisson(max(totals.sum(), 0) / lightest, count)
         else:
-            sizes = np.full(count, round(self._count(self.observed)[0] / lightest))
+            sizes = np.full(count, round(self.observed.count[0] / lightest))
         needed = int(sizes.sum())
-        events = self._draw(point, totals, needed, generator)
-        position = np.arange(sizes.max(initial=0))
+        events, position = self._draw(point, totals, needed, generator), np.arange(sizes.max(initial=0))
         is_real = position < sizes[:, None]
         chosen = np.minimum((np.cumsum(sizes) - sizes)[:, None] + np.minimum(position, sizes[:, None] - 1), needed - 1)
-        events = {name: values[chosen] for name, values in events.items()}
-        weights = None if is_real.all() else is_real.astype(float)
+        data = self._data({name: values[chosen] for name, values in events.items()})
         if self.not_a_likelihood:  # where events are heavier, fewer of them are kept
-            weights = np.maximum(self._weight_sizes(events), lightest)
-            weights *= is_real & (generator.random(weights.shape) * weights < lightest)
-        return self._sum.prepare(events, weights)
+            weights = np.maximum(self._weight_sizes(data), lightest)
+            return replace(data, weights=weights * (is_real & (generator.random(weights.shape) * weights < lightest)))
+        return data if is_real.all() else replace(data, weights=is_real.astype(float))
 
     def _draw(self, point: Floats, totals: Floats, needed: int, generator: np.random.Generator) -> dict[str, Floats]:
-        """Events from the components of positive yield, thinned by rejection if others are negative."""
+        """Events from the components of positive yield, less those that rejection gives to negative ones."""
         values, positive = self.table.by_name(point), np.maximum(totals, 0)
-        names = [x.name for x in self.channel.observables]
-        events = {name: np.empty(0) for name in names}
-        while (missing := needed - len(events[names[0]])) > 0:
+        events = {name: np.empty(0) for name in self.names}
+        while (missing := needed - len(events[self.names[0]])) > 0:
             sizes = generator.multinomial(round(missing * positive.sum() / totals.sum()), positive / positive.sum())
-            parts = [own.draw(size, values, generator) for own, size in zip(self.sources, sizes, strict=True) if size]
-            drawn = {name: np.concatenate([part[name] for part in parts]) for name in names}
+            parts = [source.draw(n, values, generator) for source, n in zip(self.sources, sizes, strict=True) if n]
+            drawn = {name: np.concatenate([part[name] for part in parts]) for name in self.names}
             kept = generator.permutation(sizes.sum())
             if (totals < 0).any():
-                scalars = np.repeat(self._at(point[None], 0).value, 2, axis=0)
-                scalars[1, self._heights][totals < 0] = 0
-                true, envelope = self._sum.density(scalars, self._sum.prepare({n: drawn[n][None] for n in names}, None))
+                scalars = np.repeat(self._scalars(point), 2, axis=0)
+                scalars[1, self.loss.heights][totals < 0] = 0
+                true, envelope = self._density(scalars, self._data({name: drawn[name][None] for name in self.names}))
                 kept = kept[(generator.random(len(kept)) * envelope < true)[kept]]
-            events = {name: np.concatenate([events[name], drawn[name][kept[:missing]]]) for name in names}
+            events = {name: np.concatenate([events[name], drawn[name][kept[:missing]]]) for name in self.names}
         return events
 
-    def _words_for(self, data: Data, position: int) -> str:
-        return ", ".join(f"{x.name} = {data[x.name][0, position]:.6g}" for x in self.channel.observables)
+    def _words_for(self, data: EventData, position: int) -> str:
+        return ", ".join(f"{name} = {x[0, position]:.6g}" for name, x in zip(self.names, data.columns, strict=False))
 
-    def fault(self, point: Floats, data: Data) -> Problem | None:
-        scalars, name = self._at(point[None], 0).value, self.channel.name
+    def fault(self, point: Floats, data: EventData) -> Problem | None:
+        scalars, name, place = self._scalars(point), self.channel.name, self.channel.place
         for source, height in zip(self.sources, scalars[0], strict=False):
             if not np.isfinite(height):
                 subject = f"'{source.component.name}' in channel '{name}'"
                 return Problem(source.component.place, f"the yield or shape of {subject} is not defined")
-        density = self._sum.density(scalars, data)[0]
+        density = self._density(scalars, data)[0]
         for position in np.flatnonzero(~((density > 0) & (density < np.inf)))[:1]:
             state = "zero" if density[position] == 0 else "negative" if density[position] < 0 else "not defined"
             where = self._words_for(data, position)
-            return Problem(self.place, f"channel '{name}' has an event at {where}, where the density is {state}")
-        for position in np.flatnonzero(self._sum.density(scalars, self._guards)[0] < 0)[:1]:
-            where = self._words_for(self._guards, position)
-            return Problem(self.place, f"the density of channel '{name}' is negative at {where}")
+            return Problem(place, f"channel '{name}' has an event at {where}, where the density is {state}")
+        for position in np.flatnonzero(self._density(scalars, self.loss.guards)[0] < 0)[:1]:
+            where = self._words_for(self.loss.guards, position)
+            return Problem(place, f"the density of channel '{name}' is negative at {where}")
         return None
 
-    def softened(self, data: Data, strength: float) -> Data:
-        return {**data, BARRIER: np.full((1, 1), strength / self._guards[self.channel.observables[0].name].size)}
+    def has_edges(self, data: EventData, strength: float) -> bool:
+        return True
 
-    def edges(self, point: Floats, data: Data, strength: float) -> list[str]:
-        scalars = np.repeat(self._at(point[None], 0).value, 2, axis=0)
-        scalars[1, self._heights] = np.abs(scalars[1, self._heights])
-        density, gross = self._sum.density(scalars, self._guards)
+    def edges(self, point: Floats, data: EventData, strength: float) -> list[str]:
+        scalars, loss = np.repeat(self._scalars(point), 2, axis=0), self.loss
+        scalars[1, loss.heights] = np.abs(scalars[1, loss.heights])
+        density, gross = self._density(scalars, loss.guards)
         # The density is on an edge where its parts cancel, or where a shape that can change sign is about to.
-        share = density / (np.maximum(gross, np.median(gross) * self._may_be_negative) + 1e-300) + (gross == 0)
+        share = density / (np.maximum(gross, np.median(gross) * loss.may_be_negative) + 1e-300) + (gross == 0)
         lowest = int(np.argmin(share))
-        return [f"channel '{self.channel.name}' at {self._words_for(self._guards, lowest)}"] * int(share[lowest] < 1e-6)
+        return [f"channel '{self.channel.name}' at {self._words_for(loss.guards, lowest)}"] * int(share[lowest] < 1e-6)
 
-    def sample_size(self, data: Data) -> float:
-        return float(self._count(data)[0])
+    def subsample(self, data: EventData) -> EventData:
+        if data.length < _SUBSAMPLED_FROM:
+            return data
+        stride = min(data.length // _SUBSAMPLE, 64) | 1
+        sample = data.mapped(lambda column: np.ascontiguousarray(column[:, ::stride]))
+        weights = np.ones((1, sample.length)) if sample.weights is None else sample.weights
+        return replace(sample, weights=weights * (data.length / sample.length))
 
-    def thinned(self, data: Data) -> Data | None:
-        size = data[self.channel.observables[0].name].shape[1]
-        if size < _THINNING_STARTS or BARRIER in data:
-            return None
-        stride = min(size // _THINNED_SIZE, 64) | 1
-        sample = {key: np.ascontiguousarray(column[:, ::stride]) for key, column in data.items()}
-        weights = sample.get(WEIGHTS, np.ones((1, -(-size // stride))))
-        return {**sample, WEIGHTS: weights * (size / weights.shape[1])}
+    def formulas(self) -> Iterator[Node]:
+        for source in self.sources:
+            yield source.events
+            yield from (node for density in source.densities.values() for node in density.formulas())
+
+    def expectations(self, theta: Floats, data: EventData, events: int | None) -> Floats:
+        pooled = self.loss.guards if events is None else data.mapped(lambda column: column.reshape(1, -1)).some(events)
+        return self.loss.log_density(theta[:, self.columns.selector], pooled)
+
+    def records(self, data: EventData) -> dict[str, Record]:
+        kept = slice(None) if data.weights is None else data.weights[0] != 0
+        real = data.mapped(lambda column: column[:1, kept])
+        columns = {name: x[0] for name, x in zip(self.names, real.columns, strict=False)}
+        weights, variances = (None if part is None else part[0] for part in (real.weights, real.variances))
+        return {self.channel.name: Record(columns, weights, variances)}
+
+    def sample_size(self, data: EventData) -> float:
+        return float(data.count[0])
 
     @cached_property
     def _whole_yields(self) -> Field:
-        return component_factors([source.events for source in self.sources], self._norms, self._columns)
+        return component_factors([source.events for source in self.sources], self._norms, self.columns)
 
-    def yields(self, point: Floats, data: Data) -> Yields:
-        whole = self._whole_yields.at(point[None, self._columns.selector], 1)
+    def yields(self, point: Floats, data: EventData, with_slopes: bool = True) -> Yields:
+        theta, totals = point[None, self.columns.selector], self.loss.totals
+        whole = self._whole_yields.at(theta, 1)
         values, slopes = whole.value[0], whole.jacobian[0]
         if not self.channel.extended:
-            scalars = self._at(point[None], 1)
-            log_slope = scalars.jacobian[0, self._totals].sum(axis=0) / scalars.value[0, self._totals].sum()
-            scale = self._normalisation(scalars.value, data)
+            scalars = self.loss.scalars.at(theta, 1)
+            log_slope = scalars.jacobian[0, totals].sum(axis=0) / scalars.value[0, totals].sum()
+            scale = self._normalisation(scalars.value, data.count[0])
             values, slopes = scale * values, scale * (slopes - np.outer(values, log_slope))
         jacobian = np.zeros((len(values), len(point)))
-        jacobian[:, self._columns.selector] = slopes
+        jacobian[:, self.columns.selector] = slopes
         return Yields([(self.channel.name, component.name) for component in self.channel.components], values, jacobian)

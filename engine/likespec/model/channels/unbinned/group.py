@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from likespec.arrays import Floats, Indices
-from likespec.model.channels.unbinned.batching import MEMBER_WEIGHTS, EventRows, Form, as_rows
-from likespec.model.channels.unbinned.events import BARRIER, Events
-from likespec.model.term import Data, Evaluation, Order, Term, Yields
+from likespec.expressions import Node
+from likespec.model.channels.unbinned.batching import ChannelBatch, Form, as_rows
+from likespec.model.channels.unbinned.event_sum import EventData
+from likespec.model.channels.unbinned.events import Events
+from likespec.model.term import Evaluation, Order, Record, Term, Yields
+from likespec.numerics.curvature import cells
 from likespec.problems import Problem
 
 _MOST_EVENTS, _LEAST_MEMBERS = 2500, 3
@@ -28,112 +31,109 @@ class _Scatter:
         return np.add.reduceat(values.reshape(-1, len(self._order)).take(self._order, axis=1), self._starts, axis=1)
 
 
-class EventGroup(Term):
+class EventGroup(Term[EventData]):
     """Its arrays of data are (data sets, members, events)."""
 
     def __init__(self, forms: Sequence[Form]) -> None:
-        self.members = [form.term for form in forms]
-        self.specs = tuple(member.channel for member in self.members)
-        self.channels, self.place = tuple(channel.name for channel in self.specs), self.members[0].place
-        self.notes = tuple(note for member in self.members for note in member.notes)
-        self._rows = EventRows(forms)
-        self.observed = self._rows.packed([member.observed for member in self.members])
-        entries, size = self._rows.entries, len(self.members[0].table)
+        self._members = members = [form.term for form in forms]
+        self.channels, self.place = tuple(member.channel.name for member in members), members[0].place
+        self.notes = tuple(note for member in members for note in member.notes)
+        self.interpolated = np.concatenate([member.interpolated for member in members])
+        self._batch = ChannelBatch(forms)
+        self.observed = self._batch.packed([member.observed for member in members])
+        entries, size = self._batch.entries, len(members[0].table)
         self._by_entry, self._by_cell = _Scatter(entries), _Scatter(entries[:, :, None] * size + entries[:, None])
-        self.parameters, self._cells = self._by_entry.targets, np.divmod(self._by_cell.targets, size)
+        self.parameters, self._cells = self._by_entry.targets, cells(*np.divmod(self._by_cell.targets, size))
 
-    def add(self, theta: Floats, data: Data, total: Evaluation) -> None:
-        size, order = len(self.members), total.order
-        step = max(1, _MOST_ROWS // size)
+    def _rows(self, theta: Floats) -> Floats:
+        return theta.take(self._batch.entries.ravel(), axis=1).reshape(-1, self._batch.entries.shape[1])
+
+    def add(self, theta: Floats, data: EventData, total: Evaluation) -> None:
+        step, parts = max(1, _MOST_ROWS // len(self._members)), []
         for points in (slice(start, start + step) for start in range(0, len(theta), step)):
-            own = theta[points].take(self._rows.entries.ravel(), axis=1).reshape(-1, self._rows.entries.shape[1])
-            part = Evaluation(own, order)
-            self._rows.add(own, as_rows(data, points, len(own)), part)
-            total.value[points] += part.value.reshape(-1, size).sum(axis=1)
-            if order >= Order.GRADIENT:
-                total.gradient[points, self.parameters] += self._by_entry.sum(part.gradient)
-            if order >= Order.POSITIVE:
-                total.hessian[points, *self._cells] += self._by_cell.sum(part.hessian)
-
-    def split(self, data: Data) -> list[tuple[Events, Data]]:
-        """Each member, with its part of the first data set."""
-        return [(member, self._rows.unpacked(data, row)) for row, member in enumerate(self.members)]
-
-    def pooled(self, rows: Indices, observable: str, data: Data) -> tuple[Floats, Floats]:
-        """The events and weights of some members in the first data set."""
-        events = data[observable][0, rows]
-        weights = data[MEMBER_WEIGHTS][0, rows] if MEMBER_WEIGHTS in data else np.ones(events.shape)
-        return events[weights != 0], weights[weights != 0]
-
-    def densities(self, point: Floats, events: dict[str, Floats], data: Data) -> Floats:
-        return self._rows.densities(point, events, as_rows(data, slice(0, 1), len(self.members)))
-
-    def constant(self, data: Data) -> Floats:
-        if not self.specs[0].extended:
-            return np.zeros(1)
-        rows = len(self.members) * len(data[self.specs[0].observables[0].name])
-        constants = self._rows.constant(as_rows(data, slice(None), rows))
-        return np.broadcast_to(constants, rows).reshape(-1, len(self.members)).sum(axis=1)
-
-    def asimov(self, point: Floats) -> Data:
-        return self._rows.packed([member.asimov(point) for member in self.members])
-
-    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
-        return self._rows.packed([member.sample(point, count, generator) for member in self.members])
-
-    def fault(self, point: Floats, data: Data) -> Problem | None:
-        return next(filter(None, (member.fault(point, own) for member, own in self.split(data))), None)
-
-    def softened(self, data: Data, strength: float) -> Data:
-        return {**data, BARRIER: np.full((1, 1), strength)}
-
-    def edges(self, point: Floats, data: Data, strength: float) -> list[str]:
-        return [edge for member, own in self.split(data) for edge in member.edges(point, own, strength)]
-
-    def yields(self, point: Floats, data: Data) -> Yields:
-        labels = [(channel.name, component.name) for channel in self.specs for component in channel.components]
-        if not self.specs[0].extended:
-            parts = [member.yields(point, own) for member, own in self.split(data)]
-            return Yields(
-                labels, np.concatenate([p.values for p in parts]), np.concatenate([p.jacobian for p in parts])
+            rows = self._rows(theta[points])
+            parts.append(
+                self._batch.loss(rows, as_rows(data, points, len(rows)), total.order, total.relaxation.barrier)
             )
-        entries = self._rows.entries
-        whole = self._rows.whole_yields.at(point[entries], 1)
+        total.value += np.concatenate([part.value for part in parts]).reshape(len(theta), -1).sum(axis=1)
+        if total.order >= Order.GRADIENT:
+            total.gradient[:, self.parameters] += np.vstack([self._by_entry.sum(part.gradient) for part in parts])
+        if total.order >= Order.GAUSS_NEWTON:
+            total.hessian.add(self._cells, np.vstack([self._by_cell.sum(part.hessian) for part in parts]))
+
+    def members(self) -> list[Term]:
+        return list(self._members)
+
+    def _split(self, data: EventData) -> list[tuple[Events, EventData]]:
+        """Each member, with its part of the first data set."""
+        return [(member, self._batch.unpacked(data, row)) for row, member in enumerate(self._members)]
+
+    def constant(self, point: Floats, data: EventData) -> Floats:
+        constants = self._members[0].constant(point, data)
+        return np.broadcast_to(constants, data.columns[0].shape[:2]).sum(axis=1)
+
+    def asimov(self, point: Floats) -> EventData:
+        return self._batch.packed([member.asimov(point) for member in self._members])
+
+    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> EventData:
+        return self._batch.packed([member.sample(point, count, generator) for member in self._members])
+
+    def fault(self, point: Floats, data: EventData) -> Problem | None:
+        return next(filter(None, (member.fault(point, part) for member, part in self._split(data))), None)
+
+    def has_edges(self, data: EventData, strength: float) -> bool:
+        return True
+
+    def edges(self, point: Floats, data: EventData, strength: float) -> list[str]:
+        return [edge for member, part in self._split(data) for edge in member.edges(point, part, strength)]
+
+    def formulas(self) -> Iterator[Node]:
+        return (node for member in self._members for node in member.formulas())
+
+    def expectations(self, theta: Floats, data: EventData, events: int | None) -> Floats:
+        loss, size = self._batch.loss, len(self._members)
+        pooled = loss.guards
+        if events is not None:
+            pooled = data.mapped(lambda column: column.swapaxes(0, 1).reshape(size, -1)).some(1 + events // size)
+        found = loss.log_density(self._rows(theta), pooled).reshape(len(theta), size, -1)
+        is_real = True if pooled.weights is None else pooled.weights != 0
+        return np.where(is_real, found, 0).reshape(len(theta), -1)
+
+    def records(self, data: EventData) -> dict[str, Record]:
+        return {name: record for member, part in self._split(data) for name, record in member.records(part).items()}
+
+    def yields(self, point: Floats, data: EventData, with_slopes: bool = True) -> Yields:
+        labels = [(member.channel.name, part.name) for member in self._members for part in member.channel.components]
+        if not self._batch.loss.is_extended:
+            _, values, jacobians = zip(*(member.yields(point, part) for member, part in self._split(data)), strict=True)
+            return Yields(labels, np.concatenate(values), np.concatenate(jacobians))
+        entries = self._batch.entries
+        whole = self._batch.whole_yields.at(point[entries], 1)
         jacobian = np.zeros((*whole.value.shape, len(point)))
         np.put_along_axis(jacobian, entries[:, None], whole.jacobian, axis=2)
         return Yields(labels, whole.value.ravel(), jacobian.reshape(-1, len(point)))
 
 
-def grouped(terms: Sequence[Term]) -> list[Term]:
+def grouped(terms: Sequence[Events]) -> list[Term]:
     """Only neighbours are joined, so that results keep their order and toys their random numbers."""
     joined: list[Term] = []
-    for is_small, alike in itertools.groupby(terms, _is_small):
+    for is_small, alike in itertools.groupby(
+        terms, lambda t: not t.not_a_likelihood and t.observed.length <= _MOST_EVENTS
+    ):
         neighbours = list(alike)
         if not is_small or len(neighbours) < _LEAST_MEMBERS:
             joined += neighbours
             continue
-        for run in _runs(Form(term) for term in neighbours if isinstance(term, Events)):
+        for run in _runs(map(Form, neighbours)):
             joined += [EventGroup(run)] if len(run) >= _LEAST_MEMBERS else [form.term for form in run]
     return joined
-
-
-def ungrouped(terms: Iterable[Term]) -> list[Term]:
-    return [own for term in terms for own in (term.members if isinstance(term, EventGroup) else [term])]
-
-
-def _size(term: Events) -> int:
-    return term.observed[term.channel.observables[0].name].shape[1]
-
-
-def _is_small(term: Term) -> bool:
-    return isinstance(term, Events) and not term.not_a_likelihood and _size(term) <= _MOST_EVENTS
 
 
 def _runs(forms: Iterable[Form]) -> Iterator[list[Form]]:
     run: list[Form] = []
     longest = work = 0
     for form in forms:
-        cost = _size(form.term) + _ROW_COST
+        cost = form.term.observed.length + _ROW_COST
         longest, work = max(longest, cost), work + cost
         if run and (form.key is None or form.key != run[0].key or longest * (len(run) + 1) > _MOST_PADDING * work):
             yield run

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.model.channels.unbinned.event_sum import WEIGHTS
-from likespec.model.channels.unbinned.events import VARIANCES, Events
+from likespec.model.channels.unbinned.event_sum import EventData
+from likespec.model.channels.unbinned.events import Events
 from likespec.model.channels.unbinned.sources import EventSource, fitted_ranges
 from likespec.model.pictures import Prediction, Stack, Viewpoint
 from likespec.model.shapes.profile import Values
@@ -89,14 +89,14 @@ class _Projection:
         self.truth = view.asimov_point(channel)
         self.events = channel.events.get(observable.name, np.empty(0))
         self.weights = np.ones(len(self.events)) if channel.weights is None else channel.weights
-        self._total = {WEIGHTS: np.full((1, 1), self.weights.sum())}  # all that yields need of the data
+        self._total = EventData((), np.full((1, 1), self.weights.sum()))  # all that yields need of the data
 
     def size(self) -> float:
         return len(self.events) if self.truth is None else self.term.yields(self.truth, self._total).values.sum()
 
     def histograms(self, edges: Floats) -> list[Floats]:
         """Of the weights and of their squares."""
-        channel, name = self.channel, self.observable.name
+        channel = self.channel
         if self.truth is None:
             squares = self.weights**2 if channel.squared_weights is None else channel.squared_weights
             return [np.histogram(self.events, edges, weights=terms)[0] for terms in (self.weights, squares)]
@@ -104,9 +104,8 @@ class _Projection:
         if channel.weights is None and channel.blind_weight == 1:
             return [counts, counts]
         data = Events(channel, self.view.table).asimov(self.truth)
-        sums = (
-            np.histogram(data[name], edges, weights=data.get(key, data[WEIGHTS]))[0] for key in (WEIGHTS, VARIANCES)
-        )
+        events = data.columns[channel.observables.index(self.observable)]
+        sums = (np.histogram(events, edges, weights=terms)[0] for terms in (data.weights, data.variances))
         return [counts, counts * weight_sizes(*sums)]
 
     def quantiles(self, *levels: float) -> Floats:

@@ -8,9 +8,8 @@ from scipy import linalg
 
 from likespec.arrays import Floats, Mask
 from likespec.model.channels.least_squares import noise
-from likespec.model.channels.least_squares.weighted import LeastSquares
+from likespec.model.channels.least_squares.weighted import LeastSquares, Measurements
 from likespec.model.parameters import ParameterTable
-from likespec.model.term import Data
 from likespec.problems import Problem
 from likespec.spec.singularity import rounding
 from likespec.spec.types import GaussianChannel
@@ -42,23 +41,23 @@ class SingularCovariance(LeastSquares):
     def _whitening(self, point: Floats) -> Floats:
         return self._matrix
 
-    def constant(self, data: Data) -> Floats:
+    def constant(self, point: Floats, data: Measurements) -> Floats:
         """With the product of the covariance's other eigenvalues for its determinant."""
         heights = linalg.svdvals(self._root)
         return np.log(np.sqrt(2 * np.pi) * heights).sum(keepdims=True)
 
-    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Data:
+    def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Measurements:
         scatter = generator.standard_normal((count, len(self._kept))) @ self._root.T
-        return {"measured": self.predicted(point) + scatter, "whitening": self._matrix}
+        return Measurements(self.predicted(point) + scatter)
 
-    def residuals(self, point: Floats, data: Data) -> Floats:
+    def residuals(self, point: Floats, data: Measurements) -> Floats:
         """A row that follows from the others has none."""
         return np.where(self._matrix[0].any(axis=1), super().residuals(point, data), np.nan)
 
-    def objection(self, point: Floats, data: Data, free: Mask) -> Problem | None:
+    def objection(self, point: Floats, data: Measurements, free: Mask) -> Problem | None:
         assert self.place
         vectors, widths, variances = self.lost.vectors, self.lost.widths, self.lost.variances[:, None]
-        model, measured = self.model.at(point[None, self.columns.selector], 1), data["measured"][0]
+        model, measured = self.model.at(point[None, self.columns.selector], 1), data.measured[0]
         # The residual, and then the slope by each parameter, in units of the rows' errors.
         moves = np.column_stack([measured - model.value[0], np.where(free[self.parameters], model.jacobian[0], 0)])
         moves, whitening = moves / widths[:, None], self._matrix[0] * widths

@@ -27,7 +27,7 @@ def refusal(monkeypatch, capsys):
         def state():
             return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
-        for work in ("analysis.Analysis.run", "cli.commands.generate._data", "cli.commands.convert._converted"):
+        for work in ("api.analysis.Analysis.run", "cli.commands.generate._data", "cli.commands.convert._converted"):
             monkeypatch.setattr(f"likespec.{work}", lambda *_: pytest.fail("the work was started"))
         before = state()
         assert main([command, "spec.yaml", *options]) == 2

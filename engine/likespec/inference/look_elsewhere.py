@@ -121,6 +121,5 @@ def _searched(study: Study, over: int, ends: list[float]) -> Objective:
         raise InferenceError(f"the likelihood does not depend on '{study.parameters.names[over]}'")
     if objective.lower[poi] > 0 or objective.upper[poi] <= 0:
         raise InferenceError(f"a search needs bounds of '{study.poi_name}' that allow 0 and values above it")
-    free, lower, upper = objective.free.copy(), objective.lower.copy(), objective.upper.copy()
-    free[over], lower[poi], (lower[over], upper[over]) = True, 0, ends
-    return replace(objective, free=free, lower=lower, upper=upper)
+    freed = replace(objective, free=objective.free | (np.arange(len(study.start)) == over))
+    return freed.bounded(poi, 0).bounded(over, *ends)

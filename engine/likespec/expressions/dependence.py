@@ -1,0 +1,66 @@
+"""How an expression depends on a symbol, read from its form alone."""
+
+import enum
+import math
+from collections.abc import Sequence
+
+from likespec.expressions import functions as fn
+from likespec.expressions.antiderivatives import polynomial_degree
+from likespec.expressions.derivatives import Differentiator
+from likespec.expressions.graph import ADD, DIVIDE, INTEGRAL, MULTIPLY, POWER, SUBTRACT, Node, topological
+
+_PERIODIC = (fn.sin, fn.cos, fn.tan)
+_MONOTONE = {
+    *(DIVIDE, INTEGRAL, fn.minimum, fn.maximum, fn.ramp, fn.exp, fn.expm1, fn.log, fn.log1p, fn.log10, fn.sqrt),
+    *(fn.asin, fn.acos, fn.atan, fn.sinh, fn.tanh, fn.asinh, fn.acosh, fn.atanh, fn.erf, fn.erfc, fn.normal_cdf),
+}
+
+
+class Dependence(enum.IntEnum):
+    NONE = 0
+    LINEAR = 1
+    MONOTONE = 2  # each entry only rises or only falls, as in exp(−b x)
+    TURNING = 3  # entries may rise and then fall, each at a place of its own, as under a peak that moves
+    RECURRENT = 4  # all entries together may come back to the same values, as with a square or a sine
+
+
+def dependence(node: Node, x: Node) -> Dependence:
+    """It errs on the high side."""
+    found = {x: Dependence.LINEAR}
+    for part in topological([node], lambda part: part.arguments if x in part.symbols else ()):
+        if part is not x and x in part.symbols:
+            found[part] = _of_operation(part, [found.get(argument, Dependence.NONE) for argument in part.arguments])
+    if found.get(node) is Dependence.TURNING and (not node.is_bulk or polynomial_degree(node, x, True) < math.inf):
+        return Dependence.RECURRENT
+    return found.get(node, Dependence.NONE)
+
+
+def _of_operation(node: Node, arguments: list[Dependence]) -> Dependence:
+    operation, highest = node.operation, max(arguments)
+    is_single = sum(map(bool, arguments)) == 1
+    if operation in _PERIODIC:
+        return Dependence.RECURRENT
+    if operation in (ADD, SUBTRACT) and (is_single or highest is Dependence.LINEAR):
+        return highest
+    if is_single and (operation is MULTIPLY or (operation is DIVIDE and arguments[0])):
+        return highest
+    if operation is fn.where and not arguments[0]:
+        return highest
+    exponent = node.arguments[-1]
+    is_monotone = operation in _MONOTONE or (
+        operation is POWER and not (exponent.is_number and exponent.value % 2 == 0)
+    )
+    return max(highest, Dependence.MONOTONE if is_single and is_monotone else Dependence.TURNING)
+
+
+def period(nodes: Sequence[Node], x: Node) -> float:
+    """A shift of x that leaves the expressions as they are, if x is only a phase in them; otherwise inf."""
+    differentiate, slopes = Differentiator(), list[float]()
+    for part in topological(nodes, lambda part: () if part.operation in _PERIODIC else part.arguments):
+        if part is x:
+            return math.inf
+        if part.operation in _PERIODIC and x in part.symbols:
+            slope = differentiate(part.arguments[0], x)
+            slopes.append(abs(float(slope.value)) if slope.is_number else 0.0)
+    slowest = min(slopes, default=0.0)
+    return 2 * math.pi / slowest if slowest else math.inf

@@ -1,0 +1,148 @@
+"""Which parameters can give a likelihood several minima, and where along each to look for them.
+
+−ln L is convex in parameters that enter the expectations linearly, so the others are suspect. As a suspect moves, the
+expectations trace a curve, and two minima along it are separated by a turn of that curve. The angle that it turns by
+therefore sets the spacing of a search, whatever the parameter stands for and however weak the signal is.
+"""
+
+import math
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from likespec.arrays import Floats, Mask
+from likespec.expressions import Node
+from likespec.expressions.dependence import Dependence, dependence, period
+from likespec.fit.objective import Objective
+from likespec.model.constraints import priors
+from likespec.model.likelihood import Likelihood
+from likespec.model.term import Order
+
+GENTLE_TURN = 0.7  # radians between two nodes; a normal peak turns by that much when it moves by 0.6 of its width
+_TIGHT_WITHIN = 1.0  # widths of a constraint term: a nuisance that turns gently over so many has no room for valleys
+_REACH = 5.0  # widths of a constraint term, beyond which no other minimum can make up for the pull
+_FIRST_NODES = 129  # between bounds. Every eighth is kept even where the curve is straight
+_DISTANCES = np.geomspace(0.1, 1e6, 62)  # in conditional errors: the first nodes towards a side without a bound
+_MOST_HALVINGS = 6
+_MOST_NODES = 2048  # between bounds. Without them a frequency turns for ever, and gets a quarter as many
+_EVENTS = 2048  # at which the curve of an unbinned channel is followed
+
+_landscapes: WeakKeyDictionary[Likelihood, "Landscape"] = WeakKeyDictionary()
+
+
+def landscape_of(likelihood: Likelihood) -> "Landscape":
+    if likelihood not in _landscapes:
+        _landscapes[likelihood] = Landscape(likelihood)
+    return _landscapes[likelihood]
+
+
+class Landscape:
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._table = table = likelihood.parameters
+        self._uses: dict[int, tuple[Node, list[Node]]] = {}
+        kinds = np.zeros(len(table), dtype=int)
+        for node in {node: None for term in likelihood.terms for node in term.formulas()}:
+            for symbol in filter(table.is_entry, node.symbols):
+                position, kind = int(table.positions(symbol)), dependence(node, symbol)
+                if kinds[position] and max(kind, kinds[position]) == Dependence.MONOTONE and not node.is_bulk:
+                    kind = Dependence.RECURRENT  # yields that go as μ and as √μ may cancel
+                kinds[position] = max(kind, kinds[position])
+                self._uses.setdefault(position, (symbol, []))[1].append(node)
+        self.suspects: Mask = kinds >= Dependence.TURNING
+        self.interpolated: Mask = np.zeros(len(table), dtype=bool)  # these can act alike in both directions
+        for term in likelihood.terms:
+            self.interpolated[term.interpolated] = True
+        if len(nuisances := np.flatnonzero(self.suspects & table.is_constrained)):
+            spread = np.eye(len(table))[nuisances] * np.nan_to_num(priors(table)[1]) * _TIGHT_WITHIN
+            everything = Objective(likelihood, likelihood.observed, ~table.fixed, table.lower, table.upper)
+            centre = visible(everything, table.start)
+            angles = turns_around(everything, centre[None], spread[None], None)[0]
+            self.suspects[nuisances] = ~(angles < GENTLE_TURN)
+        self.recurrent: Mask = self.suspects & (kinds == Dependence.RECURRENT)
+
+    def extent(self, objective: Objective, position: int, centre: float) -> tuple[float, float]:
+        """The values of a suspect that are worth a look: within its bounds, its constraint term, and one period."""
+        lower, upper = objective.lower[position], objective.upper[position]
+        if self._table.is_constrained[position]:
+            middle, width = (part[position] for part in priors(self._table))
+            return max(lower, min(middle, centre) - _REACH * width), min(upper, max(middle, centre) + _REACH * width)
+        symbol, nodes = self._uses[position]
+        if math.isinf(upper - lower) and math.isfinite(length := period(nodes, symbol)):
+            lower = max(lower, min(centre - length / 2, upper - length))
+            return lower, lower + length
+        return lower, upper
+
+    def lattice(self, objective: Objective, point: Floats, position: int) -> tuple[Floats, float]:
+        """Values of a suspect so close that no valley lies unseen between them, and the whole angle along them."""
+        lower, upper = self.extent(objective, position, here := point[position])
+        nodes, most = np.linspace(lower, upper, _FIRST_NODES), _MOST_NODES
+        coarse = nodes[::8]
+        if math.isinf(upper - lower):
+            distances = _DISTANCES * _typical_steps(objective, point)[position]
+            nodes, most = np.unique(np.clip([*(here - distances), *(here + distances)], lower, upper)), most // 4
+            coarse = nodes[::2]
+
+        def curve_at(values: Floats) -> Floats:
+            points = np.where(np.arange(len(point)) == position, values[:, None], point)
+            return objective.likelihood.expectations(points, objective.data, _EVENTS)
+
+        curve = curve_at(nodes)
+        for halvings in range(_MOST_HALVINGS + 1):
+            kept = _distinct(curve)
+            nodes, curve = nodes[kept], curve[kept]
+            angles = np.pad(_angles(np.diff(curve, axis=0)), 1)[: len(nodes)]
+            cells = np.flatnonzero(np.maximum(angles[:-1], angles[1:]) > GENTLE_TURN)
+            middles = (nodes[cells] + nodes[cells + 1]) / 2
+            middles = middles[np.argsort(np.abs(middles - here))][: max(most - len(nodes), 0)]
+            if not len(middles) or halvings == _MOST_HALVINGS:
+                break
+            order = np.argsort(nodes := np.append(nodes, middles))
+            nodes, curve = nodes[order], np.vstack([curve, curve_at(middles)])[order]
+        is_needed = np.diff(np.cumsum(angles) // GENTLE_TURN, prepend=-1) > 0
+        is_needed |= np.maximum(np.roll(angles, 1), np.roll(angles, -1)) > np.pi / 2  # both sides of a turning point
+        return np.union1d(nodes[is_needed | np.isin(nodes, coarse)], nodes[-1:]), float(angles.sum())
+
+
+def visible(objective: Objective, point: Floats) -> Floats:
+    """The point with free parameters moved off 0 and off their bounds, where an amplitude would hide a suspect."""
+    is_off = objective.free & ((point == 0) | objective.at_bound(point))
+    if not is_off.any():
+        return point
+    step = np.minimum(_typical_steps(objective, point), (objective.upper - objective.lower) / 10)
+    return point + is_off * np.where(point < objective.upper, step, -step)
+
+
+def _typical_steps(objective: Objective, point: Floats) -> Floats:
+    """Conditional errors in the first data set. Where those say next to nothing, the spec's values tell the units."""
+    errors = 1 / objective.on(objective.data.take([0])).at(point, Order.GAUSS_NEWTON).curvature.scale
+    start = np.abs(objective.likelihood.parameters.start)
+    is_telling = (errors > 0) & (errors < np.where(start > 0, 10 * start, np.inf))
+    return np.where(is_telling, errors, np.where(start > 0, start, 1.0))
+
+
+def turns_around(objective: Objective, points: Floats, moves: Floats, events: int | None) -> Floats:
+    """The angles that the expectations turn by from point − move through the point to point + move.
+
+    `moves` is (points, moves, parameters). NaN where the model is undefined or does not change. `events` is as for
+    `Likelihood.expectations`.
+    """
+    count, each, size = moves.shape
+    probes = objective.within_bounds(points[:, None] + np.concatenate([0 * moves[:, :1], -moves, moves], axis=1))
+    curve = objective.likelihood.expectations(probes.reshape(-1, size), objective.data, events)
+    middle, before, after = np.split(curve.reshape(count, 1 + 2 * each, -1), [1, 1 + each], axis=1)
+    return _angles(np.array([middle - before, after - middle]))[0]
+
+
+def _angles(chords: Floats) -> Floats:
+    """Between neighbours along the first axis."""
+    lengths = np.sqrt(np.vecdot(chords, chords))
+    return np.arccos(np.clip(np.vecdot(chords[:-1], chords[1:]) / (lengths[:-1] * lengths[1:]), -1, 1))
+
+
+def _distinct(curve: Floats) -> Mask:
+    """The points of a curve that are defined, and that differ from the one before by more than rounding."""
+    is_defined = np.asarray(np.isfinite(curve).all(axis=1))
+    defined = curve[is_defined]
+    changes = np.abs(np.diff(defined, axis=0, prepend=np.inf))
+    is_defined[is_defined] = (changes > 1e-9 * (1 + np.abs(defined))).any(axis=1)
+    return is_defined

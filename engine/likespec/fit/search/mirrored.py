@@ -1,0 +1,102 @@
+"""Other minima of interpolated nuisances, which can act alike in both directions.
+
+There may be hundreds of them, too many to scan. One batch of gradients on their other sides picks the few that are
+worth a fit. The thresholds were set on the template models of benchmarks/reliability.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from likespec.arrays import Floats, Mask
+from likespec.fit.local import local_minimum
+from likespec.fit.minima import Minima
+from likespec.fit.objective import Minimum
+from likespec.fit.solvers.newton import descend, gauss_newton_step, line_search
+from likespec.model.term import Order
+from likespec.problems import InferenceError
+
+_MOST_ROUNDS = 4  # each from a lower minimum than the last
+_LEAST_IMPACT = 0.4  # of the data on a nuisance: three times its pull, plus the logarithm of its curvature
+_MOST_PROBED, _MOST_FITTED = 14, 6
+_TRUSTED_GAIN = 0.5  # in −ln L; a Newton step that gains more is too long to give a good estimate
+_NONLINEAR = 0.6  # the logarithm of a rise over that of a parabola
+_CONVEX = 0.6  # the least ratio of a profile's slope to its chord in one valley; it is 2 for a parabola
+_SMALL_MODEL, _RANDOM_STARTS = 50, 6  # up to so many parameters, a rugged model can afford so many
+_MOST_SCOUTING_STEPS = 5
+_BESIDE = 0.1  # squared standard deviations, within which a descent is back at the known minimum
+
+
+def search_mirrored(minima: Minima, interpolated: Mask) -> None:
+    for _ in range(_MOST_ROUNDS):
+        base = minima.best
+        for start in _starts(base, interpolated):
+            with suppress(InferenceError):
+                if (point := _scouted(base, start)) is not None:
+                    minima.offer_minimum(local_minimum(minima.objective, point, is_near=True))
+        if minima.best is base:
+            break
+
+
+def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:
+    """Move each nuisance that the data act on to its other side, and see whether the way back is all downhill."""
+    objective, point, diagonal = base.objective, base.point, base.curvature.diagonal
+    start = objective.likelihood.parameters.start
+    impact = 3 * np.abs(point - start) + np.abs(np.log(np.maximum(diagonal, 1e-3)))
+    suspects = np.flatnonzero(interpolated & base.interior & (impact > _LEAST_IMPACT))
+    suspects = suspects[np.argsort(-impact[suspects])][: 2 * _MOST_PROBED]
+    if not len(suspects) or not (factor := base.curvature.factor(base.interior, 1e-9)).is_positive:
+        return []
+    side, size = np.where(point[suspects] < 0, -1, 1), np.abs(point[suspects])
+    further = (-side * np.maximum(size + 0.5, 1.3))[:_MOST_PROBED], (side * (size + 1))[:_MOST_PROBED]
+    targets = np.concatenate([-side * np.maximum(size, 0.6), *further])
+    moved, rows = np.concatenate([suspects, *[suspects[:_MOST_PROBED]] * 2]), np.arange(len(targets))
+    probes = np.tile(point, (len(moved), 1))
+    probes[rows, moved] = targets
+    probes = objective.within_bounds(probes)
+    total = objective.evaluate(rows, probes, Order.GRADIENT)
+
+    # A Newton step with the Hessian of the minimum estimates where the other parameters would settle.
+    gradient, covariance = np.where(base.interior & np.isfinite(total.gradient), total.gradient, 0), factor.covariance()
+    columns, steps = covariance.root[moved] @ covariance.root.T, -covariance.times(gradient)
+    slopes, distances = -steps[rows, moved] / columns[rows, moved], targets - point[moved]
+    gains = -0.5 * np.vecdot(gradient, steps + columns * slopes[:, None])
+    raw_rises = total.value - base.value
+    rises = raw_rises - gains
+    # In one convex valley the profile's slope is steeper than its chord. Another valley matters if it may be as deep.
+    is_odd = ((slopes * distances < _CONVEX * rises) & (rises - slopes**2 < 0.1)) | (rises < 0.02)
+    linearity = raw_rises / (0.5 * diagonal[moved] * distances**2)
+    oddity = np.abs(np.log(np.abs(linearity)))
+    is_short = gains < np.maximum(_TRUSTED_GAIN, raw_rises / 4)
+    is_worth = np.isfinite(rises) & np.where(is_short, is_odd, oddity > _NONLINEAR)
+    lowest_of_each = {moved[row]: row for row in np.argsort(-raw_rises) if is_worth[row]}
+    starts = [probes[row] for row in sorted(lowest_of_each.values(), key=lambda row: -oddity[row])[:_MOST_FITTED]]
+    # Several that each act alike on both sides may only gain by crossing together.
+    even = suspects[((linearity < 0.5)[: len(suspects)]) & (size > 0.3)]
+    if len(even) > 2:
+        starts.append(objective.within_bounds(np.where(np.isin(np.arange(len(point)), even), -point, point)))
+    # The probes do not see what a parameter on a bound would do if it were let go.
+    is_rugged = starts or (base.at_bound.any() and (oddity > _NONLINEAR).any())
+    if is_rugged and np.count_nonzero(objective.free) <= _SMALL_MODEL:
+        draws = np.random.default_rng(0).standard_normal((_RANDOM_STARTS, len(point)))
+        inside = np.where(base.at_bound, start, point)
+        starts += list(objective.within_bounds(np.where(interpolated & objective.free, draws, inside)))
+    return starts
+
+
+def _scouted(base: Minimum, point: Floats) -> Floats | None:
+    """Where a short descent from a point ends. None if it leads back to the known minimum, or sticks above it."""
+    objective = base.objective
+    local = objective.at(point, Order.GAUSS_NEWTON)
+    for _ in range(_MOST_SCOUTING_STEPS):
+        step = gauss_newton_step(objective, local)
+        if step is None or step.edm < 1e-3:
+            break
+        offset = np.where(objective.free, local.point + step.move - base.point, 0)
+        if offset @ base.curvature.matvec(offset) < _BESIDE:
+            return None
+        if (following := line_search(objective, local, step.move, Order.GAUSS_NEWTON)[0]) is None:
+            break
+        local = following
+    local, converged, _ = descend(objective, objective.at(local.point), gives_up_at_edges=True, most_steps=30)
+    return local.point if converged or local.value < base.value + 1 else None

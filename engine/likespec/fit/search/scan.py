@@ -1,0 +1,184 @@
+"""Looking for other minima: fits with some parameters held at many values, whose valleys are then released."""
+
+import itertools
+
+import numpy as np
+
+from likespec.arrays import Floats, Indices, Mask
+from likespec.fit.covariance import batch_covariance
+from likespec.fit.local import local_minima
+from likespec.fit.minima import RIVAL_WITHIN, Minima
+from likespec.fit.objective import Fits, Infeasible, Objective, is_lower
+from likespec.fit.search.landscape import GENTLE_TURN, Landscape, turns_around, visible
+from likespec.fit.solvers.batch_newton import batch_newton
+from likespec.model.term import Order
+from likespec.problems import InferenceError
+
+_FLOATS_AT_ONCE = 4_000_000
+_MOST_RELEASED = 200  # valleys of a grid, all of which are tried, since a narrow one may be the deepest
+_ALWAYS_RELEASED = 3  # valleys of a scan, whose nodes are close enough for their depths to be compared
+_MOST_RIVALS = 24
+_ROUGH_STEPS = 3  # of Newton's method at a node: enough for the parameters that enter linearly
+_SCATTERED_STARTS, _SCATTERED_STEPS = 16, 6  # for each suspect, where there are several
+_CLEAR_WITHIN = 4.0  # errors. A peak that turns gently over so many is above ten standard deviations
+_PROBED_EVENTS = 256
+_COMES_BACK = 0.6 * np.pi  # a curve that turns by less in all has no second valley for data that lie near it
+_BAD_FIT = 5.0  # standard deviations of the deviance, above which another valley may explain what is left
+
+
+def search_grid(minima: Minima) -> None:
+    """Profile over the grid that the user gave, and fail a fit that cannot get as low as one of its nodes."""
+    objective, axes = minima.objective, minima.objective.axes
+    nodes, shape = np.array(list(itertools.product(*axes.values()))), [len(values) for values in axes.values()]
+    everyone, starts = np.arange(len(minima.values)), np.broadcast_to(minima.starts, minima.points.shape)
+    for rows in np.array_split(everyone, min(1 + nodes.size * starts.size // _FLOATS_AT_ONCE, len(everyone))):
+        survey = _profile(objective.holding(list(axes)), rows, starts[rows], list(axes), nodes, None)
+        depths = np.nan_to_num(survey.values, nan=np.inf, posinf=np.inf)
+        floors = np.where(_are_valleys(depths.reshape(*shape, -1)).reshape(depths.shape), depths, np.inf)
+        minima.offer(*_released(objective, rows, survey.points, floors, _MOST_RELEASED))
+        is_missed = is_lower(depths.min(axis=0), np.where(minima.converged[rows], minima.values[rows], np.inf))
+        minima.values[rows[is_missed]], minima.converged[rows[is_missed]] = np.nan, False
+    if minima.is_single:
+        minima.survey = Fits(survey.points[:, 0], depths[:, 0], survey.converged[:, 0])
+        if np.isinf(survey.values).all():
+            minima.first = Infeasible("the likelihood is not defined at any point of the grid")
+        elif not minima.converged[0]:
+            minima.first = InferenceError("the fit did not converge from the lowest point of the grid")
+
+
+def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices) -> None:
+    """Scan each suspect whose valley is in doubt, from the spec's values of the suspects and then from the fit."""
+    objective, everyone = minima.objective, np.flatnonzero(~np.isinf(minima.values))
+    is_doubtful = _in_doubt(minima, landscape, suspects)
+    rows, suspects = everyone[is_doubtful[everyone].any(axis=1)], suspects[is_doubtful.any(axis=0)]
+    if not len(rows):
+        return
+    # A fit may have widened a peak until it cannot see a narrow one, or narrowed it onto a fluctuation.
+    origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
+    origins[:, suspects] = np.clip(objective.likelihood.parameters.start, objective.lower, objective.upper)[suspects]
+    if len(suspects) > 1:
+        settled = _profile(objective.holding(suspects), rows, origins, [], np.empty((1, 0)), _SCATTERED_STEPS)
+        _scan(minima, landscape, rows, settled.points[0], suspects, is_scattered=True)
+        origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
+    for _ in range(len(suspects)):
+        before = minima.values[rows]
+        _scan(minima, landscape, rows, origins, suspects, is_scattered=False)
+        if not len(rows := rows[is_lower(minima.values[rows], before)]):
+            break
+        origins = minima.points[rows]
+
+
+def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
+    """As (data sets, suspects). A well-measured feature in a good fit has no rival, unless it recurs."""
+    objective, likelihood = minima.objective, minima.objective.likelihood
+    is_doubtful = landscape.recurrent[suspects] | ~minima.converged[:, None]
+    if likelihood.has_deviance:
+        dof = max(likelihood.measurements - int(objective.free.sum()), 1)
+        is_doubtful |= (2 * minima.values > dof + _BAD_FIT * np.sqrt(2 * dof))[:, None]
+    rows = np.flatnonzero(~is_doubtful.all(axis=1))
+    if not len(rows):
+        return is_doubtful
+    if not minima.is_single:
+        columns = batch_covariance(objective.on(objective.data.take(rows)), minima.points[rows], suspects)
+    elif (factor := minima.best.curvature.factor(minima.best.interior)).is_positive:
+        columns = np.array([[factor.solve(1.0 * (np.arange(len(objective.free)) == at)) for at in suspects]])
+    else:
+        return np.ones_like(is_doubtful)
+    # Each suspect moves along its profile, since a valley can also bend where the others make up for it.
+    moves = _CLEAR_WITHIN * columns / np.sqrt(columns[:, np.arange(len(suspects)), suspects, None])
+    for part in np.array_split(np.arange(len(rows)), 1 + moves.size * _PROBED_EVENTS // _FLOATS_AT_ONCE):
+        angles = turns_around(objective, minima.points[rows[part]], moves[part], _PROBED_EVENTS)
+        is_doubtful[rows[part]] |= ~(angles < GENTLE_TURN)
+    return is_doubtful
+
+
+def _scan(
+    minima: Minima, landscape: Landscape, rows: Indices, origins: Floats, suspects: Indices, is_scattered: bool
+) -> None:
+    objective = minima.objective
+    anchor = visible(objective, np.quantile(origins, 0.5, axis=0, method="lower"))
+    weighted = objective.relaxed(weights_at=anchor)
+    lattices = {at: landscape.lattice(objective, anchor, at) for at in suspects.tolist()}
+    lattices = {at: lattice for at, lattice in lattices.items() if len(lattice[0]) > 2}
+    plans = [([at], nodes[:, None], False) for at, (nodes, angle) in lattices.items() if angle > _COMES_BACK]
+    if is_scattered and len(lattices) > 1:
+        plans.append((list(lattices), _scattered([nodes for nodes, _ in lattices.values()]), True))
+    for positions, nodes, is_free in plans:
+        fitted, steps = (weighted, _SCATTERED_STEPS) if is_free else (weighted.holding(positions), _ROUGH_STEPS)
+        for part in np.array_split(
+            np.arange(len(rows)), min(1 + len(nodes) * origins.size // _FLOATS_AT_ONCE, len(rows))
+        ):
+            points, depths, _ = _profile(fitted, rows[part], origins[part], positions, nodes, steps)
+            depths = np.nan_to_num(depths, nan=np.inf, posinf=np.inf)
+            floors = depths if is_free else _floors(fitted, rows[part], points, depths, positions[0])
+            # Only the fit of the data has to know its rivals; for a toy the lowest minimum is enough.
+            rivals = np.count_nonzero(floors < floors.min() + RIVAL_WITHIN) if minima.is_single else 0
+            found, fits = _released(
+                objective, rows[part], points, floors, min(max(int(rivals), _ALWAYS_RELEASED), _MOST_RIVALS)
+            )
+            # What has left the lattice is a copy a period away, or a peak that has run out of the data.
+            for at, (values, _) in lattices.items():
+                fits.converged[np.abs(fits.points[:, at] - (values[0] + values[-1]) / 2) > 0.501 * np.ptp(values)] = (
+                    False
+                )
+            minima.offer(found, fits)
+
+
+def _floors(objective: Objective, rows: Indices, points: Floats, depths: Floats, position: int) -> Floats:
+    """The depth of each valley at one of its nodes, and inf at the others. Slopes show valleys that depths hide."""
+    flat, among = np.concatenate(points), np.tile(rows, len(points))
+    parts = objective.in_parts(np.arange(len(flat)), Order.GRADIENT)
+    slopes = np.vstack([objective.evaluate(among[p], flat[p], Order.GRADIENT).gradient for p in parts])[:, position]
+    slopes = np.where(np.isfinite(depths), slopes.reshape(depths.shape), np.nan)
+    between = np.where((slopes[:-1] < 0) & (slopes[1:] > 0), np.minimum(depths[:-1], depths[1:]), np.inf)
+    after, before = (np.pad(between, (ends, (0, 0)), constant_values=np.inf) for ends in ((0, 1), (1, 0)))
+    floors = np.where(_are_valleys(depths) & np.isinf(after) & np.isinf(before), depths, np.inf)
+    is_steeper = -slopes[:-1] > slopes[1:]  # the other end may be on a ridge, from where a fit can go anywhere
+    floors[:-1] = np.minimum(floors[:-1], np.where(is_steeper, between, np.inf))
+    floors[1:] = np.minimum(floors[1:], np.where(is_steeper, np.inf, between))
+    return floors
+
+
+def _scattered(lattices: list[Floats]) -> Floats:
+    """Evenly spread combinations of nodes, by the additive recurrence with the roots of the first primes."""
+    primes = [n for n in range(2, 30 * len(lattices)) if all(n % d for d in range(2, int(n**0.5) + 1))]
+    shares = np.outer(np.arange(1, 1 + _SCATTERED_STARTS * len(lattices)), np.sqrt(primes[: len(lattices)])) % 1
+    pairs = zip(shares.T, lattices, strict=True)
+    return np.column_stack([np.interp(share, np.linspace(0, 1, len(nodes)), nodes) for share, nodes in pairs])
+
+
+def _profile(
+    objective: Objective, rows: Indices, origins: Floats, positions: list[int], nodes: Floats, steps: int | None
+) -> Fits:
+    """Fit these data sets from `origins` with `positions` at each node, as (nodes, rows); roughly, if in `steps`."""
+    points = np.repeat(origins[None], len(nodes), axis=0)
+    points[:, :, positions] = nodes[:, None]
+    fits = Fits(points, np.empty(points.shape[:2]), np.zeros(points.shape[:2], dtype=bool))
+    copied = len(rows) * objective.data.width * (objective.data.size > 1)
+    for part in np.array_split(np.arange(len(nodes)), min(1 + len(nodes) * copied // _FLOATS_AT_ONCE, len(nodes))):
+        batch, starts = objective.on(objective.data.take(np.tile(rows, len(part)))), np.concatenate(points[part])
+        if steps is None:
+            found = local_minima(batch, starts)
+        else:
+            found = Fits(starts, batch.values(starts), np.zeros(len(starts), dtype=bool))
+            batch_newton(batch, found.unfinished[: len(starts) * objective.free.any()], found, steps)
+        for whole, some in zip(fits, found, strict=True):
+            whole[part] = some.reshape(whole[part].shape)
+    return fits
+
+
+def _released(objective: Objective, rows: Indices, points: Floats, floors: Floats, most: int) -> tuple[Indices, Fits]:
+    """Free fits from the deepest valleys of each data set. `floors` is (nodes, rows), and inf off the valleys."""
+    deepest = np.argsort(floors, axis=0, kind="stable")[:most]
+    ranks, among = np.nonzero(np.isfinite(np.take_along_axis(floors, deepest, axis=0)))
+    batch = objective.on(objective.data.take(rows[among]))
+    return rows[among], local_minima(batch, points[deepest[ranks, among], among])
+
+
+def _are_valleys(depths: Floats) -> Mask:
+    """The nodes that no neighbour is below; the last axis is the data set. Of a plateau, only the first node counts."""
+    is_valley = np.isfinite(depths)
+    for axis in range(depths.ndim - 1):
+        rises = np.diff(depths, axis=axis, prepend=np.inf, append=np.inf)
+        is_valley &= ~(np.delete(rises, -1, axis) >= -1e-9) & ~(np.delete(rises, 0, axis) < -1e-9)
+    return is_valley
