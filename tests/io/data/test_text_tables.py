@@ -303,3 +303,17 @@ def test_published_tables(shared_data):
     assert files.table(shared_data / "tables/pantheon/lcparam_DS17f.txt").numbers("mb")[0] == 14.57001926
     covariance = files.matrix(shared_data / "tables/pantheon/sys_DS17f.txt")
     assert (covariance.shape, covariance[0, 1]) == ((40, 40), 0.000260445)
+
+
+@pytest.mark.parametrize(("read", "content"), [("array", "0\n2.5\n3.0\n"), ("matrix", "0,1\n2,0.5\n3,1e-05\n")])
+def test_the_default_header_of_pandas_is_not_data(tmp_path, read, content):
+    (path := tmp_path / "t.csv").write_text(content)
+    with pytest.raises(InputError, match=r"t.csv:1:1: .*pandas"):
+        getattr(DataFiles(), read)(path)
+    path.write_text(("x\n" if read == "array" else "x,y\n") + content)
+    assert len(getattr(DataFiles(), read)(path)) == 3
+
+
+@pytest.mark.parametrize("values", [[0, 3, 5], [0, 0.5, 1], [0.0, 2.5], [0]])
+def test_a_list_may_start_with_zero(tmp_path, values):
+    assert table_of(tmp_path, "\n".join(map(str, values))).numbers("x").tolist() == values

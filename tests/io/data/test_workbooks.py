@@ -1,4 +1,5 @@
 import datetime
+import zipfile
 
 import openpyxl
 import pytest
@@ -51,7 +52,6 @@ def test_ways_to_fill_a_sheet(tmp_path, rows):
     [
         ([5, "pending"], "'pending'"),
         ([5, None], "is empty"),
-        ([5, "=A1"], "is empty"),
         (["#N/A", "#DIV/0!"], "'#DIV/0!'"),
         ([5, datetime.date(2020, 3, 1)], "'2020-03-01"),
         ([5, "1,234"], "ambiguous"),
@@ -83,3 +83,27 @@ def test_damaged_and_oversized_workbooks(tmp_path, monkeypatch):
         monkeypatch.setattr(workbook, limit, value)
         with pytest.raises(InputError, match=cause):
             DataFiles().table(path)
+
+
+def with_saved_value(path, value, *, is_stale):
+    """As other programs save the formula: XlsxWriter with 0 and a request to calculate, Excel with its value alone."""
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            filled = content.replace(b"<v />", b"<v/>").replace(b"<v></v>", b"<v/>").replace(b"<v/>", value)
+            archive.writestr(name, filled if is_stale else filled.replace(b'fullCalcOnLoad="1"', b""))
+    return path
+
+
+@pytest.mark.parametrize(("value", "is_stale"), [(b"<v/>", True), (b"", False), (b"<v>0</v>", True)])
+@pytest.mark.parametrize(("row", "cell"), [(["=A2+2", "=B2-2"], "A3"), ([3, "=B2-2"], "B3")])
+def test_a_formula_that_was_never_calculated(tmp_path, row, cell, value, is_stale):
+    path = with_saved_value(saved(tmp_path, [["x", "y"], [1, 2], row]), value, is_stale=is_stale)
+    with pytest.raises(InputError, match=rf"t.xlsx: a formula has no saved value \(cell {cell}\)"):
+        DataFiles().table(path)
+
+
+def test_a_formula_with_its_value(tmp_path):
+    path = with_saved_value(saved(tmp_path, [["x", "y"], [1, 2], [3, "=B2-2"]]), b"<v>0</v>", is_stale=False)
+    assert DataFiles().table(path).numbers("y").tolist() == [2, 0]

@@ -88,6 +88,17 @@ def _has_decimal_commas(words: Sequence[str]) -> bool:
     return len(with_comma) > 1 or all(map(is_number, words))
 
 
+def check_not_numbered(rows: Sequence[Sequence[str]], place: Place) -> None:
+    """pandas names columns 0, 1, ... by default. Such a first row shows above a column that has no whole numbers."""
+    first, *others = rows
+    if list(first) == list(map(str, range(len(first)))) and any(
+        all(is_number(cell) and not cell.lstrip("+-−").isdigit() for cell in column)
+        for column in zip(*others, strict=False)
+    ):
+        hint = "if it is a header, remove it or write names; if it holds data, put a line of names above it"
+        raise mistake(place, "this row may be the numbers of the columns, as pandas writes them", hint)
+
+
 def default_mark(separator: str) -> DecimalMark:
     return DecimalMark.COMMA if separator == ";" else DecimalMark.POINT
 
@@ -161,6 +172,7 @@ def _layout_with(lines: Sequence[str], separator: str, file: str) -> Layout | No
     body = (cell for row in plain if row.line > start for cell in row.cells)
     mark = decimal_mark(body, default_mark(separator))
     if header is None:
+        check_not_numbered([row.cells for row in plain], Place(file, plain[0].line))
         return Layout(separator, mark, None, (), width, start, None)
     names = _names(header, separator, filled)
     return Layout(separator, mark, tuple(names[:width]), tuple(names[width:]), width, start, header.line)

@@ -21,6 +21,7 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
 DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 # Given the choice of all code pages, the detector takes the few letters in a table of numbers for Urdu or Chinese.
+# Tables are no prose either, so it may judge only one byte for how orderly it looks. The whole sample must decode.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 4 * MIB
 
@@ -121,9 +122,9 @@ def open_text(path: Path) -> Iterator[TextIO]:
         sample = stream.read(_SAMPLE_BYTES)
         if rest := stream.readline(_SAMPLE_BYTES):
             sample += rest[: len(rest) // 2 * 2]  # ends between two characters, in UTF-16 too
-        # Formulas and tables are no prose, so how orderly they look must neither rule an encoding out nor rank it.
-        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+        match = from_bytes(
+            sample, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        ).best()
         hint = "check that it is in the format that its suffix says, and save text as UTF-8"
         not_text = mistake(Place(str(path)), "this is not text in UTF-8, UTF-16 or Windows-1252", hint)
         if match is None or "\0" in str(match):

@@ -7,7 +7,15 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.io.data.cells import DecimalMark, decimal_mark, fault_of, is_number, stands_for_number, to_numbers
-from likespec.io.data.layout import SPACES, default_mark, is_comment, separators_in, split_line, without_empty_end
+from likespec.io.data.layout import (
+    SPACES,
+    check_not_numbered,
+    default_mark,
+    is_comment,
+    separators_in,
+    split_line,
+    without_empty_end,
+)
 from likespec.problems import Place, mistake
 
 _SAMPLE_LINES = 50
@@ -33,6 +41,8 @@ def parse_matrix(text: str, file: str, separator: str | None = None, *, symmetri
     first = without_empty_end(split_line(lines[start], separator))
     if start and len(first) > 1 and _is_faulty_row(lines[start - 1], separator, len(first)):
         start -= 1
+    if not any(map(_is_filled, lines[:start])):
+        check_not_numbered([split_line(line, separator) for line in sample if _is_row(line)], Place(file, start + 1))
     is_size = len(first) == 1 and first[0].isascii() and first[0].isdigit() and len(first[0]) < 10
     if is_size and separator == "," and sum(bool(line.strip()) for line in lines[start + 1 :]) == int(first[0]) ** 2:
         separator = SPACES  # one entry per line, so the commas are decimal

@@ -2,15 +2,21 @@
 
 import csv
 import io
+import posixpath
+import re
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from likespec.io.data.text import DAMAGED, MAX_UNPACKED_BYTES, check_size, too_large, unreadable
-from likespec.problems import mistake
+from likespec.problems import Place, mistake
 
 MAX_CELLS = 20_000_000
+
+_PARTS = ("workbook.xml", "_rels/workbook.xml.rels")
+_FORMULA = re.compile(rb"[<:]f[\s>]")
 
 
 def sheet_text(path: Path) -> str:
@@ -25,7 +31,10 @@ def sheet_text(path: Path) -> str:
             shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
             first = next((i for i, sheet in enumerate(book.sheets_metadata) if (sheet.typ, sheet.visible) == shown), 0)
             sheet = book.get_sheet_by_index(first, load_merged_cells=False)
-    except (CalamineError, *DAMAGED) as error:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                _check_formulas(archive, first, path)
+    except (CalamineError, ElementTree.ParseError, KeyError, *DAMAGED) as error:
         raise unreadable(path, error, "the workbook") from None
     if sheet.height * sheet.width > MAX_CELLS:
         raise mistake(None, f"the sheet '{sheet.name}' of '{path}' spans more than the limit of {MAX_CELLS:,} cells")
@@ -34,6 +43,26 @@ def sheet_text(path: Path) -> str:
     rows = (list(map(_as_text, row)) for row in sheet.to_python(preserve_errors=True))
     csv.writer(text, lineterminator="\n").writerows(row if any(row) else () for row in rows)
     return text.getvalue()
+
+
+def _check_formulas(archive: zipfile.ZipFile, sheet: int, path: Path) -> None:
+    """Libraries save a formula with no value, or with 0 and a request to calculate it. calamine tells of neither."""
+    if "xl/workbook.xml" not in archive.namelist():
+        return
+    book, links = (ElementTree.fromstring(archive.read(f"xl/{name}")) for name in _PARTS)
+    link = book.findall(".//{*}sheet")[sheet]
+    targets = {entry.get("Id"): entry.get("Target", "") for entry in links}
+    target = next(targets[value] for key, value in link.items() if key.endswith("}id"))
+    content = archive.read(posixpath.normpath(posixpath.join("/xl", target)).lstrip("/"))
+    is_stale = any(entry.get("fullCalcOnLoad") in ("1", "true") for entry in book)
+    for _, element in ElementTree.iterparse(io.BytesIO(content)) if _FORMULA.search(content) else ():
+        if element.find("{*}f") is not None:
+            value = element.findtext("{*}v")
+            if (is_stale and value == "0") or not (value or element.get("t") in ("str", "inlineStr")):
+                hint = "open the workbook in a spreadsheet program, recalculate it and save it"
+                raise mistake(Place(str(path), within=f"cell {element.get('r')}"), "a formula has no saved value", hint)
+        elif element.tag.endswith("}row"):
+            element.clear()
 
 
 def _as_text(cell: object) -> str:
