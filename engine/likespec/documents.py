@@ -5,7 +5,7 @@ lists and arrays, which know no places, so importers and the Python API need not
 """
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from likespec.problems import Place
@@ -44,6 +44,12 @@ class LocatedDict(dict[str, Any]):
     def take(self, key: str, other: Mapping[str, Any], default: Place) -> None:
         """Copy an entry of another mapping, which keeps its places there."""
         self.put(key, other[key], key_place_of(other, key, default), place_of(other, key, default))
+
+    def taking(self, other: Mapping[str, Any], keys: Iterable[str] | None = None) -> "LocatedDict":
+        """This dict, once it has taken those of `keys` that `other` has; by default all."""
+        for key in other if keys is None else filter(other.__contains__, keys):
+            self.take(key, other, self.place)
+        return self
 
 
 class LocatedList(list[Any]):

@@ -17,6 +17,10 @@ class Place:
     within: str | None = None  # the row of a loop, or the keys that lead here in a source without lines
     source: str | None = field(default=None, repr=False, compare=False)  # the whole text, for the excerpt
 
+    @classmethod
+    def at_offset(cls, file: str, text: str, offset: int) -> "Place":
+        return cls(file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset), source=text)
+
     def __str__(self) -> str:
         return self.file if self.line is None else f"{self.file}:{self.line}:{self.column or 1}"
 

@@ -25,9 +25,9 @@ def build_parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         parser.add_argument("--version", action="version", version=f"likespec {metadata.version('likespec')}")
     for name in named or names:  # importing only the one that is asked for keeps the start quick
         command = import_module(f"{commands.__name__}.{name}")
-        own = choices.add_parser(name, help=command.__doc__, description=command.__doc__)
-        own.set_defaults(execute=command.execute)
-        command.configure(own)
+        subparser = choices.add_parser(name, help=command.__doc__, description=command.__doc__)
+        subparser.set_defaults(execute=command.execute)
+        command.configure(subparser)
     return parser
 
 

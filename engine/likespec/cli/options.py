@@ -4,6 +4,7 @@ import argparse
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from likespec.api.analysis import Analysis, load
 from likespec.io.data.confinement import confined, repository_of
 from likespec.problems import Place, mistake
 from likespec.workers.threads import usable_cores
@@ -14,6 +15,10 @@ def add_spec(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="replace the value of a parameter or constant"
     )
+
+
+def add_point(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--at", action="append", metavar="NAME=VALUE", help="take only this point of the sweep")
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
@@ -35,9 +40,25 @@ def reading(options: argparse.Namespace, spec: Path) -> AbstractContextManager[N
     return confined([repository_of(spec), *options.allow]) if options.review or options.allow else nullcontext()
 
 
-def set_values(options: argparse.Namespace) -> dict[str, float]:
+def loaded(options: argparse.Namespace, spec: Path) -> Analysis:
+    """With those options of `load` that the command has."""
+    given = {name: value for name, value in vars(options).items() if name in ("data", "jobs", "scheduler")}
+    return load(spec, values=_set_values(options.set), at=_point(getattr(options, "at", None)), **given)
+
+
+def _point(assignments: list[str] | None) -> dict[str, str] | None:
+    point = {}
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise mistake(Place("--at"), f"'{assignment}' is not NAME=VALUE")
+        point[name.strip()] = value.strip()
+    return point or None
+
+
+def _set_values(assignments: list[str]) -> dict[str, float]:
     values = {}
-    for assignment in options.set:
+    for assignment in assignments:
         name, _, text = assignment.rpartition("=")
         try:
             values[name.strip() or assignment] = float(text if name else "")

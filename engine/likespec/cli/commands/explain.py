@@ -2,9 +2,7 @@
 
 import argparse
 
-from likespec.api.analysis import load
-from likespec.cli.options import add_review, add_spec, reading, set_values
-from likespec.cli.points import add_point, chosen_point
+from likespec.cli.options import add_point, add_review, add_spec, loaded, reading
 from likespec.report.latex import sections_latex
 from likespec.report.markdown import sections_markdown
 from likespec.report.sections import sections_text
@@ -23,6 +21,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     with reading(options, options.spec):
-        analysis = load(options.spec, values=set_values(options), at=chosen_point(options))
+        analysis = loaded(options, options.spec)
     print(_FORMATS[options.format](explain(analysis, options.full).sections))
     return 0

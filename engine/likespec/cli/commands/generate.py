@@ -9,9 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from likespec.api.analysis import Analysis, load
-from likespec.cli.options import add_spec, set_values
-from likespec.cli.points import add_point, chosen_point
+from likespec.api.analysis import Analysis
+from likespec.cli.options import add_point, add_spec, loaded
 from likespec.export.data_tables import Columns, data_tables
 from likespec.model.term import Dataset
 from likespec.outputs import check_folder, unwritable
@@ -40,7 +39,7 @@ def execute(options: argparse.Namespace) -> int:
         raise mistake(Place(str(folder)), "this exists and will not be overwritten", "name a new folder with --output")
     check_folder(folder)
     check_folder(folder.resolve().parent)  # where the draft is made
-    analysis = load(options.spec, values=set_values(options), at=chosen_point(options))
+    analysis = loaded(options, options.spec)
     data = _data(analysis, None if options.asimov else seed)
     tables = data_tables(analysis.spec, analysis.likelihood(), data)
     if not tables:

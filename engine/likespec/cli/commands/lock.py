@@ -2,8 +2,7 @@
 
 import argparse
 
-from likespec.api.analysis import load
-from likespec.cli.options import add_review, add_spec, add_workers, reading, set_values
+from likespec.cli.options import add_review, add_spec, add_workers, loaded, reading
 from likespec.cli.rescue import rescuing
 from likespec.outputs import check_output
 from likespec.report.terminal import printable
@@ -24,7 +23,7 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def _lock(options: argparse.Namespace) -> int:
-    analysis = load(options.spec, values=set_values(options), jobs=options.jobs, scheduler=options.scheduler)
+    analysis = loaded(options, options.spec)
     spec, path = analysis.spec, lock_path(analysis.spec)
     check_output(path, spec.inputs, is_lock=True)
     models, results = model_digests(spec), analysis.run()

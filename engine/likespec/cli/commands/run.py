@@ -5,11 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-from likespec.api.analysis import load
 from likespec.api.results import Results
 from likespec.cli.locked import open_lock, tell_changes
-from likespec.cli.options import add_review, add_spec, add_workers, reading, set_values
-from likespec.cli.points import add_point, chosen_point
+from likespec.cli.options import add_point, add_review, add_spec, add_workers, loaded, reading
 from likespec.cli.rescue import rescuing
 from likespec.outputs import check_output, write_text
 from likespec.problems import Place, Problems, mistake
@@ -40,14 +38,7 @@ def execute(options: argparse.Namespace) -> int:
 
 
 def _run(options: argparse.Namespace) -> int:
-    analysis = load(
-        options.spec,
-        values=set_values(options),
-        data=options.data,
-        at=chosen_point(options),
-        jobs=options.jobs,
-        scheduler=options.scheduler,
-    )
+    analysis = loaded(options, options.spec)
     lock = open_lock(options, analysis.spec)
     offered = [(options.json, Results.to_json), (options.csv, Results.to_csv), (options.report, Results.to_html)]
     outputs = [pair for pair in offered if pair[0] is not None]

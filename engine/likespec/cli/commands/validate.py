@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from likespec.api.analysis import load
-from likespec.cli.options import add_review, add_spec, reading, set_values
+from likespec.cli.options import add_review, add_spec, loaded, reading
 from likespec.problems import InputError, Place, Problems
 from likespec.report.terminal import printable
 
@@ -16,10 +15,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    values, problems = set_values(options), Problems()
+    problems = Problems()
     for path in [options.spec, *options.more]:
         with problems.collecting(Place(str(path)) if options.more else None), reading(options, path):
-            analysis = load(path, values=values)
+            analysis = loaded(options, path)
             analysis.validate()
             blind = ", ".join(name for name, channel in analysis.spec.channels.items() if channel.blind)
             print(printable(f"{path}: valid" + (f" (blind: {blind})" if blind else "")))

@@ -31,7 +31,7 @@ def parse_json(text: str, file: str) -> Any:
         return json.loads(text, object_pairs_hook=_unique_keys, parse_constant=_refuse_constant)
     except json.JSONDecodeError as error:
         cut_short = "the file ends too early" if error.pos >= len(text.rstrip()) else None
-        raise mistake(_place(text, file, error.pos), f"invalid JSON: {error.msg.lower()}", cut_short) from None
+        raise mistake(Place.at_offset(file, text, error.pos), f"invalid JSON: {error.msg.lower()}", cut_short) from None
     except (_NotStrictError, RecursionError):
         raise _locate_fault(text, file) from None
     except ValueError:
@@ -85,7 +85,7 @@ def _locate_fault(text: str, file: str) -> InputError:
         elif not token["string"]:
             message = f"{token[0]} is not a finite number"
         if message:
-            return mistake(_place(text, file, token.start()), message)
+            return mistake(Place.at_offset(file, text, token.start()), message)
     return mistake(Place(file), "invalid JSON")
 
 
@@ -94,7 +94,3 @@ def _key(quoted: str) -> str:
         return json.loads(quoted) if "\\" in quoted else quoted[1:-1]
     except ValueError:
         return quoted
-
-
-def _place(text: str, file: str, offset: int) -> Place:
-    return Place(file, text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset), source=text)

@@ -1,8 +1,7 @@
 """NumPy's .npy and .npz files. Pickled objects are never loaded."""
 
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -11,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likespec.io.data.table import SOLE_COLUMN, ArrayTable, Table
-from likespec.io.data.text import DAMAGED, MIB, unreadable
+from likespec.io.data.text import MIB, check_bytes, reading
 from likespec.problems import Place, mistake, suggest
 
 MAX_ARRAY_BYTES = 1024 * MIB
+
+_FAULTS = (ValueError, SyntaxError, TokenError, MemoryError, OverflowError)
 
 
 class NumpyFile:
@@ -22,6 +23,7 @@ class NumpyFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._reading = partial(reading, path, "the NumPy file", *_FAULTS)
         self._archive: zipfile.ZipFile | None = None
         with self._reading():
             if path.suffix.lower() == ".npz":
@@ -35,13 +37,6 @@ class NumpyFile:
         if self._archive:
             self._archive.close()
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, SyntaxError, TokenError, MemoryError, OverflowError, *DAMAGED) as error:
-            raise unreadable(self._path, error, "the NumPy file") from None
-
     def array(self, name: str | None) -> NDArray[Any]:
         if self._archive is None:
             if name is None:
@@ -52,9 +47,7 @@ class NumpyFile:
             raise mistake(None, f"'{self._path}' holds {len(self._members)} arrays", suggest("", self._members))
         name = next(iter(self._members)) if name is None else name
         self._check_name(name, tuple(self._members))
-        if self._members[name].file_size > MAX_ARRAY_BYTES:
-            limit = f"{MAX_ARRAY_BYTES // MIB} MiB"
-            raise mistake(None, f"the array '{name}' in '{self._path}' is larger than the limit of {limit}")
+        check_bytes(f"the array '{name}' in '{self._path}'", self._members[name].file_size, MAX_ARRAY_BYTES)
         with self._reading(), self._archive.open(self._members[name]) as stream:
             return np.lib.format.read_array(stream, allow_pickle=False)
 

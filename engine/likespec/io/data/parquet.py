@@ -1,7 +1,7 @@
 """Parquet tables, through pyarrow."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,27 +9,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from likespec.io.data.table import ArrayTable, Table
-from likespec.io.data.text import unreadable
+from likespec.io.data.table import ONE_PER_ROW, ArrayTable, Table
+from likespec.io.data.text import reading
 from likespec.problems import Place, mistake
 
 
 class ParquetFile:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._reading = partial(reading, path, "the Parquet file", pa.ArrowException)
         with self._reading():
             # An open file, because pyarrow would take some names for URLs.
             self._file = pq.ParquetFile(pa.OSFile(str(path)))
 
     def close(self) -> None:
         self._file.close(force=True)
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, pa.ArrowException) as error:
-            raise unreadable(self._path, error, "the Parquet file") from None
 
     def table(self) -> Table:
         with self._reading():
@@ -43,7 +37,7 @@ class ParquetFile:
             for name in names:
                 if pa.types.is_nested(kind := self._file.schema_arrow.field(name).type):
                     message = f"column '{name}' of '{self._path}' holds values of type {kind}"
-                    raise mistake(None, message, "a column holds one real number per row")
+                    raise mistake(None, message, ONE_PER_ROW)
             table = self._file.read(columns=list(names), use_threads=False)
             return {name: _plain(table[name]).to_numpy() for name in names}
 

@@ -1,8 +1,8 @@
 """Histograms, TTrees and RNTuples in ROOT files, through uproot."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from likespec.arrays import Floats
 from likespec.io.data.histogram import Histogram
-from likespec.io.data.table import ArrayTable, Table
-from likespec.io.data.text import MIB, unreadable
-from likespec.problems import InputError, Place, mistake, suggest
+from likespec.io.data.table import ONE_PER_ROW, ArrayTable, Table
+from likespec.io.data.text import MIB, check_bytes, reading
+from likespec.problems import Place, mistake, suggest
 
 MAX_HISTOGRAM_BYTES = 256 * MIB
 
@@ -25,6 +25,8 @@ _TREES = ("TTree", "TNtuple", "ROOT::RNTuple", "ROOT::Experimental::RNTuple")
 class RootFile:
     def __init__(self, path: Path) -> None:
         self._path = path
+        # uproot and its decompressors have no common class for a damaged file.
+        self._reading = partial(reading, path, "the ROOT file", Exception)
         with self._reading(), ExitStack() as on_failure:
             # An open file, because uproot reads URLs and object paths into a name.
             self._stream = on_failure.enter_context(path.open("rb"))
@@ -34,15 +36,6 @@ class RootFile:
     def close(self) -> None:
         self._file.close()
         self._stream.close()
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except Exception as error:  # uproot and its decompressors have no common class for a damaged file
-            raise unreadable(self._path, error, "the ROOT file") from None
 
     @cached_property
     def _classes(self) -> dict[str, str]:
@@ -64,9 +57,7 @@ class RootFile:
         with self._reading():
             folder, _, last = _tidy(name).rpartition("/")
             key = (self._file[folder] if folder else self._file).key(last)
-            if key.data_uncompressed_bytes > MAX_HISTOGRAM_BYTES:
-                limit = f"{MAX_HISTOGRAM_BYTES // MIB} MiB"
-                raise mistake(None, f"'{name}' in '{self._path}' is larger than the limit of {limit}")
+            check_bytes(f"'{name}' in '{self._path}'", key.data_uncompressed_bytes, MAX_HISTOGRAM_BYTES)
             return key.get()
 
     def has_histogram(self, name: str) -> bool:
@@ -127,4 +118,4 @@ def _flat(branch: Any, title: str) -> NDArray[Any]:
             return values
     elif (values := branch.array()).ndim == 1 and not values.fields:
         return np.array(values.tolist(), dtype=object) if values.layout.is_option else values.to_numpy()
-    raise mistake(None, f"{title} holds several values per row", "a column holds one real number per row")
+    raise mistake(None, f"{title} holds several values per row", ONE_PER_ROW)

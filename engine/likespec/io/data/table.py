@@ -15,6 +15,7 @@ from likespec.problems import InputError, Place, Problems, mistake, suggest
 
 MAX_ROWS = 100_000_000
 SOLE_COLUMN = "value"
+ONE_PER_ROW = "a column holds one real number per row"
 
 
 class Table(ABC):
@@ -53,8 +54,10 @@ class Table(ABC):
     def find(self, name: str) -> str | None:
         if self.anonymous:
             return self.names[0]
-        matches = [own for own in self.names if own == name]
-        matches = matches or [own for own in self.names if own.strip().casefold() == name.strip().casefold()]
+        matches = [heading for heading in self.names if heading == name]
+        matches = matches or [
+            heading for heading in self.names if heading.strip().casefold() == name.strip().casefold()
+        ]
         if len(matches) > 1:
             listed = ", ".join(f"'{match}'" for match in matches)
             raise mistake(None, f"'{name}' matches several columns of {self.title}: {listed}")
@@ -64,7 +67,7 @@ class Table(ABC):
         problems, wanted = Problems(), []
         for name in names:
             with problems.collecting():
-                wanted.append(self._own_name(name))
+                wanted.append(self._heading(name))
         problems.raise_any()
         if unread := [name for name in dict.fromkeys(wanted) if name not in self._numbers]:
             for name, values in self._read(unread).items():
@@ -73,7 +76,7 @@ class Table(ABC):
 
     def column(self, name: str) -> NDArray[Any]:
         """The numbers of a column, or its strings if any cell holds text."""
-        name = self._own_name(name)
+        name = self._heading(name)
         self.load([name])
         if name not in self._texts and np.isnan(self._numbers[name]).any():
             cells = list(self._cells(name))
@@ -86,7 +89,7 @@ class Table(ABC):
 
     def numbers(self, name: str, rows: Mask | None = None) -> Floats:
         """The finite numbers of a column, in the rows that the boolean mask selects."""
-        name = self._own_name(name)
+        name = self._heading(name)
         self.load([name])
         values = self._numbers[name]
         bad = ~np.isfinite(values) if rows is None else ~np.isfinite(values) & rows
@@ -94,7 +97,7 @@ class Table(ABC):
             raise self._bad_cell(name, int(bad.argmax()), int(bad.sum()) - 1)
         return values if rows is None else values[rows]
 
-    def _own_name(self, name: str) -> str:
+    def _heading(self, name: str) -> str:
         found = self.find(name)
         if found is None:
             raise self._no_column(name)
@@ -157,7 +160,7 @@ class ArrayTable(Table):
     def _check(self, name: str, array: NDArray[Any]) -> None:
         if array.ndim != 1 or array.dtype.kind not in "biufOSU":
             found = f"has the shape {array.shape}" if array.ndim != 1 else f"holds values of type {array.dtype}"
-            raise mistake(None, f"column '{name}' of {self.title} {found}", "a column holds one real number per row")
+            raise mistake(None, f"column '{name}' of {self.title} {found}", ONE_PER_ROW)
         if self._size is not None and len(array) != self._size:
             message = f"column '{name}' of {self.title} has {len(array)} rows, but the others have {self._size}"
             raise mistake(None, message)

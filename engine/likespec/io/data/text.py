@@ -18,7 +18,7 @@ MIB = 2**20
 MAX_TEXT_BYTES = 128 * MIB
 MAX_UNPACKED_BYTES = 256 * MIB
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
-DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 # Given the choice of all code pages, the detector takes the few letters in a table of numbers for Urdu or Chinese.
 # Tables are no prose either, so it may judge only one byte for how orderly it looks. The whole sample must decode.
@@ -28,15 +28,12 @@ _SAMPLE_BYTES = 4 * MIB
 
 def file_size(path: Path) -> int:
     """The size of a regular file; anything else at `path` is a mistake. Every reader asks this first."""
-    try:
+    with reading(path, "the file", ValueError):
         check_reach(path)
-        status = path.stat()
-    except InputError:
-        raise
-    except FileNotFoundError:
-        raise mistake(None, f"the file '{path}' does not exist", _missing_file_hint(path)) from None
-    except (OSError, ValueError) as error:
-        raise unreadable(path, error) from None
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            raise mistake(None, f"the file '{path}' does not exist", _missing_file_hint(path)) from None
     if not stat.S_ISREG(status.st_mode):
         raise mistake(None, f"'{path}' is {'a folder' if stat.S_ISDIR(status.st_mode) else 'a device'}, not a file")
     return status.st_size
@@ -53,11 +50,22 @@ def _missing_file_hint(path: Path) -> str | None:
     return hint if hint and hint.endswith("?") else None
 
 
-def unreadable(path: Path, error: Exception, kind: str = "the file") -> InputError:
+def _unreadable(path: Path, error: Exception, kind: str) -> InputError:
     reason = (getattr(error, "strerror", None) or str(error)).strip().split("\n")[0] or type(error).__name__
     is_content = kind != "the file" and not getattr(error, "errno", None)
     hint = "check that the file is whole, and in the format that its suffix says" if is_content else None
     return mistake(None, f"cannot read {kind} '{path}': {reason.rstrip(',.')}", hint)
+
+
+@contextmanager
+def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
+    """Turns a damaged file into a mistake. `faults` are what the library that reads this kind raises for one."""
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGED + faults as error:
+        raise _unreadable(path, error, kind) from None
 
 
 def is_compressed(path: Path) -> bool:
@@ -78,26 +86,23 @@ def check_size(path: Path, limit: int) -> None:
         with _bytes_of(path) as stream:
             while size <= limit and (block := stream.read(MIB)):
                 size += len(block)
+    check_bytes(f"the file '{path}'", size, limit, unpacked=is_compressed(path))
+
+
+def check_bytes(subject: str, size: int, limit: int, *, unpacked: bool = False) -> None:
     if size > limit:
-        raise too_large(path, limit, unpacked=is_compressed(path))
-
-
-def too_large(path: Path, limit: int, *, unpacked: bool) -> InputError:
-    return mistake(
-        None, f"the file '{path}' is larger than the limit of {limit // MIB} MiB{' when unpacked' * unpacked}"
-    )
+        raise mistake(None, f"{subject} is larger than the limit of {limit // MIB} MiB{' when unpacked' * unpacked}")
 
 
 @contextmanager
 def _bytes_of(path: Path) -> Iterator[IO[bytes]]:
-    try:
-        with path.open("rb") as file, _unpacked(file, path) if is_compressed(path) else file as stream:
-            yield stream
-    except DAMAGED as error:
-        raise unreadable(path, error) from None
+    with reading(path, "the file"), path.open("rb") as file, _unpacked(file, path) as stream:
+        yield stream
 
 
 def _unpacked(file: IO[bytes], path: Path) -> IO[bytes]:
+    if not is_compressed(path):
+        return file
     # fsspec gets an open file, because it would take some names for URLs or patterns.
     from fsspec.compression import compr
 

@@ -5,12 +5,13 @@ import io
 import posixpath
 import re
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from likespec.io.data.text import DAMAGED, MAX_UNPACKED_BYTES, check_size, too_large, unreadable
+from likespec.io.data.text import MAX_UNPACKED_BYTES, check_bytes, check_size, reading
 from likespec.problems import Place, mistake
 
 MAX_CELLS = 20_000_000
@@ -21,21 +22,18 @@ _FORMULA = re.compile(rb"[<:]f[\s>]")
 
 def sheet_text(path: Path) -> str:
     check_size(path, MAX_UNPACKED_BYTES)
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    raise too_large(path, MAX_UNPACKED_BYTES, unpacked=True)
-                archive.testzip()  # the declared sizes can be false
+    with reading(path, "the workbook", CalamineError, ElementTree.ParseError, KeyError), ExitStack() as files:
+        archive = files.enter_context(zipfile.ZipFile(path)) if zipfile.is_zipfile(path) else None
+        if archive:
+            size = sum(member.file_size for member in archive.infolist())
+            check_bytes(f"the file '{path}'", size, MAX_UNPACKED_BYTES, unpacked=True)
+            archive.testzip()  # the declared sizes can be false
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
             first = next((i for i, sheet in enumerate(book.sheets_metadata) if (sheet.typ, sheet.visible) == shown), 0)
             sheet = book.get_sheet_by_index(first, load_merged_cells=False)
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                _check_formulas(archive, first, path)
-    except (CalamineError, ElementTree.ParseError, KeyError, *DAMAGED) as error:
-        raise unreadable(path, error, "the workbook") from None
+        if archive and "xl/workbook.xml" in archive.namelist():
+            _check_formulas(archive, first, path)
     if sheet.height * sheet.width > MAX_CELLS:
         raise mistake(None, f"the sheet '{sheet.name}' of '{path}' spans more than the limit of {MAX_CELLS:,} cells")
     text = io.StringIO()
@@ -47,8 +45,6 @@ def sheet_text(path: Path) -> str:
 
 def _check_formulas(archive: zipfile.ZipFile, sheet: int, path: Path) -> None:
     """Libraries save a formula with no value, or with 0 and a request to calculate it. calamine tells of neither."""
-    if "xl/workbook.xml" not in archive.namelist():
-        return
     book, links = (ElementTree.fromstring(archive.read(f"xl/{name}")) for name in _PARTS)
     link = book.findall(".//{*}sheet")[sheet]
     targets = {entry.get("Id"): entry.get("Target", "") for entry in links}

@@ -35,10 +35,7 @@ def redefined(old: Entry, new: Entry) -> Entry:
     if old.section == "parameters" and "value" in changes:
         return new
     base = _long_form(old)
-    joined = LocatedDict(new.place, {**base.bindings, **changes.bindings})
-    for part in (base, changes):
-        for key in part:
-            joined.take(key, part, part.place)
+    joined = LocatedDict(new.place, {**base.bindings, **changes.bindings}).taking(base).taking(changes)
     return Entry(old.section, joined, new.key_place, new.place, {})
 
 
@@ -68,12 +65,10 @@ def _same_item(first: Any, second: Any, key: str | int) -> bool:
 
 
 def _long_form(entry: Entry) -> LocatedDict:
-    is_long = isinstance(entry.value, dict)
-    form = LocatedDict(entry.place, bindings_of(entry.value) if is_long else entry.bindings)
-    if is_long:
-        for key in entry.value:
-            form.take(key, entry.value, entry.place)
-    elif entry.section == "nuisances":
+    if isinstance(entry.value, dict):
+        return LocatedDict(entry.place, bindings_of(entry.value)).taking(entry.value)
+    form = LocatedDict(entry.place, entry.bindings)
+    if entry.section == "nuisances":
         form.put("normal", _STANDARD_NORMAL, entry.place)
     else:
         form.put("value", entry.value, entry.place)

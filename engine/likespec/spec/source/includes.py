@@ -58,23 +58,21 @@ def blinded(document: Document, include: Mapping[str, Any]) -> Document:
 
 def _with(mapping: Mapping[str, Any], key: str, value: Any, default: Place) -> LocatedDict:
     """A copy, since other includes and other points of a sweep share the original."""
-    copy = LocatedDict(getattr(mapping, "place", default), bindings_of(mapping))
-    for own in mapping:
-        copy.take(own, mapping, default)
+    copy = LocatedDict(getattr(mapping, "place", default), bindings_of(mapping)).taking(mapping)
     copy.put(key, value, key_place_of(mapping, key, default), place_of(mapping, key, default))
     return copy
 
 
 def merge_tables(
-    included: Sequence[Included], own: Mapping[str, Table], written: Any, problems: Problems
+    included: Sequence[Included], local: Mapping[str, Table], written: Any, problems: Problems
 ) -> dict[str, Table]:
-    tables = dict(own)
+    tables = dict(local)
     for include in included:
         for name, table in include.document.tables.items():
             if tables.setdefault(name, table) is not table:
                 message = f"the table '{name}' is another table in {include.file}"
                 problems.add(
-                    key_place_of(written, name, include.place) if name in own else include.place,
+                    key_place_of(written, name, include.place) if name in local else include.place,
                     message,
                     "rename one of the two",
                 )
@@ -87,25 +85,26 @@ class Merger:
     def __init__(self) -> None:
         self._previous: dict[tuple[str, ...], Any] = {}
 
-    def merge(self, own: LocatedDict, included: Sequence[Included], problems: Problems) -> LocatedDict:
+    def merge(self, host: LocatedDict, included: Sequence[Included], problems: Problems) -> LocatedDict:
+        """`host` is the spec that names the includes."""
         if not included:
-            return own
-        content = LocatedDict(own.place, own.bindings)
-        for key in own:
-            content.take(key, own, own.place)
-        merged: dict[str, Any] = {**self._sections(own, included, problems)}
-        merged["correlations"] = _correlations(own, included)
+            return host
+        content = LocatedDict(host.place, host.bindings).taking(host)
+        merged: dict[str, Any] = {**self._sections(host, included, problems)}
+        merged["correlations"] = _correlations(host, included)
         for key, part in merged.items():
             if part:
-                content.put(key, self._reused((key,), part), key_place_of(own, key, own.place), part.place)
-        if "poi" not in own:
+                content.put(key, self._reused((key,), part), key_place_of(host, key, host.place), part.place)
+        if "poi" not in host:
             _take_poi(content, included, problems)
         return content
 
-    def _sections(self, own: LocatedDict, included: Sequence[Included], problems: Problems) -> dict[str, LocatedDict]:
-        sections = {key: LocatedDict(place_of(own, key, own.place), bindings_of(own.get(key))) for key in _NAMESPACES}
-        own_entries = _entries(own, own.place)
-        own_by_name = {(_NAMESPACES[entry.section], name): entry for name, entry in own_entries}
+    def _sections(self, host: LocatedDict, included: Sequence[Included], problems: Problems) -> dict[str, LocatedDict]:
+        sections = {
+            key: LocatedDict(place_of(host, key, host.place), bindings_of(host.get(key))) for key in _NAMESPACES
+        }
+        host_entries = _entries(host, host.place)
+        host_by_name = {(_NAMESPACES[entry.section], name): entry for name, entry in host_entries}
         first_seen: dict[tuple[str, str], tuple[Entry, Included]] = {}
 
         def put(name: str, entry: Entry) -> None:
@@ -114,16 +113,16 @@ class Merger:
         for include in included:
             for name, entry in _entries(include.document.content, include.document.place):
                 key = (_NAMESPACES[entry.section], name)
-                if key in own_by_name:
-                    entry = self._overruled(name, entry, own_by_name[key], include, problems)
+                if key in host_by_name:
+                    entry = self._overruled(name, entry, host_by_name[key], include, problems)
                 earlier, source = first_seen.setdefault(key, (entry, include))
                 if source is include:
                     put(name, entry)
                 elif entry.section == "channels" or not agree(earlier, entry):
                     _report_clash(name, earlier, entry, source, include, problems)
-        for name, entry in own_entries:
+        for name, entry in host_entries:
             key = (_NAMESPACES[entry.section], name)
-            if key not in first_seen or own_by_name[key] is not entry:
+            if key not in first_seen or host_by_name[key] is not entry:
                 put(name, entry)
         return sections
 
@@ -170,10 +169,10 @@ def _report_clash(
     problems.add(second.place, f"{first.file} and {second.file} define '{name}' differently", hint)
 
 
-def _correlations(own: LocatedDict, included: Sequence[Included]) -> LocatedList:
+def _correlations(host: LocatedDict, included: Sequence[Included]) -> LocatedList:
     """All of them, but only once what several files state alike."""
-    merged = LocatedList(place_of(own, "correlations", own.place))
-    for content, place in [*((i.document.content, i.document.place) for i in included), (own, own.place)]:
+    merged = LocatedList(place_of(host, "correlations", host.place))
+    for content, place in [*((i.document.content, i.document.place) for i in included), (host, host.place)]:
         written, earlier = content.get("correlations", ()), list(merged)
         for index, correlation in enumerate(written):
             if not any(same(correlation, other) for other in earlier):

@@ -35,7 +35,7 @@ _ANYWHERE = frozenset({"label", "description", "unit", "for", "where"})
 def by_another_word(word: str, valid: Collection[str]) -> str | None:
     """A hint for a word that is right but for its letter case, or that means the same as a valid one."""
     folded = word.casefold()
-    meant = folded if folded in valid else next((own for own in valid if folded in _OTHER_WORDS.get(own, ())), None)
+    meant = folded if folded in valid else next((key for key in valid if folded in _OTHER_WORDS.get(key, ())), None)
     return meant and f"did you mean '{meant}'?"
 
 

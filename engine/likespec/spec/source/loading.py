@@ -112,7 +112,7 @@ class _Models:
             return None
         place = Place(str(path))
         tables = {name: open_table(table, place, self.files) for name, table in content.get("tables", {}).items()}
-        return Document(_in_file(content, place), place, tables)
+        return Document(LocatedDict(place).taking(content), place, tables)
 
     def _included_spec(self, path: Path, chain: tuple[Path, ...], problems: Problems) -> Document:
         if (whole := path.resolve()) in chain:
@@ -168,8 +168,8 @@ class _SpecFile:
             raise InputError(*self._at_every_point)
         swept = frozenset(self.written.get("sweep", ()))
         preamble = self._expanded(self._preamble, {}, {}, point, swept)
-        included, own_tables = self._read_first(preamble, problems)
-        tables = merge_tables(included, own_tables, preamble.get("tables"), problems)
+        included, written_tables = self._read_first(preamble, problems)
+        tables = merge_tables(included, written_tables, preamble.get("tables"), problems)
         if point and not swept.isdisjoint(self._shared.mentions.names(self._preamble)):
             swept |= self._swept_tables(tables, swept)
         try:
@@ -256,10 +256,3 @@ def _only(mapping: LocatedDict, keys: Iterable[str]) -> LocatedDict:
         if key in mapping:
             part.put(key, mapping[key], mapping.key_spots[key], mapping.spots[key])
     return part
-
-
-def _in_file(content: Mapping[str, Any], place: Place) -> LocatedDict:
-    located = LocatedDict(place)
-    for key in content:
-        located.take(key, content, place)
-    return located

@@ -76,10 +76,10 @@ class _Expansion:
             for inner in entry[key].values():
                 if not (isinstance(inner, LocatedDict) and (summary := self._mentions.summary(inner)).has_loops):
                     continue
-                own = replace(scope, swept=False) if self._is_untouched(inner, scope) else scope
-                scopes = [own]
+                outer = replace(scope, swept=False) if self._is_untouched(inner, scope) else scope
+                scopes = [outer]
                 if "for" in inner:
-                    variables, indices = self._loop(inner, own)
+                    variables, indices = self._loop(inner, outer)
                     copied = summary.values - self._mentions.summary(inner["for"]).values
                     per_row = copied + sum(len(variable.columns) for variable in variables) // 8
                     count = len(indices[0] if indices else ())
@@ -88,7 +88,7 @@ class _Expansion:
                     if key in ("parameters", "nuisances") and made > MAX_PARAMETER_ENTRIES:
                         message = f"this makes {made:,} parameters, more than the limit of {MAX_PARAMETER_ENTRIES:,}"
                         raise mistake(key_place_of(inner, "for", inner.place), message)
-                    scopes = [own.enter(row) for row in rows.rows_at(variables, indices)] if layout[key] else []
+                    scopes = [outer.enter(row) for row in rows.rows_at(variables, indices)] if layout[key] else []
                 for inner_scope in scopes:
                     self.check_size(inner, layout[key], inner_scope)
 

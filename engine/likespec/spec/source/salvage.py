@@ -43,10 +43,7 @@ def _break(section: LocatedDict, path: KeyPath, layout: Layout) -> bool:
         return True
     looped = isinstance(entry, LocatedDict) and "for" in entry
     if looped and inner[:1] not in (["for"], ["where"]):
-        section[name] = stub = BrokenLoop(entry.place)
-        for key in LOOP_KEYS:
-            if key in entry:
-                stub.take(key, entry, entry.place)
+        section[name] = BrokenLoop(entry.place).taking(entry, LOOP_KEYS)
         return True
     section[name] = BROKEN
     return "$(" not in name

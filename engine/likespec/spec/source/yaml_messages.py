@@ -37,7 +37,7 @@ def _glued_key(lines: list[str]) -> tuple[int, int] | None:
 def syntax_problem(error: yaml.YAMLError, text: str, file: str) -> Problem:
     if isinstance(error, yaml.reader.ReaderError):
         before = text.encode()[: error.position].decode(errors="ignore")
-        place = Place(file, before.count("\n") + 1, len(before) - before.rfind("\n"), None, text)
+        place = Place.at_offset(file, text, len(before))
         return Problem(place, "this control character is not allowed in a spec", "delete it")
     assert isinstance(error, yaml.MarkedYAMLError) and error.problem_mark is not None
     mark, context, problem = error.problem_mark, error.context or "", error.problem or ""
@@ -46,10 +46,8 @@ def syntax_problem(error: yaml.YAMLError, text: str, file: str) -> Problem:
     line = lines[mark.line] if mark.line < len(lines) else ""
     character = line[mark.column : mark.column + 1]
     hint: str | None
-    if odd := _ODD_SPACE.search(text, 0, sum(len(own) + 1 for own in lines[: mark.line + 1])):
-        start = odd.end() - 1
-        place = Place(file, text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start), None, text)
-        return Problem(place, NO_BREAK_SPACE, RETYPE_IT)
+    if odd := _ODD_SPACE.search(text, 0, sum(len(row) + 1 for row in lines[: mark.line + 1])):
+        return Problem(Place.at_offset(file, text, odd.end() - 1), NO_BREAK_SPACE, RETYPE_IT)
     if line.startswith("```"):
         message, hint = "this line is a Markdown fence, not YAML", "delete it"
     elif "nesting" in problem:  # the scanner looks ahead, so it can meet its own limit before the reader meets ours
