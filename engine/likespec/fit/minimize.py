@@ -31,10 +31,16 @@ def minimize(
         return _explored(minima) if explores else minima
 
 
-def explore(minimum: Minimum) -> Minima:
-    """The search that `minimize` left out, for a minimum that turns out to need it."""
+def explore(minimum: Minimum, valleys: list[Floats] | None = None) -> Minima:
+    """The search that `minimize` left out. `valleys` that it found close by are tried in its place."""
+    objective = minimum.objective
     with np.errstate(all="ignore"):
-        return _explored(_known(minimum.objective, minimum.point, minimum))
+        minima = _known(objective, minimum.point, minimum)
+        if valleys is None:
+            return _explored(minima)
+        starts = np.where(objective.free, np.array(valleys), minimum.point)
+        minima.offer(np.zeros(len(starts), dtype=int), local_minima(objective, starts))
+        return minima
 
 
 def _explored(minima: Minima) -> Minima:

@@ -53,24 +53,29 @@ def response(held: Objective, minimum: Minimum, positions: list[int]) -> Floats:
 
 
 class Explorer:
-    """Conditional fits that follow a valley. Another can come to lie lower, but not within a short way."""
+    """Conditional fits follow a valley. Another can come to lie lower, but is not born within a short way."""
 
-    def __init__(self, best: Minimum) -> None:
-        self._best, self._explored, self.has_met_rivals = best, [0j], False
+    def __init__(self, best: Minimum, spacing: float) -> None:
+        self._best, self._spacing = best, spacing
+        self._valleys: dict[complex, list[Floats]] = {0j: []}  # by the places that were searched
 
-    def checked(self, minimum: Minimum, direction: complex) -> tuple[Minimum, bool]:
+    def checked(self, minimum: Minimum, offset: complex) -> tuple[Minimum, bool]:
         """The lowest minimum at this one's place, and whether it has rivals. Raises LowerMinimum below the best fit.
 
-        `direction` says which way from the best fit the place lies, in the line or plane of the held parameters.
+        `offset` is that place in the line or plane of the held parameters, in their errors from the best fit.
         """
-        place, has_rivals = math.sqrt(2 * max(minimum.value - self._best.value, 0)) * direction, False
-        if min(abs(place - explored) for explored in self._explored) > _EXPLORED_EVERY / (1 + 3 * self.has_met_rivals):
-            self._explored.append(place)
-            minima = explore(minimum)
-            minimum, has_rivals = minima.best, bool(minima.rivals())
-            self.has_met_rivals |= has_rivals
+        height = math.sqrt(2 * max(minimum.value - self._best.value, 0))
+        place = offset * max(1, height / (abs(offset) or 1))
+        near = sorted(self._valleys, key=lambda searched: abs(place - searched))[:3]
+        valleys = [point for searched in near for point in self._valleys[searched]]
+        if abs(place - near[0]) > self._spacing:
+            minima = explore(explore(minimum, valleys).best if valleys else minimum)
+            minimum, rivals = minima.best, minima.rivals()
+            valleys = self._valleys[place] = [found.point for found in (minimum, *rivals) if rivals]
+        elif valleys:
+            minimum = explore(minimum, valleys).best
         check_not_below(self._best, minimum.value, minimum.point)
-        return minimum, has_rivals
+        return minimum, bool(valleys)
 
 
 class Profile(ABC):
@@ -141,7 +146,7 @@ class ParameterProfile(Profile):
 
     def __init__(self, best: Minimum, position: int) -> None:
         self.position, objective = position, best.objective
-        self._held, self._explorer = objective.holding(position), Explorer(best)
+        self._held, self._explorer = objective.holding(position), Explorer(best, _EXPLORED_EVERY)
         name, centre = objective.likelihood.parameters.names[position], self._conditional(best, best.value)
         super().__init__(best, name, centre, float(objective.lower[position]), float(objective.upper[position]))
 
@@ -177,7 +182,8 @@ class ParameterProfile(Profile):
         if moves.max() > 10 and self._held.value(starts[1]) < self._held.value(self._held.within_bounds(starts[0])):
             starts.reverse()
         followed = minimize(self._held, *starts, is_near=True, explores=False).best
-        minimum, has_rivals = self._explorer.checked(followed, math.copysign(1, value - self.centre.at))
+        offset = (value - self.centre.at) / self.width(1.0, math.copysign(1, value - self.centre.at))
+        minimum, has_rivals = self._explorer.checked(followed, offset)
         return self._conditional(minimum, self.best.value)._replace(has_rivals=has_rivals)
 
     def impatient_at(self, value: float, hopeless: float) -> Conditional:

@@ -13,6 +13,7 @@ from likespec.problems import InferenceError
 from likespec.stats.profile import Explorer, response
 from likespec.stats.study import check_not_below
 
+_EXPLORED_EVERY = 1.2  # standard deviations across the plane
 _SHORT_EDM = 1e-4  # a Newton step that gains less is right to about 1e-6 without another evaluation.
 
 
@@ -36,7 +37,7 @@ class Surface:
         self.lower, self.upper = objective.lower[positions], objective.upper[positions]
         self._held = objective.holding(positions)
         self._takes_shortcut = objective.minimizer == "newton" and not self._held.axes
-        self._explorer = Explorer(best)
+        self._explorer = Explorer(best, _EXPLORED_EVERY)
         self._known: dict[tuple[float, ...], Height] = {}
         self._heights: list[Height] = []
         self._places = np.empty((0, 2))
@@ -66,8 +67,8 @@ class Surface:
         for start in starts:
             start[self.positions] = place
         try:
-            direction = complex(*((place - self.best.point[self.positions]) @ self._metric))
-            return self.remember(self._explorer.checked(self._fit(*starts), direction / (abs(direction) or 1))[0])
+            offset = complex(*((place - self.best.point[self.positions]) @ self._metric))
+            return self.remember(self._explorer.checked(self._fit(*starts), offset)[0])
         except Infeasible:
             return nearest._replace(delta=math.inf, gradient=np.full(2, math.nan))
         except InferenceError as error:

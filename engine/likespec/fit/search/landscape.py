@@ -25,6 +25,7 @@ _FIRST_NODES = 129  # between bounds. Every eighth is kept even where the curve 
 _DISTANCES = np.geomspace(0.1, 1e6, 62)  # in conditional errors: the first nodes towards a side without a bound
 _MOST_HALVINGS = 6
 _MOST_NODES = 2048  # between bounds. Without them a frequency turns for ever, and gets a quarter as many
+_PROBES_AT_ONCE = 512
 _EVENTS = 2048  # at which the curve of an unbinned channel is followed
 
 _landscapes: WeakKeyDictionary[Likelihood, "Landscape"] = WeakKeyDictionary()
@@ -90,7 +91,8 @@ class Landscape:
         for halvings in range(_MOST_HALVINGS + 1):
             kept = _distinct(curve)
             nodes, curve = nodes[kept], curve[kept]
-            angles = np.pad(_angles(np.diff(curve, axis=0)), 1)[: len(nodes)]
+            chords = np.diff(curve, axis=0)
+            angles = np.pad(_angles(chords[:-1], chords[1:]), 1)[: len(nodes)]
             cells = np.flatnonzero(np.maximum(angles[:-1], angles[1:]) > GENTLE_TURN)
             middles = (nodes[cells] + nodes[cells + 1]) / 2
             middles = middles[np.argsort(np.abs(middles - here))][: max(most - len(nodes), 0)]
@@ -127,16 +129,18 @@ def turns_around(objective: Objective, points: Floats, moves: Floats, events: in
     `Likelihood.expectations`.
     """
     count, each, size = moves.shape
+    if count > (most := max(_PROBES_AT_ONCE // each, 1)):
+        parts = (slice(first, first + most) for first in range(0, count, most))
+        return np.vstack([turns_around(objective, points[part], moves[part], events) for part in parts])
     probes = objective.within_bounds(points[:, None] + np.concatenate([0 * moves[:, :1], -moves, moves], axis=1))
     curve = objective.likelihood.expectations(probes.reshape(-1, size), objective.data, events)
-    middle, before, after = np.split(curve.reshape(count, 1 + 2 * each, -1), [1, 1 + each], axis=1)
-    return _angles(np.array([middle - before, after - middle]))[0]
+    curve = curve.reshape(count, 1 + 2 * each, -1)
+    return _angles(curve[:, :1] - curve[:, 1 : 1 + each], curve[:, 1 + each :] - curve[:, :1])
 
 
-def _angles(chords: Floats) -> Floats:
-    """Between neighbours along the first axis."""
-    lengths = np.sqrt(np.vecdot(chords, chords))
-    return np.arccos(np.clip(np.vecdot(chords[:-1], chords[1:]) / (lengths[:-1] * lengths[1:]), -1, 1))
+def _angles(chords: Floats, following: Floats) -> Floats:
+    cosines = np.vecdot(chords, following) / np.sqrt(np.vecdot(chords, chords) * np.vecdot(following, following))
+    return np.arccos(np.minimum(np.maximum(cosines, -1), 1))
 
 
 def _distinct(curve: Floats) -> Mask:

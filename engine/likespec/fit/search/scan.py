@@ -21,7 +21,8 @@ _MOST_RIVALS = 24
 _ROUGH_STEPS = 3  # of Newton's method at a node: enough for the parameters that enter linearly
 _SCATTERED_STARTS, _SCATTERED_STEPS = 16, 6  # for each suspect, where there are several
 _CLEAR_WITHIN = 4.0  # errors. A peak that turns gently over so many is above ten standard deviations
-_PROBED_EVENTS = 256
+_PROBED_EVENTS = 128
+_BENT_FITS_UP_TO = 4096  # numbers in a data set; the tails of peaks in larger samples bend without a second valley
 _COMES_BACK = 0.6 * np.pi  # a curve that turns by less in all has no second valley for data that lie near it
 _BAD_FIT = 5.0  # standard deviations of the deviance, above which another valley may explain what is left
 
@@ -75,20 +76,25 @@ def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
     if likelihood.has_deviance:
         dof = max(likelihood.measurements - int(objective.free.sum()), 1)
         is_doubtful |= (2 * minima.values > dof + _BAD_FIT * np.sqrt(2 * dof))[:, None]
-    rows = np.flatnonzero(~is_doubtful.all(axis=1))
+    rows, axes = np.flatnonzero(~is_doubtful.all(axis=1)), np.eye(len(objective.free))[suspects]
     if not len(rows):
         return is_doubtful
     if not minima.is_single:
         columns = batch_covariance(objective.on(objective.data.take(rows)), minima.points[rows], suspects)
-    elif (factor := minima.best.curvature.factor(minima.best.interior)).is_positive:
-        columns = np.array([[factor.solve(1.0 * (np.arange(len(objective.free)) == at)) for at in suspects]])
+    elif (factor := (best := minima.best).curvature.factor(best.interior)).is_positive:
+        columns = np.array([[factor.solve(axis) for axis in axes]])
     else:
         return np.ones_like(is_doubtful)
-    # Each suspect moves along its profile, since a valley can also bend where the others make up for it.
-    moves = _CLEAR_WITHIN * columns / np.sqrt(columns[:, np.arange(len(suspects)), suspects, None])
-    for part in np.array_split(np.arange(len(rows)), 1 + moves.size * _PROBED_EVENTS // _FLOATS_AT_ONCE):
-        angles = turns_around(objective, minima.points[rows[part]], moves[part], _PROBED_EVENTS)
-        is_doubtful[rows[part]] |= ~(angles < GENTLE_TURN)
+    tangents = _CLEAR_WITHIN * columns / np.sqrt(np.vecdot(columns, axes))[..., None]
+    may_bend = objective.data.width <= _BENT_FITS_UP_TO
+    moves = np.hstack([tangents * axes, tangents]) if may_bend else tangents * axes
+    angles = turns_around(objective, minima.points[rows], moves, _PROBED_EVENTS)
+    is_doubtful[rows] |= ~(angles[:, : len(suspects)] < GENTLE_TURN)
+    if may_bend and len(bent := np.flatnonzero((angles[:, len(suspects) :] > _COMES_BACK).any(axis=1))):
+        # Other parameters make up for the suspect, so its valley is long and bent, and may dip again farther along.
+        along = tangents[bent, np.argmax(np.nan_to_num(angles[bent, len(suspects) :]), axis=1)]
+        starts = minima.points[rows[bent]] + np.array([-1, -0.5, 0.5, 1])[:, None, None] * along
+        minima.offer(*_released(objective, rows[bent], starts, np.zeros(starts.shape[:2]), len(starts)))
     return is_doubtful
 
 
