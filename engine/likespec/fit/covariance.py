@@ -96,9 +96,13 @@ def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:
     return Covariance(root, np.zeros(len(root))), leverages
 
 
-def batch_covariance(objective: Objective, points: Floats, positions: Indices) -> Floats:
-    """Rows of H⁻¹ as (data sets, positions, parameters); NaN for a position on a bound or without a parabola."""
+def batch_covariance(objective: Objective, points: Floats, positions: Indices) -> tuple[Floats, Floats]:
+    """Rows of H⁻¹ as (data sets, positions, parameters), and √Hᵢᵢ at the positions.
+
+    A row is NaN for a position on a bound or without a parabola.
+    """
     free, found = np.flatnonzero(objective.free), np.zeros((len(points), len(positions), points.shape[1]))
+    scale = np.empty(found.shape[:2])
     for rows in objective.in_parts(np.arange(len(points)), Order.HESSIAN):
         hessian = objective.evaluate(rows, points[rows], Order.HESSIAN).hessian.among(free)
         diagonal = np.einsum("tii->ti", hessian)
@@ -107,4 +111,5 @@ def batch_covariance(objective: Objective, points: Floats, positions: Indices) -
             row = solve(hessian, 1.0 * (moving & (free == free[at])), moving, 1e-12)
             is_measured = (row[:, at] > 0) & (row[:, at] * diagonal[:, at] < 1e10)  # beyond that, only the damping is
             found[rows[:, None], column, free] = np.where(is_measured[:, None], row, np.nan)
-    return found
+            scale[rows, column] = np.sqrt(diagonal[:, at])
+    return found, scale

@@ -119,6 +119,11 @@ class Scatter(NamedTuple):
     is_rounding: bool  # the residuals are too small for the term's value to be −ln L
 
 
+def beyond_chance(deviance: Floats, dof: int) -> Floats:
+    """By how much a deviance is more than three standard deviations above the mean of χ²."""
+    return np.maximum(deviance - dof - 3 * np.sqrt(2 * dof), 0)
+
+
 Data = TypeVar("Data", bound=TermData)
 
 
@@ -201,6 +206,13 @@ class Term(ABC, Generic[Data]):
         A list of events gives them at so many of those in the data, or for None on a mesh.
         """
         return np.empty((len(theta), 0))
+
+    def misfit(self, theta: Floats, data: Data) -> Floats:
+        """What a better model might gain in −2 ln L: the deviance, less all that chance could make it."""
+        if self.measurements is None or not self.channels:
+            return np.zeros(len(theta))
+        self.add(theta, data, total := Evaluation(theta, Order.VALUE))
+        return beyond_chance(2 * total.value, self.measurements)
 
     # For sandwich errors, H⁻¹VH⁻¹. Both matrices are the Hessian if the term is a likelihood.
 

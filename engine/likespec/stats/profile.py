@@ -12,6 +12,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.fit.minimize import explore, minimize
 from likespec.fit.objective import Infeasible, Minimum, Objective
+from likespec.fit.search.landscape import landscape_of
 from likespec.model.derived import Derived, Tie
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import Dataset
@@ -20,6 +21,7 @@ from likespec.problems import InferenceError
 from likespec.stats.study import Study, check_not_below
 
 _EXPLORED_EVERY = 0.7  # standard deviations along the profile
+_CLOSER = 0.1  # where a valley can split in two, as that of a squared coupling does
 
 
 class Conditional(NamedTuple):
@@ -68,7 +70,8 @@ class Explorer:
         place = offset * max(1, height / (abs(offset) or 1))
         near = sorted(self._valleys, key=lambda searched: abs(place - searched))[:3]
         valleys = [point for searched in near for point in self._valleys[searched]]
-        if abs(place - near[0]) > self._spacing:
+        can_recur = (landscape_of(minimum.objective.likelihood).recurrent & minimum.objective.free).any()
+        if abs(place - near[0]) > self._spacing * (_CLOSER if can_recur else 1):
             minima = explore(explore(minimum, valleys).best if valleys else minimum)
             minimum, rivals = minima.best, minima.rivals()
             valleys = self._valleys[place] = [found.point for found in (minimum, *rivals) if rivals]

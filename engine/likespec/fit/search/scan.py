@@ -24,7 +24,9 @@ _CLEAR_WITHIN = 4.0  # errors. A peak that turns gently over so many is above te
 _PROBED_EVENTS = 128
 _BENT_FITS_UP_TO = 4096  # numbers in a data set; the tails of peaks in larger samples bend without a second valley
 _COMES_BACK = 0.6 * np.pi  # a curve that turns by less in all has no second valley for data that lie near it
-_BAD_FIT = 5.0  # standard deviations of the deviance, above which another valley may explain what is left
+_PLAIN_TURN = 0.35  # above twenty standard deviations
+_ENTANGLED = 1.5  # a suspect's error over its conditional error, above which others can mimic its feature
+_WORTH_GAINING = 0.1  # of Z² of a feature, which a fit in another valley has to give up or find again
 
 
 def search_grid(minima: Minima) -> None:
@@ -73,23 +75,29 @@ def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
     """As (data sets, suspects). A well-measured feature in a good fit has no rival, unless it recurs."""
     objective, likelihood = minima.objective, minima.objective.likelihood
     is_doubtful = landscape.recurrent[suspects] | ~minima.converged[:, None]
-    if likelihood.has_deviance:
-        dof = max(likelihood.measurements - int(objective.free.sum()), 1)
-        is_doubtful |= (2 * minima.values > dof + _BAD_FIT * np.sqrt(2 * dof))[:, None]
     rows, axes = np.flatnonzero(~is_doubtful.all(axis=1)), np.eye(len(objective.free))[suspects]
     if not len(rows):
         return is_doubtful
     if not minima.is_single:
-        columns = batch_covariance(objective.on(objective.data.take(rows)), minima.points[rows], suspects)
+        columns, scale = batch_covariance(objective.on(objective.data.take(rows)), minima.points[rows], suspects)
     elif (factor := (best := minima.best).curvature.factor(best.interior)).is_positive:
-        columns = np.array([[factor.solve(axis) for axis in axes]])
+        columns, scale = np.array([[factor.solve(axis) for axis in axes]]), best.curvature.scale[suspects]
     else:
         return np.ones_like(is_doubtful)
-    tangents = _CLEAR_WITHIN * columns / np.sqrt(np.vecdot(columns, axes))[..., None]
+    errors = np.sqrt(np.vecdot(columns, axes))
+    tangents = _CLEAR_WITHIN * columns / errors[..., None]
     may_bend = objective.data.width <= _BENT_FITS_UP_TO
     moves = np.hstack([tangents * axes, tangents]) if may_bend else tangents * axes
     angles = turns_around(objective, minima.points[rows], moves, _PROBED_EVENTS)
-    is_doubtful[rows] |= ~(angles[:, : len(suspects)] < GENTLE_TURN)
+    turns = angles[:, : len(suspects)]
+    is_doubtful[rows] |= ~(turns < GENTLE_TURN)
+    # A clear feature may still be the wrong one, such as a side lobe, or a broad peak that has taken in background.
+    is_checked = ((turns > _PLAIN_TURN) | (errors * scale > _ENTANGLED)).any(axis=1) | likelihood.has_deviance
+    if len(checked := np.flatnonzero(is_checked & ~is_doubtful[rows].all(axis=1))):
+        pairs, points = likelihood.pairs(objective.data.take(rows[checked])), minima.points[rows[checked]]
+        misfit = np.sum([term.misfit(points, part) for term, part in pairs], axis=0)
+        significance = np.sqrt(3) * _CLEAR_WITHIN / turns[checked].max(axis=1)  # as for a normal peak
+        is_doubtful[rows[checked]] |= (misfit > _WORTH_GAINING * significance**2)[:, None]
     if may_bend and len(bent := np.flatnonzero((angles[:, len(suspects) :] > _COMES_BACK).any(axis=1))):
         # Other parameters make up for the suspect, so its valley is long and bent, and may dip again farther along.
         along = tangents[bent, np.argmax(np.nan_to_num(angles[bent, len(suspects) :]), axis=1)]

@@ -72,7 +72,7 @@ class _Fit:
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
         best, (ratios,) = nested_fits(toys.holding(self.poi), toys, np.where(toys.free, truth, self.start))
-        variances = batch_covariance(toys, best.points, np.array([self.poi]))[:, 0, self.poi]
+        variances = batch_covariance(toys, best.points, np.array([self.poi]))[0][:, 0, self.poi]
         return np.column_stack([best.points[:, self.poi], np.sqrt(np.nan_to_num(variances)), ratios])
 
 

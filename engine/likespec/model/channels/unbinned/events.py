@@ -12,18 +12,20 @@ from likespec.expressions import Node, stream
 from likespec.expressions.graph import ZERO, placeholders, split_coefficient
 from likespec.expressions.integrals import lower_integrals
 from likespec.expressions.rewriting import frontier, rewrite
+from likespec.model import poisson
 from likespec.model.channels.binned.templates import component_factors
 from likespec.model.channels.unbinned.event_sum import EventData, EventSum
 from likespec.model.channels.unbinned.loss import EventLoss
 from likespec.model.channels.unbinned.sources import EventSource, mesh
 from likespec.model.fields.field import Field
 from likespec.model.parameters import Columns, ParameterTable
-from likespec.model.term import Evaluation, Order, Record, Term, Yields
+from likespec.model.term import Evaluation, Order, Record, Term, Yields, beyond_chance
 from likespec.model.weights import sizes_along
 from likespec.problems import Problem
 from likespec.spec.types import UnbinnedChannel
 
 _SUBSAMPLED_FROM, _SUBSAMPLE = 50_000, 8192  # events; a fit to the few then saves two or three steps on the many
+_NODES_IN_A_BIN = 24  # whole panels of the Gauss rules of order 4, 6 and 8
 
 
 class Events(Term[EventData]):
@@ -214,6 +216,24 @@ class Events(Term[EventData]):
         pooled = self.loss.guards if events is None else data.mapped(lambda column: column.reshape(1, -1)).some(events)
         return self.loss.log_density(theta[:, self.columns.selector], pooled)
 
+    @cached_property
+    def _mesh(self) -> tuple[EventData, Floats]:
+        points, volumes = mesh(self.channel, self.sources, self.table.by_name(self.table.start))
+        return self._data({name: values[None] for name, values in points.items()}), volumes
+
+    def misfit(self, theta: Floats, data: EventData) -> Floats:
+        """The largest along any observable, in a histogram whose bins hold equally many points of the mesh."""
+        (nodes, volumes), found = self._mesh, np.zeros(len(theta))
+        masses = volumes * self._density(self.loss.scalars.at(theta[:, self.columns.selector], 0).value, nodes)
+        masses *= (data.count / masses.sum(axis=1))[:, None]
+        for node, events in zip(nodes.columns[: len(self.names)], data.columns, strict=False):
+            distinct = np.unique(node)
+            edges = ((distinct[1:] + distinct[:-1]) / 2)[_NODES_IN_A_BIN - 1 :: _NODES_IN_A_BIN]
+            counts, rates = _histograms(events, data.weights, edges), _histograms(node, masses, edges)
+            deviance = 2 * poisson.loss(counts, rates, Order.VALUE).value.sum(axis=1)
+            found = np.maximum(found, beyond_chance(np.nan_to_num(deviance, nan=np.inf), len(edges) + 1))
+        return found
+
     def records(self, data: EventData) -> dict[str, Record]:
         kept = slice(None) if data.weights is None else data.weights[0] != 0
         real = data.mapped(lambda column: column[:1, kept])
@@ -240,3 +260,11 @@ class Events(Term[EventData]):
         jacobian = np.zeros((len(values), len(point)))
         jacobian[:, self.columns.selector] = slopes
         return Yields([(self.channel.name, component.name) for component in self.channel.components], values, jacobian)
+
+
+def _histograms(values: Floats, weights: Floats | None, inner_edges: Floats) -> Floats:
+    """One for each row of the values or weights."""
+    slots, size = np.searchsorted(inner_edges, values), len(inner_edges) + 1
+    rows = len(values if weights is None or len(values) > 1 else weights)
+    slots = (slots + size * np.arange(rows)[:, None]).ravel()
+    return np.bincount(slots, None if weights is None else weights.ravel(), rows * size).reshape(rows, size)
