@@ -12,7 +12,7 @@ def random_points(analysis, count=3, spread=1.0, seed=1):
     """Values of the free entries: nuisances up to 1.5σ × spread from their start, and others up to 5% × spread."""
     generator, points = np.random.default_rng(seed), [{} for _ in range(count)]
     for parameter in analysis.spec.parameters.values():
-        sigma = getattr(parameter.pull, "sigma", None)
+        sigma = getattr(parameter.constraint, "sigma", None)
         width = 0.05 * np.abs(parameter.value) if sigma is None else 1.5 * sigma
         if sigma is not None and parameter.value.all():  # a factor stays well above 0
             width = np.minimum(width, 0.3 * np.abs(parameter.value))

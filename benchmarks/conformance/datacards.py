@@ -205,7 +205,7 @@ def random_point(spec: Any, rng: np.random.Generator) -> dict[str, float]:
 
 def in_counts(spec: Any, point: dict[str, float]) -> dict[str, float]:
     """Combine's Poisson nuisances of autoMCStats are counts, and ours are factors."""
-    return {name: value * getattr(spec.parameters[name].pull, "count", [1])[0] for name, value in point.items()}
+    return {name: value * getattr(spec.parameters[name].constraint, "count", [1])[0] for name, value in point.items()}
 
 
 def profiled(analysis: Any, point: dict[str, float], names: set[str]) -> float:

@@ -79,7 +79,7 @@ def test_force_replaces_a_file(folder):
         ("card.txt nowhere/new.yaml", "does not exist"),
         ("missing.txt new.yaml", "missing.txt"),
         ("spec.yaml new.yaml", "already a spec"),
-        ("spec.yaml new.json --to pyhf", "spec.yaml:4:3: pyhf cannot express the lognormal pull term of 'k'"),
+        ("spec.yaml new.json --to pyhf", "spec.yaml:4:3: pyhf cannot express the lognormal constraint term of 'k'"),
         ("spec.yaml new.json --to pyhf", "spec.yaml:10:7: pyhf cannot express a power of 'mu'"),
     ],
 )

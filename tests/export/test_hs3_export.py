@@ -48,7 +48,7 @@ def test_a_round_trip_keeps_the_likelihood(name, tmp_path):
 
 
 def without_idle(model):
-    """ROOT leaves out the pull term of a nuisance that nothing else depends on."""
+    """ROOT leaves out the constraint term of a nuisance that nothing else depends on."""
     return model | {"nuisances": {name: entry for name, entry in model["nuisances"].items() if name != "idle"}}
 
 

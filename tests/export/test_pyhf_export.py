@@ -117,11 +117,11 @@ def test_each_missing_feature_is_named():
         to_pyhf(templates_with_formulas())
     for words in (
         "the correlation of 'a', 'tied'",
-        "the lognormal pull term of 'rate'",
+        "the lognormal constraint term of 'rate'",
         "a power of 'rate'",
         "the formula of 'mu'",
-        "the pull term of 'wide'",
-        "the pull term of 'flat'",
+        "the constraint term of 'wide'",
+        "the constraint term of 'flat'",
         "Combine's interpolation of 'lopsided'",
     ):
         assert f"pyhf cannot express {words}" in str(raised.value)

@@ -10,7 +10,8 @@ import likespec
 from likespec.cli.main import main
 from likespec.expressions import Node
 from likespec.review.comparison import changes_between
-from likespec.spec.types import Component, record
+from likespec.spec.records import record
+from likespec.spec.types import Component
 
 SPECS = Path(__file__).parents[2] / "specs"
 SPEC = """likespec: 1
@@ -114,8 +115,8 @@ def test_a_rewritten_spec_is_the_same(diff, tmp_path):
         ("min: 0", "min: 0.5", "parameter k: min 0 → 0.5"),
         ("min: 0", "min: 0, fixed: true", "parameter k: fixed no → yes"),
         (" a: 1}", " a: 1, b: 2}", "parameter b added: value 2"),
-        ("other: normal", "other: {normal: {mean: 0, sigma: 2}}", "nuisance other: pull term: sigma 1 → 2"),
-        ("other: normal", "other: {uniform: {min: -1, max: 1}}", "pull term normal(0, 1) → uniform"),
+        ("other: normal", "other: {normal: {mean: 0, sigma: 2}}", "nuisance other: constraint term: sigma 1 → 2"),
+        ("other: normal", "other: {uniform: {min: -1, max: 1}}", "constraint term normal(0, 1) → uniform"),
         ("rho: 0.3", "rho: 0.4", "correlation of jes and lumi 0.3 → 0.4"),
         ("4 * mu * k", "5 * mu * k", "signal bump: yield 4 * mu * k → 5 * mu * k"),
         ("(k + a)", "(k - a / 2)", "signal new: scale mu * (k + a) → mu * (k - a / 2)"),

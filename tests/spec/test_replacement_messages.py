@@ -15,8 +15,8 @@ SPEC = {
     ("count", "auxiliary", "message"),
     [
         (-1, "g,9", "'counts' cannot be -1, as it is in row 1"),
-        (1, "g,-9", "the pull term of 'g' cannot have observed -9"),
-        (1, "g,9\nh,1", "the model has no pull term for 'h'"),
+        (1, "g,-9", "the constraint term of 'g' cannot have observed -9"),
+        (1, "g,9\nh,1", "the model has no constraint term for 'h'"),
     ],
 )
 def test_data_that_do_not_fit_the_model(tmp_path, count, auxiliary, message):

@@ -22,7 +22,7 @@ nuisances:
   d: {uniform: {min: 1, max: 5}}""")
     _, _, a, b, c, d = spec.parameters.values()
     assert [p.value.tolist() for p in (a, b, c, d)] == [[1, 4], [3], [1.5], [3]]
-    assert (a.pull.sigma.tolist(), a.fixed.tolist()) == ([0.5, 0.5], [True, False])
+    assert (a.constraint.sigma.tolist(), a.fixed.tolist()) == ([0.5, 0.5], [True, False])
     assert [p.lower[0] for p in (a, b, c, d)] == [-np.inf, 0, 0, 1]
     assert spec.poi == "mu"
 
@@ -34,7 +34,7 @@ correlations: [{between: [a, 'v[1]'], rho: -0.2}]""")
     (block,) = spec.correlations
     assert block.entries == ("v[0]", "v[1]", "a")
     assert_allclose(block.matrix, [[1, 0.5, 0], [0.5, 1, -0.2], [0, -0.2, 1]])
-    assert_allclose(spec.parameters["v"].pull.sigma, [2, 1])
+    assert_allclose(spec.parameters["v"].constraint.sigma, [2, 1])
 
 
 def test_templates_pool_their_errors_and_pack_their_systematics(build):
@@ -54,7 +54,7 @@ channels:
         systematics: {a: -5%, b: {norm: {up: 1 + 0.2, down: 0.7}, shape: {up: [7, 1], down: [5, 0]}}}""")
     s, _, q = spec.channels["c"].components
     stat = spec.parameters["c_stat"]
-    assert (stat.pull.sigma.tolist(), stat.fixed.tolist()) == ([0.5, 1], [False, True])
+    assert (stat.constraint.sigma.tolist(), stat.fixed.tolist()) == ([0.5, 1], [False, True])
     assert_allclose(evaluate(s.template, {"mu": 3}), [6, 1])
     assert_allclose(evaluate(q.scale, {"c_stat": [2, 3]}), [2, 3])
     assert not s.scale.symbols
@@ -177,4 +177,4 @@ def test_imported_entries_are_shared_while_they_stay_equal():
         return build_spec(Document(content, Place("model.json"), {}), files, Problems(), memo).parameters["a"]
 
     assert imported(2) is imported(2)
-    assert imported(3).pull.sigma.tolist() == [3, 1]
+    assert imported(3).constraint.sigma.tolist() == [3, 1]

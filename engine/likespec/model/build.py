@@ -29,7 +29,7 @@ from likespec.spec.types import (
 
 
 def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Likelihood:
-    """The likelihood of these channels, or of all, with every pull term."""
+    """The likelihood of these channels, or of all, with every constraint term."""
     table = ParameterTable(spec.parameters.values())
     chosen = [channel for name, channel in spec.channels.items() if channels is None or name in channels]
     is_alone = len(chosen) == 1 and not table.is_constrained.any()

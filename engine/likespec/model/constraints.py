@@ -1,6 +1,6 @@
 """Constraint terms. Their auxiliary observations a are data, so they move with Asimov data and toys."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,7 +12,7 @@ from likespec.model import poisson
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Evaluation, Order, Term, TermData
 from likespec.numerics.curvature import block, cells, selector
-from likespec.spec.types import Correlation, LogNormalPull, NormalPull, PoissonPull
+from likespec.spec.types import Correlation, Parameter
 
 _HALF_LOG_TWO_PI = 0.5 * np.log(2 * np.pi)
 
@@ -22,7 +22,7 @@ class Auxiliary(TermData):
     values: Floats  # (data sets, entries)
 
 
-class _Constraints(Term[Auxiliary]):
+class _ConstraintTerm(Term[Auxiliary]):
     """One for each entry, unless a subclass couples them."""
 
     def __init__(self, entries: Indices, observed: Floats) -> None:
@@ -47,13 +47,13 @@ class _Constraints(Term[Auxiliary]):
         return dict(zip(self.parameters.tolist(), data.values[0].tolist(), strict=True))
 
 
-class NormalConstraints(_Constraints):
+class NormalTerm(_ConstraintTerm):
     """Normal(a | θ, σ), where σ may differ for θ above and below a."""
 
-    def __init__(self, entries: Indices, mean: Floats, sigma: Floats, sigma_above: Floats) -> None:
+    def __init__(self, entries: Indices, mean: Floats, sigma: Floats, upper_sigma: Floats) -> None:
         super().__init__(entries, mean)
-        self._below, self._above = sigma, sigma_above
-        self._precision = sigma**-2.0 if np.array_equal(sigma, sigma_above) else None
+        self._below, self._above = sigma, upper_sigma
+        self._precision = sigma**-2.0 if np.array_equal(sigma, upper_sigma) else None
 
     def add(self, theta: Floats, data: Auxiliary, total: Evaluation) -> None:
         offset, precision = theta[:, self._entries] - data.values, self._precision
@@ -73,7 +73,7 @@ class NormalConstraints(_Constraints):
         return Auxiliary(point[self._entries] - np.abs(offset) * np.where(is_above, self._above, -self._below))
 
 
-class LogNormalConstraints(_Constraints):
+class LogNormalTerm(_ConstraintTerm):
     """Normal(ln a | ln θ, ln κ)."""
 
     def __init__(self, entries: Indices, median: Floats, kappa: Floats) -> None:
@@ -93,7 +93,7 @@ class LogNormalConstraints(_Constraints):
         return Auxiliary(point[self._entries] * generator.lognormal(0, self._sigma, (count, len(self._sigma))))
 
 
-class PoissonConstraints(_Constraints):
+class PoissonTerm(_ConstraintTerm):
     """Poisson(a | τθ)."""
 
     def __init__(self, entries: Indices, count: Floats, observed: Floats) -> None:
@@ -114,7 +114,7 @@ class PoissonConstraints(_Constraints):
         return Auxiliary(poisson.draw(point[self._entries] * self._count, count, generator))
 
 
-class CorrelatedConstraints(_Constraints):
+class CorrelatedTerm(_ConstraintTerm):
     """Normal(a | θ, Σ) for several entries together."""
 
     def __init__(self, entries: Indices, mean: Floats, sigma: Floats, correlation: Floats) -> None:
@@ -135,31 +135,31 @@ class CorrelatedConstraints(_Constraints):
         return Auxiliary(point[self._entries] + generator.standard_normal((count, len(self._root))) @ self._root.T)
 
 
+# The term of each family, and the attributes of its constraints that follow the entries as arguments.
+TERMS: dict[str, tuple[Callable[..., Term], tuple[str, ...]]] = {
+    "normal": (NormalTerm, ("mean", "sigma", "upper_sigma")),
+    "lognormal": (LogNormalTerm, ("median", "kappa")),
+    "poisson": (PoissonTerm, ("count", "observed")),
+}
+
+
 def constraint_terms(table: ParameterTable, correlations: Sequence[Correlation]) -> list[Term]:
-    """One term for each family of constraints, and one for each block of correlated ones."""
-    first, second, above = np.full((3, len(table)), np.nan)
-    family = np.zeros(len(table), dtype=object)
+    """One term for each block of correlated normal constraints, and one for the rest of each family."""
+    members: dict[str, list[Parameter]] = {family: [] for family in TERMS}
     for parameter in table.declared:
-        span, pull = table.span(parameter.name), parameter.pull
-        family[span] = type(pull)
-        if isinstance(pull, NormalPull):
-            first[span], second[span] = pull.mean, pull.sigma
-            above[span] = pull.sigma if pull.sigma_above is None else pull.sigma_above
-        elif isinstance(pull, LogNormalPull):
-            first[span], second[span] = pull.median, pull.kappa
-        elif isinstance(pull, PoissonPull):
-            first[span], second[span] = pull.count, pull.observed
+        if constraint := parameter.term:
+            members[constraint.family].append(parameter)
     terms: list[Term] = []
+    is_alone = np.ones(len(table), dtype=bool)
     for correlation in correlations:
-        entries = np.array([table.index[name] for name in correlation.entries])
-        terms.append(CorrelatedConstraints(entries, first[entries], second[entries], correlation.matrix))
-        family[entries] = None
-    if len(entries := np.flatnonzero(family == NormalPull)):
-        terms.append(NormalConstraints(entries, first[entries], second[entries], above[entries]))
-    if len(entries := np.flatnonzero(family == LogNormalPull)):
-        terms.append(LogNormalConstraints(entries, first[entries], second[entries]))
-    if len(entries := np.flatnonzero(family == PoissonPull)):
-        terms.append(PoissonConstraints(entries, first[entries], second[entries]))
+        entries, (mean, sigma) = table.entries(correlation.entries), priors(table)
+        terms.append(CorrelatedTerm(entries, mean[entries], sigma[entries], correlation.matrix))
+        is_alone[entries] = False
+    for family, parameters in members.items():
+        if parameters and is_alone[entries := np.concatenate([table.span(p.name) for p in parameters])].any():
+            term, names = TERMS[family]
+            arguments = [np.concatenate([getattr(p.constraint, name) for p in parameters]) for name in names]
+            terms.append(term(*(values[is_alone[entries]] for values in (entries, *arguments))))
     return terms
 
 
@@ -168,13 +168,7 @@ def priors(table: ParameterTable) -> tuple[Floats, Floats]:
     """The centre and width that each entry's constraint term alone would give; NaN for an entry without one."""
     centre, width = np.full((2, len(table)), np.nan)
     for parameter in table.declared:
-        span, pull = table.span(parameter.name), parameter.pull
-        if isinstance(pull, NormalPull):
-            centre[span] = pull.mean
-            width[span] = pull.sigma if pull.sigma_above is None else (pull.sigma + pull.sigma_above) / 2
-        elif isinstance(pull, LogNormalPull):
-            centre[span], width[span] = pull.median, pull.median * np.abs(np.log(pull.kappa))
-        elif isinstance(pull, PoissonPull):
-            centre[span] = pull.observed / pull.count
-            width[span] = np.sqrt(np.where(pull.observed > 0, pull.observed, 1)) / pull.count
+        if parameter.constraint:
+            span = table.span(parameter.name)
+            centre[span], width[span] = parameter.constraint.prior()
     return centre, width

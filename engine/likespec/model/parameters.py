@@ -8,7 +8,7 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
 from likespec.numerics.curvature import block, selector
-from likespec.spec.types import Parameter, UniformPull
+from likespec.spec.types import Parameter
 
 
 class ParameterTable:
@@ -25,9 +25,7 @@ class ParameterTable:
         self.lower: Floats = self._joined("lower", float)
         self.upper: Floats = self._joined("upper", float)
         self.fixed: Mask = self._joined("fixed", bool)
-        self.is_constrained: Mask = np.array(
-            [owner.pull is not None and not isinstance(owner.pull, UniformPull) for owner in self.owners], dtype=bool
-        )
+        self.is_constrained: Mask = np.array([owner.term is not None for owner in self.owners], dtype=bool)
 
     def _joined(self, field: str, kind: type) -> Any:
         return np.concatenate([np.empty(0, kind), *(getattr(parameter, field) for parameter in self.declared)])

@@ -7,12 +7,13 @@ import numpy as np
 
 from likespec.expressions import Node, evaluate
 from likespec.review.equivalence import differs
-from likespec.review.formulas import components_of, kind_of, pull_name
+from likespec.review.formulas import components_of, kind_of
 from likespec.review.shape_formulas import shape_formula
-from likespec.review.words import entries, listed, shown
+from likespec.review.words import entries, listed, shown, worded
 from likespec.review.writing import Writer
+from likespec.spec.constraints import Constraint
 from likespec.spec.items import counted
-from likespec.spec.types import BinErrors, Channel, Component, Inference, Observable, Parameter, Pull, Shape
+from likespec.spec.types import BinErrors, Channel, Component, Inference, Observable, Parameter, Shape
 
 _MOST_SHOWN = 3
 
@@ -52,8 +53,8 @@ def summary(value: Any, write: Writer) -> str:
         case Shape():
             return str(shape_formula(value, write))
         case Parameter():
-            pull = f", pull term {pull_name(value.pull)}" if value.pull else ""
-            return f"value {entries(value.value)}{', fixed' * bool(value.fixed.all())}{pull}"
+            constraint = f", constraint term {worded(value.constraint.phrase())}" if value.constraint else ""
+            return f"value {entries(value.value)}{', fixed' * bool(value.fixed.all())}{constraint}"
         case Observable():
             return f"range {shown([value.lower, value.upper])}"
         case Channel():
@@ -67,7 +68,9 @@ def summary(value: Any, write: Writer) -> str:
             return listed(filter(None, value.nuisances), 2)
         case Mapping() if "up" in value and "down" in value:
             return f"up {shown(value['up'])}, down {shown(value['down'])}"
-    return pull_name(value) if isinstance(value, Pull) else shown(value)
+        case Constraint():
+            return worded(value.phrase())
+    return shown(value)
 
 
 def _component(component: Component, write: Writer) -> str:

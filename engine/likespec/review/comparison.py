@@ -13,7 +13,8 @@ from likespec.review.equivalence import differs, equivalent_fields, same_express
 from likespec.review.hidden_data import hiding
 from likespec.review.parts import DATA, SYSTEMATICS, Key, Part, counted_in, is_record, is_wording, parts_of
 from likespec.review.writing import Writer
-from likespec.spec.types import Channel, Component, CountingChannel, Pull, Shape, Spec, UnbinnedChannel
+from likespec.spec.constraints import Constraint
+from likespec.spec.types import Channel, Component, CountingChannel, Shape, Spec, UnbinnedChannel
 
 _HAVE_A_TOTAL = ("template", "counts", "up", "down")
 Memo = dict[tuple[Any, Any], list["Change"]]
@@ -145,7 +146,7 @@ class _Comparison:
 def _is_same_sort(old: Any, new: Any) -> bool:
     if isinstance(old, Shape) and isinstance(new, Shape):
         return old.kind == new.kind
-    if isinstance(old, Pull):
+    if isinstance(old, Constraint):
         return type(old) is type(new)
     return dataclasses.is_dataclass(old) == dataclasses.is_dataclass(new)
 

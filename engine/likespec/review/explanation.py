@@ -15,12 +15,13 @@ from likespec.problems import InputError
 from likespec.report.sections import Section, sections_text
 from likespec.review.channel_sections import channel_section
 from likespec.review.flags import flag_table, flags_of
-from likespec.review.formulas import Statement, channel_term, components_of, legend, pull_name, pull_terms
+from likespec.review.formulas import channel_term, components_of, constraint_terms, legend
 from likespec.review.reach import Touch, is_bin_error, reach_table, touches_of, where, yields_at
 from likespec.review.shape_formulas import DENSITIES, shapes_in
-from likespec.review.words import entries, listed, shown
+from likespec.review.words import entries, listed, math, shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.items import counted
+from likespec.spec.records import Statement
 from likespec.spec.types import Parameter, Spec
 
 _MOST_CORRELATIONS = 30
@@ -46,7 +47,9 @@ def explain(analysis: Analysis, full: bool = False) -> Explanation:
     write, touches, yields = Writer(spec), touches_of(spec), yields_at(likelihood, {})
     flags = flags_of(spec, likelihood, touches)
     reach = reach_table(spec, likelihood, touches, full)
-    effects = "+1σ and −1σ give the change of a component's yield when the nuisance moves by its pull term's width"
+    effects = (
+        "+1σ and −1σ give the change of a component's yield when the nuisance moves by its constraint term's width"
+    )
     effects += "." if full else ", for the component whose change is the largest share of its channel."
     sections = [
         _overview(spec, remarks),
@@ -80,8 +83,8 @@ def _overview(spec: Spec, remarks: list[str]) -> Section:
     counts = facts(
         ("parameter of interest", spec.poi),
         ("channels", len(spec.channels)),
-        ("free parameters", sum(int((~own.fixed).sum()) for own in parameters if own.pull is None)),
-        ("nuisances", sum(int((~own.fixed).sum()) for own in parameters if own.pull is not None) or None),
+        ("free parameters", sum(int((~own.fixed).sum()) for own in parameters if own.constraint is None)),
+        ("nuisances", sum(int((~own.fixed).sum()) for own in parameters if own.constraint is not None) or None),
         ("fixed parameters", sum(int(own.fixed.sum()) for own in parameters) or None),
         ("minimizer", spec.minimizer if spec.minimizer == "minuit" else None),
     )
@@ -92,13 +95,13 @@ def _likelihood(spec: Spec, table: ParameterTable) -> Section:
     channels: dict[Statement, list[str]] = {}
     for name, channel in spec.channels.items():
         channels.setdefault(channel_term(channel, table), []).append(name)
-    pulls = pull_terms(spec)
+    constraints = constraint_terms(spec)
     paragraphs: list[str] = ["The fit minimises −ln L, which is the sum of these terms."]
     for (words, formula), names in channels.items():
         subject = "The channel" if len(names) == 1 else "Each of the channels"
-        paragraphs += [f"{subject} {listed(names, 12)} adds {words}:", formula]
-    for words, formula in pulls:
-        paragraphs += [f"{words}:", formula]
+        paragraphs += [f"{subject} {listed(names, 12)} adds {words}:", math(formula)]
+    for words, formula in constraints:
+        paragraphs += [f"{words}:", math(formula)]
     components = [component for channel in spec.channels.values() for component in components_of(channel)]
     if components:
         paragraphs.append("The sums over c run over a channel's components, whose ν is in the channel's table.")
@@ -119,21 +122,23 @@ def _parameters(spec: Spec, touches: Mapping[str, list[Touch]], write: Writer, f
         fixed = "fixed" if own.fixed.all() else f"{own.fixed.sum()} fixed" * bool(own.fixed.any())
         return name, entries(own.value), f"[{entries(own.lower)}, {entries(own.upper)}]" * bool(is_bounded), fixed
 
-    free, pulled = [], []
+    free, constrained = [], []
     bin_errors: dict[tuple[str, str], list[str]] = {}
     for name, own in spec.parameters.items():
-        if own.pull is None:
+        if own.constraint is None:
             free.append((*start(own), own.unit, where(touches[name], spec), own.label or own.description))
         elif is_bin_error(touches[name]) and not full:
-            bin_errors.setdefault((touches[name][0].channel, pull_name(own.pull).partition("(")[0]), []).append(name)
+            bin_errors.setdefault((touches[name][0].channel, own.constraint.family), []).append(name)
         else:
             groups = ", ".join(own.groups) or None
-            pulled.append((*start(own), own.unit, pull_name(own.pull), groups, own.label or own.description))
+            constrained.append(
+                (*start(own), own.unit, worded(own.constraint.phrase()), groups, own.label or own.description)
+            )
     tables = [
         Table(("parameter", "value", "bounds", "", "unit", "touches", ""), free),
-        Table(("nuisance", "value", "bounds", "", "unit", "pull term", "group", ""), pulled),
+        Table(("nuisance", "value", "bounds", "", "unit", "constraint term", "group", ""), constrained),
         Table(
-            ("simulation errors of", "pull term", "nuisances"),
+            ("simulation errors of", "constraint term", "nuisances"),
             [(*key, listed(names, 2)) for key, names in bin_errors.items()],
         ),
         Table(("nuisance", "with", "correlation"), list(_correlations(spec, None if full else _MOST_CORRELATIONS))),

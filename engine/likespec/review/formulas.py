@@ -1,7 +1,6 @@
 """The terms of −ln L and the expected counts in them, as `likespec.model` computes them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +10,9 @@ from likespec.model.channels.least_squares.weighted import has_free_sigma
 from likespec.model.parameters import ParameterTable
 from likespec.report.sections import Formula
 from likespec.review.shape_formulas import shape_formula
-from likespec.review.words import entries, joined, math, number_in_math
+from likespec.review.words import joined, math, number_in_math
 from likespec.review.writing import Writer
+from likespec.spec.records import Statement
 from likespec.spec.types import (
     BinnedChannel,
     BinomialChannel,
@@ -20,23 +20,9 @@ from likespec.spec.types import (
     Component,
     CountingChannel,
     GaussianChannel,
-    LogNormalPull,
-    NormalPull,
-    PoissonPull,
-    Pull,
     Spec,
     UnbinnedChannel,
 )
-
-
-class Statement(NamedTuple):
-    words: str
-    formula: Formula
-
-
-def _says(words: str, pattern: str) -> Statement:
-    return Statement(words, math(pattern))
-
 
 _LOSSES = {
     "absolute": "|z|",
@@ -68,12 +54,12 @@ def components_of(channel: Channel) -> tuple[Component, ...]:
 def channel_term(channel: Channel, table: ParameterTable) -> Statement:
     match channel:
         case CountingChannel():
-            return _says("a Poisson term for each count n", "Σ_i [ν − n_i ln ν + ln n_i!],  ν = Σ_c ν_c")
+            return Statement("a Poisson term for each count n", "Σ_i [ν − n_i ln ν + ln n_i!],  ν = Σ_c ν_c")
         case BinnedChannel(extended=True):
             words = "a Poisson term for the count n in each fitted bin b"
-            return _says(words, "Σ_b [ν_b − n_b ln ν_b + ln n_b!],  ν_b = Σ_c ν_cb")
+            return Statement(words, "Σ_b [ν_b − n_b ln ν_b + ln n_b!],  ν_b = Σ_c ν_cb")
         case BinnedChannel():
-            return _says(
+            return Statement(
                 "a multinomial term over the fitted bins b, whose counts n add up to N",
                 "−Σ_b [n_b ln(ν_b/S) − ln n_b!] − ln N!,  ν_b = Σ_c ν_cb,  S = Σ_b ν_b",
             )
@@ -82,7 +68,7 @@ def channel_term(channel: Channel, table: ParameterTable) -> Statement:
         case GaussianChannel():
             return _gaussian_term(channel, table)
     assert isinstance(channel, BinomialChannel)
-    return _says(
+    return Statement(
         "a binomial term for each row i, in which k of n trials passed and the model gives the probability f",
         "−Σ_i [k_i ln f_i + (n_i − k_i) ln(1 − f_i) + ln binomial(n_i, k_i)]",
     )
@@ -94,8 +80,8 @@ def _events_term(channel: UnbinnedChannel) -> Statement:
     )
     parts = f",  D(x) = Σ_c ν_c(x),  S = ∫ D(x) dx over the {'fit ranges' if channel.fit_ranges else 'range'}"
     if channel.extended:
-        return _says(f"an extended term for the {events}", f"S − Σ_i {weight}ln D(x_i) + ln N!" + parts)
-    return _says(f"a term for the shape alone of the {events}", f"−Σ_i {weight}ln(D(x_i)/S)" + parts)
+        return Statement(f"an extended term for the {events}", f"S − Σ_i {weight}ln D(x_i) + ln N!" + parts)
+    return Statement(f"a term for the shape alone of the {events}", f"−Σ_i {weight}ln(D(x_i)/S)" + parts)
 
 
 def _gaussian_term(channel: GaussianChannel, table: ParameterTable) -> Statement:
@@ -106,64 +92,36 @@ def _gaussian_term(channel: GaussianChannel, table: ParameterTable) -> Statement
     if channel.loss != "squared":
         residual = "y_i − f_i" if channel.sigma is None else "(y_i − f_i)/σ_i"
         words = f"the robust loss '{channel.loss}', which is no likelihood,{rows}"
-        return _says(words, f"Σ_i ρ({residual}),  ρ(z) = {_LOSSES[channel.loss]}")
+        return Statement(words, f"Σ_i ρ({residual}),  ρ(z) = {_LOSSES[channel.loss]}")
     if channel.sigma is None and channel.covariance is None:
         words = f"ordinary least squares, with one unknown σ profiled out,{rows}"
-        return _says(words, "(N/2) ln(Σ_i (y_i − f_i)²/N) + constant")
+        return Statement(words, "(N/2) ln(Σ_i (y_i − f_i)²/N) + constant")
     if channel.column_errors:
-        return _says(
+        return Statement(
             f"least squares{rows}; the true values u of the columns x with errors s are profiled",
             "½ Σ_i min_u [(y_i − f_i(u))²/σ_i² + Σ_k (u_k − x_ik)²/s_ik²] + constant",
         )
     if channel.covariance is None:
         norm = "" if is_reweighted else " + ln(2π σ_i²)"
-        return _says(f"a normal term{rows}", f"½ Σ_i [(y_i − f_i)²/σ_i²{norm}]")
+        return Statement(f"a normal term{rows}", f"½ Σ_i [(y_i − f_i)²/σ_i²{norm}]")
     norm, total = "" if is_reweighted else " + ½ ln det(2π C)", "" if channel.sigma is None else " + diag(σ²)"
     formula = f"½ (y − f)ᵀ C⁻¹ (y − f){norm},  C = covariance{total}"
     if channel.lost:
         words = f"a correlated normal term{rows}; C is singular, of rank {channel.size - len(channel.lost.vectors)}"
-        return _says(f"{words}, and C⁻¹ and det C leave out its lost directions", formula)
-    return _says(f"a correlated normal term{rows}", formula)
+        return Statement(f"{words}, and C⁻¹ and det C leave out its lost directions", formula)
+    return Statement(f"a correlated normal term{rows}", formula)
 
 
-def pull_terms(spec: Spec) -> list[Statement]:
+def constraint_terms(spec: Spec) -> list[Statement]:
     """One for each form that the spec has."""
     correlated = {name for correlation in spec.correlations for name in correlation.entries}
-    alone = [p.pull for p in spec.parameters.values() if not correlated.issuperset(p.entry_names)]
-    terms = list(dict.fromkeys(filter(None, map(_pull_term, alone))))
+    alone = (p.constraint for p in spec.parameters.values() if not correlated.issuperset(p.entry_names))
+    forms = dict.fromkeys(filter(None, (constraint.statement() for constraint in alone if constraint)))
+    terms = [Statement(f"Each nuisance θ with the constraint term {form} adds", formula) for form, formula in forms]
     if correlated:
         words = "Each set of correlated normal nuisances, with means m and correlations ρ, adds"
-        terms.append(_says(words, "½ (θ − m)ᵀ V⁻¹ (θ − m) + ½ ln det(2π V),  V_jk = ρ_jk σ_j σ_k"))
+        terms.append(Statement(words, "½ (θ − m)ᵀ V⁻¹ (θ − m) + ½ ln det(2π V),  V_jk = ρ_jk σ_j σ_k"))
     return terms
-
-
-def _pull_term(pull: Pull | None) -> Statement | None:
-    match pull:
-        case NormalPull(sigma_above=None):
-            return _says("Each nuisance θ with the pull term normal(m, σ) adds", "½ [(θ − m)²/σ² + ln(2π σ²)]")
-        case NormalPull():
-            return _says(
-                "Each nuisance θ with the pull term normal(m, σ₋ below, σ₊ above) adds",
-                "½ [(θ − m)²/σ² + ln(2π (σ₋ + σ₊)²/4)],  σ = σ₊ if θ > m,  else σ₋",
-            )
-        case LogNormalPull():
-            words = "Each nuisance θ with the pull term lognormal(m, κ) adds"
-            return _says(words, "½ [(ln θ − ln m)²/(ln κ)² + ln(2π (ln κ)²)]")
-        case PoissonPull():
-            return _says("Each nuisance θ with the pull term poisson(a | τ θ) adds", "τ θ − a ln(τ θ) + ln a!")
-    return None
-
-
-def pull_name(pull: Pull | None) -> str:
-    match pull:
-        case NormalPull(mean=mean, sigma=sigma, sigma_above=above):
-            widths = entries(sigma) if above is None else f"{entries(sigma)} below, {entries(above)} above"
-            return f"normal({entries(mean)}, {widths})"
-        case LogNormalPull():
-            return f"lognormal({entries(pull.median)}, {entries(pull.kappa)})"
-        case PoissonPull():
-            return f"poisson({entries(pull.observed)} | {entries(pull.count)} θ)"
-    return "none" if pull is None else "uniform: no term"
 
 
 def expectation(component: Component, channel: Channel, write: Writer) -> Formula:

@@ -35,7 +35,7 @@ _WHEREABOUTS = ("place", "file", "inputs", "blind_files", "name")
 _WORDS = {
     **{
         "poi": "parameter of interest",
-        "pull": "pull term",
+        "constraint": "constraint term",
         "lower": "min",
         "upper": "max",
         "left_out": "left-out events",
@@ -78,7 +78,9 @@ def _split(record: Any, field: str, value: Any) -> Parts:
 
     match record, field:
         case Spec(), "parameters":
-            return {Key(field, n): Part(f"{'nuisance' if p.pull else 'parameter'} {n}", p) for n, p in value.items()}
+            return {
+                Key(field, n): Part(f"{'nuisance' if p.constraint else 'parameter'} {n}", p) for n, p in value.items()
+            }
         case Spec(), "correlations":
             return each("correlation of", _pairs(value))
         case Spec(), "inferences":

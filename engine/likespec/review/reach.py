@@ -10,7 +10,7 @@ from likespec.inference.result import Cell, Table
 from likespec.model.likelihood import Likelihood
 from likespec.review.formulas import components_of
 from likespec.review.words import listed, percent
-from likespec.spec.types import Channel, LogNormalPull, NormalPull, Parameter, PoissonPull, Shape, Spec
+from likespec.spec.types import Channel, Shape, Spec
 
 BIN_ERROR = "bin error"
 
@@ -60,22 +60,6 @@ def yields_at(likelihood: Likelihood, values: Mapping[str, float]) -> dict[tuple
     return dict(zip(labels, yields.tolist(), strict=True))
 
 
-def _one_sigma(parameter: Parameter) -> tuple[float, float] | None:
-    """A single nuisance's values one width of its pull term above and below its starting value."""
-    if parameter.is_vector:
-        return None
-    start = parameter.value[0]
-    match parameter.pull:
-        case NormalPull(sigma=below, sigma_above=above):
-            return start + (below if above is None else above)[0], start - below[0]
-        case LogNormalPull(kappa=kappa):
-            factor = max(kappa[0], 1 / kappa[0])
-            return start * factor, start / factor
-        case PoissonPull(count=count) if count[0] > 0:
-            return start + count[0] ** -0.5, start - count[0] ** -0.5
-    return None
-
-
 def reach_table(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[Touch]], full: bool) -> Table:
     """A row for each nuisance, or if `full` for each component that it touches."""
     nominal = yields_at(likelihood, {})
@@ -85,9 +69,10 @@ def reach_table(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[T
     rows: list[tuple[Cell, ...]] = []
     for name, parameter in spec.parameters.items():
         own = touches[name]
-        if parameter.pull is None or not own or (is_bin_error(own) and not full):
+        if parameter.constraint is None or not own or (is_bin_error(own) and not full):
             continue
-        sides = [yields_at(likelihood, {name: value}) for value in _one_sigma(parameter) or ()]
+        moved = () if parameter.is_vector else parameter.constraint.one_sigma(parameter.value[0])
+        sides = [yields_at(likelihood, {name: value}) for value in moved]
         places = list(dict.fromkeys((touch.channel, touch.component) for touch in own))
         ratios = {
             at: np.array([side[at] for side in sides]) / nominal[at] for at in places if sides and nominal.get(at)

@@ -1,6 +1,7 @@
 """Numbers, lists and formulas as a reviewer reads them."""
 
 import re
+import string
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from likespec.report.latex import SYMBOLS, escaped
 from likespec.report.sections import Formula
+from likespec.spec.records import Phrase
 
 _MOST_VALUES = 6
 _IN_LATEX = SYMBOLS | {
@@ -93,6 +95,15 @@ def entries(values: Any) -> str:
     if (values == values[0]).all():
         return shown(values[0])
     return shown(values, 4) if len(values) <= 3 else f"{shown(values.min(), 4)} to {shown(values.max(), 4)}"
+
+
+class _Wording(string.Formatter):
+    def format_field(self, value: object, format_spec: str) -> str:
+        return entries(value) if format_spec == "span" else shown(value)
+
+
+def worded(phrase: Phrase) -> str:
+    return _Wording().format(*phrase)
 
 
 def listed(names: Iterable[Any], most: int | None = 4) -> str:

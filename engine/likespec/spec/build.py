@@ -160,7 +160,7 @@ class _Builder:
             for entry in self.root[section]:
                 sorts = names.sorts.setdefault(entry.key, [])
                 if sort in sorts:
-                    hint = "a nuisance takes 'value', 'min', 'max' and 'fixed' beside its pull term"
+                    hint = "a nuisance takes 'value', 'min', 'max' and 'fixed' beside its constraint term"
                     self.problems.add(entry.key_place, f"'{entry.key}' is both a parameter and a nuisance", hint)
                 elif sorts:
                     clashes.append(entry)
@@ -269,6 +269,6 @@ def _text(item: Item) -> str | None:
 
 
 def _sole_free_parameter(parameters: Mapping[str, Parameter]) -> str | None:
-    unconstrained = (parameter for parameter in parameters.values() if parameter.pull is None)
+    unconstrained = (parameter for parameter in parameters.values() if parameter.constraint is None)
     free = [name for p in unconstrained for name, fixed in zip(p.entry_names, p.fixed, strict=True) if not fixed]
     return free[0] if len(free) == 1 else None

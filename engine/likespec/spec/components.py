@@ -7,13 +7,14 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant, take, vector_symbol
 from likespec.spec.binning import Axis, Contents, read_contents
+from likespec.spec.constraints import NormalConstraint
 from likespec.spec.items import Attempts, Item, counted, require
 from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.morphing import bin_errors, with_morphing
 from likespec.spec.scope import Scope
 from likespec.spec.shapes import Domain, build_shape
 from likespec.spec.systematics import build_systematics
-from likespec.spec.types import Component, NormalPull, Parameter
+from likespec.spec.types import Component, Parameter
 
 _ROLES = ("signal", "background")
 
@@ -179,6 +180,6 @@ def stat_parameter(channel: Item, components: tuple[Component, ...]) -> Paramete
         lower=0 * ones,
         upper=np.inf * ones,
         fixed=is_empty,
-        pull=NormalPull(mean=ones, sigma=sigma),
+        constraint=NormalConstraint(mean=ones, sigma=sigma),
         groups=("simulation",),
     )

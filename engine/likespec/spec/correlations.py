@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.spec.constraints import NormalConstraint
 from likespec.spec.items import AlreadyReported, Attempts, Item, counted, require
 from likespec.spec.matrices import check_positive_definite, dimensions, read_symmetric
 from likespec.spec.parameters import entry_hint, find_entry
 from likespec.spec.scope import Scope
-from likespec.spec.types import Correlation, NormalPull
+from likespec.spec.types import Correlation
 
 _ROUNDING = 1e-9
 
@@ -56,8 +57,8 @@ def _normal_entries(item: Item, scope: Scope) -> list[str]:
     if found is None:
         raise item.mistake(f"unknown nuisance '{name}'", entry_hint(name, parameters))
     parameter, index = found
-    if not isinstance(parameter.pull, NormalPull):
-        raise item.mistake(f"'{name}' has no normal pull term, so it cannot be correlated")
+    if not isinstance(parameter.constraint, NormalConstraint):
+        raise item.mistake(f"'{name}' has no normal constraint term, so it cannot be correlated")
     return parameter.entry_names if index is None else [name]
 
 
@@ -86,7 +87,7 @@ def _merged(statements: list[Statement], scope: Scope) -> Correlation:
     position = {entry: i for i, entry in enumerate(entries)}
     matrix = np.full((len(entries), len(entries)), np.nan)
     for item, own, stated in statements:
-        _check_symmetric_pulls(item, own, scope)
+        _check_symmetric_constraints(item, own, scope)
         rows = [position[entry] for entry in own]
         before = matrix[np.ix_(rows, rows)]
         for i, j in np.argwhere(np.abs(before - stated) > _ROUNDING)[:1]:
@@ -100,8 +101,12 @@ def _merged(statements: list[Statement], scope: Scope) -> Correlation:
     return Correlation(entries=tuple(entries), matrix=matrix)
 
 
-def _check_symmetric_pulls(item: Item, entries: list[str], scope: Scope) -> None:
+def _check_symmetric_constraints(item: Item, entries: list[str], scope: Scope) -> None:
     for entry in entries:
         found = find_entry(entry, scope.names.parameters)
-        if found and isinstance(pull := found[0].pull, NormalPull) and pull.sigma_above is not None:
+        if (
+            found
+            and isinstance(constraint := found[0].constraint, NormalConstraint)
+            and constraint.sigma_above is not None
+        ):
             raise item.mistake(f"'{entry}' has a 'sigma_above', so it cannot be correlated")

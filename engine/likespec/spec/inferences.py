@@ -60,7 +60,7 @@ class _Question:
         spec = self.spec
         if self.kind == "combine" or self.scope.names.broken:
             return
-        if not spec.channels and not any(parameter.pull for parameter in spec.parameters.values()):
+        if not spec.channels and not any(parameter.constraint for parameter in spec.parameters.values()):
             raise self.item.key_mistake(f"'{self.item.key}' has nothing to work on: the spec has no channels")
         if self.kind == "describe" and not self.item["channel"] and len(spec.channels) != 1:
             raise self.item.key_mistake(f"'{self.item.key}' needs a 'channel'", suggest("", spec.channels))

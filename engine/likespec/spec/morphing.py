@@ -8,9 +8,10 @@ from likespec.arrays import Floats
 from likespec.expressions import evaluate
 from likespec.problems import suggest
 from likespec.spec.binning import Axis
+from likespec.spec.constraints import NormalConstraint, PoissonConstraint
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
 from likespec.spec.scope import Scope
-from likespec.spec.types import BinErrors, Component, NormalPull, PoissonPull, Variations
+from likespec.spec.types import BinErrors, Component, Variations
 
 _NEGLIGIBLE_NORM = 1e-3  # Combine drops a change of the sum that is below this on both sides
 
@@ -75,10 +76,10 @@ def bin_errors(item: Item, errors: Floats, scope: Scope) -> BinErrors:
 def _is_factor(entry: Item, scope: Scope) -> bool:
     name, names = entry.value, scope.names
     meaning = names.meaning(name)
-    if meaning in ((None, NormalPull), (None, PoissonPull)):
-        return meaning == (None, PoissonPull)
+    if meaning in ((None, NormalConstraint), (None, PoissonConstraint)):
+        return meaning == (None, PoissonConstraint)
     if names.is_broken(name):
         raise AlreadyReported
     if meaning is None:
         raise entry.mistake(f"unknown nuisance '{name}'", suggest(name, names.parameters))
-    raise entry.mistake(f"'{name}' must be a single nuisance with a 'normal' or 'poisson' pull term")
+    raise entry.mistake(f"'{name}' must be a single nuisance with a 'normal' or 'poisson' constraint term")

@@ -58,11 +58,11 @@ class Namespace:
         return found
 
     def add_parameter(self, parameter: Parameter) -> None:
-        name, size, pull = parameter.name, len(parameter.value), type(parameter.pull)
+        name, size, constraint = parameter.name, len(parameter.value), type(parameter.constraint)
         self.parameters[name] = self.meanings["start", name] = parameter
         self.nodes[name] = vector_symbol(name, size) if parameter.is_vector else symbol(name)
-        self.meanings[name] = (size, pull)
-        self.meanings.update(dict.fromkeys(parameter.entry_names, (None, pull)))
+        self.meanings[name] = (size, constraint)
+        self.meanings.update(dict.fromkeys(parameter.entry_names, (None, constraint)))
 
     def is_broken(self, name: str) -> bool:
         return name in self.broken or name.partition("[")[0] in self.broken

@@ -1,4 +1,4 @@
-"""Parameters, nuisances and their pull terms."""
+"""Parameters, nuisances and their constraint terms."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -8,11 +8,18 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.problems import suggest
+from likespec.spec.constraints import (
+    Constraint,
+    LogNormalConstraint,
+    NormalConstraint,
+    PoissonConstraint,
+    UniformConstraint,
+)
 from likespec.spec.items import Attempts, Item, counted, require
 from likespec.spec.limits import check_entries
 from likespec.spec.matrices import check_positive_definite, read_symmetric
 from likespec.spec.scope import Scope
-from likespec.spec.types import LogNormalPull, NormalPull, Parameter, PoissonPull, Pull, UniformPull
+from likespec.spec.types import Parameter
 
 
 class Declared(NamedTuple):
@@ -63,7 +70,7 @@ def _numbers(key: str, item: Item, scope: Scope) -> Floats:
 
 
 class _Term(NamedTuple):
-    pull: Pull | None
+    constraint: Constraint | None
     centre: Floats | None
     lower: Floats | float = -np.inf
     upper: Floats | float = np.inf
@@ -82,31 +89,31 @@ def _normal(numbers: _Numbers) -> _Term:
     else:
         sigma = numbers.above("sigma", 0, 1)
     above = numbers.above("sigma_above", 0) if numbers.items["sigma_above"] else None
-    return _Term(NormalPull(mean=mean, sigma=sigma, sigma_above=above), mean, correlation=correlation)
+    return _Term(NormalConstraint(mean=mean, sigma=sigma, sigma_above=above), mean, correlation=correlation)
 
 
 def _lognormal(numbers: _Numbers) -> _Term:
     median = numbers.above("median", 0, 1)
     kappa = numbers.above("kappa", 1, hint="kappa is a factor: 1.05 for 5%")
     numbers.above("value", 0, 1)
-    return _Term(LogNormalPull(median=median, kappa=kappa), median, lower=0)
+    return _Term(LogNormalConstraint(median=median, kappa=kappa), median, lower=0)
 
 
 def _poisson(numbers: _Numbers) -> _Term:
     count = numbers.above("count", 0)
     observed = numbers.get("observed", count)
     require(numbers.items["observed"], observed, observed >= 0, "a count cannot be negative")
-    return _Term(PoissonPull(count=count, observed=observed), observed / count, lower=0)
+    return _Term(PoissonConstraint(count=count, observed=observed), observed / count, lower=0)
 
 
 def _uniform(numbers: _Numbers) -> _Term:
     lower, upper = numbers.get("from", -np.inf), numbers.get("to", np.inf)
     low, high = np.maximum(lower, numbers.get("min", -np.inf)), np.minimum(upper, numbers.get("max", np.inf))
     centre = (low + high) / 2 if np.isfinite([low, high]).all() else None
-    return _Term(UniformPull(), centre, lower, upper)
+    return _Term(UniformConstraint(), centre, lower, upper)
 
 
-# Each pull term's builder, and its keys as written by the names they have here, apart from the parameter's own.
+# Each constraint term's builder, and its keys as written by the names they have here, apart from the parameter's own.
 _PULLS: dict[str, tuple[Callable[[_Numbers], _Term], dict[str, str]]] = {
     "normal": (_normal, {key: key for key in ("mean", "sigma", "sigma_above", "covariance")}),
     "lognormal": (_lognormal, {"median": "median", "kappa": "kappa"}),
@@ -132,7 +139,7 @@ def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool) -> Declared
         lower=np.maximum(numbers.get("min", -np.inf), term.lower),
         upper=np.minimum(numbers.get("max", np.inf), term.upper),
         fixed=numbers.get("fixed", 0) != 0,
-        pull=term.pull,
+        constraint=term.constraint,
         groups=tuple(group.value for group in entry["group"].each()),
     )
     _check_bounds(parameter, entry)
@@ -144,7 +151,7 @@ def _pull_kind(entry: Item) -> str:
     written = list(entry.value) if entry.is_mapping else [str(entry.value)]
     kinds = [key for key in written if key in _PULLS]
     if len(kinds) != 1:
-        raise entry.mistake(f"the nuisance '{entry.key}' needs exactly one pull term", suggest("", _PULLS))
+        raise entry.mistake(f"the nuisance '{entry.key}' needs exactly one constraint term", suggest("", _PULLS))
     return kinds[0]
 
 

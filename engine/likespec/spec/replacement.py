@@ -19,16 +19,12 @@ from likespec.spec.types import (
     Channel,
     CountingChannel,
     GaussianChannel,
-    LogNormalPull,
-    NormalPull,
     Parameter,
-    PoissonPull,
     Spec,
     UnbinnedChannel,
 )
 
 AUXILIARY_FILE = "auxiliary.csv"
-_AUXILIARY_FIELDS: dict[type, str] = {NormalPull: "mean", LogNormalPull: "median", PoissonPull: "observed"}
 
 
 def file_name(channel: Channel) -> str:
@@ -70,7 +66,7 @@ def with_data(spec: Spec, folder: Path, files: DataFiles) -> Spec:
 
     channels = {name: read(file_name(channel), _channel, channel) for name, channel in spec.channels.items()}
     parameters = spec.parameters
-    if any(type(parameter.pull) in _AUXILIARY_FIELDS for parameter in parameters.values()):
+    if any(parameter.term for parameter in parameters.values()):
         parameters = read(AUXILIARY_FILE, _parameters, parameters)
     problems.raise_any()
     return replace(spec, channels=channels, parameters=parameters, inputs=(*spec.inputs, *paths), notes=files.notes)
@@ -116,13 +112,13 @@ def _parameters(parameters: Mapping[str, Parameter], table: Table) -> dict[str, 
     observed = dict(zip(map(str, table.column("nuisance")), table.numbers("observed"), strict=True))
     changed = dict(parameters)
     for parameter in parameters.values():
-        if parameter.pull and (field := _AUXILIARY_FIELDS.get(type(parameter.pull))):
+        if constraint := parameter.term:
             if missing := [name for name in parameter.entry_names if name not in observed]:
                 raise mistake(None, f"there is no row for the nuisance '{missing[0]}'")
-            values: Any = np.array([observed.pop(name) for name in parameter.entry_names])
-            if field != "mean" and not (values > 0 if field == "median" else values >= 0).all():
-                raise mistake(None, f"the pull term of '{parameter.name}' cannot have observed {values.min():g}")
-            changed[parameter.name] = replace(parameter, pull=replace(parameter.pull, **{field: values}))
+            values = np.array([observed.pop(name) for name in parameter.entry_names])
+            if (moved := constraint.observing(values)) is None:
+                raise mistake(None, f"the constraint term of '{parameter.name}' cannot have observed {values.min():g}")
+            changed[parameter.name] = replace(parameter, constraint=moved)
     if observed:
-        raise mistake(None, f"the model has no pull term for '{next(iter(observed))}'")
+        raise mistake(None, f"the model has no constraint term for '{next(iter(observed))}'")
     return changed

@@ -9,12 +9,13 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.documents import BROKEN
 from likespec.spec.binning import Axis, read_contents
+from likespec.spec.constraints import NormalConstraint, UniformConstraint
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
 from likespec.spec.limits import LARGEST, check_magnitude
 from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.parameters import entry_hint
 from likespec.spec.scope import Scope, plain_numbers
-from likespec.spec.types import NormalPull, UniformPull, Variations
+from likespec.spec.types import Variations
 
 # The interpolations of each sort of variation; the first is the default.
 _CODES = {
@@ -22,7 +23,7 @@ _CODES = {
     "shape": ("code4p", "code0", "code2"),
     "response": ("code4p", "code0", "code2"),
 }
-_USABLE = ((None, NormalPull), (None, UniformPull))  # the meanings of single nuisances that may be negative
+_USABLE = ((None, NormalConstraint), (None, UniformConstraint))  # the meanings of single nuisances that may be negative
 
 
 class Systematics(NamedTuple):
@@ -84,15 +85,15 @@ def _refuse_nuisance(item: Item, scope: Scope) -> NoReturn:
     if names.is_broken(name) or item.value is BROKEN:
         raise AlreadyReported
     if not isinstance(meaning, tuple):
-        hint = entry_hint(name, {other: p for other, p in names.parameters.items() if p.pull})
+        hint = entry_hint(name, {other: p for other, p in names.parameters.items() if p.constraint})
         raise item.key_mistake(f"unknown nuisance '{name}'", hint or f"declare it: nuisances: {{{name}: normal}}")
-    size, pull = meaning
+    size, constraint = meaning
     if size is not None:
         hint = f"name one entry, such as {name}[0], or multiply by the vector in 'scale'"
         raise item.key_mistake(f"'{name}' is a vector, but a systematic follows one nuisance", hint)
-    if pull is type(None):
+    if constraint is type(None):
         hint = "declare it under 'nuisances', or multiply by it in 'scale'"
-        raise item.key_mistake(f"'{name}' has no pull term, so it cannot be a systematic", hint)
+        raise item.key_mistake(f"'{name}' has no constraint term, so it cannot be a systematic", hint)
     hint = f"multiply by it with 'scale: {name}', or declare it as 'normal'"
     raise item.key_mistake(f"'{name}' is a positive factor, but a systematic needs a nuisance around 0", hint)
 

@@ -5,19 +5,15 @@ symbols are parameters, observables and the columns of the channel's own table. 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
-from typing import Any, Literal, dataclass_transform
+from typing import Any, Literal
 
 from likespec.arrays import Floats, Mask
 from likespec.expressions import Node
 from likespec.problems import Place
-
-
-@dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False, field_specifiers=(field,))
-def record(cls: Any) -> Any:
-    """Frozen, and equal only to itself, so that what is built from a shared part can be cached by identity."""
-    return dataclass(frozen=True, kw_only=True, eq=False)(cls)
+from likespec.spec.constraints import Constraint
+from likespec.spec.records import record
 
 
 @record
@@ -36,45 +32,21 @@ class Observable(Named):
 
 
 @record
-class NormalPull:
-    mean: Floats
-    sigma: Floats
-    sigma_above: Floats | None = None  # the width where the parameter is above `mean`, if it differs
-
-
-@record
-class LogNormalPull:
-    median: Floats
-    kappa: Floats
-
-
-@record
-class PoissonPull:
-    """Poisson(observed | count × parameter)."""
-
-    count: Floats
-    observed: Floats
-
-
-@record
-class UniformPull:
-    """No term; the limits are the parameter's bounds."""
-
-
-Pull = NormalPull | LogNormalPull | PoissonPull | UniformPull
-
-
-@record
 class Parameter(Named):
-    """A free parameter or a nuisance. All arrays, the pull's too, have one item per entry: one for a scalar."""
+    """A free parameter or a nuisance. All arrays, the constraint's too, have one item per entry: one for a scalar."""
 
     is_vector: bool
     value: Floats
     lower: Floats
     upper: Floats
     fixed: Mask
-    pull: Pull | None = None
+    constraint: Constraint | None = None
     groups: tuple[str, ...] = ()
+
+    @property
+    def term(self) -> Constraint | None:
+        """The constraint, if it adds a term to −ln L."""
+        return self.constraint if self.constraint and self.constraint.has_term else None
 
     @property
     def entry_names(self) -> list[str]:

@@ -7,8 +7,8 @@ from typing import Any
 from likespec.export.conversion import Conversion
 from likespec.export.findings import Findings
 from likespec.export.hs3.channels import write_channel
+from likespec.export.hs3.constraints import declare_parameters, write_constraints
 from likespec.export.hs3.objects import Entry, Objects, claim
-from likespec.export.hs3.pulls import declare_parameters, write_pulls
 from likespec.export.reading import Source, read_spec
 from likespec.spec.types import Spec
 
@@ -67,7 +67,7 @@ def _channels(spec: Spec, objects: Objects) -> tuple[list[str], dict[str, Entry]
 
     Each channel is multiplied by the constraints of its own parameters, as ROOT may overlook those in another.
     """
-    constraints, labels = write_pulls(spec, objects), set[str]()
+    constraints, labels = write_constraints(spec, objects), set[str]()
     written, needed = {}, {}
     for channel in objects.findings.event_channels(spec):
         label, start = claim(channel.name, labels), len(objects.mentioned)
@@ -75,7 +75,7 @@ def _channels(spec: Spec, objects: Objects) -> tuple[list[str], dict[str, Entry]
         needed[label] = {constraints[name] for name in objects.mentioned[start:] if name in constraints}
     used = set().union(*needed.values())
     idle = [name for name in constraints if constraints[name] not in used]
-    objects.findings.note("no channel depends on these, so ROOT leaves their pull terms out of its fit", idle)
+    objects.findings.note("no channel depends on these, so ROOT leaves their constraint terms out of its fit", idle)
     distributions: list[str] = []
     for label, own in written.items():
         extra = set() if distributions else {constraints[name] for name in idle}

@@ -6,7 +6,7 @@ import numpy as np
 
 from likespec.export.hs3.objects import Objects
 from likespec.export.samples import Sample, Shift
-from likespec.spec.types import NormalPull
+from likespec.spec.constraints import NormalConstraint
 
 _OPEN_REACH = 5  # in σ, for a nuisance without bounds
 
@@ -45,5 +45,7 @@ def _reach(nuisance: str, objects: Objects) -> float:
     if np.isfinite(reach):
         return reach
     objects.findings.note(f"beyond {_OPEN_REACH}σ, ROOT may hold a morphed bin at 0", [nuisance])
-    pull = parameter.pull
-    return abs(pull.mean[i]) + _OPEN_REACH * pull.sigma[i] if isinstance(pull, NormalPull) else 0.0
+    constraint = parameter.constraint
+    return (
+        abs(constraint.mean[i]) + _OPEN_REACH * constraint.sigma[i] if isinstance(constraint, NormalConstraint) else 0.0
+    )

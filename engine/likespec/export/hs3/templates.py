@@ -42,7 +42,7 @@ class Templates:
                 sides = {"hi": {"contents": up.tolist()}, "lo": {"contents": down.tolist()}}
                 modifiers.append(self._systematic("histosys", name, sides))
             else:
-                feature = f"a shape systematic of '{component.name}' on '{name}', which has no pull term"
+                feature = f"a shape systematic of '{component.name}' on '{name}', which has no constraint term"
                 self._objects.findings.refuse(component.place, feature, "ROOT would add one")
         modifiers = [self._factor(factor**power, sample) for factor, power in factors.items()] + modifiers
         return {

@@ -1,4 +1,4 @@
-"""Gives each parameter the one of pyhf's modifiers that has its pull term, and the settings that this needs."""
+"""Gives each parameter the one of pyhf's modifiers that has its constraint term, and the settings that this needs."""
 
 import math
 from collections import defaultdict
@@ -12,11 +12,12 @@ from likespec.export.findings import Findings, listed
 from likespec.export.samples import ROUNDING, Sample, counts_of, entry_name
 from likespec.expressions import Node
 from likespec.io.pyhf import parameters as implied
-from likespec.spec.types import LogNormalPull, NormalPull, Parameter, PoissonPull, Spec, UniformPull
+from likespec.spec.constraints import NormalConstraint, PoissonConstraint
+from likespec.spec.types import Parameter, Spec
 
 Modifier = dict[str, Any]
 _LUMI = "lumi"
-_FAR_SIGMAS = 20  # a pull term has risen by 200 there
+_FAR_SIGMAS = 20  # a constraint term has risen by 200 there
 _FAR_FACTOR = 100
 
 
@@ -45,7 +46,7 @@ class Parameters:
         return {"name": name, "type": kind, "data": data}
 
     def config(self, spare: list[Modifier]) -> dict[str, Any]:
-        """A pull term exists only through a modifier, so `spare` gets one without effect for each idle nuisance."""
+        """A constraint term needs a modifier, so `spare` gets one without effect for each idle nuisance."""
         for correlation in self._spec.correlations:
             first = next(p for p in self._spec.parameters.values() if correlation.entries[0] in p.entry_names)
             self._findings.refuse(first.place, f"the correlation of {listed(correlation.entries)}", "HS3 can")
@@ -67,41 +68,44 @@ class Parameters:
         return [parameter]
 
     def _settings(self, parameter: Parameter, spare: list[Modifier]) -> dict[str, Any] | None:
-        name, pull, uses = parameter.name, parameter.pull, self._uses.get(parameter.name, [])
-        is_free = pull is None or isinstance(pull, UniformPull)
-        if is_free and not uses and name not in self._systematics:
+        name, constraint, uses = parameter.name, parameter.term, self._uses.get(parameter.name, [])
+        if not constraint and not uses and name not in self._systematics:
             return None
         try:
-            if isinstance(pull, LogNormalPull) or getattr(pull, "sigma_above", None) is not None:
-                raise _NoModifier(f"the {'lognormal' if isinstance(pull, LogNormalPull) else 'asymmetric'} pull term")
+            if constraint and not isinstance(constraint, NormalConstraint | PoissonConstraint):
+                raise _NoModifier(f"the {constraint.family} constraint term")
+            if isinstance(constraint, NormalConstraint) and constraint.sigma_above is not None:
+                raise _NoModifier("the asymmetric constraint term")
             if uses and name in self._systematics:
                 raise _NoModifier("both a factor and a systematic")
             if uses:
-                own = _free_factor(parameter, uses) if is_free else self._constrained_factor(parameter, uses)
+                settings = self._constrained_factor(parameter, uses) if constraint else _free_factor(parameter, uses)
             else:
-                own = self._alpha(parameter, spare)
+                settings = self._alpha(parameter, spare)
         except _NoModifier as refusal:
             self._findings.refuse(parameter.place, f"{refusal.args[0]} of '{name}'", *refusal.args[1:])
             return None
         common = {"name": self._renamed.get(name, name), "inits": parameter.value.tolist()}
-        return common | {"bounds": self._bounds(parameter, uses)} | own
+        return common | {"bounds": self._bounds(parameter, uses)} | settings
 
     def _alpha(self, parameter: Parameter, spare: list[Modifier]) -> dict[str, Any]:
-        pull = parameter.pull
-        if not isinstance(pull, NormalPull) or pull.sigma[0] != 1:
-            raise _NoModifier("the pull term", "unless it is a factor, a nuisance needs a normal one with sigma 1")
+        constraint = parameter.constraint
+        if not isinstance(constraint, NormalConstraint) or constraint.sigma[0] != 1:
+            raise _NoModifier(
+                "the constraint term", "unless it is a factor, a nuisance needs a normal one with sigma 1"
+            )
         if parameter.name not in self._systematics:
             spare.append({"name": parameter.name, "type": "normsys", "data": {"hi": 1.0, "lo": 1.0}})
-        return ({"auxdata": pull.mean.tolist()} if pull.mean[0] else {}) | _fixed(parameter, [False])
+        return ({"auxdata": constraint.mean.tolist()} if constraint.mean[0] else {}) | _fixed(parameter, [False])
 
     def _constrained_factor(self, parameter: Parameter, uses: list[_Use]) -> dict[str, Any]:
-        pull = parameter.pull
-        if isinstance(pull, PoissonPull):
-            return _shapesys(parameter, pull, uses)
-        assert isinstance(pull, NormalPull)
+        constraint = parameter.constraint
+        if isinstance(constraint, PoissonConstraint):
+            return _shapesys(parameter, constraint, uses)
+        assert isinstance(constraint, NormalConstraint)
         in_one_bin = len({use.sample.channel for use in uses}) == len(uses[0].sample.nominal) == 1
         if parameter.is_vector or (in_one_bin and parameter.name != _LUMI):
-            return _staterror(parameter, pull, uses)
+            return _staterror(parameter, constraint, uses)
         if parameter.name != _LUMI:
             if self._renamed or _LUMI in self._spec.parameters:
                 hint = "its only normal factor that spans bins is the one named 'lumi'; write this one as a systematic"
@@ -110,18 +114,19 @@ class Parameters:
             self._findings.note("it is renamed 'lumi', pyhf's only normal factor that spans bins", [parameter.name])
         for use in uses:
             use.modifier.update(name=_LUMI, type="lumi")
-        return {"auxdata": pull.mean.tolist(), "sigmas": pull.sigma.tolist()} | _fixed(parameter, [False])
+        return {"auxdata": constraint.mean.tolist(), "sigmas": constraint.sigma.tolist()} | _fixed(parameter, [False])
 
     def _bounds(self, parameter: Parameter, uses: list[_Use]) -> list[list[float]]:
         """JSON has no infinity, and pyhf's own bounds of [0, 10] and ±5 would cut into the fit."""
-        lower, upper, pull, value = parameter.lower, parameter.upper, parameter.pull, parameter.value
+        lower, upper, constraint, value = parameter.lower, parameter.upper, parameter.constraint, parameter.value
         if not np.isfinite([lower, upper]).all():
-            if isinstance(pull, NormalPull | PoissonPull):
-                is_normal = isinstance(pull, NormalPull)
-                centre = pull.mean if isinstance(pull, NormalPull) else (pull.observed + 1) / pull.count
-                width = pull.sigma if isinstance(pull, NormalPull) else centre
-                reach = np.abs(value - centre) + _FAR_SIGMAS * width
-                where = f"{_FAR_SIGMAS}σ out" if is_normal else f"over {_FAR_SIGMAS} times the central value"
+            if isinstance(constraint, NormalConstraint):
+                centre, where = constraint.mean, f"{_FAR_SIGMAS}σ out"
+                reach = np.abs(value - centre) + _FAR_SIGMAS * constraint.sigma
+            elif isinstance(constraint, PoissonConstraint):
+                centre = (constraint.observed + 1) / constraint.count
+                reach = np.abs(value - centre) + _FAR_SIGMAS * centre
+                where = f"over {_FAR_SIGMAS} times the central value"
             else:
                 centre, reach = 0 * value, self._far_factor(parameter, uses)
                 where = f"±{reach:g}"
@@ -151,7 +156,9 @@ def _entry(vector: Parameter, index: int, name: str) -> Parameter:
         values = {field.name: getattr(record, field.name) for field in fields(record)}
         return replace(record, **{k: v[index : index + 1] for k, v in values.items() if isinstance(v, np.ndarray)})
 
-    return replace(picked(vector), name=name, is_vector=False, pull=vector.pull and picked(vector.pull))
+    return replace(
+        picked(vector), name=name, is_vector=False, constraint=vector.constraint and picked(vector.constraint)
+    )
 
 
 def _fixed(parameter: Parameter, by_default: list[bool]) -> dict[str, Any]:
@@ -178,37 +185,37 @@ def _free_factor(parameter: Parameter, uses: list[_Use]) -> dict[str, Any]:
     return _fixed(parameter, [False] * len(parameter.value))
 
 
-def _shapesys(parameter: Parameter, pull: PoissonPull, uses: list[_Use]) -> dict[str, Any]:
+def _shapesys(parameter: Parameter, constraint: PoissonConstraint, uses: list[_Use]) -> dict[str, Any]:
     sample, symbol, modifier = uses[0]
-    size = len(pull.count)
+    size = len(constraint.count)
     if len(uses) > 1 or len(sample.nominal) != size or (symbol.size and symbol.entries != range(size)):
         raise _NoModifier("the Poisson factor", "a shapesys has one entry for each bin of a single component")
-    errors = np.where(parameter.fixed, 0, np.abs(sample.nominal) / np.sqrt(pull.count)).tolist()
+    errors = np.where(parameter.fixed, 0, np.abs(sample.nominal) / np.sqrt(constraint.count)).tolist()
     modifier.update(type="shapesys", data=errors)
     default = implied.shapesys(sample.nominal.tolist(), errors)
-    return _differing(default, factors=pull.count, auxdata=pull.observed) | _fixed(parameter, default.fixed)
+    return _differing(default, factors=constraint.count, auxdata=constraint.observed) | _fixed(parameter, default.fixed)
 
 
-def _staterror(parameter: Parameter, pull: NormalPull, uses: list[_Use]) -> dict[str, Any]:
+def _staterror(parameter: Parameter, constraint: NormalConstraint, uses: list[_Use]) -> dict[str, Any]:
     """pyhf gives each channel entries of its own, in the order of the channels' names."""
     by_channel: dict[str, list[_Use]] = defaultdict(list)
     for use in sorted(uses, key=lambda use: use.sample.channel.name):
         by_channel[use.sample.channel.name].append(use)
     relative: list[float] = []
     refusal = _NoModifier("the sharing", "each entry of a staterror belongs to one bin of one channel")
-    for own in by_channel.values():
-        span = range(len(relative), len(relative) + len(own[0].sample.nominal))
-        if parameter.is_vector and any(use.symbol.entries != span for use in own):
+    for in_channel in by_channel.values():
+        span = range(len(relative), len(relative) + len(in_channel[0].sample.nominal))
+        if parameter.is_vector and any(use.symbol.entries != span for use in in_channel):
             raise refusal
-        errors = _shared_out(np.where(parameter.fixed, 0, pull.sigma)[span], [use.sample for use in own])
-        for use, share in zip(own, errors, strict=True):
+        errors = _shared_out(np.where(parameter.fixed, 0, constraint.sigma)[span], [use.sample for use in in_channel])
+        for use, share in zip(in_channel, errors, strict=True):
             use.modifier.update(type="staterror", data=share)
-        relative += implied.relative_errors([use.sample.nominal.tolist() for use in own], errors)
-    carriers = {frozenset(use.sample.component.name for use in own) for own in by_channel.values()}
-    if len(relative) != len(pull.sigma) or len(carriers) > 1:
+        relative += implied.relative_errors([use.sample.nominal.tolist() for use in in_channel], errors)
+    carriers = {frozenset(use.sample.component.name for use in in_channel) for in_channel in by_channel.values()}
+    if len(relative) != len(constraint.sigma) or len(carriers) > 1:
         raise refusal
     default = implied.staterror(relative)
-    return _differing(default, sigmas=pull.sigma, auxdata=pull.mean) | _fixed(parameter, default.fixed)
+    return _differing(default, sigmas=constraint.sigma, auxdata=constraint.mean) | _fixed(parameter, default.fixed)
 
 
 def _shared_out(sigma: Floats, samples: list[Sample]) -> list[list[float]]:

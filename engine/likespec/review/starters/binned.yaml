@@ -6,7 +6,7 @@ poi: mu                          # the parameter of interest
 parameters:                      # free in the fit
   mu: {value: 1, min: 0}         # the signal strength
 
-nuisances:                       # each has a pull term; `normal` is a standard normal
+nuisances:                       # each has a constraint term; `normal` is a standard normal
   lumi: normal
   energy_scale: normal
 

@@ -12,7 +12,7 @@ parameters:                      # free in the fit, unless fixed
   slope: -0.03
   peak: {value: 125, fixed: true}
 
-nuisances:                       # each has a pull term
+nuisances:                       # each has a constraint term
   resolution: {normal: {mean: 1.5, sigma: 0.1}}
 
 channels:
