@@ -102,6 +102,16 @@ class Problems:
             raise InputError(*sorted(dict.fromkeys(self.found), key=_reading_order))
 
 
+@contextmanager
+def placed(place: Place | None) -> Iterator[None]:
+    """The mistakes that the block raises without a place get this one."""
+    problems = Problems()
+    with problems.collecting(place):
+        yield
+    if problems.found:
+        raise InputError(*problems.found)
+
+
 def _reading_order(problem: Problem) -> tuple[str, int, int]:
     place = problem.place
     return (place.file, place.line or 0, place.column or 0) if place else ("", 0, 0)

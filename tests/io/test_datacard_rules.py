@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import likespec
+from likespec.export import to_spec
 
 HEADER = "bin a b\nobservation 12 30\nbin a a a b\nprocess sig tt ttH qcd\nprocess 0 1 2 3\nrate 3 10 1 25\n"
 U, V = "u lnN - 1.5 - -\n", "v lnN - 1.2 1.8 -\n"
@@ -103,6 +104,32 @@ SAME = {
 @pytest.mark.parametrize(("lines", "plain"), SAME.values(), ids=SAME)
 def test_cards_that_mean_the_same(load, lines, plain):
     assert_same(load(HEADER + lines), load(HEADER + plain))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (EDIT + "drop * * w", "'w' matches no nuisance, so this 'drop' has no effect"),
+        (EDIT + "add x y u lnN 2", "'y' matches no channel"),
+        (EDIT + "add tt a j shape 1", "adding the value 1 has no effect"),
+        (EDIT + "freeze u.*", "'u' stays free, since the pattern matches 'uk'"),
+        ("j shape - 1 1 -", "'j' has no effect on 'tt' in 'a'"),
+        ("z flatParam", "no parameter 'z'"),
+        (EDIT + "drop * * w ifexists", None),
+        (EDIT + "freeze uk", None),
+        ("uk flatParam", None),
+        ("j shape? - 1.1 - -", None),
+    ],
+)
+def test_a_line_that_does_less_than_it_seems_to_is_noted(load, line, words):
+    notes = load(f"{HEADER}{U}uk rateParam b qcd 1\n{line}").spec.notes
+    assert [note.startswith("line 9 of 'card.txt': ") and words in note for note in notes] == [True] * bool(words)
+
+
+def test_notes_reach_results_and_conversions_and_are_few(load, tmp_path):
+    analysis = load(HEADER + "".join(f"z{i} flatParam\n" for i in range(25)))
+    assert analysis.spec.notes[10:] == ("the files have 15 more such places",)
+    assert analysis.fit().notes[:11] == to_spec(tmp_path / "card.txt").notes == analysis.spec.notes
 
 
 @pytest.mark.parametrize(

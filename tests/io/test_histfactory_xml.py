@@ -238,6 +238,23 @@ def test_settings_take_roots_names_alone(write):
     assert (parameters["jes"].value[0], parameters["jes"].fixed[0]) == (0.5, False)
 
 
+@pytest.mark.parametrize(
+    ("settings", "notes"),
+    [
+        ('<ParamSetting Const="True"> Lumi  alpha_jes nom_alpha_jes </ParamSetting>', []),
+        ('<ParamSetting Const="True">jes Lumi\n</ParamSetting>', ["passes over 'jes'", r"passes over 'Lumi\n'"]),
+        ('<ParamSetting Const="true">Lumi</ParamSetting>', ['Const="true" fixes nothing']),
+        (term("Uniform", 1), ["no systematic 'absent'"]),
+        (term("NoConstraint"), ["removes any <OverallSys> 'jes'", "'absent'"]),
+    ],
+)
+def test_what_root_passes_over_is_noted(write, settings, notes):
+    found = likespec.load(write(OVERALL, settings)).spec.notes
+    for note, words in zip(found, notes, strict=True):
+        assert note.startswith("line 6 of 'top.xml': ")
+        assert words in note
+
+
 def test_a_measurement_with_an_exact_luminosity_scales_all_samples(write):
     analysis = likespec.load({"likespec": 1, "include": [{"file": str(write()), "measurement": "second"}]})
     expected = stats.poisson.logpmf([70, 40], [[1270, 66], [1290, 82]]).sum(axis=1)
@@ -267,6 +284,7 @@ def test_a_path_with_two_meanings_is_refused(write):
         ({"modifiers": '<ShapeFactor Name="a" Val="2"/>'}, "does not support 'Val'"),
         ({"modifiers": FACTOR.replace("/>", ' Const="True"/>')}, "sr.xml:8:5: .*does not apply the 'Const'"),
         ({"modifiers": overall(1.1, -0.1)}, "sr.xml:8:5: .*cannot be -0.1"),
+        ({"modifiers": STAT + '<ShapeSys Name="stat_sr" HistoName="rel"/>'}, "sr.xml:8:.*would mix up"),
         ({"modifiers": OVERALL * 2}, "listed twice"),
         ({"modifiers": MORPH.replace("far", "wide")}, "'wide' has other bin edges"),
         ({"modifiers": MORPH.replace("far", "plane")}, "'plane' has 2 × 3 bins"),

@@ -10,8 +10,8 @@ from scipy import integrate, special, stats
 
 import likespec
 from likespec.expressions import constant, evaluate, parse
+from likespec.io.expressions import translate
 from likespec.io.hs3 import hs3_document
-from likespec.io.hs3.expressions import translate
 from likespec.problems import InputError, Place
 
 X = np.array([0.7, 2.2, 3.1, 4.4, 4.9, 5.3, 6.0, 8.8])
@@ -152,10 +152,25 @@ def change(analysis, **values):
     return analysis.nll(values) - analysis.nll()
 
 
+@pytest.mark.parametrize(
+    ("model", "total"),
+    [(dist("extend_pdf", norm="f", pdf="both"), 2.7), (dist("rate_extended_dist", rate="f", dist="both"), 0.3)],
+)
+def test_only_roofits_extension_multiplies_the_yields(model, total):
+    assert change(load(hs3(model, YIELDS, PEAK, FALL)), f=0.6) == pytest.approx(total - len(X) * math.log(2))
+
+
+BIFURCATED = "bifurkated_gaussian_dist"
+
+
+def two_sided(t):
+    return -((t / (1 if t < 0 else 2)) ** 2) / 2
+
+
 def test_yields_of_a_mixture_or_of_its_summands():
     extended = dist("extend_pdf", "p", norm="a", pdf="peak"), dist("rate_extended_dist", "q", rate="b", dist="fall")
-    own = dist("mixture_dist", summands=["p", "q"], coefficients=[], extended=True)
-    for content in (hs3(YIELDS, PEAK, FALL, poi=["a"]), hs3(own, *extended, PEAK, FALL, poi=["a"])):
+    summed = dist("mixture_dist", summands=["p", "q"], coefficients=[], extended=True)
+    for content in (hs3(YIELDS, PEAK, FALL, poi=["a"]), hs3(summed, *extended, PEAK, FALL, poi=["a"])):
         assert change(load(content), a=4) == pytest.approx(extended_change())
         assert list(*(c["signal"] for c in document(content)["channels"].values())) == ["peak"]
 
@@ -202,6 +217,8 @@ FUNCTIONS += [dist("generic_function", "log_a", expression="log(a)")]
             lambda a: stats.lognorm.logpdf(7, 0.3, 0, a),
             True,
         ),
+        (dist(BIFURCATED, "t", x="a", mean=3.5, sigmaL=1, sigmaR=2), lambda a: two_sided(a - 3.5), True),
+        (dist(BIFURCATED, "t", x=3.5, mean="a", sigmaL=1, sigmaR=2), lambda a: two_sided(3.5 - a), True),
         (dist("lognormal_dist", "t", x="a", mu=0, sigma=0.3), lambda a: stats.lognorm.logpdf(a, 0.3), True),
         (
             dist("multivariate_normal_dist", "t", x=["a0", 5], mean=["a", "b"], covariances=[[4, 1], [1, 2]]),
@@ -301,6 +318,40 @@ PLANE_STAT = {"type": "staterror"}
 )
 def test_roots_parameters_run_along_the_first_axis(content, scaled):
     assert change(load(content), g1=1.2) == pytest.approx(0.2 * scaled + 0.5)  # no events, and a pull of 1σ
+
+
+def with_part(expression):
+    """As ROOT 6.40 exports a formula k that has this between two *."""
+    part = dist("generic_function", "k_part1", expression=expression)
+    return templates(dist("custom", "k_part1"), functions=[part], packages=ROOT)
+
+
+@pytest.mark.parametrize("expression", ["a+b", "1-0.1", "(a)+(b)", "a>1", "a?1:2", "exp(2*a)-1"])
+def test_a_formula_that_roots_export_may_have_changed_is_refused(expression):
+    assert "has cut a formula at each *" in refusal(with_part(expression))
+
+
+@pytest.mark.parametrize(
+    ("expression", "factor"),
+    [
+        ("(a+b)", 9),
+        ("1+2*a", 7),
+        ("1e-1", 0.1),
+        ("-a/-b", 0.5),
+        ("a^-1", 1 / 3),
+        ("TMath::Gaus(a,b,3)", math.exp(-0.5)),
+    ],
+)
+def test_other_parts_of_a_formula_are_factors(expression, factor):
+    assert load(with_part(expression)).nll() == pytest.approx(counts_nll(NOMINAL * factor))
+
+
+@pytest.mark.parametrize(("first", "packages", "value"), [("1.0", ROOT, 18), ("1", ROOT, 19), ("1.0", [], 19)])
+def test_roots_polynomial_function_lacks_the_orders_that_pad_it(first, packages, value):
+    """RooPolyVar(a, {2}, lowestOrder=2) is 2a², and ROOT 6.40 writes it as in the first case."""
+    function = dist("polynomial", "k", x="a", coefficients=[first, "0.0", "2"])
+    analysis = load(templates(dist("custom", "k"), functions=[function], packages=packages))
+    assert analysis.nll() == pytest.approx(counts_nll(NOMINAL * value))
 
 
 def test_a_morphed_sample_is_floored():

@@ -35,7 +35,7 @@ def to_spec(path: str | Path, **options: Any) -> "SpecConversion":
         if value is not None
     )
     origin = "".join(c if c.isprintable() else " " for c in path.name + "".join(chosen))
-    return SpecConversion(tidy_document(model[0]), model[1].inputs, origin=origin)
+    return SpecConversion(tidy_document(model[0]), model[1].inputs, model[1].notes, origin=origin)
 
 
 @dataclass(frozen=True, kw_only=True)

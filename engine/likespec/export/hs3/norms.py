@@ -5,7 +5,7 @@ import math
 from likespec.export.samples import Norm
 from likespec.expressions import Node, constant, symbol
 from likespec.expressions import functions as fn
-from likespec.io.norms import code4_coefficients
+from likespec.io.histfactory import code4_coefficients
 
 
 def norm_factor(norm: Norm) -> Node:

@@ -11,6 +11,7 @@ from likespec.arrays import Floats
 from likespec.export.findings import Findings, listed
 from likespec.export.samples import ROUNDING, Sample, counts_of, entry_name
 from likespec.expressions import Node
+from likespec.io.histfactory import relative_errors
 from likespec.io.pyhf import parameters as implied
 from likespec.spec.constraints import NormalConstraint, PoissonConstraint
 from likespec.spec.types import Parameter, Spec
@@ -210,7 +211,7 @@ def _staterror(parameter: Parameter, constraint: NormalConstraint, uses: list[_U
         errors = _shared_out(np.where(parameter.fixed, 0, constraint.sigma)[span], [use.sample for use in in_channel])
         for use, share in zip(in_channel, errors, strict=True):
             use.modifier.update(type="staterror", data=share)
-        relative += implied.relative_errors([use.sample.nominal.tolist() for use in in_channel], errors)
+        relative += relative_errors([use.sample.nominal.tolist() for use in in_channel], errors)
     carriers = {frozenset(use.sample.component.name for use in in_channel) for in_channel in by_channel.values()}
     if len(relative) != len(constraint.sigma) or len(carriers) > 1:
         raise refusal

@@ -102,11 +102,12 @@ class Card:
     ext_args: dict[str, Declared] = field(default_factory=dict)
     # By channel and process, which need not be a column.
     rate_params: dict[tuple[str, str], list[tuple[str, Declared | Formula]]] = field(default_factory=dict)
-    flat: set[str] = field(default_factory=set)
+    flat: dict[str, Line] = field(default_factory=dict)
     frozen: dict[str, Line] = field(default_factory=dict)
     groups: dict[str, dict[str, tuple[Line, int]]] = field(default_factory=dict)
     bin_error_rules: dict[str, BinErrorRule] = field(default_factory=dict)
     matcher: Matcher = field(default_factory=Matcher)
+    notes: dict[Line, str] = field(default_factory=dict)  # on lines that do less than they seem to
 
     def factors(self, column: Column) -> list[str]:
         """The names of its rateParams."""

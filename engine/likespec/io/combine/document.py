@@ -59,6 +59,11 @@ def datacard_document(
                 declared |= _error_nuisances(card, members, starts)
     groups = groups_by_nuisance(card, [*declared, *formulas], problems)
     problems.raise_any()
+    for name, line in card.flat.items():
+        if name not in declared and name not in formulas and name not in card.renamed:
+            card.notes[line] = f"the card has no parameter '{name}', so this flatParam has no effect"
+    for line in sorted(card.notes, key=lambda line: line.number):
+        files.note(line.place(), card.notes[line])
     document = {
         "poi": len(signals) == 1 and next(iter(signals)),
         **sections(card, declared, groups),

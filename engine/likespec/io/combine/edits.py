@@ -25,10 +25,14 @@ class _Edit:
     def require(self, found: object, argument: int, names: Collection[str], what: str) -> None:
         """Combine lets some edits match nothing."""
         is_optional = self.verb in ("add", "changepdf") or (self.verb != "rename" and self.arguments[1:2] == ["*"])
-        if not found and not is_optional and "ifexists" not in self.options:
-            pattern = self.arguments[argument]
+        if found or "ifexists" in self.options:
+            return
+        pattern = self.arguments[argument]
+        message = f"'{pattern}' matches no {what}"
+        if not is_optional:
             hint = suggest(pattern, dict.fromkeys(names)) or "add 'ifexists' to allow that"
-            raise self.line.mistake(_FIRST + argument, f"'{pattern}' matches no {what}", hint)
+            raise self.line.mistake(_FIRST + argument, message, hint)
+        self.card.notes.setdefault(self.line, f"{message}, so this '{self.verb}' has no effect")
 
     def names(self, argument: int, names: Collection[str], what: str) -> set[str]:
         found = self.card.matcher.matched(self.line, _FIRST + argument, names, plus_is_literal=what == "channel")
@@ -114,6 +118,8 @@ def _add(edit: _Edit) -> None:
     if kind not in _EDITABLE:
         raise edit.line.mistake(_FIRST + 3, f"a nuisance of type '{kind}' cannot be added", suggest(kind, _EDITABLE))
     target, effect = edit.target(name, kind), read_effect(edit.line, _FIRST + 4, kind)
+    if kind in SHAPE_TYPES and effect and effect.is_one:
+        edit.card.notes[edit.line] = "as in Combine, adding the value 1 has no effect, even for a shape"
     for column in edit.columns():
         edit.put(target, column, effect, edit.options)
 
@@ -199,11 +205,12 @@ def _freeze(edit: _Edit) -> None:
     card.matcher.spend(edit.line, _FIRST, 0, 20 * len(card.rate_params))
     free = [*card.flat, *card.ext_args, *(name for factors in card.rate_params.values() for name, _ in factors)]
     constrained = [systematic.name for systematic in card.systematics]
-    found = next(
-        filter(None, (card.matcher.matched(edit.line, _FIRST, n, ending="$") for n in (free, constrained))), ()
-    )
+    of_free, of_constrained = (card.matcher.matched(edit.line, _FIRST, n, ending="$") for n in (free, constrained))
+    found = of_free or of_constrained
     edit.require(found, 0, [*free, *constrained], "nuisance")
     card.frozen.update(dict.fromkeys(found, edit.line))
+    if skipped := of_constrained - card.frozen.keys():
+        card.notes[edit.line] = f"as in Combine, '{min(skipped)}' stays free, since the pattern matches '{min(found)}'"
 
 
 _VERBS: dict[str, tuple[Callable[[_Edit], None], str]] = {

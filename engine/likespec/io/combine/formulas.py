@@ -7,18 +7,15 @@ import numpy as np
 
 from likespec.expressions import ExpressionError, Node, evaluate, parse, symbol
 from likespec.io.combine.card import Formula
-from likespec.io.hs3.expressions import translate
-from likespec.problems import Problems, suggest
+from likespec.io.expressions import translate
+from likespec.problems import Problems, placed, suggest
 
 _WORD = 4  # the formula's position in its line
 
 
 def translated(formula: Formula) -> str:
-    problems = Problems()
-    with problems.collecting(formula.line.place(_WORD)):
-        text = translate(formula.line.words[_WORD], formula.arguments, from_root=True, numbered=formula.arguments)
-    problems.raise_any()
-    return text
+    with placed(formula.line.place(_WORD)):
+        return translate(formula.line.words[_WORD], formula.arguments, from_root=True, numbered=formula.arguments)
 
 
 def starting_values(formulas: Mapping[str, Formula], known: Mapping[str, float]) -> dict[str, float]:

@@ -48,6 +48,9 @@ def read_process(card: Card, column: Column, effects: Effects, strength: str, sh
         if rate < 0:
             raise card.rates.mistake(column.word, "a rate cannot be negative in a channel without histograms")
         process.entry["yield"] = rate
+        for systematic, effect in shaped:
+            note = f"'{systematic.name}' has no effect on '{column.process}' in '{column.channel}', which has no shapes"
+            card.notes.setdefault(effect.line, note)
     elif not _add_templates(card, process, rate, gamma is not None, shaped, systematics, shapes):
         return None
     elif gamma and column.channel in card.bin_error_rules:  # the template is the yield at N

@@ -9,7 +9,7 @@ from likespec.io.combine.lines import Line
 from likespec.io.combine.workspaces import refusal
 from likespec.io.data.files import DataFiles
 from likespec.io.data.histogram import Histogram
-from likespec.problems import Problems, mistake
+from likespec.problems import mistake, placed
 
 DATA = "data_obs"
 
@@ -54,11 +54,8 @@ class Shapes:
         if systematic and len(line.words) <= _VARIED:
             raise line.mistake(_VARIED, "this line does not say how the histograms of systematics are named")
         path, name = self._address(line, channel, process, systematic)
-        problems = Problems()
-        with problems.collecting(None if systematic else line.place(_FILE)):
-            histogram = self._frame(path).histogram(name) if _is_frame(path) else self._files.histogram(path, name)
-        problems.raise_any()
-        return histogram
+        with placed(None if systematic else line.place(_FILE)):
+            return self._frame(path).histogram(name) if _is_frame(path) else self._files.histogram(path, name)
 
     def _address(self, line: Line, channel: str, process: str, systematic: str) -> tuple[Path, str]:
         values = {"PROCESS": process, "CHANNEL": channel, "MASS": self._mass, "SYSTEMATIC": systematic}

@@ -146,7 +146,7 @@ def _ext_arg(card: Card, line: Line) -> None:
 
 
 def _flat_param(card: Card, line: Line) -> None:
-    card.flat.add(nuisance_name(line.words[0]))
+    card.flat[nuisance_name(line.words[0])] = line
 
 
 def _group(card: Card, line: Line) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,7 +16,7 @@ from likespec.io.data.table import Table
 from likespec.io.data.text import content_suffix, file_size, is_compressed, read_text
 from likespec.io.data.text_matrix import parse_matrix
 from likespec.io.data.text_table import TextTable
-from likespec.problems import mistake
+from likespec.problems import Place, mistake
 
 if TYPE_CHECKING:
     from likespec.io.data.numpy_files import NumpyFile
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_MOST_NOTES = 10  # from importers
 _FORMATS = {".root": "root", ".npy": "numpy", ".npz": "numpy", ".parquet": "parquet", ".pq": "parquet"}
 _FORMATS |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook")
 _NOT_READ = {
@@ -70,6 +72,7 @@ class DataFiles:
     def __init__(self) -> None:
         self._paths: dict[Path, None] = {}
         self._kept: dict[Hashable, Any] = {}
+        self._notes: dict[str, None] = {}
         self._open_files = ExitStack()
 
     @property
@@ -78,8 +81,15 @@ class DataFiles:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What the reader of a result must know about how the tables were read."""
-        return tuple(note for table in self._kept.values() if isinstance(table, TextTable) for note in table.notes)
+        """What the reader of a result must know about how the files were read."""
+        notes = [note for table in self._kept.values() if isinstance(table, TextTable) for note in table.notes]
+        notes += islice(self._notes, _MOST_NOTES)
+        more = len(self._notes) - _MOST_NOTES
+        return (*notes, f"the files have {more} more such places") if more > 0 else tuple(notes)
+
+    def note(self, place: Place, message: str) -> None:
+        """For what a model's own program reads otherwise than its author may think. Results name no folders."""
+        self._notes[f"line {place.line} of '{Path(place.file).name}': {message}"] = None
 
     def close(self) -> None:
         self._open_files.close()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from likespec.io.json_checks import fields, inside, items, named, shown
-from likespec.problems import InputError, Place, Problem, Problems, mistake, suggest
+from likespec.problems import Place, Problems, mistake, placed, suggest
 
 MAX_NESTING = 50
 
@@ -79,14 +79,6 @@ class Catalogue:
         return observed[0]
 
 
-@contextmanager
-def placed(place: Place) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(*(Problem(p.place or place, p.message, p.hint) for p in error.problems)) from None
-
-
 def type_of(entry: Any, supported: Collection[str]) -> str:
     kind = entry.get("type") if isinstance(entry, dict) else None
     if not isinstance(kind, str):
@@ -108,6 +100,10 @@ def names_in(value: Any, what: str) -> list[str]:
     if not all(isinstance(name, str) for name in names):
         raise mistake(None, f"{what} must hold names")
     return names
+
+
+def factor_names(product: Entry) -> list[str]:
+    return names_in(arguments(product, "factors", optional=("x",))[0], "'factors'")
 
 
 def _check_version(metadata: Any) -> None:

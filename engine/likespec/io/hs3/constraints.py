@@ -2,16 +2,16 @@
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
-from likespec.io.hs3.catalogue import Catalogue, Entry, arguments, names_in, type_of
+from likespec.io.histfactory import poisson_keys
+from likespec.io.hs3.catalogue import Catalogue, Entry, arguments, factor_names, type_of
 from likespec.io.hs3.formulas import Formulas
 from likespec.io.hs3.shapes import NORMAL_TYPES
 from likespec.io.hs3.variables import flag
 from likespec.io.json_checks import items, numbers
 from likespec.problems import Problems, mistake
-
-_TYPES = (*NORMAL_TYPES, "poisson_dist", "lognormal_dist", "multivariate_normal_dist", "uniform_dist", "product_dist")
 
 Pull = dict[str, dict[str, float]]
 
@@ -65,19 +65,12 @@ class Constraints:
         if name in self._done:
             return
         with self._catalogue.reading("distribution", name) as entry:
-            kind = type_of(entry, _TYPES)
-            if kind == "product_dist":
-                for factor in names_in(arguments(entry, "factors", optional=("x",))[0], "'factors'"):
-                    self._read(factor)
-            elif kind in NORMAL_TYPES:
-                self._normal(entry)
-            elif kind == "poisson_dist":
-                self._poisson(entry)
-            elif kind == "lognormal_dist":
-                self._lognormal(entry)
-            elif kind == "multivariate_normal_dist":
-                self._multivariate(entry)
+            _READERS[type_of(entry, _READERS)](self, entry)
         self._done.add(name)
+
+    def _product(self, entry: Entry) -> None:
+        for factor in factor_names(entry):
+            self._read(factor)
 
     def _can_pull(self, name: Any) -> bool:
         """Whether this is a parameter of the model, rather than a function or an auxiliary datum."""
@@ -108,6 +101,15 @@ class Constraints:
         else:
             self.measure(entry["name"], 0.0, f"{self._formulas.text(mean)} - {self._formulas.text(x)}", sigma)
 
+    def _bifurcated(self, entry: Entry) -> None:
+        x, mean, below, above = arguments(entry, "x", "mean", "sigmaL", "sigmaR")
+        if not self._is_free(x) and self._can_pull(mean):  # a mean above x leaves x on the left side
+            x, mean, below, above = mean, x, above, below
+        centre, sigma, sigma_above = map(self._constant, (mean, below, above))
+        if centre is None or sigma is None or sigma_above is None or not self._can_pull(x):
+            raise mistake(None, "a bifurcated constraint needs constant widths, and a parameter without other pulls")
+        self._pull(x, "normal", mean=centre, sigma=sigma, sigma_above=sigma_above)
+
     def measure(self, name: str, measured: float, model: str, sigma: Any) -> None:
         """A single measurement with a normal error."""
         width = self._constant(sigma)
@@ -127,7 +129,7 @@ class Constraints:
         if len(scaled) == 1 and self._can_pull(scaled[0]) and factors.count(scaled[0]) == 1:
             count = math.prod(self._constant(factor) or 0.0 for factor in factors if factor != scaled[0])
             observed = math.floor(observed) if flag(entry, "integer", default=False) else observed
-            self._pull(scaled[0], "poisson", count=count, **({} if observed == count else {"observed": observed}))
+            self._pull(scaled[0], "poisson", **poisson_keys(count, observed))
         else:
             self.channels[entry["name"]] = counting_channel(entry, [observed], self._formulas, None)
 
@@ -170,3 +172,14 @@ class Constraints:
             span = range(size)
             matrix = [[1.0 if i == j else covariance[i][j] / (sigmas[i] * sigmas[j]) for j in span] for i in span]
             self.correlations.append({"between": mean, "matrix": matrix})
+
+
+_READERS: dict[str, Callable[[Constraints, Entry], None]] = {
+    **dict.fromkeys(NORMAL_TYPES, Constraints._normal),
+    "bifurkated_gaussian_dist": Constraints._bifurcated,
+    "poisson_dist": Constraints._poisson,
+    "lognormal_dist": Constraints._lognormal,
+    "multivariate_normal_dist": Constraints._multivariate,
+    "uniform_dist": lambda *_: None,
+    "product_dist": Constraints._product,
+}

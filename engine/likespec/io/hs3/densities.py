@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from likespec.expressions import quoted
 from likespec.expressions.parser import MAX_LENGTH
-from likespec.io.hs3.catalogue import Catalogue, Entry, arguments, names_in, type_of
+from likespec.io.hs3.catalogue import Catalogue, Entry, arguments, factor_names, names_in, type_of
 from likespec.io.hs3.formulas import Formulas, operand, product
 from likespec.io.hs3.shapes import SHAPES, Context, Shape
 from likespec.io.hs3.variables import flag
@@ -63,8 +63,7 @@ class Densities:
         with self._catalogue.reading("distribution", name) as entry:
             if entry.get("type") != "product_dist":
                 return [name]
-            listed = names_in(arguments(entry, "factors", optional=("x",))[0], "'factors'")
-            return _limited([inner for factor in listed for inner in self.factors(factor)])
+            return _limited([inner for factor in factor_names(entry) for inner in self.factors(factor)])
 
     def _describes_data(self, name: str) -> bool:
         if name not in self._dependent:
@@ -118,12 +117,16 @@ class Densities:
         if kind == "mixture_dist":
             return self._mixture(entry)
         if kind in _EXTENDERS:
-            return self.extended(*arguments(entry, *_EXTENDERS[kind]))
+            return self.extended(*arguments(entry, *_EXTENDERS[kind]), multiplies=kind == "extend_pdf")
         return Density([Component(name, "1", self._written(SHAPES[kind](entry, self._context)))], extended=False)
 
-    def extended(self, rate: Any, name: Any) -> Density:
+    def extended(self, rate: Any, name: Any, *, multiplies: bool = False) -> Density:
+        """The standard's rate replaces any yields that the distribution has, while RooFit's `multiplies` them."""
         self._catalogue.find("distribution", name)
-        return Density(self._density(name).scaled(self._weight(rate)), extended=True)
+        density, factor = self._density(name), self._weight(rate)
+        if multiplies and density.extended:
+            return Density([part._replace(weight=product([factor, part.weight])) for part in density.components], True)
+        return Density(density.scaled(factor), extended=True)
 
     def _weight(self, argument: Any) -> str:
         text = self._formulas.text(argument)
@@ -137,15 +140,15 @@ class Densities:
         parts = [self._density(name) for name in names_in(items(listed, "'summands'"), "'summands'")]
         _limited(range(sum(len(part.components) for part in parts)))
         weights = list(map(self._weight, items(entry.get("coefficients", []), "'coefficients'", may_be_empty=True)))
-        own_yields = not weights and all(part.extended for part in parts)
-        complete = own_yields or len(weights) == len(parts)
+        parts_have_yields = not weights and all(part.extended for part in parts)
+        complete = parts_have_yields or len(weights) == len(parts)
         extended = flag(entry, "extended", default=complete)
         if not complete:
             if extended or len(weights) != len(parts) - 1:
                 wanted = "as many yields" if extended else "as many fractions, or one fewer"
                 raise mistake(None, f"{len(parts)} summands need {wanted}, but there are {len(weights)} coefficients")
             weights.append(" - ".join(["1", *map(operand, weights)]))
-        groups = [part.components for part in parts] if own_yields else list(map(Density.scaled, parts, weights))
+        groups = [part.components for part in parts] if parts_have_yields else list(map(Density.scaled, parts, weights))
         density = Density([component for group in groups for component in group], extended=complete)
         return Density(density.scaled("1"), extended=False) if complete and not extended else density
 

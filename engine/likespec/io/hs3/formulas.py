@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from likespec.expressions import ExpressionError, Node, constant, evaluate, parse, quoted, symbol
+from likespec.expressions import Node, constant, evaluate, parse, quoted
+from likespec.io.expressions import mentions, translate
 from likespec.io.hs3.catalogue import Catalogue, Entry, arguments, type_of
-from likespec.io.hs3.expressions import translate
 from likespec.io.hs3.variables import Variable, checked_name, number
 from likespec.io.json_checks import items
-from likespec.problems import InputError, Problem, mistake, suggest
+from likespec.problems import mistake, suggest
 
 _FUNCTION_TYPES = ("sum", "product", "polynomial", "generic_function")
 _ONE_OPERAND = r"(?:[\w.]+|`[^`]+`)"
@@ -114,7 +114,10 @@ class Formulas:
                 return product(self.texts(arguments(entry, "factors")[0], "'factors'"))
             case "polynomial":
                 x, coefficients = arguments(entry, "x", "coefficients")
-                return polynomial(self.text(x), self.texts(coefficients, "'coefficients'"))
+                terms = self.texts(coefficients, "'coefficients'")
+                if self._catalogue.follows_root and coefficients[0] == "1.0":  # its padding; a true 1 is written "1"
+                    terms[0] = "0"
+                return polynomial(self.text(x), terms)
         return self.translated(arguments(entry, "expression")[0])
 
     def constant(self, text: str) -> float | None:
@@ -153,17 +156,3 @@ class Formulas:
             name += "_"
         self.definitions[name] = value
         return quoted(name)
-
-
-def mentions(text: str) -> list[str]:
-    names = []
-
-    def note(name: str, _: int) -> Node:
-        names.append(name)
-        return symbol(name)
-
-    try:
-        parse(text, note)
-    except ExpressionError as error:
-        raise InputError(*(Problem(None, message, hint) for _, message, hint in error.problems)) from None
-    return names

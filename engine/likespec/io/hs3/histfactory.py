@@ -1,20 +1,22 @@
 """A histfactory_dist as the components of a binned channel."""
 
 import math
+import re
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
-from likespec.io.hs3.catalogue import Catalogue, Entry, placed, type_of
+from likespec.io.expressions import needs_brackets_as_factor
+from likespec.io.histfactory import poisson_keys, relative_errors
+from likespec.io.hs3.catalogue import Catalogue, Entry, type_of
 from likespec.io.hs3.constraints import Constraints
 from likespec.io.hs3.data import Axis, bin_count
 from likespec.io.hs3.formulas import Formulas
 from likespec.io.hs3.interpolation import Systematics
 from likespec.io.hs3.variables import Variable, checked_name, variable_name
 from likespec.io.json_checks import fields, inside, items, named, numbers, shown
-from likespec.io.pyhf.parameters import relative_errors
-from likespec.problems import Place, Problems, mistake
+from likespec.problems import Place, Problems, mistake, placed
 
 _CONSTRAINT_KEYS = ("constraint", "constraint_type", "constraint_name")
 _PER_BIN_KEYS = ("parameters", "constraints", *_CONSTRAINT_KEYS)
@@ -119,11 +121,19 @@ class Channel:
             raise mistake(None, "a normfactor has no width of its own, so its constraint must name a distribution")
         name = variable_name(modifier, "parameter" if "parameter" in modifier else "name")
         if modifier["type"] == "custom":
-            self._catalogue.find("function", name)
+            self._check_part(name, self._catalogue.find("function", name).get("expression"))
         text = self._declared(name, _FACTOR)
         if any(axis["name"] in self._formulas.leaves(text) for axis in self._entry["axes"]):
             raise mistake(None, f"the factor '{name}' depends on the observable, which is not supported")
         return text
+
+    def _check_part(self, name: str, expression: Any) -> None:
+        """ROOT's export cuts a formula at each `*` and drops brackets, so 2*x+y and 2*(x+y) give the same file."""
+        is_part = self._catalogue.follows_root and re.search(r"_part[0-9]+$", name) and isinstance(expression, str)
+        if is_part and needs_brackets_as_factor(expression):
+            message = f"ROOT's export has cut a formula at each *, which may have changed it: '{expression[:80]}'"
+            hint = f"if that was a factor in brackets, restore them in '{name}'; or include the model's XML"
+            raise mistake(None, message, hint)
 
     def _alpha(self, modifier: Entry) -> str:
         name = checked_name(modifier.get("parameter") or f"alpha_{variable_name(modifier)}")
@@ -196,7 +206,4 @@ class Channel:
             elif kind == "LogNormal":
                 self._constraints.imply(name, {"lognormal": {"median": self._auxiliary(name, 1.0), "kappa": 1 + width}})
             else:
-                count = width**-2
-                observed = self._auxiliary(name, count)
-                extra = {} if observed == count else {"observed": observed}
-                self._constraints.imply(name, {"poisson": {"count": count, **extra}})
+                self._constraints.imply(name, {"poisson": poisson_keys(width**-2, self._auxiliary(name, width**-2))})

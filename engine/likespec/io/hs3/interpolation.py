@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from likespec.expressions import quoted
+from likespec.io.histfactory import code4_formula, dips_below_zero, positive_factor
 from likespec.io.hs3.catalogue import Catalogue, Entry
 from likespec.io.hs3.formulas import Formulas
 from likespec.io.hs3.variables import number
 from likespec.io.json_checks import fields, numbers, shown
-from likespec.io.norms import code4_formula, dips_below_zero, positive_factor
 from likespec.problems import mistake
 
 # By the standard's names and ROOT's numbers. ROOT's 4 is the default of either sort, and it writes 5 for a normsys.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from likespec.io.histfactory import poisson_keys, range_keys
 from likespec.io.json_checks import fields, items, numbers, shown
 from likespec.problems import mistake
 
@@ -71,28 +72,14 @@ class Parameter:
         """The parameter or nuisance in the spec language."""
         entry: dict[str, Any] = {}
         if self.factors:
-            entry["poisson"] = {"count": self.factors}
-            if self.auxdata != self.factors:
-                entry["poisson"]["observed"] = self.auxdata
+            entry["poisson"] = poisson_keys(self.factors, self.auxdata)
         elif self.has_pull:
-            entry["normal"] = {"mean": self._own_shape(self.auxdata), "sigma": self._own_shape(self.sigmas)}
-        entry["value"] = self._own_shape(self.inits)
+            entry["normal"] = {"mean": self._shaped(self.auxdata), "sigma": self._shaped(self.sigmas)}
         lower, upper = zip(*self.bounds, strict=True)
-        if lower == upper:
-            return entry | {"fixed": True}
-        entry["min"] = one_if_equal(lower)
-        if upper[0] is not None:
-            entry["max"] = one_if_equal(upper)
-        if any(self.fixed):
-            entry["fixed"] = one_if_equal(self.fixed)
-        return entry
+        return entry | {"value": self._shaped(self.inits)} | range_keys(lower, upper, self.fixed)
 
-    def _own_shape(self, values: list[float]) -> float | list[float]:
+    def _shaped(self, values: list[float]) -> float | list[float]:
         return values if self.kind in _VECTORS else values[0]
-
-
-def one_if_equal(values: Sequence[Any]) -> Any:
-    return values[0] if len(set(values)) == 1 else list(values)
 
 
 def free_factor(kind: str, size: int) -> Parameter:
@@ -110,13 +97,6 @@ def shapesys(nominal: Sequence[float], errors: Sequence[float]) -> Parameter:
     counts = [1.0 if ratio is None else ratio * ratio for ratio in ratios]
     size, fixed = len(counts), [ratio is None for ratio in ratios]
     return Parameter("shapesys", [1.0] * size, [_GAMMA_BOUNDS] * size, fixed, auxdata=counts, factors=counts)
-
-
-def relative_errors(templates: Sequence[Sequence[float]], errors: Sequence[Sequence[float]]) -> list[float]:
-    """√(Σ error²) / Σ nominal in each bin, summed over samples; 0 where the bin is empty."""
-    totals = map(math.fsum, zip(*templates, strict=True))
-    pooled = map(math.hypot, *errors)
-    return [error / total if total > 0 else 0.0 for error, total in zip(pooled, totals, strict=True)]
 
 
 def staterror(relative: Sequence[float]) -> Parameter:

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from likespec.io.histfactory import relative_errors
 from likespec.io.json_checks import check_version, fields, inside, items, named, numbers, shown
 from likespec.io.pyhf import parameters as implied
 from likespec.io.pyhf.parameters import Parameter
 from likespec.io.pyhf.samples import MODIFIER_TYPES, Sample, read_sample
-from likespec.problems import Place, Problems, mistake, suggest
+from likespec.problems import Place, Problems, mistake, placed, suggest
 
 _ALPHAS = {"histosys", "normsys"}
 _TYPO_SIMILARITY = 0.85
@@ -38,11 +39,10 @@ def workspace_document(
     With one `memo` for several calls, a sample that is the same object gives the same component object.
     A background-only workspace, whose POI no sample carries, gives no `poi`.
     """
-    problems = Problems()
-    with problems.collecting(place):
+    with placed(place):
         fields(workspace, "the workspace", ("channels", "observations", "measurements"), ("version",))
         check_version(workspace)
-    problems.raise_any()
+    problems = Problems()
     with problems.collecting(place):
         channels = _channels(workspace, place, {} if memo is None else memo, problems)
     with problems.collecting(place):
@@ -186,7 +186,7 @@ def _staterrors(channels: Sequence[_Channel]) -> dict[str, Parameter]:
         for name, samples in _carriers([channel], "staterror").items():
             starts.append((channel, name, len(relative[name])))
             errors = [sample.modifiers["staterror"][name] for sample in samples]
-            relative[name] += implied.relative_errors([sample.template for sample in samples], errors)
+            relative[name] += relative_errors([sample.template for sample in samples], errors)
     for channel, name, start in starts:
         if len(relative[name]) > len(channel.data):
             channel.first_entries[name] = start

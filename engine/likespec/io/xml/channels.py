@@ -9,8 +9,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.io.data.files import DataFiles
 from likespec.io.data.histogram import Histogram
-from likespec.io.norms import positive_factor
-from likespec.io.pyhf.parameters import relative_errors
+from likespec.io.histfactory import positive_factor, relative_errors
 from likespec.io.xml.elements import Element
 from likespec.io.xml.paths import find_file
 from likespec.io.xml.variables import Variable, Variables
@@ -60,9 +59,18 @@ class Channel:
         config = (channel.all("StatErrorConfig") or [Element("StatErrorConfig", {}, channel.place)])[-1]
         pull, threshold = _pull(config, "Poisson"), config.number("RelErrorThreshold", "0.05")
         if self._stat_errors:
+            self._check_stat_name()
             self._constrain(
                 self._stat_factors(), relative_errors(*zip(*self._stat_errors, strict=True)), pull, threshold
             )
+
+    def _check_stat_name(self) -> None:
+        name = f"stat_{self.element.name}"
+        for sample in self.element.all("Sample"):
+            for modifier in (*sample.all("ShapeSys"), *sample.all("ShapeFactor")):
+                if modifier.name == name:
+                    message = f"ROOT would mix up the factors of '{name}' with those of the channel's <StatError>"
+                    raise modifier.mistake(message, "give it another name")
 
     def _histogram(self, element: Element, sample: Element | None = None, side: str = "") -> Histogram:
         """A file or folder that is left out is that of the sample, or else of the channel."""

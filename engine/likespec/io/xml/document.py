@@ -6,8 +6,8 @@ from typing import Any
 
 from likespec.expressions import quoted
 from likespec.io.data.files import DataFiles
-from likespec.io.hs3.formulas import mentions
-from likespec.io.norms import code4_formula, dips_below_zero
+from likespec.io.expressions import mentions
+from likespec.io.histfactory import code4_formula, dips_below_zero
 from likespec.io.xml.channels import Channel, Sample
 from likespec.io.xml.elements import Element, read_xml
 from likespec.io.xml.functions import read_function
@@ -49,7 +49,8 @@ def xml_document(path: Path, files: DataFiles, measurement: str | None = None) -
     variables = {name: v for name, v in variables.items() if name not in functions and (name in used or v.pull)}
     for setting in chosen.all("ParamSetting"):
         with problems.collecting():
-            _apply_setting(setting, variables)
+            _apply_setting(setting, variables, files)
+    _note_terms(terms, variables, files)
     parameters, poi = Parameters(variables, set(functions)), _poi(chosen, variables)
     document: Entry = {"poi": poi and parameters.name(poi)}
     with problems.collecting(combination.place):
@@ -116,19 +117,32 @@ def _poi(measurement: Element, variables: Variables) -> str | None:
     return None
 
 
-def _apply_setting(setting: Element, variables: Variables) -> None:
+def _note_terms(terms: dict[str, Element], variables: Variables, files: DataFiles) -> None:
+    for name, term in terms.items():
+        if term.get("Type") == "NoConstraint":
+            files.note(term.place, f"as in ROOT, this term removes any <OverallSys> {name!r}, and frees nothing")
+        elif f"alpha_{name}" not in variables:
+            files.note(term.place, f"the model has no systematic {name!r}, so the term does not apply to it")
+
+
+def _apply_setting(setting: Element, variables: Variables, files: DataFiles) -> None:
     """As in ROOT, a name that the model lacks has no effect, and neither has Const="true"."""
-    for name in setting.words:
+    is_fixed = setting.get("Const", "") == "True"
+    if setting.flag("Const", "False") and not is_fixed:
+        files.note(setting.place, f'as in ROOT, Const="{setting.get("Const")}" fixes nothing: write "True"')
+    for name in filter(str.strip, setting.words):
         variable = variables.get(name)
         constrained = variables.get("Lumi" if name == "nominalLumi" else name.removeprefix("nom_"))
         if variable:
-            variable.fixed |= setting.flag("Const", "False") and setting.get("Const") == "True"
+            variable.fixed |= is_fixed
             variable.value = setting.number("Val", repr(variable.value))
             if not variable.lower <= variable.value <= variable.upper:
                 raise setting.mistake(
                     f"'Val' is outside [{variable.lower:g}, {variable.upper:g}], the range of '{name}'"
                 )
-        elif constrained and constrained.arguments and setting.get("Val", ""):
+        elif not (constrained and constrained.arguments):
+            files.note(setting.place, f"as in ROOT, the setting passes over {name!r}, which the model does not have")
+        elif setting.get("Val", ""):
             constrained.arguments["observed" if constrained.pull == "poisson" else "mean"] = setting.number("Val")
 
 

@@ -2,9 +2,7 @@
 
 import re
 
-from likespec.expressions import quoted
-from likespec.io.hs3.expressions import translate
-from likespec.io.hs3.formulas import mentions
+from likespec.io.expressions import mentions, translate
 from likespec.io.xml.elements import Element
 from likespec.io.xml.variables import Variable, Variables
 from likespec.problems import suggest
@@ -27,9 +25,7 @@ def read_function(function: Element, variables: Variables, functions: dict[str, 
             variables[match[1]] = Variable(match[1], match[1], value, lower, upper, fixed=lower == upper)
         dependents.append(match[1])
         listed = listed[match.end() :]
-    positions = {form.format(i): quoted(name) for i, name in enumerate(dependents) for form in ("@{}", "x[{}]")}
-    text = re.sub(r"@[0-9]+|\bx\[[0-9]+\]", lambda match: positions.get(match[0], match[0]), function.get("Expression"))
-    text = translate(text, dependents, from_root=True)
+    text = translate(function.get("Expression"), dependents, from_root=True, numbered=dependents)
     for name in mentions(text):
         if name not in dependents:
             raise function.mistake(f"'{name}' is not among the 'Dependents'", suggest(name, dependents))

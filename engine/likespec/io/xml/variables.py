@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from likespec.expressions import quoted
-from likespec.io.pyhf.parameters import one_if_equal
+from likespec.io.histfactory import poisson_keys, range_keys
 from likespec.problems import mistake
 
 Entry = dict[str, Any]
@@ -87,11 +87,7 @@ def _entry(members: list[Variable], *, is_vector: bool) -> Entry:
         if any(member.pull != pull and (member.pull or not member.fixed) for member in members):
             raise mistake(None, f"the bins of '{members[0].stem}' differ in their type of constraint")
         rows = [member.arguments if member.pull else _IDLE_PULLS[pull] for member in members]
-        entry[pull] = {key: shaped([row[key] for row in rows]) for key in rows[0]}
-        if pull == "poisson" and entry[pull]["observed"] == entry[pull]["count"]:
-            del entry[pull]["observed"]
+        keys = {key: shaped([row[key] for row in rows]) for key in rows[0]}
+        entry[pull] = poisson_keys(**keys) if pull == "poisson" else keys
     entry["value"] = shaped([member.value for member in members])
-    if all(member.fixed for member in members) and members[0].lower == members[0].upper:
-        return entry | {"fixed": True}
-    entry |= {"min": one_if_equal([m.lower for m in members]), "max": one_if_equal([m.upper for m in members])}
-    return entry | ({"fixed": fixed} if (fixed := one_if_equal([member.fixed for member in members])) else {})
+    return entry | range_keys([m.lower for m in members], [m.upper for m in members], [m.fixed for m in members])

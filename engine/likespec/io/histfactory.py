@@ -1,7 +1,9 @@
-"""HistFactory's factor for a norm systematic, as ROOT computes it."""
+"""What the readers of HistFactory models share: ROOT's factor for a norm systematic, and values by bin."""
 
 import math
 import sys
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -38,3 +40,22 @@ def dips_below_zero(up: float, down: float) -> bool:
 def code4_formula(x: str, up: float, down: float) -> str:
     inside = " + ".join(f"{c!r} * {x} ** {k}" if k else "1" for k, c in enumerate(code4_coefficients(up, down)))
     return f"where(abs({x}) < 1, {inside}, {up!r} ** max({x}, 0) * {down!r} ** max(-{x}, 0))"
+
+
+def relative_errors(templates: Sequence[Sequence[float]], errors: Sequence[Sequence[float]]) -> list[float]:
+    """√(Σ error²) / Σ nominal in each bin, summed over samples; 0 where the bin is empty."""
+    totals = map(math.fsum, zip(*templates, strict=True))
+    pooled = map(math.hypot, *errors)
+    return [error / total if total > 0 else 0.0 for error, total in zip(pooled, totals, strict=True)]
+
+
+def poisson_keys(count: Any, observed: Any) -> dict[str, Any]:
+    return {"count": count} | ({} if observed == count else {"observed": observed})
+
+
+def range_keys(lower: Sequence[float], upper: Sequence[float | None], fixed: Sequence[bool]) -> dict[str, Any]:
+    """The keys `min`, `max` and `fixed` of a vector, each with one value if its entries are alike."""
+    if lower == upper:
+        return {"fixed": True}
+    keys = {"min": lower} | ({} if upper[0] is None else {"max": upper}) | ({"fixed": fixed} if any(fixed) else {})
+    return {key: values[0] if len(set(values)) == 1 else list(values) for key, values in keys.items()}

@@ -1,12 +1,13 @@
-"""Rewrites the C-like expressions of generic functions and distributions in the spec's syntax."""
+"""Rewrites the C-like expressions of HS3 files, datacards and HistFactory XML in the spec's syntax."""
 
 import re
 from collections.abc import Container, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
-from likespec.expressions import quoted
+from likespec.expressions import ExpressionError, Node, parse, quoted, symbol
 from likespec.expressions.parser import MAX_DEPTH, MAX_LENGTH
-from likespec.problems import InputError, mistake, suggest
+from likespec.problems import InputError, Problem, mistake, suggest
 
 _TOKEN = re.compile(
     r"@[0-9]+|x\[[0-9]+\]|"
@@ -29,6 +30,7 @@ _FUNCTIONS = {
     **{name: (2, f"{name}({{}}, {{}})") for name in ("min", "max", "atan2")},
     **dict.fromkeys(("gamma", "tgamma"), (1, "gamma({})")),
     "fabs": (1, "abs({})"),
+    "gaus": (3, "exp(-((({}) - ({})) / ({})) ** 2 / 2)"),
     "sq": (1, "(({}) ** 2)"),
     "pi": (0, "pi"),
     "twopi": (0, "(2 * pi)"),
@@ -59,6 +61,17 @@ def translate(
     text = parser.part(_CHOICE, 0).text
     parser.expect("")
     return text
+
+
+def needs_brackets_as_factor(expression: str) -> bool:
+    """Whether its outermost operators include one that binds less than a product, and no `*`."""
+    depth, outer = 0, set()
+    for before, token in pairwise(["(", *_TOKEN.findall(expression)]):
+        depth += (token == "(") - (token == ")")
+        is_sign = before in _BINARY or before in ("(", "!")
+        if depth == 0 and not is_sign:
+            outer.add(token)
+    return "*" not in outer and any(t == "?" or (t in _BINARY and _BINARY[t][0] < _PRODUCT) for t in outer)
 
 
 def _joined(left: _Part, binding: int, sign: str, right: _Part) -> _Part:
@@ -149,3 +162,17 @@ class _Parser:
             raise mistake(None, message, None if name in _FUNCTIONS else suggest(name, _FUNCTIONS))
         is_whole = name in ("abs", "min", "max") and all(part.is_whole for part in given)
         return _Part(pattern.format(*(part.text for part in given)), _ATOM, is_whole)
+
+
+def mentions(text: str) -> list[str]:
+    names = []
+
+    def note(name: str, _: int) -> Node:
+        names.append(name)
+        return symbol(name)
+
+    try:
+        parse(text, note)
+    except ExpressionError as error:
+        raise InputError(*(Problem(None, message, hint) for _, message, hint in error.problems)) from None
+    return names
