@@ -8,7 +8,7 @@ from likespec.arrays import Floats, Indices
 from likespec.expressions import evaluate
 from likespec.model.channels.unbinned.sources import EventSource
 from likespec.model.likelihood import Likelihood
-from likespec.model.shapes.profile import Profile, Values, gauss_rule
+from likespec.model.shapes.numeric import NumericDensity, Values, gauss_rule
 from likespec.model.shapes.registry import density_of
 from likespec.model.starts import valid_starts
 from likespec.model.term import Order
@@ -60,24 +60,24 @@ def _shape_flaws(spec: Spec, values: Values) -> Iterator[tuple[Component, str | 
             for component in channel.components:
                 source = EventSource(channel, component)
                 # Lazily, since a factor's conditions are drawn from those before it.
-                flaws = (_flaw(own, next(source.typical_conditions(x, values))) for x, own in source.profiles.items())
+                flaws = (_flaw(own, next(source.typical_conditions(x, values))) for x, own in source.pdfs.items())
                 yield component, next(filter(None, flaws), None)
         elif isinstance(channel, BinnedChannel) and channel.observable:
             for component in channel.components:
                 if component.shape:
-                    yield component, _flaw(Profile(density_of(component.shape, channel.observable)), values)
+                    yield component, _flaw(NumericDensity(density_of(component.shape, channel.observable)), values)
 
 
-def _flaw(profile: Profile, values: Values) -> str | None:
-    density = profile.density
+def _flaw(pdf: NumericDensity, values: Values) -> str | None:
+    density = pdf.density
     observable = density.observable
-    requirement = profile.unmet_requirement(values)
+    requirement = pdf.unmet_requirement(values)
     if requirement:
         return f"is not valid, since {requirement},"
     if density.may_be_negative and np.isfinite(observable.upper - observable.lower):
         edges = np.linspace(observable.lower, observable.upper, 129)
         x = gauss_rule(edges[:-1], edges[1:], 4)[0].ravel()
-        heights = np.broadcast_to(profile.unnormalised(x, values), x.shape)
+        heights = np.broadcast_to(pdf.unnormalised(x, values), x.shape)
         for position in np.flatnonzero(~(heights >= 0))[:1]:
             return (
                 f"is {'negative' if heights[position] < 0 else 'not a number'} at {observable.name} = {x[position]:.4g}"

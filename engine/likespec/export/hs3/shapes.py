@@ -106,7 +106,11 @@ class Shapes:
             arguments = {key: objects.argument(value, f"{label}_{key}", place) for key, value in given.items()}
             return objects.distribution(label, target, **{variable: name}, **arguments)
         if kind in _HEIGHTS or kind in _OWN_HEIGHTS:
-            height = _HEIGHTS[kind](shape.arguments, x) if kind in _HEIGHTS else density_of(shape, observable).height(x)
+            height = (
+                _HEIGHTS[kind](shape.arguments, x)
+                if kind in _HEIGHTS
+                else density_of(shape, observable).unnormalised_pdf(x)
+            )
             if x in height.symbols:
                 return objects.distribution(label, "generic_dist", expression=objects.expression(height, label, place))
         elif kind == "histogram":

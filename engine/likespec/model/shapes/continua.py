@@ -11,7 +11,7 @@ from likespec.model.shapes.density import Density
 
 
 class Uniform(Density):
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         return ONE
 
     def area(self, low: Node, high: Node) -> Node:
@@ -30,7 +30,7 @@ class Exponential(Density):
         steep = fn.greater(self.arguments["slope"] * (upper - lower), 100)
         return fn.where(steep, upper, lower)
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         return fn.exp(self.arguments["slope"] * (x - self._origin))
 
     def formulas(self) -> list[Node]:
@@ -40,5 +40,7 @@ class Exponential(Density):
         slope = self.arguments["slope"]
         if is_open(low, high):
             limits = fn.where(fn.greater(slope, 0), 0, math.inf), fn.where(fn.less(slope, 0), 0, math.inf)
-            return (at_edge(self.height, high, *limits) - at_edge(self.height, low, *limits)) / slope
+            return (
+                at_edge(self.unnormalised_pdf, high, *limits) - at_edge(self.unnormalised_pdf, low, *limits)
+            ) / slope
         return exponential_area(slope, low - self._origin, high - self._origin)

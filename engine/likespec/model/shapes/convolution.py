@@ -27,7 +27,7 @@ class Convolution(Composite):
     def _table(self) -> Smearing:
         return Smearing(self._factors, self.observable.lower, self.observable.upper)
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         return self._table.value(x)
 
     def area(self, low: Node, high: Node) -> Node:
@@ -54,14 +54,14 @@ class ConditionalConvolution(Convolution):
     def _smeared(self, weight: Node, t: Node, edges: list[Node]) -> Node:
         shape, resolution = self._factors
         peaks = [*shape.peaks(), *(edge - mark for edge in edges for mark in resolution.landmarks())]
-        (integrand,) = lower_integrals([shape.height(t) * weight])
+        (integrand,) = lower_integrals([shape.unnormalised_pdf(t) * weight])
         return split_integral(integrand, t, -math.inf, math.inf, peaks)
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         if self._decays:
-            return sum((decay.height(x) for decay in self._decays), ZERO)
+            return sum((decay.unnormalised_pdf(x) for decay in self._decays), ZERO)
         t = bound_variable("t")
-        return self._smeared(self._factors[1].height(x - t), t, [x])
+        return self._smeared(self._factors[1].unnormalised_pdf(x - t), t, [x])
 
     def area(self, low: Node, high: Node) -> Node:
         if self._decays:

@@ -79,7 +79,7 @@ class CrystalBall(Density):
         mean, sigma, alpha, n = self.named("mean", "sigma", "alpha", "n")
         return Flank(mean, -fn.sign(alpha) * sigma, fn.absolute(alpha), n)
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         return fn.exp(self._flank.log_height(self._flank.distance(x)))
 
     def area(self, low: Node, high: Node) -> Node:
@@ -101,7 +101,7 @@ class DoubleCrystalBall(Density):
             Flank(mean, self.arguments.get("sigma_high", sigma), *self.named("alpha_high", "n_high")),
         )
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         below, above = self._flanks
         # Each flank sees a distance of 0 on the other side. The mean itself belongs to the upper one.
         offset = x - self.arguments["mean"]

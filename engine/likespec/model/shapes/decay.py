@@ -26,21 +26,21 @@ class SmearedDecay(NamedTuple):
     def _standardised(self, x: Node) -> Node:
         return (x - self.start) / self.sigma
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         z, blur = self._standardised(x), self.rate * self.sigma
         return self.weight * fn.exp(blur * (blur / 2 - z) + fn.log_normal_cdf(z - blur))
 
     def area(self, low: Node, high: Node) -> Node:
         """From height′ = weight × normal − rate × height."""
         at_infinity = fn.where(fn.greater(self.rate, 0), 0, math.nan)
-        ends = [at_edge(self.height, edge, 0, at_infinity) for edge in (low, high)]
+        ends = [at_edge(self.unnormalised_pdf, edge, 0, at_infinity) for edge in (low, high)]
         return (self.weight * normal_area(low, high, self._standardised) + ends[0] - ends[1]) / self.rate
 
 
 def smeared_decays(shape: Density, resolution: Density) -> list[SmearedDecay] | None:
     """The terms of a convolution, if its shape is where(x > start, exp(line), 0) and its resolution is normal."""
     x = bound_variable("x")
-    height = split_coefficient(lower_integrals([shape.height(x)])[0])[1]
+    height = split_coefficient(lower_integrals([shape.unnormalised_pdf(x)])[0])[1]
     normals = list(_parts(resolution, ONE))
     if height.operation is not fn.where or not all(isinstance(part, Normal) for _, part in normals):
         return None

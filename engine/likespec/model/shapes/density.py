@@ -27,17 +27,17 @@ class Density(ABC):
         self.observable = observable
 
     @abstractmethod
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         """The density, up to a factor that does not depend on x."""
 
     def area(self, low: Node, high: Node) -> Node:
-        """The integral of `height`. Limits may be vectors, and infinite if they are constants."""
+        """The integral of `unnormalised_pdf`. Limits may be vectors, and infinite if they are constants."""
         x = bound_variable("x")
-        return split_integral(lower_integrals([self.height(x)])[0], x, low, high, self.peaks())
+        return split_integral(lower_integrals([self.unnormalised_pdf(x)])[0], x, low, high, self.peaks())
 
     def formulas(self) -> list[Node]:
         """Expressions that show how each parameter enters."""
-        return [self.height(bound_variable("x"))]
+        return [self.unnormalised_pdf(bound_variable("x"))]
 
     def peaks(self) -> list[Node]:
         """Where the shape may be narrow, if its formula does not show it."""
@@ -67,7 +67,7 @@ class Density(ABC):
         return fn.where(valid, area, math.nan)
 
     def normalised(self, x: Node) -> Node:
-        return self.height(x) * (ONE / self.norm)
+        return self.unnormalised_pdf(x) * (ONE / self.norm)
 
     def fraction(self, low: Node, high: Node) -> Node:
         is_whole = low is constant(self.observable.lower) and high is constant(self.observable.upper)
@@ -76,9 +76,9 @@ class Density(ABC):
     def landmarks(self) -> list[Node]:
         """The places of steps, kinks and peaks."""
         x = bound_variable("x")
-        steps, peaks = features(lower_integrals([self.height(x)])[0], x)
+        steps, peaks = features(lower_integrals([self.unnormalised_pdf(x)])[0], x)
         return list(dict.fromkeys([*steps, *peaks, *self.peaks()]))
 
     def over_whole_line(self) -> "Density":
-        """The same shape, with a `height` that holds outside the range too."""
+        """The same shape, with a `unnormalised_pdf` that holds outside the range too."""
         return self

@@ -26,7 +26,7 @@ class Empirical(Density):
     def _lookup(self) -> FixedTable:
         return FixedTable(self.table())
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         return self._lookup.value(x)
 
     def area(self, low: Node, high: Node) -> Node:

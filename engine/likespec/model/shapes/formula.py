@@ -12,9 +12,9 @@ class Formula(Density):
         known = [symbol(self.observable.name)] if self.observable.lower >= 0 else []
         return not is_never_negative(self.arguments["formula"], known)
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         return substitute(self.arguments["formula"], {symbol(self.observable.name): x})
 
     def area(self, low: Node, high: Node) -> Node:
         x = bound_variable("x")
-        return area_under(lower_integrals([self.height(x)])[0], x, low, high)
+        return area_under(lower_integrals([self.unnormalised_pdf(x)])[0], x, low, high)

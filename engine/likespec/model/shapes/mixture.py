@@ -44,7 +44,7 @@ class Mixture(Composite):
     def _weighted(self, values: Iterable[Node]) -> Node:
         return sum((share * value for share, value in zip(self.arguments["fractions"], values, strict=True)), ZERO)
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         return self._weighted(part.normalised(x) for part in self.parts)
 
     def area(self, low: Node, high: Node) -> Node:

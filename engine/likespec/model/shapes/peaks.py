@@ -16,7 +16,7 @@ class Normal(Density):
     def _standardised(self, x: Node) -> Node:
         return (x - self.arguments["mean"]) / self.arguments["sigma"]
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         return fn.exp(-0.5 * self._standardised(x) ** 2)
 
     def area(self, low: Node, high: Node) -> Node:
@@ -32,7 +32,7 @@ class BreitWigner(Density):
     def _standardised(self, x: Node) -> Node:
         return (x - self.arguments["mean"]) * (2 / self.arguments["width"])
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         return 1 / (1 + self._standardised(x) ** 2)
 
     def area(self, low: Node, high: Node) -> Node:
@@ -48,7 +48,7 @@ class BreitWigner(Density):
 class Voigt(Density):
     """A Breit-Wigner convolved with a normal: Re w((x − mean + i·width/2)/(sigma √2)), DLMF 7.19.3."""
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         mean, width, sigma = self.named("mean", "width", "sigma")
         unit = sigma * math.sqrt(2)
         return fn.real(faddeeva(fn.as_complex((x - mean) / unit, width / 2 / unit)))
@@ -63,7 +63,7 @@ class Voigt(Density):
 class RelativisticBreitWigner(Density):
     """1/(1 + z²), with z = (x² − mean²)/(mean·width): a resonance of constant width."""
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         mean, width = self.named("mean", "width")
         return 1 / (1 + ((x - mean) * (x + mean) / (mean * width)) ** 2)
 
@@ -78,7 +78,7 @@ class RelativisticBreitWigner(Density):
 class StudentT(Density):
     """(1 + z²/dof)^(−(dof + 1)/2), with z = (x − mean)/sigma."""
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         mean, sigma, dof = self.named("mean", "sigma", "dof")
         return fn.exp(-(dof + 1) / 2 * fn.log1p(((x - mean) / sigma) ** 2 / dof))
 

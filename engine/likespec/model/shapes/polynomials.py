@@ -27,7 +27,7 @@ class Polynomial(Density):
         lower, upper = self.observable.lower, self.observable.upper
         return self.basis(k, (x - lower) / (upper - lower))
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         return sum((a * self._term(k, x) for k, a in enumerate(self.coefficients)), ZERO)
 
     def area(self, low: Node, high: Node) -> Node:

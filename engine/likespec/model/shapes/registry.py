@@ -64,6 +64,6 @@ def _density(shape: Shape, observable: Observable) -> Density:
         )
     parts = density_of(written[0], observable), density_of(written[1], unbounded(observable))
     is_conditional = any(
-        free.name in shape.given for part in parts for free in part.height(bound_variable("x")).symbols
+        free.name in shape.given for part in parts for free in part.unnormalised_pdf(bound_variable("x")).symbols
     )
     return (ConditionalConvolution if is_conditional else Convolution)({"parts": parts}, observable)

@@ -77,7 +77,7 @@ class Smearing(Tabulated):
     def __init__(self, factors: Sequence[Density], lower: float, upper: float) -> None:
         self.lower, self.upper = lower, upper
         streams = (_T, _U)
-        heights = [split_coefficient(own.height(x))[1] for own, x in zip(factors, streams, strict=True)]
+        heights = [split_coefficient(own.unnormalised_pdf(x))[1] for own, x in zip(factors, streams, strict=True)]
         self._jumps = [_jumps(height, x, own.knots()) for own, height, x in zip(factors, heights, streams, strict=True)]
         self.scalars = [node for node in frontier(heights, lambda node: node.is_bulk) if node.symbols]
         peaks = [own.peaks() for own in factors]

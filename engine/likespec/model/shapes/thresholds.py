@@ -33,8 +33,8 @@ class OfLogarithm(Density):
         )
         return self.simpler(replace(self.observable, lower=lower, upper=upper))
 
-    def height(self, x: Node) -> Node:
-        return fn.where(fn.greater(x, 0), self._simpler.height(fn.log(x)) / x, 0)
+    def unnormalised_pdf(self, x: Node) -> Node:
+        return fn.where(fn.greater(x, 0), self._simpler.unnormalised_pdf(fn.log(x)) / x, 0)
 
     def area(self, low: Node, high: Node) -> Node:
         return fn.where(fn.greater(high, 0), self._simpler.area(_logarithm(low), _logarithm(high)), 0)
@@ -86,7 +86,7 @@ class Gamma(Density):
         k = self.arguments["shape"]
         return k - k * fn.log(k)
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         z = self._standardised(x)
         return fn.where(fn.greater(z, 0), fn.exp((self.arguments["shape"] - 1) * fn.log(z) - z + self._offset), 0)
 
@@ -115,7 +115,7 @@ class Argus(Density):
         endpoint = self.arguments["endpoint"]
         return (endpoint - x) * (endpoint + x) / endpoint**2
 
-    def height(self, x: Node) -> Node:
+    def unnormalised_pdf(self, x: Node) -> Node:
         endpoint, slope = self.named("endpoint", "slope")
         inside, u = fn.both(fn.greater(x, 0), fn.less(x, endpoint)), self._u(x)
         return fn.where(inside, x * fn.exp(self._power * fn.log(u) + slope * u), 0)

@@ -12,7 +12,7 @@ from likespec.model.channels.unbinned.event_sum import EventData
 from likespec.model.channels.unbinned.events import Events
 from likespec.model.channels.unbinned.sources import EventSource, fitted_ranges
 from likespec.model.pictures import Prediction, Stack, Viewpoint
-from likespec.model.shapes.profile import Values
+from likespec.model.shapes.numeric import Values
 from likespec.model.weights import weight_sizes
 from likespec.spec.types import Observable, UnbinnedChannel
 
@@ -113,7 +113,7 @@ class _Projection:
         x, values, rows = self.observable, self.view.table.by_name(self.view.point), []
         for source in self.term.sources:
             typical = next(source.typical_conditions(x.name, values))
-            rows.append(source.profiles[x.name].sampler([(x.lower, x.upper)], typical)(np.array(levels)))
+            rows.append(source.pdfs[x.name].sampler([(x.lower, x.upper)], typical)(np.array(levels)))
         return np.array(rows)
 
     def expansion(self, edges: Floats) -> tuple[Floats, Floats]:
@@ -133,14 +133,14 @@ class _Projection:
         name, by_name = self.observable.name, self.view.table.by_name
         values, rules = by_name(near), []
         for source in self.term.sources:
-            profile, conditions = source.profiles[name], _conditions(source, name, values)
-            panels = profile.edges(edges[0], edges[-1], {**values, **conditions[0]})  # these resolve narrow peaks
-            rules.append((profile, conditions, np.union1d(edges, panels.clip(edges[0], edges[-1]))))
+            pdf, conditions = source.pdfs[name], _conditions(source, name, values)
+            panels = pdf.edges(edges[0], edges[-1], {**values, **conditions[0]})  # these resolve narrow peaks
+            rules.append((pdf, conditions, np.union1d(edges, panels.clip(edges[0], edges[-1]))))
 
         def shares(point: Floats) -> Floats:
             own, rows = by_name(point), []
-            for profile, conditions, cuts in rules:
-                masses = [profile.masses(cuts[:-1], cuts[1:], {**own, **given}, 4) for given in conditions]
+            for pdf, conditions, cuts in rules:
+                masses = [pdf.masses(cuts[:-1], cuts[1:], {**own, **given}, 4) for given in conditions]
                 rows.append(np.add.reduceat(np.mean(masses, axis=0), np.searchsorted(cuts, edges[:-1])))
             return np.array(rows)
 

@@ -11,7 +11,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant, stream, substitute, symbol
 from likespec.expressions.graph import ONE, ZERO
-from likespec.model.shapes.profile import Profile, Ranges, Values, quadrature_for
+from likespec.model.shapes.numeric import NumericDensity, Ranges, Values, quadrature_for
 from likespec.model.shapes.registry import density_of, factors_of
 from likespec.spec.types import Component, Observable, UnbinnedChannel
 
@@ -47,16 +47,18 @@ class EventSource:
         return sum((density.fraction(constant(low), constant(high)) for low, high in self.channel.fit_ranges), ZERO)
 
     @cached_property
-    def profiles(self) -> dict[str, Profile]:
+    def pdfs(self) -> dict[str, NumericDensity]:
         """Each after those that it is conditional on."""
-        return {name: Profile(self.densities[name]) for name in graphlib.TopologicalSorter(self.given).static_order()}
+        return {
+            name: NumericDensity(self.densities[name]) for name in graphlib.TopologicalSorter(self.given).static_order()
+        }
 
     def typical_conditions(self, name: str, values: Values) -> Iterator[Values]:
         """`values` with low, middling and high values of the observables that a factor is conditional on."""
         choices = []
         for other in self.given[name]:
             observable = self.densities[other].observable
-            quantile = self.profiles[other].sampler(
+            quantile = self.pdfs[other].sampler(
                 fitted_ranges(self.channel, observable), next(self.typical_conditions(other, values))
             )
             choices.append(quantile(np.array([0.5, 0.01, 0.99])))
@@ -67,13 +69,13 @@ class EventSource:
     def draw(self, count: int, values: Values, generator: np.random.Generator) -> dict[str, Floats]:
         """Events inside the fitted ranges, by inverse-transform sampling."""
         events: dict[str, Floats] = {}
-        for name, profile in self.profiles.items():
+        for name, pdf in self.pdfs.items():
             probability = generator.random(count)
             if self.given[name]:
-                events[name] = profile.conditional_quantiles(probability, {**values, **events})
+                events[name] = pdf.conditional_quantiles(probability, {**values, **events})
             else:
-                ranges = fitted_ranges(self.channel, profile.density.observable)
-                events[name] = profile.sampler(ranges, values)(probability)
+                ranges = fitted_ranges(self.channel, pdf.density.observable)
+                events[name] = pdf.sampler(ranges, values)(probability)
         return events
 
 
@@ -82,7 +84,7 @@ def mesh(channel: UnbinnedChannel, sources: list[EventSource], values: Values) -
     order, least = _RULES.get(len(channel.observables), _COARSEST_RULE)
     rules = []
     for x in channel.observables:
-        cases = [(own.profiles[x.name], given) for own in sources for given in own.typical_conditions(x.name, values)]
+        cases = [(own.pdfs[x.name], given) for own in sources for given in own.typical_conditions(x.name, values)]
         # A conditional peak may lie anywhere between its typical places.
         panels = max(least, 16) if any(own.given[x.name] for own in sources) else least
         rules.append(quadrature_for(cases, fitted_ranges(channel, x), order, panels))

@@ -29,7 +29,7 @@ def gauss_rule(starts: Floats, ends: Floats, order: int) -> tuple[Floats, Floats
     return starts[:, None] + widths * (roots + 1) / 2, widths * weights / 2
 
 
-class Profile:
+class NumericDensity:
     """A normalised density as a plain function of its observable. `values` hold parameters and given observables."""
 
     def __init__(self, density: Density) -> None:
@@ -45,7 +45,7 @@ class Profile:
         return [Evaluator(landmark) for landmark in self.density.landmarks()]
 
     def unnormalised(self, x: Floats, values: Values) -> Floats:
-        return evaluate(self.density.height(stream(self._name)), {**values, self._name: x})
+        return evaluate(self.density.unnormalised_pdf(stream(self._name)), {**values, self._name: x})
 
     def __call__(self, x: Floats, values: Values) -> Floats:
         heights = np.broadcast_to(self._height({**values, self._name: x}), x.shape)
@@ -123,12 +123,12 @@ class Profile:
 
 
 def quadrature_for(
-    cases: Sequence[tuple[Profile, Values]], ranges: Ranges, order: int, least: int
+    cases: Sequence[tuple[NumericDensity, Values]], ranges: Ranges, order: int, least: int
 ) -> tuple[Floats, Floats]:
     """One rule of few nodes that integrates all these densities, with at least `least` panels in each range."""
     accepted = []
     for low, high in ranges:
-        fine = np.unique(np.concatenate([profile.edges(low, high, values) for profile, values in cases]))
+        fine = np.unique(np.concatenate([pdf.edges(low, high, values) for pdf, values in cases]))
         even = np.linspace(fine[0], fine[-1], least + 1)
         fine = np.union1d(fine, even)
         cumulative = [np.concatenate([[0], np.cumsum(p.masses(fine[:-1], fine[1:], values))]) for p, values in cases]
@@ -136,8 +136,8 @@ def quadrature_for(
         first, last = cuts[:-1], cuts[1:]
         while len(first):
             error = np.zeros(len(first))
-            for (profile, values), exact in zip(cases, cumulative, strict=True):
-                error += np.abs(profile.masses(fine[first], fine[last], values, order) - (exact[last] - exact[first]))
+            for (pdf, values), exact in zip(cases, cumulative, strict=True):
+                error += np.abs(pdf.masses(fine[first], fine[last], values, order) - (exact[last] - exact[first]))
             split = (error > 10.0 ** -(order + 1)) & (last - first > 1)
             accepted.append(gauss_rule(fine[first[~split]], fine[last[~split]], order))
             first, last = first[split], last[split]
