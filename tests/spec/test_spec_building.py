@@ -58,9 +58,10 @@ channels:
     assert_allclose(evaluate(s.template, {"mu": 3}), [6, 1])
     assert_allclose(evaluate(q.scale, {"c_stat": [2, 3]}), [2, 3])
     assert not s.scale.symbols
-    assert_allclose([q.norms.up, q.norms.down], [[0.95, 1.2], [1 / 0.95, 0.7]])
-    assert q.norms.interpolations + q.shifts.interpolations == ("code1", "code4", "code4p")
-    assert_array_equal([q.shifts.up, q.shifts.down], [[[7, 1]], [[5, 0]]])
+    norms, shifts = q.modifiers
+    assert_allclose([norms.up, norms.down], [[0.95, 1.2], [1 / 0.95, 0.7]])
+    assert norms.interpolations + shifts.interpolations == ("code1", "code4", "code4p")
+    assert_array_equal([shifts.up, shifts.down], [[[7, 1]], [[5, 0]]])
 
 
 def test_events_are_selected_weighted_and_histogrammed(build):

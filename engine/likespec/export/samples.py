@@ -1,6 +1,7 @@
 """Counting and binned channels in HistFactory's form: constant templates, their variations, and factors."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,10 +11,13 @@ from likespec.arrays import Floats
 from likespec.export.findings import Findings
 from likespec.expressions import Node, constant, evaluate
 from likespec.expressions.graph import DIVIDE, MULTIPLY, ONE
-from likespec.spec.types import BinnedChannel, Component, CountingChannel, Variations
+from likespec.model.channels.binned.morphing import floored
+from likespec.model.modifiers.registry import effects_of
+from likespec.spec.types import BinnedChannel, Component, CountingChannel, Norms, Shifts, Variations
 
 TemplateChannel = CountingChannel | BinnedChannel
-ROUNDING = 1e-14
+ROUNDING = 1e-14  # relative: some tens of units in the last place
+_SAME_SUM = 1e-12  # a sum gathers the rounding of its bins
 _MOST_FACTORS = 1000  # a longer product is left as one formula
 _SHAPE_CHANGES = {
     "code0": "code0 becomes code4p, which is the same at θ = 0 and for |θ| ≥ 1",
@@ -50,15 +54,19 @@ def norms_of(component: Component) -> list[Norm]:
     """Those that have an effect. Combine's rule is code 1 where the two sides mirror each other."""
     return [
         Norm(name, float(up), float(down), "code1" if code == "combine" and abs(up * down - 1) < ROUNDING else code)
-        for name, up, down, code in _rows(component.norms)
+        for norms in _exported(component)
+        if isinstance(norms, Norms)
+        for name, up, down, code in _rows(norms)
         if not up == down == 1
     ]
 
 
-def _rows(variations: Variations | None) -> list[tuple[str, Floats, Floats, str]]:
-    if variations is None:
-        return []
-    return list(zip(variations.nuisances, variations.up, variations.down, variations.interpolations, strict=True))
+def _exported(component: Component) -> list[Norms | Shifts | str]:
+    return [effect.exported() for effect in effects_of(component)]
+
+
+def _rows(variations: Variations) -> Iterator[tuple[str, Floats, Floats, str]]:
+    return zip(variations.nuisances, variations.up, variations.down, variations.interpolations, strict=True)
 
 
 def counts_of(channel: TemplateChannel) -> Floats:
@@ -74,28 +82,25 @@ def samples_of(channel: TemplateChannel, findings: Findings) -> list[Sample]:
 
 
 def _is_template(component: Component, findings: Findings) -> bool:
-    is_varying = bool(component.template and component.template.symbols)
-    is_reshaped = component.shifts or component.response is not None or component.floor is not None
+    """`Findings` refuses its modifiers."""
+    is_varying, exported = bool(component.template and component.template.symbols), set(map(type, _exported(component)))
+    is_reshaped = Shifts in exported or component.response is not None or component.floor is not None
     features = {
         "the parametric 'shape'": component.shape,
-        "the 'response' systematics": component.response_shifts,
-        "the 'error_nuisances' (Combine's autoMCStats)": component.bin_errors,
-        "the logarithmic 'morphing' (Combine's shapeN)": component.logarithmic and component.shifts,
         "the morphed or folded template with parameters": is_varying and is_reshaped,
         "the 'floor' under the 'response'": component.floor is not None and component.response is not None,
     }
     for feature in filter(features.get, features):
         findings.refuse(component.place, f"{feature} of '{component.name}' in a channel of templates")
-    return not any(features.values())
+    return str not in exported and not any(features.values())
 
 
 def _sample(component: Component, channel: TemplateChannel, findings: Findings) -> Sample:
     scale, factors = split_product(component.scale)
-    template, own_factors = split_product(component.template or component.events or ONE)
-    shifts, response = _shifts(component, template, findings), component.response
-    if component.floor is not None and not shifts:
-        floored = np.maximum(template, component.floor)
-        template = floored * (template.sum() / floored.sum() if component.keep_sum else 1)
+    template, template_factors = split_product(component.template or component.events or ONE)
+    varied, response = [some for some in _exported(component) if isinstance(some, Shifts)], component.response
+    shifts = [shift for some in varied for shift in _shifts(some, component, template, findings)]
+    template = template if shifts else floored(template, component)
 
     def counts(values: Floats) -> Floats:
         return scale * (values if response is None else response @ values) * np.ones(len(counts_of(channel)))
@@ -104,22 +109,19 @@ def _sample(component: Component, channel: TemplateChannel, findings: Findings) 
     floor = component.floor if shifts else None
     if floor is not None and (scale < 0).any():
         findings.refuse(component.place, f"the 'floor' of '{component.name}' under a negative scale")
-    return Sample(component, channel, counts(template), own_factors + factors, shifts, floor)
+    return Sample(component, channel, counts(template), template_factors + factors, shifts, floor)
 
 
-def _shifts(component: Component, template: Floats, findings: Findings) -> list[Shift]:
-    if component.shifts is None:
-        return []
-    place, shifts, changed = component.place, [], defaultdict(list)
-    strengths = component.shifts.strengths
-    for i, (name, up, down, code) in enumerate(_rows(component.shifts)):
+def _shifts(varied: Shifts, component: Component, template: Floats, findings: Findings) -> list[Shift]:
+    place, strengths, shifts, changed = component.place, varied.strengths, [], defaultdict(list)
+    for i, (name, up, down, code) in enumerate(_rows(varied)):
         is_linear = np.allclose(up + down, 2 * template, rtol=ROUNDING, atol=0)
         if strengths is not None and not (strengths == 1).all():
             up, down = (template + strengths[i] * (side - template) for side in (up, down))
             code = "strength"
         if not is_linear:
             changed[code].append(name)
-        if component.keep_sum and not np.allclose([up.sum(), down.sum()], template.sum(), rtol=1e-12, atol=0):
+        if component.keep_sum and not np.allclose([up.sum(), down.sum()], template.sum(), rtol=_SAME_SUM, atol=0):
             findings.refuse(place, f"'keep_sum' on '{component.name}', as the templates of '{name}' change the sum")
         shifts.append(Shift(name, up, down))
     for code, change in _SHAPE_CHANGES.items():

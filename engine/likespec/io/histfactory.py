@@ -7,20 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from likespec.arrays import Floats
 from likespec.problems import mistake
 
 
-def code4_coefficients(up: float, down: float) -> list[float]:
-    """Those of θ⁰ to θ⁶, from the half sums and half differences of the derivatives at ±1."""
-    ends = [(up * math.log(up) ** k, down * (-math.log(down)) ** k) for k in range(3)]
+def code4_coefficients(up: float | Floats, down: float | Floats) -> Floats:
+    """The cᵢ of κ(θ) = Σ cᵢθⁱ, with the value, slope and curvature of up^θ at 1 and of down^−θ at −1.
+
+    A first axis for i = 0…6 is put before those of the sides. s and a are the half sums and half differences of the
+    derivatives at ±1.
+    """
+    ends = [(up * np.log(up) ** k, down * (-np.log(down)) ** k) for k in range(3)]
     s0, s1, s2 = ((high + low) / 2 for high, low in ends)
     a0, a1, a2 = ((high - low) / 2 for high, low in ends)
     eighths = (
-        *(8, 15 * a0 - 7 * s1 + a2, 24 * (s0 - 1) - 9 * a1 + s2),
+        *(np.full(np.shape(up), 8), 15 * a0 - 7 * s1 + a2, 24 * (s0 - 1) - 9 * a1 + s2),
         *(-10 * a0 + 10 * s1 - 2 * a2, -24 * (s0 - 1) + 14 * a1 - 2 * s2),
         *(3 * a0 - 3 * s1 + a2, 8 * (s0 - 1) - 5 * a1 + s2),
     )
-    return [value / 8 for value in eighths]
+    return np.array(eighths) / 8
 
 
 def positive_factor(factor: float) -> float:
@@ -38,7 +43,8 @@ def dips_below_zero(up: float, down: float) -> bool:
 
 
 def code4_formula(x: str, up: float, down: float) -> str:
-    inside = " + ".join(f"{c!r} * {x} ** {k}" if k else "1" for k, c in enumerate(code4_coefficients(up, down)))
+    coefficients = code4_coefficients(up, down).tolist()
+    inside = " + ".join(f"{c!r} * {x} ** {k}" if k else "1" for k, c in enumerate(coefficients))
     return f"where(abs({x}) < 1, {inside}, {up!r} ** max({x}, 0) * {down!r} ** max(-{x}, 0))"
 
 

@@ -1,6 +1,6 @@
 """What a figure needs of a channel at one point: its data, its components and the error of their sum.
 
-Errors are propagated linearly. TermData outside a channel's fitted ranges are NaN, so that no figure can show them.
+Errors are propagated linearly. Data outside a channel's fitted ranges are NaN, so that no figure can show them.
 """
 
 from collections.abc import Callable, Iterator
@@ -162,9 +162,9 @@ def spans_decades(values: Floats) -> bool:
 
 def _row_errors(jacobian: Floats, term: RowTerm, view: Viewpoint) -> Iterator[Floats]:
     for first in range(0, len(jacobian), _BINS_AT_ONCE):
-        own = jacobian[first : first + _BINS_AT_ONCE]
-        whole = np.zeros((len(own), len(view.point)))
-        whole[:, term.columns.selector] = own
+        chunk = jacobian[first : first + _BINS_AT_ONCE]
+        whole = np.zeros((len(chunk), len(view.point)))
+        whole[:, term.columns.selector] = chunk
         yield view.uncertainty.propagated(whole)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from likespec.expressions import Node, evaluate
+from likespec.model.modifiers.registry import effects_of
 from likespec.review.equivalence import differs
 from likespec.review.formulas import components_of, kind_of
 from likespec.review.shape_formulas import shape_formula
@@ -13,7 +14,7 @@ from likespec.review.words import entries, listed, shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.constraints import Constraint
 from likespec.spec.items import counted
-from likespec.spec.types import BinErrors, Channel, Component, Inference, Observable, Parameter, Shape
+from likespec.spec.types import Channel, Component, Inference, Modifier, Observable, Parameter, Shape
 
 _MOST_SHOWN = 3
 
@@ -58,13 +59,13 @@ def summary(value: Any, write: Writer) -> str:
         case Observable():
             return f"range {shown([value.lower, value.upper])}"
         case Channel():
-            names = listed(own.name for own in components_of(value))
+            names = listed(component.name for component in components_of(value))
             return f"{'blind, ' * value.blind}{kind_of(value)}{' with ' * bool(names)}{names}"
         case Component():
             return _component(value, write)
         case Inference():
             return f"{value.kind} {shown(value.options) if value.options else ''}".rstrip()
-        case BinErrors():
+        case Modifier():
             return listed(filter(None, value.nuisances), 2)
         case Mapping() if "up" in value and "down" in value:
             return f"up {shown(value['up'])}, down {shown(value['down'])}"
@@ -78,7 +79,6 @@ def _component(component: Component, write: Writer) -> str:
     words = [f"{name} {summary(value, write)}" for name, value in parts.items() if value is not None]
     if not component.scale.is_number or component.scale.value != 1:
         words.append(f"scale {summary(component.scale, write)}")
-    sorts = filter(None, (component.norms, component.shifts, component.response_shifts))
-    if nuisances := {name for sort in sorts for name in sort.nuisances}:
+    if nuisances := {name for effect in effects_of(component) for name in effect.systematics}:
         words.append(counted(len(nuisances), "systematic"))
     return ", ".join(words)

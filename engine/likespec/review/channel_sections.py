@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from likespec.inference.result import Cell, Table, facts
+from likespec.model.modifiers.registry import effects_of
 from likespec.report.sections import Section
 from likespec.review.formulas import components_of, expectation, kind_of
-from likespec.review.words import entries, listed, shown
+from likespec.review.words import entries, listed, shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.items import counted
 from likespec.spec.types import (
@@ -24,11 +25,11 @@ def channel_section(channel: Channel, yields: Mapping[tuple[str, str], float], w
     paragraphs = list(filter(None, [channel.label, channel.description]))
     data = "blind" if channel.blind else _data(channel)
     rows: list[tuple[Cell, ...]] = [
-        (own.role, own.name, yields[channel.name, own.name], expectation(own, channel, write), _systematics(own))
-        for own in components_of(channel)
+        (c.role, c.name, yields[channel.name, c.name], expectation(c, channel, write), _systematics(c))
+        for c in components_of(channel)
     ]
     if len(rows) > 1:
-        rows.append(("total", "", sum(yields[channel.name, own.name] for own in components_of(channel)), "", ""))
+        rows.append(("total", "", sum(yields[channel.name, c.name] for c in components_of(channel)), "", ""))
     components = Table(("", "component", "yield", "ν", "systematics"), rows)
     tables = [facts(("kind", kind_of(channel)), *_layout(channel, write), ("data", data)), components]
     return Section(f"Channel {channel.name}", paragraphs, tables)
@@ -80,13 +81,4 @@ def _data(channel: Channel) -> str | None:
 
 
 def _systematics(component: Component) -> str:
-    """With their interpolations, and by name if they are few."""
-    parts = []
-    for symbol, own in (("κ", component.norms), ("Δ", component.shifts), ("Δ of R", component.response_shifts)):
-        for code in dict.fromkeys(own.interpolations if own else ()):
-            assert own
-            names = [name for name, its in zip(own.nuisances, own.interpolations, strict=True) if its == code]
-            which = listed(names) if len(names) <= 3 else f"{len(names)} nuisances"
-            strengths = "" if own.strengths is None else f", strength {entries(own.strengths)}"
-            parts.append(f"{symbol}: {which} ({code}{strengths})")
-    return "; ".join(parts)
+    return "; ".join(worded(phrase) for effect in effects_of(component) for phrase in effect.summary())

@@ -8,10 +8,11 @@ import numpy as np
 
 from likespec.expressions import Node, evaluate
 from likespec.expressions.graph import topological
+from likespec.model.modifiers.registry import MODIFIERS
 from likespec.review.change_words import array_change, arrow, summary
 from likespec.review.equivalence import differs, equivalent_fields, same_expression, same_set
 from likespec.review.hidden_data import hiding
-from likespec.review.parts import DATA, SYSTEMATICS, Key, Part, counted_in, is_record, is_wording, parts_of
+from likespec.review.parts import DATA, Key, Part, counted_in, is_record, is_wording, parts_of
 from likespec.review.writing import Writer
 from likespec.spec.constraints import Constraint
 from likespec.spec.types import Channel, Component, CountingChannel, Shape, Spec, UnbinnedChannel
@@ -52,7 +53,8 @@ class _Comparison:
         """The fields that need no closer look."""
         fields = equivalent_fields(old, new)
         if isinstance(old, Component):
-            fields |= {name for name in SYSTEMATICS if _is_copy(getattr(old, name), getattr(new, name))}
+            copies = (a for a in old.modifiers for b in new.modifiers if a.kind == b.kind and _is_copy(a, b))
+            fields |= {MODIFIERS[modifier.kind].title for modifier in copies}
         if isinstance(old, Spec) and _is_copy(old.correlations, new.correlations):
             fields.add("correlations")
         if isinstance(old, Channel) and type(old) is not type(new):  # the kind says that these came or went
@@ -72,7 +74,7 @@ class _Comparison:
     def _same_summands(self, old: Shape, new: Shape) -> bool:
         before, after = (list(zip(s.arguments["fractions"], s.arguments["parts"], strict=True)) for s in (old, new))
         for share, part in before:
-            twins = [own for own in after if same_expression(share, own[0]) and not self.records(part, own[1])]
+            twins = [pair for pair in after if same_expression(share, pair[0]) and not self.records(part, pair[1])]
             if not twins:
                 return False
             after.remove(twins[0])
@@ -94,12 +96,14 @@ class _Comparison:
     def _values(self, old: Any, new: Any, owner: Any, key: Key) -> list[Change]:
         if old is new:
             return []
-        if old is None or new is None:
-            return [
-                Change(
-                    (), f"added: {self._summary(new, 1)}" if old is None else f"removed: was {self._summary(old, 0)}"
-                )
-            ]
+        if isinstance(owner, Component) and (
+            old is True or new is True
+        ):  # a modifier lists only the flags that are set
+            old, new = bool(old), bool(new)
+        if old is None:
+            return [Change((), f"added: {self._summary(new, 1)}")]
+        if new is None:
+            return [Change((), f"removed: was {self._summary(old, 0)}")]
         if is_record(old) and is_record(new) and _is_same_sort(old, new):
             return self.records(old, new)
         words = self._words(old, new, owner, key)

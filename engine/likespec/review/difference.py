@@ -70,7 +70,9 @@ def compare(old: Analysis, new: Analysis, full: bool = False) -> Difference:
         found = _swept_changes(_points(old), _points(new), full)
     else:
         found = changes_between(old.spec, new.spec)
-    return Difference([own for own in found if own.matters], [own for own in found if not own.matters])
+    return Difference(
+        [change for change in found if change.matters], [change for change in found if not change.matters]
+    )
 
 
 def compare_results(old: Analysis, new: Analysis, full: bool = False) -> list[Section]:
@@ -106,7 +108,9 @@ def _swept_changes(old: dict[Any, tuple[str, Spec]], new: dict[Any, tuple[str, S
     if not shared:
         (before, first), (after, second) = (next(iter(side.values())) for side in (old, new))
         at = " against ".join(filter(None, (before, after)))
-        return changes + [own._replace(words=f"{own.words} [at {at}]") for own in changes_between(first, second)]
+        return changes + [
+            change._replace(words=f"{change.words} [at {at}]") for change in changes_between(first, second)
+        ]
     memo: Memo = {}
     alike: dict[Any, list[tuple[str, Change]]] = {}
     for key in shared:

@@ -83,9 +83,9 @@ def _overview(spec: Spec, remarks: list[str]) -> Section:
     counts = facts(
         ("parameter of interest", spec.poi),
         ("channels", len(spec.channels)),
-        ("free parameters", sum(int((~own.fixed).sum()) for own in parameters if own.constraint is None)),
-        ("nuisances", sum(int((~own.fixed).sum()) for own in parameters if own.constraint is not None) or None),
-        ("fixed parameters", sum(int(own.fixed.sum()) for own in parameters) or None),
+        ("free parameters", sum(int((~p.fixed).sum()) for p in parameters if p.constraint is None)),
+        ("nuisances", sum(int((~p.fixed).sum()) for p in parameters if p.constraint is not None) or None),
+        ("fixed parameters", sum(int(p.fixed.sum()) for p in parameters) or None),
         ("minimizer", spec.minimizer if spec.minimizer == "minuit" else None),
     )
     return Section(spec.title or Path(spec.file).name, [*filter(None, [spec.description]), *remarks], [counts])
@@ -105,8 +105,10 @@ def _likelihood(spec: Spec, table: ParameterTable) -> Section:
     components = [component for channel in spec.channels.values() for component in components_of(channel)]
     if components:
         paragraphs.append("The sums over c run over a channel's components, whose ν is in the channel's table.")
-    paragraphs += legend(spec)
-    kinds = dict.fromkeys(part.kind for own in components if own.shape for part in shapes_in(own.shape))
+    paragraphs += legend(components)
+    kinds = dict.fromkeys(
+        part.kind for component in components if component.shape for part in shapes_in(component.shape)
+    )
     if kinds:
         paragraphs.append(
             "Every shape is normalised over the range of its observable x, at each value of what it is given."
@@ -116,23 +118,41 @@ def _likelihood(spec: Spec, table: ParameterTable) -> Section:
 
 
 def _parameters(spec: Spec, touches: Mapping[str, list[Touch]], write: Writer, full: bool) -> Section:
-    def start(own: Parameter) -> tuple[Cell, ...]:
-        name = f"{own.name}[0…{len(own.value) - 1}]" if own.is_vector else own.name
-        is_bounded = np.isfinite([own.lower, own.upper]).any()
-        fixed = "fixed" if own.fixed.all() else f"{own.fixed.sum()} fixed" * bool(own.fixed.any())
-        return name, entries(own.value), f"[{entries(own.lower)}, {entries(own.upper)}]" * bool(is_bounded), fixed
+    def start(parameter: Parameter) -> tuple[Cell, ...]:
+        name = f"{parameter.name}[0…{len(parameter.value) - 1}]" if parameter.is_vector else parameter.name
+        is_bounded = np.isfinite([parameter.lower, parameter.upper]).any()
+        fixed = "fixed" if parameter.fixed.all() else f"{parameter.fixed.sum()} fixed" * bool(parameter.fixed.any())
+        return (
+            name,
+            entries(parameter.value),
+            f"[{entries(parameter.lower)}, {entries(parameter.upper)}]" * bool(is_bounded),
+            fixed,
+        )
 
     free, constrained = [], []
     bin_errors: dict[tuple[str, str], list[str]] = {}
-    for name, own in spec.parameters.items():
-        if own.constraint is None:
-            free.append((*start(own), own.unit, where(touches[name], spec), own.label or own.description))
+    for name, parameter in spec.parameters.items():
+        if parameter.constraint is None:
+            free.append(
+                (
+                    *start(parameter),
+                    parameter.unit,
+                    where(touches[name], spec),
+                    parameter.label or parameter.description,
+                )
+            )
         elif is_bin_error(touches[name]) and not full:
-            bin_errors.setdefault((touches[name][0].channel, own.constraint.family), []).append(name)
+            bin_errors.setdefault((touches[name][0].channel, parameter.constraint.family), []).append(name)
         else:
-            groups = ", ".join(own.groups) or None
+            groups = ", ".join(parameter.groups) or None
             constrained.append(
-                (*start(own), own.unit, worded(own.constraint.phrase()), groups, own.label or own.description)
+                (
+                    *start(parameter),
+                    parameter.unit,
+                    worded(parameter.constraint.phrase()),
+                    groups,
+                    parameter.label or parameter.description,
+                )
             )
     tables = [
         Table(("parameter", "value", "bounds", "", "unit", "touches", ""), free),
@@ -158,5 +178,5 @@ def _correlations(spec: Spec, most: int | None) -> Iterator[tuple[Cell, ...]]:
 
 
 def _inferences(spec: Spec) -> Section:
-    rows = [(name, own.kind, shown(own.options)[1:-1]) for name, own in spec.inferences.items()]
+    rows = [(name, inference.kind, shown(inference.options)[1:-1]) for name, inference in spec.inferences.items()]
     return Section("Inferences", [], [Table(("name", "kind", "options"), rows)])

@@ -10,6 +10,8 @@ from likespec.expressions import evaluate
 from likespec.inference.result import Table
 from likespec.model.channels.binned.templates import fitted_bins
 from likespec.model.likelihood import Likelihood
+from likespec.model.modifiers.effect import Effect, OnBins, OnTemplate, OnYield, Sides
+from likespec.model.modifiers.registry import effects_of
 from likespec.review.formulas import components_of
 from likespec.review.reach import Touch
 from likespec.review.words import listed, percent
@@ -83,10 +85,9 @@ def _bin_flags(channel: BinnedChannel, expected: Floats, values: Mapping[str, An
     if (expected <= 0).any():
         yield Flag("nothing expected", channel.name, f"in {_bins(expected <= 0)}")
     variance = np.zeros(channel.bins)
-    for own in channel.components:
-        errors = own.bin_errors.errors if own.bin_errors else own.errors
-        if errors is not None:
-            variance += (evaluate(own.scale, values) * errors) ** 2
+    for component in channel.components:
+        for errors in (component.errors, *(effect.errors for effect in OnBins.among(effects_of(component)))):
+            variance += 0 if errors is None else (evaluate(component.scale, values) * errors) ** 2
     relative = np.where(expected > 0, np.sqrt(variance) / expected, 0)
     if (is_large := relative > _LARGE_SIMULATION_ERROR).any():
         detail = f"up to {relative.max():.0%} of the expected count, in {_bins(is_large)}"
@@ -94,32 +95,25 @@ def _bin_flags(channel: BinnedChannel, expected: Floats, values: Mapping[str, An
 
 
 def _component_flags(component: Component, place: str, values: Mapping[str, Any]) -> Iterator[Flag]:
-    if norms := component.norms:
-        yield from _variation_flags(norms.nuisances, norms.up[:, None], norms.down[:, None], np.ones(1), "norm", place)
-    if component.template is None:
-        return
-    nominal = np.atleast_1d(evaluate(component.template, values))
+    template = component.template
+    nominal = np.ones(1) if template is None else np.atleast_1d(evaluate(template, values))
     if (nominal < 0).any():
         yield Flag("negative template", place, f"in {_bins(nominal < 0)}")
-    if component.role == "background" and not component.template.symbols and (nominal == 0).any():
+    if component.role == "background" and template and not template.symbols and (nominal == 0).any():
         yield Flag("empty template", place, f"in {_bins(nominal == 0)}")
-    if shifts := component.shifts:
-        yield from _variation_flags(shifts.nuisances, shifts.up, shifts.down, nominal, "shape", place)
-        for side, templates in (("up", shifts.up), ("down", shifts.down)):
+    for shift in OnTemplate.among(effects_of(component)):
+        for side, templates in zip(("up", "down"), shift.sides(nominal), strict=False):
             is_negative = (templates < 0) & (nominal >= 0)
             for row in np.flatnonzero(is_negative.any(axis=1)):
-                yield Flag(
-                    "negative template", shifts.nuisances[row], f"'{side}' of {place}, {_bins(is_negative[row])}"
-                )
-    if (shifts := component.response_shifts) and component.response is not None:
-        up, down, folded = (matrix @ nominal for matrix in (shifts.up, shifts.down, component.response))
-        yield from _variation_flags(shifts.nuisances, up, down, folded, "response", place)
+                detail = f"'{side}' of {place}, {_bins(is_negative[row])}"
+                yield Flag("negative template", shift.systematics[row], detail)
+    for effect in effects_of(component):
+        if sides := effect.sides(nominal):
+            yield from _variation_flags(effect, sides, place)
 
 
-def _variation_flags(
-    names: tuple[str, ...], up: Floats, down: Floats, nominal: Floats, sort: str, place: str
-) -> Iterator[Flag]:
-    """`up` and `down` are (nuisances, bins)."""
+def _variation_flags(effect: Effect, sides: Sides, place: str) -> Iterator[Flag]:
+    (up, down, nominal), names, sort = sides, effect.systematics, effect.modifier.kind
     ups, downs = (np.where(nominal > 0, side / nominal, 1) for side in (up, down))
     reach = np.maximum(abs(ups - 1), abs(downs - 1))
     is_huge = (np.maximum(ups, downs) > _HUGE) | (np.minimum(ups, downs) < 1 / _HUGE)
@@ -130,7 +124,7 @@ def _variation_flags(
     for kind, applies in (("huge variation", is_huge), ("one-sided variation", is_one_sided)):
         for row in np.flatnonzero(applies.any(axis=1)):
             worst = np.argmax(reach[row] * applies[row])
-            at = "" if sort == "norm" else f", bin {worst}"
+            at = "" if isinstance(effect, OnYield) else f", bin {worst}"
             detail = f"{sort} of {place}{at}: up {percent(ups[row, worst])}, down {percent(downs[row, worst])}"
             yield Flag(kind, names[row], detail, reach[row, worst])
     for row in np.flatnonzero(((up == nominal) & (down == nominal)).all(axis=1)):

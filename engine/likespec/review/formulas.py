@@ -1,12 +1,12 @@
 """The terms of −ln L and the expected counts in them, as `likespec.model` computes them."""
 
-from collections.abc import Iterator
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Sequence
 
 from likespec.expressions import Node
 from likespec.expressions.graph import ONE
 from likespec.model.channels.least_squares.weighted import has_free_sigma
+from likespec.model.modifiers.effect import Effect, OnBins, OnResponse, OnTemplate, OnYield
+from likespec.model.modifiers.registry import MODIFIERS, effects_of
 from likespec.model.parameters import ParameterTable
 from likespec.report.sections import Formula
 from likespec.review.shape_formulas import shape_formula
@@ -28,18 +28,6 @@ _LOSSES = {
     "absolute": "|z|",
     "huber": "z²/2 if |z| ≤ δ,  else δ (|z| − δ/2)",
     "pseudo_huber": "δ² ((1 + z²/δ²)^{1/2} − 1)",
-}
-_ODD = "θ (d₊ − d₋)/2"
-_NORMS = {
-    "code1": "κ(θ) = up^{θ} if θ ≥ 0,  else down^{−θ}",
-    "code4": "κ(θ) = up^{θ} if θ ≥ 1,  down^{−θ} if θ ≤ −1,  else 1 + Σ_k a_k θ^{k},  k = 1 … 6,  "
-    "smooth to second order",
-    "combine": "ln κ(θ) = θ ln(up/down)/2 + θ h(2θ) ln(up · down)/2",
-}
-_SHIFTS = {
-    "code0": f"Δ(θ) = {_ODD} + |θ| (d₊ + d₋)/2",
-    "code2": f"Δ(θ) = {_ODD} + e (d₊ + d₋)/2,  e = θ² if |θ| ≤ 1,  else 2|θ| − 1",
-    "code4p": f"Δ(θ) = {_ODD} + θ h(θ) (d₊ + d₋)/2",
 }
 
 
@@ -131,24 +119,20 @@ def expectation(component: Component, channel: Channel, write: Writer) -> Formul
         return [] if node is None or node is ONE else [write.factor(node)]
 
     factors = [*unless_one(component.scale), *unless_one(component.events)]
-    if component.norms:
-        factors.append(math("Π_j κ_j"))
+    factors += [math(effect.pattern()) for effect in OnYield.among(effects_of(component))]
     if component.shape and not isinstance(channel, BinnedChannel):
         factors.append(shape_formula(component.shape, write))
     elif component.shape:
         factors.append(_floored(math("∫_b @", shape_formula(component.shape, write)), component))
     elif component.template is not None:
         factors.append(_template(component, write))
-    errors = component.bin_errors
-    if errors and errors.is_factor.any():
-        factors.append(math("γ_b"))
-    product = joined(" × ", factors or [math("1")])
-    return math("@ + x_b s_b²/W_b", product) if _has_added_errors(component) else product
+    return _modified(joined(" × ", factors or [math("1")]), OnBins.among(effects_of(component)))
 
 
-def _has_added_errors(component: Component) -> bool:
-    errors = component.bin_errors
-    return errors is not None and bool((np.array(errors.nuisances, dtype=bool) & ~errors.is_factor).any())
+def _modified(formula: Formula, effects: Iterable[Effect]) -> Formula:
+    for effect in effects:
+        formula = math(effect.pattern(), formula)
+    return formula
 
 
 def _floored(formula: Formula, component: Component) -> Formula:
@@ -159,59 +143,28 @@ def _template(component: Component, write: Writer) -> Formula:
     assert component.template is not None
     at = "b" if component.response is None else "t"
     formula = math(f"(@)_{at}", write(component.template)) if component.template.symbols else math(f"T_{at}")
-    if component.shifts:
-        formula = math(f"@ exp(Σ_j Δ_j{at})" if component.logarithmic else f"(@ + Σ_j Δ_j{at})", formula)
-    formula = _floored(formula, component)
+    formula = _floored(_modified(formula, OnTemplate.among(effects_of(component))), component)
     if component.keep_sum:
         formula = math("rescaled(@)", formula)
     if component.response is None:
         return formula
-    return math("Σ_t (R_bt + Σ_j Δ_jbt) @" if component.response_shifts else "Σ_t R_bt @", formula)
+    return math("Σ_t @ @", _modified(math("R_bt"), OnResponse.among(effects_of(component))), formula)
 
 
-def legend(spec: Spec) -> list[str]:
-    """Paragraphs that define the symbols which this spec's expectations use."""
-    components = [component for channel in spec.channels.values() for component in components_of(channel)]
-    paragraphs = list(_template_legend(components))
-    norms = {code for own in components if own.norms for code in own.norms.interpolations}
-    varied = [sort for own in components for sort in (own.shifts, own.response_shifts) if sort]
-    shifts = {code for sort in varied for code in sort.interpolations}
-    if norms:
-        paragraphs.append(
-            "κ is the factor by which a nuisance j scales a yield. It is 'up' at θ = 1 and 'down' at θ = −1:"
-        )
-        paragraphs += [math(f"@:  {_NORMS[code]}", _code(code)) for code in sorted(norms)]
-    if shifts:
-        paragraphs.append(
-            "Δ is the shift by a nuisance j, where d₊ and d₋ are its 'up' and 'down' less the nominal values"
-            + " (inside exp, the logarithms of their ratios to them)" * any(own.logarithmic for own in components)
-            + ":"
-        )
-        paragraphs += [math(f"@:  {_SHIFTS[code]}", _code(code)) for code in sorted(shifts)]
-    if any(sort.strengths is not None for sort in varied):
-        paragraphs.append("Where a component's shifts have strengths s, and r is the least of them and 1:")
-        paragraphs.append(math("Δ(θ) = s θ (d₊ − d₋)/2 + s θ h(s θ/r) (d₊ + d₋)/2"))
-    if "code4p" in shifts or "combine" in norms:
-        paragraphs.append(math("h(θ) = (3θ⁵ − 10θ³ + 15θ)/8 if |θ| ≤ 1,  else sign θ"))
-    return paragraphs
-
-
-def _code(name: str) -> Formula:
-    return Formula(name, rf"\text{{{name}}}")
-
-
-def _template_legend(components: list[Component]) -> Iterator[str]:
-    if any(own.template is not None and not own.template.symbols for own in components):
+def legend(components: Sequence[Component]) -> Iterator[str]:
+    """Paragraphs that define the symbols which the expectations of these components use."""
+    if any(component.template is not None and not component.template.symbols for component in components):
         yield "T is a component's nominal template."
-    if any(own.response is not None for own in components):
+    if any(component.response is not None for component in components):
         yield "R is its response, which folds the entries t of the template into the bins b."
-    if any(own.keep_sum for own in components):
+    if any(component.keep_sum for component in components):
         yield "rescaled(…) is scaled so that its bins add up to the sum of T."
-    if any(own.bin_errors and own.bin_errors.is_factor.any() for own in components):
-        yield "γ is the Poisson nuisance for the component's simulation error in a bin, or 1 where it has none."
-    if any(map(_has_added_errors, components)):
-        yield (
-            "x is the normal nuisance for the simulation error in a bin, or 0 where there is none. s is the "
-            "component's error times its scale and its factors κ, and W² is the sum of s² over the components "
-            "that share x."
-        )
+    effects = [effect for component in components for effect in effects_of(component)]
+    formulas: dict[str, set[tuple[str, str]]] = {}
+    for effect in sorted(effects, key=lambda effect: list(MODIFIERS).index(effect.modifier.kind)):
+        for words, formula, code in effect.legend():
+            formulas.setdefault(words, set()).update([(code, formula)] if formula else [])
+    for words in sorted(formulas, key=lambda words: not words):  # a formula without words serves the others
+        yield from filter(None, [words])
+        for code, formula in sorted(formulas[words]):
+            yield math(f"@:  {formula}", Formula(code, rf"\text{{{code}}}")) if code else math(formula)

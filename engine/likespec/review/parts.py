@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likespec.model.modifiers.effect import Effect
+from likespec.model.modifiers.registry import effects_of
 from likespec.review.formulas import kind_of
 from likespec.review.words import listed
 from likespec.spec.types import (
@@ -21,9 +23,11 @@ from likespec.spec.types import (
     Component,
     Correlation,
     Inference,
+    Modifier,
     Named,
     Parameter,
     Shape,
+    Shifts,
     Spec,
     UnbinnedChannel,
     Variations,
@@ -40,12 +44,11 @@ _WORDS = {
         "upper": "max",
         "left_out": "left-out events",
     },
-    **{"counts": "data", "fitted": "fit_ranges", "bin_errors": "error_nuisances", "is_vector": "vector"},
+    **{"counts": "data", "fitted": "fit_ranges", "is_vector": "vector"},
     **{"logarithmic": "logarithmic morphing", "keep_sum": "morphing with keep_sum", "interpolations": "interpolation"},
     **{"strengths": "strength", "squared_weights": "squared weights of the data", "measured": "measured values"},
 }
 _ONE_OF = {"observables": "observable", "definitions": "definition", "channels": "channel", "inferences": "inference"}
-SYSTEMATICS = {"norms": "norm systematic", "shifts": "shape systematic", "response_shifts": "response systematic"}
 
 
 class Key(NamedTuple):
@@ -84,18 +87,20 @@ def _split(record: Any, field: str, value: Any) -> Parts:
         case Spec(), "correlations":
             return each("correlation of", _pairs(value))
         case Spec(), "inferences":
-            return each("inference", {name: _with_defaults(own, record) for name, own in value.items()})
+            return each("inference", {name: _with_defaults(inference, record) for name, inference in value.items()})
         case Spec(), _ if field in _ONE_OF:
             return each(_ONE_OF[field], value)
         case Channel(), "components":
-            return {Key(field, own.name): Part(f"{own.role} {own.name}", own) for own in value}
+            return {
+                Key(field, component.name): Part(f"{component.role} {component.name}", component) for component in value
+            }
         case Channel(), "observable" | "observables":
             named = value if isinstance(value, tuple) else filter(None, [value])
-            return {Key("observables", own.name): Part(f"observable {own.name}", own) for own in named}
+            return {Key("observables", x.name): Part(f"observable {x.name}", x) for x in named}
         case Channel(), "columns" | "column_errors" | "events":
             return each({"columns": "column", "events": "data in", "column_errors": "errors of column"}[field], value)
-        case Component(), _ if field in SYSTEMATICS:
-            return each(SYSTEMATICS[field], _by_nuisance(value) if value else {})
+        case Component(), "modifiers":
+            return {key: part for effect in effects_of(record) for key, part in _modifier_parts(effect).items()}
         case Shape(), "arguments":
             return each("", _shape_arguments(value))
         case Inference(), "options":
@@ -110,6 +115,8 @@ def _usual_form(record: Any, field: str, value: Any) -> Any:
             return sorted(value)
         case Parameter(), "groups":
             return listed(sorted(value), None) or None
+        case Shifts(), "strengths" if value is None:
+            return np.ones(len(record.nuisances))
         case BinErrors(), "nuisances":
             return np.array([name or "" for name in value])
         case BinnedChannel(counts=counts), "squared_weights" if np.array_equal(value, counts):  # type: ignore[arg-type]
@@ -123,28 +130,32 @@ def _usual_form(record: Any, field: str, value: Any) -> Any:
 
 def _pairs(correlations: tuple[Correlation, ...]) -> dict[str, Any]:
     pairs: dict[str, Any] = {}
-    for own in correlations:
-        for i, j in zip(*np.nonzero(np.triu(own.matrix, 1)), strict=True):
-            pairs[" and ".join(sorted((own.entries[i], own.entries[j])))] = own.matrix[i, j]
+    for correlation in correlations:
+        for i, j in zip(*np.nonzero(np.triu(correlation.matrix, 1)), strict=True):
+            pairs[" and ".join(sorted((correlation.entries[i], correlation.entries[j])))] = correlation.matrix[i, j]
         others = {
-            key.field: part.value for key, part in parts_of(own).items() if key.field not in ("entries", "matrix")
+            key.field: part.value
+            for key, part in parts_of(correlation).items()
+            if key.field not in ("entries", "matrix")
         }
         if others:
-            pairs[", ".join(sorted(own.entries))] = others
+            pairs[", ".join(sorted(correlation.entries))] = others
     return pairs
 
 
-def _by_nuisance(variations: Variations) -> dict[str, dict[str, Any]]:
-    names = variations.nuisances
-    if variations.strengths is None:
-        variations = dataclasses.replace(variations, strengths=np.ones(len(names)))
-    shared = {part.words: part.value for key, part in parts_of(variations).items() if key.field != "nuisances"}
-    packed = {
-        words: value
-        for words, value in shared.items()
-        if isinstance(value, tuple | np.ndarray) and len(value) == len(names)
+def _modifier_parts(effect: Effect) -> Parts:
+    """Systematics fall into one part for each nuisance, and one for each setting that they share."""
+    modifier, title = effect.modifier, effect.title
+    if not isinstance(modifier, Variations):
+        return {Key(title): Part(title, modifier)}
+    fields = dict(part for key, part in parts_of(modifier).items() if key.field != "nuisances")
+    packed = {words: value for words, value in fields.items() if isinstance(value, tuple | np.ndarray)}
+    return {
+        Key(title, name): Part(f"{title} {name}", {words: value[i] for words, value in packed.items()})
+        for i, name in enumerate(modifier.nuisances)
+    } | {
+        Key(words): Part(words, value) for words, value in fields.items() if words not in packed and value is not False
     }
-    return {name: shared | {words: value[i] for words, value in packed.items()} for i, name in enumerate(names)}
 
 
 def _shape_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -161,7 +172,7 @@ def _shape_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def _with_defaults(inference: Inference, spec: Spec) -> Inference:
     accepted = inspect.signature(import_module(f"likespec.inference.kinds.{inference.kind}").run).parameters
-    options = {name: own.default for name, own in accepted.items() if own.default not in (own.empty, None)}
+    options = {name: option.default for name, option in accepted.items() if option.default not in (option.empty, None)}
     options |= inference.options
     if options.get("poi") == spec.poi:
         options.pop("poi", None)
@@ -185,4 +196,4 @@ def counted_in(record: Any, key: Key) -> str:
         return "event"
     if isinstance(record, Channel):
         return {"binned": "bin", "counting": "repeat"}.get(kind_of(record), "row")
-    return "bin" if isinstance(record, Component | BinErrors) or key.field in ("up", "down") else "entry"
+    return "bin" if isinstance(record, Component | Modifier) or key.field in ("up", "down") else "entry"

@@ -10,9 +10,9 @@ from likespec.inference.result import Cell, Table
 from likespec.model.likelihood import Likelihood
 from likespec.review.formulas import components_of
 from likespec.review.words import listed, percent
-from likespec.spec.types import Channel, Shape, Spec
+from likespec.spec.types import BinErrors, Channel, Shape, Spec
 
-BIN_ERROR = "bin error"
+_SHOWN_CHANGE = 5e-5  # a smaller one would be printed as 0.00%
 
 
 class Touch(NamedTuple):
@@ -24,7 +24,7 @@ class Touch(NamedTuple):
 def touches_of(spec: Spec) -> dict[str, list[Touch]]:
     """For every parameter, by its name."""
     found: dict[str, dict[Touch, None]] = {name: {} for name in spec.parameters}
-    owners = {entry: name for name, own in spec.parameters.items() for entry in (name, *own.entry_names)}
+    owners = {entry: name for name, p in spec.parameters.items() for entry in (name, *p.entry_names)}
     for channel in spec.channels.values():
         for component, how, names in _uses(channel):
             for name in filter(owners.__contains__, names):
@@ -35,11 +35,10 @@ def touches_of(spec: Spec) -> dict[str, list[Touch]]:
 def _uses(channel: Channel) -> Iterator[tuple[str, str, Any]]:
     for how in ("model", "sigma"):
         yield "", how, _names(getattr(channel, how, None))
-    for own in components_of(channel):
-        written = {"scale": own.scale, "yield": own.events, "shape": own.shape, "template": own.template}
-        packed = {"norm": own.norms, "shape": own.shifts, "response": own.response_shifts, BIN_ERROR: own.bin_errors}
-        yield from ((own.name, how, _names(value)) for how, value in written.items())
-        yield from ((own.name, how, value.nuisances) for how, value in packed.items() if value)
+    for c in components_of(channel):
+        written = {"scale": c.scale, "yield": c.events, "shape": c.shape, "template": c.template}
+        yield from ((c.name, how, _names(value)) for how, value in written.items())
+        yield from ((c.name, modifier.kind, modifier.nuisances) for modifier in c.modifiers)
 
 
 def _names(value: Any) -> set[str]:
@@ -51,7 +50,7 @@ def _names(value: Any) -> set[str]:
 
 
 def is_bin_error(touches: list[Touch]) -> bool:
-    return bool(touches) and all(touch.how == BIN_ERROR for touch in touches)
+    return bool(touches) and all(touch.how == BinErrors.kind for touch in touches)
 
 
 def yields_at(likelihood: Likelihood, values: Mapping[str, float]) -> dict[tuple[str, str], float]:
@@ -68,23 +67,25 @@ def reach_table(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[T
         totals[channel] += abs(value)
     rows: list[tuple[Cell, ...]] = []
     for name, parameter in spec.parameters.items():
-        own = touches[name]
-        if parameter.constraint is None or not own or (is_bin_error(own) and not full):
+        touched = touches[name]
+        if parameter.constraint is None or not touched or (is_bin_error(touched) and not full):
             continue
         moved = () if parameter.is_vector else parameter.constraint.one_sigma(parameter.value[0])
         sides = [yields_at(likelihood, {name: value}) for value in moved]
-        places = list(dict.fromkeys((touch.channel, touch.component) for touch in own))
+        places = list(dict.fromkeys((touch.channel, touch.component) for touch in touched))
         ratios = {
             at: np.array([side[at] for side in sides]) / nominal[at] for at in places if sides and nominal.get(at)
         }
-        ratios = {at: both for at, both in ratios.items() if np.isfinite(both).all() and abs(both - 1).max() > 5e-5}
+        ratios = {
+            at: both for at, both in ratios.items() if np.isfinite(both).all() and abs(both - 1).max() > _SHOWN_CHANGE
+        }
         if full:
-            hows = {at: [touch.how for touch in own if touch[:2] == at] for at in places}
+            hows = {at: [touch.how for touch in touched if touch[:2] == at] for at in places}
             rows += [(name, listed(hows[at]), *at, *map(percent, ratios.get(at, ())), "", "")[:6] for at in places]
             continue
         most = max(ratios, key=lambda at: abs((ratios[at] - 1) * nominal[at]).max() / totals[at[0]], default=None)
         effect = ("", "", "") if most is None else (*map(percent, ratios[most]), f"{most[1]} in {most[0]}")
-        rows.append((name, listed(dict.fromkeys(touch.how for touch in own)), where(own, spec), *effect))
+        rows.append((name, listed(dict.fromkeys(touch.how for touch in touched)), where(touched, spec), *effect))
     if full:
         return Table(("nuisance", "through", "channel", "component", "+1σ", "−1σ"), rows)
     return Table(("nuisance", "through", "touches", "+1σ", "−1σ", "on"), rows)

@@ -22,7 +22,7 @@ class Columns:
 
     def has(self, name: str, *, exactly: bool = False) -> bool:
         if exactly:
-            return not self.table.anonymous and any(name == own.strip() for own in self.table.names)
+            return not self.table.anonymous and any(name == heading.strip() for heading in self.table.names)
         return self.table.find(name) is not None
 
     def node(self, name: str, *, may_be_text: bool = False) -> Node:

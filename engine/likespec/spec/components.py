@@ -63,14 +63,14 @@ def _component(item: Item, setting: Setting, scope: Scope) -> Component:
         if rate is not None or not item["template"]:
             template, response = (rate or {}).get("template"), (rate or {}).get("response")
             entries = _template_axis(setting.axis, response)._replace(size=template.size) if template else None
-            systematics = attempt(build_systematics, item["systematics"], entries, response, scope)
+            modifiers = attempt(build_systematics, item["systematics"], entries, response, scope)
     if item["error_nuisances"]:
         if scale.size is not None:
             raise item["scale"].mistake("beside 'error_nuisances' the scale must be a single number, not a vector")
-        rate["bin_errors"] = bin_errors(item["error_nuisances"], rate.pop("errors"), scope)
+        modifiers.append(bin_errors(item["error_nuisances"], rate.pop("errors"), scope))
     elif rate.get("errors") is not None:
         scale = scale * vector_symbol(stat_name(setting.channel), len(rate["errors"]))
-    component = Component(**item.naming(), role=item.ancestor(1).key, scale=scale, **rate, **systematics._asdict())
+    component = Component(**item.naming(), role=item.ancestor(1).key, scale=scale, modifiers=tuple(modifiers), **rate)
     return with_morphing(component, item, scope)
 
 

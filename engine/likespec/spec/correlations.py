@@ -86,12 +86,12 @@ def _merged(statements: list[Statement], scope: Scope) -> Correlation:
     entries = list(dict.fromkeys(entry for statement in statements for entry in statement.entries))
     position = {entry: i for i, entry in enumerate(entries)}
     matrix = np.full((len(entries), len(entries)), np.nan)
-    for item, own, stated in statements:
-        _check_symmetric_constraints(item, own, scope)
-        rows = [position[entry] for entry in own]
+    for item, names, stated in statements:
+        _check_symmetric_constraints(item, names, scope)
+        rows = [position[entry] for entry in names]
         before = matrix[np.ix_(rows, rows)]
         for i, j in np.argwhere(np.abs(before - stated) > _ROUNDING)[:1]:
-            subject = f"the correlation of '{own[i]}' and '{own[j]}'"
+            subject = f"the correlation of '{names[i]}' and '{names[j]}'"
             raise item.mistake(f"{subject} is {stated[i, j]:.10g} here, but was given as {before[i, j]:.10g} before")
         matrix[np.ix_(rows, rows)] = stated
     matrix = np.nan_to_num(matrix)

@@ -71,10 +71,10 @@ class Item:
             return self.parent
         outer, container = self.parent.place, self.parent.value
         if isinstance(container, LocatedDict | LocatedList):
-            own = outer if self.value is None else find(container, self.key, outer)
-            if own.line is not None or (own.within and own.within != container.place.within):
-                return own
-            outer = own if own.file != outer.file and own.within else replace(own, within=outer.within)
+            found = outer if self.value is None else find(container, self.key, outer)
+            if found.line is not None or (found.within and found.within != container.place.within):
+                return found
+            outer = found if found.file != outer.file and found.within else replace(found, within=outer.within)
         if outer.line is not None or self.value is None:
             return outer
         step = f"[{self.key}]" if isinstance(self.key, int) else f"{'.' if outer.within else ''}{self.key}"

@@ -1,6 +1,7 @@
 """The component keys `floor`, `morphing` and `error_nuisances`, which Combine's and ROOT's templates need."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from likespec.spec.binning import Axis
 from likespec.spec.constraints import NormalConstraint, PoissonConstraint
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
 from likespec.spec.scope import Scope
-from likespec.spec.types import BinErrors, Component, Variations
+from likespec.spec.types import BinErrors, Component, Norms, Shifts
 
 _NEGLIGIBLE_NORM = 1e-3  # Combine drops a change of the sum that is below this on both sides
 
@@ -26,25 +27,26 @@ def with_morphing(component: Component, item: Item, scope: Scope) -> Component:
         return component
     if component.template is None or component.template.symbols or component.response is not None:
         raise morphing.key_mistake("'morphing' needs a template of constants, and no 'response'")
-    logarithmic, keep_sum = bool(morphing["logarithmic"].value), bool(morphing["keep_sum"].value)
-    component = replace(component, logarithmic=logarithmic, keep_sum=keep_sum)
-    total = float(np.sum(evaluate(component.template)))  # type: ignore[arg-type]
+    keep_sum = bool(morphing["keep_sum"].value)
+    total = float(np.sum(evaluate(component.template)))
     if keep_sum or morphing["separate_norm"].value:
         require(item["template"], total, total > 0, f"with this 'morphing' the sum of '{item.key}' must be above 0")
-    if morphing["separate_norm"].value and component.shifts:
-        return _with_separate_norms(component, component.shifts, total, item["systematics"])
-    return component
+    by_kind = {modifier.kind: modifier for modifier in component.modifiers}
+    if isinstance(shifts := by_kind.get(Shifts.kind), Shifts):
+        shifts = replace(shifts, logarithmic=bool(morphing["logarithmic"].value))
+        if morphing["separate_norm"].value:
+            norms = cast(Norms | None, by_kind.pop(Norms.kind, None))
+            norms, shifts = _separated(norms, shifts, total, item["systematics"])
+            by_kind = ({Norms.kind: norms} if norms else {}) | by_kind
+        by_kind[Shifts.kind] = shifts
+    return replace(component, modifiers=tuple(by_kind.values()), keep_sum=keep_sum)
 
 
-def _with_separate_norms(component: Component, shifts: Variations, total: float, section: Item) -> Component:
+def _separated(norms: Norms | None, shifts: Shifts, total: float, section: Item) -> tuple[Norms | None, Shifts]:
     """The varied templates get the nominal sum, and what that takes from them becomes a norm factor."""
     ratios = np.stack([shifts.up.sum(axis=1), shifts.down.sum(axis=1)]) / total
-    norms = component.norms
-    factors = (
-        dict(zip(norms.nuisances, zip(norms.up, norms.down, norms.interpolations, strict=True), strict=True))
-        if norms
-        else {}
-    )
+    written = zip(norms.nuisances, norms.up, norms.down, norms.interpolations, strict=True) if norms else ()
+    factors = {name: (up, down, interpolation) for name, up, down, interpolation in written}
     for i, name in enumerate(shifts.nuisances):
         if not (ratios[:, i] > 0).all():
             raise section[name]["shape"].mistake(f"both templates of '{name}' need a sum above 0")
@@ -54,15 +56,12 @@ def _with_separate_norms(component: Component, shifts: Variations, total: float,
         if interpolation != "combine":
             hint = "give it 'interpolation: combine'"
             raise section[name]["norm"].key_mistake("this 'norm' joins the one that 'separate_norm' makes", hint)
-        rise, fall = ratios[:, i] ** (1.0 if shifts.strengths is None else shifts.strengths[i])
-        factors[name] = up * rise, down * fall, interpolation
+        up_ratio, down_ratio = ratios[:, i] ** (1.0 if shifts.strengths is None else shifts.strengths[i])
+        factors[name] = up * up_ratio, down * down_ratio, interpolation
     if factors:
         ups, downs, interpolations = zip(*factors.values(), strict=True)
-        norms = Variations(
-            nuisances=tuple(factors), up=np.array(ups), down=np.array(downs), interpolations=interpolations
-        )
-    shifts = replace(shifts, up=shifts.up / ratios[0, :, None], down=shifts.down / ratios[1, :, None])
-    return replace(component, norms=norms, shifts=shifts)
+        norms = Norms(nuisances=tuple(factors), up=np.array(ups), down=np.array(downs), interpolations=interpolations)
+    return norms, replace(shifts, up=shifts.up / ratios[0, :, None], down=shifts.down / ratios[1, :, None])
 
 
 def bin_errors(item: Item, errors: Floats, scope: Scope) -> BinErrors:

@@ -44,8 +44,8 @@ class _Numbers:
             if length == 0:
                 raise items[key].mistake("a vector needs at least one entry")
             if length != self.size:
-                own = f"'{key}' of '{self.name}' has {counted(length, 'entry', 'entries')}"
-                raise items[key].mistake(f"{own}, but '{first}' has {self.size}")
+                found = f"'{key}' of '{self.name}' has {counted(length, 'entry', 'entries')}"
+                raise items[key].mistake(f"{found}, but '{first}' has {self.size}")
 
     def get(self, key: str, default: float | Floats | None = None) -> Floats:
         values = self.arrays.get(key, default)

@@ -253,19 +253,19 @@ class Scope:
         """From the bottom up, so that a long chain of definitions needs no recursion."""
         definitions = self.names.definitions
 
-        def is_own(other: str) -> bool:  # beside a table any name may turn out to be ambiguous
+        def is_local(other: str) -> bool:  # beside a table any name may turn out to be ambiguous
             return definitions[other].is_local or self.columns is not None
 
         def unbuilt(other: str) -> list[str]:
-            needs = definitions[other].needs if is_own(other) else ()
+            needs = definitions[other].needs if is_local(other) else ()
             return [needed for needed in needs if needed not in self._definitions]
 
         for other in topological([name], unbuilt):
             self.names.meaning(other)
             if other in self.names.broken:
                 raise AlreadyReported
-            own = self.anything(definitions[other].item) if is_own(other) else self.names.nodes[other]
-            self._definitions[other] = own
+            node = self.anything(definitions[other].item) if is_local(other) else self.names.nodes[other]
+            self._definitions[other] = node
 
     def _unknown(self, name: str, offset: int, item: Item) -> ExpressionError:
         valid = [other for other, sorts in self.names.sorts.items() if sorts != [OBSERVABLE]]

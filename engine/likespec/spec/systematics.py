@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from likespec.spec.limits import LARGEST, check_magnitude
 from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.parameters import entry_hint
 from likespec.spec.scope import Scope, plain_numbers
-from likespec.spec.types import Variations
+from likespec.spec.types import Modifier, Norms, ResponseShifts, Shifts, Variations
 
 # The interpolations of each sort of variation; the first is the default.
 _CODES = {
@@ -24,12 +24,7 @@ _CODES = {
     "response": ("code4p", "code0", "code2"),
 }
 _USABLE = ((None, NormalConstraint), (None, UniformConstraint))  # the meanings of single nuisances that may be negative
-
-
-class Systematics(NamedTuple):
-    norms: Variations | None = None
-    shifts: Variations | None = None
-    response_shifts: Variations | None = None
+_Packed = TypeVar("_Packed", bound=Variations)
 
 
 class _Written(NamedTuple):
@@ -40,16 +35,18 @@ class _Written(NamedTuple):
     has_strength: bool = False
 
 
-def build_systematics(section: Item, template: Axis | None, response: Floats | None, scope: Scope) -> Systematics:
+def build_systematics(section: Item, template: Axis | None, response: Floats | None, scope: Scope) -> list[Modifier]:
     """`template` describes the entries of the component's template, if it has one."""
     if not section:
-        return Systematics()
+        return []
     with Attempts() as attempt:
         written = _sorted_out(section, scope, attempt)
-        norms = attempt(_packed, section, "norm", written["norm"], (), lambda item: _factor(item, scope))
-        shifts = attempt(_shifts, section, written["shape"], template, scope)
-        response_shifts = attempt(_response_shifts, section, written["response"], response, scope)
-    return Systematics(norms, shifts, response_shifts)
+        packed = [
+            attempt(_packed, section, Norms, written["norm"], (), lambda item: _factor(item, scope)),
+            attempt(_shifts, section, written["shape"], template, scope),
+            attempt(_response_shifts, section, written["response"], response, scope),
+        ]
+    return list(filter(None, packed))
 
 
 def _sorted_out(section: Item, scope: Scope, attempt: Attempts) -> dict[str, list[_Written]]:
@@ -112,17 +109,17 @@ def _percentage(item: Item, nuisance: str) -> list[_Written]:
 
 
 def _packed(
-    section: Item, sort: str, written: list[_Written], shape: tuple[int, ...], read: Callable[[Item], Any]
-) -> Variations | None:
+    section: Item, record: type[_Packed], written: list[_Written], shape: tuple[int, ...], read: Callable[[Item], Any]
+) -> _Packed | None:
     if not written:
         return None
     nuisances, ups, downs, interpolations, _ = zip(*written, strict=True)
     sides = plain_numbers([ups, downs])
     is_plain = sides is not None and sides.shape[2:] == shape and (np.abs(sides) <= LARGEST).all()
-    if sides is None or not is_plain or (sort == "norm" and (sides <= 0).any()):
+    if sides is None or not is_plain or (record is Norms and (sides <= 0).any()):
 
         def value(name: str, side: str, raw: Any) -> Any:
-            effect = section[name][sort]
+            effect = section[name][record.kind]
             return read(effect[side]) if effect.is_mapping else raw
 
         with Attempts() as attempt:
@@ -131,7 +128,7 @@ def _packed(
                 for side, raws in (("up", ups), ("down", downs))
             ]
         sides = np.array(values)
-    return Variations(nuisances=nuisances, up=sides[0], down=sides[1], interpolations=interpolations)
+    return record(nuisances=nuisances, up=sides[0], down=sides[1], interpolations=interpolations)
 
 
 def _factor(item: Item, scope: Scope) -> float:
@@ -146,16 +143,17 @@ def _factor(item: Item, scope: Scope) -> float:
 def _shifts(section: Item, written: list[_Written], template: Axis | None, scope: Scope) -> Variations | None:
     if template is None:
         hint = "let the nuisance enter the arguments of the component's shape, or give 'norm'"
-        return _refuse(section, written, "shape", "a template", hint)
+        _refuse(section, written, "shape", "a template", hint)
+        return None
 
     def read(item: Item) -> Floats:
         return read_contents(item, template, scope, f"the '{item.key}' template of '{item.ancestor(2).key}'").values
 
-    shifts = _packed(section, "shape", written, (template.size or 0,), read)
+    shifts = _packed(section, Shifts, written, (template.size or 0,), read)
     if shifts is None or not any(variation.has_strength for variation in written):
         return shifts
     with Attempts() as attempt:
-        strengths = [attempt(_strength, section[own.nuisance]["shape"], own.interpolation, scope) for own in written]
+        strengths = [attempt(_strength, section[name]["shape"], code, scope) for name, _, _, code, _ in written]
     return replace(shifts, strengths=np.array(strengths))
 
 
@@ -171,7 +169,8 @@ def _response_shifts(
     section: Item, written: list[_Written], response: Floats | None, scope: Scope
 ) -> Variations | None:
     if response is None:
-        return _refuse(section, written, "response", "a 'response'", None)
+        _refuse(section, written, "response", "a 'response'", None)
+        return None
 
     def read(item: Item) -> Floats:
         matrix = read_matrix(item, scope, "a response")
@@ -179,10 +178,10 @@ def _response_shifts(
             raise item.mistake(f"this matrix has {dimensions(matrix)}, but the response has {dimensions(response)}")
         return matrix
 
-    return _packed(section, "response", written, response.shape, read)
+    return _packed(section, ResponseShifts, written, response.shape, read)
 
 
-def _refuse(section: Item, written: list[_Written], sort: str, needed: str, hint: str | None) -> Any:
+def _refuse(section: Item, written: list[_Written], sort: str, needed: str, hint: str | None) -> None:
     with Attempts() as attempt:
         for variation in written:
             item = section[variation.nuisance][sort]

@@ -7,7 +7,7 @@ symbols are parameters, observables and the columns of the channel's own table. 
 from collections.abc import Mapping
 from dataclasses import field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from likespec.arrays import Floats, Mask
 from likespec.expressions import Node
@@ -73,46 +73,73 @@ class Shape:
 
 
 @record
-class Variations:
-    """A component's systematics of one sort, packed: the first axis of `up` and `down` runs over `nuisances`.
+class Modifier:
+    """How some nuisances change a component, packed. Each kind has an entry in likespec.model.modifiers."""
 
-    Norm variations hold factors, shape variations whole templates, and response variations whole matrices.
-    """
-
-    nuisances: tuple[str, ...]  # entry names
-    up: Floats
-    down: Floats
-    interpolations: tuple[str, ...]  # code0, code1, code2, code4, code4p or combine
-    strengths: Floats | None = None  # of shape variations, all code4p: the templates stand at θ = ±1/strength
+    kind: ClassVar[str]
+    nuisances: tuple[str | None, ...]  # entry names
 
 
 @record
-class BinErrors:
-    """A template's errors, with the nuisance that carries each. See likespec.model.channels.binned.bin_errors."""
+class Variations(Modifier):
+    """Systematics of one kind: the first axis of `up` and `down` runs over `nuisances`."""
 
+    nuisances: tuple[str, ...]
+    up: Floats
+    down: Floats
+    interpolations: tuple[str, ...]  # code0, code1, code2, code4, code4p or combine
+
+
+@record
+class Norms(Variations):
+    """Each side is a factor."""
+
+    kind = "norm"
+
+
+@record
+class Shifts(Variations):
+    """Each side is a whole template."""
+
+    kind = "shape"
+    strengths: Floats | None = None  # only with code4p: the templates stand at θ = ±1/strength
+    logarithmic: bool = False  # they act on the template's logarithm
+
+
+@record
+class ResponseShifts(Variations):
+    """Each side is a whole matrix."""
+
+    kind = "response"
+
+
+@record
+class BinErrors(Modifier):
+    """A template's errors, with a nuisance or None for each bin."""
+
+    kind = "bin error"
     errors: Floats
-    nuisances: tuple[str | None, ...]  # entry names
     is_factor: Mask  # a Poisson nuisance multiplies its bin, and a normal one adds to it
 
 
 @record
 class Component(Named):
-    """Expected counts are scale × Π norms × (response @ (template + Σ shifts)), or scale × Π norms × yield × shape."""
+    """Expected counts are scale × (response @ template), or scale × yield × shape, as the modifiers change them."""
 
     role: Literal["signal", "background"]
     scale: Node  # a scalar, or a vector over the channel's bins; includes the CHANNEL_stat factor
     events: Node | None = None  # the yield, a scalar
     shape: Shape | None = None
     template: Node | None = None  # a vector
-    errors: Floats | None = None  # as written; their effect is already in `scale`
+    errors: Floats | None = None  # as written, unless a modifier holds them; their effect is already in `scale`
     response: Floats | None = None
-    norms: Variations | None = None
-    shifts: Variations | None = None
-    response_shifts: Variations | None = None
-    floor: float | None = None  # the least value of template + Σ shifts in a bin
-    logarithmic: bool = False  # the shifts act on the template's logarithm
+    modifiers: tuple[Modifier, ...] = ()
+    floor: float | None = None  # the least value of the template in a bin, after any shifts
     keep_sum: bool = False  # after the shifts and the floor, the template is scaled back to its nominal sum
-    bin_errors: BinErrors | None = None  # in place of `errors`
+
+    def __post_init__(self) -> None:
+        if len({modifier.kind for modifier in self.modifiers}) < len(self.modifiers):
+            raise ValueError(f"the modifiers of '{self.name}' must be packed into one of each kind")
 
 
 @record

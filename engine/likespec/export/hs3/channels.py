@@ -62,7 +62,7 @@ def _binned_shapes(channel: BinnedChannel, objects: Objects) -> Written:
     assert observable and edges is not None
     if [edges[0], edges[-1]] != [observable.lower, observable.upper]:
         objects.findings.refuse(channel.place, f"bins that cover only a part of the range of '{observable.name}'")
-    with objects.own_variable(observable.name, channel.name):
+    with objects.separate_variable(observable.name, channel.name):
         name = _range(observable, objects)["name"]
         mixture = Shapes(objects, [observable]).mixture(channel)
     keys = {"pdf": mixture, "observable": name, "epsilon": _BIN_PRECISION}

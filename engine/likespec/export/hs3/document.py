@@ -77,9 +77,9 @@ def _channels(spec: Spec, objects: Objects) -> tuple[list[str], dict[str, Entry]
     idle = [name for name in constraints if constraints[name] not in used]
     objects.findings.note("no channel depends on these, so ROOT leaves their constraint terms out of its fit", idle)
     distributions: list[str] = []
-    for label, own in written.items():
+    for label, part in written.items():
         extra = set() if distributions else {constraints[name] for name in idle}
-        name, rest = own.distribution, sorted((needed[label] | extra) - own.constraints)
+        name, rest = part.distribution, sorted((needed[label] | extra) - part.constraints)
         distributions.append(
             objects.distribution(f"{name}_constrained", "product_dist", factors=[name, *rest]) if rest else name
         )

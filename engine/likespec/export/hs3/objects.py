@@ -50,10 +50,10 @@ class Objects:
         self.names = self._named([*spec.observables, *self.entries])
         self.mentioned: list[str] = []  # the spec's name of a variable, each time that it is written
 
-    def _named(self, own: Sequence[str]) -> dict[str, str]:
+    def _named(self, wanted: Sequence[str]) -> dict[str, str]:
         """Names that are valid stay as they are."""
-        names = {name: self.fresh(name) for name in sorted(own, key=lambda name: _identifier(name) != name)}
-        changed = [name for name in own if names[name] != name]
+        names = {name: self.fresh(name) for name in sorted(wanted, key=lambda name: _identifier(name) != name)}
+        changed = [name for name in wanted if names[name] != name]
         if changed:
             change = f"names become identifiers, such as '{names[changed[0]]}'"
             self.findings.note(change, changed)
@@ -67,7 +67,7 @@ class Objects:
         return self.names[name]
 
     @contextmanager
-    def own_variable(self, observable: str, channel: str) -> Iterator[None]:
+    def separate_variable(self, observable: str, channel: str) -> Iterator[None]:
         """In ROOT the bins belong to the variable, so a binned channel cannot share its observable."""
         shared = self.names[observable]
         self.names[observable] = self.fresh(f"{shared}_{channel}")

@@ -21,8 +21,8 @@ class Templates:
         self.named_constraints: set[str] = set()
 
     def distribution(self, axis: Entry) -> str:
-        own = samples_of(self._channel, self._objects.findings)
-        samples = [self._sample(part) for sample in own for part in around_floor(sample, self._objects)]
+        unlifted = samples_of(self._channel, self._objects.findings)
+        samples = [self._sample(part) for sample in unlifted for part in around_floor(sample, self._objects)]
         return self._objects.distribution(
             f"model_{self._channel.name}", "histfactory_dist", axes=[axis], samples=samples
         )

@@ -10,11 +10,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from likespec.arrays import Floats, Indices
+from likespec.io.histfactory import code4_coefficients
 from likespec.model.fields.field import Expansion, Field, add_to_diagonal, outer
 from likespec.model.parameters import Columns
 from likespec.spec.types import Variations
 
 Even = Callable[[Floats], tuple[Floats, Floats, Floats]]  # e, e′ and e″
+_SYMMETRIC = 1e-14  # a smaller even part, as a share of the shift, is rounding and must not make a kink
 
 
 def _kinked(x: Floats) -> tuple[Floats, Floats, Floats]:
@@ -45,7 +47,7 @@ SCHEMES: dict[str, tuple[Even, float]] = {
 
 
 class Morph(Field):
-    """Nominal rows plus the shifts that `vary` adds to them."""
+    """f[r] = nominal[r] + Σⱼ (odd[r, j] θⱼ + Σₛ evenₛ[r, j] R eₛ(θⱼ/R)), for rows r and schemes s of reach R."""
 
     def __init__(self, nominal: Floats, width: int) -> None:
         self.size = len(nominal)
@@ -57,23 +59,23 @@ class Morph(Field):
         """`up` and `down` are the shifts at ±1, as (columns, rows)."""
         self._odd[rows, columns] += (up - down).T / 2
         even = (up + down).T / 2
-        if (np.abs(even) > 1e-14 * np.abs(up.T)).any():  # rounding must not put a kink in a symmetric variation
+        if (np.abs(even) > _SYMMETRIC * np.abs(up.T)).any():
             if scheme not in self._even:
                 self._even[scheme] = np.zeros_like(self._odd)
             self._even[scheme][rows, columns] += even
 
     def vary_by_name(self, rows: slice, columns: Indices, up: Floats, down: Floats, names: Sequence[str]) -> None:
         for name in set(names):
-            own = slice(None) if len(set(names)) == 1 else np.array(names) == name
-            self.vary(rows, columns[own], up[own], down[own], SCHEMES[name])
+            alike = slice(None) if len(set(names)) == 1 else np.array(names) == name
+            self.vary(rows, columns[alike], up[alike], down[alike], SCHEMES[name])
 
     def at(self, theta: Floats, derivatives: int) -> Expansion:
         value = theta @ self._odd.T + self._nominal
         parts = []
         for (even, reach), matrix in self._even.items():
-            level, slope, bend = even(theta if reach == 1 else theta / reach)
+            level, slope, curvature = even(theta if reach == 1 else theta / reach)
             value += (level if reach == 1 else reach * level) @ matrix.T
-            parts.append((matrix, slope, bend, reach))
+            parts.append((matrix, slope, curvature, reach))
 
         def jacobian() -> Floats:
             result = self._odd[None]
@@ -88,18 +90,10 @@ class Morph(Field):
                 out += (weights @ matrix) * slope
 
         def add_curvature(weights: Floats, out: Floats) -> None:
-            for matrix, _, bend, reach in parts:
-                add_to_diagonal((weights @ matrix) * bend / reach, out)
+            for matrix, _, curvature, reach in parts:
+                add_to_diagonal((weights @ matrix) * curvature / reach, out)
 
         return Expansion(value, jacobian, add_gradient, add_curvature)
-
-
-_EXPONENTS = np.arange(7)
-_ENDS = np.array([1.0, -1.0])[:, None]
-# Code 4 is the polynomial 1 + Σ cᵢθⁱ (i = 1…6) with the value, slope and curvature of u^θ at 1 and of d^−θ at −1.
-_MATCHING = np.linalg.inv(
-    np.vstack([_ENDS**_EXPONENTS * f for f in (1, _EXPONENTS * _ENDS, _EXPONENTS * (_EXPONENTS - 1))])[:, 1:]
-)
 
 
 class _Code4:
@@ -108,16 +102,14 @@ class _Code4:
     def __init__(self, columns: Indices, up: Floats, down: Floats) -> None:
         """`up` and `down` are (columns, components)."""
         self.columns = columns
-        self._log_up, self._log_down = rise, fall = np.log(up), np.log(down)
-        targets = np.stack([up - 1, down - 1, up * rise, -down * fall, up * rise**2, down * fall**2], axis=1)
+        self._log_up, self._log_down = np.log(up), np.log(down)
         # Rows: the powers of θ, which are zero outside ±1, and whether θ is above and below. Out there the
         # polynomial is switched to 1, and its derivatives to those of the exponential that takes over.
         tables = np.zeros((3, len(columns), 9, up.shape[1]))
-        tables[0, :, [0, 7, 8]] = 1
-        tables[0, :, 1:7] = _MATCHING @ targets
+        tables[0, :, :7], tables[0, :, 7:] = code4_coefficients(up, down).swapaxes(0, 1), 1
         for order in (1, 2):
-            tables[order, :, :6] = tables[order - 1, :, 1:7] * _EXPONENTS[1:, None]
-            tables[order, :, 7], tables[order, :, 8] = rise**order, (-fall) ** order
+            tables[order, :, :6] = tables[order - 1, :, 1:7] * np.arange(1, 7)[:, None]
+            tables[order, :, 7], tables[order, :, 8] = self._log_up**order, (-self._log_down) ** order
         self._tables = tables
 
     def at(self, theta: Floats, derivatives: int) -> tuple[Floats, Floats]:
@@ -138,21 +130,21 @@ class _Code4:
 
 
 class NormFactors(Field):
-    """The product of each component's normalisation systematics."""
+    """f[c] = Πⱼ κ[c, j](θⱼ), for components c. Every scheme but code 4 is a Morph of ln κ."""
 
     def __init__(self, variations: Sequence[Variations | None], columns: Columns) -> None:
         self.size = len(variations)
         self._exponent: Morph | None = None
         up, down = np.ones((2, len(columns), self.size))
-        for row, own in enumerate(variations):
-            if own is None:
+        for row, norms in enumerate(variations):
+            if norms is None:
                 continue
-            at, names = columns.of_entries(own.nuisances), np.array(own.interpolations)
+            at, names = columns.of_entries(norms.nuisances), np.array(norms.interpolations)
             is_code4 = names == "code4"
-            up[at[is_code4], row], down[at[is_code4], row] = own.up[is_code4], own.down[is_code4]
+            up[at[is_code4], row], down[at[is_code4], row] = norms.up[is_code4], norms.down[is_code4]
             if not is_code4.all():
                 self._exponent = self._exponent or Morph(np.zeros(self.size), len(columns))
-                shifts = np.log(own.up[~is_code4, None]), np.log(own.down[~is_code4, None])
+                shifts = np.log(norms.up[~is_code4, None]), np.log(norms.down[~is_code4, None])
                 self._exponent.vary_by_name(slice(row, row + 1), at[~is_code4], *shifts, names[~is_code4].tolist())
         used = np.flatnonzero(((up != 1) | (down != 1)).any(axis=1))
         self._code4 = _Code4(used, up[used], down[used]) if len(used) else None

@@ -8,9 +8,14 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node
 from likespec.model import poisson
-from likespec.model.channels.binned.morphing import has_kinks
 from likespec.model.channels.binned.rates import BinRates, RatesAt
-from likespec.model.channels.binned.templates import CountedChannel, bin_rates, component_rows, fitted_bins
+from likespec.model.channels.binned.templates import (
+    CountedChannel,
+    bin_rates,
+    component_rows,
+    fitted_bins,
+    systematics_of,
+)
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Evaluation, Order, Record, Term, TermData, Yields
 from likespec.model.weights import weight_sizes
@@ -72,10 +77,8 @@ class PoissonBins(Term[Counts]):
         )
         self._typical = self._typical_rates(table.start)
         self.measurements = int(np.count_nonzero(self._typical))  # a bin that can expect nothing measures nothing
-        components = [rows.component for rows in self.blocks]
-        self.has_floors = any(map(has_kinks, components))
-        variations = [some for c in components for some in (c.norms, c.shifts, c.response_shifts) if some]
-        self.interpolated = table.entries({name for some in variations for name in some.nuisances})
+        self.has_floors = any(rows.template.has_kinks for rows in self.blocks)
+        self.interpolated = table.entries(systematics_of(self.blocks))
         self.notes = tuple(
             f"channel '{channel.name}': {channel.left_out} events outside the bins were left out"
             for channel in channels

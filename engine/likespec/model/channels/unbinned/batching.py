@@ -6,19 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats, Indices
-from likespec.expressions import Node, stream, symbol
-from likespec.expressions.functions import exp
+from likespec.expressions import Node, stream
 from likespec.expressions.graph import INTEGRAL, UNIT_INTEGRAL, placeholders
 from likespec.model.channels.unbinned.event_sum import EventData, EventSum, Sums
 from likespec.model.channels.unbinned.events import Events
 from likespec.model.channels.unbinned.loss import EventLoss
 from likespec.model.fields.algebra import product
 from likespec.model.fields.field import Field
-from likespec.model.fields.interpolation import NormFactors
 from likespec.model.fields.replicas import ReplicaNumbers, Replicas, Skeleton
-from likespec.model.parameters import ParameterTable
+from likespec.model.modifiers.effect import OnYield
+from likespec.model.modifiers.registry import yield_factors
 from likespec.model.term import Order
-from likespec.spec.types import Variations
 
 
 class Form:
@@ -28,15 +26,21 @@ class Form:
         self.term, table, count = term, term.table, len(term.sources)
         self._roles: dict[int, int] = {}
         nodes = [*(source.events for source in term.sources), *term.scalar_nodes]
-        self.norms = [component.norms for component in term.channel.components]
-        for position, norms in enumerate(self.norms):
-            if norms and (factor := _as_expression(norms, table)):
-                self.norms[position] = None
-                nodes[position : 3 * count : count] = [node * factor for node in nodes[position : 3 * count : count]]
+        self.effects: list[list[OnYield]] = [[] for _ in term.sources]  # those that do not become expressions
+        for position, row in enumerate(term.effects):
+            for effect in row:
+                if factor := effect.expression(table):
+                    nodes[position : 3 * count : count] = [
+                        node * factor for node in nodes[position : 3 * count : count]
+                    ]
+                else:
+                    self.effects[position].append(effect)
         self.scalars = Skeleton(nodes, lambda free: self._role(table.positions(free)) if table.is_entry(free) else free)
         self.density = Skeleton([term.density_node], lambda free: free)
         variations = [
-            norms and ([*map(self._role, table.entries(norms.nuisances))], *_effects(norms)) for norms in self.norms
+            (position, type(effect), [*map(self._role, table.entries(effect.systematics))], effect.form())
+            for position, row in enumerate(self.effects)
+            for effect in row
         ]
         self.entries = list(self._roles)
         self.key: list[object] | None = None
@@ -47,21 +51,6 @@ class Form:
 
     def _role(self, entry: int) -> int:
         return self._roles.setdefault(int(entry), len(self._roles))
-
-
-def _effects(norms: Variations) -> tuple[object, ...]:
-    return norms.up.tolist(), norms.down.tolist(), norms.interpolations
-
-
-def _as_expression(norms: Variations, table: ParameterTable) -> Node | None:
-    """Percentages are plain powers, and as expressions they may differ from channel to channel."""
-    if set(norms.interpolations) != {"code1"} or (norms.down != 1 / norms.up).any():
-        return None
-    exponent: Node | float = 0.0
-    for name, up in zip(norms.nuisances, norms.up, strict=True):
-        owner = table.owners[table.index[name]]
-        exponent += float(np.log(up)) * symbol(owner.name, owner.entry_names.index(name) if owner.is_vector else None)
-    return exp(exponent)
 
 
 class _RowSum(EventSum):
@@ -95,7 +84,7 @@ class ChannelBatch:
     def __init__(self, forms: Sequence[Form]) -> None:
         first, self._members = forms[0], [form.term for form in forms]
         self.entries: Indices = np.array([form.entries for form in forms])[:, np.argsort(first.entries)]
-        count, numbers, columns = len(first.norms), ReplicaNumbers(), first.term.columns
+        count, numbers, columns = len(first.effects), ReplicaNumbers(), first.term.columns
         nodes = first.scalars.shared([form.scalars for form in forms], numbers)
         yields, nodes = nodes[:count], nodes[count:]
 
@@ -104,21 +93,21 @@ class ChannelBatch:
                 nodes.append(node)
             return placeholders(len(nodes))[nodes.index(node)]
 
-        def field(nodes: list[Node], norms: list[Variations | None]) -> Field:
-            replicas = Replicas(nodes, columns, numbers)
-            return product(NormFactors(norms, columns), replicas) if any(norms) else replicas
+        def field(nodes: list[Node], effects: list[list[OnYield]]) -> Field:
+            replicas, factors = Replicas(nodes, columns, numbers), yield_factors(effects, columns)
+            return product(factors, replicas) if factors else replicas
 
         (density,) = first.density.shared([form.density for form in forms], as_scalar)
         self._observables = len(first.term.names)
         self.loss = EventLoss(
-            field(nodes, [*first.norms * 2, *[None] * (len(nodes) - 2 * count)]),
+            field(nodes, [*first.effects * 2, *[[]] * (len(nodes) - 2 * count)]),
             _RowSum(density, list(map(stream, first.term.names)), placeholders(len(nodes))),
             count,
             first.term.channel.extended,
             any(member.loss.may_be_negative for member in self._members),
             self._guards,
         )
-        self.whole_yields = field(yields, first.norms)
+        self.whole_yields = field(yields, first.effects)
 
     def _guards(self) -> EventData:
         return as_rows(self.packed([member.loss.guards for member in self._members]), slice(None), len(self._members))

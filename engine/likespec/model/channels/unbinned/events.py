@@ -13,11 +13,11 @@ from likespec.expressions.graph import ZERO, placeholders, split_coefficient
 from likespec.expressions.integrals import lower_integrals
 from likespec.expressions.rewriting import frontier, rewrite
 from likespec.model import poisson
-from likespec.model.channels.binned.templates import component_factors
 from likespec.model.channels.unbinned.event_sum import EventData, EventSum
 from likespec.model.channels.unbinned.loss import EventLoss
 from likespec.model.channels.unbinned.sources import EventSource, mesh
 from likespec.model.fields.field import Field
+from likespec.model.modifiers.registry import modified_yields
 from likespec.model.parameters import Columns, ParameterTable
 from likespec.model.term import Evaluation, Order, Record, Term, Yields, beyond_chance
 from likespec.model.weights import sizes_along
@@ -45,12 +45,12 @@ class Events(Term[EventData]):
         bodies_of_scalars = rewrite(bodies, dict(zip(arguments, scalars[2 * count :], strict=True)).get)
         self.density_node = sum((height * body for height, body in zip(scalars, bodies_of_scalars, strict=False)), ZERO)
 
-        self._norms = [component.norms for component in channel.components]
-        systematics = [name for norms in self._norms if norms for name in norms.nuisances]
+        self.effects = [source.effects for source in self.sources]
+        systematics = [name for row in self.effects for effect in row for name in effect.systematics]
         self.columns = Columns(table, self.scalar_nodes, systematics)
         self.parameters, self.interpolated = self.columns.indices, table.entries(systematics)
         self.loss = EventLoss(
-            component_factors(self.scalar_nodes, [*self._norms * 2, *[None] * len(arguments)], self.columns),
+            modified_yields(self.scalar_nodes, [*self.effects * 2, *[[]] * len(arguments)], self.columns),
             EventSum(self.density_node, list(map(stream, self.names)), scalars),
             count,
             channel.extended,
@@ -246,7 +246,7 @@ class Events(Term[EventData]):
 
     @cached_property
     def _whole_yields(self) -> Field:
-        return component_factors([source.events for source in self.sources], self._norms, self.columns)
+        return modified_yields([source.events for source in self.sources], self.effects, self.columns)
 
     def yields(self, point: Floats, data: EventData, with_slopes: bool = True) -> Yields:
         theta, totals = point[None, self.columns.selector], self.loss.totals

@@ -39,13 +39,13 @@ def _stack(channel: UnbinnedChannel, members: Sequence["_Projection"]) -> Stack:
     split = -(-_CURVE_CELLS // (len(edges) - 1))
     fine = np.append(np.linspace(edges[:-1], edges[1:], split, endpoint=False, axis=1), edges[-1])
 
-    components = {(own.role, own.name): own for member in members for own in member.channel.components}
+    components = {(c.role, c.name): c for member in members for c in member.channel.components}
     rows = {key: row for row, key in enumerate(components)}
     parts, jacobian = np.zeros((len(rows), len(fine) - 1)), np.zeros((len(fine) - 1, len(view.point)))
     for member in members:
-        own_parts, own_jacobian = member.expansion(fine)
-        parts[[rows[own.role, own.name] for own in member.channel.components]] += own_parts
-        jacobian += own_jacobian
+        member_parts, member_jacobian = member.expansion(fine)
+        parts[[rows[c.role, c.name] for c in member.channel.components]] += member_parts
+        jacobian += member_jacobian
     error = view.uncertainty.propagated(jacobian.reshape(len(edges) - 1, split, -1).sum(axis=1))
 
     counts, variances = np.sum([member.histograms(edges) for member in members], axis=0)
@@ -138,9 +138,9 @@ class _Projection:
             rules.append((pdf, conditions, np.union1d(edges, panels.clip(edges[0], edges[-1]))))
 
         def shares(point: Floats) -> Floats:
-            own, rows = by_name(point), []
+            moved, rows = by_name(point), []
             for pdf, conditions, cuts in rules:
-                masses = [pdf.masses(cuts[:-1], cuts[1:], {**own, **given}, 4) for given in conditions]
+                masses = [pdf.masses(cuts[:-1], cuts[1:], {**moved, **given}, 4) for given in conditions]
                 rows.append(np.add.reduceat(np.mean(masses, axis=0), np.searchsorted(cuts, edges[:-1])))
             return np.array(rows)
 

@@ -11,8 +11,11 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant, stream, substitute, symbol
 from likespec.expressions.graph import ONE, ZERO
+from likespec.model.modifiers.effect import OnYield
+from likespec.model.modifiers.registry import effects_of
 from likespec.model.shapes.numeric import NumericDensity, Ranges, Values, quadrature_for
 from likespec.model.shapes.registry import density_of, factors_of
+from likespec.problems import mistake
 from likespec.spec.types import Component, Observable, UnbinnedChannel
 
 # The order of the Gauss rule and the least number of panels for each observable, by the number of observables.
@@ -32,7 +35,10 @@ class EventSource:
         self.channel, self.component = channel, component
         self.densities = {x.name: density_of(component.shape, x) for x in channel.observables}
         self.given = {factor.observables[0]: factor.given for factor in factors_of(component.shape)}
-        self.events: Node = component.scale * (component.events or ONE)  # before systematics
+        self.events: Node = component.scale * (component.events or ONE)  # before the effects
+        self.effects = OnYield.among(effects_of(component))
+        if len(self.effects) < len(component.modifiers):
+            raise mistake(component.place, f"'{component.name}' has a modifier that needs a channel with bins")
 
     def density(self) -> Node:
         """Normalised over the whole range, with a stream for each observable."""
@@ -84,11 +90,12 @@ def mesh(channel: UnbinnedChannel, sources: list[EventSource], values: Values) -
     order, least = _RULES.get(len(channel.observables), _COARSEST_RULE)
     rules = []
     for x in channel.observables:
-        cases = [(own.pdfs[x.name], given) for own in sources for given in own.typical_conditions(x.name, values)]
+        cases = [
+            (source.pdfs[x.name], given) for source in sources for given in source.typical_conditions(x.name, values)
+        ]
         # A conditional peak may lie anywhere between its typical places.
-        panels = max(least, 16) if any(own.given[x.name] for own in sources) else least
+        panels = max(least, 16) if any(source.given[x.name] for source in sources) else least
         rules.append(quadrature_for(cases, fitted_ranges(channel, x), order, panels))
     points, weights = (np.meshgrid(*(rule[side] for rule in rules), indexing="ij") for side in (0, 1))
-    return {x.name: own.ravel() for x, own in zip(channel.observables, points, strict=True)}, np.prod(
-        weights, axis=0
-    ).ravel()
+    columns = {x.name: grid.ravel() for x, grid in zip(channel.observables, points, strict=True)}
+    return columns, np.prod(weights, axis=0).ravel()
