@@ -7,12 +7,14 @@ from collections.abc import Iterable
 from likespec.expressions import functions as fn
 from likespec.expressions.areas import exponential_area, is_open, normal_area, polynomial_area
 from likespec.expressions.derivatives import Differentiator
+from likespec.expressions.features import SWITCHES
 from likespec.expressions.graph import ADD, AS_NUMBER, DIVIDE, MULTIPLY, ONE, POWER, SUBTRACT, ZERO, Node, topological
 from likespec.expressions.integrals import split_integral
 from likespec.expressions.program import evaluate
-from likespec.expressions.rewriting import factors, linear_terms, substitute
+from likespec.expressions.rewriting import factors, linear_terms, rewrite, substitute
 
 _HIGHEST_DEGREE = 20
+_MOST_SWITCHES = 4  # each may double the number of pieces
 _NEVER_NEGATIVE = (fn.exp, fn.sqrt, fn.absolute, fn.cosh, fn.erfc, AS_NUMBER)
 
 
@@ -36,6 +38,9 @@ def _closed_form(term: Node, x: Node, low: Node, high: Node) -> Node | None:
         return area
     if is_open(low, high):
         return None
+    if switches := [part for part in topological([term]) if part.operation in SWITCHES and x in part.symbols]:
+        is_simple = len(switches) <= _MOST_SWITCHES and switches[0].symbols <= term.symbols
+        return _piecewise_area(term, switches[0], x, low, high) if is_simple else None
     if (degree := polynomial_degree(term, x)) <= _HIGHEST_DEGREE:
         return polynomial_area(lambda place: at(term, place), int(degree), low, high)
     if term.operation is fn.exp and polynomial_degree(exponent := term.arguments[0], x) == 1:
@@ -49,6 +54,24 @@ def _closed_form(term: Node, x: Node, low: Node, high: Node) -> Node | None:
         if not base.symbols - {x} and not any(end.symbols or (evaluate(end) <= 0).any() for end in ends):
             return exponential_area(term.arguments[1] + 1, *map(fn.log, ends)) / Differentiator()(base, x)
     return None
+
+
+def _piecewise_area(term: Node, switch: Node, x: Node, low: Node, high: Node) -> Node | None:
+    """The sum over both sides of a comparison, `abs`, `min` or `max` of a line, if each side has a closed form."""
+    a, b = (switch.arguments[0], -switch.arguments[0]) if switch.operation is fn.absolute else switch.arguments
+    if polynomial_degree(a - b, x) != 1 or not (slope := Differentiator()(a - b, x)).is_number or slope is ZERO:
+        return None
+    place = -substitute(a - b, {x: ZERO}) / slope
+    is_below, is_above = fn.less_equal(place, low), fn.greater(place, high)
+    place, total = fn.where(is_below, low, fn.where(is_above, high, place)), ZERO
+    for side, start, end, is_empty in ((-slope.value, low, place, is_below), (slope.value, place, high, is_above)):
+        branch = a if (side < 0) == (switch.operation is fn.minimum) else b  # `side` has the sign of a − b
+        (piece,) = rewrite([term], {switch: switch.operation(side, 0) if switch.operation.logical else branch}.get)
+        for part, coefficient in linear_terms(piece).items():
+            if (area := _closed_form(part, x, start, end)) is None:
+                return None
+            total = total + fn.where(is_empty, 0, coefficient * area)
+    return total
 
 
 def _bell_area(exponent: Node, x: Node, low: Node, high: Node) -> Node | None:

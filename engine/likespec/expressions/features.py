@@ -22,7 +22,7 @@ from likespec.expressions.graph import (
 from likespec.expressions.rewriting import substitute
 from likespec.expressions.roots import searched_roots
 
-_STEPS = (fn.less, fn.less_equal, fn.greater, fn.greater_equal, fn.minimum, fn.maximum)
+SWITCHES = (fn.less, fn.less_equal, fn.greater, fn.greater_equal, fn.minimum, fn.maximum, fn.absolute)
 _PEAKED = (fn.erf, fn.erfc, fn.normal_cdf, fn.tanh, fn.cosh, fn.atan)
 _INVERSES: dict[Operation, Callable[[Node], Node]] = {
     fn.exp: fn.log,
@@ -47,7 +47,7 @@ def features(
         varying = [argument for argument in arguments if variable in argument.symbols]
         if not varying or variable not in node.symbols or not all(own.symbols <= integrand.symbols for own in varying):
             continue
-        if operation in _STEPS or operation is fn.absolute:
+        if operation in SWITCHES:
             if not node.symbols <= integrand.symbols:  # it moves with an inner integral's variable, which smooths it
                 continue
             difference = arguments[0] - (ZERO if operation is fn.absolute else arguments[1])

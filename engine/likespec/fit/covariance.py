@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
+from likespec.fit.fisher import moving_steps, with_fisher_information
 from likespec.fit.objective import Minimum, Objective
 from likespec.fit.solvers.batch_newton import solve
 from likespec.model.term import Evaluation, Order, Term, TermData
@@ -60,6 +61,7 @@ def _checked_inverse(minimum: Minimum) -> Covariance:
 
 def covariance_at(minimum: Minimum) -> FitCovariance:
     """H⁻¹, or the sandwich H⁻¹VH⁻¹ with V the variance of the gradient if the objective is not a true likelihood."""
+    on_steps, minimum = moving_steps(minimum.objective, minimum.point), with_fisher_information(minimum)
     covariance, meaningful = inverse_hessian(minimum), minimum.interior
     leverages: dict[Term, float] = {}
     if minimum.objective.likelihood.not_a_likelihood:
@@ -67,7 +69,7 @@ def covariance_at(minimum: Minimum) -> FitCovariance:
     if minimum.edges:
         unpinned = minimum.objective.at(minimum.point).curvature.factor(meaningful, 1e-9)
         meaningful = meaningful & (unpinned.is_positive and covariance.errors >= _PINNED * unpinned.covariance().errors)
-    return FitCovariance(covariance.root, covariance.lone, meaningful, leverages)
+    return FitCovariance(covariance.root, covariance.lone, meaningful & ~on_steps, leverages)
 
 
 def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:

@@ -16,6 +16,7 @@ from typing import TypeVar
 import numpy as np
 
 from likespec.arrays import Floats, Indices
+from likespec.fit.breaks import descend_across_breaks, minimum_across_breaks, moves_breaks
 from likespec.fit.irls import reweighted_minimum
 from likespec.fit.kinks import Search, settle_in_kinks, sharpened_minimum
 from likespec.fit.objective import Descent, Fits, Infeasible, Local, Minimum, Objective
@@ -61,7 +62,7 @@ def local_minima(objective: Objective, starts: Floats) -> Fits:
 
 def local_minimum(objective: Objective, *starts: Floats, is_near: bool = False) -> Minimum:
     """The minimum below the first valid start, on one data set. `is_near` says that the start is close to it."""
-    search: Search = _smooth_minimum
+    search: Search = _piecewise_minimum if moves_breaks(objective) else _smooth_minimum
     if objective.likelihood.has_kinks:
         search = partial(sharpened_minimum, search)
     if objective.likelihood.is_reweighted:
@@ -93,6 +94,8 @@ def _under_log_barrier(
 
 
 def _descend_together(objective: Objective, fits: Fits) -> None:
+    if moves_breaks(objective):
+        return descend_across_breaks(_descend_together, objective, fits)
     likelihood, starts, size = objective.likelihood, fits.points.copy(), np.count_nonzero(objective.free)
     if size > _NEWTON_UP_TO and len(rows := fits.unfinished) and not likelihood.not_a_likelihood:
         typical = np.median(starts[rows], axis=0)
@@ -117,6 +120,10 @@ def _descend_together(objective: Objective, fits: Fits) -> None:
         fits.converged[rows[found]] = True
         if size > _PERSEVERES_UP_TO:
             fits.values[rows[~found]] = np.nan
+
+
+def _piecewise_minimum(objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:
+    return minimum_across_breaks(_smooth_minimum, objective, _first_valid(objective, starts).point, is_near)
 
 
 def _smooth_minimum(objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:

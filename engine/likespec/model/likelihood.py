@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from likespec.arrays import Floats, Mask
+from likespec.model.breaks import Severity
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import UNRELAXED, Dataset, Evaluation, Order, Relaxation, Term, TermData, Yields
 from likespec.problems import Problem
@@ -22,7 +23,10 @@ class Likelihood:
         self.observed = Dataset(term.observed for term in terms)
         self.used: Mask = np.zeros(len(parameters), dtype=bool)
         self.separable: Mask = np.ones(len(parameters), dtype=bool)  # the Hessian among these is diagonal
+        self.moving_breaks, self.moving_steps = np.zeros((2, len(parameters)), dtype=bool)
         for term in terms:
+            for some in term.breaks:
+                self.moving_breaks[some.entries(Severity.KINK)] = self.moving_steps[term.moving_steps] = True
             self.used[term.parameters] = True
             self.separable[np.setdiff1d(term.parameters, term.separable)] = False
         self.not_a_likelihood = next((term.not_a_likelihood for term in terms if term.not_a_likelihood), None)

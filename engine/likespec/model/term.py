@@ -6,7 +6,7 @@ over data sets and has length 1 or the number of points. One fit is a batch of o
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, NamedTuple, Self, TypeVar
@@ -15,6 +15,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
+from likespec.model.breaks import Breaks, Severity
 from likespec.numerics.curvature import HessianSum
 from likespec.problems import Place, Problem
 
@@ -175,6 +176,16 @@ class Term(ABC, Generic[Data]):
     only_in_weights: Indices = _NO_ENTRIES  # free entries that IRLS holds in each fit, and that it cannot measure
     is_reweighted = False
     separable: Indices = _NO_ENTRIES  # entries among which this term's Hessian is diagonal
+
+    breaks: Sequence[Breaks] = ()  # kinks and steps of the model that move with parameters
+
+    @property
+    def moving_steps(self) -> Indices:
+        """The entries that move a step or an end point."""
+        return np.concatenate([_NO_ENTRIES, *(some.entries(Severity.STEP) for some in self.breaks)])
+
+    def break_offsets(self, theta: Floats, data: Data, least: Severity) -> list[Floats]:
+        return [offsets for some in self.breaks for offsets in some.offsets(theta, None, least)]
 
     def kink_width(self, point: Floats, data: Data, share: float) -> float:
         """For `Relaxation.kink_widths`: this share of a typical residual at the point."""

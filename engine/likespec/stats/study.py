@@ -9,6 +9,7 @@ import numpy as np
 from likespec.arrays import Floats, Mask
 from likespec.fit.certify import certified
 from likespec.fit.covariance import FitCovariance
+from likespec.fit.fisher import moving_steps
 from likespec.fit.minima import Minima
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Minimum, Objective, is_lower
@@ -159,7 +160,14 @@ class Study:
                 f"the fit ends on the edge where the expectation reaches zero in {'; '.join(best.edges[:4])}. "
                 "Parameters that this edge holds have no parabolic error, so ask for an interval"
             )
-        if len(best.kinked):
+        if (steps := moving_steps(best.objective, best.point)).any():
+            self.notes.append(
+                f"a step or an end point of the model moves with {self.parameters.listed(steps)}. No parabolic error "
+                "holds there, so ask for an interval"
+            )
+        elif self.likelihood.moving_breaks[best.kinked].any():
+            self.notes.append("a kink of the model moves in the fit, so errors come from the Fisher information")
+        elif len(best.kinked):
             self.notes.append(f"the likelihood has a kink at the best {self.parameters.listed(best.kinked)}")
         return best, covariance
 

@@ -52,7 +52,11 @@ def search_grid(minima: Minima) -> None:
 def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices) -> None:
     """Scan each suspect whose valley is in doubt, from the spec's values of the suspects and then from the fit."""
     objective, everyone = minima.objective, np.flatnonzero(~np.isinf(minima.values))
-    is_doubtful = _in_doubt(minima, landscape, suspects)
+    is_doubtful, likelihood = _in_doubt(minima, landscape, suspects), objective.likelihood
+    if (steps := likelihood.moving_steps[suspects]).any() and not likelihood.not_a_likelihood:
+        # The fit of a step has looked wherever −ln L stays low, so only a poor fit can have a rival.
+        misfit = np.sum([term.misfit(minima.points, data) for term, data in likelihood.pairs(objective.data)], axis=0)
+        is_doubtful[:, steps] = (~minima.converged | (misfit != 0))[:, None]
     rows, suspects = everyone[is_doubtful[everyone].any(axis=1)], suspects[is_doubtful.any(axis=0)]
     if not len(rows):
         return

@@ -1,4 +1,4 @@
-"""The expected Fisher matrix: the Hessian of −ln L on the Asimov data of one point."""
+"""The expected Fisher matrix: the Hessian of −ln L on Asimov data, or at a kink the variance of the score."""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -6,8 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from likespec.arrays import Floats, Indices
+from likespec.fit.breaks import moves_breaks
 from likespec.fit.covariance import SINGULAR
+from likespec.fit.fisher import moving_steps
 from likespec.inference.result import NamedMatrix, Result, Table, result
+from likespec.model.term import Order
 from likespec.problems import InferenceError
 from likespec.stats.study import Study, asimov_data
 
@@ -66,7 +69,13 @@ def run(study: Study, at: Mapping[str, float] | None = None) -> InformationResul
 
 def _fisher_matrix(study: Study, point: Floats, free: Indices) -> Floats:
     """The matrix among the free parameters, with a positive diagonal."""
-    local = study.objective.on(asimov_data(study.likelihood, point)).at(point)
+    expected = study.objective.on(asimov_data(study.likelihood, point))
+    if (steps := moving_steps(expected, point)).any():
+        raise InferenceError(
+            f"the information on {study.parameters.listed(steps)} is infinite, since a step or an end point of the "
+            "model moves with it; fix that, or ask for an interval"
+        )
+    local = expected.at(point, Order.GAUSS_NEWTON if moves_breaks(expected) else Order.HESSIAN)
     matrix = local.curvature.among(free)
     diagonal, listed = matrix.diagonal(), study.parameters.listed
     # Asimov data leave a slope only where an expectation is 0, and there the term (∂ν)²/ν is missing from the Hessian.

@@ -8,6 +8,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant, substitute
+from likespec.model.breaks import Breaks
 from likespec.model.fields.field import Expansion, outer
 from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import Columns, ParameterTable
@@ -33,6 +34,7 @@ class RowTerm(Term[Data]):
         self.columns = Columns(table, [self.formula, *others])
         self.parameters = self.columns.indices
         self.model = Vector(self.formula, size, self.columns)
+        self.breaks = Breaks.of_rows(self.formula, table)
 
     def predicted(self, point: Floats) -> Floats:
         """The model's value in each row."""

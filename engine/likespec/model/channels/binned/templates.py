@@ -12,6 +12,7 @@ from likespec.arrays import Indices, Mask
 from likespec.expressions import Node, constant, evaluate
 from likespec.expressions.graph import ONE
 from likespec.expressions.rewriting import factors
+from likespec.model.breaks import Breaks
 from likespec.model.channels.binned.bin_errors import ErrorRows, with_error_rows
 from likespec.model.channels.binned.morphing import Template, morphed_templates, spans
 from likespec.model.channels.binned.rates import BinRates
@@ -69,6 +70,13 @@ class Rows:
             self.vector,
             *(density_of(shape, observable).formulas() if shape and observable else [self.base]),
         ]
+
+    def breaks(self, table: ParameterTable) -> list[Breaks]:
+        channel, shape, found = self.channel, self.component.shape, Breaks.of_rows(self.vector, table)
+        if shape is None or not isinstance(channel, BinnedChannel) or not self.base.symbols:
+            return found + Breaks.of_rows(self.base, table)
+        assert channel.observable is not None and channel.edges is not None
+        return found + Breaks.of_bins(density_of(shape, channel.observable).normalised, channel.edges, table)
 
     @property
     def stage(self) -> _Stage:

@@ -77,6 +77,7 @@ class PoissonBins(Term[Counts]):
         )
         self._typical = self._typical_rates(table.start)
         self.measurements = int(np.count_nonzero(self._typical))  # a bin that can expect nothing measures nothing
+        self.breaks = [some for rows in self.blocks for some in rows.breaks(table)]
         self.has_floors = any(rows.template.has_kinks for rows in self.blocks)
         self.interpolated = table.entries(systematics_of(self.blocks))
         self.notes = tuple(

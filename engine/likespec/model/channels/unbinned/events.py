@@ -13,6 +13,7 @@ from likespec.expressions.graph import ZERO, placeholders, split_coefficient
 from likespec.expressions.integrals import lower_integrals
 from likespec.expressions.rewriting import frontier, rewrite
 from likespec.model import poisson
+from likespec.model.breaks import Breaks, Sampling, Severity, typical_variable
 from likespec.model.channels.unbinned.event_sum import EventData, EventSum
 from likespec.model.channels.unbinned.loss import EventLoss
 from likespec.model.channels.unbinned.sources import EventSource, mesh
@@ -57,6 +58,9 @@ class Events(Term[EventData]):
             any(density.may_be_negative for source in self.sources for density in source.densities.values()),
             self._guards,
         )
+
+        variables = [typical_variable(x.name, x.lower, x.upper, channel.events) for x in channel.observables]
+        self.breaks = Breaks(bodies, variables, table, Sampling.EVENTS).if_any()
 
         weights = None if channel.weights is None or (channel.weights == 1).all() else channel.weights[None]
         self.observed = self._data({name: channel.events.get(name, np.empty(0))[None] for name in self.names}, weights)
@@ -186,6 +190,10 @@ class Events(Term[EventData]):
             where = self._words_for(self.loss.guards, position)
             return Problem(place, f"the density of channel '{name}' is negative at {where}")
         return None
+
+    def break_offsets(self, theta: Floats, data: EventData, least: Severity) -> list[Floats]:
+        columns = data.columns if data.weights is None else [np.where(data.weights, x, np.nan) for x in data.columns]
+        return [offsets for some in self.breaks for offsets in some.offsets(theta, columns, least)]
 
     def has_edges(self, data: EventData, strength: float) -> bool:
         return True

@@ -118,7 +118,7 @@ def grouped(terms: Sequence[Events]) -> list[Term]:
     """Only neighbours are joined, so that results keep their order and toys their random numbers."""
     joined: list[Term] = []
     for is_small, alike in itertools.groupby(
-        terms, lambda t: not t.not_a_likelihood and t.observed.length <= _MOST_EVENTS
+        terms, lambda t: not (t.not_a_likelihood or t.breaks) and t.observed.length <= _MOST_EVENTS
     ):
         neighbours = list(alike)
         if not is_small or len(neighbours) < _LEAST_MEMBERS:
