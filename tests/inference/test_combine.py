@@ -39,5 +39,5 @@ def test_a_bound_stays_a_bound_and_a_failure_a_failure():
     assert "'one', which failed" in combined({"kind": "gof"})["both"].reason
 
 
-def test_shared_data_are_pointed_out():
-    assert "both use channel 'row0'" in combined({"kind": "significance"}, {"kind": "gof"})["both"].notes[-1]
+def test_shared_data_are_refused():
+    assert "both use channel 'row0'" in combined({"kind": "significance"}, {"kind": "gof"})["both"].reason

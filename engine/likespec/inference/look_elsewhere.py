@@ -12,7 +12,8 @@ from likespec.fit.objective import Objective
 from likespec.inference.kinds.significance import SignificanceResult, with_trials
 from likespec.inference.toy_result import drawn
 from likespec.problems import InferenceError
-from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis, is_degenerate_at
+from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
+from likespec.stats.irregularity import hidden_at, near_bounds
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Verdict, by_events, choose
 from likespec.stats.search_path import SearchPath
 from likespec.stats.study import Study
@@ -30,6 +31,7 @@ def run(
     study.require_likelihood("a significance")
     hunt = _Search(study, search["over"], search["range"])
     study.note_bounds(hunt.null.start, hunt.best.point, among=hunt.null.objective)
+    study.objective = study.objective.holding(hunt.over)  # its grid is in `fits`
     plan = choose(study, method, toys, seed, hunt.verdict, fits=len(hunt.path.spaced(_FOR_TOYS)))
     if plan.uses_toys:
         ratio, truth = Ratio(hunt.null, hunt.on_grid(_FOR_TOYS)), hunt.null.start
@@ -62,7 +64,7 @@ class _Search:
         start[self.over] = np.clip(start[self.over], ends[0], ends[1])
         self._whole = hypothesis(_searched(study, self.over, ends), start)
         null = self._whole.holding({study.poi: 0.0, self.over: start[self.over]})
-        self.hidden = is_degenerate_at(null, null.start)
+        self.hidden = hidden_at(null.objective, null.start)
         null = null._replace(objective=null.objective.holding(self.hidden))
         background = null.fit(study.objective)
         self.null = null._replace(start=background.point)
@@ -98,6 +100,8 @@ class _Search:
             return Verdict(False, doubt)
         if self._upcrossing_bound() > _TIGHT_BELOW:
             return Verdict(False, "the Gross-Vitells formula is only an upper bound for so small an excess")
+        if reason := near_bounds(self.study, self.null.objective.free, np.array([self.study.poi]), self.null.start):
+            return Verdict(False, reason)
         # Where the background is thinnest, the tail of the local significance is farthest from normal.
         pairs = [self.path.signal(position, self.z) for position in self.path.spaced(self.path.length / 8 or 1)]
         return by_events(self.study, [pair for pair in pairs if pair], LEAST_FOR_SIGNIFICANCE)

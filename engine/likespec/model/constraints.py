@@ -110,6 +110,9 @@ class PoissonTerm(_ConstraintTerm):
     def asimov(self, point: Floats) -> Auxiliary:
         return Auxiliary(point[None, self._entries] * self._count)
 
+    def counts(self, data: Auxiliary) -> Floats:
+        return data.values
+
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Auxiliary:
         return Auxiliary(poisson.draw(point[self._entries] * self._count, count, generator))
 

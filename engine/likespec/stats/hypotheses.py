@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Floats, Mask
+from likespec.arrays import Floats
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Minimum, Objective
 from likespec.model.term import Dataset
+from likespec.stats.coordinates import Parameters
 from likespec.stats.toys.statistics import nested_fits
 
 
@@ -45,11 +46,5 @@ class Ratio:
         null, other = (Hypothesis(h.objective.on(toys.data), h.start) for h in (self.null, self.alternative))
         if not other.contains(null):
             return 2 * (minimize(*null).values - minimize(*other).values)
-        return nested_fits(null.objective, other.objective, np.where(null.objective.free, truth, null.start))[1][0]
-
-
-def is_degenerate_at(wider: Hypothesis, point: Floats) -> Mask:
-    """The free parameters on which data expected at this point hold no information."""
-    objective = wider.objective
-    information = objective.on(objective.likelihood.asimov(point)).at(point).curvature.diagonal
-    return objective.free & ~(np.abs(information) > 1e-200)
+        freed = Parameters(np.flatnonzero(other.objective.free & ~null.objective.free).tolist())
+        return nested_fits(other.objective, freed, np.where(null.objective.free, truth, null.start))[1][0]

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Indices
+from likespec.fit.search.landscape import landscape_of
 from likespec.model import poisson
 from likespec.model.term import Evaluation, Order, Term, TermData
+from likespec.problems import InferenceError
+from likespec.stats.irregularity import irregularity, near_bounds
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import seed_or_default
 from likespec.stats.toys.tails import affordable_toys, most_toys
@@ -19,8 +22,11 @@ LEAST_FOR_INTERVALS = 25
 _LEAST_FOR_A_PARAMETER = 25  # events or rows; then a 68% interval covers at least 67%
 _LEAST_IN_A_BIN = 10
 _MOST_DEVIANCE_SHIFT = 0.1  # in standard deviations of χ²
+_MOST_REWEIGHTING = 0.3  # of those, by which a parameter's error may change χ² through σ; it adds 4% to the width
+_FITS_FOR_A_SCAN = 20  # what the search for other minima costs along one parameter
 _AUTO_WORK = 3e7  # in the units of `fit_cost`; about half a minute of one core
-_FEWEST_TOYS = 1000
+_UNASKED_WORK = 4e9  # about an hour, which nobody should have to wait without having asked for it
+_FEWEST_TOYS = 4000  # however slow they are; they give a limit to about 2%
 
 
 class Verdict(NamedTuple):
@@ -41,22 +47,26 @@ def choose(
     """Settle `method`, and for `auto` note the reason. `fits` is the number of fits that each toy would need."""
     if method == "asymptotic" and (toys or seed is not None):
         study.notes.append("'toys' and 'seed' have no effect with 'method: asymptotic'")
-    seed = seed_or_default(seed)
+    seed, objective = seed_or_default(seed), study.objective
+    suspects = landscape_of(study.likelihood).suspects & objective.holding(list(objective.grid)).free
+    fits *= 1 + _FITS_FOR_A_SCAN * int(suspects.sum())
     if method != "auto":
         return Plan(method == "toys", toys, most_toys(study.objective, fits), seed)
     holds, reason = verdict()
-    cap = affordable_toys(study.objective, fits, _AUTO_WORK)
-    if holds:
-        study.notes.append(f"asymptotic formulas were chosen: {reason}")
-    elif cap < _FEWEST_TOYS and not toys:
-        study.notes.append(
-            f"asymptotic formulas were chosen because toys of this model are slow, but they may be off: {reason}. "
-            "Check with 'method: toys'"
+    if not (holds or toys) and affordable_toys(study.objective, fits, _UNASKED_WORK) < _FEWEST_TOYS:
+        raise InferenceError(
+            f"the asymptotic formulas cannot be trusted, since {reason}, and toys of this model take hours; write "
+            "'method: toys' to run them, or 'method: asymptotic' to accept the formulas"
         )
-        holds = True
-    else:
-        study.notes.append(f"asymptotic formulas were not trusted: {reason}")
-    return Plan(not holds, toys, cap, seed)
+    study.notes.append(f"asymptotic formulas were {'chosen' if holds else 'not trusted'}: {reason}")
+    return Plan(not holds, toys, max(affordable_toys(study.objective, fits, _AUTO_WORK), _FEWEST_TOYS), seed)
+
+
+def by_regularity(study: Study, tested: Indices, pairs: list[tuple[Floats, Floats]], least: float) -> Verdict:
+    """Whether the formulas hold for tests of these parameters that tell each pair of points apart."""
+    verdict = by_events(study, pairs, least)
+    reasons = (irregularity(study, tested, *pair) for pair in pairs if verdict.holds)
+    return next((Verdict(False, reason) for reason in reasons if reason), verdict)
 
 
 def by_events(study: Study, pairs: list[tuple[Floats, Floats]], least: float) -> Verdict:
@@ -115,8 +125,17 @@ def _rise(term: Term, data: TermData, start: Floats, end: Floats) -> Floats:
     return np.diff(total.value)
 
 
-def by_bin_contents(study: Study, point: Floats, dof: int) -> Verdict:
-    """Whether the deviance follows χ². A bin's mean deviance is 1 + 1/6ν (Williams, Biometrika 63 (1976) 33)."""
+def by_deviance(study: Study, point: Floats, moves: Floats, dof: int) -> Verdict:
+    """Whether the deviance follows χ². A bin's mean deviance is 1 + 1/6ν (Williams, Biometrika 63 (1976) 33).
+
+    `moves` are independent changes of the parameters by one standard deviation.
+    """
+    if study.likelihood.is_reweighted:
+        values = [study.objective.relaxed(weights_at=point + move).value(point) for move in (0, *moves)]
+        if not dof * np.ptp(values) <= _MOST_REWEIGHTING * math.sqrt(2 * dof) * values[0]:
+            return Verdict(False, "the weights of IRLS are too uncertain for the χ² distribution")
+    if reason := near_bounds(study, study.objective.free, None, point):
+        return Verdict(False, reason)
     rates = np.concatenate([term.counts(term.asimov(point))[0] for term in study.likelihood.terms])
     rates = rates[rates > 0]
     if not len(rates):

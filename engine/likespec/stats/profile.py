@@ -13,11 +13,10 @@ from likespec.arrays import Floats
 from likespec.fit.minimize import explore, minimize
 from likespec.fit.objective import Infeasible, Minimum, Objective
 from likespec.fit.search.landscape import landscape_of
-from likespec.model.derived import Derived, Tie
-from likespec.model.likelihood import Likelihood
-from likespec.model.term import Dataset
+from likespec.model.derived import Derived
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
+from likespec.stats.coordinates import Coordinate, Function, Parameters
 from likespec.stats.study import Study, check_not_below
 
 _EXPLORED_EVERY = 0.7  # standard deviations along the profile
@@ -84,6 +83,9 @@ class Explorer:
 class Profile(ABC):
     """−2Δln L along one quantity, and where it reaches a level. Raises LowerMinimum below `best`."""
 
+    coordinate: Coordinate
+    position: int | None = None  # if the coordinate is a parameter
+
     def __init__(self, best: Minimum, name: str, centre: Conditional, lower: float, upper: float) -> None:
         self.best, self.name, self.centre, self.lower, self.upper = best, name, centre, lower, upper
         self._known = [centre]
@@ -147,8 +149,10 @@ class Profile(ABC):
 class ParameterProfile(Profile):
     """Each conditional fit starts from its neighbours, moved along their tangents."""
 
+    position: int
+
     def __init__(self, best: Minimum, position: int) -> None:
-        self.position, objective = position, best.objective
+        self.position, self.coordinate, objective = position, Parameters([position]), best.objective
         self._held, self._explorer = objective.holding(position), Explorer(best, _EXPLORED_EVERY)
         name, centre = objective.likelihood.parameters.names[position], self._conditional(best, best.value)
         super().__init__(best, name, centre, float(objective.lower[position]), float(objective.upper[position]))
@@ -210,53 +214,47 @@ class ParameterProfile(Profile):
 
 
 class DerivedProfile(Profile):
-    """The profile along a function of the parameters, by the method of multipliers."""
+    """The profile along a function of the parameters. Each fit starts from the nearest point that is known."""
+
+    coordinate: Function
 
     def __init__(self, best: Minimum, name: str, function: Derived, error: float) -> None:
-        self._function = function
-        likelihood = best.objective.likelihood
-        self._held = replace(
-            best.objective, likelihood=Likelihood(likelihood.parameters, [*likelihood.terms, function])
-        )
-        value = function.value(best.point)
-        if math.isnan(value):
+        if math.isnan(value := function.value(best.point)):
             raise InferenceError(f"'{name}' is not defined at the best fit")
-        self._error = error if 0 < error < math.inf else abs(value) or 1.0
-        centre = Conditional(value, 0, 0, 2 / self._error**2, best.point, np.zeros(len(best.point)))
+        self.coordinate = Function(function, error if 0 < error < math.inf else abs(value) or 1.0)
+        centre = Conditional(value, 0, 0, 2 / self.coordinate.error**2, best.point, np.zeros(len(best.point)))
         super().__init__(best, name, centre, -math.inf, math.inf)
+        self._beyond: list[Conditional] = []
+
+    def take_start(self, point: Floats) -> float:
+        """Remember a point that fits cannot walk to, as one beyond a pole. Returns the function's value there."""
+        self._beyond.append(self.centre._replace(at=self.coordinate.derived.value(point), point=point))
+        return self._beyond[-1].at
 
     def _fit(self, value: float) -> Conditional:
-        objective = self.best.objective
-        nearest = min(self._known, key=lambda known: abs(known.at - value))
-        unit = max(self._error, abs(value - self.centre.at) / 10)
+        nearest = min([*self._known, *self._beyond], key=lambda known: abs(known.at - value))
+        unit = max(self.coordinate.error, abs(value - self.centre.at) / 10)
         if math.isinf(unit):  # as for a half-life whose best rate is 0
             unit = abs(value) / 10 or 1.0
-        point, multiplier, stiffness, missed = nearest.point, nearest.slope / 2, 100 / unit**2, math.inf
-        for _ in range(25):
-            tie = Tie(np.array([[value + multiplier / stiffness]]), np.array([[stiffness]]))
-            point = minimize(
-                self._held.on(Dataset((*objective.data, tie))), point, is_near=True, explores=False
-            ).best.point
-            miss = value - self._function.value(point)
-            multiplier += stiffness * miss
-            rise = objective.value(point) - self.best.value
-            check_not_below(self.best, self.best.value + rise, point)
-            if abs(miss) < 1e-5 * unit:
-                return Conditional(
-                    value, max(2 * (rise + multiplier * miss), 0), 2 * multiplier, math.nan, point, nearest.tangent
-                )
-            if abs(miss) > 0.9 * missed and stiffness * unit**2 > 1e5:
-                break
-            stiffness *= 10 if abs(miss) > 0.1 * missed else 1
-            missed = abs(miss)
-        raise Infeasible(f"no parameters give '{self.name}' = {value:.6g}")
+        fits, (slope,) = self.coordinate.tied_fits(self.best.objective, nearest.point, value, unit, nearest.slope / 2)
+        (point,), (depth,), _ = fits
+        if math.isinf(depth):
+            raise Infeasible(f"no parameters give '{self.name}' = {value:.6g}")
+        if math.isnan(depth):
+            raise InferenceError("the fit did not converge")
+        check_not_below(self.best, depth, point)
+        return Conditional(value, max(2 * (depth - self.best.value), 0), 2 * slope, math.nan, point, nearest.tangent)
 
 
 def profile_of_interest(study: Study) -> Profile:
     """The profile along the study's parameter of interest, which may be a definition."""
-    best, covariance = study.certified_best()
     if study.poi_name in study.parameters.index:
-        return ParameterProfile(best, study.poi)
+        return ParameterProfile(study.certified_best()[0], study.poi)
+    return derived_profile(study)
+
+
+def derived_profile(study: Study) -> DerivedProfile:
+    best, covariance = study.certified_best()
     function = Derived(study.spec.definitions[study.poi_name], study.parameters)
     error = float(covariance.propagated(function.gradient(best.point)[None])[0])
     if not 0 < error < math.inf or not covariance.meaningful[function.parameters].all():

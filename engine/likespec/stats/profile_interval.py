@@ -2,58 +2,85 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Indices
 from likespec.model.derived import Derived
 from likespec.numerics.function_range import image
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
-from likespec.stats.profile import Conditional, ParameterProfile, Profile, profile_of_interest
+from likespec.stats.profile import Conditional, ParameterProfile, Profile, derived_profile
 from likespec.stats.study import Study
 
 Piece = tuple[float, float]
 
 _DEEPEST_SPLIT = 7
+_SHARES = np.array([0.99, -0.99, 0.8, -0.8, 0.5, -0.5])  # of the way from the best fit to the edge of its region
 
 
-def profile_interval(study: Study, level: float) -> tuple[float, list[Piece]]:
-    """The best value, and the pieces of the region where −2Δln L is below `level`."""
-    best = study.certified_best()[0]
+class Region(NamedTuple):
+    """Pieces along a profile. A definition of one free parameter is the `function` of that parameter's pieces."""
+
+    profile: Profile
+    pieces: list[Piece]
+    tested: Indices  # the free parameters that the profile's coordinate depends on
+    function: Derived | None = None
+
+    def of_interest(self) -> tuple[float, list[Piece]]:
+        """The best value and the pieces, in terms of the parameter of interest."""
+        if self.function is None:
+            return self.profile.centre.at, self.pieces
+        images = [part for piece in self.pieces for part in _image(self.function, self.profile, self.tested[0], piece)]
+        return self.function.value(self.profile.best.point), merged(images)
+
+    def errors_of_interest(self, lower: float, upper: float) -> list[float]:
+        """Errors of the two outermost ends, as those of the parameter of interest."""
+        (low, high), *inner = self.pieces
+        narrower = [(low + lower, high), *inner]
+        narrower[-1] = (narrower[-1][0], narrower[-1][1] - upper)
+        ends = (np.ravel(region.of_interest()[1])[[0, -1]] for region in (self, self._replace(pieces=narrower)))
+        return np.nan_to_num(np.abs(np.subtract(*ends)), posinf=0).tolist()
+
+
+def profile_region(study: Study, level: float) -> Region:
+    """Where −2Δln L is below `level`."""
+    best, covariance = study.certified_best()
+    rivals = [rival.point for rival in study.minima().rivals(level)]
+    function = None
     if study.poi_name in study.parameters.index:
-        position = study.poi
-        return float(best.point[position]), _parameter_pieces(study, ParameterProfile(best, position), level)
-    function = Derived(study.spec.definitions[study.poi_name], study.parameters)
-    varying = function.parameters[study.objective.free[function.parameters]]
-    value = function.value(best.point)
-    if len(varying) == 1:  # then the region is the image of that parameter's, even where the function is infinite
-        if math.isnan(value):
+        tested = np.array([study.poi])
+    else:
+        function = Derived(study.spec.definitions[study.poi_name], study.parameters)
+        tested = function.parameters[study.objective.free[function.parameters]]
+        if math.isnan(value := function.value(best.point)):
             raise InferenceError(f"'{study.poi_name}' is not defined at the best fit")
-        profile = ParameterProfile(best, int(varying[0]))
-        pieces = _parameter_pieces(study, profile, level)
-        return value, _merged([part for piece in pieces for part in _image(function, profile, piece)])
-    if not math.isfinite(value):
+    if len(tested) == 1:  # a function's region is the image of this one, even where the function is infinite
+        profile = ParameterProfile(best, position := int(tested[0]))
+        nodes = _landmarks(profile, [point[position] for point in rivals])
+        pieces = _pieces(profile, level, nodes + study.objective.grid.get(position, np.empty(0)).tolist())
+        return Region(profile, [(max(a, profile.lower), min(b, profile.upper)) for a, b in pieces], tested, function)
+    if math.isinf(value):
         raise InferenceError(f"'{study.poi_name}' is not finite at the best fit; ask for an interval of its inverse")
-    return value, _pieces(profile_of_interest(study), level, _landmarks(study, level, function.values))
+    along = derived_profile(study)
+    floors = list(map(along.take_start, rivals))
+    pieces = _pieces(along, level, _landmarks(along, floors))
+    # A function with a pole takes values within the region that no walk from the best fit leads to.
+    moves = covariance.times(np.eye(len(best.point))[tested]) / covariance.errors[tested, None] * math.sqrt(level)
+    points = study.objective.within_bounds(best.point + np.vstack(np.multiply.outer(_SHARES, np.nan_to_num(moves))))
+    for point in points[2 * (best.objective.values(points) - best.value) < level]:
+        value = along.coordinate.derived.value(point)
+        if math.isfinite(value) and not any(low <= value <= high for low, high in pieces):
+            floors.append(along.take_start(point))
+            pieces = _pieces(along, level, _landmarks(along, floors))
+    return Region(along, pieces, tested)
 
 
-def _landmarks(study: Study, level: float, values_at: Callable[[Floats], Floats]) -> list[float]:
-    """The values at the minima that may lie in the region, and halfway between them; none if there is only one."""
-    best, points = study.best(), [rival.point for rival in study.minima().rivals(level)]
-    floors = sorted(values_at(np.array([best.point, *points])).tolist()) if points else []
+def _landmarks(profile: Profile, floors: list[float]) -> list[float]:
+    """The values in other valleys and at the best fit, and halfway between them; none if there is only one."""
+    floors = sorted([profile.centre.at, *floors]) if floors else []
     return [*floors, *((low + high) / 2 for low, high in itertools.pairwise(floors))]
-
-
-def _parameter_pieces(study: Study, profile: ParameterProfile, level: float) -> list[Piece]:
-    nodes = _landmarks(study, level, lambda points: points[:, profile.position])
-    nodes += study.objective.grid.get(profile.position, np.empty(0)).tolist()
-    pieces = _pieces(profile, level, nodes)
-    for end, bound, word in ((pieces[0][0], profile.lower, "lower"), (pieces[-1][1], profile.upper, "upper")):
-        if math.isinf(end) and math.isfinite(bound):
-            study.notes.append(f"the interval reaches the {word} bound of '{profile.name}', {bound:g}")
-    return [(max(low, profile.lower), min(high, profile.upper)) for low, high in pieces]
 
 
 def _pieces(profile: Profile, level: float, nodes: list[float]) -> list[Piece]:
@@ -62,16 +89,16 @@ def _pieces(profile: Profile, level: float, nodes: list[float]) -> list[Piece]:
         low, high = profile.end(level, -1), profile.end(level, 1)
         met = profile.known_between(low, high)
         # A slope back towards the best fit shows that the search has stepped over a ridge.
-        if not any(own.slope * (own.at - profile.centre.at) < -1e-3 for own in met):
+        if not any(fit.slope * (fit.at - profile.centre.at) < -1e-3 for fit in met):
             return [(low, high)]
-        nodes = [own.at for own in met]
+        nodes = [fit.at for fit in met]
     centre, apart = profile.centre.at, 1e-4 * min(profile.width(level, side) for side in (-1, 1))
     places = [centre]
     for node in sorted(nodes, key=lambda node: abs(node - centre)):
         places += [node] * all(abs(node - place) > apart for place in places)
-    known = sorted((profile.at(place) for place in places), key=lambda own: own.at)
+    known = sorted((profile.at(place) for place in places), key=lambda fit: fit.at)
     known += [turn for left, right in itertools.pairwise(known) for turn in _turns(profile, left, right)]
-    known.sort(key=lambda own: own.at)
+    known.sort(key=lambda fit: fit.at)
     ends = [profile.end(level, -1, known[0].at)] if known[0].delta < level else []
     for left, right in itertools.pairwise(known):
         if (left.delta < level) != (right.delta < level):
@@ -100,20 +127,20 @@ def _end_between(profile: Profile, level: float, inside: float, outside: float) 
     return inside + side * min(crossing(profile.excess(level, inside, outside), reach / 2, reach), reach)
 
 
-def _merged(pieces: list[Piece]) -> list[Piece]:
-    merged: list[Piece] = []
+def merged(pieces: list[Piece]) -> list[Piece]:
+    joined: list[Piece] = []
     for low, high in sorted(pieces):
-        if merged and low <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(high, merged[-1][1]))
+        if joined and low <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(high, joined[-1][1]))
         else:
-            merged.append((low, high))
-    return merged
+            joined.append((low, high))
+    return joined
 
 
-def _image(function: Derived, profile: ParameterProfile, piece: Piece) -> list[Piece]:
+def _image(function: Derived, profile: Profile, position: int, piece: Piece) -> list[Piece]:
     def along(values: Floats) -> Floats:
         points = np.tile(profile.best.point, (len(values), 1))
-        points[:, profile.position] = values
+        points[:, position] = values
         return function.values(points)
 
     width = piece[1] - piece[0]

@@ -176,8 +176,7 @@ class Study:
         held = np.logical_or.reduce((among or self.objective.holding(self.poi)).at_bound(np.array(points)))
         if held.any():
             self.notes.append(
-                f"at a bound in the fits of this test: {self.parameters.listed(held)}. The result depends on that "
-                "bound, and the asymptotic formulas do not allow for it"
+                f"at a bound in the fits of this test: {self.parameters.listed(held)}. The result depends on that bound"
             )
 
     def require_likelihood(self, purpose: str) -> None:

@@ -49,6 +49,7 @@ class Landscape:
                     kind = Dependence.RECURRENT  # yields that go as μ and as √μ may cancel
                 kinds[position] = max(kind, kinds[position])
                 self._uses.setdefault(position, (symbol, []))[1].append(node)
+        self.nonlinear: Mask = kinds > Dependence.LINEAR
         self.suspects: Mask = kinds >= Dependence.TURNING
         self.interpolated: Mask = np.zeros(len(table), dtype=bool)  # these can act alike in both directions
         for term in likelihood.terms:

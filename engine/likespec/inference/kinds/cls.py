@@ -9,9 +9,8 @@ from likespec.inference.result import Table, band_table, result
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import Exclusion
-from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_events, choose
+from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.exclusion import toy_cls
-from likespec.stats.neyman.p_values import formulas_as_a_last_resort
 from likespec.stats.study import Study
 from likespec.stats.toys.weighted import Distributions
 
@@ -42,12 +41,12 @@ def run(
     study.note_bounds(*test.points(at))
 
     def verdict() -> Verdict:
-        return by_events(study, [(test.background, test.asimov.possible_at(at).point)], LEAST_FOR_LIMITS)
+        pair = test.background, test.asimov.possible_at(at).point
+        return by_regularity(study, np.array([study.poi]), [pair], LEAST_FOR_LIMITS)
 
     plan = choose(study, method, toys, seed, verdict, fits=4)
     if plan.uses_toys:
-        with formulas_as_a_last_resort(study, method):
-            return _from_toys(study, test, at, plan)
+        return _from_toys(study, test, at, plan)
     observed, expected = test.cls(at), test.expected_cls(at)
     return ClsResult(poi=study.poi_name, at=at, method="asymptotic", observed=observed, expected=expected)
 

@@ -37,7 +37,7 @@ def run(study: Study, p_values: Sequence[float | str], earlier: Mapping[str, Res
     names = [name for name in p_values if isinstance(name, str)]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InferenceError(f"'{repeated[0]}' is listed twice, but Fisher's method needs independent p-values")
-    _note_shared_data(study, names)
+    _refuse_shared_data(study, names)
     inputs = [
         _p_value_of(study, given, earlier[given]) if isinstance(given, str) else Tail(given, 0, 0) for given in p_values
     ]
@@ -61,6 +61,10 @@ def _p_value_of(study: Study, name: str, earlier: Result) -> Tail:
     if isinstance(earlier, Failure):
         raise InferenceError(f"it needs the p-value of '{name}', which failed")
     field = "p_value" if getattr(earlier, "global_p_value", None) is None else "global_p_value"
+    if field == "p_value" and getattr(earlier, "is_local", None):
+        raise InferenceError(f"the p-value of '{name}' is a local one, which is too small; give it a 'search'")
+    if getattr(earlier, "z", getattr(earlier, "statistic", None)) == 0:
+        return Tail(1.0, 0.0, 0)  # every deficit ties with it; the formulas' 0.5 would reject too often
     if field != "p_value":
         study.notes.append(f"the p-value taken from '{name}' is the global one")
     p_value, is_bound = getattr(earlier, field), bool(getattr(earlier, f"{field}_is_bound", False))
@@ -71,13 +75,12 @@ def _p_value_of(study: Study, name: str, earlier: Result) -> Tail:
     return Tail(p_value, getattr(earlier, f"{field}_error", None) or 0.0, 0, is_bound)
 
 
-def _note_shared_data(study: Study, names: list[str]) -> None:
+def _refuse_shared_data(study: Study, names: list[str]) -> None:
     users: dict[str, str] = {}
     for name in names:
         for channel in study.spec.inferences[name].options.get("channels", study.spec.channels):
             if users.setdefault(channel, name) != name:
-                study.notes.append(
+                raise InferenceError(
                     f"'{users[channel]}' and '{name}' both use channel '{channel}', but Fisher's method holds only "
-                    "for independent p-values"
+                    "for independent p-values; give each its own 'channels'"
                 )
-                return

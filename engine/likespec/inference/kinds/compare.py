@@ -11,8 +11,9 @@ from likespec.fit.objective import Infeasible, Objective
 from likespec.inference.result import Table, facts, result
 from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
 from likespec.problems import InferenceError
-from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis, is_degenerate_at
-from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events, choose
+from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
+from likespec.stats.irregularity import hidden_at
+from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
 from likespec.stats.study import Study, asimov_data
 from likespec.stats.toys.engine import run_toys
 from likespec.stats.toys.rejection import POWER_TOYS, Rejection, null_toys
@@ -104,7 +105,7 @@ class _Test:
         if not self.is_nested:
             return "the hypotheses are not nested"
         listed = self.study.parameters.listed
-        if (hidden := is_degenerate_at(self.other, self.null.start)).any():
+        if (hidden := hidden_at(self.other.objective, self.null.start)).any():
             return f"under h0 the data hold no information on {listed(hidden)}"
         if (bounded := self.other.objective.at_bound(self.null.start)).any():
             return f"h0 lies on a bound of {listed(bounded)}"
@@ -119,8 +120,9 @@ class _Test:
         null, others = self.null.start, [self.other.start]
         curvature = self.study.objective.on(self.study.likelihood.asimov(null)).at(null).curvature.diagonal
         others.append(self.other.objective.within_bounds(np.where(self.freed, null + 2 * curvature**-0.5, null)))
-        holds, reason = by_events(self.study, [(null, other) for other in others], LEAST_FOR_SIGNIFICANCE)
-        return Verdict(holds, f"the hypotheses are nested and regular; {reason}")
+        pairs = [(null, other) for other in others]
+        holds, reason = by_regularity(self.study, np.flatnonzero(self.freed), pairs, LEAST_FOR_SIGNIFICANCE)
+        return Verdict(holds, f"the hypotheses are nested and regular; {reason}" if holds else reason)
 
     def by_toys(self, alpha: float, plan: Plan) -> dict[str, Any]:
         study, ratio, (_, toys, cap, seed) = self.study, Ratio(self.null, self.other), plan
@@ -129,7 +131,7 @@ class _Test:
         if (have := len(null)) < needed:
             more = run_toys(study, ratio, self.null.start, needed - have, seed=seed, stream="h0", first=have)
             null = np.concatenate([null, more])
-        test = Rejection(null[:, 0], alpha)
+        test = Rejection.from_toys(null[:, 0], alpha)
         other = run_toys(study, ratio, self.other.start, toys or min(POWER_TOYS, cap), seed=seed, stream="h1")
         power = test.power(other[:, 0])
         return {
@@ -137,7 +139,7 @@ class _Test:
             "p_value_error": None if tail.is_bound else tail.error,
             "p_value_is_bound": tail.is_bound or None,
             "critical_value": test.critical_value,
-            "type_1_error": test.size.value,
+            "type_1_error": test.size,
             "power": power.value,
             "power_error": power.error,
             **drawn(plan, len(null) + len(other)),
@@ -174,7 +176,7 @@ class _Test:
         """Whether h1 frees a single parameter, which h0 holds on its bound, and all else is regular."""
         point, objective = self.null.start, self.other.objective
         is_single = self.is_nested and self.freed.sum() == 1 and (objective.at_bound(point) == self.freed).all()
-        return bool(is_single and not objective.grid and not is_degenerate_at(self.other, point).any())
+        return bool(is_single and not objective.grid and not hidden_at(self.other.objective, point).any())
 
     def _normal_law(self, alpha: float, separation: float) -> tuple[float, float, float]:
         """The statistic is normal with mean ∓T and width 2√T (Blennow et al., JHEP 03 (2014) 028, section 3)."""

@@ -15,7 +15,7 @@ from likespec.inference.result import Cell, Table, result
 from likespec.inference.toy_result import MethodResult, drawn
 from likespec.numerics.plane_region import PlaneRegion
 from likespec.problems import InferenceError
-from likespec.stats.method import LEAST_FOR_INTERVALS, Verdict, by_events, choose
+from likespec.stats.method import LEAST_FOR_INTERVALS, Verdict, by_regularity, choose
 from likespec.stats.neyman.region import Level, ToyRegion, fits_for_each_toy
 from likespec.stats.residual_law import ResidualLaw, residual_law
 from likespec.stats.study import Study
@@ -99,7 +99,8 @@ def _verdict(study: Study, surface: Surface, plane: PlaneRegion) -> Verdict:
         return Verdict(False, "a region has islands or holes")
     path = plane.paths[0]
     extremes = path[[*path.argmin(axis=0), *path.argmax(axis=0)]]
-    return by_events(study, [(surface.best.point, surface.at(end).point) for end in extremes], LEAST_FOR_INTERVALS)
+    pairs = [(surface.at(end).point, surface.best.point) for end in extremes]
+    return by_regularity(study, np.array(surface.positions), pairs, LEAST_FOR_INTERVALS)
 
 
 def _best(study: Study) -> Minimum:

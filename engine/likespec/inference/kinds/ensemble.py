@@ -14,6 +14,7 @@ from likespec.fit.objective import Objective
 from likespec.inference.kinds.interval import ONE_SIGMA
 from likespec.inference.result import Estimate, Result, Table, facts, result
 from likespec.problems import InferenceError
+from likespec.stats.coordinates import Parameters
 from likespec.stats.study import Study, asimov_data
 from likespec.stats.toys.engine import failed_rows, run_toys
 from likespec.stats.toys.rejection import share
@@ -71,7 +72,7 @@ class _Fit:
     start: Floats  # with the values of the parameters that the fit holds
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        best, (ratios,) = nested_fits(toys.holding(self.poi), toys, np.where(toys.free, truth, self.start))
+        best, (ratios,) = nested_fits(toys, Parameters([self.poi]), np.where(toys.free, truth, self.start))
         variances = batch_covariance(toys, best.points, np.array([self.poi]))[0][:, 0, self.poi]
         return np.column_stack([best.points[:, self.poi], np.sqrt(np.nan_to_num(variances)), ratios])
 

@@ -11,7 +11,7 @@ from likespec.inference.result import Table, facts, result
 from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
 from likespec.model.constraints import priors
 from likespec.problems import InferenceError
-from likespec.stats.method import by_bin_contents, choose
+from likespec.stats.method import by_deviance, choose
 from likespec.stats.neyman.belt import EXACT_NOTE
 from likespec.stats.study import Study
 from likespec.stats.toys.outcomes import all_outcomes, log_probabilities
@@ -37,11 +37,7 @@ class GofResult(MethodResult):
 
 def run(study: Study, method: str = "auto", toys: int | None = None, seed: int | None = None) -> GofResult:
     likelihood, free = study.likelihood, study.objective.free
-    is_reweighted = likelihood.has_deviance and likelihood.not_a_likelihood is not None
-    if is_reweighted and method != "toys":
-        study.notes.append("the deviance is χ² with the final weights of IRLS; its law was not checked by toys")
-        method = "asymptotic"
-    else:
+    if not (likelihood.has_deviance and likelihood.is_reweighted):  # IRLS has χ² with its final weights
         study.require_likelihood("goodness of fit")
     for term in likelihood.terms:
         if term.measurements is None:
@@ -49,7 +45,7 @@ def run(study: Study, method: str = "auto", toys: int | None = None, seed: int |
                 f"channel '{term.channels[0]}' has no saturated model to compare with; "
                 "bin its events or give its errors, or leave it out with 'channels'"
             )
-    best, _ = study.certified_best()
+    best, covariance = study.certified_best()
     # A fixed nuisance that sits on its auxiliary observation, as that of an empty bin does, measures nothing.
     centre, _ = priors(study.parameters)
     silent = ~free & (best.point == centre)
@@ -57,7 +53,7 @@ def run(study: Study, method: str = "auto", toys: int | None = None, seed: int |
     if dof < 1:
         raise InferenceError("the model has as many free parameters as there are measurements, so it fits any data")
     statistic = max(2 * best.value, 0.0)
-    plan = choose(study, method, toys, seed, lambda: by_bin_contents(study, best.point, dof), fits=1)
+    plan = choose(study, method, toys, seed, lambda: by_deviance(study, best.point, covariance.root.T, dof), fits=1)
     if not plan.uses_toys:
         return GofResult(method="asymptotic", statistic=statistic, dof=dof, p_value=float(chdtrc(dof, statistic)))
     deviance = Deviance(silent)

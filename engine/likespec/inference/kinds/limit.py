@@ -12,9 +12,8 @@ from likespec.inference.toy_result import MethodResult, drawn, with_error, with_
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import Exclusion
-from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_events, choose
+from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.exclusion import FITS_FOR_A_LIMIT, Curve, curve_of, toy_limits
-from likespec.stats.neyman.p_values import formulas_as_a_last_resort
 from likespec.stats.study import Study
 
 
@@ -71,12 +70,11 @@ def run(
 
     def verdict() -> Verdict:
         median = test.asimov.at(min(expected[2], test.observed.upper))
-        return by_events(study, [(test.background, median.point)], LEAST_FOR_LIMITS)
+        return by_regularity(study, np.array([study.poi]), [(test.background, median.point)], LEAST_FOR_LIMITS)
 
     plan = choose(study, method, toys, seed, verdict, FITS_FOR_A_LIMIT)
     if plan.uses_toys:
-        with formulas_as_a_last_resort(study, method):
-            answer = _from_toys(study, test, answer, plan)
+        answer = _from_toys(study, test, answer, plan)
     test.check(answer.observed, answer.expected)
     study.note_bounds(*test.points(answer.observed))
     limits = {name: _derived_limit(study, name, answer.observed, answer.expected) for name in derived}

@@ -12,8 +12,10 @@ from likespec.inference.result import Table, facts, result
 from likespec.inference.toy_result import MethodResult, drawn, with_error
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import asimov_profile
-from likespec.stats.hypotheses import Ratio, hypothesis, is_degenerate_at
-from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events, choose
+from likespec.stats.hypotheses import Ratio, hypothesis
+from likespec.stats.irregularity import hidden_at
+from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
+from likespec.stats.neyman.discovery import excesses_are_alike, weighted_background
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import run_toys
@@ -70,7 +72,7 @@ def run(
             f"the test is for an excess, so 'at' must lie between 0 and the upper bound, not at {at:g}"
         )
     plan = choose(study, method, toys, seed, lambda: test.verdict(at, power), _FITS)
-    chance, fields = test.numerical(plan, at, method == "auto") if plan.uses_toys else test.asymptotic()
+    chance, fields = test.numerical(plan, at) if plan.uses_toys else test.asymptotic()
     reached = chance(at)
     required, required_error = test.required(chance, power)
     return PowerResult(
@@ -104,7 +106,7 @@ class _Test:
         return self.observed.possible_at(value).point
 
     def _doubt(self) -> str | None:
-        hidden = is_degenerate_at(self._whole, self.null)
+        hidden = hidden_at(self._whole.objective, self.null)
         hidden[self.study.poi] = False
         return (
             f"without a signal the data say nothing of {self.study.parameters.listed(hidden)}" if hidden.any() else None
@@ -114,7 +116,7 @@ class _Test:
         if doubt := self._doubt():
             return Verdict(False, doubt)
         pairs = [(self.null, self._truth(value)) for value in (at, self._guess(wanted)) if value > 0]
-        return by_events(self.study, pairs, LEAST_FOR_SIGNIFICANCE)
+        return by_regularity(self.study, np.array([self.study.poi]), pairs, LEAST_FOR_SIGNIFICANCE)
 
     def _guess(self, wanted: float) -> float:
         distance = self.observed.first_guess(max(ndtri(wanted) - ndtri(self.alpha), 0.1) ** 2)
@@ -131,17 +133,21 @@ class _Test:
             self.study.notes.append(f"{doubt}, so the threshold is a local significance")
         return cache(chance), {"method": "asymptotic", "type_1_error": self.alpha}
 
-    def numerical(self, plan: Plan, at: float, may_fall_back: bool) -> tuple[Chance, dict[str, Any]]:
+    def numerical(self, plan: Plan, at: float) -> tuple[Chance, dict[str, Any]]:
         study = self.study
         if self.alpha > _SMALLEST_EXACT_SIZE and all_outcomes(study.objective, np.stack([self.null, self._truth(at)])):
             size = self._exact(at)[0]
             return cache(lambda value: Share(self._exact(value)[1], 0)), {**drawn(plan, 0), "type_1_error": size}
-        if may_fall_back and not can_resolve(self.alpha, plan.toys or plan.cap):
-            study.notes.append("toys cannot reach so small a size, so the formulas were used even so, and may be off")
-            return self.asymptotic()
-        count, each = null_toys(self.alpha, plan.toys, plan.cap), plan.toys or min(POWER_TOYS, plan.cap)
-        test = Rejection(run_toys(study, self._ratio, self.null, count, seed=plan.seed, stream="h0")[:, 0], self.alpha)
-        fields = {**drawn(plan, count), "type_1_error": test.size.value}
+        each = plan.toys or min(POWER_TOYS, plan.cap)
+        if can_resolve(self.alpha, plan.toys or plan.cap) or not excesses_are_alike(self.observed):
+            count = null_toys(self.alpha, plan.toys, plan.cap)
+            null = run_toys(study, self._ratio, self.null, count, seed=plan.seed, stream="h0")[:, 0]
+            test = Rejection.from_toys(null, self.alpha)
+        else:  # toys of a signal whose median is at the threshold, weighted to the background, reach any size
+            signal = self._truth(_reach(self.asymptotic()[0], 0.5, self._guess(0.5), self.observed.upper))
+            laws = weighted_background(study, self.observed, signal, count := 2 * each, plan.seed)
+            test = Rejection.from_weights(laws, self.alpha)
+        fields = {**drawn(plan, count), "type_1_error": test.size}
 
         def chance(value: float) -> Share:
             fields["toys"] += each

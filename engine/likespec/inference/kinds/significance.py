@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from dataclasses import field, replace
 from typing import Any, ClassVar
 
+import numpy as np
 from scipy.special import ndtr, ndtri
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.inference.result import Table, facts, result
 from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import asimov_profile
-from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events, choose
+from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.discovery import toy_excess, toy_expected_z, z_of
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
@@ -34,14 +35,16 @@ class SignificanceResult(MethodResult):
     global_p_value_is_bound: bool | None = None  # as for the local one
     global_z: float | None = None  # the significance of `global_p_value`
     found_at: float | None = None  # where the search found the largest excess
+    is_local: bool | None = None  # true if the signal has a free place, which Z and the p-value take as known
     distributions: Distributions | None = field(default=None, repr=False)  # of q₀
 
     def tables(self) -> list[Table]:
+        local = "local " if self.is_local or self.global_p_value is not None else ""
         overall = self.global_p_value and with_error(self.global_p_value, self.global_p_value_error)
         return [
             facts(
-                ("Z, at least" if self.p_value_is_bound else "Z", with_error(self.z, self.z_error)),
-                (p_value_label(self.p_value_is_bound), with_error(self.p_value, self.p_value_error)),
+                (local + ("Z, at least" if self.p_value_is_bound else "Z"), with_error(self.z, self.z_error)),
+                (local + p_value_label(self.p_value_is_bound), with_error(self.p_value, self.p_value_error)),
                 (f"expected Z at {self.poi} = 1", self.expected_z),
                 ("found at", self.found_at),
                 (f"global {p_value_label(self.global_p_value_is_bound)}", overall),
@@ -66,21 +69,29 @@ def run(
     observed = ParameterProfile(study.best_nonnegative(), study.poi)
     null = observed.possible_at(0.0)
     study.note_bounds(observed.best.point, null.point)
-    is_local = _has_absent_parameters(study, observed)
+    if (absent := _absent_parameters(study, null.point)).any():
+        study.notes.append(
+            f"without a signal the likelihood does not depend on {study.parameters.listed(absent)}, so this "
+            "significance is local; 'search' accounts for the look-elsewhere effect"
+        )
+        study.objective = study.objective.holding(absent)
+        known = replace(observed.best, objective=observed.best.objective.holding(absent))
+        observed = ParameterProfile(known, study.poi)
+        null = observed.possible_at(0.0)
 
     def verdict() -> Verdict:
-        if is_local:
-            return Verdict(True, "they give the local significance")
-        return by_events(study, [(null.point, _weak_signal(study, observed))], LEAST_FOR_SIGNIFICANCE)
+        pair = null.point, _weak_signal(study, observed)
+        return by_regularity(study, np.array([study.poi]), [pair], LEAST_FOR_SIGNIFICANCE)
 
     plan = choose(study, method, toys, seed, verdict)
     if plan.uses_toys:
-        answer = _from_toys(study, observed, plan, is_local)
+        answer = _from_toys(study, observed, plan)
     else:
         z, expected = math.sqrt(null.delta), _expected(study, observed)
         answer = SignificanceResult(
             poi=study.poi_name, method="asymptotic", z=z, p_value=float(ndtr(-z)), expected_z=expected
         )
+    answer = replace(answer, is_local=bool(absent.any()) or None)
     return answer if trials is None else with_trials(answer, trials)
 
 
@@ -100,18 +111,10 @@ def with_trials(answer: SignificanceResult, trials: float) -> SignificanceResult
     )
 
 
-def _has_absent_parameters(study: Study, observed: ParameterProfile) -> bool:
-    null = study.objective.at(observed.at(0.0).point)
-    curvature = null.curvature.diagonal
-    absent = study.objective.holding(study.poi).free & (curvature == 0) & (observed.best.curvature.diagonal != 0)
-    # The curvature of a yield also vanishes where no event was seen, but its slope does not.
-    absent &= null.gradient == 0
-    if absent.any():
-        study.notes.append(
-            f"without a signal the likelihood does not depend on {study.parameters.listed(absent)}, so this "
-            "significance is local; 'search' accounts for the look-elsewhere effect"
-        )
-    return bool(absent.any())
+def _absent_parameters(study: Study, null: Floats) -> Mask:
+    """The curvature of a yield also vanishes where no event was seen, but its slope does not."""
+    local = study.objective.at(null)
+    return study.objective.holding(study.poi).free & (local.curvature.diagonal == 0) & (local.gradient == 0)
 
 
 def _weak_signal(study: Study, observed: ParameterProfile) -> Floats:
@@ -120,8 +123,8 @@ def _weak_signal(study: Study, observed: ParameterProfile) -> Floats:
     return asimov.centre.point + min(asimov.first_guess(4.0), observed.upper) * asimov.centre.tangent
 
 
-def _from_toys(study: Study, observed: ParameterProfile, plan: Plan, is_local: bool) -> SignificanceResult:
-    excess = toy_excess(study, observed, plan, may_weight=not is_local)
+def _from_toys(study: Study, observed: ParameterProfile, plan: Plan) -> SignificanceResult:
+    excess = toy_excess(study, observed, plan)
     p, z = math.exp(excess.log_p), z_of(excess.log_p)
     z_error = excess.relative_error * math.sqrt(2 * math.pi) * math.exp(excess.log_p + z**2 / 2) if z else 0.0
     expected = _expected(study, observed)
@@ -129,7 +132,7 @@ def _from_toys(study: Study, observed: ParameterProfile, plan: Plan, is_local: b
         poi=study.poi_name,
         z=z,
         p_value=p,
-        expected_z=expected if is_local or expected is None else toy_expected_z(study, observed, plan),
+        expected_z=None if expected is None else toy_expected_z(study, observed, plan),
         p_value_error=None if excess.is_bound else p * excess.relative_error,
         z_error=None if excess.is_bound else z_error,
         p_value_is_bound=excess.is_bound or None,

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Indices
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
 from likespec.model.term import Dataset
 from likespec.problems import InferenceError
-from likespec.stats.profile import ParameterProfile
+from likespec.stats.profile import Profile
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import draw_toys, failed_rows, report_failures
 from likespec.stats.toys.outcomes import all_outcomes
@@ -57,24 +57,26 @@ class Belt(ABC):
 
 
 def make_belt(
-    study: Study, profile: ParameterProfile, nodes: Sequence[float], others: Sequence[Floats], seed: int | None
+    study: Study, profile: Profile, nodes: Sequence[float], others: Sequence[Floats], seed: int | None
 ) -> Belt:
     """`others` are further truths: first a hypothesis to weight to, then any that help to fill its tail."""
     tested = np.array([profile.at(node).point for node in nodes])
-    tested[:, profile.position] = nodes
-    ratios = ProfileRatios(profile.position, profile.lower, tested, np.array([*tested, *others]))
+    objective = profile.best.objective
+    if (position := profile.position) is not None:  # there may be no fit at a node, and the model may end at `lower`
+        tested[:, position], objective = nodes, objective.bounded(position, profile.lower)
+    ratios = ProfileRatios(objective.free, objective.lower, profile.coordinate, tested, np.array([*tested, *others]))
     outcomes = all_outcomes(profile.best.objective, ratios.truths[: len(nodes) + 1])
     if outcomes is not None:
         belt = _Enumerated(study, profile, outcomes, ratios)
         if belt.is_sound:
             return belt
-    return _Drawn(study, profile, ratios, seed)
+    return _Drawn(study, profile, ratios, np.array(nodes, dtype=float), seed)
 
 
 class _Enumerated(Belt):
     is_exact = True
 
-    def __init__(self, study: Study, profile: ParameterProfile, outcomes: Objective, ratios: ProfileRatios) -> None:
+    def __init__(self, study: Study, profile: Profile, outcomes: Objective, ratios: ProfileRatios) -> None:
         self._study, self._profile = study, profile
         (observed,), (others,) = profile.best.objective.data, outcomes.data
         self._all, self.size = outcomes.on(Dataset([observed.followed_by(others)])), outcomes.data.size
@@ -82,22 +84,22 @@ class _Enumerated(Belt):
         self._best.points[0], self._best.values[0] = profile.best.point, profile.best.value
         self._constant = outcomes.likelihood.constant(profile.best.point, self._all.data)
         self._other = [self._log_probabilities(truth) for truth in ratios.truths[len(ratios.tested) :][:1]]
-        self._held = self._all.holding(profile.position)
         self.is_sound = bool(self._best.converged.all())
 
     def _log_probabilities(self, truth: Floats) -> Floats:
         return -(self._all.values(truth) + self._constant)[1:]
 
     def at(self, value: float) -> Slice:
-        profile, has_nuisances = self._profile, self._held.free.any()
+        profile, has_nuisances = self._profile, self._all.free.sum() > 1
         truth = (profile.at(value) if has_nuisances else profile.centre).point.copy()
-        truth[profile.position] = value
-        depths = minimize(self._held, truth).values
+        if profile.position is not None:
+            truth[profile.position] = value
+        depths = profile.coordinate.held_fits(self._all, truth, truth).values
         if np.isnan(depths).any():
             raise InferenceError(f"with '{profile.name}' held at {value:.6g}, some possible counts cannot be fitted")
-        own = self._log_probabilities(truth) if has_nuisances else -(depths + self._constant)[1:]
+        tested = self._log_probabilities(truth) if has_nuisances else -(depths + self._constant)[1:]
         ratio = np.maximum(2 * (depths - self._best.values), 0)
-        return Slice(self._best.points[:, profile.position], ratio, np.array([own, *self._other]))
+        return Slice(profile.coordinate.values(self._best.points), ratio, np.array([tested, *self._other]))
 
     def extend(self, total: int) -> None:
         pass
@@ -112,9 +114,8 @@ EXACT_NOTE = "the possible counts are few, so their probabilities were summed ex
 class _Drawn(Belt):
     is_exact = False
 
-    def __init__(self, study: Study, profile: ParameterProfile, ratios: ProfileRatios, seed: int | None) -> None:
-        self._study, self._ratios, self._seed = study, ratios, seed
-        nodes = ratios.tested[:, profile.position]
+    def __init__(self, study: Study, profile: Profile, ratios: ProfileRatios, nodes: Floats, seed: int | None) -> None:
+        self._study, self._ratios, self._values, self._seed = study, ratios, nodes, seed
         self._origin = nearest_bound(profile, nodes.min(), nodes.max())
         self._nodes = self._coordinate(nodes)
         observed = [profile.centre.at, *(profile.at(node).delta for node in nodes.tolist())]
@@ -142,56 +143,59 @@ class _Drawn(Belt):
         if failed.mean() > 0.05:
             self.report()
         self._kept = self._rows[~failed] if failed.any() else self._rows
-        self._irregular = np.flatnonzero(np.isinf(self._kept[:, 1 : 1 + 2 * count]).any(axis=1))
+        # Each has a column for every node. Rows with an infinite entry cannot be interpolated by polynomials.
+        parts = self._kept[:, 1 : 1 + count], self._kept[:, 1 + count : 1 + 2 * count]
+        self._statistics, self._weights = ((part, np.flatnonzero(np.isinf(part).any(axis=1))) for part in parts)
 
     def report(self) -> None:
         report_failures(self._study, self._rows[1:])
 
     def at(self, value: float) -> Slice:
         rows, count = self._kept, len(self._nodes)
-        ratio = self._interpolated(rows[:, 1 : 1 + count], value)
-        own = np.minimum(self._interpolated(rows[:, 1 + count : 1 + 2 * count], value), _HEAVIEST)
-        weights = np.vstack([own, rows[:, 1 + 2 * count : 2 + 2 * count].T])
+        ratio, tested = self._interpolated(self._statistics, value), self._interpolated(self._weights, value)
+        weights = np.vstack([np.minimum(tested, _HEAVIEST), rows[:, 1 + 2 * count : 2 + 2 * count].T])
         return Slice(rows[:, 0], np.maximum(ratio, 0), weights[:, 1:])
 
     def gaps(self) -> list[float]:
-        """Where a nuisance moves fast, as a fitted σ does, polynomials of two degrees give different weights."""
-        count = len(self._nodes)
-        nodes, columns = self._ratios.tested[:, self._ratios.position], self._kept[:, 1 + count : 1 + 2 * count]
+        """Where a nuisance moves fast, polynomials of two degrees give different weights. Where outcomes become
+        possible that no node can give, the weights fall short of their sum, which is the number of toys at a node.
+        """
 
         def is_gap(value: float) -> bool:
-            usual, rough = (np.exp(self._interpolated(columns, value, own)[1:]) for own in (_STENCIL, lower))
-            return not np.abs(usual - rough).sum() < _MOST_DOUBT * min(usual.sum(), rough.sum())
+            usual, rough = (np.exp(self._interpolated(self._weights, value, n)[1:]) for n in (_STENCIL, lower))
+            is_whole = abs(usual.sum() - self._each) < _MOST_DOUBT * self._each + 4 * np.sqrt(len(usual)) * usual.std()
+            return not (is_whole and np.abs(usual - rough).sum() < _MOST_DOUBT * min(usual.sum(), rough.sum()))
 
-        lower = min(count, _STENCIL) - 1
-        return list(filter(is_gap, ((nodes[1:] + nodes[:-1]) / 2).tolist()))
+        lower = min(len(self._nodes), _STENCIL) - 1
+        return list(filter(is_gap, ((self._values[1:] + self._values[:-1]) / 2).tolist()))
 
-    def _interpolated(self, columns: Floats, value: float, stencil: int = _STENCIL) -> Floats:
+    def _interpolated(self, table: tuple[Floats, Indices], value: float, stencil: int = _STENCIL) -> Floats:
+        columns, irregular = table
         if len(self._nodes) == 1:
             return columns[:, 0]
         at = float(self._coordinate(value))
-        values = columns @ _lagrange(self._nodes, at, stencil)
-        values[self._irregular] = np.clip(columns[self._irregular], -_LARGE, _LARGE) @ _lagrange(self._nodes, at, 2)
+        values, line = columns @ _lagrange(self._nodes, at, stencil), _lagrange(self._nodes, at, 2)
+        values[irregular] = np.clip(columns[irregular], -_LARGE, _LARGE) @ line
         return values
 
 
 def _lagrange(nodes: Floats, at: float, count: int) -> Floats:
     """The weights of the polynomial through the nearest nodes."""
     weights, near = np.zeros(len(nodes)), np.argsort(np.abs(nodes - at))[:count]
-    for own in near:
-        rest = nodes[near[near != own]]
-        weights[own] = np.prod((at - rest) / (nodes[own] - rest))
+    for node in near:
+        rest = nodes[near[near != node]]
+        weights[node] = np.prod((at - rest) / (nodes[node] - rest))
     return weights
 
 
-def nearest_bound(profile: ParameterProfile, low: float, high: float) -> float:
+def nearest_bound(profile: Profile, low: float, high: float) -> float:
     """The parameter's bound that is nearest to a window without touching it; inf if none is near."""
     gaps = {profile.lower: low - profile.lower, profile.upper: profile.upper - high}
     near = [bound for bound, gap in gaps.items() if 0 < gap < 100 * (high - low)]
     return min(near, key=gaps.__getitem__, default=math.inf)
 
 
-def spread_nodes(profile: ParameterProfile, near: float, far: float, least: int) -> list[float]:
+def spread_nodes(profile: Profile, near: float, far: float, least: int) -> list[float]:
     """Nodes from `near` to `far`, closer together towards a bound."""
     origin = nearest_bound(profile, min(near, far), max(near, far))
     if math.isinf(origin):

@@ -12,7 +12,7 @@ from likespec.problems import InferenceError
 from likespec.stats.method import Plan
 from likespec.stats.neyman.belt import Belt, make_belt, spread_nodes
 from likespec.stats.neyman.p_values import ToyTest, Unresolved
-from likespec.stats.profile import ParameterProfile
+from likespec.stats.profile import Profile
 from likespec.stats.study import Study
 from likespec.stats.toys.tails import FIRST_TOYS, LIMIT_PRECISION, P_VALUE_PRECISION, add_until_precise
 
@@ -37,7 +37,7 @@ class Ends(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Construction:
     study: Study
-    profile: ParameterProfile
+    profile: Profile
     plan: Plan
     alpha: float
     is_cls: bool = False
@@ -64,14 +64,19 @@ class Construction:
         return math.exp(self._test(belt, value).log_p[0]) > self.alpha, 0 if belt.is_exact else belt.size
 
     def ends(
-        self, inner: float, near: float, far: float, which: Sequence[int], scale: Callable[[Floats], Floats]
+        self,
+        inner: float,
+        near: float,
+        far: float,
+        which: Sequence[int],
+        scale: Callable[[Floats], Floats],
+        bound: float,
     ) -> Ends:
-        """Search from `near` to `far`, and widen that window until it holds every end.
+        """Search from `near` to `far`, and widen that window towards `bound` until it holds every end.
 
         `inner` is a value that is surely accepted. `scale` gives the sizes that the ends' errors are measured against.
         """
         side = math.copysign(1, far - inner)
-        bound = self.profile.upper if side > 0 else self.profile.lower
         if side * (far - bound) >= 0:
             near = inner + side * min(abs(near - inner), abs(bound - inner) / 2)
             far = bound if self.others else bound + (near - bound) / 10

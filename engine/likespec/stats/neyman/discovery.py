@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri_exp
 
+from likespec.arrays import Floats
+from likespec.fit.search.landscape import landscape_of
 from likespec.stats.method import Plan
 from likespec.stats.neyman.belt import Belt, make_belt
 from likespec.stats.profile import ParameterProfile
@@ -35,12 +37,26 @@ def _laws(belt: Belt) -> tuple[Laws, float]:
     return Laws(ratio[1:], log_weights, belt.is_exact), float(ratio[0])
 
 
-def toy_excess(study: Study, observed: ParameterProfile, plan: Plan, may_weight: bool) -> Excess:
+def excesses_are_alike(profile: ParameterProfile) -> bool:
+    """Whether toys of one signal can stand for all large excesses. They cannot if it may be in several places."""
+    objective = profile.best.objective
+    return not (landscape_of(objective.likelihood).suspects & objective.holding(profile.position).free).any()
+
+
+def weighted_background(study: Study, profile: ParameterProfile, signal: Floats, toys: int, seed: int) -> Laws:
+    """The distribution of q₀ without a signal and with one, from toys of both."""
+    belt = make_belt(study, profile, [0.0], [signal], seed)
+    belt.extend(toys)
+    belt.report()
+    return _laws(belt)[0]
+
+
+def toy_excess(study: Study, observed: ParameterProfile, plan: Plan) -> Excess:
     """Unless their number is given, half of the toys are drawn at the best fit and weighted to the background.
 
-    That resolves any p-value, provided that excesses as large as the observed one all look much like it.
+    That resolves any p-value.
     """
-    is_weighted = may_weight and not plan.toys and observed.at(0.0).delta > _WORTH_WEIGHTING
+    is_weighted = excesses_are_alike(observed) and not plan.toys and observed.at(0.0).delta > _WORTH_WEIGHTING
     belt = make_belt(study, observed, [0.0], [observed.best.point] * is_weighted, plan.seed)
 
     def extend(total: int) -> float:
@@ -66,9 +82,6 @@ def toy_excess(study: Study, observed: ParameterProfile, plan: Plan, may_weight:
 
 def toy_expected_z(study: Study, observed: ParameterProfile, plan: Plan) -> float | None:
     """The significance of the median toy with the parameter of interest at 1."""
-    belt = make_belt(study, observed, [0.0], [observed.at(1.0).point], plan.seed)
-    belt.extend(min(2 * FIRST_TOYS, plan.cap))
-    belt.report()
-    laws, _ = _laws(belt)
+    laws = weighted_background(study, observed, observed.at(1.0).point, min(2 * FIRST_TOYS, plan.cap), plan.seed)
     z = z_of(float(laws.log_tail(0, laws.threshold(1, 0.5))))
     return z if math.isfinite(z) else None

@@ -67,21 +67,23 @@ def _scale(limits: Floats) -> Floats:
 def toy_limits(study: Study, test: Exclusion, alpha: float, guesses: list[float], plan: Plan) -> Ends:
     """The observed limit and then its band, from the asymptotic ones in that order."""
     construction = Construction(study, test.observed, plan, alpha, test.is_cls, _backgrounds(study, test))
-    guesses = np.minimum(guesses, test.observed.upper).tolist()
+    guesses = np.minimum(guesses, upper := test.observed.upper).tolist()
     observed, *band = guesses
     if observed < 1.3 * band[-1]:
-        found = construction.ends(0, 0.8 * min(guesses), 1.25 * max(guesses), range(6), _scale)
+        found = construction.ends(0, 0.8 * min(guesses), 1.25 * max(guesses), range(6), _scale, upper)
     else:  # far above the band, the observed limit has toys of its own
         best = test.observed.centre.at
-        own = construction.ends(best, best + 0.6 * (observed - best), best + 1.6 * (observed - best), [0], np.abs)
-        rest = construction.ends(0, 0.8 * band[0], 1.25 * band[-1], range(1, 6), _scale)
-        is_below = rest.scanned < own.scanned[0]
+        far = construction.ends(
+            best, best + 0.6 * (observed - best), best + 1.6 * (observed - best), [0], np.abs, upper
+        )
+        rest = construction.ends(0, 0.8 * band[0], 1.25 * band[-1], range(1, 6), _scale, upper)
+        is_below = rest.scanned < far.scanned[0]
         found = Ends(
-            np.append(own.values, rest.values),
-            np.append(own.errors, rest.errors),
-            own.toys + rest.toys,
-            np.append(rest.scanned[is_below], own.scanned),
-            np.vstack([rest.p_values[is_below], own.p_values]),
+            np.append(far.values, rest.values),
+            np.append(far.errors, rest.errors),
+            far.toys + rest.toys,
+            np.append(rest.scanned[is_below], far.scanned),
+            np.vstack([rest.p_values[is_below], far.p_values]),
         )
     return found
 

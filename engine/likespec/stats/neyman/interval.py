@@ -1,14 +1,17 @@
 """An interval by Neyman's construction in the order of Feldman and Cousins (Phys. Rev. D 57 (1998) 3873)."""
 
+import itertools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from likespec.stats.method import LEAST_FOR_INTERVALS, Plan, Verdict, by_events
+from likespec.arrays import Floats
+from likespec.stats.irregularity import competing_valley, near_bounds
+from likespec.stats.method import LEAST_FOR_INTERVALS, Plan, Verdict, by_regularity
 from likespec.stats.neyman.construction import Construction
-from likespec.stats.profile import ParameterProfile
-from likespec.stats.profile_interval import Piece
+from likespec.stats.profile import Profile
+from likespec.stats.profile_interval import Piece, Region, merged
 from likespec.stats.study import Study
 
 FITS_FOR_AN_INTERVAL = 12
@@ -21,33 +24,59 @@ class End(NamedTuple):
     toys: int
 
 
-def wilks_holds(study: Study, profile: ParameterProfile, ends: Piece) -> Verdict:
-    best = profile.centre
-    for end, bound in zip(ends, (profile.lower, profile.upper), strict=True):
+def wilks_holds(study: Study, region: Region, level: float) -> Verdict:
+    profile, best = region.profile, region.profile.centre
+    for end, bound in ((region.pieces[0][0], profile.lower), (region.pieces[-1][1], profile.upper)):
         if math.isfinite(end) and abs(bound - end) <= abs(end - best.at):
             return Verdict(False, f"the interval comes close to the bound of '{profile.name}' at {bound:g}")
-    closed = [end for end in ends if math.isfinite(end)]
-    # The tangent needs no fit, and is good enough wherever the formulas clearly hold.
-    pairs = [(best.point, best.point + (end - best.at) * best.tangent) for end in closed]
-    if (verdict := by_events(study, pairs, LEAST_FOR_INTERVALS)).holds:
+    if reason := competing_valley(study, level):
+        return Verdict(False, reason)
+    pairs = []
+    for low, high in region.pieces:
+        middle = best if low <= best.at <= high else min(profile.known_between(low, high), key=lambda fit: fit.delta)
+        for end in filter(math.isfinite, (low, high)):
+            # The tangent needs no fit, and is good enough wherever the formulas clearly hold.
+            pairs.append((middle.point + (end - middle.at) * middle.tangent, middle.point, end))
+    if profile.position is not None and (verdict := _regular(study, region, [pair[:2] for pair in pairs])).holds:
         return verdict
-    return by_events(study, [(best.point, profile.at(end).point) for end in closed], LEAST_FOR_INTERVALS)
+    return _regular(study, region, [(profile.at(end).point, middle) for _, middle, end in pairs])
 
 
-def toy_ends(study: Study, profile: ParameterProfile, cl: float, pieces: list[Piece], plan: Plan) -> list[End]:
-    """The lower and upper end, from those of the asymptotic region."""
-    construction, best = Construction(study, profile, plan, 1 - cl), profile.centre.at
-    reaches = [abs(end - best) for end in (pieces[0][0], pieces[-1][1]) if math.isfinite(end)]
-    profile.lower = _edge(profile, pieces[0][0], profile.lower, sum(reaches))
-    profile.upper = _edge(profile, pieces[-1][1], profile.upper, sum(reaches))
-    ends = []
-    for piece, guess, bound in ((pieces[0], pieces[0][0], profile.lower), (pieces[-1], pieces[-1][1], profile.upper)):
-        inner = best if piece[0] <= best <= piece[1] else sum(piece) / 2
-        ends.append(_end(construction, inner, guess, bound, sum(reaches)))
-    return ends
+def _regular(study: Study, region: Region, pairs: list[tuple[Floats, Floats]]) -> Verdict:
+    bounded = study.objective.free & (region.profile.position is None)  # no bound on a function shows these
+    for end, _ in pairs:
+        if reason := near_bounds(study, bounded, region.tested, end):
+            return Verdict(False, reason)
+    return by_regularity(study, region.tested, pairs, LEAST_FOR_INTERVALS)
 
 
-def _edge(profile: ParameterProfile, inside: float, bound: float, width: float) -> float:
+def toy_region(study: Study, region: Region, cl: float, plan: Plan) -> tuple[Region, list[End]]:
+    """The region, found piece by piece from the asymptotic one, and each of those pieces' two ends."""
+    profile, pieces, best = region.profile, region.pieces, region.profile.centre.at
+    widths = [sum(abs(end - _inner(piece, best)) for end in piece if math.isfinite(end)) for piece in pieces]
+    profile.lower = _edge(profile, pieces[0][0], profile.lower, widths[0])
+    profile.upper = _edge(profile, pieces[-1][1], profile.upper, widths[-1])
+    ridges = [(left[1] + right[0]) / 2 for left, right in itertools.pairwise(pieces)]
+    bounds = itertools.pairwise([profile.lower, *ridges, profile.upper])
+    construction = Construction(study, profile, plan, 1 - cl)
+    ends = [
+        _end(construction, _inner(piece, best), guess, bound, width)
+        for piece, width, both in zip(pieces, widths, bounds, strict=True)
+        for guess, bound in zip(piece, both, strict=True)
+    ]
+    found = [(low.value, high.value) for low, high in zip(ends[::2], ends[1::2], strict=True)]
+    return region._replace(pieces=merged(found)), ends
+
+
+def _inner(piece: Piece, best: float) -> float:
+    """A value that is surely accepted."""
+    low, high = piece
+    if low <= best <= high or math.isfinite(high - low):
+        return best if low <= best <= high else (low + high) / 2
+    return high - abs(high - best) if math.isinf(low) else low + abs(low - best)
+
+
+def _edge(profile: Profile, inside: float, bound: float, width: float) -> float:
     """The bound, unless the model ends before it, as where a negative signal cancels the background."""
     outside = inside + math.copysign(2 * width, bound - inside)
     if not abs(outside - inside) < abs(bound - inside) or math.isfinite(profile.at(outside).delta):
@@ -66,6 +95,6 @@ def _end(construction: Construction, inner: float, guess: float, bound: float, w
         is_accepted, toys = construction.accepts(bound)
         if is_accepted:
             return End(bound, 0.0, toys)
-    found = construction.ends(inner, inner + 0.5 * reach, inner + 2 * reach, [0], lambda _: np.array(width))
+    found = construction.ends(inner, inner + 0.5 * reach, inner + 2 * reach, [0], lambda _: np.array(width), bound)
     value = float(found.values[0])
     return End(value if math.isfinite(value) else bound, float(found.errors[0]), toys + found.toys)

@@ -1,8 +1,5 @@
 """The p-values that a belt gives at one tested value."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 from scipy.special import ndtr
 
@@ -10,7 +7,6 @@ from likespec.arrays import Floats
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import BAND
 from likespec.stats.neyman.belt import Belt
-from likespec.stats.study import Study
 from likespec.stats.toys.weighted import Distributions, Laws
 
 TESTED, OTHER = 0, 1
@@ -19,19 +15,10 @@ _BAND_TAILS = ndtr(np.array(BAND, dtype=float))
 
 class Unresolved(InferenceError):
     def __init__(self, toys: int) -> None:
-        self.cause = f"none of {toys} toys is as unlike the signal as the data"
-        super().__init__(f"{self.cause}, so CLs cannot be computed; ask for more 'toys', or for 'method: asymptotic'")
-
-
-@contextmanager
-def formulas_as_a_last_resort(study: Study, method: str) -> Iterator[None]:
-    """With `method: auto`, toys that cannot resolve a tail leave the answer to the code after this block."""
-    try:
-        yield
-    except Unresolved as unresolved:
-        if method != "auto":
-            raise
-        study.notes.append(f"{unresolved.cause}, so this is the asymptotic answer after all, which may be off")
+        super().__init__(
+            f"none of {toys} toys is as unlike the signal as the data, so CLs cannot be computed; ask for more "
+            "'toys', or accept the formulas with 'method: asymptotic'"
+        )
 
 
 class ToyTest:

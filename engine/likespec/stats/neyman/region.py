@@ -15,6 +15,7 @@ from likespec.fit.objective import Objective
 from likespec.numerics.kriging import Chart, CriticalSurface
 from likespec.numerics.plane_region import PlaneRegion
 from likespec.problems import InferenceError
+from likespec.stats.coordinates import Parameters
 from likespec.stats.method import Plan
 from likespec.stats.study import Study
 from likespec.stats.surface import Height, Surface
@@ -42,7 +43,7 @@ class _Delta:
     positions: list[int]
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        return nested_fits(toys.holding(self.positions), toys, truth)[1][0]
+        return nested_fits(toys, Parameters(self.positions), truth)[1][0]
 
 
 def fits_for_each_toy(study: Study) -> int:

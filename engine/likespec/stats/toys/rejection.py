@@ -8,6 +8,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.problems import InferenceError
 from likespec.stats.toys.tails import tail_start
+from likespec.stats.toys.weighted import Laws
 
 _FEWEST_BEYOND = 10
 _USUALLY_BEYOND = 625  # gives the size to 4%
@@ -51,18 +52,30 @@ def critical_values(null: Floats, alpha: float) -> Floats:
 class Rejection:
     """Rejects above the critical value. Ties do not reject, so with counts the size may be well below alpha."""
 
-    def __init__(self, null: Floats, alpha: float) -> None:
-        self._thresholds = critical_values(null, alpha)
-        self.critical_value = float(self._thresholds[1])
-        self.size = share(self._rejects(null)[1])
+    def __init__(self, thresholds: Floats, size: float) -> None:
+        """The critical value is between the two that are one standard error to either side."""
+        self._thresholds, self.critical_value, self.size = thresholds, float(thresholds[1]), size
+
+    @classmethod
+    def from_toys(cls, null: Floats, alpha: float) -> "Rejection":
+        thresholds = critical_values(null, alpha)
+        return cls(thresholds, float(np.mean(tail_start(null[~np.isnan(null)]) > thresholds[1])))
+
+    @classmethod
+    def from_weights(cls, null: Laws, alpha: float) -> "Rejection":
+        """From weighted toys, which reach sizes that plain ones cannot."""
+        error = float(np.linalg.norm(null.influence(0, float(null.threshold(0, alpha)))))
+        thresholds = null.threshold(0, alpha * np.exp([error, 0, -error]))
+        beyond = null.statistic[tail_start(null.statistic) > thresholds[1]]
+        return cls(thresholds, float(np.exp(null.log_tail(0, beyond.min(initial=np.inf)))))
 
     def _rejects(self, values: Floats) -> np.ndarray:
         return tail_start(values[~np.isnan(values)]) > self._thresholds[:, None]
 
     def power(self, alternative: Floats) -> Share:
         """Its error includes that of the critical value."""
-        looser, own, tighter = map(share, self._rejects(alternative))
-        return Share(own.value, math.hypot(own.error, (looser.value - tighter.value) / 2))
+        looser, middle, tighter = map(share, self._rejects(alternative))
+        return Share(middle.value, math.hypot(middle.error, (looser.value - tighter.value) / 2))
 
 
 def exact_rates(statistic: Floats, null: Floats, alternative: Floats, alpha: float) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """The statistics that toys are fitted for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,37 +9,39 @@ from likespec.fit.minima import Minima
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
 from likespec.model.term import Dataset
+from likespec.stats.coordinates import Coordinate
 
 
-def nested_fits(held: Objective, free: Objective, tested: Floats) -> tuple[Minima, Floats]:
-    """The free fits of a batch, and −2Δln L of the fits that hold the values of each tested point, as (points, toys).
+def nested_fits(toys: Objective, held: Coordinate, tested: Floats) -> tuple[Minima, Floats]:
+    """The free fits of a batch, and −2Δln L with a coordinate held as at each tested point, as (points, toys).
 
     The free fit starts from the lowest of the others, so that it cannot end above them.
     """
     depths, lowest, starts, shift = [], np.full(1, np.inf), np.atleast_2d(tested)[0], np.zeros(1)
     for point in np.atleast_2d(tested):  # a toy's fit is displaced from the tested point much as at the one before
-        fits = minimize(held, point + shift, is_near=True)
+        fits = held.held_fits(toys, point + shift, point)
         shift = np.where(fits.converged[:, None], fits.points - point, 0)
         starts = np.where((fits.values < lowest)[:, None], fits.points, starts)
         lowest = np.fmin(lowest, fits.values)
         depths.append(fits.values)
-    best = minimize(free, starts, is_near=True)
+    best = minimize(toys, starts, is_near=True)
     return best, np.maximum(2 * (np.array(depths) - best.values), 0)
 
 
 @dataclass(frozen=True, eq=False)
 class ProfileRatios:
-    """Columns: the best value of a parameter, −2Δln L at each tested value, and ln L at each of `truths`."""
+    """Columns: the best value of a coordinate, −2Δln L at each tested value, and ln L at each of `truths`."""
 
-    position: int
-    lower: float  # the parameter's bound in these fits
+    free: Mask
+    lower: Floats
+    coordinate: Coordinate
     tested: Floats  # the conditional fits to the observed data, one a row
     truths: Floats
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        toys = toys.bounded(self.position, self.lower)
-        best, ratios = nested_fits(toys.holding(self.position), toys, self.tested)
-        return np.column_stack([best.points[:, self.position], *ratios, *(-toys.values(p) for p in self.truths)])
+        toys = replace(toys, free=self.free, lower=self.lower)
+        best, ratios = nested_fits(toys, self.coordinate, self.tested)
+        return np.column_stack([self.coordinate.values(best.points), *ratios, *(-toys.values(p) for p in self.truths)])
 
 
 @dataclass(frozen=True, eq=False)
