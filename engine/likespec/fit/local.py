@@ -33,7 +33,6 @@ _BARRIER_STRENGTHS = (0.5, *10.0 ** -np.arange(1, 9))  # in events; −ln L ends
 _WEAKEST_IN_A_BATCH = 1e-6  # where only the values matter, and not which edges hold them
 _NEWTON_UP_TO = 8  # parameters; above, a Hessian for each fit of a batch costs more than the steps that it saves
 _PERSEVERES_UP_TO = 50  # parameters; above, a fit of its own takes seconds to fail along the same edge
-_OFF_A_BOUND = 1e-9  # of a parameter's starting value
 _RUNAWAY = 1e4  # times a parameter's starting value and error
 
 State = TypeVar("State", Descent, Fits)
@@ -102,14 +101,7 @@ def _descend_together(objective: Objective, fits: Fits) -> None:
         typical = np.median(starts[rows], axis=0)
         expected = objective.on(likelihood.asimov(typical)).at(typical, Order.GAUSS_NEWTON)
         batch_bfgs(objective, rows, fits, expected.curvature)
-    is_blocked = batch_newton(objective, fits.unfinished, fits)
-    if len(rows := np.flatnonzero(~fits.converged & ~is_blocked & objective.at_bound(fits.points).any(axis=1))):
-        # On a bound the slope may be infinite, as that of a root is, but not just inside it.
-        inside = _OFF_A_BOUND * np.where(likelihood.parameters.start == 0, 1, np.abs(likelihood.parameters.start))
-        clipped = np.clip(fits.points[rows], objective.lower + inside, objective.upper - inside)
-        fits.points[rows] = np.where(objective.at_bound(fits.points[rows]), clipped, fits.points[rows])
-        is_blocked |= batch_newton(objective, rows[np.isfinite(fits.values[rows])], fits)
-    if not len(rows := np.flatnonzero(is_blocked)):
+    if not len(rows := np.flatnonzero(batch_newton(objective, fits.unfinished, fits))):
         return
 
     def advance(relaxed: Objective, state: Fits) -> Fits:

@@ -1,5 +1,6 @@
 """What is minimised, and what comes of it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from likespec.numerics.curvature import Curvature
 from likespec.problems import InferenceError
 
 SAME_DEPTH = 1e-4  # in −ln L: well above the tolerance of any fit, and far below what matters to a result
+_OFF_A_BOUND = 1e-10  # of a parameter's starting value
 _FLOATS_AT_ONCE = 3_000_000  # in the arrays of one evaluation of a batch
 
 
@@ -49,8 +51,20 @@ class Objective:
     hopeless: float = np.inf  # a fit that stalls above this value is not worth the slow remedies
     relaxation: Relaxation = UNRELAXED
 
+    def _evaluated(self, theta: Floats, data: Dataset, order: Order) -> Evaluation:
+        """Derivatives that are not finite on a bound, as those of a root, are taken just inside it."""
+        total = self.likelihood.evaluate(theta, data, order, self.relaxation)
+        if not (order and self.is_bounded) or math.isfinite(total.gradient.sum()):
+            return total
+        if (is_steep := self.at_bound(theta) & ~np.isfinite(total.gradient) & (total.value < np.inf)[:, None]).any():
+            inside = _OFF_A_BOUND * np.where((start := self.likelihood.parameters.start) == 0, 1, np.abs(start))
+            nudged = np.where(is_steep, np.clip(theta, self.lower + inside, self.upper - inside), theta)
+            value, total = total.value, self.likelihood.evaluate(nudged, data, order, self.relaxation)
+            total.value = value
+        return total
+
     def at(self, point: Floats, order: Order = Order.HESSIAN) -> Local:
-        total = self.likelihood.evaluate(point[None], self.data, order, self.relaxation)
+        total = self._evaluated(point[None], self.data, order)
         curvature = total.hessian.curvature(point, self.likelihood.separable)
         return Local(point, float(total.value[0]), total.gradient[0], curvature)
 
@@ -59,7 +73,7 @@ class Objective:
 
     def evaluate(self, rows: Indices, points: Floats, order: Order) -> Evaluation:
         """The data sets `rows` of the batch, each at its point."""
-        return self.likelihood.evaluate(points, self.data.take(rows), order, self.relaxation)
+        return self._evaluated(points, self.data.take(rows), order)
 
     def values(self, points: Floats, rows: Indices | None = None) -> Floats:
         """The value of every data set, or of `rows`, at one point or at one for each."""

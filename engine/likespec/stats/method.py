@@ -14,7 +14,7 @@ from likespec.problems import InferenceError
 from likespec.stats.irregularity import irregularity, near_bounds
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import seed_or_default
-from likespec.stats.toys.tails import affordable_toys, most_toys
+from likespec.stats.toys.tails import affordable_toys, fit_cost, most_toys
 
 LEAST_FOR_LIMITS = 100  # effective events
 LEAST_FOR_SIGNIFICANCE = 25
@@ -53,7 +53,7 @@ def choose(
     if method != "auto":
         return Plan(method == "toys", toys, most_toys(study.objective, fits), seed)
     holds, reason = verdict()
-    if not (holds or toys) and affordable_toys(study.objective, fits, _UNASKED_WORK) < _FEWEST_TOYS:
+    if not (holds or toys) and fit_cost(objective) * fits * _FEWEST_TOYS > _UNASKED_WORK:
         raise InferenceError(
             f"the asymptotic formulas cannot be trusted, since {reason}, and toys of this model take hours; write "
             "'method: toys' to run them, or 'method: asymptotic' to accept the formulas"
