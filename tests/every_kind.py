@@ -1,24 +1,12 @@
 """A small spec that asks one inference of each kind."""
 
-INFERENCES = {
-    "fit": {"derived": ["events"]},
-    "interval": {"method": "asymptotic", "derived": ["events"]},
-    "scan": {"values": [0.5, 1, 2], "derived": ["events"]},
-    "contour": {"pois": ["mu", "rate"], "cl": [0.68], "method": "asymptotic"},
-    "cls": {"method": "asymptotic"},
-    "limit": {"method": "asymptotic", "derived": ["events"]},
-    "significance": {"method": "asymptotic", "trials": 10},
-    "gof": {"method": "asymptotic"},
-    "breakdown": {},
-    "impacts": {},
-    "information": {},
-    "compare": {"h0": {"mu": 0}, "h1": {"mu": 1}, "method": "asymptotic"},
-    "power": {"at": 1, "method": "asymptotic"},
-    "ensemble": {"truth": {"mu": 1}, "toys": 100},
-    "describe": {"channel": "search"},
-    "combine": {"p_values": ["gof", 0.2]},
-}
-WITH_TOYS = ("interval", "cls", "limit", "significance", "gof", "compare", "power", "ensemble")
+import copy
+
+from likespec.spec.source.inference_schemas import kind_schemas
+
+INFERENCES = {kind: schema.example for kind, schema in kind_schemas().items()}
+# A contour by toys takes minutes, and has tests of its own.
+WITH_TOYS = tuple(kind for kind, schema in kind_schemas().items() if schema.draws_toys and kind != "contour")
 
 
 def every_kind(kinds=tuple(INFERENCES), **options):
@@ -38,12 +26,14 @@ def every_kind(kinds=tuple(INFERENCES), **options):
         "nuisances": {"lumi": {"normal": {"mean": 0, "sigma": 1}, "group": "beam"}, "rate": "normal"},
         "define": {"events": "30 * mu"},
         "channels": {"search": search},
-        "inferences": {kind: {"kind": kind, **INFERENCES[kind], **options} for kind in kinds},
+        "inferences": {kind: {"kind": kind, **copy.deepcopy(INFERENCES[kind]), **options} for kind in kinds},
     }
 
 
 def with_toys(seed=1):
     spec = every_kind(WITH_TOYS, method="toys", toys=400, seed=seed)
-    del spec["inferences"]["ensemble"]["method"]
-    spec["inferences"]["combine"] = {"kind": "combine", **INFERENCES["combine"]}
+    for kind, options in spec["inferences"].items():
+        if "method" not in kind_schemas()[kind].options:
+            del options["method"]
+    spec["inferences"]["combine"] = {"kind": "combine", "p_values": ["gof", 0.2]}
     return spec

@@ -31,4 +31,4 @@ def test_imports_point_up_the_list():
         for other in imported_layers(path)
         if ranks[other] > ranks[own]
     ]
-    assert set(upward) == {("result.py", "report"), ("results.py", "review")}
+    assert set(upward) == {("results.py", "review")}

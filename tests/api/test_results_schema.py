@@ -1,24 +1,20 @@
 """The JSON of results follows its schema, and the schema knows every field."""
 
 import copy
-import dataclasses
 import json
-import typing
 from functools import cache
-from importlib import import_module
-from importlib.resources import files
 
 import jsonschema_rs
 import pytest
 
 import likespec
 from every_kind import INFERENCES, every_kind, with_toys
-from likespec.inference.result import Result
+from likespec.spec.source.inference_schemas import results_schema
 from likespec.spec.source.schema import bundled_schema
 
 pytestmark = pytest.mark.core
 
-SCHEMA = json.loads(files("likespec.schemas").joinpath("results.schema.json").read_bytes())
+SCHEMA = results_schema()
 DEFINITIONS = SCHEMA["$defs"]
 VALIDATOR = jsonschema_rs.Draft202012Validator(SCHEMA)
 
@@ -35,8 +31,7 @@ def every_result():
 
 
 def test_every_kind_validates():
-    kinds = bundled_schema()["$defs"]["inferences.inference"]["properties"]["kind"]
-    assert all(f'"{kind}"' in json.dumps(kinds) for kind in INFERENCES) and len(INFERENCES) == 16
+    assert bundled_schema()["$defs"]["inferences.inference"]["properties"]["kind"]["enum"] == list(INFERENCES)
     assert every_result()["status"] == "ok"
     assert list(every_result()["results"]) == DEFINITIONS["heading"]["properties"]["kind"]["enum"]
 
@@ -73,33 +68,8 @@ def test_unknown_keys_are_refused(kind, change):
     assert not VALIDATOR.is_valid(document)
 
 
-def records_in(annotation):
-    if dataclasses.is_dataclass(annotation):
-        return [annotation]
-    return [record for part in typing.get_args(annotation) for record in records_in(part)]
-
-
-def definition_in(schema):
-    if "$ref" in schema:
-        return DEFINITIONS[schema["$ref"].rpartition("/")[2]]
-    return definition_in(schema.get("items") or schema["additionalProperties"])
-
-
-def check_fields(record, definition, elsewhere=()):
-    fields = {field.name: field for field in dataclasses.fields(record) if field.repr and field.name not in elsewhere}
-    assert fields.keys() == definition["properties"].keys(), record
-    assert set(definition["required"]) == {name for name, field in fields.items() if field.default is not None}, record
-    for name, field in fields.items():
-        for inner in records_in(field.type):
-            check_fields(inner, definition_in(definition["properties"][name]))
-
-
-@pytest.mark.parametrize("kind", INFERENCES)
-def test_every_field_is_in_the_schema(kind):
-    record = typing.get_type_hints(import_module(f"likespec.inference.kinds.{kind}").run)["return"]
-    assert issubclass(record, Result)
-    # `at` is described beside `tested_at`, which it becomes under a sweep.
-    check_fields(record, DEFINITIONS[kind], elsewhere=("notes", "at"))
+def described(entry):
+    return entry.get("description") or ("$ref" in entry and described(DEFINITIONS[entry["$ref"].rpartition("/")[2]]))
 
 
 def undescribed(schema):
@@ -107,8 +77,8 @@ def undescribed(schema):
         return [name for item in schema for name in undescribed(item)]
     if not isinstance(schema, dict):
         return []
-    own = [name for name, entry in schema.get("properties", {}).items() if not entry.get("description")]
-    return own + undescribed([part for key, part in schema.items() if key != "if"])
+    lacking = [name for name, entry in schema.get("properties", {}).items() if not described(entry)]
+    return lacking + undescribed([part for key, part in schema.items() if key != "if"])
 
 
 def test_every_key_has_a_description():
@@ -118,5 +88,5 @@ def test_every_key_has_a_description():
 
 def test_every_kind_that_takes_a_seed_has_it_recorded():
     language = bundled_schema()["$defs"]
-    seeded = {kind for kind in INFERENCES if "seed" in language[f"inferences.{kind}"]["properties"]}
+    seeded = {kind for kind in INFERENCES if "seed" in language[f"inferences.of_{kind}"]["properties"]}
     assert every_result()["provenance"]["seeds"] == dict.fromkeys(seeded, 1)

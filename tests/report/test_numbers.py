@@ -1,7 +1,7 @@
 import pytest
 
-from likespec.inference.result import Estimate, Span
 from likespec.report.numbers import text_of
+from likespec.report.tables import Estimate, Span
 
 
 @pytest.mark.parametrize(

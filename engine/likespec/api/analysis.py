@@ -214,9 +214,9 @@ def chosen_inferences(inferences: Mapping[str, Inference], only: str | Iterable[
 
 
 def _with_needs(inferences: Mapping[str, Inference], names: Iterable[str]) -> list[Inference]:
-    """These inferences and the earlier ones whose p-values they combine, in the spec's order."""
+    """These inferences and the earlier ones that they need, in the spec's order."""
     wanted = set(names)
     for inference in reversed(list(inferences.values())):
         if inference.name in wanted:
-            wanted.update(name for name in inference.options.get("p_values", ()) if isinstance(name, str))
+            wanted.update(inference.needs)
     return [inference for name, inference in inferences.items() if name in wanted]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from likespec.inference.swept import At, point_name
+from likespec.inference.points import At, point_name
 from likespec.problems import InputError, Place, Problem, mistake, suggest
 from likespec.spec.types import Spec
 

@@ -8,11 +8,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from likespec.spec.source.inference_schemas import kind_schemas
 from likespec.spec.types import Spec
 from likespec.stats.toys.engine import seed_or_default
 
 _LIBRARIES = ("likespec", "numpy", "scipy", "iminuit")
-_KINDS_WITH_TOYS = ("interval", "contour", "cls", "limit", "significance", "gof", "compare", "power", "ensemble")
 _BLOCK = 2**20
 _TEXT_SAMPLE = 8000  # git takes a file for text unless this many of its first bytes hold a zero
 
@@ -54,7 +54,7 @@ def provenance(spec: Spec, inputs: Inputs, settings: Any) -> dict[str, Any]:
         "seeds": {
             name: seed_or_default(inference.options.get("seed"))
             for name, inference in spec.inferences.items()
-            if inference.kind in _KINDS_WITH_TOYS
+            if kind_schemas()[inference.kind].draws_toys
         },
         "versions": {"python": platform.python_version(), **{name: metadata.version(name) for name in _LIBRARIES}},
     }

@@ -5,12 +5,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from likespec.api.spreadsheet import results_csv
+from likespec.inference.fields import plain
 from likespec.inference.result import Result
+from likespec.inference.swept import SweptResult
 from likespec.outputs import check_output, write_text
+from likespec.report.answers import answers_html, page_html
 from likespec.report.figure_files import Figures, joined
-from likespec.report.plain import plain
-from likespec.report.spreadsheet import results_csv
-from likespec.report.terminal import results_text
+from likespec.report.gallery import Gallery
+from likespec.report.origin import Origin
+from likespec.report.terminal import printable
 from likespec.spec.types import Spec
 
 FORMAT_VERSION = 1
@@ -49,22 +53,30 @@ class Results(Mapping[str, Result]):
 
     def plot(self) -> Figures:
         """The matplotlib figures of all results, by name."""
-        from likespec.report.figures.gallery import figures_by_result
+        return joined(self._figures())
 
-        return joined(figures_by_result(self, self.spec))
+    def _figures(self) -> dict[str | None, Figures]:
+        """If no fit shows the channels, they come first, under None, with the data that the first inference sees."""
+        spec = self.spec
+        origins = {name: self[name].origin or Origin(spec, spec.inferences[name].options, None) for name in self}
+        found: dict[str | None, Figures] = {}
+        if not any(result.draws_channels and result.origin for result in self.values()):
+            first = next(iter(origins.values()), Origin(spec, {}, None))
+            found[None] = channels = Gallery(first)
+            channels.add_channels(first)
+        return found | {name: self[name].figures_from(origin) for name, origin in origins.items()}
 
     def to_html(self) -> str:
         """One page that needs no other file: the results, their figures, the model and the provenance."""
         from likespec.api.analysis import Analysis
-        from likespec.report.figures.gallery import figures_by_result
-        from likespec.report.page import page_html
         from likespec.review.explanation import explain
 
         return page_html(
             title=self.title,
             description=self.spec.description,
-            results=self,
-            figures=figures_by_result(self, self.spec),
+            answers=[result.answer(name) for name, result in self.items()],
+            is_swept=any(isinstance(result, SweptResult) for result in self.values()),
+            figures=self._figures(),
             model=explain(Analysis(self.spec)).sections,
             provenance=self.provenance,
         )
@@ -74,9 +86,10 @@ class Results(Mapping[str, Result]):
         write_text(Path(path), self.to_html(), self.spec.inputs)
 
     def _repr_html_(self) -> str:
-        from likespec.report.page import results_html
-
-        return results_html(self.title, self, self.provenance.get("blind", ()))
+        return answers_html(
+            self.title, [result.answer(name) for name, result in self.items()], self.provenance.get("blind", ())
+        )
 
     def __str__(self) -> str:
-        return results_text(self.title, self)
+        parts = [printable(self.title)] if self.title else []
+        return "\n\n".join([*parts, *(result.text(name) for name, result in self.items())])

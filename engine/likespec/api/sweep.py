@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from likespec.api.analysis import Analysis
 from likespec.api.points import Point, find_point, mistakes_at
 from likespec.api.provenance import Inputs
+from likespec.inference.points import At, PointResult
 from likespec.inference.result import Failure, Result
-from likespec.inference.swept import At, PointResult, swept_result
+from likespec.inference.swept import swept_result
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InputError, Place, mistake
 from likespec.spec.types import Inference, Spec

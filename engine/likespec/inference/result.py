@@ -3,86 +3,98 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, dataclass_transform
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.spec.types import Spec
+from likespec.report.answers import Answer, answer_text, answers_html
+from likespec.report.figure_files import Figures
+from likespec.report.gallery import Gallery, Headline
+from likespec.report.origin import Origin
+from likespec.report.tables import Cell, Table
 
-if TYPE_CHECKING:
-    from likespec.report.figure_files import Figures
+_Record = TypeVar("_Record")
+Json = Mapping[str, Any]  # a result as `--json` writes it
+Rows = dict[str, dict[str, Cell]]  # by caption, the cells that one point adds to each table of a sweep
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
-def result(cls: Any) -> Any:
+def result(cls: type[_Record]) -> type[_Record]:
     """Fields that default to None are left out of the JSON while they are None, and those with repr=False always."""
     return dataclass(frozen=True, kw_only=True)(cls)
 
 
 @result
-class Estimate:
-    value: float
-    error: float | None  # None where a parabolic error would mislead
-
-
-class Span(NamedTuple):
-    """A value with the ends of its interval, as a table cell. An open end is None."""
-
-    value: float
-    lower: float | None
-    upper: float | None
-
-
-Cell = str | int | float | Estimate | Span | None
-
-
-class Table(NamedTuple):
-    header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
-
-
-def facts(*rows: tuple[str, Cell]) -> Table:
-    """Labelled values, without those that are None."""
-    return Table((), [row for row in rows if row[1] is not None])
-
-
-@dataclass(slots=True, eq=False)
-class Origin:
-    """Enough to set an inference up again, for its figures. A pickle holds None in its place, and so stays small."""
-
-    spec: Spec
-    options: Mapping[str, Any]
-    seed: Floats | None  # where the fit was restarted
-
-    @property
-    def poi(self) -> str | None:
-        return self.options.get("poi", self.spec.poi)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()
-
-
-@result
 class Result:
+    """Every kind states its `tables` and how to `draw` it. The other traits have defaults that suit most."""
+
     kind: ClassVar[str]
     status: ClassVar[str] = "ok"
+    fits_in_a_row: ClassVar[bool] = True  # whether a sweep can show each point as a row of its tables
+    draws_channels: ClassVar[bool] = False  # whether its figures show the data with the model
     notes: tuple[str, ...] = ()
     origin: Origin | None = field(default=None, repr=False, compare=False)
 
     def tables(self) -> list[Table]:
-        raise NotImplementedError
+        return []
 
-    def plot(self) -> "Figures":
+    def draw(self, gallery: Gallery) -> None:
+        """Add its figures. matplotlib is slow to import, so `report.figures` is imported in here."""
+
+    def headline(self, gallery: Gallery) -> Headline | None:
+        """The number to draw along a sweep, if there is one."""
+        return None
+
+    def sweep_rows(self) -> Rows:
+        """Its tables turned on their side."""
+        rows: Rows = {}
+        pieces = 0
+        for header, lines in self.tables():
+            for label, *cells in lines:
+                if not header:
+                    rows.setdefault("", {})[str(label)] = cells[0]
+                elif isinstance(label, str):
+                    rows[f"{header[0]} {label}".strip()] = dict(zip(header[1:], cells, strict=False))
+                else:
+                    pieces += 1
+                    rows[f"piece {pieces}"] = dict(zip(header, [label, *cells], strict=False))
+        return rows
+
+    @staticmethod
+    def lock_scale(fields: Json, name: str, entry: str | int | None) -> float | None:
+        """The statistical error of the field `name`, or of an entry in it, if the JSON does not give it as `error`."""
+        return None
+
+    @staticmethod
+    def diff_scale(fields: Json, name: str) -> float | None:
+        """The error in units of which `diff` gives a shift, if it is not one that the names of the fields imply."""
+        return None
+
+    def methods(self) -> list[str]:
+        """How its numbers were found, where there is a choice."""
+        return []
+
+    def answer(self, name: str) -> Answer:
+        tables = [("", table) for table in self.tables()]
+        return Answer(name, self.kind, self.methods(), None, tables, [f"note: {note}" for note in self.notes])
+
+    def text(self, name: str) -> str:
+        return answer_text(self.answer(name))
+
+    def plot(self) -> Figures:
         """Its matplotlib figures, by name. A result that is one number has none."""
-        from likespec.report.figures.gallery import result_figures
+        return self.figures_from(self.origin)
 
-        return result_figures(self)
+    def figures_from(self, origin: Origin | None) -> Figures:
+        """`origin` gives the labels, and says whether the data are the observed ones."""
+        gallery = Gallery(origin)
+        with gallery.attempt():
+            self.draw(gallery)
+        return gallery
 
     def _repr_html_(self) -> str:
-        from likespec.report.page import results_html
-
-        return results_html(None, {"": self})
+        return answers_html(None, [self.answer("")])
 
 
 @result
@@ -93,8 +105,8 @@ class Failure(Result):
     kind: str  # type: ignore[misc]
     reason: str
 
-    def tables(self) -> list[Table]:
-        return []
+    def answer(self, name: str) -> Answer:
+        return super().answer(name)._replace(failure=self.reason)
 
 
 class Deferred(Mapping[str, Any]):
@@ -143,12 +155,8 @@ class NamedMatrix(Mapping[str, Mapping[str, float]]):
     def __repr__(self) -> str:
         return f"<matrix over {len(self)} names>"
 
+    def draw_correlations(self, gallery: Gallery) -> None:
+        from likespec.report.figures.rankings import correlations_plot
 
-BAND_LABELS = ("−2σ", "−1σ", "median", "+1σ", "+2σ")
-
-
-def band_table(label: str, observed: Cell, expected: Sequence[Cell]) -> Table:
-    return Table(
-        ("", "observed", *(f"expected {name}" if name == "median" else name for name in BAND_LABELS)),
-        [(label, observed, *expected)],
-    )
+        if len(self) > 1:
+            gallery.add("correlations", correlations_plot(self.names, self.array, gallery.poi, gallery.labels))

@@ -3,25 +3,26 @@
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from likespec.inference.result import Failure, Origin, Result
+from likespec.inference.registry import kind_named
+from likespec.inference.result import Failure, Result
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError
+from likespec.report.origin import Origin
 from likespec.spec.types import Inference, Spec
 from likespec.stats.study import COMMON_OPTIONS, LowerMinimum, Setting, Study
 from likespec.workers.digest import made_from
 from likespec.workers.pool import Workers
 from likespec.workers.threads import one_blas_thread
 
-_MOST_RESTARTS = 8
+_MOST_RESTARTS = 8  # each finds a lower minimum; so many mean a rough likelihood, which needs a grid
 
 
 class Session:
-    """One run. The inference of kind K is the function `run(study, **options)` in the module of that name."""
+    """One run."""
 
     def __init__(
         self, spec: Spec, likelihood_of: Callable[[tuple[str, ...] | None], Likelihood], workers: Workers | None = None
@@ -45,7 +46,7 @@ class Session:
                     key = _setting_key(inference.options)
                     self._restarts += 1
                     self._settings[key].restart_from(lower.point)
-                    for stale in (i for i in inferences if _setting_key(i.options) == key or i.kind == "combine"):
+                    for stale in (i for i in inferences if _setting_key(i.options) == key or i.needs):
                         self.results.pop(stale.name, None)
                 except InferenceError as error:
                     self.results[inference.name] = Failure(kind=inference.kind, reason=str(error))
@@ -69,14 +70,11 @@ class Session:
             study.notes.append(
                 "the likelihood has several minima: the fit was restarted from a lower one than the first"
             )
-        own = {name: value for name, value in options.items() if name not in COMMON_OPTIONS}
-        if inference.kind == "combine":
-            own["earlier"] = self.results
-        answer: Result = import_module(f"likespec.inference.kinds.{inference.kind}").run(study, **own)
+        answer = kind_named(inference.kind).run(study, options, self.results)
         origin = Origin(self.spec, options, setting.seed)
         return replace(answer, notes=tuple(dict.fromkeys([*study.notes, *answer.notes])), origin=origin)
 
 
 def _setting_key(options: Mapping[str, Any]) -> str:
-    own = {name: value for name, value in options.items() if name in COMMON_OPTIONS and name != "poi"}
-    return json.dumps(own, sort_keys=True) if own else ""
+    shared = {name: value for name, value in options.items() if name in COMMON_OPTIONS and name != "poi"}
+    return json.dumps(shared, sort_keys=True) if shared else ""

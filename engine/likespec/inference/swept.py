@@ -1,31 +1,16 @@
 """One inference's results at the points of a sweep."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+import math
 
-from likespec.inference.result import Result, Table, result
-
-At = Mapping[str, float | str]
-
-
-def point_name(at: At) -> str:
-    """Without the coordinates of a patch, whose name says enough."""
-    named = {name: value for name, value in at.items() if name.partition(".")[0] not in at.keys() - {name}}
-    return ", ".join(f"{name} = {value}" for name, value in named.items())
-
-
-@dataclass(frozen=True)
-class PointResult:
-    """Has the fields of its result as its own."""
-
-    at: At
-    result: Result
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "result":
-            raise AttributeError(name)
-        return getattr(self.result, name)
+from likespec.inference.points import PointResult, point_name
+from likespec.inference.registry import kind_named
+from likespec.inference.result import Result, result
+from likespec.inference.sweep_tables import point_notes, point_tables
+from likespec.report.answers import Answer, answer_text
+from likespec.report.figure_files import Figures
+from likespec.report.gallery import Gallery
+from likespec.report.origin import Origin
+from likespec.report.tables import Table
 
 
 @result
@@ -38,8 +23,34 @@ class SweptResult(Result):
     def status(self) -> str:  # type: ignore[override]
         return "ok" if self.reason is None else "failed"
 
-    def tables(self) -> list[Table]:
-        return []
+    def methods(self) -> list[str]:
+        return sorted({method for point in self.points for method in point.result.methods()})
+
+    def _row_tables(self) -> dict[str, Table] | None:
+        return point_tables(self.points) if kind_named(self.kind).result.fits_in_a_row else None
+
+    def answer(self, name: str) -> Answer:
+        by_point = ((point_name(point.at), table) for point in self.points for table in point.result.tables())
+        tables = list((self._row_tables() or {}).items()) or list(by_point)
+        return Answer(name, self.kind, self.methods(), self.reason, tables, point_notes(self.points))
+
+    def text(self, name: str) -> str:
+        if self._row_tables() is None:
+            return "\n\n".join(point.result.text(f"{name} at {point_name(point.at)}") for point in self.points)
+        return answer_text(self.answer(name)._replace(failure=None))  # the notes name each point that failed
+
+    def figures_from(self, origin: Origin | None) -> Figures:
+        return super().figures_from(next((point.origin for point in self.points if point.origin), origin))
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.sweeps import sweep_plot
+
+        headlines = [point.result.headline(gallery) for point in self.points]
+        if any(headline and math.isfinite(headline.observed) for headline in headlines):
+            caption = f"The {self.kind} along the sweep."
+            if failed := sum(point.status != "ok" for point in self.points):
+                caption += f" Left out, having failed: {failed} of its points."
+            gallery.add("sweep", sweep_plot(caption, [point.at for point in self.points], headlines, gallery.labels))
 
 
 def swept_result(kind: str, points: list[PointResult]) -> SweptResult:

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from likespec.inference.result import Cell, Estimate, Result, result
+from likespec.inference.result import Result, result
+from likespec.report.tables import Cell, Estimate
 from likespec.stats.method import Plan
+from likespec.stats.toys.tails import Tail
 
 
 @result
@@ -12,10 +14,18 @@ class MethodResult(Result):
     toys: int | None = None  # the number drawn, for all hypotheses together
     seed: int | None = None  # of the toys
 
+    def methods(self) -> list[str]:
+        return [self.method]
+
 
 def drawn(plan: Plan, toys: int) -> dict[str, Any]:
     """The fields of a MethodResult after this many toys; none means an exact sum."""
     return {"method": "toys", "toys": toys, "seed": plan.seed} if toys else {"method": "exact"}
+
+
+def p_value_fields(tail: Tail) -> dict[str, Any]:
+    """Where no toy reached the data, the p-value is an upper bound, which has no error."""
+    return {"p_value": tail.p, **({"p_value_is_bound": True} if tail.is_bound else {"p_value_error": tail.error})}
 
 
 def with_error(value: float, error: float | None) -> Cell:

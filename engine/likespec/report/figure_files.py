@@ -9,10 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from likespec.inference.result import Origin, Result
-from likespec.inference.swept import SweptResult
 from likespec.outputs import check_folder, check_output, replacing, unwritable
 from likespec.problems import Place, mistake, suggest
+from likespec.report.html import figures_html
 
 if TYPE_CHECKING:
     from likespec.report.figures.canvas import Plot
@@ -49,8 +48,6 @@ class Figures(Mapping[str, "Plot"]):
         return f"<figures: {', '.join(self) or 'none'}>"
 
     def _repr_html_(self) -> str:
-        from likespec.report.page import figures_html
-
         return figures_html(self.values(), self.notes)
 
     def save(self, folder: str | Path, format: str = "pdf", inputs: Iterable[Path] = ()) -> list[Path]:
@@ -67,18 +64,12 @@ class Figures(Mapping[str, "Plot"]):
         return paths
 
 
-def origin_of(result: Result) -> Origin | None:
-    """For a sweep, that of its first point that has one."""
-    answers = [point.result for point in result.points] if isinstance(result, SweptResult) else [result]
-    return next((answer.origin for answer in answers if answer.origin), None)
-
-
 def joined(groups: Mapping[str | None, Figures]) -> Figures:
     """All figures, each named after its group."""
     figures = Figures()
-    for group, own in groups.items():
-        figures.notes += [note if group is None else f"{group}: {note}" for note in own.notes]
-        for name, plot in own.items():
+    for group, members in groups.items():
+        figures.notes += [note if group is None else f"{group}: {note}" for note in members.notes]
+        for name, plot in members.items():
             figures.add(f"{group or ''} {name}", plot)
     return figures
 

@@ -3,8 +3,8 @@
 import unicodedata
 from collections.abc import Iterable
 
-from likespec.inference.result import Cell, Table
 from likespec.report.sections import Formula, Section, filled_columns, one_line
+from likespec.report.tables import Cell, Table
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "

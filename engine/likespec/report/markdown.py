@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from likespec.inference.result import Cell, Table
 from likespec.report.sections import Formula, Section, filled_columns, one_line
+from likespec.report.tables import Cell, Table
 
 # An underscore inside a word is plain, and common in names.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])")

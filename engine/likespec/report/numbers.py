@@ -2,7 +2,7 @@
 
 import math
 
-from likespec.inference.result import Cell, Estimate, Span
+from likespec.report.tables import Cell, Estimate, Span
 
 _NOISE = 1e-13  # a smaller relative error is the rounding of double precision
 

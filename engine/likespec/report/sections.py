@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from likespec.inference.result import Table
 from likespec.report.numbers import text_of
+from likespec.report.tables import Table
 from likespec.report.terminal import printable, table_lines
 
 _WIDTH, _NARROW = 118, 45

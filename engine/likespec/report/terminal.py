@@ -1,11 +1,7 @@
-"""Results as text for a person."""
+"""Tables as text for a person."""
 
-from collections.abc import Mapping
-
-from likespec.inference.result import Failure, Result, Table
-from likespec.inference.swept import SweptResult, point_name
 from likespec.report.numbers import text_of
-from likespec.report.sweep_text import point_notes, point_tables
+from likespec.report.tables import Table
 
 
 def printable(text: str) -> str:
@@ -36,33 +32,3 @@ def _on_plus_minus(column: list[str]) -> list[str]:
     lengths = [len(cell.partition(" ± ")[0]) for cell in column]
     longest = max(lengths)
     return [" " * (longest - length) + cell if cell else "" for cell, length in zip(column, lengths, strict=True)]
-
-
-def result_text(name: str, result: Result) -> str:
-    if isinstance(result, SweptResult):
-        return _swept_text(name, result)
-    method = getattr(result, "method", None)
-    lines = [f"{name}: {result.kind}" + (f" ({method})" if method else "")]
-    if isinstance(result, Failure):
-        lines.append(f"  FAILED: {result.reason}")
-    for table in result.tables():
-        lines += [f"  {line}" for line in table_lines(table)] + [""] * bool(table.rows)
-    lines += [f"  note: {note}" for note in result.notes]
-    return printable("\n".join(lines).rstrip())
-
-
-def _swept_text(name: str, result: SweptResult) -> str:
-    points, tables = result.points, point_tables(result.points)
-    if tables is None:
-        return "\n\n".join(result_text(f"{name} at {point_name(point.at)}", point.result) for point in points)
-    methods = sorted({getattr(point, "method", None) or "" for point in points} - {""})
-    lines = [f"{name}: {result.kind}" + (f" ({', '.join(methods)})" if methods else "")]
-    for caption, table in tables.items():
-        lines += [f"  {line}" for line in [caption, *table_lines(table)] if line] + [""]
-    lines += [f"  {line}" for line in point_notes(points)]
-    return printable("\n".join(lines).rstrip())
-
-
-def results_text(title: str | None, results: Mapping[str, Result]) -> str:
-    parts = [printable(title)] if title else []
-    return "\n\n".join([*parts, *(result_text(name, result) for name, result in results.items())])

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from likespec.inference.result import Cell, Table, facts
 from likespec.model.modifiers.registry import effects_of
 from likespec.report.sections import Section
+from likespec.report.tables import Cell, Table, facts
 from likespec.review.formulas import components_of, expectation, kind_of
 from likespec.review.words import entries, listed, shown, worded
 from likespec.review.writing import Writer

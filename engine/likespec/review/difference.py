@@ -6,10 +6,10 @@ from typing import Any
 
 from likespec.api.analysis import Analysis
 from likespec.api.sweep import Sweep
-from likespec.inference.result import Table
-from likespec.inference.swept import point_name
+from likespec.inference.points import point_name
 from likespec.report.markdown import sections_markdown
 from likespec.report.sections import Section, one_line, sections_text
+from likespec.report.tables import Table
 from likespec.review.comparison import Change, Memo, changes_between
 from likespec.review.hidden_data import exposed_channels
 from likespec.review.movement import movement

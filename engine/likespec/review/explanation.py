@@ -8,11 +8,11 @@ import numpy as np
 
 from likespec.api.analysis import Analysis
 from likespec.api.sweep import Sweep
-from likespec.inference.result import Cell, Table, facts
-from likespec.inference.swept import point_name
+from likespec.inference.points import point_name
 from likespec.model.parameters import ParameterTable
 from likespec.problems import InputError
 from likespec.report.sections import Section, sections_text
+from likespec.report.tables import Cell, Table, facts
 from likespec.review.channel_sections import channel_section
 from likespec.review.flags import flag_table, flags_of
 from likespec.review.formulas import channel_term, components_of, constraint_terms, legend

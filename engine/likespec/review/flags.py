@@ -7,11 +7,11 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.expressions import evaluate
-from likespec.inference.result import Table
 from likespec.model.channels.binned.templates import fitted_bins
 from likespec.model.likelihood import Likelihood
 from likespec.model.modifiers.effect import Effect, OnBins, OnTemplate, OnYield, Sides
 from likespec.model.modifiers.registry import effects_of
+from likespec.report.tables import Table
 from likespec.review.formulas import components_of
 from likespec.review.reach import Touch
 from likespec.review.words import listed, percent

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from likespec.inference.swept import point_name
+from likespec.inference.fields import Keys
+from likespec.inference.points import point_name
 from likespec.review.lock_file import Lock
-from likespec.review.lock_tolerances import Keys, is_compared, tolerance
+from likespec.review.lock_tolerances import is_compared, tolerance
 
 _MOST_PER_RESULT = 10
 
@@ -24,13 +25,15 @@ def lock_changes(old: Lock, new: Lock, *, is_partial: bool = False) -> Changes:
     moved = changes.moved
     moved += _membership("the input '{}'", old["inputs"], new["inputs"])
     moved += [
-        f"the input '{name}' changed" for name, own in new["inputs"].items() if old["inputs"].get(name, own) != own
+        f"the input '{name}' changed"
+        for name, digest in new["inputs"].items()
+        if old["inputs"].get(name, digest) != digest
     ]
     moved += (opened := unblinded(old, new["blind"], new.get("fit_ranges", {})))
     moved += [f"the channel '{name}' is now blind" for name in new["blind"] if name not in old["blind"]]
     moved += _differences("--set ", old["set"], new["set"])
     changes.notes += _differences("the version of ", old["versions"], new["versions"])
-    locked = {name: own for name, own in old["results"].items() if name in new["results"] or not is_partial}
+    locked = {name: result for name, result in old["results"].items() if name in new["results"] or not is_partial}
     moved += _membership("the inference '{}'", locked, new["results"])
     # A later release may report more than this lock knows of.
     may_gain_fields = old["versions"].get("likespec") != new["versions"]["likespec"]
@@ -67,7 +70,7 @@ def _differences(subject: str, old: Mapping[str, Any], new: Mapping[str, Any]) -
 
 def _change(subject: str, old: Mapping[Any, Any], new: Mapping[Any, Any], key: Any) -> str:
     before, after = (
-        json.dumps(own[key], ensure_ascii=False).strip('"') if key in own else "absent" for own in (old, new)
+        json.dumps(side[key], ensure_ascii=False).strip('"') if key in side else "absent" for side in (old, new)
     )
     return f"{subject} was {before}, and is now {after}"
 
@@ -93,7 +96,9 @@ def _result_changes(name: str, old: Any, new: Any, may_gain_fields: bool) -> lis
     for key in ("kind", "status", "method"):
         if old.get(key) != new.get(key):  # then the numbers are not of the same thing
             return [_change(f"{name}: the {key}", old, new, key)]
-    before, after = ({keys: value for keys, value in _leaves(own, ()) if is_compared(keys)} for own in (old, new))
+    before, after = (
+        {keys: value for keys, value in _leaves(side, ()) if is_compared(new, keys)} for side in (old, new)
+    )
     found = []
     for keys in {**after, **before}:
         subject = f"{name}: {''.join(f'[{key}]' if isinstance(key, int) else f'.{key}' for key in keys)[1:]}"

@@ -11,20 +11,18 @@ import jsonschema_rs
 
 from likespec.api.provenance import input_name
 from likespec.api.results import Results
+from likespec.inference.fields import Keys, plain, pruned
 from likespec.io.data.json_text import parse_json
 from likespec.io.data.text import read_text
 from likespec.problems import Place, Problems, mistake
-from likespec.report.plain import plain
 from likespec.review.hidden_data import hiding
-from likespec.review.lock_tolerances import Keys, is_compared, tolerance
+from likespec.review.lock_tolerances import is_compared, tolerance
 from likespec.spec.source.yaml_reader import read_yaml
 from likespec.spec.types import Spec
 
 LOCK_VERSION = 1
 Lock = dict[str, Any]
 
-_BULKY = ("correlation", "conditional_correlation", "matrix", "names", "yields")
-_LEFT_OUT_OF_ENTRIES = ("paths", "pull", "constraint")  # the last two follow from `value` and `error`
 _PROSE = ("title", "description", "label")
 _WIDTH = 120
 
@@ -90,7 +88,7 @@ def lock_of(spec: Spec, models: Mapping[str, str], results: Results) -> Lock:
         **({"fit_ranges": ranges} if (ranges := fitted_ends(spec)) else {}),
         "inputs": dict(sorted({**origin["inputs"], **models}.items())),
         "options": {name: _rounded_options(plain(spec.inferences[name].options)) for name in results},
-        "results": {name: _summary(plain(result)) for name, result in results.items()},
+        "results": {name: _summary(pruned(plain(result), "lock")) for name, result in results.items()},
     }
 
 
@@ -100,33 +98,22 @@ def _rounded_options(options: Any) -> Any:
 
 
 def _summary(result: dict[str, Any]) -> dict[str, Any]:
+    short = {name: item for name, item in result.items() if item != []}
     if "points" in result:
-        return {**_short(result), "points": [_summary(point) for point in result["points"]]}
-    short = _short(result)
+        return {**short, "points": [_summary(point) for point in result["points"]]}
     return _rounded(short, (), short)
-
-
-def _short(result: Mapping[str, Any]) -> dict[str, Any]:
-    def entry(fields: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: item for name, item in fields.items() if name not in _LEFT_OUT_OF_ENTRIES and item is not False}
-
-    short = {name: item for name, item in result.items() if name not in _BULKY and item != []}
-    for field in short.keys() & {"parameters", "impacts"}:
-        short[field] = {name: entry(fields) for name, fields in short[field].items()}
-    if "regions" in short:
-        short["regions"] = [entry(region) for region in short["regions"]]
-    return short
 
 
 def _rounded(value: Any, keys: Keys, result: Mapping[str, Any]) -> Any:
     """To a tenth of the tolerance or finer, so that digits which differ between machines are rarely written."""
     if isinstance(value, dict):
-        return {key: _rounded(item, (*keys, key), result) for key, item in value.items()}
+        kept = ((key, item) for key, item in value.items() if not (keys and item is False))  # flags that are not set
+        return {key: _rounded(item, (*keys, key), result) for key, item in kept}
     if isinstance(value, list):
         return [_rounded(item, (*keys, index), result) for index, item in enumerate(value)]
     if not isinstance(value, float):
         return value
-    allowed = tolerance(result, keys, value) if is_compared(keys) else math.inf
+    allowed = tolerance(result, keys, value) if is_compared(result, keys) else math.inf
     if not 0 < allowed < math.inf:
         return float(f"{value:.4g}") + 0.0
     return round(value, 1 - math.floor(math.log10(allowed))) + 0.0

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from likespec.api.results import Results
-from likespec.inference.result import BAND_LABELS, Cell, Table
-from likespec.inference.swept import point_name
+from likespec.inference.fields import pruned
+from likespec.inference.points import point_name
+from likespec.inference.registry import kind_named
 from likespec.report.sections import Section
+from likespec.report.tables import BAND_LABELS, Cell, Table
 from likespec.review.change_words import arrow
 from likespec.review.words import shown
 from likespec.spec.items import counted
 
-_NOT_COMPARED = ("kind", "reason", "notes", "correlation", "matrix", "names")
-_REDUNDANT = ("pull", "constraint", "paths")  # the value, the error and the area say enough
+_WORDING = ("kind", "reason", "notes")
 _STILL = 0.005  # in errors
 _STILL_RELATIVE = 1e-4  # for a number that has no error
 _OF_THE_LIKELIHOOD, _NOISE = {"nll", "deviance", "statistic", "delta"}, 1e-4
@@ -37,8 +38,8 @@ def _section(name: str, old: Any, new: Any, full: bool) -> Section:
     if old is None or new is None:
         return Section(heading, [f"Only the {'new' if old is None else 'old'} spec asks for it."], [])
     sides = (("old", old), ("new", new))
-    paragraphs = [f"The {side} one failed: {own['reason']}" for side, own in sides if own["status"] != "ok"]
-    before, after = dict(_numbers(old, ())), dict(_numbers(new, ()))
+    paragraphs = [f"The {side} one failed: {result['reason']}" for side, result in sides if result["status"] != "ok"]
+    before, after = (dict(_numbers(pruned(side, "diff"), ())) for side in (old, new))
     shared = [path for path in after if path in before]
     moved = sorted((p for p in shared if _has_moved(before[p], after[p])), key=lambda p: _rank(p, before[p], after[p]))
     rows = [_row(path, before[path], after[path]) for path in (moved if full else moved[:_MOST_ROWS])]
@@ -56,10 +57,10 @@ def _numbers(value: Any, path: tuple[str, ...], error: float | None = None) -> I
         for key, item in value.items():
             if is_result and key == "points" and isinstance(item, list):
                 for point in item:
-                    own = {name: field for name, field in point.items() if name != "at"}
-                    yield from _numbers(own, (*path, f"({point_name(dict(sorted(point['at'].items())))})"))
-            elif not _is_left_out(key, item, is_result):
-                yield from _numbers(item, (*path, key), _error_of(key, value))
+                    fields = {name: field for name, field in point.items() if name != "at"}
+                    yield from _numbers(fields, (*path, f"({point_name(dict(sorted(point['at'].items())))})"))
+            elif not (is_result and key in _WORDING):
+                yield from _numbers(item, (*path, key), _error_of(key, value, is_result))
     elif isinstance(value, list):
         is_band = path[-1] == "expected" and len(value) == len(BAND_LABELS)
         for index, item in enumerate(value):
@@ -68,24 +69,19 @@ def _numbers(value: Any, path: tuple[str, ...], error: float | None = None) -> I
         yield path, Number(value, error, _NOISE if _OF_THE_LIKELIHOOD.intersection(path[-2:]) else 0.0)
 
 
-def _is_left_out(key: str, item: Any, is_result: bool) -> bool:
-    """Users' names are keys too, but only of mappings."""
-    if is_result:
-        return key in _NOT_COMPARED
-    return key in _REDUNDANT and not isinstance(item, Mapping)
-
-
-def _error_of(key: str, fields: Mapping[str, Any]) -> float | None:
+def _error_of(key: str, fields: Mapping[str, Any], is_result: bool) -> float | None:
     """The statistical error where there is one, and else that from toys."""
 
     def number(name: str) -> float | None:
         return fields[name] if isinstance(fields.get(name), float) else None
 
-    lower, upper, band = number("lower"), number("upper"), fields.get("expected")
+    if is_result and fields["status"] == "ok" and "points" not in fields:
+        scale = kind_named(fields["kind"]).result.diff_scale(fields, key)
+        if scale is not None:
+            return scale
+    lower, upper = number("lower"), number("upper")
     if key in ("value", "lower", "upper") and lower is not None and upper is not None:
         return (upper - lower) / 2
-    if key in ("observed", "expected") and fields.get("kind") == "limit" and band and None not in band:
-        return abs(band[3] - band[1]) / 2
     if key in ("z", "expected_z") and number(key) is not None:
         return 1.0
     return number("error" if key == "value" else f"{key}_error")

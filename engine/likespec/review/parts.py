@@ -5,13 +5,12 @@ module knows nothing is compared too.
 """
 
 import dataclasses
-import inspect
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from likespec.inference.registry import kind_named
 from likespec.model.modifiers.effect import Effect
 from likespec.model.modifiers.registry import effects_of
 from likespec.review.formulas import kind_of
@@ -70,7 +69,7 @@ def parts_of(record: Any) -> Parts:
         return {Key(key): Part(key, value) for key, value in record.items()}
     parts = {Key("kind"): Part("kind", kind_of(record))} if isinstance(record, Channel) else {}
     for field in dataclasses.fields(record):
-        if field.name not in (*_WHEREABOUTS, "lost"):  # lost directions follow from the covariance
+        if field.name not in (*_WHEREABOUTS, "lost", "needs"):  # these two follow from other fields
             parts |= _split(record, field.name, getattr(record, field.name))
     return parts
 
@@ -171,9 +170,7 @@ def _shape_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_defaults(inference: Inference, spec: Spec) -> Inference:
-    accepted = inspect.signature(import_module(f"likespec.inference.kinds.{inference.kind}").run).parameters
-    options = {name: option.default for name, option in accepted.items() if option.default not in (option.empty, None)}
-    options |= inference.options
+    options = kind_named(inference.kind).defaults | dict(inference.options)
     if options.get("poi") == spec.poi:
         options.pop("poi", None)
     options |= {name: sorted(options[name]) for name in ("channels", "derived") if name in options}

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likespec.expressions import Node
-from likespec.inference.result import Cell, Table
 from likespec.model.likelihood import Likelihood
+from likespec.report.tables import Cell, Table
 from likespec.review.formulas import components_of
 from likespec.review.words import listed, percent
 from likespec.spec.types import BinErrors, Channel, Shape, Spec

@@ -12,11 +12,9 @@ from likespec.spec.limits import MAX_GRID_POINTS, MAX_SCAN_POINTS, MAX_TOYS, che
 from likespec.spec.namespace import DEFINITION, PARAMETER, Namespace, names_in
 from likespec.spec.parameters import assigned_values, check_within_bounds, entry_hint, find_entry
 from likespec.spec.scope import Scope
+from likespec.spec.source.inference_schemas import common_options, kind_schemas
 from likespec.spec.types import Inference, Parameter, Spec
 
-_NEED_A_POI = ("interval", "scan", "cls", "limit", "significance", "breakdown", "impacts", "power", "ensemble")
-_TAKE_A_DERIVED_POI = ("interval", "scan")
-_GIVE_A_P_VALUE = ("significance", "gof", "compare", "combine")
 _NOT_OPTIONS = ("kind", "description", "label")
 
 
@@ -35,59 +33,25 @@ def read_inference(item: Item, spec: Spec, scope: Scope, earlier: Mapping[str, s
         attempt(question.check_model)
         attempt(question.check_poi)
         written = (option for option in item if option and option.key not in _NOT_OPTIONS)
-        options = {option.key: attempt(_READERS.get(option.key, _as_written), question, option) for option in written}
-    return Inference(name=item.key, kind=question.kind, options=options, place=item.key_place)
+        options = {option.key: attempt(question.read, option) for option in written}
+    return Inference(
+        name=item.key, kind=item["kind"].value, options=options, place=item.key_place, needs=tuple(question.needs)
+    )
 
 
 def check_poi_name(item: Item, spec: Spec, scope: Scope) -> None:
-    question = _Question(item, spec, scope, {})
+    names = _Names(spec, scope)
     if item.value in spec.definitions:
-        question.derived_name(item)
+        names.derived_name(item)
     else:
-        question.single_entry(item.value, item.mistake)
+        names.single_entry(item.value, item.mistake)
 
 
-class _Question:
-    def __init__(self, item: Item, spec: Spec, scope: Scope, earlier: Mapping[str, str | None]) -> None:
-        self.item = item
-        self.spec = spec
-        self.scope = scope
-        self.earlier = earlier
-        self.kind = item["kind"].value
-        self.poi = item["poi"].value or spec.poi
+class _Names:
+    """The parameters and definitions that an option may name."""
 
-    def check_model(self) -> None:
-        spec = self.spec
-        if self.kind == "combine" or self.scope.names.broken:
-            return
-        if not spec.channels and not any(parameter.constraint for parameter in spec.parameters.values()):
-            raise self.item.key_mistake(f"'{self.item.key}' has nothing to work on: the spec has no channels")
-        if self.kind == "describe" and not self.item["channel"] and len(spec.channels) != 1:
-            raise self.item.key_mistake(f"'{self.item.key}' needs a 'channel'", suggest("", spec.channels))
-
-    def check_poi(self) -> None:
-        written, poi = self.item["poi"], self.poi
-        refuse = written.mistake if written else self.item.key_mistake
-        if written:
-            check_poi_name(written, self.spec, self.scope)
-        if self.kind not in _NEED_A_POI:
-            return
-        if poi is None:
-            if self.scope.names.broken:
-                raise AlreadyReported
-            hint = "name it with 'poi', here or at the top of the spec"
-            raise refuse(f"'{self.item.key}' needs a parameter of interest", hint)
-        if poi in self.spec.definitions and self.kind not in _TAKE_A_DERIVED_POI:
-            hint = "only an interval or a scan takes a definition; a fit or a limit reports it under 'derived'"
-            raise refuse(f"the parameter of interest '{poi}' is a definition", hint)
-        if found := find_entry(poi, self.spec.parameters):
-            self._check_free(poi, *found, refuse)
-            if self.kind == "cls" and not self.item["at"]:
-                check_within_bounds(found[0], np.ones(1), self.item, "the default tested value", found[1])
-
-    def _check_free(self, name: str, parameter: Parameter, index: int | None, refuse: Callable[..., Exception]) -> None:
-        if self.item["fix"][name] or self.item["fix"][parameter.name] or parameter.fixed[index or 0]:
-            raise refuse(f"'{name}' is fixed, but '{self.item.key}' needs to vary it")
+    def __init__(self, spec: Spec, scope: Scope) -> None:
+        self.spec, self.scope = spec, scope
 
     def entry(self, name: str, refuse: Callable[..., Exception]) -> tuple[Parameter, int | None]:
         if self.scope.names.is_broken(name):
@@ -117,6 +81,56 @@ class _Question:
             raise item.mistake(f"'{name}' is {sort}, but one number that varies with the parameters is needed here")
         return name
 
+
+class _Question(_Names):
+    def __init__(self, item: Item, spec: Spec, scope: Scope, earlier: Mapping[str, str | None]) -> None:
+        super().__init__(spec, scope)
+        self.item, self.earlier = item, earlier
+        self.kind = kind_schemas()[item["kind"].value]
+        self.poi = item["poi"].value or spec.poi
+        self.needs: list[str] = []
+
+    def read(self, option: Item) -> Any:
+        schema = self.kind.options.get(option.key) or common_options().get(option.key, {})
+        return READERS[schema.get("x-read", "as_written")](self, option)
+
+    def _relies_on(self, default: str) -> bool:
+        """Whether an option is left out whose `x-unset` names this default."""
+        return any(rule.get("x-unset") == default and not self.item[key] for key, rule in self.kind.options.items())
+
+    def check_model(self) -> None:
+        spec = self.spec
+        if not self.kind.needs_model or self.scope.names.broken:
+            return
+        if not spec.channels and not any(parameter.constraint for parameter in spec.parameters.values()):
+            raise self.item.key_mistake(f"'{self.item.key}' has nothing to work on: the spec has no channels")
+        if self._relies_on("sole_channel") and len(spec.channels) != 1:
+            raise self.item.key_mistake(f"'{self.item.key}' needs a 'channel'", suggest("", spec.channels))
+
+    def check_poi(self) -> None:
+        written, poi = self.item["poi"], self.poi
+        refuse = written.mistake if written else self.item.key_mistake
+        if written:
+            check_poi_name(written, self.spec, self.scope)
+        if self.kind.poi == "none":
+            return
+        if poi is None:
+            if self.scope.names.broken:
+                raise AlreadyReported
+            hint = "name it with 'poi', here or at the top of the spec"
+            raise refuse(f"'{self.item.key}' needs a parameter of interest", hint)
+        if poi in self.spec.definitions and self.kind.poi == "parameter":
+            hint = "only an interval or a scan takes a definition; a fit or a limit reports it under 'derived'"
+            raise refuse(f"the parameter of interest '{poi}' is a definition", hint)
+        if found := find_entry(poi, self.spec.parameters):
+            self._check_free(poi, *found, refuse)
+            if self._relies_on("poi_is_one"):
+                check_within_bounds(found[0], np.ones(1), self.item, "the default tested value", found[1])
+
+    def _check_free(self, name: str, parameter: Parameter, index: int | None, refuse: Callable[..., Exception]) -> None:
+        if self.item["fix"][name] or self.item["fix"][parameter.name] or parameter.fixed[index or 0]:
+            raise refuse(f"'{name}' is fixed, but '{self.item.key}' needs to vary it")
+
     def check_values(self, name: str | None, values: Any, item: Item) -> None:
         if found := find_entry(name or "", self.spec.parameters):
             check_within_bounds(found[0], np.atleast_1d(values), item, "this value", found[1] or 0)
@@ -139,9 +153,6 @@ class _Question:
             return item.value
         return {entry.key: self.assignments(entry) if entry else {} for entry in item}
 
-    def at(self, item: Item) -> Any:
-        return self.assignments(item) if item.is_mapping or self.kind == "information" else self.poi_values(item)
-
     def poi_values(self, item: Item) -> Any:
         if item.key == "values" and (self.item["range"] or self.item["points"]):
             raise item.key_mistake("a scan takes either 'values', or 'range' and 'points'")
@@ -157,7 +168,9 @@ class _Question:
 
     def _span(self, item: Item, name: str, refuse: Callable[..., Exception]) -> dict[str, Any]:
         self.single_entry(name, refuse)
-        span = {entry.key: _READERS.get(entry.key, _as_written)(self, entry) for entry in item if entry.key != "range"}
+        span = {entry.key: entry.value for entry in item if entry.key != "range"}
+        if item["points"]:
+            span["points"] = self.whole_number(item["points"])
         if item["range"]:
             span["range"] = self.range(item["range"], name)
             if span.get("log"):
@@ -213,9 +226,11 @@ class _Question:
             return p
         if name not in self.earlier:
             raise item.mistake(f"no inference named '{name}' comes before this one", suggest(name, self.earlier))
-        if self.earlier[name] not in (*_GIVE_A_P_VALUE, None):
-            hint = f"those of kind {', '.join(_GIVE_A_P_VALUE)} do"
+        givers = [kind for kind, schema in kind_schemas().items() if schema.gives_p_value]
+        if self.earlier[name] not in (*givers, None):
+            hint = f"those of kind {', '.join(givers)} do"
             raise item.mistake(f"'{name}' is of kind '{self.earlier[name]}', which gives no p-value", hint)
+        self.needs.append(name)
         return name
 
     def _is_expression(self, item: Item) -> bool:
@@ -268,21 +283,23 @@ def _as_written(question: _Question, item: Item) -> Any:
     return [_as_written(question, entry) for entry in item] if item.is_list else item.value
 
 
-_READERS: dict[str, Callable[[_Question, Item], Any]] = {
-    **dict.fromkeys(("fix", "truth", "h0", "h1"), _Question.assignments),
-    **dict.fromkeys(("cl", "alpha", "power"), _Question.probability),
-    **dict.fromkeys(("toys", "seed", "points"), _Question.whole_number),
-    "z": _Question.threshold,
-    "trials": _Question.trials,
-    "data": _Question.data,
-    "at": _Question.at,
-    "values": _Question.poi_values,
-    "range": _Question.range,
-    "grid": _Question.grid,
-    "search": _Question.search,
-    "pois": _Question.pois,
-    "derived": _Question.derived,
+# By the `x-read` of an option's schema.
+READERS: dict[str, Callable[[_Question, Item], Any]] = {
+    "as_written": _as_written,
     "channel": _Question.described,
+    "assignments": _Question.assignments,
     "channels": _Question.channels,
+    "data": _Question.data,
+    "derived": _Question.derived,
+    "grid": _Question.grid,
+    "number": _Question.number,
     "p_values": _Question.p_values,
+    "poi_values": _Question.poi_values,
+    "pois": _Question.pois,
+    "probability": _Question.probability,
+    "range": _Question.range,
+    "search": _Question.search,
+    "threshold": _Question.threshold,
+    "trials": _Question.trials,
+    "whole_number": _Question.whole_number,
 }

@@ -221,6 +221,7 @@ class Inference:
     kind: str
     options: Mapping[str, Any]
     place: Place
+    needs: tuple[str, ...] = ()  # the earlier inferences that its options name
 
 
 @record

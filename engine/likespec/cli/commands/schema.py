@@ -2,8 +2,8 @@
 
 import argparse
 import json
-from importlib.resources import files
 
+from likespec.spec.source.inference_schemas import results_schema
 from likespec.spec.source.schema import bundled_schema
 
 
@@ -12,9 +12,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    if options.subject == "spec":
-        schema = bundled_schema()
-    else:
-        schema = json.loads(files("likespec.schemas").joinpath("results.schema.json").read_bytes())
+    schema = bundled_schema() if options.subject == "spec" else results_schema()
     print(json.dumps(schema, indent=1))
     return 0

@@ -9,8 +9,10 @@ import numpy as np
 
 from likespec.arrays import Mask
 from likespec.fit.covariance import covariance_at
-from likespec.inference.result import Result, Table, result
+from likespec.inference.result import Json, Result, result
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery
+from likespec.report.tables import Table
 from likespec.stats.study import Study
 
 
@@ -30,6 +32,16 @@ class BreakdownResult(Result):
         parts += [(f"  {name}", error) for name, error in self.groups.items()]
         parts += [] if self.ungrouped is None else [("  (in no group)", self.ungrouped)]
         return [Table(("source", f"error of {self.poi}"), [(name, f"{error:.3g}") for name, error in parts])]
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.rankings import breakdown_plot
+
+        totals = {"Total": self.total, "Statistical": self.stat, "Systematic": self.syst}
+        gallery.add("breakdown", breakdown_plot(totals, self.groups, self.ungrouped, self.poi, gallery.labels))
+
+    @staticmethod
+    def lock_scale(fields: Json, name: str, entry: str | int | None) -> float | None:
+        return fields["total"]
 
 
 def run(study: Study) -> BreakdownResult:
@@ -53,8 +65,8 @@ def run(study: Study) -> BreakdownResult:
     pulled = study.parameters.is_constrained
     labels = [owner.groups for owner in study.parameters.owners]
     names = dict.fromkeys(name for position in np.flatnonzero(others) for name in labels[position])
-    groups = {name: part(np.array([name in own for own in labels])) for name in names}
-    ungrouped = pulled & others & np.array([not own for own in labels])
+    groups = {name: part(np.array([name in member_of for member_of in labels])) for name in names}
+    ungrouped = pulled & others & np.array([not member_of for member_of in labels])
     return BreakdownResult(
         poi=study.poi_name,
         value=float(best.point[poi]),

@@ -5,14 +5,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from likespec.inference.result import Table, band_table, result
+from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery, Headline
+from likespec.report.labels import CLS
+from likespec.report.origin import replayed
+from likespec.report.tables import Table, band_table
 from likespec.stats.asymptotics import Exclusion
 from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.exclusion import toy_cls
 from likespec.stats.study import Study
 from likespec.stats.toys.weighted import Distributions
+
+_EXCLUDED_BELOW = 0.05  # the figure of a sweep marks the customary 95% CL
 
 
 @result
@@ -30,6 +36,18 @@ class ClsResult(MethodResult):
         observed = with_error(self.observed, self.observed_error)
         expected = with_errors(self.expected, self.expected_error)
         return [band_table(f"CLs at {self.poi} = {self.at:g}", observed, expected)]
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.distributions import exclusion_laws, statistic_plot
+
+        if self.distributions:
+            with replayed(self.origin) as study:
+                laws = exclusion_laws(Exclusion(study).asimov.possible_at(self.at).delta)
+            label = rf"$\tilde{{q}}$ at {gallery.labels.short(self.poi)} = {self.at:g}"
+            gallery.add("toys", statistic_plot(self.distributions, laws, label, self.method))
+
+    def headline(self, gallery: Gallery) -> Headline:
+        return Headline(CLS, self.observed, self.expected, excluded_below=_EXCLUDED_BELOW)
 
 
 def run(

@@ -6,9 +6,10 @@ from typing import ClassVar
 
 from scipy.special import chdtrc, ndtri
 
-from likespec.inference.result import Failure, Result, Table, facts, result
+from likespec.inference.result import Failure, Result, result
 from likespec.inference.toy_result import p_value_label
 from likespec.problems import InferenceError
+from likespec.report.tables import Table, facts
 from likespec.stats.study import Study
 from likespec.stats.toys.tails import Tail
 
@@ -31,6 +32,8 @@ class CombineResult(Result):
             (p_value_label(self.p_value_is_bound), self.p_value),
         )
         return [facts(*rows, ("Monte Carlo error", self.p_value_error), ("Z", self.z))]
+
+    draw = Result.draw  # it has no figure
 
 
 def run(study: Study, p_values: Sequence[float | str], earlier: Mapping[str, Result]) -> CombineResult:

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, chndtr, ndtr, ndtri
 
 from likespec.fit.objective import Infeasible, Objective
-from likespec.inference.result import Table, facts, result
-from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
+from likespec.inference.result import result
+from likespec.inference.toy_result import MethodResult, drawn, p_value_fields, p_value_label, with_error
 from likespec.problems import InferenceError
+from likespec.report.tables import Table, facts
 from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
 from likespec.stats.irregularity import hidden_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
@@ -18,6 +19,9 @@ from likespec.stats.study import Study, asimov_data
 from likespec.stats.toys.engine import run_toys
 from likespec.stats.toys.rejection import POWER_TOYS, Rejection, null_toys
 from likespec.stats.toys.tails import toy_tail
+
+_FIT_NOISE = 1e-6  # in −ln L: two fits of one minimum agree to this
+_LEAST_SEPARATION = 1e-9  # in −2 ln L on Asimov data; less is rounding
 
 
 @result
@@ -48,6 +52,8 @@ class CompareResult(MethodResult):
                 ("power", with_error(self.power, self.power_error)),
             )
         ]
+
+    draw = MethodResult.draw  # it has no figure
 
 
 def run(
@@ -94,7 +100,7 @@ class _Test:
         self.freed = other.objective.free & ~null.objective.free
         self.null, null_value = _fitted(null, study.objective, "h0")
         self.other, value = _fitted(other, study.objective, "h1")
-        if self.is_nested and value > null_value + 1e-6:  # the wider fit ended in a false minimum
+        if self.is_nested and value > null_value + _FIT_NOISE:  # the wider fit ended in a false minimum
             self.other, value = _fitted(other._replace(start=self.null.start), study.objective, "h1")
         self.statistic = 2 * (max(null_value - value, 0) if self.is_nested else null_value - value)
         if self.freed.any():
@@ -135,9 +141,7 @@ class _Test:
         other = run_toys(study, ratio, self.other.start, toys or min(POWER_TOYS, cap), seed=seed, stream="h1")
         power = test.power(other[:, 0])
         return {
-            "p_value": tail.p,
-            "p_value_error": None if tail.is_bound else tail.error,
-            "p_value_is_bound": tail.is_bound or None,
+            **p_value_fields(tail),
             "critical_value": test.critical_value,
             "type_1_error": test.size,
             "power": power.value,
@@ -180,13 +184,13 @@ class _Test:
 
     def _normal_law(self, alpha: float, separation: float) -> tuple[float, float, float]:
         """The statistic is normal with mean ∓T and width 2√T (Blennow et al., JHEP 03 (2014) 028, section 3)."""
-        own = self._expected(self.null, self.other)
-        if not (own > 1e-9 and separation > 1e-9):
+        null_separation = self._expected(self.null, self.other)
+        if not (null_separation > _LEAST_SEPARATION and separation > _LEAST_SEPARATION):
             raise InferenceError("one hypothesis can mimic the other, so no asymptotic law holds; use 'method: toys'")
         self.study.notes.append(
             "the hypotheses are not nested, so the statistic is taken to be normal; that is exact only for normal "
             "data and hypotheses without free parameters"
         )
-        critical = -own - 2 * math.sqrt(own) * ndtri(alpha)
-        p_value = ndtr(-(self.statistic + own) / (2 * math.sqrt(own)))
+        critical = -null_separation - 2 * math.sqrt(null_separation) * ndtri(alpha)
+        p_value = ndtr(-(self.statistic + null_separation) / (2 * math.sqrt(null_separation)))
         return p_value, critical, ndtr((separation - critical) / (2 * math.sqrt(separation)))

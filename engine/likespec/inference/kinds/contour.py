@@ -11,10 +11,12 @@ from likespec.arrays import Floats
 from likespec.fit.covariance import inverse_hessian
 from likespec.fit.minima import RIVAL_WITHIN
 from likespec.fit.objective import Fits, Minimum
-from likespec.inference.result import Cell, Table, result
+from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn
 from likespec.numerics.plane_region import PlaneRegion
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery
+from likespec.report.tables import Cell, Table, percent
 from likespec.stats.method import LEAST_FOR_INTERVALS, Verdict, by_regularity, choose
 from likespec.stats.neyman.region import Level, ToyRegion, fits_for_each_toy
 from likespec.stats.residual_law import ResidualLaw, residual_law
@@ -22,6 +24,7 @@ from likespec.stats.study import Study
 from likespec.stats.surface import Height, Surface
 
 _USUAL_LEVELS = (math.erf(1 / math.sqrt(2)), math.erf(math.sqrt(2)))
+_TOUCHING = 1e-6  # of the extent of a region: an outline that is nearer to a bound runs along it
 
 
 @result
@@ -44,8 +47,15 @@ class ContourResult(MethodResult):
         for region in self.regions:
             extents = [f"{axis.min():.5g} to {axis.max():.5g}" for axis in np.concatenate(region.paths).T]
             area = f"{region.area:.4g}" + (f" ± {region.area_error:.2g}" if region.area_error else "")
-            rows.append((f"{100 * region.cl:.4g}%", area, *extents, len(region.paths)))
+            rows.append((percent(region.cl), area, *extents, len(region.paths)))
         return [Table(("CL", "area", *self.pois, "paths"), rows)]
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.profiles import regions_plot
+
+        caption = f"Confidence regions in '{self.pois[0]}' and '{self.pois[1]}' ({self.method})."
+        regions = [(region.cl, region.paths) for region in self.regions]
+        gallery.add("contour", regions_plot(caption, regions, self.best, list(map(gallery.labels.axis, self.pois))))
 
 
 def run(
@@ -62,19 +72,19 @@ def run(
     minima, levels = study.minima(), np.atleast_1d(cl).tolist()
     valleys = [surface.centre, *map(surface.remember, minima.rivals(max(RIVAL_WITHIN, -2 * math.log1p(-max(levels)))))]
     trace = partial(_traced, surface, valleys, minima.survey)
-    planes = [trace(_formula_level(own, law)) for own in levels]
+    planes = [trace(_formula_level(level, law)) for level in levels]
     widest = planes[int(np.argmax(levels))]
     plan = choose(study, method, toys, seed, lambda: _verdict(study, surface, widest), fits_for_each_toy(study))
     best = surface.best.point[surface.positions].tolist()
     if not plan.uses_toys:
         for name in _cutting_bounds(surface, widest):
             study.notes.append(f"a bound of '{name}' cuts a region; near it the χ² levels hold only roughly")
-        regions = [_region(own, plane) for own, plane in zip(levels, planes, strict=True)]
+        regions = [_region(level, plane) for level, plane in zip(levels, planes, strict=True)]
         return ContourResult(pois=list(pois), method="asymptotic", best=best, regions=regions)
     toy_region, regions = ToyRegion(study, surface, valleys, trace, plan), []
-    for own, plane in zip(levels, planes, strict=True):
-        plane, error = toy_region.at(own, plane, _formula_level(own, law))
-        regions.append(_region(own, plane, error))
+    for level, plane in zip(levels, planes, strict=True):
+        plane, error = toy_region.at(level, plane, _formula_level(level, law))
+        regions.append(_region(level, plane, error))
     return ContourResult(pois=list(pois), best=best, regions=regions, **drawn(plan, toy_region.finish()))
 
 
@@ -144,8 +154,8 @@ def _traced(surface: Surface, valleys: list[Height], survey: Fits | None, level:
 def _cutting_bounds(surface: Surface, plane: PlaneRegion) -> list[str]:
     points = np.concatenate(plane.paths)
     margin = np.minimum(points.min(axis=0) - surface.lower, surface.upper - points.max(axis=0))
-    is_cut = margin <= 1e-6 * np.ptp(points, axis=0)
-    return [name for name, own in zip(surface.names, is_cut, strict=True) if own]
+    is_cut = margin <= _TOUCHING * np.ptp(points, axis=0)
+    return [name for name, touches in zip(surface.names, is_cut, strict=True) if touches]
 
 
 def _positions(study: Study, pois: Sequence[str]) -> list[int]:

@@ -1,5 +1,6 @@
 """Whether a channel's data, or its residuals at the best fit, look normal."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import field
 from typing import ClassVar, NamedTuple
@@ -7,20 +8,26 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.inference.result import Estimate, Result, Table, facts, result
+from likespec.inference.result import Json, Result, result
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery
+from likespec.report.labels import axis_label, literal
+from likespec.report.tables import Estimate, Table, facts
 from likespec.spec.types import BinnedChannel, Channel, CountingChannel, UnbinnedChannel
 from likespec.stats.normality import WIDTHS, Comparison, compare_with_normal
 from likespec.stats.study import Study
 from likespec.stats.summaries import histogram_quantiles, moments, quantiles
 
-_LEAST_COMPARED = 10  # entries
-_MOST_BINS = 1000
+_LEAST_COMPARED = 10  # entries; fewer have no density to speak of
+_LEAST_RESOLUTION = 5  # the variance over the part of it that binning adds; below this the bins shape the peak
+_MOST_BINS = 1000  # finer ones only slow the smoothing down
+_MOST_DRAWN_BINS = 50
 
 
 @result
 class DescribeResult(Result):
     kind: ClassVar[str] = "describe"
+    fits_in_a_row: ClassVar[bool] = False
     channel: str
     quantity: str  # what is described: an observable, the counts or the residuals
     entries: float  # their number; with weights, the effective number (Σw)²/Σw²
@@ -49,6 +56,30 @@ class DescribeResult(Result):
             Table(("not normal",), [(flag,) for flag in self.flags]),
         ]
 
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.distributions import Normal, normal_plot
+
+        filled = np.flatnonzero(self.counts)
+        first, last = filled[0], filled[-1] + 1
+        step = -(-(last - first) // int(np.clip(1.5 * np.sqrt(self.entries), 5, _MOST_DRAWN_BINS)))
+        starts = np.arange(first, last, step)
+        edges = self.edges[np.append(starts, min(starts[-1] + step, len(self.counts)))]
+        counts = np.add.reduceat(self.counts, starts)
+        observable = self.origin.spec.observables.get(self.quantity) if self.origin else None
+        label = axis_label(observable) if observable else literal(self.quantity).capitalize()
+        caption = f"The {self.quantity} of '{self.channel}', with the normal curve of the same median and 68% width."
+        if counts.sum() > self.entries + 0.5 or (counts % 1).any():
+            counts = counts * self.entries / counts.sum()
+            caption += " Weights are scaled to effective entries."
+        elif outside := round(self.entries - counts.sum()):
+            caption += f" Entries far outside the axis: {outside}."
+        curve = Normal(self.entries, self.median, self.width_68 or self.rms)
+        gallery.add("distribution", normal_plot(caption, edges, counts, curve, label, "Entries"))
+
+    @staticmethod
+    def lock_scale(fields: Json, name: str, entry: str | int | None) -> float | None:
+        return fields["rms"] / math.sqrt(fields["entries"]) if name in ("mean", "median", "mode") else None
+
 
 class _Sample(NamedTuple):
     quantity: str
@@ -74,7 +105,7 @@ def run(study: Study, channel: str | None = None) -> DescribeResult:
     found: Comparison | None = None
     if size < _LEAST_COMPARED:
         study.notes.append("there are too few entries to find a mode or to compare widths")
-    elif variance < 5 * blur:
+    elif variance < _LEAST_RESOLUTION * blur:
         study.notes.append("the bins, or the steps between values, are too coarse to find a mode or to compare widths")
     else:
         found = compare_with_normal(edges, counts, size, mean, np.sqrt(variance - blur), skewness, blur)

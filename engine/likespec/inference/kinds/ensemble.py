@@ -12,17 +12,20 @@ from likespec.arrays import Floats
 from likespec.fit.covariance import batch_covariance
 from likespec.fit.objective import Objective
 from likespec.inference.kinds.interval import ONE_SIGMA
-from likespec.inference.result import Estimate, Result, Table, facts, result
+from likespec.inference.result import Result, result
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery
+from likespec.report.tables import Estimate, Table, facts, percent
 from likespec.stats.coordinates import Parameters
 from likespec.stats.study import Study, asimov_data
 from likespec.stats.toys.engine import failed_rows, run_toys
 from likespec.stats.toys.rejection import share
 from likespec.stats.toys.statistics import nested_fits
 from likespec.stats.toys.tails import most_toys
+from likespec.stats.toys.weighted import plain_summary
 
-_USUAL_TOYS = 10_000
-_FEWEST_TOYS = 10
+_USUAL_TOYS = 10_000  # which give a bias to 1% of the spread
+_FEWEST_TOYS = 10  # fewer give no width worth quoting
 
 
 @result
@@ -57,11 +60,27 @@ class EnsembleResult(Result):
                 ("spread", self.spread),
                 ("pull mean", estimate("pull_mean")),
                 ("pull width", estimate("pull_width")),
-                (f"coverage of the {100 * self.cl:.4g}% interval", estimate("coverage")),
+                (f"coverage of the {percent(self.cl)} interval", estimate("coverage")),
                 ("p-value of Wilks' χ²", self.wilks_p_value),
                 ("toys", self.toys),
             )
         ]
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.distributions import Normal, normal_plot, statistic_plot
+
+        for name, values, label, mean, sigma in (
+            ("values", self.values, f"Fitted {gallery.labels.axis(self.poi)}", self.truth, self.spread),
+            ("pulls", self.pulls, f"Pull of {gallery.labels.short(self.poi)}", 0.0, 1.0),
+        ):
+            finite = values[np.isfinite(values)]
+            if len(finite) and sigma > 0:
+                counts, edges = np.histogram(finite, int(np.clip(np.sqrt(len(finite)), 5, 40)))
+                caption = f"The {name} of '{self.poi}' in {len(finite)} toys, against a normal curve around the truth."
+                gallery.add(name, normal_plot(caption, edges, counts, Normal(len(finite), mean, sigma), label, "Toys"))
+        found = plain_summary("toys", self.statistics, np.nan)
+        plot = statistic_plot(found, {"toys": lambda q: chdtr(1, q)}, "−2Δln L at the truth", "toys")
+        gallery.add("statistic", plot)
 
 
 @dataclass(frozen=True)

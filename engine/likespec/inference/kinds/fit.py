@@ -9,12 +9,15 @@ import numpy as np
 
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
-from likespec.inference.result import Deferred, Estimate, NamedMatrix, Result, Table, facts, result
+from likespec.inference.result import Deferred, NamedMatrix, Result, Rows, result
 from likespec.model.constraints import priors
 from likespec.model.derived import Derived
+from likespec.report.gallery import Gallery, Headline
+from likespec.report.tables import Estimate, Table, facts
 from likespec.stats.study import Study
 
-_LARGEST_CORRELATION = 1000
+_LARGEST_CORRELATION = 1000  # parameters, whose matrix is already a million numbers of JSON
+_MOST_IN_A_ROW = 6  # parameters that fit across a terminal
 
 
 @result
@@ -40,6 +43,7 @@ class Scatter:
 @result
 class FitResult(Result):
     kind: ClassVar[str] = "fit"
+    draws_channels: ClassVar[bool] = True
     parameters: Mapping[str, FittedParameter]
     nll: float | None
     deviance: float | None
@@ -51,27 +55,53 @@ class FitResult(Result):
     def tables(self) -> list[Table]:
         parameters = self.parameters.items()
         free = [
-            (name, own, "fixed" if own.fixed else "at bound" * own.at_bound)
-            for name, own in parameters
-            if own.pull is None
+            (name, fitted, "fixed" if fitted.fixed else "at bound" * fitted.at_bound)
+            for name, fitted in parameters
+            if fitted.pull is None
         ]
-        free += [(name, own, "derived") for name, own in (self.derived or {}).items()]  # type: ignore[misc]
+        free += [(name, fitted, "derived") for name, fitted in (self.derived or {}).items()]  # type: ignore[misc]
         pulled = [
-            (name, own, f"{own.pull:+.2f}", own.constraint and f"{own.constraint:.2f}")
-            for name, own in parameters
-            if own.pull is not None
+            (name, fitted, f"{fitted.pull:+.2f}", fitted.constraint and f"{fitted.constraint:.2f}")
+            for name, fitted in parameters
+            if fitted.pull is not None
         ]
-        yields = [(c, name, own.prefit, own.postfit) for c, parts in self.yields.items() for name, own in parts.items()]
+        yields = [
+            (c, name, part.prefit, part.postfit) for c, parts in self.yields.items() for name, part in parts.items()
+        ]
         return [
             Table(("parameter", "value", ""), free),
             Table(("nuisance", "value", "pull", "constraint"), pulled),
             Table(("channel", "component", "yield before", "yield after"), yields),
             Table(
                 ("channel", "residual σ", "degrees of freedom"),
-                [(name, own.sigma, f"{own.dof:g}") for name, own in (self.residuals or {}).items()],
+                [(name, scatter.sigma, f"{scatter.dof:g}") for name, scatter in (self.residuals or {}).items()],
             ),
             facts(("−ln L", self.nll and f"{self.nll:.3f}"), ("deviance", self.deviance and f"{self.deviance:.3f}")),
         ]
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.rankings import Pull, pulls_plot
+
+        gallery.add_channels(self.origin)
+        parameters = self.parameters.items()
+        if pulls := {
+            name: Pull(fitted.pull, fitted.constraint) for name, fitted in parameters if fitted.pull is not None
+        }:
+            gallery.add("pulls", pulls_plot(pulls, gallery.labels))
+        self.correlation.draw_correlations(gallery)
+
+    def headline(self, gallery: Gallery) -> Headline | None:
+        if gallery.poi is None or (best := self.parameters.get(gallery.poi)) is None:
+            return None
+        ends = (None, None) if best.error is None else (best.value - best.error, best.value + best.error)
+        return Headline(f"Fitted {gallery.labels.axis(gallery.poi)}", best.value, ends=ends)
+
+    def sweep_rows(self) -> Rows:
+        free = [(name, fitted) for name, fitted in self.parameters.items() if fitted.pull is None and not fitted.fixed]
+        caption = f"the first {_MOST_IN_A_ROW} of the free parameters" if len(free) > _MOST_IN_A_ROW else ""
+        return {
+            caption: {**dict(free[:_MOST_IN_A_ROW]), **(self.derived or {}), "−ln L": self.nll and f"{self.nll:.3f}"}
+        }
 
 
 def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
@@ -151,7 +181,7 @@ def _yields(study: Study, best: Minimum, covariance: FitCovariance) -> dict[str,
         for label, a, da, b, db in zip(after.labels, *(column.tolist() for column in columns), strict=True)
     }
     return {
-        name: {own.name: found[name, own.name] for own in components}
+        name: {component.name: found[name, component.name] for component in components}
         for name, channel in study.spec.channels.items()
         if (components := getattr(channel, "components", ())) and (name, components[0].name) in found
     }

@@ -4,13 +4,15 @@ from dataclasses import field
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtr, chdtrc
 
 from likespec.arrays import Floats
-from likespec.inference.result import Table, facts, result
-from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
+from likespec.inference.result import result
+from likespec.inference.toy_result import MethodResult, drawn, p_value_fields, p_value_label, with_error
 from likespec.model.constraints import priors
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery, Headline
+from likespec.report.tables import Table, facts
 from likespec.stats.method import by_deviance, choose
 from likespec.stats.neyman.belt import EXACT_NOTE
 from likespec.stats.study import Study
@@ -33,6 +35,16 @@ class GofResult(MethodResult):
     def tables(self) -> list[Table]:
         p_value = (p_value_label(self.p_value_is_bound), with_error(self.p_value, self.p_value_error))
         return [facts(("deviance", self.statistic), ("degrees of freedom", self.dof), p_value)]
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.distributions import statistic_plot
+
+        if found := self.distributions:
+            plot = statistic_plot(found, {"best fit": lambda q: chdtr(self.dof, q)}, "Deviance", self.method)
+            gallery.add("toys", plot)
+
+    def headline(self, gallery: Gallery) -> Headline:
+        return Headline("p-value", self.p_value)
 
 
 def run(study: Study, method: str = "auto", toys: int | None = None, seed: int | None = None) -> GofResult:
@@ -68,10 +80,8 @@ def run(study: Study, method: str = "auto", toys: int | None = None, seed: int |
     return GofResult(
         statistic=statistic,
         dof=dof,
-        p_value=tail.p,
-        p_value_error=None if tail.is_bound else tail.error,
-        p_value_is_bound=tail.is_bound or None,
         distributions=plain_summary("best fit", values[:, 0], statistic),
+        **p_value_fields(tail),
         **drawn(plan, len(values)),
     )
 

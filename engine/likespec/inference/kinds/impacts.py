@@ -10,15 +10,17 @@ import numpy as np
 from likespec.arrays import Floats, Indices
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
-from likespec.inference.result import Result, Table, result
+from likespec.inference.result import Json, Result, result
 from likespec.model.constraints import priors
 from likespec.model.term import Order
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery
+from likespec.report.tables import Table
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.refits import refits
 from likespec.stats.study import Study
 
-_SHOWN = 30
+_SHOWN = 30  # rows, about a screenful; the JSON has all
 
 
 @result
@@ -39,6 +41,7 @@ class Impact:
 @result
 class ImpactsResult(Result):
     kind: ClassVar[str] = "impacts"
+    fits_in_a_row: ClassVar[bool] = False
     poi: str  # what is shifted
     value: float  # its best value
     error: float | None  # its fitted error; None at a bound
@@ -48,13 +51,27 @@ class ImpactsResult(Result):
         header = ["parameter", "pull", "constraint", f"Δ{self.poi} up", "down", "prefit up", "prefit down"]
         header += ["up, without the bound"] * (self.error is None)
         rows = []
-        for name, own in list(self.impacts.items())[:_SHOWN]:
-            shifts = (own.up, own.down, own.prefit_up, own.prefit_down, own.unbounded)
-            cells = [_text(own.pull, "+.2f"), _text(own.constraint, ".2f"), *(_text(s, "+.3g") for s in shifts)]
+        for name, impact in list(self.impacts.items())[:_SHOWN]:
+            shifts = (impact.up, impact.down, impact.prefit_up, impact.prefit_down, impact.unbounded)
+            cells = [_text(impact.pull, "+.2f"), _text(impact.constraint, ".2f"), *(_text(s, "+.3g") for s in shifts)]
             rows.append([name, *cells][: len(header)])
         if len(self.impacts) > _SHOWN:
             rows.append([f"and {len(self.impacts) - _SHOWN} smaller", *[""] * (len(header) - 1)])
         return [Table(header, rows)]
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.rankings import Pull, impacts_plot
+
+        if pulls := {name: Pull(impact.pull, impact.constraint) for name, impact in self.impacts.items()}:
+            shifts = np.array([(i.up, i.down, i.prefit_up, i.prefit_down) for i in self.impacts.values()], dtype=float)
+            remark = f" The best '{self.poi}' is on a bound, which stops shifts beyond it." * (self.error is None)
+            gallery.add("impacts", impacts_plot(shifts, pulls, self.poi, remark, gallery.labels))
+
+    @staticmethod
+    def lock_scale(fields: Json, name: str, entry: str | int | None) -> float | None:
+        """With the parameter of interest on a bound, the largest shift stands in for its error."""
+        shifts = (abs(impact[side] or 0) for impact in fields["impacts"].values() for side in ("up", "down"))
+        return fields["error"] or max(shifts, default=None)
 
 
 def _text(number: float | None, form: str) -> str:
@@ -66,7 +83,7 @@ def run(study: Study) -> ImpactsResult:
     best, covariance = study.certified_best()
     poi, table = study.poi, study.parameters
     moved = np.setdiff1d(np.flatnonzero(study.objective.free), poi)
-    centre, width = (own[moved] for own in priors(table))
+    centre, width = (column[moved] for column in priors(table))
     values, errors = best.point[moved], np.where(covariance.meaningful, covariance.errors, np.nan)
     targets = values[:, None] + np.stack([errors[moved], -errors[moved], width, -width], axis=1)
     for row in np.flatnonzero(np.isnan(errors[moved])):

@@ -9,13 +9,16 @@ from likespec.arrays import Floats, Indices
 from likespec.fit.breaks import moves_breaks
 from likespec.fit.covariance import SINGULAR
 from likespec.fit.fisher import moving_steps
-from likespec.inference.result import NamedMatrix, Result, Table, result
+from likespec.inference.result import Json, NamedMatrix, Result, result
 from likespec.model.term import Order
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery
+from likespec.report.tables import Table
 from likespec.stats.study import Study, asimov_data
 
 _STATIONARY = 0.02  # the gradient on Asimov data, in standard deviations; quadrature keeps it from being exactly 0
-_PAIRS_SHOWN = 10
+_PAIRS_SHOWN = 10  # the JSON has all
+_LEAST_SHARE = 1e-3  # of the largest share in the flat directions; a parameter with less is not to blame
 
 
 @result
@@ -42,6 +45,14 @@ class InformationResult(Result):
             Table(("parameter", "at", "error", "conditional error"), errors),
             Table(("strongest pairs", "correlation", "conditional correlation"), pairs),
         ]
+
+    def draw(self, gallery: Gallery) -> None:
+        self.correlation.draw_correlations(gallery)
+
+    @staticmethod
+    def lock_scale(fields: Json, name: str, entry: str | int | None) -> float | None:
+        """By default the matrix is taken at the best fit, which is known only to a share of its errors."""
+        return fields["errors"].get(entry) if name in ("at", "tested_at") else None
 
 
 def run(study: Study, at: Mapping[str, float] | None = None) -> InformationResult:
@@ -97,8 +108,8 @@ def _inverse(study: Study, scaled: Floats, free: Indices) -> Floats:
     levels, directions = np.linalg.eigh(scaled)
     shares = (directions[:, levels < SINGULAR] ** 2).sum(axis=1)
     if shares.any():
+        names = study.parameters.listed(free[shares > _LEAST_SHARE * shares.max()])
         raise InferenceError(
-            "the Fisher matrix is singular: the data do not tell "
-            f"{study.parameters.listed(free[shares > 1e-3 * shares.max()])} apart; fix one or give it a pull term"
+            f"the Fisher matrix is singular: the data do not tell {names} apart; fix one or give it a pull term"
         )
     return directions / levels @ directions.T

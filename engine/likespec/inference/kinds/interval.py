@@ -4,11 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 from scipy.special import chdtri, erf
 
+from likespec.inference.kinds import scan
 from likespec.inference.kinds.fit import derived_estimate
-from likespec.inference.result import Estimate, Span, Table, facts, result
+from likespec.inference.result import Json, result
 from likespec.inference.toy_result import MethodResult, drawn
+from likespec.report.gallery import Gallery, Headline
+from likespec.report.origin import replayed
+from likespec.report.tables import Estimate, Span, Table, facts, percent
 from likespec.stats.method import choose
 from likespec.stats.neyman.interval import FITS_FOR_AN_INTERVAL, toy_region, wilks_holds
 from likespec.stats.profile_interval import profile_region
@@ -32,13 +37,42 @@ class IntervalResult(MethodResult):
     derived: Mapping[str, Estimate] | None = None  # at the best fit
 
     def tables(self) -> list[Table]:
-        row = (self.poi, Span(self.value, self.lower, self.upper), f"{100 * self.cl:.4g}%")
+        row = (self.poi, Span(self.value, self.lower, self.upper), percent(self.cl))
         errors = facts(
             ("Monte Carlo error of the lower end", self.lower_error or None),
             ("Monte Carlo error of the upper end", self.upper_error or None),
             *(self.derived or {}).items(),
         )
         return [Table(("parameter", "interval", "CL"), [row]), Table(("from", "to"), self.pieces or []), errors]
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.profiles import CURVE_POINTS, profile_plot, shade_interval
+
+        bounds = (self.lower, self.upper)
+        ends = sorted(end for end in (*bounds, self.value) if end is not None and math.isfinite(end))
+        if len(set(ends)) < 2:
+            return
+        margin = (0.65 if self.cl < 0.8 else 0.3) * (ends[-1] - ends[0])  # either way the curve passes 2σ
+        low, high = ends[0] - margin, ends[-1] + margin
+        with replayed(self.origin) as study:
+            if (entry := study.parameters.index.get(self.poi)) is not None:
+                low, high = max(low, study.objective.lower[entry]), min(high, study.objective.upper[entry])
+            pieces = [(low if a is None else a, high if b is None else b) for a, b in self.pieces or [bounds]]
+            grids = [np.linspace(low, high, CURVE_POINTS), *(np.linspace(*piece, 9) for piece in pieces)]
+            curve = scan.run(study, values=np.unique(np.concatenate(grids)).tolist())
+        caption = f"The likelihood along '{self.poi}', with the interval ({self.method})."
+        plot = profile_plot(caption, curve.values, curve.delta, curve.value, gallery.labels.axis(self.poi))
+        shade_interval(plot, pieces, self.cl)
+        gallery.add("interval", plot)
+
+    def headline(self, gallery: Gallery) -> Headline:
+        label = f"{gallery.labels.axis(self.poi)}, {percent(self.cl)} CL"
+        return Headline(label, self.value, ends=(self.lower, self.upper))
+
+    @staticmethod
+    def lock_scale(fields: Json, name: str, entry: str | int | None) -> float | None:
+        value, ends = fields["value"], (fields["lower"], fields["upper"])
+        return max((abs(end - value) for end in ends if end is not None and value is not None), default=None)
 
 
 def run(

@@ -7,14 +7,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from likespec.inference.result import Cell, Table, band_table, result
+from likespec.inference.result import Json, result
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery, Headline
+from likespec.report.labels import CLS
+from likespec.report.origin import replayed
+from likespec.report.tables import Cell, Table, band_table, percent
 from likespec.stats.asymptotics import Exclusion
 from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.exclusion import FITS_FOR_A_LIMIT, Curve, curve_of, toy_limits
 from likespec.stats.study import Study
+
+_MONOTONY_STEPS = 200  # at which a derived quantity must rise or fall, from 0 to the highest limit
 
 
 @result
@@ -38,15 +44,43 @@ class LimitResult(MethodResult):
     curve: Curve | None = field(default=None, repr=False)  # of toys and exact sums
 
     def tables(self) -> list[Table]:
-        level = f"{100 * self.cl:.4g}%"
+        level = percent(self.cl)
         observed = with_error(self.observed, self.observed_error)
         expected = with_errors(self.expected, self.expected_error)
         header, rows = band_table(f"{level} upper limit on {self.poi}", observed, expected)
         more: list[Sequence[Cell]] = [
-            (f"{level} {own.side} limit on {name}", own.observed, *own.expected)
-            for name, own in (self.derived or {}).items()
+            (f"{level} {limit.side} limit on {name}", limit.observed, *limit.expected)
+            for name, limit in (self.derived or {}).items()
         ]
         return [Table(header, [*rows, *more])]
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.profiles import CURVE_POINTS, limit_plot
+
+        is_cls = self.criterion == "cls"
+        if self.curve is None and not is_cls:
+            return
+        name, axis = ("CLs", CLS) if is_cls else ("The p-value of Feldman and Cousins", "p-value")
+        caption = f"{name} along '{self.poi}' ({self.method}). The limit is where it falls to {1 - self.cl:.3g}."
+        curve, labels = self.curve or self._asymptotic_curve(CURVE_POINTS), (gallery.labels.axis(self.poi), axis)
+        gallery.add("limit", limit_plot(caption, curve, self.cl, self.observed, labels, is_whole=self.curve is None))
+
+    def _asymptotic_curve(self, points: int) -> Curve:
+        """At zero, signal and background are one hypothesis, so that CLs is 1."""
+        with replayed(self.origin) as study:
+            test = Exclusion(study)
+            reach = min(1.15 * max(self.observed, self.expected[-1]), test.observed.upper)
+            values = np.union1d(reach * np.linspace(0, 1, points)[1:] ** 1.5, [self.observed]).tolist()
+            return Curve([0.0, *values], [1.0, *map(test.cls, values)], [[1.0] * 5, *map(test.expected_cls, values)])
+
+    def headline(self, gallery: Gallery) -> Headline:
+        return Headline(f"{percent(self.cl)} CL limit on {gallery.labels.axis(self.poi)}", self.observed, self.expected)
+
+    @staticmethod
+    def diff_scale(fields: Json, name: str) -> float | None:
+        """Half the width of the ±1σ band."""
+        band = fields["expected"]
+        return abs(band[3] - band[1]) / 2 if name in ("observed", "expected") and None not in band else None
 
 
 def run(
@@ -116,8 +150,8 @@ def _derived_limit(study: Study, name: str, observed: float, expected: list[floa
             f"make '{name}' a parameter and the parameter of interest"
         )
     limits = [observed, *expected]
-    points = np.tile(study.start, (len(limits) + 200, 1))
-    points[:, study.poi] = [*limits, *np.linspace(0, max(limits), 201)[1:]]
+    points = np.tile(study.start, (len(limits) + _MONOTONY_STEPS, 1))
+    points[:, study.poi] = [*limits, *np.linspace(0, max(limits), _MONOTONY_STEPS + 1)[1:]]
     values = function.values(points)
     steps = np.diff(values[len(limits) :])
     if not ((steps > 0).all() or (steps < 0).all()):

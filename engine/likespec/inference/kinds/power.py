@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from likespec.inference.result import Table, facts, result
+from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn, with_error
 from likespec.problems import InferenceError
+from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.hypotheses import Ratio, hypothesis
 from likespec.stats.irregularity import hidden_at
@@ -23,7 +24,9 @@ from likespec.stats.toys.outcomes import all_outcomes, log_probabilities
 from likespec.stats.toys.rejection import POWER_TOYS, Rejection, Share, can_resolve, exact_rates, null_toys
 
 _FITS = 12  # for each toy, over the whole search for the required value
-_SMALLEST_EXACT_SIZE = 1e-10
+_SMALLEST_EXACT_SIZE = 1e-10  # a smaller one lies among the rare outcomes that an exact sum leaves out
+_SLOPE_STEP = 0.15  # relative; wide enough for the change of the power to stand out of the noise of toys
+_FARTHEST = 1e4  # times the first guess; a power that is still too low there has levelled off
 
 
 @result
@@ -50,6 +53,8 @@ class PowerResult(MethodResult):
                 (f"{self.poi} for a power of {self.wanted_power:g}", required),
             )
         ]
+
+    draw = MethodResult.draw  # it has no figure
 
 
 def run(
@@ -171,7 +176,7 @@ class _Test:
             value = _reach(chance, wanted, self._guess(wanted), self.observed.upper)
             if not (error := chance(value).error):
                 return value, None
-            low, high = 0.85 * value, min(1.15 * value, self.observed.upper)
+            low, high = (1 - _SLOPE_STEP) * value, min((1 + _SLOPE_STEP) * value, self.observed.upper)
             slope = (chance(high).value - chance(low).value) / (high - low)
             if slope <= 0:
                 raise InferenceError("the power hardly changes around it")
@@ -190,7 +195,7 @@ def _reach(chance: Chance, wanted: float, guess: float, bound: float) -> float:
 
     low, high = 0.0, guess
     while excess(high) < 0:
-        if high >= min(bound, 1e4 * guess):
+        if high >= min(bound, _FARTHEST * guess):
             raise InferenceError(f"the power is only {chance(high).value:.3g} at {high:.3g}")
         low, high = high, min(2 * high, bound)
     if excess(low) >= 0:

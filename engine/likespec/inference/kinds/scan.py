@@ -7,18 +7,21 @@ from typing import ClassVar
 import numpy as np
 
 from likespec.inference.kinds import fit
-from likespec.inference.result import Estimate, Result, Table, facts, result
+from likespec.inference.result import Json, Result, result
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery
+from likespec.report.tables import Estimate, Table, facts
 from likespec.stats.profile import Profile, profile_of_interest
 from likespec.stats.residual_law import residual_law
 from likespec.stats.study import Study
 
-_THREE_SIGMA = 9.0
+_THREE_SIGMA = 9.0  # in −2Δln L
 
 
 @result
 class ScanResult(Result):
     kind: ClassVar[str] = "scan"
+    fits_in_a_row: ClassVar[bool] = False
     poi: str  # what is scanned
     value: float  # its best value; null if that is infinite
     values: list[float]
@@ -32,6 +35,17 @@ class ScanResult(Result):
         ]
         best = facts((f"best {self.poi}", f"{self.value:.6g}"), *(self.derived or {}).items())
         return [Table((self.poi, "−2Δln L"), rows), best]
+
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.profiles import profile_plot
+
+        caption = f"The likelihood along '{self.poi}', with all else profiled."
+        gallery.add("scan", profile_plot(caption, self.values, self.delta, self.value, gallery.labels.axis(self.poi)))
+
+    @staticmethod
+    def lock_scale(fields: Json, name: str, entry: str | int | None) -> float | None:
+        """A scan usually spans six errors or more, so a tenth of it is at the order of one."""
+        return (max(fields["values"]) - min(fields["values"])) / 10
 
 
 def run(
@@ -50,7 +64,7 @@ def run(
     # Going outwards gives each fit a neighbour to start from.
     found = {value: profile.at(value).delta for value in sorted(values, key=lambda v: abs(v - profile.centre.at))}
     if law:
-        found = {value: law.as_chi_square(own) for value, own in found.items()}
+        found = {value: law.as_chi_square(delta) for value, delta in found.items()}
         study.notes.append("'delta' is the χ² that has the same p-value, so it is 1 at the ends of the 68.27% interval")
     delta = [found[value] if math.isfinite(found[value]) else None for value in values]
     if None in delta:
@@ -72,7 +86,7 @@ def _default_end(profile: Profile, level: float, side: int) -> float:
     guess = profile.width(level, side)
     try:
         distance = abs(profile.end(level, side) - centre)
-    except InferenceError:  # only the choice of range is at stake; the scan's own fits still have to succeed
+    except InferenceError:  # only the choice of range is at stake; the scan's delta fits still have to succeed
         distance = math.inf
     if math.isinf(distance):
         distance = 10 * guess if math.isfinite(profile.upper if side > 0 else profile.lower) else 2 * guess

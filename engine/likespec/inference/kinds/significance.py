@@ -9,10 +9,13 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from likespec.arrays import Floats, Mask
-from likespec.inference.result import Table, facts, result
+from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery, Headline
+from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
+from likespec.stats.look_elsewhere import Search
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.discovery import toy_excess, toy_expected_z, z_of
 from likespec.stats.profile import ParameterProfile
@@ -52,6 +55,15 @@ class SignificanceResult(MethodResult):
             )
         ]
 
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.distributions import statistic_plot
+
+        if found := self.distributions:
+            gallery.add("toys", statistic_plot(found, {"background": lambda q: ndtr(np.sqrt(q))}, "$q_0$", self.method))
+
+    def headline(self, gallery: Gallery) -> Headline:
+        return Headline("Local significance Z", self.z, [self.expected_z])
+
 
 def run(
     study: Study,
@@ -63,9 +75,7 @@ def run(
 ) -> SignificanceResult:
     study.require_likelihood("a significance")
     if search is not None:
-        from likespec.inference import look_elsewhere  # which builds this module's result
-
-        return look_elsewhere.run(study, search, method, toys, seed, trials)
+        return _searched(study, Search(study, search["over"], search["range"]), method, toys, seed, trials)
     observed = ParameterProfile(study.best_nonnegative(), study.poi)
     null = observed.possible_at(0.0)
     study.note_bounds(observed.best.point, null.point)
@@ -92,10 +102,33 @@ def run(
             poi=study.poi_name, method="asymptotic", z=z, p_value=float(ndtr(-z)), expected_z=expected
         )
     answer = replace(answer, is_local=bool(absent.any()) or None)
-    return answer if trials is None else with_trials(answer, trials)
+    return answer if trials is None else _with_trials(answer, trials)
 
 
-def with_trials(answer: SignificanceResult, trials: float) -> SignificanceResult:
+def _searched(
+    study: Study, search: Search, method: str, toys: int | None, seed: int | None, trials: float | None
+) -> SignificanceResult:
+    study.note_bounds(search.null.start, search.best.point, among=search.null.objective)
+    study.objective = study.objective.holding(search.over)  # its grid is in `fits`
+    plan = choose(study, method, toys, seed, search.verdict, fits=search.fits_for_each_toy())
+    tail, count = search.by_toys(plan) if plan.uses_toys else (search.by_upcrossings(), 0)
+    overall = SignificanceResult(
+        poi=study.poi_name,
+        z=search.z,
+        p_value=tail.p,
+        p_value_error=None if tail.is_bound else tail.error or None,
+        p_value_is_bound=tail.is_bound or None,
+        expected_z=None,
+        found_at=float(search.best.point[search.over]) if search.z > 0 else None,
+        **(drawn(plan, count) if plan.uses_toys else {"method": "asymptotic"}),
+    )
+    over = study.parameters.names[search.over]
+    study.notes.append(f"Z is the largest local significance, √q₀, over the range of '{over}'")
+    local = float(ndtr(-search.z))
+    return replace(_with_trials(overall, trials or 1), p_value=local, p_value_error=None, p_value_is_bound=None)
+
+
+def _with_trials(answer: SignificanceResult, trials: float) -> SignificanceResult:
     """The chance of such an excess in any of that many independent searches, 1 − (1 − p)ᴺ."""
     p, error = answer.p_value, answer.p_value_error
     overall = -math.expm1(trials * math.log1p(-p)) if p < 1 else 1.0

@@ -16,8 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import NullLocator
 
-from likespec.report.terminal import printable
-from likespec.spec.types import Named, Spec
+from likespec.report.html import figures_html
 
 # Petroff, arXiv:2107.02270: colours that stay apart with each kind of colour blindness.
 BLUE, ORANGE, _, GREY, PURPLE, BROWN, _, OLIVE, SLATE, CYAN = matplotlib.color_sequences["petroff10"]
@@ -99,38 +98,7 @@ class Plot(Figure):
         return any(max(text.get_text(), default="") >= _FIRST_CJK for text in self.findobj(Text))
 
     def _repr_html_(self) -> str:
-        from likespec.report.page import figures_html
-
         return figures_html([self])
-
-
-def literal(text: str, most: int = 48) -> str:
-    """Users' text on one line, without its middle if it is long, and never read as mathematics."""
-    text = " ".join(printable(text).split())
-    if len(text) > most:
-        text = f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
-    return text.replace("$", r"\$")
-
-
-def label_of(named: Named, most: int = 48) -> str:
-    return literal(named.label or named.name, most)
-
-
-def axis_label(named: Named) -> str:
-    return label_of(named) + (f" [{literal(named.unit, 16)}]" if named.unit else "")
-
-
-class Labels:
-    """The spec's words for parameters."""
-
-    def __init__(self, spec: Spec | None) -> None:
-        self._parameters = spec.parameters if spec else {}
-
-    def short(self, name: str) -> str:
-        return label_of(self._parameters[name], 36) if name in self._parameters else literal(name, 36)
-
-    def axis(self, name: str) -> str:
-        return axis_label(self._parameters[name]) if name in self._parameters else literal(name)
 
 
 def legend(axes: Axes, entries: Sequence[Entry], **options: Any) -> Any:
@@ -157,7 +125,3 @@ def name_columns(axes: Axes, names: Sequence[str]) -> None:
     is_crowded = len(names) * max(map(len, names)) > 48
     axes.set_xticks(range(len(names)), names, fontsize=10.5, **(slanted if is_crowded else {}))
     axes.xaxis.set_minor_locator(NullLocator())
-
-
-def percent(level: float) -> str:
-    return f"{100 * level:.4g}%"

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from likespec.inference.result import Origin
 from likespec.model.channels.binned.templates import CountedChannel
 from likespec.model.channels.rows import RowTerm, TableChannel
 from likespec.model.channels.unbinned.projections import event_pictures
@@ -12,8 +11,8 @@ from likespec.numerics.curvature import Covariance
 from likespec.problems import InferenceError
 from likespec.report.figures.canvas import Plot
 from likespec.report.figures.points import points_figure
-from likespec.report.figures.replay import replayed
 from likespec.report.figures.stacks import ranked_components, regions_figure, stack_figure
+from likespec.report.origin import Origin, replayed
 from likespec.spec.types import UnbinnedChannel
 from likespec.stats.study import Study
 

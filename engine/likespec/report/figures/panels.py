@@ -58,7 +58,7 @@ def legend_with_room(axes: Axes, entries: Sequence[Entry], is_probability: bool 
         axes.set_yticks(ticks[(ticks >= max(bottom, 0)) & (ticks <= 1 + 1e-9)])
         axes.set_ylim(bottom, top)
     lengths = np.array([len(label) for _, label in entries]) + _HANDLE_WIDTH
-    widths = {count: sum(own.max(initial=0) for own in np.array_split(lengths, count)) for count in (2, 3)}
+    widths = {count: sum(column.max(initial=0) for column in np.array_split(lengths, count)) for count in (2, 3)}
     columns = 1 if len(entries) < 3 else 3 if len(entries) > 4 and widths[3] <= _AXES_WIDTH else 2
     legend(axes, entries, ncols=columns, loc="upper right", fontsize=11 * min(1, _AXES_WIDTH / widths[2]))
     share = min(0.07 + 0.062 * -(-len(entries) // columns), 0.55)

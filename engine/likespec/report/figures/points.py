@@ -4,8 +4,9 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from likespec.model.pictures import Points, spans_decades
-from likespec.report.figures.canvas import BLUE, Plot, label_of, literal
+from likespec.report.figures.canvas import BLUE, Plot
 from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, frame_pulls, legend_with_room, two_panels
+from likespec.report.labels import label_of, literal
 from likespec.spec.types import BinomialChannel
 
 

@@ -12,8 +12,9 @@ from scipy.special import gammaincinv, xlogy
 from likespec.arrays import Floats
 from likespec.model.pictures import ONE_SIGMA_TAIL, Prediction, Stack
 from likespec.report.figures import canvas
-from likespec.report.figures.canvas import Entry, Plot, axis_label, label_of, literal, name_columns
+from likespec.report.figures.canvas import Entry, Plot, name_columns
 from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, frame_pulls, legend_with_room, two_panels
+from likespec.report.labels import axis_label, label_of, literal
 from likespec.spec.types import Component, CountingChannel
 
 _COLOURS: dict[str, list[Any]] = {
@@ -51,10 +52,10 @@ def _layers(stack: Stack, overall: Sequence[Key]) -> list[Layer]:
     """From the bottom up. The whole model's leading backgrounds have the same colours in every figure."""
     rows, layers = {_key(component): row for row, component in enumerate(stack.components)}, []
     for role, colours in _COLOURS.items():
-        own = [key for key in ranked_components([stack]) if key[0] == role]
-        shown, rest = own[: len(colours)], own[len(colours) :]
+        ranked = [key for key in ranked_components([stack]) if key[0] == role]
+        shown, rest = ranked[: len(colours)], ranked[len(colours) :]
         kept = dict(zip((key for key in overall if key[0] == role), colours, strict=False))
-        if role == "signal" and len(own) == 1:
+        if role == "signal" and len(ranked) == 1:
             kept = {}
         spare = (colour for colour in colours if colour not in [kept.get(key) for key in shown])
         if rest:

@@ -1,6 +1,6 @@
 """A result along a sweep: over one coordinate, over a plane of two, or point by point."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +10,17 @@ from matplotlib.tri import Triangulation
 from scipy.special import ndtri
 
 from likespec.arrays import Floats
-from likespec.inference.swept import PointResult, SweptResult
 from likespec.model.pictures import spans_decades
-from likespec.report.figures.canvas import RED, Entry, Labels, Plot, legend_above, literal, name_columns, percent
+from likespec.report.figures.canvas import RED, Entry, Plot, legend_above, name_columns
 from likespec.report.figures.panels import legend_with_room
-from likespec.report.figures.profiles import CLS, draw_band
+from likespec.report.figures.profiles import draw_band
+from likespec.report.gallery import Headline
+from likespec.report.labels import Labels, literal
+from likespec.report.tables import percent
 
-_EXCLUDED_BELOW = 0.05
-_MOST_NAMED = 30
+_MOST_NAMED = 30  # points, beyond which their names overlap
+
+At = Mapping[str, float | str]
 
 
 class _Series(NamedTuple):
@@ -25,77 +28,55 @@ class _Series(NamedTuple):
 
     label: str
     observed: Floats
-    expected: Floats | None = None  # a band, or only its median, in each row
-    errors: Floats | None = None  # below and above
+    expected: Floats | None  # a band, or only its median, in each row
+    errors: Floats | None  # below and above
+    excluded_below: float | None
 
 
-def sweep_figures(result: SweptResult, labels: Labels, poi: str | None) -> Iterator[tuple[str, Plot]]:
-    series = _series(result, labels, poi)
-    if series is None or not np.isfinite(series.observed).any():
-        return
-    failed = sum(point.status != "ok" for point in result.points)
-    plot = Plot(
-        f"The {result.kind} along the sweep." + f" Left out, having failed: {failed} of its points." * (failed > 0)
-    )
-    axes, coordinates = plot.subplots(), _coordinates(result.points)
+def sweep_plot(caption: str, points: Sequence[At], headlines: Sequence[Headline | None], labels: Labels) -> Plot:
+    """A point that failed has no headline."""
+    plot, series = Plot(caption), _series(headlines)
+    axes, coordinates = plot.subplots(), _coordinates(points)
     places = np.array(list(coordinates.values())).T
     if len(coordinates) == 2 and len(np.unique(places, axis=0)) == len(places):
-        _draw_plane(plot, axes, places, series, result.kind)
+        _draw_plane(plot, axes, places, series)
         axes.set(**dict(zip(("xlabel", "ylabel"), map(labels.axis, coordinates), strict=True)))
     elif len(coordinates) == 1 and len(np.unique(places)) == len(places):
         x = places[:, 0]
         axes.set(xlabel=labels.axis(*coordinates), xscale="log" if spans_decades(x) else "linear")
-        _draw_line(axes, x, series, result.kind, is_joined=True)
+        _draw_line(axes, x, series, is_joined=True)
     else:
-        _draw_line(axes, np.arange(float(len(result.points))), series, result.kind, is_joined=False)
-        if len(result.points) <= _MOST_NAMED:
-            name_columns(axes, [literal(", ".join(map(str, point.at.values())), 28) for point in result.points])
+        _draw_line(axes, np.arange(float(len(points))), series, is_joined=False)
+        if len(points) <= _MOST_NAMED:
+            name_columns(axes, [literal(", ".join(map(str, point.values())), 28) for point in points])
         else:
             axes.set_xlabel("Point of the sweep")
-    yield "sweep", plot
+    return plot
 
 
-def _coordinates(points: Sequence[PointResult]) -> dict[str, list[Any]]:
+def _coordinates(points: Sequence[At]) -> dict[str, list[Any]]:
     """The numbers that change along the sweep."""
-    columns = {name: [point.at.get(name) for point in points] for name in points[0].at}
+    columns = {name: [point.get(name) for point in points] for name in points[0]}
     return {
-        name: own
-        for name, own in columns.items()
-        if all(isinstance(value, int | float) for value in own) and len(set(own)) > 1
+        name: column
+        for name, column in columns.items()
+        if all(isinstance(value, int | float) for value in column) and len(set(column)) > 1
     }
 
 
-def _series(result: SweptResult, labels: Labels, poi: str | None) -> _Series | None:
-    answers: list[Any] = [point.result if point.status == "ok" else None for point in result.points]
-    first = next(filter(None, answers), None)
-    if first is None:
-        return None
-
-    def column(field: str, missing: Any = None) -> Floats:
-        return np.array([getattr(answer, field, missing) for answer in answers], dtype=float)
-
-    match result.kind:
-        case "limit":
-            label = f"{percent(first.cl)} CL limit on {labels.axis(first.poi)}"
-            return _Series(label, column("observed"), column("expected", [None] * 5))
-        case "cls":
-            return _Series(CLS, column("observed"), column("expected", [None] * 5))
-        case "significance":
-            return _Series("Local significance Z", column("z"), column("expected_z")[:, None])
-        case "gof":
-            return _Series("p-value", column("p_value"))
-        case "interval":
-            errors = np.abs([column("lower"), column("upper")] - column("value"))
-            return _Series(f"{labels.axis(first.poi)}, {percent(first.cl)} CL", column("value"), errors=errors)
-        case "fit" if poi in first.parameters:
-            answers[:] = [answer and answer.parameters.get(poi) for answer in answers]
-            return _Series(f"Fitted {labels.axis(poi or '')}", column("value"), errors=np.tile(column("error"), (2, 1)))
-    return None
+def _series(headlines: Sequence[Headline | None]) -> _Series:
+    first = next(filter(None, headlines))
+    unknown = Headline("", np.nan, [None] * len(first.expected or ()), (None, None))
+    _, values, bands, ends, _ = zip(*(headline or unknown for headline in headlines), strict=True)
+    observed = np.array(values, dtype=float)
+    expected = None if first.expected is None else np.array(bands, dtype=float)
+    errors = None if first.ends is None else np.abs(np.array(ends, dtype=float).T - observed)
+    return _Series(first.label, observed, expected, errors, first.excluded_below)
 
 
-def _draw_line(axes: Axes, x: Floats, series: _Series, kind: str, is_joined: bool) -> None:
+def _draw_line(axes: Axes, x: Floats, series: _Series, is_joined: bool) -> None:
     order = np.argsort(x)
-    x, observed = x[order], series.observed[order]
+    x, observed, alpha = x[order], series.observed[order], series.excluded_below
     axes.set_ylabel(series.label)
     if series.expected is None:
         errors = None if series.errors is None else series.errors[:, order]
@@ -112,31 +93,31 @@ def _draw_line(axes: Axes, x: Floats, series: _Series, kind: str, is_joined: boo
         entries = draw_band(axes, along, np.full(len(along), np.nan), expected)[1:]
         values = np.append(observed, expected)
         values = values[values > 0]
-        if kind == "cls" or values.max() > 20 * values.min():
+        if alpha or values.max() > 20 * values.min():
             axes.set_yscale("log")
-            axes.set_ylim(max(0.7 * values.min(), 1e-8 * (kind == "cls")), values.max())
+            axes.set_ylim(max(0.7 * values.min(), 1e-8 if alpha else 0), values.max())
         else:
             axes.set_ylim(bottom=0)
     (line,) = axes.plot(x, observed, color="black", marker="o", linestyle="-" if is_joined else "")
-    if kind == "cls":
-        entries.append((axes.axhline(_EXCLUDED_BELOW, color=RED, linewidth=1.2), f"{percent(1 - _EXCLUDED_BELOW)} CL"))
+    if alpha:
+        entries.append((axes.axhline(alpha, color=RED, linewidth=1.2), f"{percent(1 - alpha)} CL"))
     legend_with_room(axes, [(line, "Observed"), *entries])
 
 
-def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series, kind: str) -> None:
-    known = np.isfinite(series.observed)
+def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series) -> None:
+    known, alpha = np.isfinite(series.observed), series.excluded_below
     x, y, observed = *places[known].T, series.observed[known]
-    norm = LogNorm(1e-4, 1, clip=True) if kind == "cls" else LogNorm() if spans_decades(observed) else None
+    norm = LogNorm(1e-4, 1, clip=True) if alpha else LogNorm() if spans_decades(observed) else None
     dots = axes.scatter(x, y, c=observed, norm=norm, cmap="cividis", s=45, edgecolors="white", linewidths=0.5)
-    plot.colorbar(dots, pad=0.02, extend="min" if kind == "cls" else "neither").set_label(series.label)
+    plot.colorbar(dots, pad=0.02, extend="min" if alpha else "neither").set_label(series.label)
     axes.use_sticky_edges = False
     axes.margins(0.06)
-    if kind != "cls" or series.expected is None or np.linalg.matrix_rank(places[known] - places[known][0]) < 2:
+    if not alpha or series.expected is None or np.linalg.matrix_rank(places[known] - places[known][0]) < 2:
         return
-    mesh, level, entries = Triangulation(x, y), ndtri(_EXCLUDED_BELOW), []
+    mesh, level, entries = Triangulation(x, y), ndtri(alpha), []
     bands = series.expected[known]
     for values, colour, style, label in (
-        ([observed], RED, "-", f"Observed {percent(1 - _EXCLUDED_BELOW)} CL"),
+        ([observed], RED, "-", f"Observed {percent(1 - alpha)} CL"),
         ([bands[:, 2]], "black", "--", "Expected"),
         ([bands[:, 1], bands[:, 3]], "0.4", ":", "Expected ± 1σ"),
     ):

@@ -13,6 +13,7 @@ import numpy as np
 
 from likespec.documents import BROKEN
 from likespec.problems import Place, Problem
+from likespec.spec.source.inference_schemas import inferences_schema
 from likespec.spec.source.python_reader import read_python
 from likespec.spec.source.schema_messages import Fault, explain
 
@@ -35,6 +36,8 @@ def bundled_schema() -> dict[str, Any]:
                     wanted.append(target)
             return node
 
+        if stem == "inferences":
+            return json.loads(json.dumps(inferences_schema()), object_hook=point_inwards)
         return json.loads(files("likespec.schemas").joinpath(stem + _SUFFIX).read_bytes(), object_hook=point_inwards)
 
     parts = {stem: read(stem) for stem in wanted}  # `wanted` grows as references are met

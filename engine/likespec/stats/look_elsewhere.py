@@ -1,20 +1,16 @@
 """The largest excess anywhere in a range, and the chance that background alone gives as large a one."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
 from likespec.fit.objective import Objective
-from likespec.inference.kinds.significance import SignificanceResult, with_trials
-from likespec.inference.toy_result import drawn
 from likespec.problems import InferenceError
 from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
 from likespec.stats.irregularity import hidden_at, near_bounds
-from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Verdict, by_events, choose
+from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events
 from likespec.stats.search_path import SearchPath
 from likespec.stats.study import Study
 from likespec.stats.toys.tails import Tail, toy_tail
@@ -25,39 +21,7 @@ _FOR_TOYS = 0.7
 _TIGHT_BELOW = 0.1  # the formula is an upper bound, and too high by about half its square
 
 
-def run(
-    study: Study, search: Mapping[str, Any], method: str, toys: int | None, seed: int | None, trials: float | None
-) -> SignificanceResult:
-    study.require_likelihood("a significance")
-    hunt = _Search(study, search["over"], search["range"])
-    study.note_bounds(hunt.null.start, hunt.best.point, among=hunt.null.objective)
-    study.objective = study.objective.holding(hunt.over)  # its grid is in `fits`
-    plan = choose(study, method, toys, seed, hunt.verdict, fits=len(hunt.path.spaced(_FOR_TOYS)))
-    if plan.uses_toys:
-        ratio, truth = Ratio(hunt.null, hunt.on_grid(_FOR_TOYS)), hunt.null.start
-        tail, values = toy_tail(
-            study, ratio, truth, hunt.z**2, toys=toys, seed=plan.seed, stream="search", cap=plan.cap
-        )
-        fields = drawn(plan, len(values))
-    else:
-        tail, fields = hunt.by_upcrossings(), {"method": "asymptotic"}
-    overall = SignificanceResult(
-        poi=study.poi_name,
-        z=hunt.z,
-        p_value=tail.p,
-        p_value_error=None if tail.is_bound else tail.error or None,
-        p_value_is_bound=tail.is_bound or None,
-        expected_z=None,
-        found_at=float(hunt.best.point[hunt.over]) if hunt.z > 0 else None,
-        **fields,
-    )
-    study.notes.append(f"Z is the largest local significance, √q₀, over the range of '{search['over']}'")
-    return replace(
-        with_trials(overall, trials or 1), p_value=float(ndtr(-hunt.z)), p_value_error=None, p_value_is_bound=None
-    )
-
-
-class _Search:
+class Search:
     def __init__(self, study: Study, name: str, ends: list[float]) -> None:
         self.study, self.over = study, study.parameters.index[name]
         start = study.start.copy()
@@ -90,6 +54,17 @@ class _Search:
     def on_grid(self, angle: float) -> Hypothesis:
         objective = self._whole.objective
         return Hypothesis(replace(objective, grid={self.over: self.path.spaced(angle)}), self.null.start)
+
+    def fits_for_each_toy(self) -> int:
+        return len(self.path.spaced(_FOR_TOYS))
+
+    def by_toys(self, plan: Plan) -> tuple[Tail, int]:
+        """The global p-value, and the number of toys that it took."""
+        ratio, truth = Ratio(self.null, self.on_grid(_FOR_TOYS)), self.null.start
+        tail, values = toy_tail(
+            self.study, ratio, truth, self.z**2, toys=plan.toys, seed=plan.seed, stream="search", cap=plan.cap
+        )
+        return tail, len(values)
 
     def _doubt(self) -> str | None:
         names = self.study.parameters.listed(self.hidden)

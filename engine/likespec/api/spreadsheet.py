@@ -5,13 +5,10 @@ import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from likespec.inference.fields import plain, pruned
 from likespec.inference.result import Result
 from likespec.inference.swept import SweptResult
-from likespec.report.plain import plain
 from likespec.report.terminal import printable
-
-# Matrices and outlines would swamp a table. The JSON has them.
-_LEFT_OUT = ("correlation", "matrix", "paths")
 
 
 def results_csv(results: Mapping[str, Result]) -> str:
@@ -32,19 +29,19 @@ def _point_rows(results: Mapping[str, SweptResult]) -> list[list[Any]]:
     rows: list[list[Any]] = [list(points[0].at), *(list(point.at.values()) for point in points)]
     for name, result in results.items():
         fields = [dict(_fields(point.result)) for point in result.points]
-        titles = list(dict.fromkeys(title for own in fields for title in own))
+        titles = list(dict.fromkeys(title for cells in fields for title in cells))
         titles.sort(key=lambda title: title in ("notes", "reason"))
         rows[0] += [f"{name}.{title}" for title in titles]
-        for row, own in zip(rows[1:], fields, strict=True):
-            row += map(own.get, titles)
+        for row, cells in zip(rows[1:], fields, strict=True):
+            row += map(cells.get, titles)
     return rows
 
 
 def _fields(result: Result) -> Iterator[tuple[str, Any]]:
-    for name, value in plain(result).items():
+    for name, value in pruned(plain(result), "csv").items():
         if name == "notes":
             yield name, "; ".join(value)
-        elif name not in ("kind", *_LEFT_OUT):
+        elif name != "kind":
             yield from _leaves(name, value)
 
 
@@ -53,8 +50,7 @@ def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield path, value
         return
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        if not (key in _LEFT_OUT and isinstance(item, list)):
-            yield from _leaves(f"{path}.{key}", item)
+        yield from _leaves(f"{path}.{key}", item)
 
 
 def _cell(value: Any) -> Any:

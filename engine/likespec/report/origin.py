@@ -1,14 +1,33 @@
 """What a figure needs beyond a result's numbers is computed again from its origin, so that plain runs pay nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
-from likespec.inference.result import Origin
+from likespec.arrays import Floats
 from likespec.model.build import build_likelihood
 from likespec.problems import InferenceError
+from likespec.spec.types import Spec
 from likespec.stats.study import LowerMinimum, Setting, Study
 from likespec.workers.pool import Workers
 from likespec.workers.threads import one_blas_thread
+
+
+@dataclass(slots=True, eq=False)
+class Origin:
+    """Enough to set an inference up again, for its figures. A pickle holds None in its place, and so stays small."""
+
+    spec: Spec
+    options: Mapping[str, Any]
+    seed: Floats | None  # where the fit was restarted
+
+    @property
+    def poi(self) -> str | None:
+        return self.options.get("poi", self.spec.poi)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
 
 
 @contextmanager

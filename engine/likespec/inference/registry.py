@@ -1,0 +1,40 @@
+"""The kinds of inference. Kind K is the module kinds/K.py with schemas/inferences/K.json; nothing lists them."""
+
+import inspect
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from likespec.inference.result import Result
+from likespec.spec.source.inference_schemas import kind_schemas
+from likespec.stats.study import COMMON_OPTIONS, Study
+
+
+class Kind:
+    """Its module has `run(study, **options)`, whose signature gives the defaults and the class of the result."""
+
+    def __init__(self, name: str) -> None:
+        self.schema = kind_schemas()[name]
+        self._module = import_module(f"likespec.inference.kinds.{name}")
+        signature = inspect.signature(self._module.run, eval_str=True)
+        self.result: type[Result] = signature.return_annotation
+        self.defaults = {
+            name: parameter.default
+            for name, parameter in signature.parameters.items()
+            if parameter.default not in (parameter.empty, None)
+        }
+        self._takes_earlier = "earlier" in signature.parameters
+
+    def run(self, study: Study, options: Mapping[str, Any], earlier: Mapping[str, Result]) -> Result:
+        """The common options have already gone into the study."""
+        arguments = {name: value for name, value in options.items() if name not in COMMON_OPTIONS}
+        if self._takes_earlier:
+            arguments["earlier"] = earlier
+        return self._module.run(study, **arguments)
+
+
+@cache
+def kind_named(name: str) -> Kind:
+    """A kind is imported on first use, so that a run pays only for those that it asks for."""
+    return Kind(name)

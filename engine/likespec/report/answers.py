@@ -1,0 +1,69 @@
+"""What a person is shown of results: in a terminal, in a notebook, or on a page that needs no other file."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from likespec.report.figure_files import Figures
+from likespec.report.html import rendered
+from likespec.report.sections import Section
+from likespec.report.tables import Table
+from likespec.report.terminal import printable, table_lines
+
+
+class Answer(NamedTuple):
+    name: str
+    kind: str
+    methods: list[str]
+    failure: str | None
+    tables: list[tuple[str, Table]]  # with their captions
+    notes: list[str]
+
+    @property
+    def subtitle(self) -> str:
+        return f"{self.kind} ({', '.join(self.methods)})" if self.methods else self.kind
+
+
+def answer_text(answer: Answer) -> str:
+    lines = [f"FAILED: {answer.failure}"] if answer.failure else []
+    for caption, table in answer.tables:
+        if table.rows:
+            lines += [caption] * bool(caption) + table_lines(table) + [""]
+    indented = [line and f"  {line}" for line in (*lines, *answer.notes)]
+    return printable("\n".join([f"{answer.name}: {answer.subtitle}", *indented]).rstrip())
+
+
+def answers_html(title: str | None, answers: Sequence[Answer], blind: Sequence[str] = ()) -> str:
+    return rendered("fragment.html", title=title, answers=answers, blind=blind, plots=[], notes=[])
+
+
+def page_html(
+    *,
+    title: str | None,
+    description: str | None,
+    answers: Sequence[Answer],
+    is_swept: bool,
+    figures: Mapping[str | None, Figures],
+    model: Sequence[Section],
+    provenance: Mapping[str, Any],
+) -> str:
+    """`figures` are by inference, with those that belong to none under None."""
+    return rendered(
+        "page.html",
+        title=title or provenance.get("spec") or "Results",
+        description=description,
+        blind=provenance.get("blind", ()),
+        answers=answers,
+        figures=figures,
+        channels=figures.get(None),
+        is_swept=is_swept,
+        model=model,
+        provenance=Table((), list(_facts(provenance))),
+    )
+
+
+def _facts(record: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, str]]:
+    for key, value in record.items():
+        if isinstance(value, Mapping):
+            yield from _facts(value, f"{prefix}{key}: ")
+        elif value not in (None, [], ()):
+            yield f"{prefix}{key}", ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
