@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from likespec.api.methods import KindMethods
 from likespec.api.points import find_point, read_points
 from likespec.api.provenance import Inputs, provenance
 from likespec.api.results import Results
@@ -24,24 +25,6 @@ from likespec.spec.source.loading import open_documents
 from likespec.spec.source.schema import check_inference
 from likespec.spec.types import Inference, Spec
 from likespec.workers.pool import Workers
-
-if TYPE_CHECKING:
-    from likespec.inference.kinds.breakdown import BreakdownResult
-    from likespec.inference.kinds.cls import ClsResult
-    from likespec.inference.kinds.combine import CombineResult
-    from likespec.inference.kinds.compare import CompareResult
-    from likespec.inference.kinds.contour import ContourResult
-    from likespec.inference.kinds.describe import DescribeResult
-    from likespec.inference.kinds.ensemble import EnsembleResult
-    from likespec.inference.kinds.fit import FitResult
-    from likespec.inference.kinds.gof import GofResult
-    from likespec.inference.kinds.impacts import ImpactsResult
-    from likespec.inference.kinds.information import InformationResult
-    from likespec.inference.kinds.interval import IntervalResult
-    from likespec.inference.kinds.limit import LimitResult
-    from likespec.inference.kinds.power import PowerResult
-    from likespec.inference.kinds.scan import ScanResult
-    from likespec.inference.kinds.significance import SignificanceResult
 
 
 def load(
@@ -82,7 +65,7 @@ def load(
         files.close()
 
 
-class Analysis:
+class Analysis(KindMethods):
     """A checked model. Each kind of inference is a method that takes its options and returns its result.
 
     The methods raise InputError for a mistake in the options, and InferenceError where there is no answer.
@@ -124,7 +107,7 @@ class Analysis:
         origin = provenance(self.spec, self._inputs, self._values)  # first, as files may change during a long run
         return Results(self.spec, self.answers(chosen), origin)
 
-    def infer(self, kind: str, **options: Any) -> Any:
+    def infer(self, kind: str, **options: Any) -> Result:
         call = {"kind": kind, **{name: value for name, value in options.items() if value is not None}}
         needed = self.inferences_for(call)
         result = self.answers(needed, call)[needed[-1].name]
@@ -153,54 +136,6 @@ class Analysis:
     def answers(self, inferences: Sequence[Inference], call: Mapping[str, Any] | None = None) -> dict[str, Result]:
         """`call` is what the inferences were made from, if not from the spec: a sweep reads it anew at each point."""
         return Session(self.spec, self.likelihood, self.workers).run(inferences)
-
-    def fit(self, **options: Any) -> FitResult:
-        return self.infer("fit", **options)
-
-    def interval(self, **options: Any) -> IntervalResult:
-        return self.infer("interval", **options)
-
-    def cls(self, **options: Any) -> ClsResult:
-        return self.infer("cls", **options)
-
-    def limit(self, **options: Any) -> LimitResult:
-        return self.infer("limit", **options)
-
-    def significance(self, **options: Any) -> SignificanceResult:
-        return self.infer("significance", **options)
-
-    def gof(self, **options: Any) -> GofResult:
-        return self.infer("gof", **options)
-
-    def scan(self, **options: Any) -> ScanResult:
-        return self.infer("scan", **options)
-
-    def contour(self, **options: Any) -> ContourResult:
-        return self.infer("contour", **options)
-
-    def breakdown(self, **options: Any) -> BreakdownResult:
-        return self.infer("breakdown", **options)
-
-    def impacts(self, **options: Any) -> ImpactsResult:
-        return self.infer("impacts", **options)
-
-    def information(self, **options: Any) -> InformationResult:
-        return self.infer("information", **options)
-
-    def describe(self, **options: Any) -> DescribeResult:
-        return self.infer("describe", **options)
-
-    def compare(self, **options: Any) -> CompareResult:
-        return self.infer("compare", **options)
-
-    def power(self, **options: Any) -> PowerResult:
-        return self.infer("power", **options)
-
-    def ensemble(self, **options: Any) -> EnsembleResult:
-        return self.infer("ensemble", **options)
-
-    def combine(self, **options: Any) -> CombineResult:
-        return self.infer("combine", **options)
 
 
 def chosen_inferences(inferences: Mapping[str, Inference], only: str | Iterable[str] | None) -> list[Inference]:
