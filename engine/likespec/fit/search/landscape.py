@@ -5,6 +5,7 @@ expectations trace a curve, and two minima along it are separated by a turn of t
 therefore sets the spacing of a search, whatever the parameter stands for and however weak the signal is.
 """
 
+import itertools
 import math
 from weakref import WeakKeyDictionary
 
@@ -25,6 +26,8 @@ _FIRST_NODES = 129  # between bounds. Every eighth is kept even where the curve 
 _DISTANCES = np.geomspace(0.1, 1e6, 62)  # in conditional errors: the first nodes towards a side without a bound
 _MOST_HALVINGS = 6
 _MOST_NODES = 2048  # between bounds. Without them a frequency turns for ever, and gets a quarter as many
+_ALIKE = 0.25  # the cosine between the effects of moving two normal peaks, one five times as wide as the other
+_MOST_TWINS = 16  # suspects among which pairs are sought, since each pair costs a fit
 _PROBES_AT_ONCE = 512
 _EVENTS = 2048  # at which the curve of an unbinned channel is followed
 
@@ -54,13 +57,28 @@ class Landscape:
         self.interpolated: Mask = np.zeros(len(table), dtype=bool)  # these can act alike in both directions
         for term in likelihood.terms:
             self.interpolated[term.interpolated] = True
+        everything = Objective(likelihood, likelihood.observed, ~table.fixed, table.lower, table.upper)
         if len(nuisances := np.flatnonzero(self.suspects & table.is_constrained)):
             spread = np.eye(len(table))[nuisances] * np.nan_to_num(priors(table)[1]) * _TIGHT_WITHIN
-            everything = Objective(likelihood, likelihood.observed, ~table.fixed, table.lower, table.upper)
             centre = visible(everything, table.start)
             angles = turns_around(everything, centre[None], spread[None], None)[0]
             self.suspects[nuisances] = ~(angles < GENTLE_TURN)
         self.recurrent: Mask = self.suspects & (kinds == Dependence.RECURRENT)
+        self.twins = self._twins(everything) if np.count_nonzero(self.suspects) > 1 else []
+
+    def _twins(self, objective: Objective) -> list[list[int]]:
+        """Pairs of suspects that act alike when one takes the value of the other, as the places of two peaks do."""
+        centre, pairs = visible(objective, self._table.start), []
+        suspects, steps = np.flatnonzero(self.suspects), 1e-3 * _typical_steps(objective, centre)
+        for first, second in itertools.combinations(suspects.tolist()[:_MOST_TWINS], 2):
+            lower, upper = objective.lower[[first, second]].max(), objective.upper[[first, second]].min()
+            if lower < upper:
+                probes, place = np.tile(centre, (4, 1)), min(max(centre[first], lower), upper)
+                probes[:2, first] = probes[2:, second] = place + steps[first] * np.array([-1, 1])
+                curve = objective.likelihood.expectations(probes, objective.data, None)
+                angle = _angles(curve[1] - curve[0], curve[3] - curve[2])
+                pairs += [[first, second]] * bool(abs(np.cos(angle)) > _ALIKE)
+        return pairs
 
     def extent(self, objective: Objective, position: int, centre: float) -> tuple[float, float]:
         """The values of a suspect that are worth a look: within its bounds, its constraint term, and one period."""

@@ -10,14 +10,14 @@ from likespec.fit.local import local_minima
 from likespec.fit.minima import RIVAL_WITHIN, Minima
 from likespec.fit.objective import Fits, Infeasible, Objective, is_lower
 from likespec.fit.search.landscape import GENTLE_TURN, Landscape, turns_around, visible
-from likespec.fit.solvers.batch_newton import batch_newton
-from likespec.model.term import Order
+from likespec.fit.solvers.batch_newton import rough_fits
 from likespec.problems import InferenceError
 
 _FLOATS_AT_ONCE = 4_000_000
 _MOST_RELEASED = 200  # valleys of a grid, all of which are tried, since a narrow one may be the deepest
 _ALWAYS_RELEASED = 3  # valleys of a scan, whose nodes are close enough for their depths to be compared
 _MOST_RIVALS = 24
+_UNSEEN_DEPTH = 0.4  # of a valley, between two nodes: over three times the sin² of half a gentle turn
 _ROUGH_STEPS = 3  # of Newton's method at a node: enough for the parameters that enter linearly
 _SCATTERED_STARTS, _SCATTERED_STEPS = 16, 6  # for each suspect, where there are several
 _CLEAR_WITHIN = 4.0  # errors. A peak that turns gently over so many is above ten standard deviations
@@ -35,7 +35,7 @@ def search_grid(minima: Minima) -> None:
     nodes, shape = np.array(list(itertools.product(*axes.values()))), [len(values) for values in axes.values()]
     everyone, starts = np.arange(len(minima.values)), np.broadcast_to(minima.starts, minima.points.shape)
     for rows in np.array_split(everyone, min(1 + nodes.size * starts.size // _FLOATS_AT_ONCE, len(everyone))):
-        survey = _profile(objective.holding(list(axes)), rows, starts[rows], list(axes), nodes, None)
+        survey, _ = _profile(objective.holding(list(axes)), rows, starts[rows], list(axes), nodes, None)
         depths = np.nan_to_num(survey.values, nan=np.inf, posinf=np.inf)
         floors = np.where(_are_valleys(depths.reshape(*shape, -1)).reshape(depths.shape), depths, np.inf)
         minima.offer(*_released(objective, rows, survey.points, floors, _MOST_RELEASED))
@@ -50,7 +50,23 @@ def search_grid(minima: Minima) -> None:
 
 
 def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices) -> None:
-    """Scan each suspect whose valley is in doubt, from the spec's values of the suspects and then from the fit."""
+    """Scan each suspect whose valley is in doubt, and let those that can stand in for each other change places."""
+    _scan_doubtful(minima, landscape, suspects)
+    objective, rows = minima.objective, np.flatnonzero(minima.converged)
+    pairs = [pair for pair in landscape.twins if np.isin(pair, suspects).all()]
+    for _ in pairs:
+        before, starts = minima.values[rows], np.tile(minima.points[rows], (len(pairs), 1, 1))
+        for start, pair in zip(starts, pairs, strict=True):
+            start[:, pair] = start[:, pair[::-1]]
+        batch = objective.on(objective.data.take(among := np.tile(rows, len(pairs))))
+        settled, _ = rough_fits(batch.holding(suspects), objective.within_bounds(np.vstack(starts)), _ROUGH_STEPS)
+        minima.offer(among, local_minima(batch, settled.points))
+        if not len(rows := rows[is_lower(minima.values[rows], before)]):
+            break
+
+
+def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices) -> None:
+    """From the spec's values of the suspects, and then from the fit."""
     objective, everyone = minima.objective, np.flatnonzero(~np.isinf(minima.values))
     is_doubtful, likelihood = _in_doubt(minima, landscape, suspects), objective.likelihood
     if (steps := likelihood.moving_steps[suspects]).any() and not likelihood.not_a_likelihood:
@@ -64,7 +80,7 @@ def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices) -> 
     origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
     origins[:, suspects] = np.clip(objective.likelihood.parameters.start, objective.lower, objective.upper)[suspects]
     if len(suspects) > 1:
-        settled = _profile(objective.holding(suspects), rows, origins, [], np.empty((1, 0)), _SCATTERED_STEPS)
+        settled, _ = _profile(objective.holding(suspects), rows, origins, [], np.empty((1, 0)), _SCATTERED_STEPS)
         _scan(minima, landscape, rows, settled.points[0], suspects, is_scattered=True)
         origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
     for _ in range(len(suspects)):
@@ -126,9 +142,15 @@ def _scan(
         for part in np.array_split(
             np.arange(len(rows)), min(1 + len(nodes) * origins.size // _FLOATS_AT_ONCE, len(rows))
         ):
-            points, depths, _ = _profile(fitted, rows[part], origins[part], positions, nodes, steps)
+            (points, depths, is_settled), gradients = _profile(
+                fitted, rows[part], origins[part], positions, nodes, steps
+            )
             depths = np.nan_to_num(depths, nan=np.inf, posinf=np.inf)
-            floors = depths if is_free else _floors(fitted, rows[part], points, depths, positions[0])
+            floors = depths if is_free else _floors(depths, gradients[..., positions[0]])
+            if not (minima.is_single or is_free) and len(lattices) == 1:
+                rim = np.where(np.isfinite(depths), depths, -np.inf).max(axis=0)
+                lowest = np.fmin(depths.min(axis=0), minima.values[rows[part]])
+                floors = np.where(is_settled & (floors - _UNSEEN_DEPTH * (1 + rim - floors) > lowest), np.inf, floors)
             # Only the fit of the data has to know its rivals; for a toy the lowest minimum is enough.
             rivals = np.count_nonzero(floors < floors.min() + RIVAL_WITHIN) if minima.is_single else 0
             found, fits = _released(
@@ -142,12 +164,9 @@ def _scan(
             minima.offer(found, fits)
 
 
-def _floors(objective: Objective, rows: Indices, points: Floats, depths: Floats, position: int) -> Floats:
+def _floors(depths: Floats, slopes: Floats) -> Floats:
     """The depth of each valley at one of its nodes, and inf at the others. Slopes show valleys that depths hide."""
-    flat, among = np.concatenate(points), np.tile(rows, len(points))
-    parts = objective.in_parts(np.arange(len(flat)), Order.GRADIENT)
-    slopes = np.vstack([objective.evaluate(among[p], flat[p], Order.GRADIENT).gradient for p in parts])[:, position]
-    slopes = np.where(np.isfinite(depths), slopes.reshape(depths.shape), np.nan)
+    slopes = np.where(np.isfinite(depths), slopes, np.nan)
     between = np.where((slopes[:-1] < 0) & (slopes[1:] > 0), np.minimum(depths[:-1], depths[1:]), np.inf)
     after, before = (np.pad(between, (ends, (0, 0)), constant_values=np.inf) for ends in ((0, 1), (1, 0)))
     floors = np.where(_are_valleys(depths) & np.isinf(after) & np.isinf(before), depths, np.inf)
@@ -167,22 +186,21 @@ def _scattered(lattices: list[Floats]) -> Floats:
 
 def _profile(
     objective: Objective, rows: Indices, origins: Floats, positions: list[int], nodes: Floats, steps: int | None
-) -> Fits:
-    """Fit these data sets from `origins` with `positions` at each node, as (nodes, rows); roughly, if in `steps`."""
+) -> tuple[Fits, Floats]:
+    """Fit these data sets from `origins` with `positions` at each node, as (nodes, rows).
+
+    In so many `steps` the fits are rough, and come with their gradients.
+    """
     points = np.repeat(origins[None], len(nodes), axis=0)
     points[:, :, positions] = nodes[:, None]
     fits = Fits(points, np.empty(points.shape[:2]), np.zeros(points.shape[:2], dtype=bool))
-    copied = len(rows) * objective.data.width * (objective.data.size > 1)
+    copied, gradients = len(rows) * objective.data.width * (objective.data.size > 1), np.empty(points.shape)
     for part in np.array_split(np.arange(len(nodes)), min(1 + len(nodes) * copied // _FLOATS_AT_ONCE, len(nodes))):
         batch, starts = objective.on(objective.data.take(np.tile(rows, len(part)))), np.concatenate(points[part])
-        if steps is None:
-            found = local_minima(batch, starts)
-        else:
-            found = Fits(starts, batch.values(starts), np.zeros(len(starts), dtype=bool))
-            batch_newton(batch, found.unfinished[: len(starts) * objective.free.any()], found, steps)
-        for whole, some in zip(fits, found, strict=True):
+        found, slopes = (local_minima(batch, starts), 0 * starts) if steps is None else rough_fits(batch, starts, steps)
+        for whole, some in zip((*fits, gradients), (*found, slopes), strict=True):
             whole[part] = some.reshape(whole[part].shape)
-    return fits
+    return fits, gradients
 
 
 def _released(objective: Objective, rows: Indices, points: Floats, floors: Floats, most: int) -> tuple[Indices, Fits]:

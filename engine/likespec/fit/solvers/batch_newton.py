@@ -9,6 +9,7 @@ from likespec.fit.solvers.newton import ARMIJO, CREEPING_EDM
 from likespec.model.term import Order
 
 _CONVERGED_EDM = 1e-8  # the last step is still taken, so values are better than this
+_ROUGH_EDM = 0.01  # leaves an error of about 0.001 after the last step
 _MOST_STEPS = 40  # what takes longer is left to the solver for one fit
 _MOST_STEPS_ALONG_EDGES = 120
 _MOST_BLOCKED_STEPS = 4  # in a row; then the minimum is on an edge, where the log barrier is faster
@@ -21,23 +22,40 @@ def dot(left: Floats, right: Floats) -> Floats:
     return np.einsum("ti,ti->t", left, right)
 
 
-def batch_newton(objective: Objective, rows: Indices, fits: Fits, most_steps: int = _MOST_STEPS) -> Mask:
+def batch_newton(objective: Objective, rows: Indices, fits: Fits) -> Mask:
     """Move these rows of `fits` downhill. Returns which fits are stopped by points where the model is undefined."""
     blocked = np.zeros(len(fits.values), dtype=int)
     for part in objective.in_parts(rows, Order.HESSIAN):
-        _descend(objective, part, fits, blocked, most_steps)
+        _descend(objective, part, fits, blocked, _MOST_STEPS, None)
     return (blocked > 0) & ~fits.converged
 
 
-def _descend(objective: Objective, rows: Indices, fits: Fits, blocked: Indices, most_steps: int) -> None:
+def rough_fits(objective: Objective, starts: Floats, most_steps: int) -> tuple[Fits, Floats]:
+    """Good enough to compare valleys. With them come the gradients, by the held parameters too."""
+    count, gradients = len(starts), np.empty(starts.shape)
+    fits = Fits(starts, np.empty(count), np.zeros(count, dtype=bool))
+    for part in objective.in_parts(np.arange(count), Order.HESSIAN):
+        if objective.free.any():
+            _descend(objective, part, fits, np.zeros(count, dtype=int), most_steps, gradients)
+        else:
+            total = objective.evaluate(part, starts[part], Order.GRADIENT)
+            fits.values[part], fits.converged[part], gradients[part] = total.value, True, total.gradient
+    return fits, gradients
+
+
+def _descend(
+    objective: Objective, rows: Indices, fits: Fits, blocked: Indices, most_steps: int, rough_gradients: Floats | None
+) -> None:
     def expanded(rows: Indices, points: Floats, order: Order = Order.HESSIAN) -> tuple[Floats, Floats, Floats]:
         total = objective.evaluate(rows, points, order)
+        if rough_gradients is not None:
+            rough_gradients[rows] = total.gradient
         return total.value, total.gradient[:, free], total.hessian.among(free)
 
     # Under a log barrier the fits go on along edges, and only as far as its strength makes it matter.
     barrier = objective.relaxation.barrier
     patience, edm_goal = (_MOST_STEPS_ALONG_EDGES, 0.1 * barrier) if barrier else (_MOST_BLOCKED_STEPS, _CONVERGED_EDM)
-    free = np.flatnonzero(objective.free)
+    free, edm_goal = np.flatnonzero(objective.free), edm_goal if rough_gradients is None else _ROUGH_EDM
     lower, upper, points = objective.lower[free], objective.upper[free], fits.points[rows]
     values, gradient, hessian = expanded(rows, points)
     for steps_left in range(patience if barrier else most_steps, -1, -1):
