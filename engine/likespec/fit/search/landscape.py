@@ -24,11 +24,12 @@ _TIGHT_WITHIN = 1.0  # widths of a constraint term: a nuisance that turns gently
 _REACH = 5.0  # widths of a constraint term, beyond which no other minimum can make up for the pull
 _FIRST_NODES = 129  # between bounds. Every eighth is kept even where the curve is straight
 _DISTANCES = np.geomspace(0.1, 1e6, 62)  # in conditional errors: the first nodes towards a side without a bound
-_MOST_HALVINGS = 6
-_MOST_NODES = 2048  # between bounds. Without them a frequency turns for ever, and gets a quarter as many
+_MOST_HALVINGS = 8
+_MOST_NODES = 2048  # between bounds. Without them a frequency turns for ever, and gets half as many, close by
 _ALIKE = 0.25  # the cosine between the effects of moving two normal peaks, one five times as wide as the other
 _MOST_TWINS = 16  # suspects among which pairs are sought, since each pair costs a fit
 _PROBES_AT_ONCE = 512
+_FEWEST_SEEING, _MOST_EVENTS = 3, 8192  # one event alone sees every curve as straight
 _EVENTS = 2048  # at which the curve of an unbinned channel is followed
 
 _landscapes: WeakKeyDictionary[Likelihood, "Landscape"] = WeakKeyDictionary()
@@ -64,6 +65,10 @@ class Landscape:
             angles = turns_around(everything, centre[None], spread[None], None)[0]
             self.suspects[nuisances] = ~(angles < GENTLE_TURN)
         self.recurrent: Mask = self.suspects & (kinds == Dependence.RECURRENT)
+        # Where a width can reach 0, a few events that lie close together by chance make a minimum of any depth.
+        self._is_width = self.suspects & (table.lower <= 0) & (table.start > 0)
+        if len(widths := np.flatnonzero(self._is_width)):
+            self._is_width[widths] = np.isinf(everything.values(np.where(np.eye(len(table))[widths], 0, table.start)))
         self.twins = self._twins(everything) if np.count_nonzero(self.suspects) > 1 else []
 
     def _twins(self, objective: Objective) -> list[list[int]]:
@@ -79,6 +84,10 @@ class Landscape:
                 angle = _angles(curve[1] - curve[0], curve[3] - curve[2])
                 pairs += [[first, second]] * bool(abs(np.cos(angle)) > _ALIKE)
         return pairs
+
+    def without_spikes(self, objective: Objective, share: Floats | float) -> Floats:
+        """Lower bounds that keep each suspect that must not be 0 above a share of its starting value."""
+        return np.where(self._is_width, np.maximum(share * self._table.start, objective.lower), objective.lower)
 
     def extent(self, objective: Objective, position: int, centre: float) -> tuple[float, float]:
         """The values of a suspect that are worth a look: within its bounds, its constraint term, and one period."""
@@ -97,9 +106,9 @@ class Landscape:
         lower, upper = self.extent(objective, position, here := point[position])
         nodes, most = np.linspace(lower, upper, _FIRST_NODES), _MOST_NODES
         coarse = nodes[::8]
-        if math.isinf(upper - lower):
+        if is_open := math.isinf(upper - lower):
             distances = _DISTANCES * _typical_steps(objective, point)[position]
-            nodes, most = np.unique(np.clip([*(here - distances), *(here + distances)], lower, upper)), most // 4
+            nodes, most = np.unique(np.clip([*(here - distances), *(here + distances)], lower, upper)), most // 2
             coarse = nodes[::2]
 
         def curve_at(values: Floats) -> Floats:
@@ -114,6 +123,10 @@ class Landscape:
             angles = np.pad(_angles(chords[:-1], chords[1:]), 1)[: len(nodes)]
             cells = np.flatnonzero(np.maximum(angles[:-1], angles[1:]) > GENTLE_TURN)
             middles = (nodes[cells] + nodes[cells + 1]) / 2
+            if is_open and len(nodes) + len(middles) > most:
+                reach = np.sort(np.abs(np.append(nodes, middles) - here))[most]
+                is_near = np.abs(nodes - here) < reach
+                nodes, curve, angles = nodes[is_near], curve[is_near], angles[is_near]
             middles = middles[np.argsort(np.abs(middles - here))][: max(most - len(nodes), 0)]
             if not len(middles) or halvings == _MOST_HALVINGS:
                 break
@@ -154,7 +167,14 @@ def turns_around(objective: Objective, points: Floats, moves: Floats, events: in
     probes = objective.within_bounds(points[:, None] + np.concatenate([0 * moves[:, :1], -moves, moves], axis=1))
     curve = objective.likelihood.expectations(probes.reshape(-1, size), objective.data, events)
     curve = curve.reshape(count, 1 + 2 * each, -1)
-    return _angles(curve[:, :1] - curve[:, 1 : 1 + each], curve[:, 1 + each :] - curve[:, :1])
+    chords = curve[:, 1 + each :] - curve[:, :1]
+    angles = _angles(curve[:, :1] - curve[:, 1 : 1 + each], chords)
+    if events is not None and events < min(objective.data.width, _MOST_EVENTS):
+        squares = chords * chords
+        is_unseen = ~(squares.sum(axis=2) > _FEWEST_SEEING * squares.max(axis=2)).all(axis=1)
+        if is_unseen.any():  # a narrow feature lies between the events that were picked
+            angles[is_unseen] = turns_around(objective, points[is_unseen], moves[is_unseen], 8 * events)
+    return angles
 
 
 def _angles(chords: Floats, following: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Looking for other minima: fits with some parameters held at many values, whose valleys are then released."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _FLOATS_AT_ONCE = 4_000_000
 _MOST_RELEASED = 200  # valleys of a grid, all of which are tried, since a narrow one may be the deepest
 _ALWAYS_RELEASED = 3  # valleys of a scan, whose nodes are close enough for their depths to be compared
 _MOST_RIVALS = 24
+_NARROW, _SPIKE = 0.05, 1e-3  # of the starting value of a width: it needs five standard deviations, and it is refused
 _UNSEEN_DEPTH = 0.4  # of a valley, between two nodes: over three times the sin² of half a gentle turn
 _ROUGH_STEPS = 3  # of Newton's method at a node: enough for the parameters that enter linearly
 _SCATTERED_STARTS, _SCATTERED_STEPS = 16, 6  # for each suspect, where there are several
@@ -73,22 +75,22 @@ def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices) -> N
         # The fit of a step has looked wherever −ln L stays low, so only a poor fit can have a rival.
         misfit = np.sum([term.misfit(minima.points, data) for term, data in likelihood.pairs(objective.data)], axis=0)
         is_doubtful[:, steps] = (~minima.converged | (misfit != 0))[:, None]
-    rows, suspects = everyone[is_doubtful[everyone].any(axis=1)], suspects[is_doubtful.any(axis=0)]
+    rows, scanned = everyone[is_doubtful[everyone].any(axis=1)], suspects[is_doubtful.any(axis=0)]
     if not len(rows):
         return
     # A fit may have widened a peak until it cannot see a narrow one, or narrowed it onto a fluctuation.
     origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
-    origins[:, suspects] = np.clip(objective.likelihood.parameters.start, objective.lower, objective.upper)[suspects]
-    if len(suspects) > 1:
-        settled, _ = _profile(objective.holding(suspects), rows, origins, [], np.empty((1, 0)), _SCATTERED_STEPS)
-        _scan(minima, landscape, rows, settled.points[0], suspects, is_scattered=True)
+    origins[:, scanned] = np.clip(objective.likelihood.parameters.start, objective.lower, objective.upper)[scanned]
+    if len(scanned) > 1:
+        settled, _ = _profile(objective.holding(scanned), rows, origins, [], np.empty((1, 0)), _SCATTERED_STEPS)
+        _scan(minima, landscape, rows, settled.points[0], scanned, is_scattered=True)
         origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
     for _ in range(len(suspects)):
         before = minima.values[rows]
-        _scan(minima, landscape, rows, origins, suspects, is_scattered=False)
+        _scan(minima, landscape, rows, origins, scanned, is_scattered=False)
         if not len(rows := rows[is_lower(minima.values[rows], before)]):
             break
-        origins = minima.points[rows]
+        origins, scanned = minima.points[rows], suspects  # what was clear in one valley need not be in the next
 
 
 def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
@@ -153,15 +155,25 @@ def _scan(
                 floors = np.where(is_settled & (floors - _UNSEEN_DEPTH * (1 + rim - floors) > lowest), np.inf, floors)
             # Only the fit of the data has to know its rivals; for a toy the lowest minimum is enough.
             rivals = np.count_nonzero(floors < floors.min() + RIVAL_WITHIN) if minima.is_single else 0
-            found, fits = _released(
-                objective, rows[part], points, floors, min(max(int(rivals), _ALWAYS_RELEASED), _MOST_RIVALS)
-            )
+            most = min(max(int(rivals), _ALWAYS_RELEASED), _MOST_RIVALS)
+            found, fits = _released(_wary(minima, landscape, rows[part]), rows[part], points, floors, most)
             # What has left the lattice is a copy a period away, or a peak that has run out of the data.
             for at, (values, _) in lattices.items():
-                fits.converged[np.abs(fits.points[:, at] - (values[0] + values[-1]) / 2) > 0.501 * np.ptp(values)] = (
-                    False
-                )
-            minima.offer(found, fits)
+                fits.converged[np.abs(2 * fits.points[:, at] - values[0] - values[-1]) > 1.002 * np.ptp(values)] = False
+            _offer_unless_spikes(minima, landscape, found, fits)
+
+
+def _wary(minima: Minima, landscape: Landscape, rows: Indices) -> Objective:
+    """For fits from far away: they cannot narrow without end, and are given up if they stall above what is known."""
+    known = np.where(minima.converged[rows], minima.values[rows], np.inf).max()
+    return replace(minima.objective, lower=landscape.without_spikes(minima.objective, _SPIKE), hopeless=known + 1)
+
+
+def _offer_unless_spikes(minima: Minima, landscape: Landscape, rows: Indices, fits: Fits) -> None:
+    objective, is_slight = minima.objective, ~(fits.values < minima.values[rows] - RIVAL_WITHIN)
+    least = landscape.without_spikes(objective, np.where(is_slight, _NARROW, _SPIKE)[:, None])
+    is_spike = ((fits.points <= least) & (least > objective.lower) & objective.free).any(axis=1)
+    minima.offer(rows, fits._replace(converged=fits.converged & ~is_spike))
 
 
 def _floors(depths: Floats, slopes: Floats) -> Floats:
