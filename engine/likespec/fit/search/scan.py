@@ -61,7 +61,7 @@ def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices) -> 
         for start, pair in zip(starts, pairs, strict=True):
             start[:, pair] = start[:, pair[::-1]]
         batch = objective.on(objective.data.take(among := np.tile(rows, len(pairs))))
-        settled, _ = rough_fits(batch.holding(suspects), objective.within_bounds(np.vstack(starts)), _ROUGH_STEPS)
+        settled, _ = rough_fits(batch.holding(suspects), objective.within_bounds(np.concatenate(starts)), _ROUGH_STEPS)
         minima.offer(among, local_minima(batch, settled.points))
         if not len(rows := rows[is_lower(minima.values[rows], before)]):
             break
