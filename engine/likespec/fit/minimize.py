@@ -7,7 +7,7 @@ from likespec.fit.local import local_minima, local_minimum
 from likespec.fit.minima import Minima
 from likespec.fit.objective import Fits, Infeasible, Minimum, Objective
 from likespec.fit.search.landscape import landscape_of
-from likespec.fit.search.mirrored import search_mirrored
+from likespec.fit.search.mirrored import search_mirrored, search_mirrored_together
 from likespec.fit.search.scan import search_grid, search_suspects
 from likespec.problems import InferenceError
 
@@ -51,6 +51,8 @@ def _explored(minima: Minima) -> Minima:
         search_suspects(minima, landscape, np.flatnonzero(is_suspect))
     if minima.is_single and minima.converged[0] and landscape.interpolated.any():
         search_mirrored(minima, landscape.interpolated)
+    elif landscape.interpolated.any():
+        search_mirrored_together(minima, landscape.interpolated & objective.free)
     return minima
 
 

@@ -218,6 +218,10 @@ class Term(ABC, Generic[Data]):
         """
         return np.empty((len(theta), 0))
 
+    def tensions(self, theta: Floats, data: Data) -> Floats | None:
+        """The slopes of its value by each of its expectations, if it knows them."""
+        return None
+
     def misfit(self, theta: Floats, data: Data) -> Floats:
         """What a better model might gain in −2 ln L: the deviance, less all that chance could make it."""
         if self.measurements is None or not self.channels:

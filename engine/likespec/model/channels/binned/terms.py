@@ -209,6 +209,11 @@ class PoissonBins(Term[Counts]):
     def expectations(self, theta: Floats, data: Counts, events: int | None) -> Floats:
         return poisson.stabilised(self.rates.at(theta, 0).value)
 
+    def tensions(self, theta: Floats, data: Counts) -> Floats:
+        rates = self.rates.at(theta, 0)
+        excess = rates.value * self._normalisation(rates, data) - data.counts
+        return np.where(rates.value > 0, excess / np.sqrt(rates.value), 0)
+
     def counts(self, data: Counts) -> Floats:
         return data.counts
 
