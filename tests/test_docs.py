@@ -45,6 +45,7 @@ def test_yaml_is_well_formed(block):
 @pytest.mark.parametrize("block", blocks("python", SELF_CONTAINED))
 def test_python_examples_run(block, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
+    monkeypatch.setattr("likespec.model.shapes.density.KINDS", {})  # an example's shape must not stay registered
     names = {"__name__": __name__}
     exec(block, names)
     assert capsys.readouterr().out or any(

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 
 from likespec.expressions import evaluate, parse, symbol
+from likespec.model.shapes.registry import shape_kinds
 from likespec.report.sections import Formula
 from likespec.review.explanation import explain
-from likespec.review.shape_formulas import DENSITIES
+from likespec.review.words import math as formula_of
 from likespec.review.writing import Writer
 from small_specs import one_channel
 
@@ -72,7 +73,7 @@ def formulas(analysis):
 )
 def test_a_shape_is_what_its_formula_says(kind, arguments):
     def density(x):
-        return value_of(DENSITIES[kind], x=x, **arguments)
+        return value_of(formula_of(shape_kinds()[kind].proportional_to), x=x, **arguments)
 
     events = [1.2, 2.5, 4.4]
     component = {"shape": {kind: arguments}, "yield": "count"}

@@ -1,9 +1,10 @@
 """Arithmetic as a graph: parsed safely, differentiated exactly and evaluated with NumPy."""
 
 from likespec.expressions.derivatives import Differentiator
+from likespec.expressions.evaluator import Evaluator, evaluate
 from likespec.expressions.graph import Node, SizeMismatch, constant, stream, symbol, vector_symbol
 from likespec.expressions.parser import RESERVED_NAMES, ExpressionError, is_text, parse, quoted
-from likespec.expressions.program import Evaluator, Program, evaluate
+from likespec.expressions.program import Program
 from likespec.expressions.rewriting import substitute, take
 
 __all__ = [

@@ -5,21 +5,21 @@ from collections import Counter
 from collections.abc import Iterable
 
 from likespec.expressions import functions as fn
-from likespec.expressions.areas import exponential_area, is_open, normal_area, polynomial_area
+from likespec.expressions.areas import exponential_area, is_open, keeps_digits, normal_area, polynomial_area
 from likespec.expressions.derivatives import Differentiator
+from likespec.expressions.evaluator import evaluate
 from likespec.expressions.features import SWITCHES
-from likespec.expressions.graph import ADD, AS_NUMBER, DIVIDE, MULTIPLY, ONE, POWER, SUBTRACT, ZERO, Node, topological
+from likespec.expressions.graph import ADD, AS_NUMBER, DIVIDE, MULTIPLY, ONE, POWER, ZERO, Node, topological
 from likespec.expressions.integrals import split_integral
-from likespec.expressions.program import evaluate
-from likespec.expressions.rewriting import factors, linear_terms, rewrite, substitute
+from likespec.expressions.rewriting import factors, linear_terms, polynomial_degree, rewrite, substitute
 
-_HIGHEST_DEGREE = 20
+_HIGHEST_DEGREE = 20  # above this, the graph of an exact Gauss rule costs more than a quadrature
 _MOST_SWITCHES = 4  # each may double the number of pieces
 _NEVER_NEGATIVE = (fn.exp, fn.sqrt, fn.absolute, fn.cosh, fn.erfc, AS_NUMBER)
 
 
-def area_under(integrand: Node, x: Node, low: Node, high: Node) -> Node:
-    """∫ integrand dx, term by term. Those with no closed form share one quadrature."""
+def area_under(integrand: Node, x: Node, low: Node, high: Node, peaks: Iterable[Node] = ()) -> Node:
+    """∫ integrand dx, term by term. Those with no closed form share one quadrature, which is split at `peaks`."""
     total = rest = ZERO
     for term, coefficient in linear_terms(integrand).items():
         area = _closed_form(term, x, low, high)
@@ -27,7 +27,7 @@ def area_under(integrand: Node, x: Node, low: Node, high: Node) -> Node:
             rest = rest + coefficient * term
         else:
             total = total + coefficient * area
-    return total if rest is ZERO else total + split_integral(rest, x, low, high)
+    return total if rest is ZERO else total + split_integral(rest, x, low, high, peaks)
 
 
 def _closed_form(term: Node, x: Node, low: Node, high: Node) -> Node | None:
@@ -91,29 +91,9 @@ def _bell_area(exponent: Node, x: Node, low: Node, high: Node) -> Node | None:
     scale = fn.sqrt(-2 * coefficient)
     rising = fn.sign(slope) * scale * line
     share = normal_area(low, high, lambda place: substitute(rising, {x: place}))
-    return fn.exp(offset) * math.sqrt(2 * math.pi) / (scale * fn.absolute(slope)) * share
-
-
-def polynomial_degree(node: Node, x: Node, with_roots: bool = False) -> float:
-    """Infinite if it is no polynomial in x. `with_roots` counts any positive power or root of one as its square."""
-    degrees: dict[Node, float] = {}
-    for part in topological([node], lambda part: part.arguments if x in part.symbols else ()):
-        own = [degrees.get(argument, 0) for argument in part.arguments]
-        if x not in part.symbols or part is x:
-            degrees[part] = float(part is x)
-        elif part.operation in (ADD, SUBTRACT):
-            degrees[part] = max(own)
-        elif part.operation is MULTIPLY or (part.operation is DIVIDE and not own[1]):
-            degrees[part] = sum(own)
-        elif with_roots and (part.operation is fn.sqrt or _is_positive_power(part)):
-            degrees[part] = 2 * own[0]
-        else:
-            degrees[part] = math.inf
-    return degrees[node]
-
-
-def _is_positive_power(node: Node) -> bool:
-    return node.operation is POWER and node.arguments[1].is_number and node.arguments[1].value > 0
+    sigma = 1 / (scale * fn.absolute(slope))
+    is_sound = ONE if (high - low).is_bulk else keeps_digits(high - low, sigma)  # a bin may be narrow; the range not
+    return fn.exp(offset) * math.sqrt(2 * math.pi) * sigma * share * fn.where(is_sound, 1, math.nan)
 
 
 def is_never_negative(node: Node, known: Iterable[Node] = ()) -> bool:
@@ -124,18 +104,18 @@ def is_never_negative(node: Node, known: Iterable[Node] = ()) -> bool:
         return math.prod(signs[part] for part, count in Counter(parts).items() if count % 2)
 
     def sign_of(part: Node) -> int:
-        operation, own = part.operation, [signs[argument] for argument in part.arguments]
+        operation, inner = part.operation, [signs[argument] for argument in part.arguments]
         if part.is_number:
             return 1 if part.value >= 0 else -1
         if operation is MULTIPLY:
             return product_sign(factors(part))
         if operation is DIVIDE:
-            return own[0] * own[1]
+            return inner[0] * inner[1]
         if operation in (ADD, fn.where):
-            return own[-1] if own[-1] == own[-2] else 0
+            return inner[-1] if inner[-1] == inner[-2] else 0
         if operation is POWER:
-            return int(own[0] == 1)
-        return int(operation in _NEVER_NEGATIVE or (operation is fn.maximum and 1 in own))
+            return int(inner[0] == 1)
+        return int(operation in _NEVER_NEGATIVE or (operation is fn.maximum and 1 in inner))
 
     for part in topological([node]):
         if part not in signs:

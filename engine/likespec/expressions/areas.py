@@ -4,11 +4,18 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from likespec.expressions import functions as fn
+from likespec.expressions.evaluator import evaluate
 from likespec.expressions.graph import ZERO, Node, Operand, constant
-from likespec.expressions.program import evaluate
+from likespec.numerics.quadrature import unit_rule
+
+_MOST_CANCELLATION = 1e8  # a difference of terms so much larger than itself has half of its digits left
+
+
+def keeps_digits(difference: Node, terms: Node) -> Node:
+    """Whether a difference of terms of this size is still to be trusted."""
+    return fn.less_equal(terms, _MOST_CANCELLATION * difference)
 
 
 def is_open(*edges: Node) -> bool:
@@ -18,9 +25,8 @@ def is_open(*edges: Node) -> bool:
 
 def polynomial_area(polynomial: Callable[[Node], Node], degree: int, low: Node, high: Node) -> Node:
     """By the Gauss rule that is exact for this degree."""
-    roots, weights = legendre.leggauss(degree // 2 + 1)
-    half = (high - low) / 2
-    return half * sum((w * polynomial(low + half * (1 + root)) for root, w in zip(roots, weights, strict=True)), ZERO)
+    rule = zip(*unit_rule(degree // 2 + 1), strict=True)
+    return (high - low) * sum((weight * polynomial(low + (high - low) * node) for node, weight in rule), ZERO)
 
 
 def at_edge(function: Callable[[Node], Node], edge: Node, below: Operand, above: Operand) -> Node:

@@ -5,9 +5,9 @@ import math
 from collections.abc import Sequence
 
 from likespec.expressions import functions as fn
-from likespec.expressions.antiderivatives import polynomial_degree
 from likespec.expressions.derivatives import Differentiator
 from likespec.expressions.graph import ADD, DIVIDE, INTEGRAL, MULTIPLY, POWER, SUBTRACT, Node, topological
+from likespec.expressions.rewriting import polynomial_degree
 
 _PERIODIC = (fn.sin, fn.cos, fn.tan)
 _MONOTONE = {

@@ -9,9 +9,9 @@ from scipy import special
 from likespec.expressions.graph import Node, Operation, constant
 
 _FIRST_SOURCE = -1j / math.sqrt(math.pi)  # makes the recurrence hold for k = 1 too
-_MANY = 2048
-_GRID, _TERMS, _WIDEST = 16, 9, 64
-_FAR, _FAR_TERMS = 20, 9
+_MANY = 2048  # fewer points do not repay a grid
+_GRID, _TERMS, _WIDEST = 16, 9, 64  # points for each unit, terms that then reach rounding, and the grid's largest |x|
+_FAR, _FAR_TERMS = 20, 9  # beyond this |z|, so many terms of the asymptotic series reach rounding
 
 
 def _values(z: Any) -> Any:

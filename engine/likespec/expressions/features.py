@@ -19,7 +19,7 @@ from likespec.expressions.graph import (
     Operation,
     topological,
 )
-from likespec.expressions.rewriting import substitute
+from likespec.expressions.rewriting import polynomial_degrees, substitute
 from likespec.expressions.roots import searched_roots
 
 SWITCHES = (fn.less, fn.less_equal, fn.greater, fn.greater_equal, fn.minimum, fn.maximum, fn.absolute)
@@ -30,7 +30,7 @@ _INVERSES: dict[Operation, Callable[[Node], Node]] = {
     fn.log10: lambda y: 10**y,
     fn.sqrt: lambda y: y * y,
 }
-_MOST_SOLUTIONS = 4
+_MOST_SOLUTIONS = 4  # nested squares double them; past this a search is cheaper
 
 
 def features(
@@ -45,7 +45,11 @@ def features(
     for node in topological([integrand], solver.inside):
         operation, arguments = node.operation, node.arguments
         varying = [argument for argument in arguments if variable in argument.symbols]
-        if not varying or variable not in node.symbols or not all(own.symbols <= integrand.symbols for own in varying):
+        if (
+            not varying
+            or variable not in node.symbols
+            or not all(part.symbols <= integrand.symbols for part in varying)
+        ):
             continue
         if operation in SWITCHES:
             if not node.symbols <= integrand.symbols:  # it moves with an inner integral's variable, which smooths it
@@ -71,20 +75,10 @@ class _Solver:
 
     def __init__(self, variable: Node) -> None:
         self._x = variable
-        self._lines = {variable}
         self._slope_of = Differentiator()
 
     def inside(self, node: Node) -> tuple[Node, ...]:
         return node.arguments if self._x in node.symbols else ()
-
-    def _note(self, node: Node, varying: list[Node]) -> None:
-        """Nodes must come after their arguments."""
-        if varying and self._lines.issuperset(varying):
-            is_scaled = len(varying) == 1 and (
-                node.operation is MULTIPLY or (node.operation is DIVIDE and varying[0] is node.arguments[0])
-            )
-            if is_scaled or node.operation in (ADD, SUBTRACT):
-                self._lines.add(node)
 
     def is_plain(self, node: Node) -> bool:
         """Not part of the workings of an inner integral."""
@@ -97,10 +91,9 @@ class _Solver:
 
     def zeros(self, node: Node) -> list[Node] | None:
         """None if they cannot all be written down."""
-        for part in topological([node], lambda part: () if part in self._lines else self.inside(part)):
-            self._note(part, [argument for argument in part.arguments if self._x in argument.symbols])
-        is_line, targets = node in self._lines, [ZERO]
-        while node not in self._lines:
+        degrees = polynomial_degrees(node, self._x)
+        is_line, targets = degrees[node] == 1, [ZERO]
+        while degrees[node] != 1:
             undone = self._undo(node) if self._x in node.symbols else None
             if undone is None or len(targets) > _MOST_SOLUTIONS:
                 return None

@@ -193,6 +193,8 @@ class InternalName(str):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, InternalName) and str.__eq__(self, other)
 
+    __ne__ = object.__ne__  # that of str would not ask __eq__
+
     def __hash__(self) -> int:
         return ~str.__hash__(self)
 
@@ -233,9 +235,9 @@ def apply(operation: Operation, *arguments: Node) -> Node:
     size, is_bulk, symbols = common_size(arguments), False, _NO_SYMBOLS
     for argument in arguments:
         is_bulk |= argument.is_bulk
-        own = argument.symbols
-        if not own <= symbols:
-            symbols = own if symbols <= own else symbols | own
+        held = argument.symbols
+        if not held <= symbols:
+            symbols = held if symbols <= held else symbols | held
     if operation is INTEGRAL or operation is UNIT_INTEGRAL:
         symbols -= {arguments[1]}
         is_bulk = size is not None or any(free.is_bulk for free in symbols)

@@ -28,17 +28,13 @@ from likespec.expressions.rewriting import rewrite, substitute
 from likespec.expressions.roots import is_searched
 
 _MOST_BREAKS = 8  # past this, the adaptive panels find the rest, except for steps that move
+_MOST_REMAINDER = 1e-5  # of an integral's magnitude: more than this at an open end means that it diverges
 _fresh = itertools.count()
 
 
 def bound_variable(name: str) -> Node:
     """A variable of integration that no other expression holds."""
     return stream(InternalName(f"{name}#{next(_fresh)}"))
-
-
-def integral(integrand: Node, variable: Node, start: Operand, end: Operand) -> Node:
-    """`variable` comes from `bound_variable`. A limit may be infinite if it is a constant."""
-    return INTEGRAL(integrand, variable, start, end)
 
 
 def lower_integrals(roots: Iterable[Node]) -> list[Node]:
@@ -84,7 +80,7 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
     if is_open:  # an integrand that has not died away at the far end has no integral
         magnitude = UNIT_INTEGRAL(fn.absolute(total), t, total, ONE)
         remainder = remainder + 1e4 * UNIT_INTEGRAL(lost, t, total, ONE)
-        result = result * fn.where(fn.less_equal(remainder, 1e-5 * magnitude), 1, math.nan)
+        result = result * fn.where(fn.less_equal(remainder, _MOST_REMAINDER * magnitude), 1, math.nan)
     for step in filter(is_searched, steps):
         result = result * fn.where(fn.equal(step, step), 1, math.nan)
     return direction * result if breaks else result

@@ -25,7 +25,7 @@ class Monomials:
     def split(self, product: Node, divisors: Sequence[Node]) -> tuple[int | None, Node]:
         """The position of the largest divisor that the product holds, if any, and what is left of it."""
         powers = _powers(product)
-        held = {i: own for i, divisor in enumerate(divisors) if (own := _powers(divisor)) <= powers}
+        held = {i: needed for i, divisor in enumerate(divisors) if (needed := _powers(divisor)) <= powers}
         if not held:
             return None, product
         largest = max(held, key=lambda i: held[i].total())

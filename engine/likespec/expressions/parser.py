@@ -13,6 +13,7 @@ from likespec.expressions.graph import (
     ADD,
     CONSTANT,
     DIVIDE,
+    INTEGRAL,
     MULTIPLY,
     SUBTRACT,
     ZERO,
@@ -23,7 +24,7 @@ from likespec.expressions.graph import (
     common_size,
     constant,
 )
-from likespec.expressions.integrals import bound_variable, integral
+from likespec.expressions.integrals import bound_variable
 from likespec.expressions.rewriting import take
 from likespec.problems import suggest
 
@@ -295,7 +296,7 @@ class _Parser:
             self.expect(",")
             limits.append(self.expression())
         self.expect(")")
-        return self.build(name, integral, integrand, variable, *limits)
+        return self.build(name, INTEGRAL, integrand, variable, *limits)
 
     def second_argument(self) -> str | None:
         """Look ahead for the variable of integration, which is named only after the integrand."""

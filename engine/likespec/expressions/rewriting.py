@@ -1,11 +1,15 @@
-"""New graphs from old ones."""
+"""New graphs from old ones, and the algebraic parts of a graph."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 
+from likespec.expressions import functions as fn
 from likespec.expressions.graph import (
     ADD,
+    DIVIDE,
     MULTIPLY,
     ONE,
+    POWER,
     SUBTRACT,
     ZERO,
     Node,
@@ -91,3 +95,29 @@ def frontier(roots: Iterable[Node], is_inside: Callable[[Node], bool]) -> list[N
     """The largest subexpressions that are not inside a region which starts at the roots, plain numbers apart."""
     reached = topological(roots, lambda node: node.arguments if is_inside(node) else ())
     return [node for node in reached if not is_inside(node) and not node.is_number]
+
+
+def polynomial_degree(node: Node, x: Node, with_roots: bool = False) -> float:
+    """Infinite if it is no polynomial in x. `with_roots` counts any positive power or root of one as its square."""
+    return polynomial_degrees(node, x, with_roots)[node]
+
+
+def polynomial_degrees(node: Node, x: Node, with_roots: bool = False) -> dict[Node, float]:
+    degrees: dict[Node, float] = {}
+    for part in topological([node], lambda part: part.arguments if x in part.symbols else ()):
+        inner = [degrees.get(argument, 0) for argument in part.arguments]
+        if x not in part.symbols or part is x:
+            degrees[part] = float(part is x)
+        elif part.operation in (ADD, SUBTRACT):
+            degrees[part] = max(inner)
+        elif part.operation is MULTIPLY or (part.operation is DIVIDE and not inner[1]):
+            degrees[part] = sum(inner)
+        elif with_roots and (part.operation is fn.sqrt or _is_positive_power(part)):
+            degrees[part] = 2 * inner[0]
+        else:
+            degrees[part] = math.inf
+    return degrees
+
+
+def _is_positive_power(node: Node) -> bool:
+    return node.operation is POWER and node.arguments[1].is_number and node.arguments[1].value > 0

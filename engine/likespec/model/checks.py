@@ -8,10 +8,11 @@ from likespec.arrays import Floats, Indices
 from likespec.expressions import evaluate
 from likespec.model.channels.unbinned.sources import EventSource
 from likespec.model.likelihood import Likelihood
-from likespec.model.shapes.numeric import NumericDensity, Values, gauss_rule
+from likespec.model.shapes.numeric import NumericDensity, Values
 from likespec.model.shapes.registry import density_of
 from likespec.model.starts import valid_starts
 from likespec.model.term import Order
+from likespec.numerics.quadrature import gauss_rule
 from likespec.problems import Problem, Problems
 from likespec.spec.types import BinnedChannel, Component, Spec, UnbinnedChannel
 

@@ -16,14 +16,14 @@ from likespec.arrays import Floats
 Excess = Callable[[complex], tuple[float, complex]]
 
 _ON_CURVE = 0.01  # in the function and in radians; the last Newton step squares it
-_ANGLE_RESOLUTION = 1e-5
-_HALFWAY_MISS = 2e-3
+_ANGLE_RESOLUTION = 1e-5  # a bracket so narrow that holds no zero holds a jump
+_HALFWAY_MISS = 2e-3  # how far the cubic may lie from the curve: the accuracy of the contour
 _WIDEST_ANGLE = 0.55  # between a step and the curve at its ends
-_CORNER_STEP = 1e-3
+_CORNER_STEP = 1e-3  # cutting a corner by so little stays within that accuracy
 _SHORTEST_STEP = 1e-10  # in a hairpin too narrow to be taken as a corner
-_FARTHEST = 1e5
-_MOST_STEPS = 4000
-_POINTS_PER_RADIAN = 40
+_FARTHEST = 1e5  # a curve that goes further is open
+_MOST_STEPS = 4000  # a curve that takes more is ragged
+_POINTS_PER_RADIAN = 40  # the polygon of a circle then lacks 1e-4 of its area
 _TURNS = math.pi - np.geomspace(0.01, 0.25, 6)
 _AROUND = np.concatenate([-_TURNS, np.linspace(-2.7, 2.7, 19), _TURNS[::-1]]).tolist()
 
@@ -54,7 +54,7 @@ def trace(excess: Excess, start: complex, outwards: complex) -> Floats:
     if first is None:
         raise Unclosed(start, is_open=False)
     shortest = _CORNER_STEP
-    here, path, length, bend, travelled = first, [np.array([first.point])], 0.75, 1.0, 0.0
+    here, path, length, curvature, travelled = first, [np.array([first.point])], 0.75, 1.0, 0.0
     for _ in range(_MOST_STEPS):
         if abs(here.point) > _FARTHEST:
             raise Unclosed(here.point, is_open=True)
@@ -65,7 +65,7 @@ def trace(excess: Excess, start: complex, outwards: complex) -> Floats:
         if travelled and abs(home) < 1.3 * length and _is_gentle(here, first):
             length = abs(home)
         else:
-            angle = min(max(bend * length / 2, -_WIDEST_ANGLE), _WIDEST_ANGLE)
+            angle = min(max(curvature * length / 2, -_WIDEST_ANGLE), _WIDEST_ANGLE)
             target = _land(excess, here, length, angle, -_WIDEST_ANGLE, _WIDEST_ANGLE)
         checked = target and _halfway(excess, here, target)
         if target and checked:
@@ -73,15 +73,15 @@ def trace(excess: Excess, start: complex, outwards: complex) -> Floats:
             path += [_arc(here, middle), _arc(middle, target)]
             if target is first:
                 return np.concatenate(path)
-            bend = 2 * _angle(middle.heading, target.heading) / length
+            curvature = 2 * _angle(middle.heading, target.heading) / length
             here, travelled = target, travelled + length
             length *= min(max(0.85 / max(miss, 1e-4) ** 0.25, 0.7), 2)
-            length = min(length, 0.85 / max(abs(bend), 1e-9), max(1, abs(here.point) / 2))
+            length = min(length, 0.85 / max(abs(curvature), 1e-9), max(1, abs(here.point) / 2))
             shortest = min(max(shortest, length / 30), _CORNER_STEP)
         elif length > shortest:
             here, length = _polished(excess, here), max(0.4 * length, shortest)
         elif beyond := _turn_corner(excess, here, shortest):
-            here, bend, length, travelled = beyond, 0.0, 20 * shortest, travelled + shortest
+            here, curvature, length, travelled = beyond, 0.0, 20 * shortest, travelled + shortest
             path.append(np.array([here.point]))
         elif (shortest := shortest / 30) < _SHORTEST_STEP:
             break

@@ -9,7 +9,7 @@ from likespec.arrays import Floats
 
 Function = Callable[[Floats], Floats]  # NaN where it is not defined
 
-_SAMPLES = 2001
+_SAMPLES = 2001  # two breaks within one cell of these are taken for one
 _FAR = 1e30  # stands for an open end, in units of the scale
 
 
@@ -49,7 +49,7 @@ def _stretches(function: Function, nodes: Floats) -> list[Floats]:
     left, right = np.maximum(left - margin, nodes[:-1]), np.minimum(right + margin, nodes[1:])
     starts, stops = np.append(nodes[0], right[breaks]), np.append(left[breaks], nodes[-1])
     stretches = [np.unique([a, *nodes[(a < nodes) & (nodes < b)], b]) for a, b in zip(starts, stops, strict=True)]
-    return [own for own in stretches if np.isfinite(function(own)).any() and (len(own) > 1 or len(stretches) == 1)]
+    return [run for run in stretches if np.isfinite(function(run)).any() and (len(run) > 1 or len(stretches) == 1)]
 
 
 def _extreme(function: Function, nodes: Floats, side: int, is_open: tuple[bool, bool]) -> float:

@@ -39,8 +39,8 @@ class Grouping:
         weights = np.broadcast_to(weights, (max(len(weights), len(matrices)), len(self.groups)))
         sums = np.empty((len(weights), self.size, matrices.shape[2]))
         weighted = self._matrix.copy()
-        for i, own in enumerate(weights):
-            weighted.data = own[weighted.indices]
+        for i, row_weights in enumerate(weights):
+            weighted.data = row_weights[weighted.indices]
             sums[i] = weighted @ matrices[i % len(matrices)]
         return sums
 

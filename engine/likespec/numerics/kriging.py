@@ -14,7 +14,7 @@ class Chart:
     def __init__(self, points: Floats, is_log: np.ndarray, steps: int) -> None:
         self._is_log = is_log & (points.min(axis=0) > 0)
         flat = self._flattened(points)
-        # Along the principal axes, so that the two sides of a thin, slanted region have anchors of their own.
+        # Along the principal axes, so that the two sides of a thin, slanted region have anchors of their charted.
         units = np.ptp(flat, axis=0)
         axes = np.linalg.eigh(np.cov(flat / units, rowvar=False))[1] / units[:, None]
         self._matrix = axes * steps / np.ptp(flat @ axes, axis=0)
@@ -31,13 +31,13 @@ class Chart:
 
     def gaps(self, points: Floats, anchors: list[Floats]) -> list[Floats]:
         """Those of the points to add, farthest first, so that none is left more than a spacing from an anchor."""
-        own, distances = self(points), np.full(len(points), np.inf)
+        charted, distances = self(points), np.full(len(points), np.inf)
         for anchor in anchors:
-            distances = np.minimum(distances, np.linalg.norm(own - self(anchor), axis=1))
+            distances = np.minimum(distances, np.linalg.norm(charted - self(anchor), axis=1))
         added = []
         while distances.max(initial=0) > 1:
             added.append(points[farthest := int(distances.argmax())])
-            distances = np.minimum(distances, np.linalg.norm(own - own[farthest], axis=1))
+            distances = np.minimum(distances, np.linalg.norm(charted - charted[farthest], axis=1))
         return added
 
 

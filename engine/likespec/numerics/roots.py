@@ -1,12 +1,24 @@
-"""Where a rising function crosses zero, when each value of it costs a fit."""
+"""Where a function crosses zero: one whose every value costs a fit, or many cheap ones at once."""
 
 import math
 from collections.abc import Callable
 
+import numpy as np
+
+from likespec.arrays import Floats, Mask
 from likespec.problems import InferenceError
 
 _TOLERANCE = 3e-4  # on the function, in standard deviations; the last Newton step squares it
 _FARTHEST = 1e12  # times the first guess
+
+
+def bisect(is_before: Callable[[Floats], Mask], low: Floats, high: Floats, halvings: int) -> tuple[Floats, Floats]:
+    """Narrow brackets, of any one shape, on the places where `is_before` turns false."""
+    for _ in range(halvings):
+        middle = (low + high) / 2
+        before = is_before(middle)
+        low, high = np.where(before, middle, low), np.where(before, high, middle)
+    return low, high
 
 
 def crossing(function: Callable[[float], tuple[float, float]], guess: float, reach: float) -> float:

@@ -17,7 +17,7 @@ from likespec.review.channel_sections import channel_section
 from likespec.review.flags import flag_table, flags_of
 from likespec.review.formulas import channel_term, components_of, constraint_terms, legend
 from likespec.review.reach import Touch, is_bin_error, reach_table, touches_of, where, yields_at
-from likespec.review.shape_formulas import DENSITIES, shapes_in
+from likespec.review.shape_formulas import densities_in
 from likespec.review.words import entries, listed, math, shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.items import counted
@@ -106,14 +106,12 @@ def _likelihood(spec: Spec, table: ParameterTable) -> Section:
     if components:
         paragraphs.append("The sums over c run over a channel's components, whose ν is in the channel's table.")
     paragraphs += legend(components)
-    kinds = dict.fromkeys(
-        part.kind for component in components if component.shape for part in shapes_in(component.shape)
-    )
-    if kinds:
+    shapes = [component.shape for component in components if component.shape]
+    if shapes:
         paragraphs.append(
             "Every shape is normalised over the range of its observable x, at each value of what it is given."
         )
-    densities = [(kind, DENSITIES[kind]) for kind in kinds if kind in DENSITIES]
+    densities = list(dict(densities_in(shapes)).items())
     return Section("Likelihood", paragraphs, [Table(("shape", "proportional to"), densities)])
 
 

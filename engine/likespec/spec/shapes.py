@@ -1,9 +1,12 @@
-"""Shapes as they are written, to Shape records. A kind with a syntax of its own has a reader in `_READERS`."""
+"""Shapes as they are written, to Shape records. How a kind is read follows from its entry in the schema."""
 
+import json
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
+from importlib.resources import files
 from typing import Any, NamedTuple
 
 from likespec.expressions import Node, constant, take
@@ -16,7 +19,14 @@ from likespec.spec.scope import Scope
 from likespec.spec.types import Observable, Shape
 
 _BESIDE_THE_KIND = ("given", "fraction", "label", "description", "unit")
-_LIST_ARGUMENTS = ("coefficients",)
+_FRACTION_TOLERANCE = 1e-6  # lets thirds be written to seven digits
+
+
+@cache
+def schema_entries() -> dict[str, dict[str, Any]]:
+    """The entry of each kind. Its file explains the keys `x-reader`, `x-joint` and `x-either`."""
+    keys = json.loads(files("likespec.schemas").joinpath("shapes.schema.json").read_bytes())["$defs"]["shape"]
+    return {kind: entry for kind, entry in keys["properties"].items() if kind not in _BESIDE_THE_KIND}
 
 
 class Domain(NamedTuple):
@@ -54,11 +64,16 @@ def build_shape(item: Item, domain: Domain, *, is_summand: bool = False) -> Shap
         hint = "add shapes with 'sum', or make each a component" if len(kinds) > 1 else None
         raise item.mistake("a shape names exactly one kind, such as {normal: {mean: 0, sigma: 1}}", hint)
     kind = kinds[0]
-    if len(domain.observables) > 1 and kind not in _OF_SEVERAL_OBSERVABLES:
+    entry = schema_entries().get(kind)
+    if entry is None:
+        raise item.mistake(f"unknown shape '{kind}'", suggest(kind, schema_entries()))
+    if len(domain.observables) > 1 and not entry.get("x-joint"):
         hint = f"write {{product: {{{', '.join(f'{name}: SHAPE' for name in domain.observables)}}}}}"
         raise item.mistake(f"'{kind}' is a shape in one observable, but the channel has several", hint)
     domain = domain._replace(given=tuple(dict.fromkeys((*domain.given, *_given(item["given"], domain)))))
-    arguments = _READERS.get(kind, _ordinary)(item[kind], domain)
+    arguments = (
+        _READERS[entry["x-reader"]](item[kind], domain) if "x-reader" in entry else _named(item[kind], domain, entry)
+    )
     return Shape(kind=kind, observables=domain.observables, arguments=arguments, place=item.place, given=domain.given)
 
 
@@ -70,20 +85,24 @@ def _given(item: Item, domain: Domain) -> list[str]:
     return [entry.value for entry in item.each()]
 
 
-def _ordinary(body: Item, domain: Domain) -> dict[str, Any]:
+def _named(body: Item, domain: Domain, entry: dict[str, Any]) -> dict[str, Any]:
     if body and not body.is_mapping:
         raise body.mistake(f"'{body.key}' takes named arguments")
-    scope = domain.scope
+    forms = entry.get("x-either")
+    if forms and {argument.key for argument in body} not in map(set, forms):
+        choices = ", or ".join(" and ".join(f"'{name}'" for name in form) for form in forms)
+        raise body.mistake(f"'{body.key}' takes either {choices}")
+    lists = [name for name, rule in entry["properties"].items() if rule.get("$ref", "").endswith("/numbers")]
     with Attempts() as attempt:
-        return {argument.key: attempt(_argument, argument, scope) for argument in body}
+        return {item.key: attempt(_argument, item, domain.scope, item.key in lists) for item in body}
 
 
-def _argument(item: Item, scope: Scope) -> Node | tuple[Node, ...]:
+def _argument(item: Item, scope: Scope, takes_list: bool) -> Node | tuple[Node, ...]:
     if item.is_list:
         check_count(item, len(item.value), MAX_COEFFICIENTS, "coefficients")
         with Attempts() as attempt:
             return tuple([attempt(scope.scalar, entry) for entry in item])
-    if item.key not in _LIST_ARGUMENTS:
+    if not takes_list:
         return scope.scalar(item)
     vector = scope.expression(item)
     check_count(item, vector.size or 1, MAX_COEFFICIENTS, "coefficients")
@@ -116,12 +135,6 @@ def _product(body: Item, domain: Domain) -> dict[str, Any]:
     return {"factors": tuple(factors[name] for name in observables)}
 
 
-def _lognormal(body: Item, domain: Domain) -> dict[str, Any]:
-    if {argument.key for argument in body} not in ({"median", "kappa"}, {"mu", "sigma"}):
-        raise body.mistake("'lognormal' takes either 'median' and 'kappa', or 'mu' and 'sigma'")
-    return _ordinary(body, domain)
-
-
 def _part(item: Item, domain: Domain, *, is_summand: bool = False) -> Shape:
     if item["given"]:
         raise item["given"].key_mistake("'given' belongs beside the outermost shape, and holds for its parts")
@@ -140,7 +153,7 @@ def _sum(body: Item, domain: Domain) -> dict[str, Any]:
     total = sum(fractions, constant(0))
     if len(fractions) < len(parts):
         fractions.append(1 - total)
-    elif total.is_number and abs(total.value - 1) > 1e-6:
+    elif total.is_number and abs(total.value - 1) > _FRACTION_TOLERANCE:
         raise body.mistake(f"the fractions add up to {total.value:.10g}, not to 1", "leave out the last one")
     return {"parts": parts, "fractions": tuple(fractions)}
 
@@ -155,10 +168,8 @@ def _convolve(body: Item, domain: Domain) -> dict[str, Any]:
 _READERS: dict[str, Callable[[Item, Domain], dict[str, Any]]] = {
     "formula": _formula,
     "product": _product,
-    "lognormal": _lognormal,
     "sum": _sum,
     "convolve": _convolve,
     "histogram": lambda body, domain: read_histogram(body, domain.observable, Scope(domain.names)),
     "kde": lambda body, domain: read_kernel_estimate(body, domain.observable, Scope(domain.names)),
 }
-_OF_SEVERAL_OBSERVABLES = ("product",)

@@ -23,6 +23,7 @@ _PATTERNS = {
     **{name: f"{name}({{}}, {{}})" for name in ("min", "max", "atan2")},
     **{sign: f"({{}} {sign} {{}})" for sign in ("+", "-", "*", "/", "<", "<=", ">", ">=", "==", "!=")},
     "**": "pow({}, {})",
+    "log1p": "log(1.0 + {})",
     "gamma": "TMath::Gamma({})",
     "and": "({} && {})",
     "or": "({} || {})",

@@ -1,55 +1,16 @@
 """Parametric components as distributions."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from likespec.export.hs3.norms import norm_factor
 from likespec.export.hs3.objects import Objects
 from likespec.export.samples import norms_of
-from likespec.expressions import Node, constant, symbol
-from likespec.expressions import functions as fn
+from likespec.expressions import Node, symbol
 from likespec.expressions.graph import ONE, ZERO
-from likespec.model.shapes.registry import density_of
+from likespec.model.shapes.density import Hs3
+from likespec.model.shapes.registry import density_of, shape_kinds
 from likespec.problems import Place
 from likespec.spec.types import BinnedChannel, Observable, Shape, UnbinnedChannel
-
-Arguments = Mapping[str, Any]
-
-
-def _lognormal(given: Arguments) -> Arguments:
-    return given if "mu" in given else {"mu": fn.log(given["median"]), "sigma": fn.log(given["kappa"])}
-
-
-def _two_tails(given: Arguments) -> Arguments:
-    tails = {
-        f"{key}_{side}": given[f"{key}_{own}"] for key in ("alpha", "n") for side, own in (("L", "low"), ("R", "high"))
-    }
-    return {"m0": given["mean"], "sigma_L": given["sigma"], "sigma_R": given.get("sigma_high", given["sigma"]), **tails}
-
-
-# For each kind: HS3's type, its key for the observable, and its arguments from ours.
-_DISTRIBUTIONS: dict[str, tuple[str, str, Callable[[Arguments], Arguments]]] = {
-    "normal": ("gaussian_dist", "x", dict),
-    "exponential": ("exponential_dist", "x", lambda a: {"c": -a["slope"]}),
-    "lognormal": ("lognormal_dist", "x", _lognormal),
-    "chebyshev": ("chebychev_dist", "x", dict),
-    "bernstein": ("bernstein_poly_dist", "x", dict),
-    "crystal_ball": ("crystalball_dist", "m", lambda a: {"m0": a["mean"]} | {k: a[k] for k in ("sigma", "alpha", "n")}),
-    "double_crystal_ball": ("crystalball_doublesided_dist", "m", _two_tails),
-    "gamma": ("gamma_dist", "x", lambda a: {"gamma": a["shape"], "beta": a["scale"], "mu": a.get("location", ZERO)}),
-    "argus": (
-        "ARGUS_dist",
-        "mass",
-        lambda a: {"resonance": a["endpoint"], "slope": a["slope"], "power": a.get("power", constant(0.5))},
-    ),
-}
-# The heights of the kinds that become formulas, which ROOT normalises numerically.
-_HEIGHTS: dict[str, Callable[[Arguments, Node], Node]] = {
-    "formula": lambda a, _: a["formula"],
-    "power_law": lambda a, x: x ** a["index"],
-    "student_t": lambda a, x: (1 + ((x - a["mean"]) / a["sigma"]) ** 2 / a["dof"]) ** ((a["dof"] + 1) / -2),
-}
-_OWN_HEIGHTS = ("breit_wigner", "relativistic_breit_wigner")
 
 
 class Shapes:
@@ -66,10 +27,10 @@ class Shapes:
                 yields[-1] *= norm_factor(norm)
         label = f"model_{channel.name}"
         if not channel.extended:
-            return self._fractions(label, parts, [own / sum(yields, ZERO) for own in yields[:-1]], channel.place)
+            return self._fractions(label, parts, [events / sum(yields, ZERO) for events in yields[:-1]], channel.place)
         coefficients = [
-            self._objects.named(own, f"{part}_yield", component.place)
-            for own, part, component in zip(yields, parts, channel.components, strict=True)
+            self._objects.named(events, f"{part}_yield", component.place)
+            for events, part, component in zip(yields, parts, channel.components, strict=True)
         ]
         return self._objects.distribution(
             label, "mixture_dist", summands=parts, coefficients=coefficients, extended=True
@@ -83,40 +44,37 @@ class Shapes:
         return self._objects.distribution(label, "mixture_dist", summands=parts, coefficients=shares, extended=False)
 
     def _shape(self, shape: Shape, label: str) -> str:
-        objects, kind, given, place = self._objects, shape.kind, shape.arguments, shape.place
+        objects, given, place = self._objects, shape.arguments, shape.place
         if shape.given:
             objects.findings.refuse(place, "a shape with 'given'", "ROOT would not read it as conditional")
             return label
-        if kind == "product":
+        if "factors" in given:
             factors = [self._shape(factor, f"{label}_{factor.observables[0]}") for factor in given["factors"]]
             return objects.distribution(label, "product_dist", factors=factors)
-        if kind == "sum":
+        form = shape_kinds()[shape.kind].hs3
+        if form is None:
+            objects.findings.refuse(place, f"the shape '{shape.kind}'", "ROOT reads no exact form of it")
+            return label
+        if form.type == "mixture_dist":
             parts = [self._shape(part, f"{label}_{i}") for i, part in enumerate(given["parts"])]
             *fractions, last = given["fractions"]
             total = ONE if last is 1 - sum(fractions, ZERO) else sum(fractions, last)
             return self._fractions(label, parts, [share / total for share in fractions], place)
-        return self._simple(shape, self._observables[shape.observables[0]], label)
+        return self._simple(shape, form, self._observables[shape.observables[0]], label)
 
-    def _simple(self, shape: Shape, observable: Observable, label: str) -> str:
-        objects, kind, place, x = self._objects, shape.kind, shape.place, symbol(observable.name)
+    def _simple(self, shape: Shape, form: Hs3, observable: Observable, label: str) -> str:
+        objects, place, x = self._objects, shape.place, symbol(observable.name)
         name = objects.variable(observable.name)
-        if kind in _DISTRIBUTIONS:
-            target, variable, translate = _DISTRIBUTIONS[kind]
-            given = translate(shape.arguments)
-            arguments = {key: objects.argument(value, f"{label}_{key}", place) for key, value in given.items()}
-            return objects.distribution(label, target, **{variable: name}, **arguments)
-        if kind in _HEIGHTS or kind in _OWN_HEIGHTS:
-            height = (
-                _HEIGHTS[kind](shape.arguments, x)
-                if kind in _HEIGHTS
-                else density_of(shape, observable).unnormalised_pdf(x)
-            )
-            if x in height.symbols:
-                return objects.distribution(label, "generic_dist", expression=objects.expression(height, label, place))
-        elif kind == "histogram":
+        if form.type == "histogram_dist":
             return self._histogram(shape, observable, label)
-        elif kind != "uniform":
-            objects.findings.refuse(place, f"the shape '{kind}'", "ROOT reads no exact form of it")
+        if form.type == "generic_dist":  # ROOT normalises it numerically
+            pdf = form.pdf(shape.arguments, x) if form.pdf else density_of(shape, observable).unnormalised_pdf(x)
+            if x in pdf.symbols:
+                return objects.distribution(label, form.type, expression=objects.expression(pdf, label, place))
+        elif form.type != "uniform_dist":
+            theirs = form.arguments(shape.arguments)
+            arguments = {key: objects.argument(value, f"{label}_{key}", place) for key, value in theirs.items()}
+            return objects.distribution(label, form.type, **{form.observable_key: name}, **arguments)
         return objects.distribution(label, "uniform_dist", x=[name])
 
     def _histogram(self, shape: Shape, observable: Observable, label: str) -> str:

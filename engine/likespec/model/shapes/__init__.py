@@ -1,1 +1,1 @@
-"""Densities over observables, one module for each family. `registry` lists them."""
+"""Densities over observables, one module for each family. `registry` finds them."""

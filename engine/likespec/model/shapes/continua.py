@@ -7,19 +7,24 @@ from likespec.expressions import functions as fn
 from likespec.expressions.areas import at_edge, exponential_area, is_open
 from likespec.expressions.graph import ONE
 from likespec.expressions.integrals import bound_variable
-from likespec.model.shapes.density import Density
+from likespec.model.shapes.density import Density, Hs3
+
+_STEEP = 100  # a rise by more factors of e over the range is counted from the top, or its square could overflow
 
 
-class Uniform(Density):
+class Uniform(Density, kind="uniform"):
+    proportional_to = "1"
+    positive = ()
+    hs3 = Hs3("uniform_dist")
+
     def unnormalised_pdf(self, x: Node) -> Node:
         return ONE
 
-    def area(self, low: Node, high: Node) -> Node:
-        return high - low
 
-
-class Exponential(Density):
-    """e^(slope·x)."""
+class Exponential(Density, kind="exponential"):
+    proportional_to = "exp(slope · x)"
+    positive = ()
+    hs3 = Hs3("exponential_dist", lambda ours: {"c": -ours["slope"]})
 
     @property
     def _origin(self) -> Node:
@@ -27,7 +32,7 @@ class Exponential(Density):
         lower, upper = self.observable.lower, self.observable.upper
         if math.isinf(lower) or math.isinf(upper):
             return constant(lower if math.isfinite(lower) else upper if math.isfinite(upper) else 0)
-        steep = fn.greater(self.arguments["slope"] * (upper - lower), 100)
+        steep = fn.greater(self.arguments["slope"] * (upper - lower), _STEEP)
         return fn.where(steep, upper, lower)
 
     def unnormalised_pdf(self, x: Node) -> Node:

@@ -7,31 +7,36 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant
+from likespec.expressions import functions as fn
 from likespec.expressions.graph import ZERO
 from likespec.expressions.integrals import bound_variable, lower_integrals, split_integral
 from likespec.model.shapes.decay import SmearedDecay, smeared_decays
-from likespec.model.shapes.density import Density
+from likespec.model.shapes.density import Builder, Density
+from likespec.model.shapes.lookup import TabulatedDensity
 from likespec.model.shapes.mixture import Composite
 from likespec.model.shapes.smearing import Smearing
 from likespec.spec.shapes import unbounded
+from likespec.spec.types import Observable, Shape
 
 
-class Convolution(Composite):
-    """∫ shape(t) resolution(x − t) dt over the whole line, from a table that is made for each set of parameters."""
+class Convolution(Composite, TabulatedDensity, kind="convolve"):
+    """Read from a table that is made for each set of parameters."""
+
+    proportional_to = "∫ f(t) g(x − t) dt over the whole line"
+    hs3 = None
+
+    @classmethod
+    def of(cls, shape: Shape, observable: Observable, build_part: Builder) -> Density:
+        parts = tuple(map(build_part, shape.arguments["parts"], (observable, unbounded(observable))))
+        used = (free.name for part in parts for free in part.unnormalised_pdf(bound_variable("x")).symbols)
+        return (cls if set(shape.given).isdisjoint(used) else ConditionalConvolution)({"parts": parts}, observable)
 
     @cached_property
     def _factors(self) -> list[Density]:
         return [part.over_whole_line() for part in self.parts]
 
-    @cached_property
-    def _table(self) -> Smearing:
+    def tabulate(self) -> Smearing:
         return Smearing(self._factors, self.observable.lower, self.observable.upper)
-
-    def unnormalised_pdf(self, x: Node) -> Node:
-        return self._table.value(x)
-
-    def area(self, low: Node, high: Node) -> Node:
-        return self._table.area(low, high)
 
     def peaks(self) -> list[Node]:
         shape, resolution = (factor.landmarks() or [constant(0)] for factor in self._factors)
@@ -70,3 +75,6 @@ class ConditionalConvolution(Convolution):
         edges = [edge for edge in (low, high) if not (edge.is_number and np.isinf(edge.value))]
         shifted = (edge - t if edge in edges else edge for edge in (low, high))
         return self._smeared(self._factors[1].area(*shifted), t, edges)
+
+    def cancelling_length(self) -> Node:
+        return sum((1 / fn.absolute(decay.rate) + decay.sigma for decay in self._decays or ()), ZERO)

@@ -9,10 +9,14 @@ from likespec.expressions import Node
 from likespec.expressions import functions as fn
 from likespec.expressions.areas import at_edge, normal_area
 from likespec.expressions.graph import ZERO, Operand, Operation
-from likespec.model.shapes.density import Density
+from likespec.model.shapes.density import Arguments, Density, Hs3
+
+_TAIL = "exp(−α²/2) (1 + (α/n)(|z| − α))^{−n}"
+_CORE_REACH = 40  # in standard deviations; the core underflows there
 
 
 def _log_flank(t: Any, a: Any, n: Any) -> Any:
+    """−min(t, a)²/2 − n ln(1 + (a/n) max(t − a, 0)), entry by entry."""
     core = np.minimum(t, a)
     return -0.5 * core * core - n * np.log1p(a / n * (t - core))
 
@@ -44,7 +48,7 @@ class Flank:
         """The logarithm of the bracket; 0 in the core."""
         return fn.log1p(self.a / self.n * fn.ramp(t - self.a))
 
-    def log_height(self, t: Node) -> Node:
+    def log_pdf(self, t: Node) -> Node:
         return _LOG_FLANK(t, self.a, self.n)
 
     def _ends(self, low: Node, high: Node) -> list[Node]:
@@ -71,8 +75,14 @@ class Flank:
         return fn.absolute(self.step) * (core + self.n / self.a * fn.exp((1 - self.n) * first - self.a**2 / 2) * tail)
 
 
-class CrystalBall(Density):
+class CrystalBall(Density, kind="crystal_ball"):
     """One tail: on the low side for alpha > 0, and on the high side for alpha < 0."""
+
+    proportional_to = f"exp(−z²/2) if z ≥ −α,  else {_TAIL},  α = |alpha|,  z = sign(alpha) (x − mean)/sigma"
+    positive = ("sigma", "n")
+    hs3 = Hs3(
+        "crystalball_dist", lambda ours: {"m0": ours["mean"]} | {k: ours[k] for k in ("sigma", "alpha", "n")}, "m"
+    )
 
     @property
     def _flank(self) -> Flank:
@@ -80,19 +90,34 @@ class CrystalBall(Density):
         return Flank(mean, -fn.sign(alpha) * sigma, fn.absolute(alpha), n)
 
     def unnormalised_pdf(self, x: Node) -> Node:
-        return fn.exp(self._flank.log_height(self._flank.distance(x)))
+        return fn.exp(self._flank.log_pdf(self._flank.distance(x)))
 
     def area(self, low: Node, high: Node) -> Node:
-        return self._flank.area(low, high, start=-40)  # the core underflows there
+        return self._flank.area(low, high, start=-_CORE_REACH)
 
     def peaks(self) -> list[Node]:
         return [self.arguments["mean"], self._flank.junction]
 
     def requirements(self) -> dict[str, Node]:
-        return {**self.positive("sigma", "n"), "alpha must not be 0": fn.not_equal(self.arguments["alpha"], 0)}
+        return super().requirements() | {"alpha must not be 0": fn.not_equal(self.arguments["alpha"], 0)}
+
+    def cancelling_length(self) -> Node:
+        return fn.absolute(self.arguments["mean"] - self.observable.lower) + self.arguments["sigma"]
 
 
-class DoubleCrystalBall(Density):
+def _hs3_tails(ours: Arguments) -> Arguments:
+    sides = (("L", "low"), ("R", "high"))
+    tails = {f"{key}_{letter}": ours[f"{key}_{side}"] for key in ("alpha", "n") for letter, side in sides}
+    return {"m0": ours["mean"], "sigma_L": ours["sigma"], "sigma_R": ours.get("sigma_high", ours["sigma"]), **tails}
+
+
+class DoubleCrystalBall(Density, kind="double_crystal_ball"):
+    proportional_to = (
+        f"exp(−z²/2) if |z| ≤ α,  else {_TAIL},  z = (x − mean)/sigma,  with the α, n and sigma of that side"
+    )
+    positive = ("sigma", "sigma_high", "alpha_low", "n_low", "alpha_high", "n_high")
+    hs3 = Hs3("crystalball_doublesided_dist", _hs3_tails, "m")
+
     @property
     def _flanks(self) -> tuple[Flank, Flank]:
         mean, sigma = self.named("mean", "sigma")
@@ -106,7 +131,7 @@ class DoubleCrystalBall(Density):
         # Each flank sees a distance of 0 on the other side. The mean itself belongs to the upper one.
         offset = x - self.arguments["mean"]
         depth = fn.ramp(-offset)
-        return fn.exp(below.log_height(-depth / below.step) + above.log_height((offset + depth) / above.step))
+        return fn.exp(below.log_pdf(-depth / below.step) + above.log_pdf((offset + depth) / above.step))
 
     def area(self, low: Node, high: Node) -> Node:
         below, above = self._flanks
@@ -115,5 +140,6 @@ class DoubleCrystalBall(Density):
     def peaks(self) -> list[Node]:
         return [self.arguments["mean"], *(flank.junction for flank in self._flanks)]
 
-    def requirements(self) -> dict[str, Node]:
-        return self.positive(*(name for name in self.arguments if name != "mean"))
+    def cancelling_length(self) -> Node:
+        below, above = self._flanks
+        return fn.absolute(below.mean - self.observable.lower) + fn.maximum(-below.step, above.step)

@@ -31,7 +31,7 @@ class SmearedDecay(NamedTuple):
         return self.weight * fn.exp(blur * (blur / 2 - z) + fn.log_normal_cdf(z - blur))
 
     def area(self, low: Node, high: Node) -> Node:
-        """From height′ = weight × normal − rate × height."""
+        """From pdf′ = weight × normal − rate × pdf."""
         at_infinity = fn.where(fn.greater(self.rate, 0), 0, math.nan)
         ends = [at_edge(self.unnormalised_pdf, edge, 0, at_infinity) for edge in (low, high)]
         return (self.weight * normal_area(low, high, self._standardised) + ends[0] - ends[1]) / self.rate
@@ -40,17 +40,17 @@ class SmearedDecay(NamedTuple):
 def smeared_decays(shape: Density, resolution: Density) -> list[SmearedDecay] | None:
     """The terms of a convolution, if its shape is where(x > start, exp(line), 0) and its resolution is normal."""
     x = bound_variable("x")
-    height = split_coefficient(lower_integrals([shape.unnormalised_pdf(x)])[0])[1]
+    pdf = split_coefficient(lower_integrals([shape.unnormalised_pdf(x)])[0])[1]
     normals = list(_parts(resolution, ONE))
-    if height.operation is not fn.where or not all(isinstance(part, Normal) for _, part in normals):
+    if pdf.operation is not fn.where or not all(isinstance(part, Normal) for _, part in normals):
         return None
-    condition, decay, otherwise = height.arguments
+    condition, decay, otherwise = pdf.arguments
     decay = split_coefficient(decay)[1]
     is_threshold = condition.operation in (fn.greater, fn.greater_equal) and condition.arguments[0] is x
     if not is_threshold or otherwise is not ZERO or decay.operation is not fn.exp:
         return None
     start, rate = condition.arguments[1], -Differentiator()(decay.arguments[0], x)
-    if x in start.symbols | rate.symbols or len(features(height, x)[0]) > 1:
+    if x in start.symbols | rate.symbols or len(features(pdf, x)[0]) > 1:
         return None
     return [
         SmearedDecay(share, start + part.arguments["mean"], rate, part.arguments["sigma"]) for share, part in normals

@@ -1,28 +1,58 @@
-"""What a shape is: a formula for its density, and if one is known, for its area."""
+"""What a shape is: an unnormalised pdf, its area, and the traits that `explain` and the export to HS3 read."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant
 from likespec.expressions import functions as fn
+from likespec.expressions.antiderivatives import area_under
+from likespec.expressions.areas import keeps_digits
 from likespec.expressions.features import features
-from likespec.expressions.graph import ONE
-from likespec.expressions.integrals import bound_variable, lower_integrals, split_integral
-from likespec.spec.types import Observable
+from likespec.expressions.graph import ONE, ZERO
+from likespec.expressions.integrals import bound_variable, lower_integrals
+from likespec.spec.types import Observable, Shape
+
+Arguments = Mapping[str, Any]  # expressions, tuples of them, or whatever else the kind's reader gives
+Builder = Callable[[Shape, Observable], "Density"]
+KINDS: dict[str, type["Density"]] = {}
+_LEAST_AREA = 1e-290  # below this, the terms of an area may have underflowed
+
+
+class Hs3(NamedTuple):
+    """A shape as an HS3 distribution. A `generic_dist` is written from `pdf`, or else from the unnormalised pdf."""
+
+    type: str
+    arguments: Callable[[Arguments], Arguments] = dict  # theirs from ours
+    observable_key: str = "x"
+    pdf: Callable[[Arguments, Node], Node] | None = None
 
 
 class Density(ABC):
-    """A shape over one observable. Only graphs are built here, so no shape needs derivatives of its own."""
+    """A shape over one observable. Only graphs are built here, so no shape needs derivatives of its own.
 
+    A subclass that names a `kind` is the shape of that name in specs, and must set the three traits below.
+    """
+
+    proportional_to: ClassVar[str | None]  # for `explain`, as a pattern of review.words.math; None if it is the user's
+    positive: ClassVar[tuple[str, ...]]  # the arguments that must be; `requirements` adds other conditions
+    hs3: ClassVar[Hs3 | None]  # None refuses the export
     may_be_negative = False
 
-    def __init__(self, arguments: Mapping[str, Any], observable: Observable) -> None:
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind and KINDS.setdefault(kind, cls) is not cls:
+            raise TypeError(f"two shapes are named '{kind}'")
+
+    @classmethod
+    def of(cls, shape: Shape, observable: Observable, build_part: Builder) -> "Density":
+        return cls(shape.arguments, observable)
+
+    def __init__(self, arguments: Arguments, observable: Observable) -> None:
         self.arguments = arguments
         self.observable = observable
 
@@ -33,7 +63,7 @@ class Density(ABC):
     def area(self, low: Node, high: Node) -> Node:
         """The integral of `unnormalised_pdf`. Limits may be vectors, and infinite if they are constants."""
         x = bound_variable("x")
-        return split_integral(lower_integrals([self.unnormalised_pdf(x)])[0], x, low, high, self.peaks())
+        return area_under(lower_integrals([self.unnormalised_pdf(x)])[0], x, low, high, self.peaks())
 
     def formulas(self) -> list[Node]:
         """Expressions that show how each parameter enters."""
@@ -52,17 +82,20 @@ class Density(ABC):
 
     def requirements(self) -> dict[str, Node]:
         """Conditions on the arguments, in words and as expressions."""
-        return {}
-
-    def positive(self, *names: str) -> dict[str, Node]:
+        names = (name for name in self.positive if name in self.arguments)
         return {f"{name} must be positive": fn.greater(self.arguments[name], 0) for name in names}
+
+    def cancelling_length(self) -> Node:
+        """If `area` is a difference of terms at its limits, the length L for which it loses log₁₀(L/range) digits."""
+        return ZERO
 
     @cached_property
     def norm(self) -> Node:
-        """The area over the observable's range, and NaN where the shape is not a density."""
-        area = self.area(constant(self.observable.lower), constant(self.observable.upper))
-        valid = fn.both(fn.greater(area, 0), fn.less(area, math.inf))
-        for condition in self.requirements().values():
+        """The area over the observable's range, and NaN where the shape is not a density or the area is noise."""
+        lower, upper = constant(self.observable.lower), constant(self.observable.upper)
+        area = self.area(lower, upper)
+        valid = fn.both(fn.greater(area, _LEAST_AREA), fn.less(area, math.inf))
+        for condition in (keeps_digits(upper - lower, self.cancelling_length()), *self.requirements().values()):
             valid = fn.both(valid, condition)
         return fn.where(valid, area, math.nan)
 
@@ -80,5 +113,5 @@ class Density(ABC):
         return list(dict.fromkeys([*steps, *peaks, *self.peaks()]))
 
     def over_whole_line(self) -> "Density":
-        """The same shape, with a `unnormalised_pdf` that holds outside the range too."""
+        """The same shape, with an `unnormalised_pdf` that holds outside the range too."""
         return self

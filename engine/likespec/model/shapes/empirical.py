@@ -1,48 +1,38 @@
 """Shapes taken from data: histograms and kernel estimates."""
 
 import math
-from abc import abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.expressions import Node
-from likespec.model.shapes.density import Density
-from likespec.model.shapes.lookup import FixedTable
+from likespec.model.shapes.density import Hs3
+from likespec.model.shapes.lookup import FixedTable, TabulatedDensity
 from likespec.model.shapes.piecewise import Piecewise, resolve
 
 _REACH = 24  # bandwidths, beyond which a kernel is below what a table keeps
-_TERMS = 22
-_BLOCK = 2048
-_MOST_PANELS = 500_000
+_TERMS = 22  # of a cell's series, which then holds out to that reach
+_BLOCK = 2048  # points at a time, which bounds the memory
+_MOST_PANELS = 500_000  # a hundred for each of the separate peaks that a spec may have
 
 
-class Empirical(Density):
-    @abstractmethod
-    def table(self) -> Piecewise: ...
+class Histogram(TabulatedDensity, kind="histogram"):
+    proportional_to = "content / width of the bin that holds x"
+    positive = ()
+    hs3 = Hs3("histogram_dist")
 
-    @cached_property
-    def _lookup(self) -> FixedTable:
-        return FixedTable(self.table())
-
-    def unnormalised_pdf(self, x: Node) -> Node:
-        return self._lookup.value(x)
-
-    def area(self, low: Node, high: Node) -> Node:
-        return self._lookup.area(low, high)
-
-
-class Histogram(Empirical):
-    def table(self) -> Piecewise:
-        return Piecewise(self.knots(), (self.arguments["contents"] / np.diff(self.knots()))[:, None])
+    def tabulate(self) -> FixedTable:
+        return FixedTable(Piecewise(self.knots(), (self.arguments["contents"] / np.diff(self.knots()))[:, None]))
 
     def knots(self) -> Floats:
         return self.arguments["edges"]
 
 
-class KernelEstimate(Empirical):
-    """Σ w exp(−(x − event)²/2h²), with each event mirrored at the ends of the range (Schuster 1985)."""
+class KernelEstimate(TabulatedDensity, kind="kde"):
+    """The mirroring is Schuster's (1985)."""
+
+    proportional_to = "Σ_i w_i exp(−(x − x_i)²/(2 bandwidth²)),  mirrored at the ends of the range"
+    positive = ()
+    hs3 = None
 
     @property
     def may_be_negative(self) -> bool:  # type: ignore[override]
@@ -55,7 +45,7 @@ class KernelEstimate(Empirical):
         grid = events[0] + step * np.unique(occupied[:, None] + np.arange(-_REACH // 2, _REACH // 2 + 1))
         return np.unique(grid.clip(self.observable.lower, self.observable.upper))
 
-    def table(self) -> Piecewise:
+    def tabulate(self) -> FixedTable:
         events, weights, bandwidth = (self.arguments[name] for name in ("events", "weights", "bandwidth"))
         images = [(events, weights)]
         for end in (self.observable.lower, self.observable.upper):
@@ -64,7 +54,7 @@ class KernelEstimate(Empirical):
         places, weights = (np.concatenate(column) for column in zip(*images, strict=True))
         total = _KernelSum((places - events[0]) / bandwidth, weights)
         edges, _, values = resolve(lambda x: total((x - events[0]) / bandwidth), self.knots(), _MOST_PANELS)
-        return Piecewise(edges, values)
+        return FixedTable(Piecewise(edges, values))
 
 
 class _KernelSum:

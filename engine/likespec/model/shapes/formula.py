@@ -1,12 +1,15 @@
 """A density that the user writes."""
 
 from likespec.expressions import Node, substitute, symbol
-from likespec.expressions.antiderivatives import area_under, is_never_negative
-from likespec.expressions.integrals import bound_variable, lower_integrals
-from likespec.model.shapes.density import Density
+from likespec.expressions.antiderivatives import is_never_negative
+from likespec.model.shapes.density import Density, Hs3
 
 
-class Formula(Density):
+class Formula(Density, kind="formula"):
+    proportional_to = None
+    positive = ()
+    hs3 = Hs3("generic_dist")
+
     @property
     def may_be_negative(self) -> bool:  # type: ignore[override]
         known = [symbol(self.observable.name)] if self.observable.lower >= 0 else []
@@ -14,7 +17,3 @@ class Formula(Density):
 
     def unnormalised_pdf(self, x: Node) -> Node:
         return substitute(self.arguments["formula"], {symbol(self.observable.name): x})
-
-    def area(self, low: Node, high: Node) -> Node:
-        x = bound_variable("x")
-        return area_under(lower_integrals([self.unnormalised_pdf(x)])[0], x, low, high)

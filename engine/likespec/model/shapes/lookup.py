@@ -1,26 +1,29 @@
-"""Tabulated functions as nodes of a graph. The derivative by a parameter is a table of its own."""
+"""Tabulated functions as nodes of a graph. The derivative by a parameter is a table of its rows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from likespec.expressions import Node
 from likespec.expressions.graph import Operand, Operation
+from likespec.model.shapes.density import Density
 from likespec.model.shapes.piecewise import Piecewise
 
 Indexes = tuple[int, ...]  # the scalars by which a function is differentiated, in rising order
 Tables = Callable[[Indexes], Piecewise]
 
 
-class Tabulated:
+class Tabulated(ABC):
     """A function of x and of some scalars. `tables` gives it, and its derivatives, at one set of their values."""
 
     scalars: Sequence[Node] = ()
     varying: Sequence[int] = ()  # the scalars that have derivatives; the others only guide the panels
 
-    def tables(self, values: tuple[float, ...], batch: int) -> Tables:
-        raise NotImplementedError
+    @abstractmethod
+    def tables(self, values: tuple[float, ...], batch: int) -> Tables: ...
 
     def value(self, x: Node) -> Node:
         return _Value(self, (), 0).of(x, *self.scalars)
@@ -37,7 +40,22 @@ class FixedTable(Tabulated):
         return lambda _: self._table
 
 
-class _Lookup(Operation):
+class TabulatedDensity(Density):
+    @abstractmethod
+    def tabulate(self) -> Tabulated: ...
+
+    @cached_property
+    def _table(self) -> Tabulated:
+        return self.tabulate()
+
+    def unnormalised_pdf(self, x: Node) -> Node:
+        return self._table.value(x)
+
+    def area(self, low: Node, high: Node) -> Node:
+        return self._table.area(low, high)
+
+
+class _Lookup(Operation, ABC):
     """Its arguments are `leading` that vary along the events or bins, and then the scalars."""
 
     leading = 2
@@ -56,8 +74,8 @@ class _Lookup(Operation):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.source, self.by, self.by_x)
 
-    def read(self, table: Piecewise, *leading: Any) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def read(self, table: Piecewise, *leading: Any) -> Any: ...
 
     def _partials(self, result: Node, *arguments: Node) -> Sequence[Operand]:
         return [0] * len(arguments)
@@ -82,9 +100,9 @@ class _Lookup(Operation):
         points = np.broadcast_shapes((1,) * full[0].ndim, *map(np.shape, scalars))
         result = np.empty(full[0].shape)
         for point in np.ndindex(points):
-            own = tuple(i if size > 1 else slice(None) for i, size in zip(point, points, strict=True))
+            rows = tuple(i if size > 1 else slice(None) for i, size in zip(point, points, strict=True))
             table = self._table([scalar[point] for scalar in full[self.leading :]], int(np.prod(points)))
-            result[own] = self.read(table, *(values[own] for values in full[: self.leading]))
+            result[rows] = self.read(table, *(values[rows] for values in full[: self.leading]))
         return result
 
 

@@ -1,21 +1,22 @@
 """A weighted sum of shapes."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node
 from likespec.expressions.graph import ZERO
-from likespec.model.shapes.density import Density
-from likespec.spec.types import Observable
+from likespec.model.shapes.density import Arguments, Builder, Density, Hs3
+from likespec.spec.types import Observable, Shape
 
 
 class Composite(Density):
     """A shape made of the densities under its argument `parts`."""
 
-    def __init__(self, arguments: Mapping[str, Any], observable: Observable) -> None:
+    positive = ()
+
+    def __init__(self, arguments: Arguments, observable: Observable) -> None:
         super().__init__(arguments, observable)
         self.parts: tuple[Density, ...] = arguments["parts"]
         self.may_be_negative = any(part.may_be_negative for part in self.parts)
@@ -34,10 +35,16 @@ class Composite(Density):
         return np.concatenate([part.knots() for part in self.parts])
 
 
-class Mixture(Composite):
-    """Σ fraction × part, with each part normalised over the range."""
+class Mixture(Composite, kind="sum"):
+    proportional_to = "Σ_k fraction_k f_k(x),  each f_k normalised over the range"
+    hs3 = Hs3("mixture_dist")
 
-    def __init__(self, arguments: Mapping[str, Any], observable: Observable) -> None:
+    @classmethod
+    def of(cls, shape: Shape, observable: Observable, build_part: Builder) -> Density:
+        parts = tuple(build_part(part, observable) for part in shape.arguments["parts"])
+        return cls({**shape.arguments, "parts": parts}, observable)
+
+    def __init__(self, arguments: Arguments, observable: Observable) -> None:
         super().__init__(arguments, observable)
         self.may_be_negative |= not all(share.is_number and share.value >= 0 for share in arguments["fractions"])
 

@@ -1,32 +1,27 @@
-"""A shape at fixed parameters, tabulated: for checking it, for Asimov events and for drawing from it."""
+"""A shape at fixed parameters, as plain numbers: for checking it, for Asimov events and for drawing from it."""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import legendre
 
 from likespec.arrays import Floats
 from likespec.expressions import Evaluator, constant, evaluate, stream
 from likespec.model.shapes.density import Density
-from likespec.numerics import quadrature
+from likespec.numerics.quadrature import GRADED_EDGES, ORDER, Panels, Refinement, gauss_rule, integrate
+from likespec.numerics.roots import bisect
 
 Values = Mapping[str, Any]
 Ranges = Sequence[tuple[float, float]]
+Cases = Sequence[tuple["NumericDensity", Values]]
 
 _DECADES = np.concatenate([[0], np.logspace(-20, 20, 81)])
 _CELLS = 32  # for each panel of a sampling table
-
-_leggauss = cache(legendre.leggauss)
-
-
-def gauss_rule(starts: Floats, ends: Floats, order: int) -> tuple[Floats, Floats]:
-    """Nodes and weights, as (panels, order)."""
-    roots, weights = _leggauss(order)
-    widths = (ends - starts)[:, None]
-    return starts[:, None] + widths * (roots + 1) / 2, widths * weights / 2
+_HALVINGS = {False: 36, True: 60}  # to about 1e-11 of a closed range, and to rounding on an open one
+_FAR = 1e3  # beyond this on an open range, NaN is an overflow times an underflow, and counts as 0
+_NEGLIGIBLE = 1e-15  # the share of the events that an open end may cut off
 
 
 class NumericDensity:
@@ -37,7 +32,7 @@ class NumericDensity:
         self._name = density.observable.name
 
     @cached_property
-    def _height(self) -> Evaluator:
+    def _pdf(self) -> Evaluator:
         return Evaluator(self.density.normalised(stream(self._name)))
 
     @cached_property
@@ -48,8 +43,8 @@ class NumericDensity:
         return evaluate(self.density.unnormalised_pdf(stream(self._name)), {**values, self._name: x})
 
     def __call__(self, x: Floats, values: Values) -> Floats:
-        heights = np.broadcast_to(self._height({**values, self._name: x}), x.shape)
-        return np.where(np.abs(x) > 1e3, np.nan_to_num(heights), heights) if self._is_open else heights
+        pdf = np.broadcast_to(self._pdf({**values, self._name: x}), x.shape)
+        return np.where(np.abs(x) > _FAR, np.nan_to_num(pdf), pdf) if self._is_open else pdf
 
     @property
     def _is_open(self) -> bool:
@@ -65,20 +60,21 @@ class NumericDensity:
         breaks = sorted({low, high, *(mark for mark in marks if low < mark < high)})
         breaks = [low, 0.0, high] if np.isinf(breaks).all() else breaks
         pieces = [
-            b - _DECADES if np.isinf(a) else a + _DECADES if np.isinf(b) else a + (b - a) * quadrature.GRADED_EDGES
+            b - _DECADES if np.isinf(a) else a + _DECADES if np.isinf(b) else a + (b - a) * GRADED_EDGES
             for a, b in itertools.pairwise(breaks)
         ]
         start = np.unique(np.clip(np.concatenate([*pieces, self.density.knots()]), low, high))
-        edges = quadrature.integrate(lambda x: [self(x, values)], start)[1]
+        edges = integrate(lambda x: [self(x, values)], start)[1]
         if np.isfinite(high - low):
             return edges
         masses = np.abs(self.masses(edges[:-1], edges[1:], values))
-        negligible = 1e-15 * masses.sum()
+        negligible = _NEGLIGIBLE * masses.sum()
         first = np.searchsorted(np.cumsum(masses), negligible) if np.isinf(low) else 0
         last = np.searchsorted(np.cumsum(masses[::-1]), negligible) if np.isinf(high) else 0
         return edges[first : len(edges) - last]
 
-    def masses(self, starts: Floats, ends: Floats, values: Values, order: int = quadrature.ORDER) -> Floats:
+    def masses(self, starts: Floats, ends: Floats, values: Values, order: int = ORDER) -> Floats:
+        """∫ pdf dx over each panel, by one Gauss rule."""
         nodes, weights = gauss_rule(starts, ends, order)
         return (self(nodes.ravel(), values).reshape(nodes.shape) * weights).sum(axis=1)
 
@@ -86,7 +82,7 @@ class NumericDensity:
         """The inverse of the distribution function over these ranges, from a table of cells of linear density."""
         panels = [self.edges(low, high, values) for low, high in ranges]
         cells = [np.linspace(edges[:-1], edges[1:], _CELLS + 1, axis=1) for edges in panels]
-        starts, ends = (np.concatenate([own[:, part].ravel() for own in cells]) for part in (np.s_[:-1], np.s_[1:]))
+        starts, ends = (np.concatenate([grid[:, part].ravel() for grid in cells]) for part in (np.s_[:-1], np.s_[1:]))
         nodes, weights = gauss_rule(starts, ends, 3)
         parts = np.maximum(self(nodes.ravel(), values).reshape(nodes.shape), 0) * weights
         masses = parts.sum(axis=1)
@@ -115,33 +111,40 @@ class NumericDensity:
         low, high = (
             np.full(probability.shape, warp(np.clip(end, -1e20, 1e20))) for end in (observable.lower, observable.upper)
         )
-        for _ in range(60 if self._is_open else 36):
-            middle = (low + high) / 2
-            is_below = self._cumulative({**values, self._name: unwarp(middle)}) < probability
-            low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
+        low, high = bisect(
+            lambda x: self._cumulative({**values, self._name: unwarp(x)}) < probability,
+            low,
+            high,
+            _HALVINGS[self._is_open],
+        )
         return unwarp((low + high) / 2)
 
 
-def quadrature_for(
-    cases: Sequence[tuple[NumericDensity, Values]], ranges: Ranges, order: int, least: int
-) -> tuple[Floats, Floats]:
+def quadrature_for(cases: Cases, ranges: Ranges, order: int, least: int) -> tuple[Floats, Floats]:
     """One rule of few nodes that integrates all these densities, with at least `least` panels in each range."""
-    accepted = []
-    for low, high in ranges:
-        fine = np.unique(np.concatenate([pdf.edges(low, high, values) for pdf, values in cases]))
-        even = np.linspace(fine[0], fine[-1], least + 1)
-        fine = np.union1d(fine, even)
-        cumulative = [np.concatenate([[0], np.cumsum(p.masses(fine[:-1], fine[1:], values))]) for p, values in cases]
-        cuts = np.searchsorted(fine, even)
-        first, last = cuts[:-1], cuts[1:]
-        while len(first):
-            error = np.zeros(len(first))
-            for (pdf, values), exact in zip(cases, cumulative, strict=True):
-                error += np.abs(pdf.masses(fine[first], fine[last], values, order) - (exact[last] - exact[first]))
-            split = (error > 10.0 ** -(order + 1)) & (last - first > 1)
-            accepted.append(gauss_rule(fine[first[~split]], fine[last[~split]], order))
-            first, last = first[split], last[split]
-            middle = np.clip(np.searchsorted(fine, (fine[first] + fine[last]) / 2), first + 1, last - 1)
-            first, last = np.concatenate([first, middle]), np.concatenate([middle, last])
-    nodes, weights = (np.concatenate([rule[side].ravel() for rule in accepted]) for side in (0, 1))
-    return np.sort(nodes), weights[np.argsort(nodes)]
+    edges = [_coarse_edges(cases, low, high, order, least) for low, high in sorted(ranges)]
+    nodes, weights = np.hstack([np.reshape(gauss_rule(cuts[:-1], cuts[1:], order), (2, -1)) for cuts in edges])
+    return nodes, weights
+
+
+def _coarse_edges(cases: Cases, low: float, high: float, order: int, least: int) -> Floats:
+    """As few of the densities' fine edges as a rule of this order needs. Panels here count in those edges."""
+    fine = np.unique(np.concatenate([pdf.edges(low, high, values) for pdf, values in cases]))
+    even = np.linspace(fine[0], fine[-1], least + 1)
+    fine = np.union1d(fine, even)
+    cumulative = [np.append(0, np.cumsum(pdf.masses(fine[:-1], fine[1:], values))) for pdf, values in cases]
+
+    def halved(panels: Panels) -> Panels:
+        first, last = panels.starts, panels.starts + panels.widths
+        middle = np.clip(np.searchsorted(fine, (fine[first] + fine[last]) / 2), first + 1, last - 1)
+        return Panels.joined([panels._replace(widths=middle - first), Panels(middle, last - middle, panels.owners)])
+
+    edges, refinement = [fine[-1:]], Refinement(Panels.between(np.searchsorted(fine, even)), halved, np.inf)
+    for panels in refinement:
+        first, last = panels.starts, panels.starts + panels.widths
+        error = sum(
+            np.abs(pdf.masses(fine[first], fine[last], values, order) - (exact[last] - exact[first]))
+            for (pdf, values), exact in zip(cases, cumulative, strict=True)
+        )
+        edges.append(fine[first[refinement.settle((panels.widths > 1) & (error > 10.0 ** -(order + 1)))]])
+    return np.sort(np.concatenate(edges))

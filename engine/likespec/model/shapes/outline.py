@@ -10,6 +10,8 @@ from likespec.expressions import Node, Program
 
 _OFFSETS = np.array([-1.0, 1.0])[:, None] * 4.0 ** np.arange(-50, 51)
 _FURTHEST = 1e13  # times the largest scale: the end of a tail that never reaches 0
+_CHANGE = 0.3  # a function's scale is the distance over which it changes by this share
+_LEAST_MASS = 1e-9  # of the first peak's; the first panel may hold so much without being resolved
 
 
 class Outline(NamedTuple):
@@ -24,9 +26,9 @@ class Outliner:
     """`steps` and `peaks` are expressions of the scalars; `knots` are fixed steps."""
 
     def __init__(
-        self, height: Node, x: Node, scalars: Sequence[Node], steps: list[Node], peaks: list[Node], knots: Floats
+        self, pdf: Node, x: Node, scalars: Sequence[Node], steps: list[Node], peaks: list[Node], knots: Floats
     ) -> None:
-        self._height = Program([height], [x, *scalars])
+        self._pdf = Program([pdf], [x, *scalars])
         self._marks = Program([*steps, *peaks], scalars)
         self._step_count, self._knots = len(steps), knots
 
@@ -37,20 +39,22 @@ class Outliner:
         steps = np.concatenate([found[: self._step_count], self._knots])
         marks = np.unique(found) if len(found) or len(self._knots) else np.zeros(1)
         points = (marks[:, None, None] + _OFFSETS).reshape(-1, _OFFSETS.shape[1])
-        heights = np.abs(np.broadcast_to(self._height([points, *scalars])[0], points.shape)).clip(0, 1e250)
-        ladders = [_ladder(mark, *side) for mark, *side in zip(np.repeat(marks, 2), points, heights, strict=True)]
+        values = np.abs(np.broadcast_to(self._pdf([points, *scalars])[0], points.shape)).clip(0, 1e250)
+        ladders = [_ladder(mark, *side) for mark, *side in zip(np.repeat(marks, 2), points, values, strict=True)]
         scales = [
             abs(ladder[0] - mark) for mark, ladder in zip(np.repeat(marks, 2), ladders, strict=True) if len(ladder)
         ]
         furthest = _FURTHEST * max([*scales, np.abs(marks).max(initial=0)] if scales else [span])
-        flat = [[np.sign(side[-1]) * furthest] for side, own in zip(points, heights, strict=True) if own[-1] != 0]
-        rungs = _thinned(np.unique(np.concatenate([np.empty(0), *ladders, *flat]).clip(-furthest, furthest)), marks)
+        flat = [[np.sign(side[-1]) * furthest] for side, along in zip(points, values, strict=True) if along[-1] != 0]
+        rungs = _without_overlaps(
+            np.unique(np.concatenate([np.empty(0), *ladders, *flat]).clip(-furthest, furthest)), marks
+        )
         edges = np.unique(np.concatenate([marks, self._knots, rungs]))
         finest = 0.0 if len(steps) else min(scales, default=0.0)
         return Outline(edges, np.union1d(marks, self._knots), steps, finest, furthest / 100)
 
 
-def _thinned(rungs: Floats, marks: Floats) -> Floats:
+def _without_overlaps(rungs: Floats, marks: Floats) -> Floats:
     """The ladders of several marks overlap. One rung for each factor of 4 from the nearest mark is enough."""
     if len(marks) < 2 or not len(rungs):
         return rungs
@@ -61,17 +65,17 @@ def _thinned(rungs: Floats, marks: Floats) -> Floats:
     return np.append(rungs[np.append(True, is_new)], rungs[-1])
 
 
-def _ladder(mark: float, points: Floats, heights: Floats) -> Floats:
+def _ladder(mark: float, points: Floats, values: Floats) -> Floats:
     """Of points ever further to one side of a mark, those from where the function has changed to where it is gone."""
     distances = np.abs(points - mark)
     apart = distances > 1e-14 * abs(mark)
-    points, heights, distances = points[apart], heights[apart], distances[apart]
-    present = np.flatnonzero(heights > 0)
+    points, values, distances = points[apart], values[apart], distances[apart]
+    present = np.flatnonzero(values > 0)
     if not len(present):
         return points[:0]
-    changed = ~(np.abs(heights - heights[0]) <= 0.3 * np.maximum(heights, heights[0]))
-    if heights[0] == 0 or changed[1]:  # it rises from 0 or falls from a pole: start where it has some weight
-        masses = np.nan_to_num(heights * distances)
+    changed = ~(np.abs(values - values[0]) <= _CHANGE * np.maximum(values, values[0]))
+    if values[0] == 0 or changed[1]:  # it rises from 0 or falls from a pole: start where it has some weight
+        masses = np.nan_to_num(values * distances)
         falls = np.flatnonzero(masses[1:] < masses[:-1])
-        changed &= masses > 1e-9 * masses[falls[0]] if len(falls) else True
+        changed &= masses > _LEAST_MASS * masses[falls[0]] if len(falls) else True
     return points[np.argmax(changed) : present[-1] + 2] if changed.any() else points[:0]

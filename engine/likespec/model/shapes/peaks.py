@@ -4,14 +4,16 @@ import math
 
 from likespec.expressions import Node
 from likespec.expressions import functions as fn
-from likespec.expressions.areas import at_edge, normal_area
+from likespec.expressions.areas import at_edge, is_open, normal_area
 from likespec.expressions.faddeeva import faddeeva
 from likespec.expressions.graph import ONE
-from likespec.model.shapes.density import Density
+from likespec.model.shapes.density import Density, Hs3
 
 
-class Normal(Density):
-    """exp(−z²/2), with z = (x − mean)/sigma."""
+class Normal(Density, kind="normal"):
+    proportional_to = "exp(−z²/2),  z = (x − mean)/sigma"
+    positive = ("sigma",)
+    hs3 = Hs3("gaussian_dist")
 
     def _standardised(self, x: Node) -> Node:
         return (x - self.arguments["mean"]) / self.arguments["sigma"]
@@ -22,12 +24,14 @@ class Normal(Density):
     def area(self, low: Node, high: Node) -> Node:
         return math.sqrt(2 * math.pi) * self.arguments["sigma"] * normal_area(low, high, self._standardised)
 
-    def requirements(self) -> dict[str, Node]:
-        return self.positive("sigma")
+    def cancelling_length(self) -> Node:
+        return self.arguments["sigma"]
 
 
-class BreitWigner(Density):
-    """1/(1 + z²), with z = 2(x − mean)/width, so that `width` is the full width at half maximum."""
+class BreitWigner(Density, kind="breit_wigner"):
+    proportional_to = "1/((x − mean)² + width²/4)"
+    positive = ("width",)
+    hs3 = Hs3("generic_dist")
 
     def _standardised(self, x: Node) -> Node:
         return (x - self.arguments["mean"]) * (2 / self.arguments["width"])
@@ -39,14 +43,17 @@ class BreitWigner(Density):
         # atan b − atan a as the angle between the directions (1, a) and (1, b), which keeps its digits in the tails.
         a, b = (at_edge(self._standardised, edge, -1, 1) for edge in (low, high))
         p, q = (at_edge(lambda _: ONE, edge, 0, 0) for edge in (low, high))
-        return self.arguments["width"] / 2 * fn.atan2(fn.absolute(p * b - q * a), p * q + a * b)
+        half_width = self.arguments["width"] / 2
+        cross = p * b - q * a if is_open(low, high) else (high - low) / half_width  # b − a cancels far from the mean
+        return half_width * fn.atan2(fn.absolute(cross), p * q + a * b)
 
-    def requirements(self) -> dict[str, Node]:
-        return self.positive("width")
 
-
-class Voigt(Density):
+class Voigt(Density, kind="voigt"):
     """A Breit-Wigner convolved with a normal: Re w((x − mean + i·width/2)/(sigma √2)), DLMF 7.19.3."""
+
+    proportional_to = "∫ exp(−(x − t)²/(2 sigma²)) / ((t − mean)² + width²/4) dt"
+    positive = ("sigma",)
+    hs3 = None
 
     def unnormalised_pdf(self, x: Node) -> Node:
         mean, width, sigma = self.named("mean", "width", "sigma")
@@ -57,11 +64,13 @@ class Voigt(Density):
         return [self.arguments["mean"]]
 
     def requirements(self) -> dict[str, Node]:
-        return {**self.positive("sigma"), "width must not be negative": fn.greater_equal(self.arguments["width"], 0)}
+        return super().requirements() | {"width must not be negative": fn.greater_equal(self.arguments["width"], 0)}
 
 
-class RelativisticBreitWigner(Density):
-    """1/(1 + z²), with z = (x² − mean²)/(mean·width): a resonance of constant width."""
+class RelativisticBreitWigner(Density, kind="relativistic_breit_wigner"):
+    proportional_to = "1/((x² − mean²)² + mean² width²)"
+    positive = ("mean", "width")
+    hs3 = Hs3("generic_dist")
 
     def unnormalised_pdf(self, x: Node) -> Node:
         mean, width = self.named("mean", "width")
@@ -71,16 +80,12 @@ class RelativisticBreitWigner(Density):
         mean = self.arguments["mean"]
         return [mean, -mean] if self.observable.lower < 0 else [mean]
 
-    def requirements(self) -> dict[str, Node]:
-        return self.positive("mean", "width")
 
-
-class StudentT(Density):
-    """(1 + z²/dof)^(−(dof + 1)/2), with z = (x − mean)/sigma."""
+class StudentT(Density, kind="student_t"):
+    proportional_to = "(1 + z²/dof)^{−(dof + 1)/2},  z = (x − mean)/sigma"
+    positive = ("sigma", "dof")
+    hs3 = Hs3("generic_dist")
 
     def unnormalised_pdf(self, x: Node) -> Node:
         mean, sigma, dof = self.named("mean", "sigma", "dof")
         return fn.exp(-(dof + 1) / 2 * fn.log1p(((x - mean) / sigma) ** 2 / dof))
-
-    def requirements(self) -> dict[str, Node]:
-        return self.positive("sigma", "dof")

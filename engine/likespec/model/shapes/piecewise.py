@@ -8,16 +8,18 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.numerics.quadrature import NODES, ORDER, WEIGHTS
+from likespec.numerics.quadrature import LEGENDRE, NODES, ORDER, WEIGHTS, Panels, Refinement, unit_rule
 
-_TO_LEGENDRE = np.linalg.inv(legendre.legvander(2 * NODES - 1, ORDER - 1))
+_TO_LEGENDRE = np.linalg.inv(LEGENDRE)
 _TOLERANCE = 2e-8  # on the last two Legendre coefficients, relative to the values on the same panel
 _NEGLIGIBLE = 1e-100  # of the highest value
-_MOST_ROUNDS = 30
+_DEEPEST_DIP = 1e-2  # of a panel's top: the accuracy asked for does not follow the function into a zero
+_NARROWEST = 1e-8  # of a panel's distance from 0; past this, rounding is all there is
+_MOST_ROUNDS = 30  # what is still rough at a billionth of a panel is a step, and is accepted
 # For speed, each panel is cut into cells that need a lower degree for the same accuracy.
 _CELLS, _CELL_ORDER = 16, 7
 _FEW_PANELS = 128  # the cells of so few are quick to redo, and a batch of toys has thousands of such tables
-_CELL_NODES = (legendre.leggauss(_CELL_ORDER)[0] + 1) / 2
+_CELL_NODES = unit_rule(_CELL_ORDER)[0]
 
 
 @cache
@@ -28,34 +30,26 @@ def _cell_matrix() -> Floats:
     return (np.linalg.inv(polynomial.polyvander(_CELL_NODES, _CELL_ORDER - 1)) @ values).transpose(1, 2, 0).copy()
 
 
-def panel_nodes(starts: Floats, ends: Floats) -> Floats:
-    return starts[:, None] + (ends - starts)[:, None] * NODES
-
-
 def resolve(function: Callable[[Floats], Floats], edges: Floats, most: int) -> tuple[Floats, Indices, Floats]:
     """Halve panels until polynomials match the function in relative terms, so that tails keep their digits.
 
-    Returns the edges, the number of each panel in the order of evaluation, and the values at its nodes. These are NaN
-    if more than `most` panels would be needed.
+    Returns the edges, the number of each panel in the order of evaluation, and the values as (panels, nodes). These
+    are NaN if more than `most` panels would be needed.
     """
-    starts, ends = edges[:-1], edges[1:]
     rounds: list[tuple[Floats, Mask, Floats]] = []
-    highest = 0.0
-    for rounds_left in range(_MOST_ROUNDS, -1, -1):
-        values = function(panel_nodes(starts, ends).ravel()).reshape(-1, ORDER)
+    highest, count = 0.0, 0
+    refinement = Refinement(Panels.between(edges), Panels.split, _MOST_ROUNDS)
+    for panels in refinement:
+        values = function(panels.nodes()).reshape(-1, ORDER)
         top, bottom = np.abs(values).max(axis=1), np.abs(values).min(axis=1)
         highest = max(highest, top.max())
         values[top < _NEGLIGIBLE * highest] = 0
-        error = np.abs(values @ _TO_LEGENDRE[-2:].T).sum(axis=1)
-        split = (error > _TOLERANCE * np.maximum(bottom, 1e-2 * top)) & (rounds_left > 0)
-        split &= ends - starts > 1e-8 * np.maximum(np.abs(starts), np.abs(ends))  # past this, rounding is all there is
-        if sum(len(own[0]) for own in rounds) + 3 * split.sum() > most:
-            values[:], split[:] = np.nan, False
-        rounds.append((starts, ~split, values))
-        if not split.any():
-            break
-        middles = (starts[split] + ends[split]) / 2
-        starts, ends = np.concatenate([starts[split], middles]), np.concatenate([middles, ends[split]])
+        rough = np.abs(values @ _TO_LEGENDRE[-2:].T).sum(axis=1) > _TOLERANCE * np.maximum(bottom, _DEEPEST_DIP * top)
+        rough &= panels.widths > _NARROWEST * np.maximum(-panels.starts, panels.starts + panels.widths)
+        if count + 3 * rough.sum() > most:
+            values[:], rough[:] = np.nan, False
+        count += len(values)
+        rounds.append((panels.starts, refinement.settle(rough), values))
     starts, accepted, values = (np.concatenate(column) for column in zip(*rounds, strict=True))
     numbers = np.flatnonzero(accepted)[np.argsort(starts[accepted])]
     return np.append(starts[numbers], edges[-1]), numbers, values[numbers]
@@ -84,7 +78,7 @@ class Piecewise:
         return np.append(self.edges[0], self.edges), np.concatenate([[1], 1 / self._widths, [1]])
 
     def at(self, place: Floats) -> Floats:
-        """The value at what `locate` gave."""
+        """Σ_k c[k, cell] s^k at what `locate` gave, of any shape, with s the position within the cell."""
         if self._is_stepped:
             return np.pad(self.values[:, 0], 1).take(place.astype(np.intp), mode="clip")
         scaled = place * _CELLS
@@ -110,7 +104,7 @@ class Piecewise:
     def slope(self) -> "Piecewise":
         if self._is_stepped:
             return Piecewise(self.edges, 0 * self.values)
-        matrix = legendre.legvander(2 * NODES - 1, ORDER - 2) @ legendre.legder(_TO_LEGENDRE)
+        matrix = LEGENDRE[:, :-1] @ legendre.legder(_TO_LEGENDRE)
         return Piecewise(self.edges, self.values @ matrix.T * (2 / self._widths[:, None]))
 
     def area(self, low: Any, high: Any) -> Floats:

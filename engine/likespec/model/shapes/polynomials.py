@@ -8,12 +8,13 @@ from likespec.expressions import Node, constant
 from likespec.expressions import functions as fn
 from likespec.expressions.areas import polynomial_area
 from likespec.expressions.graph import ONE, ZERO
-from likespec.model.shapes.density import Density
+from likespec.model.shapes.density import Density, Hs3
 
 
 class Polynomial(Density):
     """A sum over a basis of polynomials of t, which runs from 0 to 1 over the range."""
 
+    positive = ()
     may_be_negative = True
 
     @property
@@ -40,8 +41,9 @@ class Polynomial(Density):
         return {"the observable's range must be finite": fn.less(span, math.inf)}
 
 
-class Chebyshev(Polynomial):
-    """1 + Σ aₖ Tₖ(2t − 1) from k = 1."""
+class Chebyshev(Polynomial, kind="chebyshev"):
+    proportional_to = "1 + Σ_k a_k T_k(2t − 1),  k = 1, 2, …,  t = (x − lower)/(upper − lower)"
+    hs3 = Hs3("chebychev_dist")
 
     @property
     def coefficients(self) -> list[Node]:
@@ -55,8 +57,9 @@ class Chebyshev(Polynomial):
         return term
 
 
-class Bernstein(Polynomial):
-    """Σ cₖ C(n, k) tᵏ (1 − t)ⁿ⁻ᵏ from k = 0 to n."""
+class Bernstein(Polynomial, kind="bernstein"):
+    proportional_to = "Σ_k c_k binomial(n, k) t^{k} (1 − t)^{n − k},  k = 0 … n,  t = (x − lower)/(upper − lower)"
+    hs3 = Hs3("bernstein_poly_dist")
 
     def basis(self, k: int, t: Node) -> Node:
         n = len(self.coefficients) - 1

@@ -1,17 +1,18 @@
 """F(x) = ∫ f(t) g(x − t) dt and its derivatives by the parameters, tabulated on adaptive panels.
 
-Each node x has its own panels in t, cut at the features of both factors. Derivatives are taken under the integral
-sign; where a step moves with a parameter, the t near it move along, which keeps them exact.
+Each node x has its own panels in t, the pieces, cut at the features of both factors. They start at both t and −u,
+since each is exact only near its own factor's features. Derivatives are taken under the integral sign; where
+a step moves with a parameter, the t near it move along, which keeps them exact.
 """
 
 import itertools
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from likespec.arrays import Floats, Indices
+from likespec.arrays import Floats
 from likespec.expressions import Differentiator, Node, Program, constant, stream
 from likespec.expressions import functions as fn
 from likespec.expressions.features import features
@@ -21,54 +22,36 @@ from likespec.expressions.rewriting import frontier, rewrite, substitute
 from likespec.model.shapes.density import Density
 from likespec.model.shapes.lookup import Indexes, Tables, Tabulated
 from likespec.model.shapes.outline import Outline, Outliner
-from likespec.model.shapes.piecewise import Piecewise, panel_nodes, resolve
-from likespec.numerics.quadrature import NODES, ORDER, PROBES, WEIGHTS
+from likespec.model.shapes.piecewise import Piecewise, resolve
+from likespec.numerics.quadrature import NODES, ORDER, PROBES, WEIGHTS, Panels, Refinement
 
 _T, _U = stream(InternalName("#t")), stream(InternalName("#u"))  # u = x − t
 _TOLERANCE = 1e-7  # on the error of a rule of half the order
-_MOST_ROUNDS = 40
-_MOST_PANELS = 8192
-_MOST_PIECES = 4_000_000
+_MOST_ROUNDS = 40  # of halving, which take a panel to 1e-12 of its width
+_MOST_PANELS, _MOST_PIECES = 8192, 4_000_000  # in x, and in t for all x: a table that needs more is noise
+_NEGLIGIBLE = 1e-15  # the share of an integral below which a piece is dropped
+_MOST_FAR = 1e-6  # the share beyond the horizon above which an integral counts as divergent
 _BLOCK = 512  # pieces at a time, to stay in cache
-_KEPT = 3
-_LARGE_BATCH = 128
+_KEPT = 3  # tables: those of a step, of its start and of one retreat
+_LARGE_BATCH = 128  # the pieces of more tables than this take too much memory to keep
 
 
-class Pieces(NamedTuple):
-    """Panels in t for many x. Both t and u are kept, since each is exact only near its own factor's features."""
-
-    column: Indices  # which x
-    t: Floats
-    u: Floats
-    width: Floats
-
-    def only(self, which: Any) -> "Pieces":
-        return Pieces(*(field[which] for field in self))
-
-    def nodes(self) -> list[Floats]:
-        offsets = NODES[:, None] * self.width
-        return [self.t + offsets, self.u - offsets]
-
-    def blocks(self) -> list["Pieces"]:
-        return [self.only(slice(start, start + _BLOCK)) for start in range(0, max(len(self.t), 1), _BLOCK)]
-
-    def halved(self) -> "Pieces":
-        half = self.width / 2
-        return _joined([self._replace(width=half), Pieces(self.column, self.t + half, self.u - half, half)])
+def _blocks(pieces: Panels) -> Iterator[tuple[Panels, Floats, Floats]]:
+    """Some pieces at a time, with t and u at their nodes, as (node, piece)."""
+    for start in range(0, max(len(pieces.widths), 1), _BLOCK):
+        block = Panels(*(field[..., start : start + _BLOCK] for field in pieces))
+        offsets = NODES[:, None] * block.widths
+        yield block, block.starts[0] + offsets, -block.starts[1] - offsets
 
 
-def _joined(parts: Sequence[Pieces]) -> Pieces:
-    return Pieces(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _jumps(height: Node, x: Node, knots: Floats) -> list[tuple[Node, Node]]:
+def _jumps(pdf: Node, x: Node, knots: Floats) -> list[tuple[Node, Node]]:
     """The place and the size of each step."""
 
     def size(step: Node) -> Node:
         nudge = 1e-12 * fn.absolute(step) + 1e-100
-        return substitute(height, {x: step + nudge}) - substitute(height, {x: step - nudge})
+        return substitute(pdf, {x: step + nudge}) - substitute(pdf, {x: step - nudge})
 
-    return [(step, size(step)) for step in (*features(height, x)[0], *map(constant, knots))]
+    return [(step, size(step)) for step in (*features(pdf, x)[0], *map(constant, knots))]
 
 
 class Smearing(Tabulated):
@@ -77,10 +60,10 @@ class Smearing(Tabulated):
     def __init__(self, factors: Sequence[Density], lower: float, upper: float) -> None:
         self.lower, self.upper = lower, upper
         streams = (_T, _U)
-        heights = [split_coefficient(own.unnormalised_pdf(x))[1] for own, x in zip(factors, streams, strict=True)]
-        self._jumps = [_jumps(height, x, own.knots()) for own, height, x in zip(factors, heights, streams, strict=True)]
-        self.scalars = [node for node in frontier(heights, lambda node: node.is_bulk) if node.symbols]
-        peaks = [own.peaks() for own in factors]
+        pdfs = [split_coefficient(factor.unnormalised_pdf(x))[1] for factor, x in zip(factors, streams, strict=True)]
+        self._jumps = [_jumps(pdf, x, factor.knots()) for factor, pdf, x in zip(factors, pdfs, streams, strict=True)]
+        self.scalars = [node for node in frontier(pdfs, lambda node: node.is_bulk) if node.symbols]
+        peaks = [factor.peaks() for factor in factors]
         # A named peak is only a guide, but it is one more thing that a table depends on.
         self.scalars = list(
             dict.fromkeys([*self.scalars, *(fn.frozen(p) for p in itertools.chain(*peaks) if p.symbols)])
@@ -88,16 +71,16 @@ class Smearing(Tabulated):
         self.varying = [i for i, scalar in enumerate(self.scalars) if scalar.operation is not fn.frozen]
         self._inputs = placeholders(len(self.scalars), "#s")
         stand_ins = dict(zip(self.scalars, self._inputs, strict=True))
-        heights = lower_integrals(rewrite(heights, stand_ins.get))
+        pdfs = lower_integrals(rewrite(pdfs, stand_ins.get))
         self.outliners, steps = [], []
-        for own, height, x, named in zip(factors, heights, streams, peaks, strict=True):
-            found, seen = features(height, x)
+        for factor, pdf, x, named in zip(factors, pdfs, streams, peaks, strict=True):
+            found, seen = features(pdf, x)
             seen += [stand_ins.get(fn.frozen(peak), peak) for peak in named]
-            self.outliners.append(Outliner(height, x, self._inputs, found, seen, own.knots()))
-            steps += [step if x is _T else -step for step in found] + [ZERO] * len(own.knots())
-        self.integrand = Program([heights[0] * heights[1]], [_T, _U, *self._inputs])
+            self.outliners.append(Outliner(pdf, x, self._inputs, found, seen, factor.knots()))
+            steps += [step if x is _T else -step for step in found] + [ZERO] * len(factor.knots())
+        self.integrand = Program([pdfs[0] * pdfs[1]], [_T, _U, *self._inputs])
         self.moving = [i for i, step in enumerate(steps) if step.symbols]
-        self.derivatives = self._differentiated(heights[0] * heights[1], [steps[i] for i in self.moving])
+        self.derivatives = self._differentiated(pdfs[0] * pdfs[1], [steps[i] for i in self.moving])
         self._recent: dict[tuple[float, ...], Tables] = {}
         self._capacity = _KEPT
 
@@ -148,18 +131,18 @@ class _Smeared:
         self._plan, self._scalars = plan, scalars
         span = plan.upper - plan.lower if math.isfinite(plan.upper - plan.lower) else 1.0
         self._f, self._g = (outliner(scalars, span) for outliner in plan.outliners)
-        self._found: list[Pieces] = []
+        self._found: list[Panels] = []
         self._columns = 0
         edges, numbers, values = resolve(self._integrals, self._first_edges(), _MOST_PANELS)
         if np.isinf(plan.upper - plan.lower):
             areas = np.abs(values @ WEIGHTS) * np.diff(edges)
-            if areas[np.maximum(-edges[:-1], edges[1:]) > self._horizon].sum() > 1e-6 * areas.sum():
+            if areas[np.maximum(-edges[:-1], edges[1:]) > self._horizon].sum() > _MOST_FAR * areas.sum():
                 values = values * np.nan
         self._tables: dict[Indexes, Piecewise] = {(): Piecewise(edges, values)}
         column = np.full(self._columns, -1)
         column.reshape(-1, ORDER)[numbers] = np.arange(values.size).reshape(values.shape)
-        pieces = _joined(self._found)
-        self._pieces = pieces._replace(column=column[pieces.column]).only(column[pieces.column] >= 0)
+        pieces = Panels.joined(self._found)
+        self._pieces = pieces._replace(owners=column[pieces.owners]).only(column[pieces.owners] >= 0)
         self._found = []
         if is_eager:
             for keys, program in plan.derivatives:
@@ -180,34 +163,26 @@ class _Smeared:
         return edges if len(edges) > 1 else np.append(edges, edges + 1)
 
     def _integrals(self, x: Floats) -> Floats:
-        """F at these x. The pieces that matter are kept for the derivatives."""
-        pieces = _first_pieces(x, self._f, self._g)
+        """F(x) = Σ_pieces width Σ_nodes w f(t) g(u), for a list of x. The derivatives reuse the pieces."""
         total, magnitude, far = np.zeros((3, len(x)))
-        for rounds_left in range(_MOST_ROUNDS, -1, -1):
-            probes = np.concatenate([PROBES @ self._heights(block) for block in pieces.blocks()], axis=1) * pieces.width
+        refinement = Refinement(_first_pieces(x, self._f, self._g), Panels.split, _MOST_ROUNDS, _MOST_PIECES)
+        for pieces in refinement:
+            probes = np.hstack([PROBES @ self._integrand(t, u) for _, t, u in _blocks(pieces)]) * pieces.widths
             sizes = np.abs(probes)
-            scale = (magnitude + np.bincount(pieces.column, sizes[0], len(x)))[pieces.column]
+            scale = (magnitude + np.bincount(pieces.owners, sizes[0], len(x)))[pieces.owners]
             rough = sizes[1] + sizes[2] > _TOLERANCE * scale + 1e-200
-            if not rounds_left or rough.sum() > _MOST_PIECES:
-                probes[0, rough], rough[:] = np.nan, False
-            kept = ~rough & (sizes[0] != 0) & ~(sizes[0] < 1e-15 * scale)
-            done = pieces.only(kept)
-            total += np.bincount(done.column, probes[0, kept], len(x))
-            magnitude += np.bincount(done.column, sizes[0, kept], len(x))
-            is_far = np.minimum(np.abs(done.t), np.abs(done.u)) + done.width > self._horizon + 4 * np.abs(
-                x[done.column]
-            )
-            far += np.bincount(done.column, sizes[0, kept] * is_far, len(x))
-            self._found.append(done._replace(column=done.column + self._columns))
-            if not rough.any():
-                break
-            pieces = pieces.only(rough).halved()
+            kept = refinement.settle(rough) & (sizes[0] != 0) & ~(sizes[0] < _NEGLIGIBLE * scale)
+            done, areas = pieces.only(kept), np.where(rough, np.nan, probes[0])[kept]
+            total += np.bincount(done.owners, areas, len(x))
+            magnitude += np.bincount(done.owners, np.abs(areas), len(x))
+            is_far = np.abs(done.starts).min(axis=0) + done.widths > self._horizon + 4 * np.abs(x[done.owners])
+            far += np.bincount(done.owners, np.abs(areas) * is_far, len(x))
+            self._found.append(done._replace(owners=done.owners + self._columns))
         self._columns += len(x)
-        return np.where(far > 1e-6 * magnitude, np.nan, total)
+        return np.where(far > _MOST_FAR * magnitude, np.nan, total)
 
-    def _heights(self, block: Pieces) -> Floats:
-        (heights,) = self._plan.integrand([*block.nodes(), *self._scalars])
-        return np.broadcast_to(heights, (ORDER, len(block.t)))
+    def _integrand(self, t: Floats, u: Floats) -> Floats:
+        return np.broadcast_to(self._plan.integrand([t, u, *self._scalars])[0], t.shape)
 
     def __call__(self, by: Indexes) -> Piecewise:
         if by not in self._tables:
@@ -216,22 +191,21 @@ class _Smeared:
 
     def _differentiate(self, keys: list[Indexes], program: Program) -> None:
         value = self._tables[()]
-        x = panel_nodes(value.edges[:-1], value.edges[1:]).ravel()
+        x = Panels.between(value.edges).nodes()
         means = []
-        for block in self._pieces.blocks():
-            t, u = block.nodes()
+        for block, t, u in _blocks(self._pieces):
             results = program([t, u, *self._shares(block, t, x), *self._scalars])
-            means.append([WEIGHTS @ result if np.ndim(result) == 2 else result + 0 * block.t for result in results])
+            means.append([WEIGHTS @ result if np.ndim(result) == 2 else result + 0 * t[0] for result in results])
         for by, parts in zip(keys, zip(*means, strict=True), strict=True):
-            sums = np.bincount(self._pieces.column, np.concatenate(parts) * self._pieces.width, len(x))
+            sums = np.bincount(self._pieces.owners, np.concatenate(parts) * self._pieces.widths, len(x))
             self._tables[by] = Piecewise(value.edges, sums.reshape(value.values.shape) * (value.values != 0))
 
-    def _shares(self, block: Pieces, t: Floats, x: Floats) -> list[Floats]:
-        """For each moving step, how much of its shift reaches each t, and the slope of that in t."""
+    def _shares(self, block: Panels, t: Floats, x: Floats) -> list[Floats]:
+        """For each moving step, how much of its shift reaches each t, as (node, piece), and the slope of that in t."""
         if not self._plan.moving:
             return []
-        steps = np.hstack([np.tile(self._f.steps, (len(block.t), 1)), x[block.column, None] - self._g.steps])
-        is_below = steps < (block.t + block.width / 2)[:, None]
+        steps = np.hstack([np.tile(self._f.steps, (len(block.widths), 1)), x[block.owners, None] - self._g.steps])
+        is_below = steps < (block.starts[0] + block.widths / 2)[:, None]
         below = np.where(is_below, steps, -np.inf).max(axis=1)
         above = np.where(is_below, np.inf, steps).min(axis=1)
         slope = 1 / (above - below)
@@ -243,10 +217,10 @@ class _Smeared:
         return shares
 
 
-def _first_pieces(x: Floats, f: Outline, g: Outline) -> Pieces:
+def _first_pieces(x: Floats, f: Outline, g: Outline) -> Panels:
     """Cut at the edges of both factors, and only where neither is gone."""
-    own, other = np.tile(f.edges, (len(x), 1)), np.tile(g.edges[::-1], (len(x), 1))
-    t, u = np.hstack([own, x[:, None] - other]), np.hstack([x[:, None] - own, other])
+    of_f, of_g = np.tile(f.edges, (len(x), 1)), np.tile(g.edges[::-1], (len(x), 1))
+    t, u = np.hstack([of_f, x[:, None] - of_g]), np.hstack([x[:, None] - of_f, of_g])
     order = np.argsort(t, axis=1, kind="stable")
     t, u = np.take_along_axis(t, order, 1), np.take_along_axis(u, order, 1)
     passed = np.cumsum(order < len(f.edges), axis=1)[:, :-1]
@@ -254,4 +228,4 @@ def _first_pieces(x: Floats, f: Outline, g: Outline) -> Pieces:
     inside = (passed > 0) & (passed < len(f.edges)) & (passed_other > 0) & (passed_other < len(g.edges))
     width = np.where(np.abs(t[:, 1:]) < np.abs(u[:, 1:]), np.diff(t), -np.diff(u))
     column, position = np.nonzero(inside & (width > 0))
-    return Pieces(column, t[column, position], u[column, position], width[column, position])
+    return Panels(np.stack([t[column, position], -u[column, position]]), width[column, position], column)

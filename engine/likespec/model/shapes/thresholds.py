@@ -11,9 +11,12 @@ from likespec.expressions.areas import at_edge
 from likespec.expressions.graph import ZERO
 from likespec.expressions.integrals import bound_variable, split_integral
 from likespec.model.shapes.continua import Exponential
-from likespec.model.shapes.density import Density
+from likespec.model.shapes.density import Arguments, Density, Hs3
 from likespec.model.shapes.peaks import Normal
 from likespec.spec.types import Observable
+
+_HALF = constant(0.5)
+_NEGLIGIBLE_LOG = 40  # e⁻⁴⁰ of an area is below rounding
 
 
 def _logarithm(edge: Node) -> Node:
@@ -40,25 +43,36 @@ class OfLogarithm(Density):
         return fn.where(fn.greater(high, 0), self._simpler.area(_logarithm(low), _logarithm(high)), 0)
 
 
-class Lognormal(OfLogarithm):
+def _of_logarithm(ours: Arguments) -> Arguments:
+    return ours if "mu" in ours else {"mu": fn.log(ours["median"]), "sigma": fn.log(ours["kappa"])}
+
+
+class Lognormal(OfLogarithm, kind="lognormal"):
+    proportional_to = "exp(−(ln x − mu)²/(2 sigma²))/x,  mu = ln median,  sigma = ln kappa"
+    positive = ("median", "sigma")
+    hs3 = Hs3("lognormal_dist", _of_logarithm)
+
     def simpler(self, logarithm: Observable) -> Density:
-        if "mu" in self.arguments:
-            mean, sigma = self.named("mu", "sigma")
-        else:
-            mean, sigma = map(fn.log, self.named("median", "kappa"))
-        return Normal({"mean": mean, "sigma": sigma}, logarithm)
+        logs = _of_logarithm(self.arguments)
+        return Normal({"mean": logs["mu"], "sigma": logs["sigma"]}, logarithm)
 
     def peaks(self) -> list[Node]:
         return [fn.exp(self._simpler.arguments["mean"])]
 
     def requirements(self) -> dict[str, Node]:
-        if "mu" in self.arguments:
-            return self.positive("sigma")
-        return {**self.positive("median"), "kappa must be above 1": fn.greater(self.arguments["kappa"], 1)}
+        kappa = self.arguments.get("kappa")
+        return super().requirements() | ({"kappa must be above 1": fn.greater(kappa, 1)} if kappa else {})
+
+    def cancelling_length(self) -> Node:
+        x, log = self.observable, self._simpler.observable
+        stretch = (x.upper - x.lower) / (log.upper - log.lower) if math.isfinite(log.upper - log.lower) else 0
+        return self._simpler.cancelling_length() * stretch
 
 
-class PowerLaw(OfLogarithm):
-    """x^index."""
+class PowerLaw(OfLogarithm, kind="power_law"):
+    proportional_to = "x^{index} if x > 0,  else 0"
+    positive = ()
+    hs3 = Hs3("generic_dist", pdf=lambda ours, x: x ** ours["index"])
 
     def simpler(self, logarithm: Observable) -> Density:
         return Exponential({"slope": self.arguments["index"] + 1}, logarithm)
@@ -68,21 +82,23 @@ def _gamma_area(k: Node, slope: Node, offset: Node, low: Node, high: Node) -> No
     """∫ z^(k − 1) e^(slope·z + offset) dz over the part of [low, high] above 0, by quadrature in ln z."""
     peak = fn.where(fn.less(slope, 0), fn.log(-k / slope), math.inf)
     end = fn.where(fn.greater(high, 0), fn.log(high), 0)
-    start = fn.where(fn.greater(low, 0), fn.log(low), fn.frozen(fn.minimum(end, peak) - 40 / k - 5))
+    start = fn.where(fn.greater(low, 0), fn.log(low), fn.frozen(fn.minimum(end, peak) - _NEGLIGIBLE_LOG / k - 5))
     u = bound_variable("u")
     area = split_integral(fn.exp(k * u + slope * fn.exp(u) + offset), u, start, end, [peak])
     return fn.where(fn.greater(high, 0), area, 0)
 
 
-class Gamma(Density):
-    """z^(shape − 1) e^(−z), with z = (x − location)/scale > 0."""
+class Gamma(Density, kind="gamma"):
+    proportional_to = "u^{shape − 1} exp(−u) if u > 0,  else 0,  u = (x − location)/scale,  location = 0 unless given"
+    positive = ("shape", "scale")
+    hs3 = Hs3("gamma_dist", lambda a: {"gamma": a["shape"], "beta": a["scale"], "mu": a.get("location", ZERO)})
 
     def _standardised(self, x: Node) -> Node:
         return (x - self.arguments.get("location", ZERO)) / self.arguments["scale"]
 
     @property
     def _offset(self) -> Node:
-        """Keeps the peak's height near 1."""
+        """Keeps the pdf near 1 at its peak."""
         k = self.arguments["shape"]
         return k - k * fn.log(k)
 
@@ -100,16 +116,20 @@ class Gamma(Density):
     def peaks(self) -> list[Node]:
         return [self.arguments.get("location", ZERO) + self.arguments["shape"] * self.arguments["scale"]]
 
-    def requirements(self) -> dict[str, Node]:
-        return self.positive("shape", "scale")
+    def cancelling_length(self) -> Node:
+        return self.observable.lower - self.arguments.get("location", ZERO)
 
 
-class Argus(Density):
-    """x u^power e^(slope·u), with u = 1 − (x/endpoint)², from 0 to the endpoint (Phys. Lett. B 241 (1990) 278)."""
+class Argus(Density, kind="argus"):
+    """Phys. Lett. B 241 (1990) 278."""
 
-    @property
-    def _power(self) -> Node:
-        return self.arguments.get("power", constant(0.5))
+    proportional_to = "x u^{power} exp(slope · u) if u > 0,  else 0,  u = 1 − (x/endpoint)²,  power = ½ unless given"
+    positive = ("endpoint",)
+    hs3 = Hs3(
+        "ARGUS_dist",
+        lambda a: {"resonance": a["endpoint"], "slope": a["slope"], "power": a.get("power", _HALF)},
+        "mass",
+    )
 
     def _u(self, x: Node) -> Node:
         endpoint = self.arguments["endpoint"]
@@ -118,12 +138,15 @@ class Argus(Density):
     def unnormalised_pdf(self, x: Node) -> Node:
         endpoint, slope = self.named("endpoint", "slope")
         inside, u = fn.both(fn.greater(x, 0), fn.less(x, endpoint)), self._u(x)
-        return fn.where(inside, x * fn.exp(self._power * fn.log(u) + slope * u), 0)
+        return fn.where(inside, x * fn.exp(self.arguments.get("power", _HALF) * fn.log(u) + slope * u), 0)
 
     def area(self, low: Node, high: Node) -> Node:
         endpoint, slope = self.named("endpoint", "slope")
         ends = [at_edge(lambda x: self._u(fn.maximum(x, 0)), edge, 1, 0) for edge in (high, low)]
-        return endpoint**2 / 2 * _gamma_area(self._power + 1, slope, ZERO, *ends)
+        return endpoint**2 / 2 * _gamma_area(self.arguments.get("power", _HALF) + 1, slope, ZERO, *ends)
 
     def requirements(self) -> dict[str, Node]:
-        return {**self.positive("endpoint"), "power must be above -1": fn.greater(self._power, -1)}
+        return super().requirements() | {"power must be above -1": fn.greater(self.arguments.get("power", _HALF), -1)}
+
+    def cancelling_length(self) -> Node:
+        return self.arguments["endpoint"] ** 2 / self.observable.upper

@@ -386,3 +386,18 @@ def test_default_bandwidth_and_many_events():
 def test_bad_shapes_are_refused(shape, words):
     with pytest.raises(InputError, match=words):
         likespec.load(spec_of(Case(shape, {}, None), kind="unbinned", data=[1])).likelihood()
+
+
+@pytest.mark.parametrize("names", [("#t", "#s0", "#0"), ("#root", "#share0", "#u"), ("u", "t", "x"), ("a", "c", "b")])
+def test_names_do_not_matter(names):
+    def evaluated(x, start, sigma):
+        at, edge, width = (f"`{name}`" for name in (x, start, sigma))
+        decay = {"formula": f"where({at} + {at}**3 > {edge}, exp(-{at}), 0)"}
+        component = {"yield": 3, "shape": {"convolve": [decay, normal(0, width)]}}
+        channel = {"kind": "unbinned", "observable": x, "data": [0.1, 1, 2], "signal": {"s": component}}
+        document = {"observables": {x: {"range": [-1, 4]}}, "parameters": {start: 0.3, sigma: 0.4}}
+        likelihood = likespec.load({"likespec": 1, **document, "channels": {"c": channel}}).likelihood()
+        found = likelihood.evaluate(likelihood.parameters.start[None], likelihood.observed, Order.HESSIAN)
+        return [*found.value, *found.gradient[0], *hessians(found).ravel()]
+
+    np.testing.assert_allclose(evaluated(*names), evaluated("time", "start", "resolution"), rtol=1e-10)
