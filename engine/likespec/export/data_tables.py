@@ -4,7 +4,7 @@ from typing import Any
 
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import Dataset
-from likespec.spec.replacement import AUXILIARY_FILE, file_name, outcome_column, variance_column
+from likespec.spec.generated import AUXILIARY_FILE, file_name, headings, spelled
 from likespec.spec.types import Spec
 
 Columns = dict[str, Any]
@@ -18,9 +18,10 @@ def data_tables(spec: Spec, likelihood: Likelihood, data: Dataset) -> dict[str, 
         auxiliary |= term.auxiliary(part)
         for name, (columns, outcome, variances) in term.records(part).items():
             channel = spec.channels[name]
-            added = {outcome_column(channel): outcome, variance_column(channel): variances}
-            tables[file_name(channel)] = {**columns, **{key: new for key, new in added.items() if new is not None}}
+            added = dict(zip(headings(channel), (outcome, variances), strict=True))
+            named = {spelled(column, channel.column_names): values for column, values in columns.items()}
+            tables[file_name(channel)] = {**named, **{key: new for key, new in added.items() if new is not None}}
     if entries := sorted(auxiliary):
-        names = likelihood.parameters.names
-        tables[AUXILIARY_FILE] = {"nuisance": [names[i] for i in entries], "observed": [auxiliary[i] for i in entries]}
+        names = [spelled(likelihood.parameters.names[i], spec.parameters) for i in entries]
+        tables[AUXILIARY_FILE] = {"nuisance": names, "observed": [auxiliary[i] for i in entries]}
     return tables

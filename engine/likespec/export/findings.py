@@ -3,17 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+from likespec.model.channels.kinds.base import ExportForm
+from likespec.model.channels.kinds.registry import kind_of
+from likespec.model.modifiers.registry import effects_of
 from likespec.problems import Place, Problems
 from likespec.spec.types import (
-    BinnedChannel,
     Channel,
-    CountingChannel,
-    GaussianChannel,
     Spec,
-    UnbinnedChannel,
 )
 
-EventChannel = CountingChannel | BinnedChannel | UnbinnedChannel
 _MOST_LISTED = 6
 
 
@@ -48,26 +46,29 @@ class Findings:
         self._problems.raise_any()
         return tuple(f"{listed(names)}: {change}" for change, names in self._changes.items())
 
-    def event_channels(self, spec: Spec) -> list[EventChannel]:
-        """The channels that count events; the others are refused."""
+    def channels(self, spec: Spec) -> list[tuple[Channel, ExportForm]]:
+        """Those that have a form in which they are written; the others are refused."""
         if not spec.channels:
             self.refuse(Place(spec.file), "a model without channels")
-        for channel in spec.channels.values():
-            self._check(channel)
-        return [c for c in spec.channels.values() if isinstance(c, EventChannel) and not c.blind]
+        forms = [(channel, kind_of(channel).export_form()) for channel in spec.channels.values()]
+        for channel, form in forms:
+            self._check(channel, form)
+        return [(channel, form) for channel, form in forms if form and not channel.blind]
 
-    def _check(self, channel: Channel) -> None:
-        place, name = channel.place, channel.name
+    def _check(self, channel: Channel, form: ExportForm | None) -> None:
+        place, name, kind = channel.place, channel.name, kind_of(channel)
         if channel.blind:
             self._problems.may_quote = False
             message = f"the channel '{name}' is blind, but an exported file holds the observed data"
             self._problems.add(place, message, "unblind it, or give it data from 'likespec generate'")
-        if not isinstance(channel, EventChannel):
-            self.refuse(
-                place, f"the {'gaussian' if isinstance(channel, GaussianChannel) else 'binomial'} channel '{name}'"
-            )
-        is_binned = isinstance(channel, BinnedChannel)
-        if getattr(channel, "fitted" if is_binned else "fit_ranges", None) is not None:
+        if form is None:
+            self.refuse(place, f"the {channel.kind} channel '{name}'")
+        if len(kind.fitted_ends()):
             self.refuse(place, f"the 'fit_ranges' of '{name}'")
-        if getattr(channel, "squared_weights", None) is not None:
-            self.refuse(place, f"the weighted data of the binned channel '{name}'")
+        if kind.has_squared_weights():
+            self.refuse(place, f"the weighted data of the {channel.kind} channel '{name}'")
+        within = " in a channel of templates" * (form == "templates")
+        for component in channel.components:
+            for effect in effects_of(component):
+                if isinstance(feature := effect.exported(), str):
+                    self.refuse(component.place, f"{feature} of '{component.name}'{within}")

@@ -13,9 +13,8 @@ from likespec.expressions import Node, constant, evaluate
 from likespec.expressions.graph import DIVIDE, MULTIPLY, ONE
 from likespec.model.channels.binned.morphing import floored
 from likespec.model.modifiers.registry import effects_of
-from likespec.spec.types import BinnedChannel, Component, CountingChannel, Norms, Shifts, Variations
+from likespec.spec.types import Component, CountedChannel, Norms, Shifts, Variations
 
-TemplateChannel = CountingChannel | BinnedChannel
 ROUNDING = 1e-14  # relative: some tens of units in the last place
 _SAME_SUM = 1e-12  # a sum gathers the rounding of its bins
 _MOST_FACTORS = 1000  # a longer product is left as one formula
@@ -43,7 +42,7 @@ class Shift(NamedTuple):
 @dataclass(slots=True)
 class Sample:
     component: Component
-    channel: TemplateChannel
+    channel: CountedChannel
     nominal: Floats
     factors: list[Node]  # each depends on parameters
     shifts: list[Shift] = field(default_factory=list)
@@ -69,14 +68,14 @@ def _rows(variations: Variations) -> Iterator[tuple[str, Floats, Floats, str]]:
     return zip(variations.nuisances, variations.up, variations.down, variations.interpolations, strict=True)
 
 
-def counts_of(channel: TemplateChannel) -> Floats:
+def counts_of(channel: CountedChannel) -> Floats:
     assert channel.counts is not None
     return channel.counts
 
 
-def samples_of(channel: TemplateChannel, findings: Findings) -> list[Sample]:
+def samples_of(channel: CountedChannel, findings: Findings) -> list[Sample]:
     """The repeats of a counting channel become its bins."""
-    if isinstance(channel, BinnedChannel) and not channel.extended:
+    if not channel.extended:
         findings.refuse(channel.place, f"'extended: false' with the templates of '{channel.name}'")
     return [_sample(c, channel, findings) for c in channel.components if _is_template(c, findings)]
 
@@ -95,7 +94,7 @@ def _is_template(component: Component, findings: Findings) -> bool:
     return str not in exported and not any(features.values())
 
 
-def _sample(component: Component, channel: TemplateChannel, findings: Findings) -> Sample:
+def _sample(component: Component, channel: CountedChannel, findings: Findings) -> Sample:
     scale, factors = split_product(component.scale)
     template, template_factors = split_product(component.template or component.events or ONE)
     varied, response = [some for some in _exported(component) if isinstance(some, Shifts)], component.response

@@ -2,29 +2,18 @@
 
 import itertools
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 
-from likespec.model.channels.binned.templates import CountedChannel
-from likespec.model.channels.binned.terms import MultinomialBins, PoissonBins
-from likespec.model.channels.binomial import Binomial
-from likespec.model.channels.least_squares.choice import gaussian_term
-from likespec.model.channels.unbinned.events import Events
-from likespec.model.channels.unbinned.group import grouped
+from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.constraints import constraint_terms
 from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Term
 from likespec.problems import Problems
 from likespec.spec.types import (
-    BinnedChannel,
-    BinomialChannel,
     Channel,
-    CountingChannel,
-    GaussianChannel,
     Spec,
-    UnbinnedChannel,
 )
 
 
@@ -40,27 +29,16 @@ def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Lik
 
 
 def _channel_terms(channels: Sequence[Channel], table: ParameterTable, is_alone: bool) -> list[Term]:
-    def is_poisson(channel: Channel) -> bool:
-        return isinstance(channel, CountingChannel) or (isinstance(channel, BinnedChannel) and channel.extended)
-
-    poisson = [channel for channel in channels if isinstance(channel, CountedChannel) and is_poisson(channel)]
-    terms: list[Term] = [PoissonBins(poisson, table)] if poisson else []
-    for kind, alike in itertools.groupby((channel for channel in channels if not is_poisson(channel)), type):
-        neighbours: list[Any] = list(alike)
-        if kind is UnbinnedChannel:
-            terms += grouped([Events(channel, table) for channel in neighbours])
-        elif kind is GaussianChannel:
-            terms += [gaussian_term(channel, table, is_alone) for channel in neighbours]
-        else:
-            terms += [{BinnedChannel: MultinomialBins, BinomialChannel: Binomial}[kind](c, table) for c in neighbours]
-    return terms
+    kinds = sorted(map(kind_of, channels), key=lambda kind: not kind.is_pooled())
+    neighbours = itertools.groupby(kinds, lambda kind: kind.builder())
+    return [term for build, alike in neighbours for term in build([kind.channel for kind in alike], table, is_alone)]
 
 
 def _blind_terms(channels: Sequence[Channel], table: ParameterTable, is_alone: bool) -> list[Term]:
     """Terms whose data are the Asimov data at the spec's values."""
     problems = Problems()
     for channel in channels:
-        if isinstance(channel, BinnedChannel | UnbinnedChannel) and not channel.extended:
+        if kind_of(channel).has_relative_yields():
             message = f"the channel '{channel.name}' is blind and not extended, so its number of events is not known"
             problems.add(channel.place, message, "make it extended, with yields that give the expected number")
     problems.raise_any()

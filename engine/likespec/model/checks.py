@@ -1,20 +1,22 @@
 """Mistakes that show only when the model is evaluated."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from likespec.arrays import Floats, Indices
 from likespec.expressions import evaluate
-from likespec.model.channels.unbinned.sources import EventSource
+from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.likelihood import Likelihood
 from likespec.model.shapes.numeric import NumericDensity, Values
-from likespec.model.shapes.registry import density_of
 from likespec.model.starts import valid_starts
 from likespec.model.term import Order
 from likespec.numerics.quadrature import gauss_rule
 from likespec.problems import Problem, Problems
-from likespec.spec.types import BinnedChannel, Component, Spec, UnbinnedChannel
+from likespec.spec.types import Component, Spec
+
+_PANELS = 128  # of four points each, where the sign of a shape is tested: cheap enough for every load
 
 
 def check_model(spec: Spec, likelihood: Likelihood) -> None:
@@ -57,16 +59,9 @@ def _unfitted_sigmas(likelihood: Likelihood) -> Iterator[Problem]:
 
 def _shape_flaws(spec: Spec, values: Values) -> Iterator[tuple[Component, str | None]]:
     for channel in spec.channels.values():
-        if isinstance(channel, UnbinnedChannel):
-            for component in channel.components:
-                source = EventSource(channel, component)
-                # Lazily, since a factor's conditions are drawn from those before it.
-                flaws = (_flaw(own, next(source.typical_conditions(x, values))) for x, own in source.pdfs.items())
-                yield component, next(filter(None, flaws), None)
-        elif isinstance(channel, BinnedChannel) and channel.observable:
-            for component in channel.components:
-                if component.shape:
-                    yield component, _flaw(NumericDensity(density_of(component.shape, channel.observable)), values)
+        for component in channel.components:
+            flaws = itertools.starmap(_flaw, kind_of(channel).pdfs(component, values))
+            yield component, next(filter(None, flaws), None)
 
 
 def _flaw(pdf: NumericDensity, values: Values) -> str | None:
@@ -76,7 +71,7 @@ def _flaw(pdf: NumericDensity, values: Values) -> str | None:
     if requirement:
         return f"is not valid, since {requirement},"
     if density.may_be_negative and np.isfinite(observable.upper - observable.lower):
-        edges = np.linspace(observable.lower, observable.upper, 129)
+        edges = np.linspace(observable.lower, observable.upper, _PANELS + 1)
         x = gauss_rule(edges[:-1], edges[1:], 4)[0].ravel()
         heights = np.broadcast_to(pdf.unnormalised(x, values), x.shape)
         for position in np.flatnonzero(~(heights >= 0))[:1]:

@@ -12,14 +12,13 @@ from scipy.special import ndtr
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant, substitute
-from likespec.model.channels.binned.templates import CountedChannel, fitted_bins
 from likespec.model.channels.binned.terms import PoissonBins
-from likespec.model.channels.rows import RowTerm, TableChannel
+from likespec.model.channels.rows import RowTerm
 from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import TermData
 from likespec.numerics.grouping import Grouping
-from likespec.spec.types import BinnedChannel, Channel, Component, Observable
+from likespec.spec.types import Channel, Component, CountedChannel, Observable, TableChannel
 
 ONE_SIGMA_TAIL = float(ndtr(-1))
 _BINS_AT_ONCE = 500  # bounds the size of a Jacobian
@@ -61,6 +60,7 @@ class Stack:
     counts: Floats
     variances: Floats | None = None  # of weighted counts
     curves: Prediction | None = None  # the same in much finer bins, for events
+    is_projection: bool = False  # along one of several observables
     is_asimov: bool
 
 
@@ -83,14 +83,15 @@ class Points:
     model: Line
     residuals: Floats  # in units of the errors, if there are any
     is_asimov: bool
+    is_fraction: bool = False  # of trials that passed
+    remark: str = ""  # on its error bars, for the caption
 
 
 def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
-    binned = channel if isinstance(channel, BinnedChannel) else None
-    term, fitted = PoissonBins([replace(binned, fitted=None) if binned else channel], view.table), fitted_bins(channel)
+    term, fitted = PoissonBins([replace(channel, fitted=None)], view.table), channel.fitted_bins
     size, truth = len(fitted), view.asimov_point(channel)
     counts = term.observed.counts[0]
-    total = None if binned is None or binned.extended else counts[fitted].sum()
+    total = None if channel.extended else counts[fitted].sum()
     variances = counts if term.observed.variances is None else term.observed.variances[0]
     if truth is not None:
         counts = term.expected(truth, term.observed)
@@ -113,11 +114,11 @@ def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
         values, jacobian = rates.sums(Grouping(np.where((groups >= 0) & (groups < count), groups, -1), count))
         errors.append(view.uncertainty.propagated(scale * (jacobian - np.outer(values, log_slope))))
 
-    edges = binned.edges if binned and binned.edges is not None and np.isfinite(binned.edges).all() else None
+    edges = channel.edges if channel.edges is not None and np.isfinite(channel.edges).all() else None
     return Stack(
         channel=channel,
         components=channel.components,
-        observable=binned.observable if binned and edges is not None else None,
+        observable=None if edges is None else channel.observable,
         prediction=Prediction(
             np.arange(size + 1) - 0.5 if edges is None else edges, scale * parts, np.concatenate(errors)
         ),
@@ -141,7 +142,7 @@ def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Vi
         model = line(grid, Vector(substitute(channel.model, {column: constant(grid)}), len(grid), term.columns))
 
     y, y_errors = term.plotted(view.point, data)
-    x_errors = None if column is None else getattr(channel, "column_errors", {}).get(column.name)
+    x_errors = None if column is None else channel.column_errors.get(column.name)
     return Points(
         channel=channel,
         column=None if column is None else column.name,

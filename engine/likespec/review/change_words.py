@@ -8,7 +8,6 @@ import numpy as np
 from likespec.expressions import Node, evaluate
 from likespec.model.modifiers.registry import effects_of
 from likespec.review.equivalence import differs
-from likespec.review.formulas import components_of, kind_of
 from likespec.review.shape_formulas import shape_formula
 from likespec.review.words import entries, listed, shown, worded
 from likespec.review.writing import Writer
@@ -59,8 +58,8 @@ def summary(value: Any, write: Writer) -> str:
         case Observable():
             return f"range {shown([value.lower, value.upper])}"
         case Channel():
-            names = listed(component.name for component in components_of(value))
-            return f"{'blind, ' * value.blind}{kind_of(value)}{' with ' * bool(names)}{names}"
+            names = listed(component.name for component in value.components)
+            return f"{'blind, ' * value.blind}{value.kind}{' with ' * bool(names)}{names}"
         case Component():
             return _component(value, write)
         case Inference():

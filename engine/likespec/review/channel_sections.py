@@ -1,83 +1,53 @@
 """One channel's data, components and yields."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
+from likespec.expressions import Node
+from likespec.model.channels.kinds.base import Fact
+from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.modifiers.registry import effects_of
 from likespec.report.sections import Section
 from likespec.report.tables import Cell, Table, facts
-from likespec.review.formulas import components_of, expectation, kind_of
-from likespec.review.words import entries, listed, shown, worded
+from likespec.review.formulas import expectation
+from likespec.review.words import shown, worded
 from likespec.review.writing import Writer
-from likespec.spec.items import counted
+from likespec.spec.records import Phrase
 from likespec.spec.types import (
-    BinnedChannel,
-    BinomialChannel,
     Channel,
     Component,
-    CountingChannel,
-    GaussianChannel,
     Observable,
-    UnbinnedChannel,
 )
 
 
 def channel_section(channel: Channel, yields: Mapping[tuple[str, str], float], write: Writer) -> Section:
     paragraphs = list(filter(None, [channel.label, channel.description]))
-    data = "blind" if channel.blind else _data(channel)
+    kind = kind_of(channel)
+    stated: list[Fact] = [
+        ("kind", channel.kind),
+        *kind.layout(),
+        ("yields", "relative, and shown scaled to the data" if kind.has_relative_yields() else None),
+        ("data", "blind" if channel.blind else kind.data_summary()),
+    ]
     rows: list[tuple[Cell, ...]] = [
         (c.role, c.name, yields[channel.name, c.name], expectation(c, channel, write), _systematics(c))
-        for c in components_of(channel)
+        for c in channel.components
     ]
     if len(rows) > 1:
-        rows.append(("total", "", sum(yields[channel.name, c.name] for c in components_of(channel)), "", ""))
+        rows.append(("total", "", sum(yields[channel.name, c.name] for c in channel.components), "", ""))
     components = Table(("", "component", "yield", "ν", "systematics"), rows)
-    tables = [facts(("kind", kind_of(channel)), *_layout(channel, write), ("data", data)), components]
+    tables = [facts(*((label, _cell(value, write)) for label, value in stated)), components]
     return Section(f"Channel {channel.name}", paragraphs, tables)
 
 
-def _range(observable: Observable) -> str:
-    return f"{observable.name} in {shown([observable.lower, observable.upper])} {observable.unit or ''}".rstrip()
-
-
-def _layout(channel: Channel, write: Writer) -> Iterator[tuple[str, Cell]]:
-    match channel:
-        case BinnedChannel():
-            yield "observable", _range(channel.observable) if channel.observable else None
-            yield "bins", channel.bins
-            yield "edges", None if channel.edges is None else shown(channel.edges)
-            yield "fitted bins", None if channel.fitted is None else int(channel.fitted.sum())
-        case UnbinnedChannel():
-            yield from (("observable", _range(observable)) for observable in channel.observables)
-            yield "fit ranges", shown(channel.fit_ranges) if channel.fit_ranges else None
-        case GaussianChannel():
-            yield "model f", write(channel.model)
-            yield "σ", None if channel.sigma is None else write(channel.sigma)
-            yield "covariance", None if channel.covariance is None else shown(channel.covariance)
-            yield "δ", channel.delta if "huber" in channel.loss else None
-            yield from ((f"errors of {name}", entries(errors)) for name, errors in channel.column_errors.items())
-        case BinomialChannel():
-            yield "model f", write(channel.model)
-    yield "columns", listed(getattr(channel, "columns", ()), None) or None
-    if not getattr(channel, "extended", True):
-        yield "yields", "relative, and shown scaled to the data"
-
-
-def _data(channel: Channel) -> str | None:
-    match channel:
-        case CountingChannel(counts=counts) if counts is not None:
-            return shown(counts[0]) if len(counts) == 1 else f"{counted(len(counts), 'repeat')}: {shown(counts)}"
-        case BinnedChannel(counts=counts) if counts is not None:
-            if channel.fitted is not None:
-                return f"{shown(counts[channel.fitted])} in the fitted bins, total {shown(counts.sum())}"
-            return f"{shown(counts)}, total {shown(counts.sum())}"
-        case UnbinnedChannel(weights=weights):
-            events = counted(len(next(iter(channel.events.values()))), "event")
-            return events if weights is None else f"{events} of total weight {shown(weights.sum())}"
-        case GaussianChannel():
-            return counted(channel.size, "row")
-        case BinomialChannel(passed=passed, trials=trials) if passed is not None:
-            return f"{counted(len(trials), 'row')}: {shown(passed.sum())} of {shown(trials.sum())} trials passed"
-    return None
+def _cell(value: Node | Observable | Phrase | str | float | None, write: Writer) -> Cell:
+    match value:
+        case Node():
+            return write(value)
+        case Observable():
+            return f"{value.name} in {shown([value.lower, value.upper])} {value.unit or ''}".rstrip()
+        case tuple():
+            return worded(value)
+    return value
 
 
 def _systematics(component: Component) -> str:

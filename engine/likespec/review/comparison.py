@@ -8,6 +8,7 @@ import numpy as np
 
 from likespec.expressions import Node, evaluate
 from likespec.expressions.graph import topological
+from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.modifiers.registry import MODIFIERS
 from likespec.review.change_words import array_change, arrow, summary
 from likespec.review.equivalence import differs, equivalent_fields, same_expression, same_set
@@ -15,7 +16,7 @@ from likespec.review.hidden_data import hiding
 from likespec.review.parts import DATA, Key, Part, counted_in, is_record, is_wording, parts_of
 from likespec.review.writing import Writer
 from likespec.spec.constraints import Constraint
-from likespec.spec.types import Channel, Component, CountingChannel, Shape, Spec, UnbinnedChannel
+from likespec.spec.types import Channel, Component, Shape, Spec
 
 _HAVE_A_TOTAL = ("template", "counts", "up", "down")
 Memo = dict[tuple[Any, Any], list["Change"]]
@@ -58,15 +59,15 @@ class _Comparison:
         if isinstance(old, Spec) and _is_copy(old.correlations, new.correlations):
             fields.add("correlations")
         if isinstance(old, Channel) and type(old) is not type(new):  # the kind says that these came or went
-            fields |= {"bins", "size", "extended", "left_out"} - (vars(old).keys() & vars(new).keys())
+            fields |= {"bins", "size", "extended"} - (vars(old).keys() & vars(new).keys())
         if isinstance(old, Channel) and hiding(old) != hiding(new):  # the open side's columns may hold its outcome
             return fields | {*DATA, "columns", "trials", "blind_weight"}
         if isinstance(old, Channel) and old.blind:
-            return fields | set(DATA)
-        if type(old) is type(new) and (columns := _unordered_data(old)):
-            after = _unordered_data(new)
+            return fields | DATA
+        if isinstance(old, Channel) and type(old) is type(new) and (columns := kind_of(old).unordered_data()):
+            after = kind_of(new).unordered_data()
             if columns.keys() == after.keys() and same_set(list(columns.values()), [after[key] for key in columns]):
-                fields |= {"events", "weights", "counts"}
+                fields |= {field for field, _ in columns}
         if isinstance(old, Shape) and old.kind == new.kind == "sum" and self._same_summands(old, new):
             fields.add("arguments")
         return fields
@@ -164,12 +165,3 @@ def _is_copy(old: Any, new: Any) -> bool:
     if isinstance(old, tuple) and isinstance(new, tuple) and old and dataclasses.is_dataclass(old[0]):
         return len(old) == len(new) and all(map(_is_copy, old, new))
     return bool(old == new)
-
-
-def _unordered_data(channel: Any) -> dict[tuple[str, str], Any]:
-    if isinstance(channel, CountingChannel):
-        return {("counts", ""): channel.counts}
-    if not isinstance(channel, UnbinnedChannel):
-        return {}
-    weights = {} if channel.weights is None else {("weights", ""): channel.weights}
-    return {("events", name): values for name, values in channel.events.items()} | weights

@@ -11,9 +11,9 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node, evaluate
 from likespec.expressions.graph import ADD, DIVIDE, MULTIPLY, SUBTRACT, topological
-from likespec.model.channels.rows import TableChannel, with_columns
+from likespec.model.channels.rows import with_columns
 from likespec.review.writing import written_name
-from likespec.spec.types import BinomialChannel, Component, GaussianChannel
+from likespec.spec.types import Component, TableChannel
 
 _ROUNDING = 1e-13  # the relative difference that reordered arithmetic can make
 _PRIME = 2**127 - 1
@@ -82,7 +82,7 @@ def equivalent_fields(old: Any, new: Any) -> set[str]:
     """The fields of two records that say the same when they are taken together."""
     if isinstance(old, Component) and isinstance(new, Component) and old.events and new.events:
         return {"scale", "events"} if same_expression(old.scale * old.events, new.scale * new.events) else set()
-    if isinstance(old, GaussianChannel | BinomialChannel) and type(old) is type(new):
+    if isinstance(old, TableChannel) and type(old) is type(new):
         if _same_rows(old, new):
             return set(_ROW_FIELDS)
         if _same_with_columns(old, new):
@@ -93,15 +93,13 @@ def equivalent_fields(old: Any, new: Any) -> set[str]:
 _ROW_FIELDS = ("columns", "column_errors", "measured", "passed", "trials")
 
 
-def _expressions(channel: TableChannel) -> list[Node | None]:
-    return [channel.model, getattr(channel, "sigma", None)]
-
-
 def _same_with_columns(old: TableChannel, new: TableChannel) -> bool:
     """It does not matter whether numbers are listed or come from a column, nor what that is called."""
-    if getattr(old, "column_errors", None) or getattr(new, "column_errors", None):
+    if old.column_errors or new.column_errors:
         return False
-    sides = ([node and with_columns(node, channel) for node in _expressions(channel)] for channel in (old, new))
+    sides = (
+        [node and with_columns(node, channel) for node in (channel.model, channel.sigma)] for channel in (old, new)
+    )
     return all(map(same_expression, *sides))
 
 
@@ -122,13 +120,13 @@ def same_set(old: list[Floats], new: list[Floats]) -> bool:
 
 def _has_free_order(channel: TableChannel) -> bool:
     """Whether nothing but the table says which row is which."""
-    nodes = topological(filter(None, _expressions(channel)))
+    nodes = topological(filter(None, (channel.model, channel.sigma)))
     leaves = [
         node
         for node in nodes
         if not node.arguments and (node.size or (node.is_symbol and node.name in channel.columns))
     ]
-    return getattr(channel, "covariance", None) is None and all(
+    return channel.covariance is None and all(
         leaf.is_symbol and leaf.name in channel.columns and leaf.entries == range(len(channel.columns[leaf.name]))
         for leaf in leaves
     )

@@ -9,13 +9,14 @@ import numpy as np
 from likespec.api.analysis import Analysis
 from likespec.api.sweep import Sweep
 from likespec.inference.points import point_name
+from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.parameters import ParameterTable
 from likespec.problems import InputError
 from likespec.report.sections import Section, sections_text
 from likespec.report.tables import Cell, Table, facts
 from likespec.review.channel_sections import channel_section
 from likespec.review.flags import flag_table, flags_of
-from likespec.review.formulas import channel_term, components_of, constraint_terms, legend
+from likespec.review.formulas import constraint_terms, legend
 from likespec.review.reach import Touch, is_bin_error, reach_table, touches_of, where, yields_at
 from likespec.review.shape_formulas import densities_in
 from likespec.review.words import entries, listed, math, shown, worded
@@ -94,7 +95,7 @@ def _overview(spec: Spec, remarks: list[str]) -> Section:
 def _likelihood(spec: Spec, table: ParameterTable) -> Section:
     channels: dict[Statement, list[str]] = {}
     for name, channel in spec.channels.items():
-        channels.setdefault(channel_term(channel, table), []).append(name)
+        channels.setdefault(kind_of(channel).statement(table), []).append(name)
     constraints = constraint_terms(spec)
     paragraphs: list[str] = ["The fit minimises −ln L, which is the sum of these terms."]
     for (words, formula), names in channels.items():
@@ -102,7 +103,7 @@ def _likelihood(spec: Spec, table: ParameterTable) -> Section:
         paragraphs += [f"{subject} {listed(names, 12)} adds {words}:", math(formula)]
     for words, formula in constraints:
         paragraphs += [f"{words}:", math(formula)]
-    components = [component for channel in spec.channels.values() for component in components_of(channel)]
+    components = [component for channel in spec.channels.values() for component in channel.components]
     if components:
         paragraphs.append("The sums over c run over a channel's components, whose ν is in the channel's table.")
     paragraphs += legend(components)

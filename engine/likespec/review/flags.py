@@ -7,15 +7,14 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.expressions import evaluate
-from likespec.model.channels.binned.templates import fitted_bins
+from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.likelihood import Likelihood
 from likespec.model.modifiers.effect import Effect, OnBins, OnTemplate, OnYield, Sides
 from likespec.model.modifiers.registry import effects_of
 from likespec.report.tables import Table
-from likespec.review.formulas import components_of
 from likespec.review.reach import Touch
 from likespec.review.words import listed, percent
-from likespec.spec.types import BinnedChannel, Channel, Component, Spec
+from likespec.spec.types import Channel, Component, Spec
 
 _NOTICEABLE = 0.005  # a smaller relative variation is not worth calling one-sided
 _HUGE = 2.0  # as a factor, either way
@@ -42,9 +41,9 @@ def flags_of(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[Touc
     with np.errstate(all="ignore"):
         for channel in spec.channels.values():
             flags += _data_flags(channel)
-            if isinstance(channel, BinnedChannel):
+            if channel.bin_count:
                 flags += _bin_flags(channel, expected[channel.name], values)
-            for component in components_of(channel):
+            for component in channel.components:
                 flags += _component_flags(component, f"{component.name} in {channel.name}", values)
     return sorted(flags, key=lambda flag: _ORDER.index(flag.kind))
 
@@ -75,16 +74,16 @@ def _data_flags(channel: Channel) -> Iterator[Flag]:
     if channel.blind:
         yield Flag("blind channel", channel.name, "its data are not read, and Asimov data stand in")
         return
-    if left_out := getattr(channel, "left_out", 0):
-        yield Flag("left-out events", channel.name, f"{left_out:,} outside the range")
-    if isinstance(channel, BinnedChannel) and (is_empty := (channel.counts == 0) & fitted_bins(channel)).any():
+    if channel.left_out:
+        yield Flag("left-out events", channel.name, f"{channel.left_out:,} outside the range")
+    if (is_empty := kind_of(channel).empty_bins()).any():
         yield Flag("no events", channel.name, f"the data have empty {_bins(is_empty)}")
 
 
-def _bin_flags(channel: BinnedChannel, expected: Floats, values: Mapping[str, Any]) -> Iterator[Flag]:
+def _bin_flags(channel: Channel, expected: Floats, values: Mapping[str, Any]) -> Iterator[Flag]:
     if (expected <= 0).any():
         yield Flag("nothing expected", channel.name, f"in {_bins(expected <= 0)}")
-    variance = np.zeros(channel.bins)
+    variance = np.zeros(channel.bin_count)
     for component in channel.components:
         for errors in (component.errors, *(effect.errors for effect in OnBins.among(effects_of(component)))):
             variance += 0 if errors is None else (evaluate(component.scale, values) * errors) ** 2

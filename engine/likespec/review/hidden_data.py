@@ -2,19 +2,15 @@
 
 from collections.abc import Hashable, Iterable
 
-import numpy as np
-
-from likespec.spec.types import BinnedChannel, Channel, Spec
+from likespec.model.channels.kinds.registry import kind_of
+from likespec.spec.types import Channel, Spec
 
 
 def hiding(channel: Channel) -> Hashable:
     """Equal for channels that hide the same data, and empty for one that hides none."""
     if channel.blind:
         return "blind"
-    ends = np.ravel(getattr(channel, "fit_ranges", None) or [])
-    if isinstance(channel, BinnedChannel) and channel.fitted is not None and channel.edges is not None:
-        ends = channel.edges[np.diff(channel.fitted, prepend=False, append=False)]
-    return tuple(f"{end:.10g}" for end in ends)
+    return tuple(f"{end:.10g}" for end in kind_of(channel).fitted_ends())
 
 
 def exposed_channels(old: Iterable[Spec], new: Iterable[Spec]) -> list[str]:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likespec.inference.registry import kind_named
+from likespec.model.channels.kinds.registry import CHANNELS, kind_of
 from likespec.model.modifiers.effect import Effect
 from likespec.model.modifiers.registry import effects_of
-from likespec.review.formulas import kind_of
 from likespec.review.words import listed
 from likespec.spec.types import (
     BinErrors,
@@ -33,19 +33,23 @@ from likespec.spec.types import (
 )
 
 WORDING = ("title", "description", "label", "unit", "left_out")  # these never move a number
-DATA = ("counts", "squared_weights", "events", "weights", "measured", "passed", "left_out")  # of a channel
+DATA = {"left_out"}.union(*(kind.data_fields for kind in CHANNELS.values()))  # of a channel
 _WHEREABOUTS = ("place", "file", "inputs", "blind_files", "name")
 _WORDS = {
-    **{
-        "poi": "parameter of interest",
-        "constraint": "constraint term",
-        "lower": "min",
-        "upper": "max",
-        "left_out": "left-out events",
-    },
-    **{"counts": "data", "fitted": "fit_ranges", "is_vector": "vector"},
-    **{"logarithmic": "logarithmic morphing", "keep_sum": "morphing with keep_sum", "interpolations": "interpolation"},
-    **{"strengths": "strength", "squared_weights": "squared weights of the data", "measured": "measured values"},
+    "poi": "parameter of interest",
+    "constraint": "constraint term",
+    "lower": "min",
+    "upper": "max",
+    "left_out": "left-out events",
+    "counts": "data",
+    "fitted": "fit_ranges",
+    "is_vector": "vector",
+    "logarithmic": "logarithmic morphing",
+    "keep_sum": "morphing with keep_sum",
+    "interpolations": "interpolation",
+    "strengths": "strength",
+    "squared_weights": "squared weights of the data",
+    "measured": "measured values",
 }
 _ONE_OF = {"observables": "observable", "definitions": "definition", "channels": "channel", "inferences": "inference"}
 
@@ -67,7 +71,7 @@ def parts_of(record: Any) -> Parts:
     """Of a record or of a mapping."""
     if isinstance(record, Mapping):
         return {Key(key): Part(key, value) for key, value in record.items()}
-    parts = {Key("kind"): Part("kind", kind_of(record))} if isinstance(record, Channel) else {}
+    parts = {Key("kind"): Part("kind", record.kind)} if isinstance(record, Channel) else {}
     for field in dataclasses.fields(record):
         if field.name not in (*_WHEREABOUTS, "lost", "needs"):  # these two follow from other fields
             parts |= _split(record, field.name, getattr(record, field.name))
@@ -189,8 +193,6 @@ def counted_in(record: Any, key: Key) -> str:
     """What the entries of a part's arrays are."""
     if isinstance(record, Parameter) or key.field == "edges":
         return "entry"
-    if isinstance(record, UnbinnedChannel):
-        return "event"
     if isinstance(record, Channel):
-        return {"binned": "bin", "counting": "repeat"}.get(kind_of(record), "row")
+        return kind_of(record).entry
     return "bin" if isinstance(record, Component | Modifier) or key.field in ("up", "down") else "entry"

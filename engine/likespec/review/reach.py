@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likespec.expressions import Node
+from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.likelihood import Likelihood
 from likespec.report.tables import Cell, Table
-from likespec.review.formulas import components_of
 from likespec.review.words import listed, percent
 from likespec.spec.types import BinErrors, Channel, Shape, Spec
 
@@ -33,9 +33,8 @@ def touches_of(spec: Spec) -> dict[str, list[Touch]]:
 
 
 def _uses(channel: Channel) -> Iterator[tuple[str, str, Any]]:
-    for how in ("model", "sigma"):
-        yield "", how, _names(getattr(channel, how, None))
-    for c in components_of(channel):
+    yield from (("", how, _names(node)) for how, node in kind_of(channel).expressions().items())
+    for c in channel.components:
         written = {"scale": c.scale, "yield": c.events, "shape": c.shape, "template": c.template}
         yield from ((c.name, how, _names(value)) for how, value in written.items())
         yield from ((c.name, modifier.kind, modifier.nuisances) for modifier in c.modifiers)

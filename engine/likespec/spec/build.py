@@ -1,7 +1,7 @@
 """From an expanded document that fits the schema to the Spec, with every check of meaning."""
 
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -14,23 +14,19 @@ from likespec.documents import BROKEN
 from likespec.expressions import is_text
 from likespec.io.data.files import DataFiles
 from likespec.problems import InputError, Place, Problem, Problems, suggest
+from likespec.spec.channels import READERS
 from likespec.spec.components import stat_name, stat_parameter
 from likespec.spec.correlations import Statement, build_correlations
 from likespec.spec.definitions import build_definitions, check_unused, order_definitions
-from likespec.spec.event_channels import build_binned, build_counting, build_unbinned
 from likespec.spec.inferences import check_poi_name, read_inference
 from likespec.spec.items import Item, check_flood
 from likespec.spec.limits import check_bins, check_entries
 from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Namespace
 from likespec.spec.parameters import build_parameter, entry_hint, find_entry, with_settings
 from likespec.spec.scope import Scope
-from likespec.spec.table_channels import build_binomial, build_gaussian
 from likespec.spec.types import (
-    BinnedChannel,
-    BinomialChannel,
     Channel,
     Correlation,
-    GaussianChannel,
     Inference,
     Observable,
     Parameter,
@@ -42,13 +38,6 @@ if TYPE_CHECKING:
 
 _MOST_ROWS_SHOWN = 3
 _SECTIONS = {"observables": OBSERVABLE, "parameters": PARAMETER, "nuisances": PARAMETER, "define": DEFINITION}
-_CHANNELS: dict[str, Callable[[Item, Scope], Channel]] = {
-    "counting": build_counting,
-    "binned": build_binned,
-    "unbinned": build_unbinned,
-    "gaussian": build_gaussian,
-    "binomial": build_binomial,
-}
 
 
 def build_spec(
@@ -140,8 +129,7 @@ class _Builder:
         """Not a file that also holds templates or the data of other channels, unless its blind part was read."""
         for name, channel in spec.channels.items():
             if channel.blind and (file := self.root["channels"][name]["data"]["file"]):
-                is_table = isinstance(channel, GaussianChannel | BinomialChannel)
-                yield from [file.path] if is_table or file.path not in spec.inputs else []
+                yield from [file.path] if channel.reads_blind_file or file.path not in spec.inputs else []
 
     @contextmanager
     def _or_broken(self, *declared: str) -> Iterator[None]:
@@ -214,19 +202,19 @@ class _Builder:
         channels, bins = {}, 0
         for entry in self.root["channels"]:
             with self._or_broken(f"channel {entry.key}", stat_name(entry.key)):
-                build = partial(_CHANNELS[entry.intact()["kind"].value], entry, self.scope)
+                build = partial(READERS[entry.intact()["kind"].value].build, entry, self.scope)
                 channel = channels[entry.key] = self.names.reuse(("channel", entry.key), entry, build)
-                bins += channel.bins if isinstance(channel, BinnedChannel) else 0
+                bins += channel.bin_count
             check_bins(entry, bins)
         # Only now, so that no expression finds these names in one channel and misses them in another.
         for entry in self.root["channels"]:
-            if isinstance(built := channels.get(entry.key), BinnedChannel):
+            if built := channels.get(entry.key):
                 with self._or_broken(stat_name(entry.key)):
                     self._add_stat(entry, built)
                 check_entries(entry, self.entries)
         return channels
 
-    def _add_stat(self, entry: Item, channel: BinnedChannel) -> None:
+    def _add_stat(self, entry: Item, channel: Channel) -> None:
         pooled = tuple(component for component in channel.components if component.errors is not None)
         name = stat_name(entry.key)
         if pooled and name in self.names.sorts:

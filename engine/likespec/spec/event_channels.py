@@ -1,14 +1,17 @@
 """The channels that count events: counting, binned and unbinned."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from likespec.arrays import Floats, Mask
+from likespec.io.data.table import Table
 from likespec.problems import suggest
 from likespec.spec.binning import Axis, Contents, fitted_bins, read_axis, read_contents
 from likespec.spec.components import Setting, build_components, component_items
 from likespec.spec.events import Events, Ranges, fitted_events, is_root, read_events, read_fit_ranges
+from likespec.spec.generated import checked_column, headings, spelled
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
 from likespec.spec.limits import check_magnitude
 from likespec.spec.matrices import read_matrix
@@ -63,6 +66,10 @@ def build_counting(channel: Item, scope: Scope) -> CountingChannel:
     return CountingChannel(**channel_fields(channel), components=components, counts=counts)
 
 
+def counting_with_table(channel: CountingChannel, table: Table) -> CountingChannel:
+    return replace(channel, counts=checked_column(table, channel.outcome, len(channel.fitted_bins), 0))
+
+
 def _repeats(channel: Item, scope: Scope) -> Floats | None:
     data = _data(channel)
     if data is None:
@@ -109,6 +116,13 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
         extended=channel["extended"].value is not False,
         left_out=data.left_out if data else 0,
     )
+
+
+def binned_with_table(channel: BinnedChannel, table: Table) -> BinnedChannel:
+    (outcome, variance), fitted = headings(channel), channel.fitted_bins
+    counts = checked_column(table, outcome, channel.bins, -np.inf if variance in table.names else 0) * fitted
+    squares = checked_column(table, variance, channel.bins, 0) * fitted if variance in table.names else None
+    return replace(channel, counts=counts, squared_weights=squares, left_out=0)
 
 
 def _binned_data(channel: Item, axis: Axis, scope: Scope) -> Contents | None:
@@ -165,6 +179,17 @@ def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
         extended=channel["extended"].value is not False,
         left_out=left_out,
     )
+
+
+def unbinned_with_table(channel: UnbinnedChannel, table: Table) -> UnbinnedChannel:
+    (outcome, variance), names = headings(channel), channel.column_names
+    squares = checked_column(table, variance, table.size, 0) if variance in table.names else None
+    values = [table.numbers(spelled(name, channel.column_names)) for name in names]
+    weights = table.numbers(outcome) if outcome in table.names else None
+    kept, left_out = fitted_events(Events(values, weights), channel.observables, channel.fit_ranges)
+    squares = fitted_events(Events(values, squares), channel.observables, channel.fit_ranges)[0].weights
+    events = dict(zip(names, kept.values, strict=True))
+    return replace(channel, events=events, weights=kept.weights, squared_weights=squares, left_out=left_out)
 
 
 def _event_ranges(item: Item, observables: tuple[Observable, ...], scope: Scope) -> Ranges:

@@ -1,14 +1,17 @@
 """The channels that fit a model to the rows of a table: gaussian and binomial."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node
+from likespec.io.data.table import Table
 from likespec.problems import suggest
 from likespec.spec.columns import Columns
 from likespec.spec.event_channels import channel_fields
+from likespec.spec.generated import checked_column, headings, spelled
 from likespec.spec.items import Attempts, Item, counted, require
 from likespec.spec.matrices import check_positive_definite, dimensions, read_symmetric
 from likespec.spec.scope import Scope
@@ -101,6 +104,14 @@ def build_gaussian(channel: Item, scope: Scope) -> GaussianChannel:
     )
 
 
+def gaussian_with_table(channel: GaussianChannel, table: Table) -> GaussianChannel:
+    uncertain = {
+        name: checked_column(table, spelled(name, channel.column_names), channel.size) for name in channel.column_errors
+    }
+    measured = checked_column(table, headings(channel)[0], channel.size)
+    return replace(channel, measured=measured, columns={**channel.columns, **uncertain})
+
+
 def _errors(channel: Item, rows: _Rows, scope: Scope) -> dict[str, Any]:
     with Attempts() as attempt:
         sigma = attempt(rows.expression, channel["sigma"]) if channel["sigma"] else None
@@ -181,3 +192,7 @@ def build_binomial(channel: Item, scope: Scope) -> BinomialChannel:
     return BinomialChannel(
         **channel_fields(channel), columns=rows.symbol_values, passed=passed, trials=trials, model=model
     )
+
+
+def binomial_with_table(channel: BinomialChannel, table: Table) -> BinomialChannel:
+    return replace(channel, passed=checked_column(table, headings(channel)[0], len(channel.trials), 0, channel.trials))

@@ -9,6 +9,8 @@ from dataclasses import field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 from likespec.arrays import Floats, Mask
 from likespec.expressions import Node
 from likespec.problems import Place
@@ -144,39 +146,71 @@ class Component(Named):
 
 @record
 class Channel(Named):
+    """Each kind has a reader in likespec.spec.channels, and an entry in likespec.model.channels.kinds."""
+
+    kind: ClassVar[str]
+    outcome: ClassVar[str]  # the heading of its data in the files of `generate`
+    reads_blind_file: ClassVar[bool] = False  # for the columns beside its outcome
     blind: bool = False  # then the data were not read: counts and measurements are None, and there are no events
     blind_weight: float = 1.0  # Σw²/Σw of a blind channel's events, as the spec states it
+    components: tuple[Component, ...] = ()
+    left_out: int = 0  # events outside the bins or the range
+
+    @property
+    def bin_count(self) -> int:
+        return 0
+
+    @property
+    def column_names(self) -> list[str]:
+        """The user's, which stand beside its outcome in a table."""
+        return []
 
 
 @record
-class CountingChannel(Channel):
-    components: tuple[Component, ...]
-    counts: Floats | None  # repeats of one measurement
-
-
-@record
-class BinnedChannel(Channel):
-    components: tuple[Component, ...]
-    bins: int
+class CountedChannel(Channel):
+    outcome = "counts"
+    has_repeats: ClassVar[bool] = False  # its counts are repeats of one measurement, which are fitted like bins
     counts: Floats | None
     squared_weights: Floats | None = None  # per bin, if the events were weighted
     observable: Observable | None = None
     edges: Floats | None = None
     fitted: Mask | None = None  # the bins inside `fit_ranges`, or None for all; the others hold no data
     extended: bool = True
-    left_out: int = 0  # events outside the bins
+
+    @property
+    def fitted_bins(self) -> Mask:
+        size = (self.bin_count or 1) if self.counts is None else len(self.counts)
+        return np.ones(size, dtype=bool) if self.fitted is None else self.fitted
+
+
+@record
+class CountingChannel(CountedChannel):
+    kind, has_repeats = "counting", True
+
+
+@record
+class BinnedChannel(CountedChannel):
+    kind = "binned"
+    bins: int
+
+    @property
+    def bin_count(self) -> int:
+        return self.bins
 
 
 @record
 class UnbinnedChannel(Channel):
-    components: tuple[Component, ...]
+    kind, outcome = "unbinned", "weight"
     observables: tuple[Observable, ...]
     events: Mapping[str, Floats]  # by observable, and only those inside the fitted ranges
     weights: Floats | None = None
     squared_weights: Floats | None = None  # Σw², if each event stands for many, as in Asimov data
     fit_ranges: tuple[tuple[float, float], ...] | None = None  # rising and disjoint; only with one observable
     extended: bool = True
-    left_out: int = 0
+
+    @property
+    def column_names(self) -> list[str]:
+        return [observable.name for observable in self.observables]
 
 
 @record
@@ -189,28 +223,37 @@ class LostDirections:
 
 
 @record
-class GaussianChannel(Channel):
+class TableChannel(Channel):
     """`model` and `sigma` are scalars or vectors, whose columns are vector symbols with values in `columns`."""
 
-    size: int
+    reads_blind_file = True
     columns: Mapping[str, Floats]
-    measured: Floats | None
     model: Node
     sigma: Node | None = None
     covariance: Floats | None = None
+    column_errors: Mapping[str, Floats] = field(default_factory=dict)
+
+    @property
+    def column_names(self) -> list[str]:
+        return list(self.columns)
+
+
+@record
+class GaussianChannel(TableChannel):
+    kind, outcome = "gaussian", "measured"
+    size: int
+    measured: Floats | None
     lost: LostDirections | None = None  # of covariance + diag σ²
     loss: Literal["squared", "absolute", "huber", "pseudo_huber"] = "squared"
     delta: float = 1.0
     method: Literal["irls", "likelihood"] = "irls"
-    column_errors: Mapping[str, Floats] = field(default_factory=dict)
 
 
 @record
-class BinomialChannel(Channel):
-    columns: Mapping[str, Floats]
+class BinomialChannel(TableChannel):
+    kind, outcome = "binomial", "passed"
     passed: Floats | None
     trials: Floats
-    model: Node
 
 
 @record

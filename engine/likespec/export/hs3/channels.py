@@ -1,16 +1,16 @@
 """Each channel as a distribution and a data set."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from likespec.export.findings import EventChannel
 from likespec.export.hs3.objects import Entry, Objects
 from likespec.export.hs3.shapes import Shapes
 from likespec.export.hs3.templates import Templates
-from likespec.export.samples import TemplateChannel, counts_of
-from likespec.spec.types import BinnedChannel, Observable, UnbinnedChannel
+from likespec.export.samples import counts_of
+from likespec.model.channels.kinds.base import ExportForm
+from likespec.spec.types import BinnedChannel, CountedChannel, Observable, UnbinnedChannel
 
 _BIN_PRECISION = 1e-9  # of ROOT's integrals over bins
 
@@ -22,15 +22,7 @@ class Written:
     constraints: set[str] = field(default_factory=set)  # those that the distribution names itself
 
 
-def write_channel(channel: EventChannel, objects: Objects, constraints: Mapping[str, str]) -> Written:
-    if isinstance(channel, UnbinnedChannel):
-        return _unbinned(channel, objects)
-    if isinstance(channel, BinnedChannel) and all(c.shape and c.scale.size is None for c in channel.components):
-        return _binned_shapes(channel, objects)
-    return _templates(channel, objects, constraints)
-
-
-def _templates(channel: TemplateChannel, objects: Objects, constraints: Mapping[str, str]) -> Written:
+def _templates(channel: CountedChannel, objects: Objects, constraints: Mapping[str, str]) -> Written:
     """The axis counts the bins, since their widths play no part."""
     counts, templates = counts_of(channel).tolist(), Templates(channel, objects, constraints)
     name = objects.declare(objects.fresh(f"obs_x_{channel.name}"), 0.5, 0, len(counts))
@@ -47,7 +39,7 @@ def _range(observable: Observable, objects: Objects) -> Entry:
     return {"name": name, "min": lower, "max": upper}
 
 
-def _unbinned(channel: UnbinnedChannel, objects: Objects) -> Written:
+def _unbinned(channel: UnbinnedChannel, objects: Objects, constraints: Mapping[str, str]) -> Written:
     axes = [_range(observable, objects) for observable in channel.observables]
     entries = np.column_stack([channel.events[observable.name] for observable in channel.observables])
     data = {"type": "unbinned", "axes": axes, "entries": entries.tolist()}
@@ -56,7 +48,7 @@ def _unbinned(channel: UnbinnedChannel, objects: Objects) -> Written:
     return Written(Shapes(objects, channel.observables).mixture(channel), data)
 
 
-def _binned_shapes(channel: BinnedChannel, objects: Objects) -> Written:
+def _binned_shapes(channel: BinnedChannel, objects: Objects, constraints: Mapping[str, str]) -> Written:
     """Without a binsampling_dist ROOT would take each shape at the centres of the bins."""
     observable, edges = channel.observable, channel.edges
     assert observable and edges is not None
@@ -72,3 +64,10 @@ def _binned_shapes(channel: BinnedChannel, objects: Objects) -> Written:
         "contents": counts_of(channel).tolist(),
     }
     return Written(objects.distribution(f"{channel.name}_in_bins", "binsampling_dist", **keys), data)
+
+
+WRITERS: dict[ExportForm, Callable[..., Written]] = {
+    "templates": _templates,
+    "binned shapes": _binned_shapes,
+    "events": _unbinned,
+}

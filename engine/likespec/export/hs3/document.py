@@ -6,7 +6,7 @@ from typing import Any
 
 from likespec.export.conversion import Conversion
 from likespec.export.findings import Findings
-from likespec.export.hs3.channels import write_channel
+from likespec.export.hs3.channels import WRITERS
 from likespec.export.hs3.constraints import declare_parameters, write_constraints
 from likespec.export.hs3.objects import Entry, Objects, claim
 from likespec.export.reading import Source, read_spec
@@ -69,9 +69,9 @@ def _channels(spec: Spec, objects: Objects) -> tuple[list[str], dict[str, Entry]
     """
     constraints, labels = write_constraints(spec, objects), set[str]()
     written, needed = {}, {}
-    for channel in objects.findings.event_channels(spec):
+    for channel, form in objects.findings.channels(spec):
         label, start = claim(channel.name, labels), len(objects.mentioned)
-        written[label] = write_channel(channel, objects, constraints)
+        written[label] = WRITERS[form](channel, objects, constraints)
         needed[label] = {constraints[name] for name in objects.mentioned[start:] if name in constraints}
     used = set().union(*needed.values())
     idle = [name for name in constraints if constraints[name] not in used]

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from likespec.export.hs3.floors import around_floor
 from likespec.export.hs3.norms import norm_factor
 from likespec.export.hs3.objects import Entry, Objects, claim
-from likespec.export.samples import Sample, TemplateChannel, norms_of, samples_of
+from likespec.export.samples import Sample, norms_of, samples_of
 from likespec.expressions import Node, take
+from likespec.spec.types import CountedChannel
 
 _INTERPOLATIONS: dict[str, Entry] = {"code4": {}, "code1": {"interpolation": 1}}
 
@@ -14,7 +15,7 @@ _INTERPOLATIONS: dict[str, Entry] = {"code4": {}, "code1": {"interpolation": 1}}
 class Templates:
     """Every constraint is a named distribution. For an implied one ROOT would set the bounds, or fix the parameter."""
 
-    def __init__(self, channel: TemplateChannel, objects: Objects, constraints: Mapping[str, str]) -> None:
+    def __init__(self, channel: CountedChannel, objects: Objects, constraints: Mapping[str, str]) -> None:
         self._channel, self._objects, self._constraints = channel, objects, constraints
         self._per_bin: dict[Node, Entry] = {}
         self._labels: set[str] = set()

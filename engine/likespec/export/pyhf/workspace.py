@@ -9,7 +9,7 @@ from likespec.export.pyhf.parameters import Parameters
 from likespec.export.reading import Source, read_spec
 from likespec.export.samples import Sample, counts_of, norms_of, samples_of
 from likespec.expressions import Node, evaluate
-from likespec.spec.types import Spec, UnbinnedChannel
+from likespec.spec.types import CountedChannel, Spec
 
 _NORM_FEATURES = {"code1": "the interpolation code1 (κ^θ, as in a percentage)", "combine": "Combine's interpolation"}
 
@@ -23,9 +23,9 @@ def to_pyhf(source: Source, *, approximate_interpolation: bool = False, **option
     spec, findings = read_spec(source, options), Findings("pyhf", may_approximate=approximate_interpolation)
     parameters = Parameters(spec, findings)
     channels, observations = [], []
-    for channel in findings.event_channels(spec):
-        if isinstance(channel, UnbinnedChannel):
-            findings.refuse(channel.place, f"the unbinned channel '{channel.name}'", "HS3 can")
+    for channel, _ in findings.channels(spec):
+        if not isinstance(channel, CountedChannel):
+            findings.refuse(channel.place, f"the {channel.kind} channel '{channel.name}'", "HS3 can")
             continue
         samples = [_sample(sample, spec, parameters, findings) for sample in samples_of(channel, findings)]
         channels.append({"name": channel.name, "samples": samples})

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Mapping
 from dataclasses import field
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from likespec.arrays import Floats
 from likespec.inference.result import Json, Result, result
+from likespec.model.channels.kinds.base import Sample
+from likespec.model.channels.kinds.registry import kind_of
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.labels import axis_label, literal
 from likespec.report.tables import Estimate, Table, facts
-from likespec.spec.types import BinnedChannel, Channel, CountingChannel, UnbinnedChannel
+from likespec.spec.types import Channel
 from likespec.stats.normality import WIDTHS, Comparison, compare_with_normal
 from likespec.stats.study import Study
 from likespec.stats.summaries import histogram_quantiles, moments, quantiles
@@ -81,14 +83,6 @@ class DescribeResult(Result):
         return fields["rms"] / math.sqrt(fields["entries"]) if name in ("mean", "median", "mode") else None
 
 
-class _Sample(NamedTuple):
-    quantity: str
-    values: Floats
-    weights: Floats
-    squared_weights: Floats
-    edges: Floats | None = None  # if the values are the centres of bins
-
-
 def run(study: Study, channel: str | None = None) -> DescribeResult:
     name = channel or next(iter(study.spec.channels))
     sample = _sample(study, study.spec.channels[name])
@@ -128,41 +122,18 @@ def run(study: Study, channel: str | None = None) -> DescribeResult:
     )
 
 
-def _sample(study: Study, channel: Channel) -> _Sample:
+def _sample(study: Study, channel: Channel) -> Sample:
     if channel.blind:
         raise InferenceError(f"channel '{channel.name}' is blind, so its data are not described")
     if study.setting.is_asimov:
         raise InferenceError("Asimov data have no scatter to describe")
-    if isinstance(channel, UnbinnedChannel | BinnedChannel):
-        sample = _events(study, channel) if isinstance(channel, UnbinnedChannel) else _bins(study, channel)
-        if channel.left_out:
-            study.notes.append(f"the {channel.left_out} events that the channel leaves out are not described")
-        return sample
-    if isinstance(channel, CountingChannel):
-        assert channel.counts is not None
-        quantity, values = "counts", channel.counts
-    else:
-        quantity, values = "residuals", _residuals(study, channel.name)
-    return _Sample(quantity, values, np.ones(len(values)), np.ones(len(values)))
-
-
-def _events(study: Study, channel: UnbinnedChannel) -> _Sample:
-    name = channel.observables[0].name
-    if len(channel.observables) > 1:
-        study.notes.append(f"of the channel's observables, the first is described: '{name}'")
-    weights = np.ones(len(channel.events[name])) if channel.weights is None else channel.weights
-    return _Sample(name, channel.events[name], weights, weights**2)
-
-
-def _bins(study: Study, channel: BinnedChannel) -> _Sample:
-    assert channel.counts is not None
-    edges = np.arange(channel.bins + 1) - 0.5 if channel.edges is None else channel.edges
-    if not np.isfinite(edges).all():
-        raise InferenceError(f"channel '{channel.name}' has a bin without an end, and so without a centre")
-    study.notes.append("moments are those of the bin centres, and percentiles are interpolated within the bins")
-    squares = channel.counts if channel.squared_weights is None else channel.squared_weights
-    quantity = channel.observable.name if channel.observable and channel.edges is not None else "bin numbers"
-    return _Sample(quantity, (edges[1:] + edges[:-1]) / 2, channel.counts, squares, edges)
+    if (sample := kind_of(channel).sample()) is None:
+        values = _residuals(study, channel.name)
+        return Sample("residuals", values, np.ones(len(values)), np.ones(len(values)))
+    study.notes.extend(filter(None, [sample.note]))
+    if channel.left_out:
+        study.notes.append(f"the {channel.left_out} events that the channel leaves out are not described")
+    return sample
 
 
 def _residuals(study: Study, name: str) -> Floats:
@@ -174,7 +145,7 @@ def _residuals(study: Study, name: str) -> Floats:
     raise InferenceError(f"channel '{name}' has no residuals, since 'channels' leaves it out of the fit")
 
 
-def _histogram(sample: _Sample, centre: float, scale: float) -> tuple[Floats, Floats, float]:
+def _histogram(sample: Sample, centre: float, scale: float) -> tuple[Floats, Floats, float]:
     """Edges, counts, and the variance that bins or rounding have added to the values (Sheppard's correction)."""
     if sample.edges is not None and len(sample.values) <= _MOST_BINS:
         blur = np.average(np.diff(sample.edges) ** 2, weights=sample.weights) / 12

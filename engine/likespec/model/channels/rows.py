@@ -14,9 +14,7 @@ from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import Columns, ParameterTable
 from likespec.model.term import Data, Evaluation, Order, Term
 from likespec.problems import InferenceError, Problem
-from likespec.spec.types import BinomialChannel, GaussianChannel
-
-TableChannel = GaussianChannel | BinomialChannel
+from likespec.spec.types import TableChannel
 
 
 def with_columns(node: Node, channel: TableChannel, kept: Collection[str] = ()) -> Node:

@@ -1,23 +1,18 @@
 """A figure for every channel, at the best fit."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from likespec.model.channels.binned.templates import CountedChannel
-from likespec.model.channels.rows import RowTerm, TableChannel
-from likespec.model.channels.unbinned.projections import event_pictures
-from likespec.model.pictures import Points, Stack, Viewpoint, counted_picture, table_picture
+from likespec.model.channels.kinds.registry import CHANNELS, kind_of
+from likespec.model.pictures import Points, Stack, Viewpoint
 from likespec.numerics.curvature import Covariance
 from likespec.problems import InferenceError
 from likespec.report.figures.canvas import Plot
 from likespec.report.figures.points import points_figure
 from likespec.report.figures.stacks import ranked_components, regions_figure, stack_figure
 from likespec.report.origin import Origin, replayed
-from likespec.spec.types import UnbinnedChannel
 from likespec.stats.study import Study
 
 _MOST_REGIONS = 30  # in one figure
-_LEAST_SUMMED = 4  # so many unbinned channels over the same observables also get a figure of their sum
 
 
 def channel_figures(origin: Origin | None) -> Iterator[tuple[str, Plot]]:
@@ -29,8 +24,7 @@ def channel_figures(origin: Origin | None) -> Iterator[tuple[str, Plot]]:
         if isinstance(picture, Points):
             yield f"channel {channel.name}", points_figure(picture, stage)
         elif len(picture.counts) > 1:
-            is_projection = isinstance(channel, UnbinnedChannel) and len(channel.observables) > 1
-            along = f" {picture.observable.name}" if is_projection and picture.observable else ""
+            along = f" {picture.observable.name}" if picture.is_projection and picture.observable else ""
             yield f"channel {channel.name}{along}", stack_figure(picture, overall, stage)
     for is_asimov, name in ((False, "regions"), (True, "Asimov regions")):
         regions = [stack for stack in stacks if len(stack.counts) == 1 and stack.is_asimov == is_asimov]
@@ -55,16 +49,7 @@ def _pictures(study: Study, view: Viewpoint) -> Iterator[Stack | Points]:
     pairs = zip(study.likelihood.terms, study.objective.data, strict=True)
     terms = {name: (term, data) for term, data in pairs for name in term.channels}
     channels = [channel for name, channel in study.spec.channels.items() if name in terms]
-    alike: dict[Any, list[UnbinnedChannel]] = {}
-    for own in (channel for channel in channels if isinstance(channel, UnbinnedChannel)):
-        alike.setdefault((tuple(x.name for x in own.observables), own.fit_ranges, own.blind), []).append(own)
-    for group in (group for group in alike.values() if len(group) >= _LEAST_SUMMED):
-        yield from event_pictures(group, view)
+    for name, kind in CHANNELS.items():
+        yield from kind.overviews([channel for channel in channels if channel.kind == name], view)
     for channel in channels:
-        term, data = terms[channel.name]
-        if isinstance(channel, UnbinnedChannel):
-            yield from event_pictures([channel], view)
-        elif isinstance(channel, CountedChannel):
-            yield counted_picture(channel, view)
-        elif isinstance(channel, TableChannel) and isinstance(term, RowTerm):
-            yield table_picture(channel, term, data, view)
+        yield from kind_of(channel).pictures(view, *terms[channel.name])

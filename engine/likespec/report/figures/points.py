@@ -7,7 +7,6 @@ from likespec.model.pictures import Points, spans_decades
 from likespec.report.figures.canvas import BLUE, Plot
 from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, frame_pulls, legend_with_room, two_panels
 from likespec.report.labels import label_of, literal
-from likespec.spec.types import BinomialChannel
 
 
 def points_figure(points: Points, stage: str) -> Plot:
@@ -25,8 +24,8 @@ def points_figure(points: Points, stage: str) -> Plot:
     band = upper.fill_between(x, y - error, y + error, facecolor=BLUE, alpha=0.3, linewidth=0, rasterized=is_swarm)
     (line,) = upper.plot(x, y, color=BLUE, zorder=3 if len(points.x) > MOST_VECTOR_POINTS else 2, rasterized=is_swarm)
     data = data_entry(upper, points.x, points.y, points.y_errors, points.is_asimov, xerr=points.x_errors)
-    legend_with_room(upper, [data, ((band, line), "Model ± 1σ")], isinstance(channel, BinomialChannel))
-    if isinstance(channel, BinomialChannel):
+    legend_with_room(upper, [data, ((band, line), "Model ± 1σ")], points.is_fraction)
+    if points.is_fraction:
         upper.set_ylabel("Fraction passed")
     else:
         upper.set_ylabel("Measured value" + (f" [{literal(channel.unit, 16)}]" if channel.unit else ""))
@@ -44,9 +43,4 @@ def points_figure(points: Points, stage: str) -> Plot:
 def _caption(points: Points) -> str:
     channel = points.channel
     caption = f"Channel '{channel.label or channel.name}'. The band is the model's uncertainty."
-    if isinstance(channel, BinomialChannel):
-        caption += " Error bars are Clopper-Pearson intervals."
-    elif channel.covariance is not None:
-        caption += " The errors are correlated, and each pull is that of its row given the rows before it."
-        caption += " The covariance is singular, so a row that follows from the others has none." * bool(channel.lost)
-    return caption + " The points are Asimov data, not observed ones." * points.is_asimov
+    return caption + points.remark + " The points are Asimov data, not observed ones." * points.is_asimov

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likespec.arrays import Indices, Mask
+from likespec.arrays import Indices
 from likespec.expressions import Node, constant, evaluate
 from likespec.expressions.graph import ONE
 from likespec.expressions.rewriting import factors
@@ -25,16 +25,7 @@ from likespec.model.modifiers.effect import OnBins, OnResponse, OnYield
 from likespec.model.modifiers.registry import effects_of, modified_yields
 from likespec.model.parameters import Columns, ParameterTable
 from likespec.model.shapes.registry import density_of
-from likespec.spec.types import BinnedChannel, Component, CountingChannel
-
-CountedChannel = BinnedChannel | CountingChannel
-
-
-def fitted_bins(channel: CountedChannel) -> Mask:
-    """A counting channel has a bin for each repeat."""
-    if isinstance(channel, CountingChannel):
-        return np.ones(1 if channel.counts is None else len(channel.counts), dtype=bool)
-    return np.ones(channel.bins, dtype=bool) if channel.fitted is None else channel.fitted
+from likespec.spec.types import Component, CountedChannel
 
 
 class _Stage(enum.IntEnum):
@@ -64,7 +55,7 @@ class Rows:
     base: Node
 
     def formulas(self) -> list[Node]:
-        observable, shape = getattr(self.channel, "observable", None), self.component.shape
+        observable, shape = self.channel.observable, self.component.shape
         return [
             self.scalar,
             self.vector,
@@ -73,7 +64,7 @@ class Rows:
 
     def breaks(self, table: ParameterTable) -> list[Breaks]:
         channel, shape, found = self.channel, self.component.shape, Breaks.of_rows(self.vector, table)
-        if shape is None or not isinstance(channel, BinnedChannel) or not self.base.symbols:
+        if shape is None or not self.base.symbols:
             return found + Breaks.of_rows(self.base, table)
         assert channel.observable is not None and channel.edges is not None
         return found + Breaks.of_bins(density_of(shape, channel.observable).normalised, channel.edges, table)
@@ -89,7 +80,7 @@ def component_rows(channels: Sequence[CountedChannel]) -> list[Rows]:
     """In the order of the rows of `bin_rates`."""
     blocks, offset = [], 0
     for channel in channels:
-        fitted = fitted_bins(channel)
+        fitted = channel.fitted_bins
         bins = np.where(fitted, offset + np.cumsum(fitted) - 1, -1)
         offset += int(fitted.sum())
         for component in channel.components:
@@ -110,7 +101,7 @@ def component_rows(channels: Sequence[CountedChannel]) -> list[Rows]:
 
 
 def _base(channel: CountedChannel, component: Component) -> Node:
-    if component.shape is None or not isinstance(channel, BinnedChannel):
+    if component.shape is None:
         return component.template or ONE
     assert channel.observable is not None and channel.edges is not None
     density = density_of(component.shape, channel.observable)

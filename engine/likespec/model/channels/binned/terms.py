@@ -9,22 +9,17 @@ from likespec.arrays import Floats
 from likespec.expressions import Node
 from likespec.model import poisson
 from likespec.model.channels.binned.rates import BinRates, RatesAt
-from likespec.model.channels.binned.templates import (
-    CountedChannel,
-    bin_rates,
-    component_rows,
-    fitted_bins,
-    systematics_of,
-)
+from likespec.model.channels.binned.templates import bin_rates, component_rows, systematics_of
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Evaluation, Order, Record, Term, TermData, Yields
 from likespec.model.weights import weight_sizes
 from likespec.numerics.curvature import HessianSum, block
 from likespec.numerics.grouping import Grouping
 from likespec.problems import Problem
-from likespec.spec.types import BinnedChannel, CountingChannel
+from likespec.spec.types import CountedChannel
 
-_MOST_ENUMERATED = 50  # bins
+_MOST_ENUMERATED = 50  # bins; more have too many outcomes for an exact sum
+_MOST_TRIED = 30  # times the outcomes that may be kept, which bounds the memory
 _NEGLIGIBLE = 18.0  # in ln L: outcomes that much less likely than the data are left out of exact sums
 
 
@@ -37,16 +32,16 @@ class Counts(TermData):
 
 
 def _is_weighted(channel: CountedChannel) -> bool:
-    if not isinstance(channel, BinnedChannel) or channel.squared_weights is None or channel.counts is None:
+    if channel.squared_weights is None or channel.counts is None:
         return channel.blind_weight != 1
     return not np.array_equal(channel.squared_weights, channel.counts)
 
 
 def _counts(channel: CountedChannel, squared: bool = False) -> Floats:
-    fitted = fitted_bins(channel)
+    fitted = channel.fitted_bins
     if channel.counts is None:
         return np.zeros(int(fitted.sum()))
-    if squared and isinstance(channel, BinnedChannel) and channel.squared_weights is not None:
+    if squared and channel.squared_weights is not None:
         return channel.squared_weights[fitted]
     return channel.counts[fitted]
 
@@ -59,7 +54,7 @@ def _weight_sizes(channel: CountedChannel) -> Floats:
 
 
 class PoissonBins(Term[Counts]):
-    """Any number of channels, as one array of bins."""
+    """Σ_b [ν_b − n_b + n_b ln(n_b/ν_b)] over the fitted bins b of any number of channels, as one array."""
 
     def __init__(self, channels: Sequence[CountedChannel], table: ParameterTable) -> None:
         self.channels = tuple(channel.name for channel in channels)
@@ -83,7 +78,7 @@ class PoissonBins(Term[Counts]):
         self.notes = tuple(
             f"channel '{channel.name}': {channel.left_out} events outside the bins were left out"
             for channel in channels
-            if isinstance(channel, BinnedChannel) and channel.left_out
+            if channel.left_out
         )
         self.weight_sizes = np.concatenate([_weight_sizes(channel) for channel in channels])
         weighted = [channel.name for channel in channels if _is_weighted(channel)]
@@ -158,7 +153,7 @@ class PoissonBins(Term[Counts]):
         for rate in rates.T[:, :, None]:
             reach = np.sqrt(2 * depth * rate)  # by Bernstein's inequality
             first, last = np.floor(max((rate - reach).min(), 0)), np.ceil((rate + reach + depth).max())
-            if not (last - first) * len(counts) < 30 * most:
+            if not (last - first) * len(counts) < _MOST_TRIED * most:
                 return None
             values = np.arange(first, last + 1)
             joint = losses[:, :, None] + poisson.loss(values[None], rate, Order.VALUE).value[:, None]
@@ -172,9 +167,9 @@ class PoissonBins(Term[Counts]):
         """The channel of one of the term's bins, and words for that bin."""
         owner = int(np.searchsorted(self.starts, position, "right")) - 1
         channel = self.specs[owner]
-        if isinstance(channel, CountingChannel):
+        if channel.has_repeats:
             return channel, f"channel '{channel.name}'"
-        number = np.flatnonzero(fitted_bins(channel))[position - self.starts[owner]]
+        number = np.flatnonzero(channel.fitted_bins)[position - self.starts[owner]]
         return channel, f"bin {number} (counting from 0) of channel '{channel.name}'"
 
     def fault(self, point: Floats, data: Counts) -> Problem | None:
@@ -219,7 +214,7 @@ class PoissonBins(Term[Counts]):
 
     def _by_channel(self, values: Floats, unfitted: float) -> Iterator[tuple[CountedChannel, Floats]]:
         for channel, part in zip(self.specs, np.split(values, self.starts[1:-1], axis=-1), strict=True):
-            whole = np.full((*values.shape[:-1], len(fitted := fitted_bins(channel))), unfitted)
+            whole = np.full((*values.shape[:-1], len(fitted := channel.fitted_bins)), unfitted)
             whole[..., fitted] = part
             yield channel, whole
 
@@ -232,7 +227,7 @@ class PoissonBins(Term[Counts]):
         """Bins outside the fitted ranges are left empty."""
         both, records = np.array([data.counts[0], (data.counts if data.variances is None else data.variances)[0]]), {}
         for channel, (counts, variances) in self._by_channel(both, 0.0):
-            edges = channel.edges if isinstance(channel, BinnedChannel) else None
+            edges = channel.edges
             columns = {} if edges is None else {"from": edges[:-1], "to": edges[1:]}
             records[channel.name] = Record(columns, counts, None if np.array_equal(counts, variances) else variances)
         return records
@@ -242,7 +237,7 @@ class PoissonBins(Term[Counts]):
         values, jacobian = self._by_component.sum(rates.by_row)[0], np.empty((len(self.blocks), 0))
         if with_slopes:
             values, jacobian = rates.sums(self._by_component)
-        repeats = np.array([len(r.bins) if isinstance(r.channel, CountingChannel) else 1 for r in self.blocks])
+        repeats = np.array([len(r.bins) if r.channel.has_repeats else 1 for r in self.blocks])
         labels = [(rows.channel.name, rows.component.name) for rows in self.blocks]
         return Yields(labels, values / repeats, jacobian / repeats[:, None])
 
@@ -250,7 +245,7 @@ class PoissonBins(Term[Counts]):
 class MultinomialBins(PoissonBins):
     """One channel whose total is taken from the data: the Poisson deviance with the rates scaled to that total."""
 
-    def __init__(self, channel: BinnedChannel, table: ParameterTable) -> None:
+    def __init__(self, channel: CountedChannel, table: ParameterTable) -> None:
         super().__init__([channel], table)
         self.separable, self._block = self.parameters[:0], block(self.parameters, self.parameters)
         self.measurements = int(np.count_nonzero(self._typical)) - 1

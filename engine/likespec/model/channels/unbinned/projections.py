@@ -59,6 +59,7 @@ def _stack(channel: UnbinnedChannel, members: Sequence["_Projection"]) -> Stack:
         curves=Prediction(fine, parts, view.uncertainty.propagated(jacobian)),
         counts=np.where(is_fitted, counts, np.nan),
         variances=None if np.array_equal(counts, variances) else variances,
+        is_projection=len(channel.observables) > 1,
         is_asimov=members[0].truth is not None,
     )
 
