@@ -1,7 +1,9 @@
-"""Imports follow the order of the layers in docs/architecture.md."""
+"""Imports follow the order of the layers in docs/architecture.md, and never go in a circle."""
 
 import ast
+import graphlib
 import re
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -14,21 +16,59 @@ def layer_ranks():
     return {name: rank for rank, row in enumerate(rows) for name in re.findall(r"`(\w+)`", row)}
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("likespec."):
-            yield node.module.split(".")[1]
+def imported(source, modules):
+    """Wherever the import stands. A name that is computed stands for every module that it could be."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "imports are absolute"
+            for alias in node.names:
+                yield inner if (inner := f"{node.module}.{alias.name}") in modules else node.module
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+            name = node.args[0]
+            if isinstance(name, ast.Constant):
+                yield name.value
+            elif isinstance(name, ast.JoinedStr) and isinstance(start := name.values[0], ast.Constant):
+                yield from (module for module in modules if module.startswith(start.value))
 
 
-def test_imports_point_up_the_list():
-    ranks = layer_ranks()
-    modules = {path: path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")}
-    modules = {path: layer for path, layer in modules.items() if not layer.startswith("__")}
-    assert set(modules.values()) == set(ranks)
-    upward = [
-        (path.name, other)
-        for path, own in modules.items()
-        for other in imported_layers(path)
-        if ranks[other] > ranks[own]
-    ]
-    assert set(upward) == {("results.py", "review")}
+@cache
+def import_graph():
+    paths = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in PACKAGE.rglob("*.py")
+    }
+    return {name: paths.keys() & imported(path.read_bytes(), paths) for name, path in paths.items()}
+
+
+def layer_of(module):
+    return module.split(".")[1] if "." in module else "__init__"
+
+
+def test_every_kind_of_import_is_seen():
+    source = """
+import a.plain
+from a import inner
+if TYPE_CHECKING:
+    from a.typed import Name
+def later(kind):
+    from a.lazy import name
+    import_module("a.named")
+    importlib.import_module(f"a.kinds.{kind}")
+"""
+    found = set(imported(source, {"a", "a.inner", "a.kinds.x", "a.other"}))
+    assert found == {"a.plain", "a.inner", "a.typed", "a.lazy", "a.named", "a.kinds.x"}
+
+
+def test_no_import_points_to_a_later_layer():
+    ranks, graph = layer_ranks(), import_graph()
+    assert set(map(layer_of, graph)) == set(ranks)
+    edges = ((module, other) for module, others in graph.items() for other in others)
+    assert [(module, other) for module, other in edges if ranks[layer_of(other)] > ranks[layer_of(module)]] == []
+
+
+def test_no_module_imports_itself_by_any_detour():
+    graph = import_graph()
+    order = list(graphlib.TopologicalSorter(graph).static_order())  # a CycleError names the circle
+    assert sorted(order) == sorted(graph)

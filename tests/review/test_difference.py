@@ -196,7 +196,8 @@ def test_the_mistakes_of_both_sides_give_status_2(diff):
     assert (status, "old.yaml:3" in text, "new.yaml:3" in text) == (2, True, True)
 
 
-WITHOUT_EFFECT = ("place", "file", "inputs", "name", "title", "description", "label", "unit", "left_out")
+# An inference's `needs` only repeat names from its options, which are changed too.
+WITHOUT_EFFECT = ("place", "file", "inputs", "name", "title", "description", "label", "unit", "left_out", "needs")
 
 
 def mutants(value):

@@ -1,68 +1,21 @@
-"""The Python API."""
-
-from __future__ import annotations
+"""A model that can be asked questions."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from likespec.api.methods import KindMethods
-from likespec.api.points import find_point, read_points
-from likespec.api.provenance import Inputs, provenance
 from likespec.api.results import Results
+from likespec.inference.checked_model import CheckedModel
+from likespec.inference.points import Points
+from likespec.inference.provenance import Inputs, provenance
 from likespec.inference.result import Failure, Result
 from likespec.inference.session import Session
-from likespec.io.data.files import DataFiles
-from likespec.model.build import build_likelihood
-from likespec.model.checks import check_model
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError, InputError, Place, Problems, mistake, suggest
-from likespec.spec.build import build_spec
 from likespec.spec.inferences import build_inference
-from likespec.spec.replacement import with_data
-from likespec.spec.source.loading import open_documents
 from likespec.spec.source.schema import check_inference
 from likespec.spec.types import Inference, Spec
 from likespec.workers.pool import Workers
-
-
-def load(
-    source: str | Path | Mapping[str, Any],
-    *,
-    values: Mapping[str, Any] | None = None,
-    data: str | Path | None = None,
-    at: Mapping[str, Any] | None = None,
-    jobs: int = 1,
-    scheduler: str | None = None,
-) -> Analysis:
-    """Read and check a spec, a model of another program, or a spec given as a dict.
-
-    `values` replace those of parameters and constant definitions. `data` is a folder from `likespec generate`, to
-    stand in for the observed data. Long work runs in `jobs` local processes, or on the Dask cluster at the address
-    `scheduler`. Raises InputError with every mistake.
-
-    A spec with a sweep gives a Sweep, which is refused only if no point is valid; `at` picks one point instead.
-    """
-    files, problems, workers = DataFiles(), Problems(), Workers(jobs, scheduler)
-
-    def spec_at(index: int, found: Problems, memo: dict[Any, Any] | None = None) -> Spec:
-        spec = build_spec(documents.document(index, found), files, found, memo, values)
-        return spec if data is None else with_data(spec, Path(data), files)
-
-    try:
-        documents = open_documents(source, files, problems)
-        if problems.found or (documents.points is None and at is None):
-            return Analysis(spec_at(0, problems), values, workers)
-        if documents.points is None or at is not None:
-            return Analysis(spec_at(find_point(documents.points, at or {}), problems), values, workers)
-        from likespec.api.sweep import Sweep
-
-        memo: dict[Any, Any] = {}
-        points = read_points(documents.points, lambda index: spec_at(index, Problems(), memo))
-        return Sweep(points, files.paths, values, workers)
-    finally:
-        files.close()
 
 
 class Analysis(KindMethods):
@@ -72,16 +25,14 @@ class Analysis(KindMethods):
     """
 
     def __init__(self, spec: Spec, values: Mapping[str, Any] | None = None, workers: Workers | None = None) -> None:
-        self.spec = spec
-        self.workers = workers or Workers()
+        self.spec, self.workers = spec, workers or Workers()
+        self.sweep: Points | None = None
         self._values, self._inputs = values or {}, Inputs(spec)
-        self._likelihoods: dict[tuple[str, ...] | None, Likelihood] = {}
-        check_model(spec, self.likelihood())
+        self._plain_calls: dict[str, list[Inference]] = {}  # those without options need to be checked only once
+        self.model = CheckedModel(spec)
 
     def likelihood(self, channels: tuple[str, ...] | None = None) -> Likelihood:
-        if channels not in self._likelihoods:
-            self._likelihoods[channels] = build_likelihood(self.spec, channels)
-        return self._likelihoods[channels]
+        return self.model.likelihood(channels)
 
     def validate(self) -> None:
         """Raise InputError for any mistake that loading let pass. Only a sweep can have such."""
@@ -105,7 +56,7 @@ class Analysis(KindMethods):
         """The spec's inferences, or some of them. One that fails gives a Failure, and the others still run."""
         chosen = chosen_inferences(self.spec.inferences, only)
         origin = provenance(self.spec, self._inputs, self._values)  # first, as files may change during a long run
-        return Results(self.spec, self.answers(chosen), origin)
+        return Results(self.model, self.answers(chosen), origin)
 
     def infer(self, kind: str, **options: Any) -> Result:
         call = {"kind": kind, **{name: value for name, value in options.items() if value is not None}}
@@ -128,14 +79,9 @@ class Analysis(KindMethods):
             self._plain_calls[name] = needed
         return needed
 
-    @cached_property
-    def _plain_calls(self) -> dict[str, list[Inference]]:
-        """Calls without options, which need to be checked only once."""
-        return {}
-
     def answers(self, inferences: Sequence[Inference], call: Mapping[str, Any] | None = None) -> dict[str, Result]:
         """`call` is what the inferences were made from, if not from the spec: a sweep reads it anew at each point."""
-        return Session(self.spec, self.likelihood, self.workers).run(inferences)
+        return Session(self.model, self.workers).run(inferences)
 
 
 def chosen_inferences(inferences: Mapping[str, Inference], only: str | Iterable[str] | None) -> list[Inference]:

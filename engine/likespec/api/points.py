@@ -2,19 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from likespec.inference.points import At, point_name
+from likespec.inference.points import At, Point, point_name
 from likespec.problems import InputError, Place, Problem, mistake, suggest
 from likespec.spec.types import Spec
 
-_MOST_NAMED = 3
+_MOST_NAMED = 3  # points, so that a message stays one line
 _MOST_LISTED = 20  # beyond this, one message stands for all at its place
-
-
-class Point(NamedTuple):
-    at: At
-    spec: Spec | InputError
 
 
 def read_points(points: Sequence[At], spec_at: Callable[[int], Spec]) -> list[Point]:
@@ -47,9 +42,9 @@ def find_point(points: Sequence[At] | None, wanted: Mapping[str, Any]) -> int:
     return found[0]
 
 
-def _is_equal(own: float | str, given: Any) -> bool:
+def _is_equal(written: float | str, given: Any) -> bool:
     try:
-        return own == (str(given) if isinstance(own, str) else float(given))
+        return written == (str(given) if isinstance(written, str) else float(given))
     except (TypeError, ValueError):
         return False
 

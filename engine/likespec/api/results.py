@@ -1,13 +1,9 @@
-"""The results of a run, by name."""
+"""The results of a run as text, CSV, figures and a page."""
 
-import json
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from likespec.api.spreadsheet import results_csv
-from likespec.inference.fields import plain
-from likespec.inference.result import Result
+from likespec.inference.run import Run
 from likespec.inference.swept import SweptResult
 from likespec.outputs import check_output, write_text
 from likespec.report.answers import answers_html, page_html
@@ -15,38 +11,9 @@ from likespec.report.figure_files import Figures, joined
 from likespec.report.gallery import Gallery
 from likespec.report.origin import Origin
 from likespec.report.terminal import printable
-from likespec.spec.types import Spec
-
-FORMAT_VERSION = 1
 
 
-class Results(Mapping[str, Result]):
-    def __init__(self, spec: Spec, results: Mapping[str, Result], provenance: Mapping[str, Any]) -> None:
-        self.spec, self.title = spec, spec.title
-        self.provenance = provenance
-        self._results = dict(results)
-
-    def __getitem__(self, name: str) -> Any:
-        return self._results[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._results)
-
-    def __len__(self) -> int:
-        return len(self._results)
-
-    @property
-    def status(self) -> str:
-        return "ok" if all(result.status == "ok" for result in self._results.values()) else "failed"
-
-    def to_dict(self) -> dict[str, Any]:
-        return plain(
-            {"likespec": FORMAT_VERSION, "status": self.status, "provenance": self.provenance, "results": self}
-        )
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
-
+class Results(Run):
     def to_csv(self) -> str:
         """A row for each point of a sweep; without a sweep, a row for each value."""
         return results_csv(self)
@@ -68,8 +35,7 @@ class Results(Mapping[str, Result]):
 
     def to_html(self) -> str:
         """One page that needs no other file: the results, their figures, the model and the provenance."""
-        from likespec.api.analysis import Analysis
-        from likespec.review.explanation import explain
+        from likespec.review.explanation import explain_model
 
         return page_html(
             title=self.title,
@@ -77,7 +43,7 @@ class Results(Mapping[str, Result]):
             answers=[result.answer(name) for name, result in self.items()],
             is_swept=any(isinstance(result, SweptResult) for result in self.values()),
             figures=self._figures(),
-            model=explain(Analysis(self.spec)).sections,
+            model=explain_model(self.model).sections,
             provenance=self.provenance,
         )
 

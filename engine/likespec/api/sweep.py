@@ -1,14 +1,14 @@
 """The whole analysis at each point of a sweep."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from likespec.api.analysis import Analysis
-from likespec.api.points import Point, find_point, mistakes_at
-from likespec.api.provenance import Inputs
-from likespec.inference.points import At, PointResult
+from likespec.api.points import find_point, mistakes_at
+from likespec.inference.checked_model import CheckedModel
+from likespec.inference.points import Point, PointResult, Points
 from likespec.inference.result import Failure, Result
 from likespec.inference.swept import swept_result
 from likespec.model.likelihood import Likelihood
@@ -35,25 +35,32 @@ class Sweep(Analysis):
         self, points: Sequence[Point], inputs: tuple[Path, ...], values: Mapping[str, Any] | None, workers: Workers
     ) -> None:
         self.points, self.specs = [point.at for point in points], [point.spec for point in points]
-        self.workers, self._values = workers, values or {}
-        faulty = []
-        for at, checked in self._checked():
-            if isinstance(checked, Spec):
-                specs = (spec for spec in self.specs if isinstance(spec, Spec))
-                blind = tuple(dict.fromkeys(path for spec in specs for path in spec.blind_files))
-                self.spec = replace(checked, inputs=tuple(dict.fromkeys([*inputs, *blind])), blind_files=blind)
-                self._inputs = Inputs(self.spec)
+        blind = tuple(dict.fromkeys(path for spec in self.specs if isinstance(spec, Spec) for path in spec.blind_files))
+        inputs, faulty = tuple(dict.fromkeys([*inputs, *blind])), []
+        for at, spec in points:
+            try:
+                super().__init__(replace(_valid(spec), inputs=inputs, blind_files=blind), values, workers)
+            except InputError as error:
+                faulty.append((at, error))
+            else:
+                self.sweep = Points(points, first_valid=at)
                 return
-            faulty.append((at, checked))
         raise mistakes_at(faulty, len(points))
 
     def at(self, where: Mapping[str, Any] | None = None, /, **values: Any) -> Analysis:
         """As in `at(mass=500)`, or `at({"point.m1": 700, "point.m2": 300})`."""
-        return self._analysis(self.specs[find_point(self.points, {**(where or {}), **values})])
+        spec = self.specs[find_point(self.points, {**(where or {}), **values})]
+        return Analysis(_valid(spec), self._values, self.workers)
 
     def validate(self) -> None:
         """Raise InputError with the mistakes of all points."""
-        if faulty := [(at, checked) for at, checked in self._checked() if isinstance(checked, InputError)]:
+        faulty = []
+        for at, spec in zip(self.points, self.specs, strict=True):
+            try:
+                CheckedModel(_valid(spec))
+            except InputError as error:
+                faulty.append((at, error))
+        if faulty:
             raise mistakes_at(faulty, len(self.points))
 
     def likelihood(self, channels: tuple[str, ...] | None = None) -> Likelihood:
@@ -72,21 +79,15 @@ class Sweep(Analysis):
             done = self.workers.map(_answer_batch, questions, batches, "sweep", resumable=False)
             found = [answers for batch in done for answers in batch]
         return {
-            name: swept_result(kind, [PointResult(at, own[name]) for at, own in zip(self.points, found, strict=True)])
+            name: swept_result(kind, list(map(PointResult, self.points, (answers[name] for answers in found))))
             for name, kind in questions.kinds.items()
         }
 
-    def _analysis(self, spec: Spec | InputError) -> Analysis:
-        if isinstance(spec, InputError):
-            raise spec
-        return Analysis(spec, self._values, self.workers)
 
-    def _checked(self) -> Iterator[tuple[At, Spec | InputError]]:
-        for at, spec in zip(self.points, self.specs, strict=True):
-            try:
-                yield at, self._analysis(spec).spec
-            except InputError as error:
-                yield at, error
+def _valid(spec: Spec | InputError) -> Spec:
+    if isinstance(spec, InputError):
+        raise spec
+    return spec
 
 
 def _answer_batch(
@@ -97,8 +98,7 @@ def _answer_batch(
 
 def _answer_point(questions: _Questions, spec: Spec | InputError, workers: Workers | None) -> dict[str, Result]:
     try:
-        if isinstance(spec, InputError):
-            raise spec
+        spec = _valid(spec)
         analysis = Analysis(spec, workers=workers)
         if questions.call is not None:
             return analysis.answers(analysis.inferences_for(questions.call))

@@ -4,7 +4,8 @@ import argparse
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from likespec.api.analysis import Analysis, load
+from likespec.api.analysis import Analysis
+from likespec.api.loading import load
 from likespec.io.data.confinement import confined, repository_of
 from likespec.problems import Place, mistake
 from likespec.workers.threads import usable_cores

@@ -1,18 +1,18 @@
 """Running inferences in order, sharing what they have in common."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from likespec.inference.checked_model import CheckedModel
 from likespec.inference.registry import kind_named
 from likespec.inference.result import Failure, Result
-from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError
 from likespec.report.origin import Origin
-from likespec.spec.types import Inference, Spec
+from likespec.spec.types import Inference
 from likespec.stats.study import COMMON_OPTIONS, LowerMinimum, Setting, Study
 from likespec.workers.digest import made_from
 from likespec.workers.pool import Workers
@@ -24,13 +24,10 @@ _MOST_RESTARTS = 8  # each finds a lower minimum; so many mean a rough likelihoo
 class Session:
     """One run."""
 
-    def __init__(
-        self, spec: Spec, likelihood_of: Callable[[tuple[str, ...] | None], Likelihood], workers: Workers | None = None
-    ) -> None:
-        self.spec = spec
-        self.workers = workers or Workers()
+    def __init__(self, model: CheckedModel, workers: Workers) -> None:
+        self.model, self.spec = model, model.spec
+        self.workers = workers
         self.results: dict[str, Result] = {}
-        self._likelihood_of = likelihood_of
         self._settings: dict[str, Setting] = {}
         self._restarts = 0
 
@@ -57,7 +54,7 @@ class Session:
         key = _setting_key(options)
         if key not in self._settings:
             channels = tuple(sorted(options["channels"])) if "channels" in options else None
-            likelihood = self._likelihood_of(channels)
+            likelihood = self.model.likelihood(channels)
             made_from(likelihood, (replace(self.spec, file="", inputs=(), blind_files=(), inferences={}), channels))
             self._settings[key] = Setting(self.spec, likelihood, options)
         setting = self._settings[key]

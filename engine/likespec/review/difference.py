@@ -4,8 +4,6 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from likespec.api.analysis import Analysis
-from likespec.api.sweep import Sweep
 from likespec.inference.points import point_name
 from likespec.report.markdown import sections_markdown
 from likespec.report.sections import Section, one_line, sections_text
@@ -13,6 +11,7 @@ from likespec.report.tables import Table
 from likespec.review.comparison import Change, Memo, changes_between
 from likespec.review.hidden_data import exposed_channels
 from likespec.review.movement import movement
+from likespec.review.subject import Subject
 from likespec.review.words import listed
 from likespec.spec.items import counted
 from likespec.spec.types import Spec
@@ -64,18 +63,18 @@ def _long_list(change: Change) -> tuple[str, ...] | None:
     return (*change.path[:2], "systematics") if "systematic " in "".join(change.path[2:3]) else None
 
 
-def compare(old: Analysis, new: Analysis, full: bool = False) -> Difference:
+def compare(old: Subject, new: Subject, full: bool = False) -> Difference:
     """Unless `full`, one point of a sweep stands for all at which the same thing changed."""
-    if isinstance(old, Sweep) or isinstance(new, Sweep):
+    if old.sweep or new.sweep:
         found = _swept_changes(_points(old), _points(new), full)
     else:
-        found = changes_between(old.spec, new.spec)
+        found = changes_between(old.model.spec, new.model.spec)
     return Difference(
         [change for change in found if change.matters], [change for change in found if not change.matters]
     )
 
 
-def compare_results(old: Analysis, new: Analysis, full: bool = False) -> list[Section]:
+def compare_results(old: Subject, new: Subject, full: bool = False) -> list[Section]:
     """Runs both, unless one would then show what the other hides."""
     if names := exposed_channels(*([spec for _, spec in _points(side).values()] for side in (old, new))):
         words = f"They are not compared, since one side would show data that the other hides in: {listed(names)}."
@@ -83,12 +82,12 @@ def compare_results(old: Analysis, new: Analysis, full: bool = False) -> list[Se
     return movement(old.run(), new.run(), full)
 
 
-def _points(analysis: Analysis) -> dict[Any, tuple[str, Spec]]:
+def _points(analysis: Subject) -> dict[Any, tuple[str, Spec]]:
     """A point that is listed twice counts twice."""
-    if not isinstance(analysis, Sweep):
-        return {None: ("", analysis.spec)}
+    if analysis.sweep is None:
+        return {None: ("", analysis.model.spec)}
     seen, points = Counter[Any](), {}
-    for at, spec in zip(analysis.points, analysis.specs, strict=True):
+    for at, spec in analysis.sweep.every:
         if not isinstance(spec, Spec):
             analysis.validate()
             raise spec

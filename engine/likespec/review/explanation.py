@@ -1,17 +1,15 @@
 """What a spec says, for a person who has to approve it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from likespec.api.analysis import Analysis
-from likespec.api.sweep import Sweep
+from likespec.inference.checked_model import CheckedModel
 from likespec.inference.points import point_name
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.parameters import ParameterTable
-from likespec.problems import InputError
 from likespec.report.sections import Section, sections_text
 from likespec.report.tables import Cell, Table, facts
 from likespec.review.channel_sections import channel_section
@@ -19,6 +17,7 @@ from likespec.review.flags import flag_table, flags_of
 from likespec.review.formulas import constraint_terms, legend
 from likespec.review.reach import Touch, is_bin_error, reach_table, touches_of, where, yields_at
 from likespec.review.shape_formulas import densities_in
+from likespec.review.subject import Subject
 from likespec.review.words import entries, listed, math, shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.items import counted
@@ -38,13 +37,18 @@ class Explanation:
         return sections_text(self.sections)
 
 
-def explain(analysis: Analysis, full: bool = False) -> Explanation:
+def explain(analysis: Subject, full: bool = False) -> Explanation:
     """A sweep is explained at its first valid point. Unless `full`, what is alike is summed up in one row."""
-    remarks = []
-    if isinstance(analysis, Sweep):
-        analysis, remark = _first_point(analysis)
-        remarks.append(remark)
-    spec, likelihood = analysis.spec, analysis.likelihood()
+    if analysis.sweep is None:
+        return explain_model(analysis.model, full)
+    names = [f"({point_name(point.at)})" for point in analysis.sweep.every]
+    remark = f"The analysis is repeated at {counted(len(names), 'point')}: {listed(names, 8)}."
+    remark += f" What follows holds at {point_name(analysis.sweep.first_valid)}; --at chooses another point."
+    return explain_model(analysis.model, full, [remark])
+
+
+def explain_model(model: CheckedModel, full: bool = False, remarks: Sequence[str] = ()) -> Explanation:
+    spec, likelihood = model.spec, model.likelihood()
     write, touches, yields = Writer(spec), touches_of(spec), yields_at(likelihood, {})
     flags = flags_of(spec, likelihood, touches)
     reach = reach_table(spec, likelihood, touches, full)
@@ -65,18 +69,7 @@ def explain(analysis: Analysis, full: bool = False) -> Explanation:
     return Explanation([section for section in filled if section.paragraphs or section.tables])
 
 
-def _first_point(sweep: Sweep) -> tuple[Analysis, str]:
-    names = list(map(point_name, sweep.points))
-    remark = f"The analysis is repeated at {counted(len(names), 'point')}: {listed((f'({n})' for n in names), 8)}."
-    for at in sweep.points:
-        try:
-            return sweep.at(at), f"{remark} What follows holds at {point_name(at)}; --at chooses another point."
-        except InputError:
-            continue
-    return Analysis(sweep.spec), f"{remark} What follows holds at the first valid one."
-
-
-def _overview(spec: Spec, remarks: list[str]) -> Section:
+def _overview(spec: Spec, remarks: Sequence[str]) -> Section:
     parameters = spec.parameters.values()
     blind = [name for name, channel in spec.channels.items() if channel.blind]
     if blind:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from likespec.api.results import Results
+from likespec.inference.run import Run
 from likespec.outputs import write_text
 from likespec.problems import InferenceError, InputError
 from likespec.review.lock_changes import Changes, lock_changes, unblinded
@@ -23,12 +23,12 @@ class LockCheck:
         moved = unblinded(self._locked, blind, fitted_ends(self._spec))
         return Changes(moved) if moved else None
 
-    def changes(self, results: Results) -> Changes:
+    def changes(self, results: Run) -> Changes:
         is_partial = len(results) < len(self._spec.inferences)
         return lock_changes(self._locked, lock_of(self._spec, self._models, results), is_partial=is_partial)
 
 
-def write_lock(spec: Spec, models: dict[str, str], results: Results) -> Changes | None:
+def write_lock(spec: Spec, models: dict[str, str], results: Run) -> Changes | None:
     """Returns what differs from the lock that was there, if one was. A lock that holds in full is left as it is."""
     if failed := [f"'{name}' failed: {results[name].reason}" for name in results if results[name].status != "ok"]:
         raise InferenceError("\n  ".join(["no lock was written, since", *failed]))

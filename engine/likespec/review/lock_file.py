@@ -9,9 +9,9 @@ from typing import Any
 
 import jsonschema_rs
 
-from likespec.api.provenance import input_name
-from likespec.api.results import Results
 from likespec.inference.fields import Keys, plain, pruned
+from likespec.inference.provenance import input_name
+from likespec.inference.run import Run
 from likespec.io.data.json_text import parse_json
 from likespec.io.data.text import read_text
 from likespec.problems import Place, Problems, mistake
@@ -79,7 +79,7 @@ def fitted_ends(spec: Spec) -> dict[str, Any]:
     return {name: ends for name, channel in spec.channels.items() if not channel.blind and (ends := hiding(channel))}
 
 
-def lock_of(spec: Spec, models: Mapping[str, str], results: Results) -> Lock:
+def lock_of(spec: Spec, models: Mapping[str, str], results: Run) -> Lock:
     """`models` are the model_digests from before the run."""
     origin = plain(results.provenance)
     return {

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from likespec.api.results import Results
 from likespec.inference.fields import pruned
 from likespec.inference.points import point_name
 from likespec.inference.registry import kind_named
+from likespec.inference.run import Run
 from likespec.report.sections import Section
 from likespec.report.tables import BAND_LABELS, Cell, Table
 from likespec.review.change_words import arrow
@@ -27,7 +27,7 @@ class Number(NamedTuple):
     noise: float = 0.0  # a smaller change is the minimiser's rounding
 
 
-def movement(old: Results, new: Results, full: bool = False) -> list[Section]:
+def movement(old: Run, new: Run, full: bool = False) -> list[Section]:
     """A section for each inference. Unless `full`, it has the numbers that moved most."""
     before, after = (results.to_dict()["results"] for results in (old, new))
     return [_section(name, before.get(name), after.get(name), full) for name in after | before]

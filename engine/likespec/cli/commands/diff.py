@@ -3,11 +3,11 @@
 import argparse
 from contextlib import ExitStack
 
+from likespec.api.revisions import at_revision, opened
 from likespec.cli.options import add_review, add_workers
 from likespec.problems import Problems
 from likespec.review.difference import Difference, compare, compare_results
 from likespec.review.hidden_data import hiding
-from likespec.review.revisions import at_revision, opened
 
 _FORMATS = {"text": Difference.text, "markdown": Difference.markdown}
 

@@ -36,7 +36,7 @@ def test_inputs_versions_and_seeds(spec):
 @pytest.mark.parametrize("block", [1, 2, 3, 2**20])
 def test_line_ends_do_not_change_a_digest(spec, block, monkeypatch):
     before = likespec.load(spec).run().provenance
-    monkeypatch.setattr("likespec.api.provenance._BLOCK", block)
+    monkeypatch.setattr("likespec.inference.provenance._BLOCK", block)
     for path in (spec, spec.parent / "data/counts.csv"):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     assert likespec.load(spec).run().provenance == before

@@ -10,7 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from likespec.api.analysis import Analysis, load
+from likespec.api.analysis import Analysis
+from likespec.api.loading import load
 from likespec.io.data.confinement import confined, repository_of
 from likespec.io.data.text import MIB
 from likespec.problems import InputError, Place, Problem, mistake, suggest

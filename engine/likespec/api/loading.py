@@ -1,0 +1,52 @@
+"""From a spec, or another program's model, to an Analysis."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from likespec.api.analysis import Analysis
+from likespec.api.points import find_point, read_points
+from likespec.api.sweep import Sweep
+from likespec.io.data.files import DataFiles
+from likespec.problems import Problems
+from likespec.spec.build import build_spec
+from likespec.spec.replacement import with_data
+from likespec.spec.source.loading import open_documents
+from likespec.spec.types import Spec
+from likespec.workers.pool import Workers
+
+
+def load(
+    source: str | Path | Mapping[str, Any],
+    *,
+    values: Mapping[str, Any] | None = None,
+    data: str | Path | None = None,
+    at: Mapping[str, Any] | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> Analysis:
+    """Read and check a spec, a model of another program, or a spec given as a dict.
+
+    `values` replace those of parameters and constant definitions. `data` is a folder from `likespec generate`, to
+    stand in for the observed data. Long work runs in `jobs` local processes, or on the Dask cluster at the address
+    `scheduler`. Raises InputError with every mistake.
+
+    A spec with a sweep gives a Sweep, which is refused only if no point is valid; `at` picks one point instead.
+    """
+    files, problems, workers = DataFiles(), Problems(), Workers(jobs, scheduler)
+
+    def spec_at(index: int, found: Problems, memo: dict[Any, Any] | None = None) -> Spec:
+        spec = build_spec(documents.document(index, found), files, found, memo, values)
+        return spec if data is None else with_data(spec, Path(data), files)
+
+    try:
+        documents = open_documents(source, files, problems)
+        if problems.found or (documents.points is None and at is None):
+            return Analysis(spec_at(0, problems), values, workers)
+        if documents.points is None or at is not None:
+            return Analysis(spec_at(find_point(documents.points, at or {}), problems), values, workers)
+        memo: dict[Any, Any] = {}
+        points = read_points(documents.points, lambda index: spec_at(index, Problems(), memo))
+        return Sweep(points, files.paths, values, workers)
+    finally:
+        files.close()
