@@ -20,7 +20,7 @@ def test_the_wheel_ships_every_file_and_runs(tmp_path):
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     expected = {path.relative_to(source / "engine").as_posix() for path in (source / "engine").rglob("*.*")}
-    expected |= {f"likespec/schemas/{path.name}" for path in (source / "schemas").iterdir()}
+    expected |= {f"likespec/{path.relative_to(source).as_posix()}" for path in (source / "schemas").rglob("*.*")}
 
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source]
     subprocess.run(build, check=True, capture_output=True)
