@@ -112,7 +112,7 @@ def test_ordinary_regions_follow_the_t_and_f_laws(cl, unit):
         found = analysis.interval(poi=poi, cl=cl)
         expected = stats.t.interval(cl, 10, slope @ solution, np.sqrt(slope @ covariance @ slope))
         assert (found.lower, found.upper) == pytest.approx(expected, rel=1e-5, abs=0)
-        assert any("F law" in note for note in found.notes)
+        assert any("F distribution" in note for note in found.notes)
         assert analysis.scan(poi=poi, values=list(expected)).delta == pytest.approx([stats.chi2.ppf(cl, 1)] * 2, 1e-4)
     area = np.pi * np.sqrt(np.linalg.det(covariance)) * 2 * stats.f.ppf(cl, 2, 10)
     assert analysis.contour(pois=["a", "b"], cl=[cl]).regions[0].area == pytest.approx(area, rel=2e-3, abs=0)
@@ -123,7 +123,7 @@ def test_an_ordinary_scan_spans_three_sigma_and_stays_finite_far_out():
     assert (delta[0], delta[-1]) == pytest.approx((9, 9), rel=1e-3)
     many = rows({"y": np.tile([-1.0, 1.0], 5000)}, model="a")
     far = load(many, parameters={"a": 1}).scan(poi="a", values=[0.3, 1]).delta
-    assert far == pytest.approx(1e4 * np.log([1.09, 2]), rel=1e-3)  # with so many rows the laws agree
+    assert far == pytest.approx(1e4 * np.log([1.09, 2]), rel=1e-3)  # with so many rows the distribution agree
 
 
 def test_ordinary_regions_need_the_channel_alone_and_no_toys():

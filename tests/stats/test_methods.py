@@ -1,4 +1,4 @@
-"""Inferences from toys and exact sums, against Poisson and normal laws."""
+"""Inferences from toys and exact sums, against Poisson and normal distribution."""
 
 import math
 

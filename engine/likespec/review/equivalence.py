@@ -35,7 +35,7 @@ def same_expression(old: Node | None, new: Node | None) -> bool:
 def _fingerprint(root: Node) -> int:
     """The value modulo a prime, with a hash in the place of each symbol and function.
 
-    Expressions that the laws of + − × ÷ turn into each other agree, and others do with a negligible chance
+    Expressions that the distribution of + − × ÷ turn into each other agree, and others do with a negligible chance
     (Schwartz, J. ACM 27 (1980) 701).
     """
     values: dict[Node, int] = {}

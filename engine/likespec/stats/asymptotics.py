@@ -1,4 +1,4 @@
-"""The large-sample laws of the test statistics (Cowan, Cranmer, Gross and Vitells, Eur. Phys. J. C 71 (2011) 1554)."""
+"""The asymptotic formulas of Cowan, Cranmer, Gross and Vitells, Eur. Phys. J. C 71 (2011) 1554."""
 
 import math
 

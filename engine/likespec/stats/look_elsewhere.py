@@ -53,7 +53,9 @@ class Search:
 
     def on_grid(self, angle: float) -> Hypothesis:
         objective = self._whole.objective
-        return Hypothesis(replace(objective, grid={self.over: self.path.spaced(angle)}), self.null.start)
+        return Hypothesis(
+            replace(objective, grid={**objective.grid, self.over: self.path.spaced(angle)}), self.null.start
+        )
 
     def fits_for_each_toy(self) -> int:
         return len(self.path.spaced(_FOR_TOYS))

@@ -96,7 +96,7 @@ def _small_sample(study: Study) -> str | None:
 def effective_events(study: Study, first: Floats, second: Floats) -> float:
     """The count of the Poisson bin whose ln L ratio is as skewed as that between these points; inf if it is normal.
 
-    The two Kullback-Leibler divergences of a pair of laws sum to the variance of that ratio, and differ by a sixth
+    The two Kullback-Leibler divergences of a pair of distribution sum to the variance of that ratio, and differ by a sixth
     of its third cumulant. Differences are added without their signs, so that none cancels another.
     """
     variance = third = 0.0
@@ -141,7 +141,9 @@ def by_deviance(study: Study, point: Floats, moves: Floats, dof: int) -> Verdict
     if not len(rates):
         return Verdict(True, "no channel holds counts")
     if rates.min() < _LEAST_IN_A_BIN:
-        return Verdict(False, f"a bin expects {rates.min():.2g} events, and the χ² law needs {_LEAST_IN_A_BIN}")
+        return Verdict(
+            False, f"a bin expects {rates.min():.2g} events, and the χ² distribution needs {_LEAST_IN_A_BIN}"
+        )
     if (1 / (6 * rates)).sum() > _MOST_DEVIANCE_SHIFT * math.sqrt(2 * dof):
-        return Verdict(False, "so many bins of few events shift the deviance away from the χ² law")
+        return Verdict(False, "so many bins of few events shift the deviance away from the χ² distribution")
     return Verdict(True, f"every bin expects {_LEAST_IN_A_BIN} events or more")

@@ -33,13 +33,13 @@ def compare_with_normal(
     chances = np.diff(ndtr((edges - centre) / scale))
     replicas = np.random.default_rng(0).multinomial(round(size), chances / chances.sum(), _REPLICAS)
     every = np.vstack([counts, replicas])
-    peaks, own = Peaks(edges, every, centre, scale, size), moments((edges[1:] + edges[:-1]) / 2, every)
+    peaks, found = Peaks(edges, every, centre, scale, size), moments((edges[1:] + edges[:-1]) / 2, every)
     low, _, high = np.transpose([histogram_quantiles(edges, row) for row in every])
-    sigmas = np.sqrt(np.maximum(own.variance - every @ np.diff(edges) ** 2 / 12 / every.sum(axis=1), 0))
-    sigmas[0], own.skewness[0] = sigma, skewness  # the sample's own, with any tails beyond the bins
+    sigmas = np.sqrt(np.maximum(found.variance - every @ np.diff(edges) ** 2 / 12 / every.sum(axis=1), 0))
+    sigmas[0], found.skewness[0] = sigma, skewness  # the sample's own, with any tails beyond the bins
     widths = dict(zip(WIDTHS, (sigmas, (high - low) / 2, peaks.width_fit(), peaks.width_fwhm()), strict=True))
     pairs = list(combinations(WIDTHS, 2))
-    contrasts = np.nan_to_num([*((widths[a] - widths[b]) / (widths[a] + widths[b]) for a, b in pairs), own.skewness])
+    contrasts = np.nan_to_num([*((widths[a] - widths[b]) / (widths[a] + widths[b]) for a, b in pairs), found.skewness])
     spread = contrasts[:, 1:].std(axis=1, keepdims=True)
     z = (contrasts - contrasts[:, 1:].mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, np.inf)
     # One threshold for all the comparisons, from their largest in each replica (Westfall and Young, 1993).
@@ -50,7 +50,7 @@ def compare_with_normal(
         for subject, score in zip(subjects, z[:, 0], strict=True)
         if abs(score) > threshold
     )
-    errors = {name: float(np.nanstd(values[1:])) for name, values in {**widths, "skewness": own.skewness}.items()}
+    errors = {name: float(np.nanstd(values[1:])) for name, values in {**widths, "skewness": found.skewness}.items()}
     return Comparison(
         float(peaks.mode()[0]), float(widths["width_fit"][0]), float(widths["width_fwhm"][0]), errors, flags
     )

@@ -42,9 +42,9 @@ class ClsResult(MethodResult):
 
         if self.distributions:
             with replayed(self.origin) as study:
-                laws = exclusion_laws(Exclusion(study).asimov.possible_at(self.at).delta)
+                distribution = exclusion_laws(Exclusion(study).asimov.possible_at(self.at).delta)
             label = rf"$\tilde{{q}}$ at {gallery.labels.short(self.poi)} = {self.at:g}"
-            gallery.add("toys", statistic_plot(self.distributions, laws, label, self.method))
+            gallery.add("toys", statistic_plot(self.distributions, distribution, label, self.method))
 
     def headline(self, gallery: Gallery) -> Headline:
         return Headline(CLS, self.observed, self.expected, excluded_below=_EXCLUDED_BELOW)

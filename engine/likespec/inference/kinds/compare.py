@@ -16,7 +16,7 @@ from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
 from likespec.stats.irregularity import hidden_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
 from likespec.stats.study import Study, asimov_data
-from likespec.stats.toys.engine import run_toys
+from likespec.stats.toys.engine import report_failures, run_toys
 from likespec.stats.toys.rejection import POWER_TOYS, Rejection, null_toys
 from likespec.stats.toys.tails import toy_tail
 
@@ -136,7 +136,7 @@ class _Test:
         tail, null = toy_tail(study, ratio, self.null.start, self.statistic, toys=toys, seed=seed, stream="h0", cap=cap)
         if (have := len(null)) < needed:
             more = run_toys(study, ratio, self.null.start, needed - have, seed=seed, stream="h0", first=have)
-            null = np.concatenate([null, more])
+            report_failures(study, null := np.concatenate([null, more]))
         test = Rejection.from_toys(null[:, 0], alpha)
         other = run_toys(study, ratio, self.other.start, toys or min(POWER_TOYS, cap), seed=seed, stream="h1")
         power = test.power(other[:, 0])

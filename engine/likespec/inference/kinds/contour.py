@@ -17,9 +17,9 @@ from likespec.numerics.plane_region import PlaneRegion
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Cell, Table, percent
+from likespec.stats.f_distribution import FDistribution, f_distribution
 from likespec.stats.method import LEAST_FOR_INTERVALS, Verdict, by_regularity, choose
 from likespec.stats.neyman.region import Level, ToyRegion, fits_for_each_toy
-from likespec.stats.residual_law import ResidualLaw, residual_law
 from likespec.stats.study import Study
 from likespec.stats.surface import Height, Surface
 
@@ -66,7 +66,7 @@ def run(
     toys: int | None = None,
     seed: int | None = None,
 ) -> ContourResult:
-    law = residual_law(study, "a contour", method)
+    law = f_distribution(study, "a contour", method)
     method = "asymptotic" if law else method
     surface = Surface(_best(study), _positions(study, pois))
     minima, levels = study.minima(), np.atleast_1d(cl).tolist()
@@ -97,7 +97,7 @@ def _region(cl: float, plane: PlaneRegion, area_error: float | None = None) -> R
     )
 
 
-def _formula_level(cl: float, law: ResidualLaw | None) -> Level:
+def _formula_level(cl: float, law: FDistribution | None) -> Level:
     level = law.level(cl, 2) if law else -2 * math.log1p(-cl)
     return lambda place: (level, np.zeros(2))
 

@@ -19,7 +19,7 @@ from likespec.stats.study import Study
 from likespec.stats.toys.outcomes import all_outcomes, log_probabilities
 from likespec.stats.toys.statistics import Deviance
 from likespec.stats.toys.tails import toy_tail
-from likespec.stats.toys.weighted import Distributions, Laws, plain_summary
+from likespec.stats.toys.weighted import Distributions, WeightedDistribution, plain_summary
 
 
 @result
@@ -69,14 +69,14 @@ def run(study: Study, method: str = "auto", toys: int | None = None, seed: int |
     if not plan.uses_toys:
         return GofResult(method="asymptotic", statistic=statistic, dof=dof, p_value=float(chdtrc(dof, statistic)))
     deviance = Deviance(silent)
-    if laws := _exact_law(study, deviance, best.point):
-        p, summary = float(np.exp(laws.log_tail(0, statistic))), laws.summary(["best fit"], statistic)
+    if distribution := _exact_distribution(study, deviance, best.point):
+        p, summary = float(np.exp(distribution.log_tail(0, statistic))), distribution.summary(["best fit"], statistic)
         return GofResult(
             method="exact", statistic=statistic, dof=dof, p_value=p, p_value_error=0.0, distributions=summary
         )
     tail, values = toy_tail(study, deviance, best.point, statistic, toys=toys, seed=seed, stream="gof", cap=plan.cap)
     if tail.is_bound:
-        study.notes.append(f"the χ² law, which may be far off, gives p = {chdtrc(dof, statistic):.2g}")
+        study.notes.append(f"the χ² distribution, which may be far off, gives p = {chdtrc(dof, statistic):.2g}")
     return GofResult(
         statistic=statistic,
         dof=dof,
@@ -86,9 +86,9 @@ def run(study: Study, method: str = "auto", toys: int | None = None, seed: int |
     )
 
 
-def _exact_law(study: Study, deviance: Deviance, truth: Floats) -> Laws | None:
+def _exact_distribution(study: Study, deviance: Deviance, truth: Floats) -> WeightedDistribution | None:
     outcomes = all_outcomes(study.objective, truth)
     if outcomes is None or np.isnan(values := deviance(outcomes, truth)[:, 0]).any():
         return None
     study.notes.append(EXACT_NOTE)
-    return Laws(values, log_probabilities(outcomes, truth), is_exact=True)
+    return WeightedDistribution(values, log_probabilities(outcomes, truth), is_exact=True)

@@ -14,10 +14,10 @@ from likespec.inference.toy_result import MethodResult, drawn
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.origin import replayed
 from likespec.report.tables import Estimate, Span, Table, facts, percent
+from likespec.stats.f_distribution import f_distribution
 from likespec.stats.method import choose
 from likespec.stats.neyman.interval import FITS_FOR_AN_INTERVAL, toy_region, wilks_holds
 from likespec.stats.profile_interval import profile_region
-from likespec.stats.residual_law import residual_law
 from likespec.stats.study import Study
 
 ONE_SIGMA = float(erf(1 / math.sqrt(2)))
@@ -83,7 +83,7 @@ def run(
     seed: int | None = None,
     derived: Sequence[str] = (),
 ) -> IntervalResult:
-    law = residual_law(study, "a profile interval", method)
+    law = f_distribution(study, "a profile interval", method)
     best, covariance = study.certified_best()
     level = law.level(cl, 1) if law else float(chdtri(1, 1 - cl))
     region = profile_region(study, level)

@@ -150,8 +150,8 @@ class _Test:
             test = Rejection.from_toys(null, self.alpha)
         else:  # toys of a signal whose median is at the threshold, weighted to the background, reach any size
             signal = self._truth(_reach(self.asymptotic()[0], 0.5, self._guess(0.5), self.observed.upper))
-            laws = weighted_background(study, self.observed, signal, count := 2 * each, plan.seed)
-            test = Rejection.from_weights(laws, self.alpha)
+            distribution = weighted_background(study, self.observed, signal, count := 2 * each, plan.seed)
+            test = Rejection.from_weights(distribution, self.alpha)
         fields = {**drawn(plan, count), "type_1_error": test.size}
 
         def chance(value: float) -> Share:

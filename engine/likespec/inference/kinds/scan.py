@@ -11,8 +11,8 @@ from likespec.inference.result import Json, Result, result
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Estimate, Table, facts
+from likespec.stats.f_distribution import f_distribution
 from likespec.stats.profile import Profile, profile_of_interest
-from likespec.stats.residual_law import residual_law
 from likespec.stats.study import Study
 
 _THREE_SIGMA = 9.0  # in −2Δln L
@@ -55,7 +55,7 @@ def run(
     points: int = 31,
     derived: Sequence[str] | None = None,
 ) -> ScanResult:
-    law = residual_law(study, "a scan")
+    law = f_distribution(study, "a scan")
     profile = profile_of_interest(study)
     if values is None:
         level = law.level(math.erf(math.sqrt(_THREE_SIGMA / 2)), 1) if law else _THREE_SIGMA

@@ -1,4 +1,4 @@
-"""Histograms of toys or data, against the laws that they follow in large samples."""
+"""Histograms of toys or data, against the distribution that they follow in large samples."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -45,7 +45,7 @@ def statistic_plot(found: Distributions, laws: Mapping[str, Law], label: str, me
 
 
 def exclusion_laws(q_asimov: float) -> dict[str, Law]:
-    """The laws of q̃: Cowan, Cranmer, Gross and Vitells, Eur. Phys. J. C 71 (2011) 1554, equations 65 and 66."""
+    """The distribution of q̃: Cowan, Cranmer, Gross and Vitells, Eur. Phys. J. C 71 (2011) 1554, equations 65 and 66."""
     root = np.sqrt(q_asimov)
 
     def distance(q: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The law of the profile likelihood ratio at any tested value within a window, from one set of toys.
+"""The distribution of the profile likelihood ratio at any tested value within a window, from one set of toys.
 
 Toys are drawn at a few nodes, fitted at all of them, and weighted to the tested value. A toy's ratio and its weight
 are smooth in that value, so both are interpolated between the nodes. Enumerated outcomes are fitted exactly instead.
@@ -18,7 +18,7 @@ from likespec.model.term import Dataset
 from likespec.problems import InferenceError
 from likespec.stats.profile import Profile
 from likespec.stats.study import Study
-from likespec.stats.toys.engine import draw_toys, failed_rows, report_failures
+from likespec.stats.toys.engine import failed_rows, report_failures, run_toys
 from likespec.stats.toys.outcomes import all_outcomes
 from likespec.stats.toys.statistics import ProfileRatios
 
@@ -132,7 +132,7 @@ class _Drawn(Belt):
         if more <= 0:
             return
         drawn = [
-            draw_toys(self._study, self._ratios, truth, more, seed=self._seed, stream=stream, first=self._each)
+            run_toys(self._study, self._ratios, truth, more, seed=self._seed, stream=stream, first=self._each)
             for stream, truth in enumerate(truths)
         ]
         for rows in drawn:
@@ -140,8 +140,6 @@ class _Drawn(Belt):
         self._rows = np.vstack([self._rows, *drawn])
         self._each, self.size = self._each + more, len(self._rows) - 1
         failed = failed_rows(self._rows)
-        if failed.mean() > 0.05:
-            self.report()
         self._kept = self._rows[~failed] if failed.any() else self._rows
         # Each has a column for every node. Rows with an infinite entry cannot be interpolated by polynomials.
         parts = self._kept[:, 1 : 1 + count], self._kept[:, 1 + count : 1 + 2 * count]

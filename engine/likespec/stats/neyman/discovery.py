@@ -13,7 +13,7 @@ from likespec.stats.neyman.belt import Belt, make_belt
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 from likespec.stats.toys.tails import FIRST_TOYS, P_VALUE_PRECISION, add_until_precise, note_bound, tail_probability
-from likespec.stats.toys.weighted import Distributions, Laws
+from likespec.stats.toys.weighted import Distributions, WeightedDistribution
 
 _WORTH_WEIGHTING = 2.0  # q₀; below it plain toys reach the data often enough
 _FAR_TAIL = 100.0  # q₀; beyond it only Z is of interest, which needs less of the p-value
@@ -32,9 +32,9 @@ def z_of(log_p: float) -> float:
     return max(-float(ndtri_exp(min(log_p, -0.5))), 0.0)
 
 
-def _laws(belt: Belt) -> tuple[Laws, float]:
+def _distribution(belt: Belt) -> tuple[WeightedDistribution, float]:
     _, ratio, log_weights = belt.at(0.0)
-    return Laws(ratio[1:], log_weights, belt.is_exact), float(ratio[0])
+    return WeightedDistribution(ratio[1:], log_weights, belt.is_exact), float(ratio[0])
 
 
 def excesses_are_alike(profile: ParameterProfile) -> bool:
@@ -43,12 +43,14 @@ def excesses_are_alike(profile: ParameterProfile) -> bool:
     return not (landscape_of(objective.likelihood).suspects & objective.holding(profile.position).free).any()
 
 
-def weighted_background(study: Study, profile: ParameterProfile, signal: Floats, toys: int, seed: int) -> Laws:
+def weighted_background(
+    study: Study, profile: ParameterProfile, signal: Floats, toys: int, seed: int
+) -> WeightedDistribution:
     """The distribution of q₀ without a signal and with one, from toys of both."""
     belt = make_belt(study, profile, [0.0], [signal], seed)
     belt.extend(toys)
     belt.report()
-    return _laws(belt)[0]
+    return _distribution(belt)[0]
 
 
 def toy_excess(study: Study, observed: ParameterProfile, plan: Plan) -> Excess:
@@ -61,27 +63,29 @@ def toy_excess(study: Study, observed: ParameterProfile, plan: Plan) -> Excess:
 
     def extend(total: int) -> float:
         belt.extend(total)
-        laws, statistic = _laws(belt)
-        is_reached = np.isfinite(laws.log_tail(0, statistic))
+        distribution, statistic = _distribution(belt)
+        is_reached = np.isfinite(distribution.log_tail(0, statistic))
         precision = P_VALUE_PRECISION * max(statistic / _FAR_TAIL, 1)
-        return float(np.linalg.norm(laws.influence(0, statistic))) / precision if is_reached else math.inf
+        return float(np.linalg.norm(distribution.influence(0, statistic))) / precision if is_reached else math.inf
 
     add_until_precise(study, extend, plan.toys, plan.cap, first=2 * FIRST_TOYS)
     belt.report()
-    laws, statistic = _laws(belt)
-    summary, log_p = laws.summary(["background"], statistic), float(laws.log_tail(0, statistic))
+    distribution, statistic = _distribution(belt)
+    summary, log_p = distribution.summary(["background"], statistic), float(distribution.log_tail(0, statistic))
     if math.isinf(log_p):
-        tail = tail_probability(laws.statistic, statistic)
+        tail = tail_probability(distribution.statistic, statistic)
         note_bound(study, tail)
         return Excess(math.log(tail.p), 1.0, belt.size, True, summary)
     if is_weighted and not belt.is_exact:
         study.notes.append("half of the toys were drawn at the best fit, and weighted to the background alone")
-    error = float(np.linalg.norm(laws.influence(0, statistic)))
+    error = float(np.linalg.norm(distribution.influence(0, statistic)))
     return Excess(log_p, error, 0 if belt.is_exact else belt.size, False, summary)
 
 
 def toy_expected_z(study: Study, observed: ParameterProfile, plan: Plan) -> float | None:
     """The significance of the median toy with the parameter of interest at 1."""
-    laws = weighted_background(study, observed, observed.at(1.0).point, min(2 * FIRST_TOYS, plan.cap), plan.seed)
-    z = z_of(float(laws.log_tail(0, laws.threshold(1, 0.5))))
+    distribution = weighted_background(
+        study, observed, observed.at(1.0).point, min(2 * FIRST_TOYS, plan.cap), plan.seed
+    )
+    z = z_of(float(distribution.log_tail(0, distribution.threshold(1, 0.5))))
     return z if math.isfinite(z) else None

@@ -7,7 +7,7 @@ from likespec.arrays import Floats
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import BAND
 from likespec.stats.neyman.belt import Belt
-from likespec.stats.toys.weighted import Distributions, Laws
+from likespec.stats.toys.weighted import Distributions, WeightedDistribution
 
 TESTED, OTHER = 0, 1
 _BAND_TAILS = ndtr(np.array(BAND, dtype=float))
@@ -32,27 +32,29 @@ class ToyTest:
         self._is_cls = is_cls
         one_sided = np.where(best <= value, ratio, 0)
         statistic = one_sided if is_cls else ratio
-        self.laws = ranking = Laws(statistic[1:], log_weights, belt.is_exact)
+        self.distribution = ranking = WeightedDistribution(statistic[1:], log_weights, belt.is_exact)
         if has_band and not is_cls:  # a limit is high for data that lie above the tested value, however far
-            ranking = Laws(one_sided[1:], log_weights, belt.is_exact)
+            ranking = WeightedDistribution(one_sided[1:], log_weights, belt.is_exact)
         self._thresholds = np.append(statistic[0], ranking.threshold(OTHER, _BAND_TAILS) if has_band else [])
-        self.log_p: Floats = self.laws.log_tail(TESTED, self._thresholds)
+        self.log_p: Floats = self.distribution.log_tail(TESTED, self._thresholds)
         if is_cls:
-            self.log_p = np.minimum(self.log_p - self.laws.log_tail(OTHER, self._thresholds), 0)
+            self.log_p = np.minimum(self.log_p - self.distribution.log_tail(OTHER, self._thresholds), 0)
 
     def error(self, which: int) -> float:
         """The Monte Carlo error of one entry of `log_p`."""
-        laws, threshold = self.laws, self._thresholds[which]
+        distribution, threshold = self.distribution, self._thresholds[which]
         if not np.isfinite(self.log_p[which]):
-            return 0.0 if laws.is_exact else np.inf
+            return 0.0 if distribution.is_exact else np.inf
         if which == 0:
-            influence = laws.influence(TESTED, threshold) - (laws.influence(OTHER, threshold) if self._is_cls else 0)
+            influence = distribution.influence(TESTED, threshold) - (
+                distribution.influence(OTHER, threshold) if self._is_cls else 0
+            )
         else:
             tail = _BAND_TAILS[which - 1]
-            influence = laws.influence_at_quantile(TESTED, OTHER, tail)
+            influence = distribution.influence_at_quantile(TESTED, OTHER, tail)
             if self._is_cls:
-                influence -= laws.influence_at_quantile(OTHER, OTHER, tail)
+                influence -= distribution.influence_at_quantile(OTHER, OTHER, tail)
         return float(np.linalg.norm(influence))
 
     def summary(self) -> Distributions:
-        return self.laws.summary(["signal and background", "background"], float(self._thresholds[0]))
+        return self.distribution.summary(["signal and background", "background"], float(self._thresholds[0]))

@@ -19,7 +19,7 @@ from likespec.stats.coordinates import Parameters
 from likespec.stats.method import Plan
 from likespec.stats.study import Study
 from likespec.stats.surface import Height, Surface
-from likespec.stats.toys.engine import draw_toys, report_failures
+from likespec.stats.toys.engine import report_failures, run_toys
 from likespec.stats.toys.rejection import can_resolve, critical_values
 from likespec.stats.toys.statistics import nested_fits
 from likespec.stats.toys.tails import LIMIT_PRECISION, add_until_precise
@@ -102,8 +102,8 @@ class ToyRegion:
         if len(self._anchors) > _MOST_ANCHORS:
             raise InferenceError("the boundary of the region does not settle; give the two parameters bounds")
         self._values = [self._topped_up(number, toys) for number in range(len(self._anchors))]
-        low, values, high = np.maximum([critical_values(own, alpha) for own in self._values], _LOWEST_LEVEL).T
-        # The spread of the three is too noisy a measure of each error: the χ² law's keeps it from being too small.
+        low, values, high = np.maximum([critical_values(toys, alpha) for toys in self._values], _LOWEST_LEVEL).T
+        # The spread of the three is too noisy a measure of each error: that of χ² keeps it from being too small.
         usual = values / -math.log(alpha) * np.sqrt((1 - alpha) / alpha / np.array(list(map(len, self._values))))
         return CriticalSurface(chart, np.array(self._anchors), values, np.maximum((high - low) / 2, usual))
 
@@ -125,11 +125,7 @@ class ToyRegion:
         if len(have) >= toys:
             return have
         truth, statistic = self._surface.at(self._anchors[number]).point, _Delta(self._surface.positions)
-        more = draw_toys(
-            study, statistic, truth, toys - len(have), seed=seed, stream=f"place {number}", first=len(have)
-        )
-        if np.isnan(more).mean() > 0.05:
-            report_failures(study, more)
+        more = run_toys(study, statistic, truth, toys - len(have), seed=seed, stream=f"place {number}", first=len(have))
         return np.concatenate([have, more[:, 0]])
 
     def _area_error(self, plane: PlaneRegion, level: CriticalSurface) -> float:

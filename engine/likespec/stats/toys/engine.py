@@ -14,7 +14,8 @@ from likespec.problems import InferenceError
 from likespec.stats.study import Study
 
 DEFAULT_SEED = 1
-_MOST_FAILED = 0.01
+_MOST_FAILED = 0.01  # of the toys; leaving out more could move a tail of a few percent
+_HOPELESS = 0.05  # a round with so many failures is not followed by another
 _LARGEST_CHUNK = 4096
 _FLOATS_IN_A_CHUNK = 2**21
 
@@ -46,25 +47,13 @@ def run_toys(
     *,
     seed: int | None,
     stream: Stream,
-    first: int = 0,
+    first: int | None = None,
 ) -> Floats:
-    """The statistic of toys `first` to `first + count` drawn at `truth`, as (count, k). Failed toys hold NaN."""
-    values = draw_toys(study, statistic, truth, count, seed=seed, stream=stream, first=first)
-    report_failures(study, values)
-    return values
+    """The statistic of toys drawn at `truth`, as (count, k). Failed toys hold NaN.
 
-
-def draw_toys(
-    study: Study,
-    statistic: Statistic,
-    truth: Floats,
-    count: int,
-    *,
-    seed: int | None,
-    stream: Stream,
-    first: int = 0,
-) -> Floats:
-    """As `run_toys`, for a caller that draws in rounds and calls `report_failures` once on all of them."""
+    A caller that draws in rounds gives the number of each round's `first` toy, and calls `report_failures` at the end.
+    """
+    is_whole, first = first is None, first or 0
     size, end = chunk_size(study.objective, truth), first + count
     number = zlib.crc32(stream.encode()) if isinstance(stream, str) else stream
     job = _Job(study.objective.on(Dataset()), statistic, truth, seed_or_default(seed), number, size)
@@ -72,7 +61,10 @@ def draw_toys(
         (chunk, max(first - chunk * size, 0), min(end - chunk * size, size))
         for chunk in range(first // size, -(-end // size))
     ]
-    return np.concatenate(study.workers.map(_run_chunk, job, tasks, "toys"))
+    values = np.concatenate(study.workers.map(_run_chunk, job, tasks, "toys"))
+    if is_whole or failed_rows(values).mean() > _HOPELESS:
+        report_failures(study, values)
+    return values
 
 
 def _run_chunk(job: _Job, task: tuple[int, int, int]) -> Floats:

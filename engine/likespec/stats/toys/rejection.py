@@ -8,7 +8,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.problems import InferenceError
 from likespec.stats.toys.tails import tail_start
-from likespec.stats.toys.weighted import Laws
+from likespec.stats.toys.weighted import WeightedDistribution
 
 _FEWEST_BEYOND = 10
 _USUALLY_BEYOND = 625  # gives the size to 4%
@@ -62,7 +62,7 @@ class Rejection:
         return cls(thresholds, float(np.mean(tail_start(null[~np.isnan(null)]) > thresholds[1])))
 
     @classmethod
-    def from_weights(cls, null: Laws, alpha: float) -> "Rejection":
+    def from_weights(cls, null: WeightedDistribution, alpha: float) -> "Rejection":
         """From weighted toys, which reach sizes that plain ones cannot."""
         error = float(np.linalg.norm(null.influence(0, float(null.threshold(0, alpha)))))
         thresholds = null.threshold(0, alpha * np.exp([error, 0, -error]))

@@ -9,7 +9,7 @@ import numpy as np
 from likespec.arrays import Floats, Mask
 from likespec.fit.objective import Objective
 from likespec.stats.study import Study
-from likespec.stats.toys.engine import Statistic, Stream, draw_toys, report_failures
+from likespec.stats.toys.engine import Statistic, Stream, report_failures, run_toys
 
 P_VALUE_PRECISION = 0.04
 LIMIT_PRECISION = 0.01
@@ -97,9 +97,7 @@ def toy_tail(
 
     def extend(total: int) -> float:
         have = sum(map(len, parts))
-        parts.append(draw_toys(study, statistic, truth, total - have, seed=seed, stream=stream, first=have))
-        if not have and np.isnan(parts[0][:, 0]).mean() > 0.05:
-            report_failures(study, parts[0])
+        parts.append(run_toys(study, statistic, truth, total - have, seed=seed, stream=stream, first=have))
         hits = sum(int(in_tail(part[:, 0], observed).sum()) for part in parts)
         return math.sqrt((1 - hits / total) / hits) / P_VALUE_PRECISION if hits else math.inf
 

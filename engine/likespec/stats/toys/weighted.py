@@ -1,4 +1,4 @@
-"""The law of a statistic under several hypotheses, from one set of weighted toys or of enumerated outcomes.
+"""The distribution of a statistic under several hypotheses, from one set of weighted toys or of enumerated outcomes.
 
 A toy drawn from an even mixture of truths counts for a hypothesis with the weight L(hypothesis) / Σ L(truth)
 (Veach and Guibas, SIGGRAPH 1995, 419). Logarithms keep tails that would underflow.
@@ -23,7 +23,7 @@ class Distributions(NamedTuple):
     observed: float
 
 
-class Laws:
+class WeightedDistribution:
     """`log_weights` has a row for each hypothesis, which need not be normalised."""
 
     def __init__(self, statistic: Floats, log_weights: Floats, is_exact: bool) -> None:
@@ -58,8 +58,8 @@ class Laws:
         """As `influence`, at a threshold that is itself the quantile of the `other` hypothesis in these toys."""
         step = 0.3 * min(tail, 1 - tail)
         threshold, *ends = self.threshold(other, np.array([tail, tail - step, tail + step])).tolist()
-        own, theirs = (float(np.diff(self.log_tail(which, np.array(ends)))[0]) for which in (hypothesis, other))
-        slope = own / theirs if theirs > 0 and math.isfinite(own) else 0.0
+        rise, theirs = (float(np.diff(self.log_tail(which, np.array(ends)))[0]) for which in (hypothesis, other))
+        slope = rise / theirs if theirs > 0 and math.isfinite(rise) else 0.0
         return self.influence(hypothesis, threshold) - slope * self.influence(other, threshold)
 
     def summary(self, names: list[str], observed: float) -> Distributions:
@@ -75,4 +75,4 @@ class Laws:
 def plain_summary(name: str, values: Floats, observed: float) -> Distributions:
     """The summary of unweighted toys."""
     values = values[~np.isnan(values)]
-    return Laws(values, np.zeros(len(values)), is_exact=False).summary([name], observed)
+    return WeightedDistribution(values, np.zeros(len(values)), is_exact=False).summary([name], observed)

@@ -1,4 +1,4 @@
-"""Regions for a model that is ordinary least squares alone, by the F law on the residual sum of squares.
+"""Regions for a model that is ordinary least squares alone, by the F distribution on the residual sum of squares.
 
 Its −2Δln L is n ln(RSS/RSS₀), and with k parameters held RSS₀/RSS follows Beta((n − p)/2, k/2). That is exact for a
 linear model with normal errors (Bates and Watts, Nonlinear Regression Analysis and Its Applications, chapter 6).
@@ -14,7 +14,7 @@ from likespec.stats.study import Study
 
 
 @dataclass(frozen=True)
-class ResidualLaw:
+class FDistribution:
     rows: int
     dof: int
 
@@ -31,7 +31,7 @@ class ResidualLaw:
         return float(ndtri_exp(log_p - math.log(2))) ** 2
 
 
-def residual_law(study: Study, purpose: str, method: str = "auto") -> ResidualLaw | None:
+def f_distribution(study: Study, purpose: str, method: str = "auto") -> FDistribution | None:
     """None for a true likelihood. Raises InferenceError for a model that is neither."""
     term, *others = study.likelihood.terms
     if others or not term.unweighted_rows or method == "toys":
@@ -43,7 +43,7 @@ def residual_law(study: Study, purpose: str, method: str = "auto") -> ResidualLa
             f"channel '{term.channels[0]}' has no more rows than free parameters, so its σ is not known"
         )
     study.notes.append(
-        f"the levels come from the F law (Student's t for one parameter) with {dof} degrees of freedom, "
+        f"the levels come from the F distribution (Student's t for one parameter) with {dof} degrees of freedom, "
         "which is exact for a linear model with normal errors"
     )
-    return ResidualLaw(term.unweighted_rows, dof)
+    return FDistribution(term.unweighted_rows, dof)
