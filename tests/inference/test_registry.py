@@ -101,7 +101,7 @@ def test_only_the_kinds_that_are_asked_for_are_imported():
 import sys, likespec
 channel = {"kind": "counting", "data": 3, "signal": {"s": {"yield": "mu"}}}
 likespec.load({"likespec": 1, "parameters": {"mu": 1}, "channels": {"c": channel}}).fit()
-print(*(name for name in sys.modules if ".kinds." in name))
+print(*(name for name in sys.modules if ".inference.kinds." in name))
 """
     run = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
     assert run.stdout.split() == ["likespec.inference.kinds.fit"]
