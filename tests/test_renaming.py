@@ -63,10 +63,12 @@ def numbers(kind, names, folder):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_renaming_changes_no_number(kind, tmp_path):
-    """The roles that reach the files of `generate` each get a name that looks like a number or a comment there."""
+    """The roles that reach the files of `generate` get names that look like a number, a comment or a key."""
     expected = numbers(kind, {role: f"my_{role}" for role in ROLES}, tmp_path / "plain")
     generator = random.Random(KINDS.index(kind))
-    for turn, first in enumerate([("nan", "#0", "#x"), ("#weights", "measured", "nan"), ("weight", "nan", "counts")]):
+    for turn, first in enumerate(
+        [("nan", "#0", "#x"), ("#weights", "measured", "nan"), ("weight", "counts", "passed")]
+    ):
         others = generator.sample([name for name in AWKWARD if name not in first], len(ROLES) - len(first))
         names = dict(zip(ROLES, [*first, *others], strict=True))
         found = numbers(kind, names, tmp_path / str(turn))

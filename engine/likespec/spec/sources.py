@@ -62,7 +62,12 @@ def _whole_column(item: Item, table: Table, names: Namespace) -> str | None:
         return None
     names.meaning(name)
     could_be_another = name in names.definitions or name in item.bindings
-    return None if could_be_another and item.key not in ("column", "counts") else item.read(table.find, name)
+    return None if could_be_another and not _asks_for_column(item) else item.read(table.find, name)
+
+
+def _asks_for_column(item: Item) -> bool:
+    """Under 'column' and 'column_errors' the keys are the user's names, and say nothing."""
+    return item.key in ("column", "counts") and item.ancestor(1).key not in ("column", "column_errors")
 
 
 def per_row(item: Item, scope: Scope) -> Floats:
@@ -73,7 +78,7 @@ def per_row(item: Item, scope: Scope) -> Floats:
     node = scope.anything(item, f"'{item.key}'" if isinstance(item.key, str) else "a column")
     if is_text(node):
         raise item.mistake("this is text, but a number is needed")
-    if columns and node.size is None and item.key in ("column", "counts"):
+    if columns and node.size is None and _asks_for_column(item):
         hint = suggest(item.value, columns.table.names)
         raise item.mistake(f"'{item.value}' names no column, and would give every row the same value", hint)
     size = columns.size if columns else node.size or 1
