@@ -19,30 +19,31 @@ SIZE, LEVEL = 0.05, math.erf(1 / math.sqrt(2))
 Outcome = tuple[bool, str]  # and the method that gave it
 
 
-def rejects(name: str, seed: int) -> Outcome:
+def rejects(name: str, seed: int, /, **options: int) -> Outcome:
     problem = drawn(name, seed, signal=0.0, is_small=True)
-    found = load(problem).infer(problem.test, **({"h0": {problem.poi: 0}} if problem.test == "compare" else {}))
+    null = {"h0": {problem.poi: 0}} if problem.test == "compare" else {}
+    found = load(problem).infer(problem.test, **null, **options)
     return found.p_value <= SIZE, found.method
 
 
-def covers(name: str, seed: int) -> Outcome:
+def covers(name: str, seed: int, /, **options: int) -> Outcome:
     problem = drawn(name, seed, is_small=True)
-    found, truth = load(problem).infer("interval"), problem.truth[problem.poi]
+    found, truth = load(problem).infer("interval", **options), problem.truth[problem.poi]
     pieces = found.pieces or [(found.lower, found.upper)]
     return any((low is None or low <= truth) and (high is None or truth <= high) for low, high in pieces), found.method
 
 
-def attempted(question: Callable[[str, int], Outcome], name: str, seed: int) -> Outcome | None:
+def attempted(question: Callable[..., Outcome], name: str, toys: int, seed: int) -> Outcome | None:
     try:
-        return question(name, seed)
+        return question(name, seed, **({"toys": toys, "seed": seed} if toys else {}))
     except likespec.InferenceError:
         return None
 
 
-def cell(question: Callable[[str, int], Outcome], name: str, options: argparse.Namespace) -> str:
+def cell(question: Callable[..., Outcome], name: str, options: argparse.Namespace) -> str:
     """Failures are counted, and left out of the share."""
     answers, methods, spent = [], Counter(), 0.0
-    for _, outcome, seconds in outcomes(partial(attempted, question, name), options):
+    for _, outcome, seconds in outcomes(partial(attempted, question, name, options.toys), options):
         answers += [outcome[0]] if outcome else []
         methods[outcome[1] if outcome else "failed"] += 1
         if (spent := spent + seconds) > options.seconds:
@@ -58,6 +59,7 @@ def cell(question: Callable[[str, int], Outcome], name: str, options: argparse.N
 def main() -> None:
     parser = options_parser(__doc__, sets=1000)
     parser.add_argument("--seconds", type=float, default=30, help="of CPU, after which a cell takes no more data sets")
+    parser.add_argument("--toys", type=int, default=200, help="where `auto` chooses toys; 0 for the default number")
     parser.add_argument("--only", choices=["size", "coverage"])
     options = parser.parse_args()
     print("| Family | Size of the 5% test | Coverage of the 68.27% interval |\n|---|---|---|")

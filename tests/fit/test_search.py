@@ -1,0 +1,113 @@
+"""The search for other minima, against closed forms and scans in NumPy."""
+
+import numpy as np
+import pytest
+
+from likespec.fit.minimize import minimize
+from likespec.fit.objective import Objective
+from small_specs import one_channel, search
+
+X = np.linspace(0, 10, 101)
+
+
+def curve(y, model, parameters, x=X, sigma=1.0, **more):
+    table = {"columns": {"x": x.tolist(), "y": y.tolist()}}
+    errors = {"sigma": sigma} if sigma else {}
+    return one_channel(
+        {"kind": "gaussian", "data": table, "measured": "y", "model": model, **errors}, parameters, **more
+    )
+
+
+def values(analysis):
+    return {name: estimate.value for name, estimate in analysis.fit().parameters.items()}
+
+
+def bump(place, width):
+    return np.exp(-0.5 * ((X - place) / width) ** 2)
+
+
+def toys_of(analysis, count):
+    likelihood = analysis.likelihood()
+    table = likelihood.parameters
+    data = likelihood.sample(table.start, count, np.random.default_rng(1))
+    return Objective(likelihood, data, ~table.fixed, table.lower, table.upper), table.start
+
+
+@pytest.mark.parametrize("is_bounded", [True, False])
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_a_far_peak_is_found_in_any_units(unit, is_bounded):
+    place = {"value": 2 * unit} | ({"min": 0, "max": 10 * unit} if is_bounded else {})
+    model, y = f"height * exp(-0.5 * ((x - place) / {0.2 * unit})**2)", 2 * bump(2, 0.2) + 5 * bump(8.03, 0.2)
+    best = values(curve(y / unit, model, {"height": 1 / unit, "place": place}, X * unit, 1 / unit))
+    assert (best["height"] * unit, best["place"] / unit) == pytest.approx((5, 8.03), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("sigma", "options"),
+    [(1.0, {}), (None, {}), (1.0, {"minimizer": "minuit"})],
+    ids=["weighted", "ordinary", "minuit"],
+)
+def test_a_frequency_without_bounds_is_found_many_valleys_away(sigma, options):
+    x = np.sort(np.random.default_rng(0).uniform(0, 10, 80))
+    y = np.random.default_rng(1).normal(4 * np.sin(9 * x + 1))
+    frequencies = np.linspace(8.9, 9.1, 2001)
+    squares = [np.linalg.lstsq(np.column_stack([np.sin(w * x), np.cos(w * x)]), y)[1][0] for w in frequencies]
+    best = values(curve(y, "a * sin(w * x + phase)", {"a": 1, "w": 2, "phase": 0}, x, sigma, **options))
+    assert abs(best["w"]) == pytest.approx(frequencies[np.argmin(squares)], abs=2e-4)
+
+
+def test_two_clear_peaks_change_places():
+    model = "a * exp(-0.5 * ((x - p) / 0.4)**2) + b * exp(-0.5 * ((x - q) / 0.42)**2)"
+    best = values(curve(30 * bump(3, 0.4) + 20 * bump(7, 0.42), model, {"a": 20, "b": 30, "p": 7, "q": 3}))
+    assert best == pytest.approx({"a": 30, "b": 20, "p": 3, "q": 7}, rel=1e-4)
+
+
+def test_the_second_root_of_a_quadratic_is_reported():
+    analysis = curve(np.array([3.0]), "c**2 + 2 * c", {"c": 0}, np.zeros(1), 0.1)
+    ends = np.ravel(analysis.infer("interval", poi="c", method="asymptotic").pieces)
+    assert ends == pytest.approx(-1 + np.sqrt([4.1, 3.9, 3.9, 4.1]) * [-1, -1, 1, 1], abs=1e-4)
+
+
+def peak_on_flat(events, width):
+    channel = {
+        "kind": "unbinned",
+        "observable": "x",
+        "data": events.tolist(),
+        "signal": {"peak": {"yield": "n", "shape": {"normal": {"mean": "place", "sigma": "width"}}}},
+        "background": {"flat": {"yield": "b", "shape": "uniform"}},
+    }
+    parameters = {"n": {"value": 5, "min": 0}, "b": 50, "place": {"value": 2, "min": 0, "max": 10}, "width": width}
+    return one_channel(channel, parameters, observables={"x": {"range": [0, 10]}})
+
+
+def test_a_spike_on_two_events_is_not_a_peak():
+    """Its minimum is the lower one, by about 5."""
+    events = np.concatenate([np.linspace(0.1, 9.9, 50), np.linspace(6.5, 7.5, 12), [4.0, 4.0001]])
+    best = values(peak_on_flat(events, {"value": 0.5, "min": 0}))
+    assert best["place"] == pytest.approx(7, abs=0.01)
+
+
+def test_a_peak_a_thousand_times_narrower_than_the_range():
+    events = np.concatenate([np.linspace(0.01, 9.99, 500), 7.777 + np.linspace(-0.01, 0.01, 15)])
+    assert values(peak_on_flat(events, {"value": 0.01, "fixed": True}))["place"] == pytest.approx(7.777, abs=1e-3)
+
+
+def test_toys_find_the_largest_fluctuation():
+    parameters = {"height": {"value": 0.5, "min": 0}, "place": {"value": 5, "min": 1, "max": 9}}
+    toys, start = toys_of(curve(0 * X, "height * exp(-0.5 * ((x - place) / 0.3)**2)", parameters), 200)
+    shapes, y = bump(np.linspace(1, 9, 4001)[:, None], 0.3), toys.data[0].measured
+    gains = np.maximum(y @ shapes.T, 0) ** 2 / (shapes**2).sum(axis=1)
+    assert 2 * minimize(toys, start).values == pytest.approx((y**2).sum(axis=1) - gains.max(axis=1), abs=1e-3)
+
+
+def test_toys_find_the_other_side_of_a_lopsided_nuisance():
+    shape = {"up": [130, 100], "down": [120, 100]}
+    background = {"template": [100, 100], "systematics": {"s": {"shape": shape}}}
+    analysis = search([0, 10], background, [100, 110], nuisances={"s": "normal"})
+    toys, start = toys_of(analysis, 200)
+    scanned = analysis.likelihood().parameters.index["s"]
+    profile = [
+        minimize(toys.holding(scanned), np.where(np.arange(2) == scanned, s, start)).values
+        for s in np.linspace(-4, 4, 161)
+    ]
+    assert (minimize(toys, start + 0.5).values < np.min(profile, axis=0) + 1e-3).all()
