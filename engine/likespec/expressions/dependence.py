@@ -10,6 +10,7 @@ from likespec.expressions.graph import ADD, DIVIDE, INTEGRAL, MULTIPLY, POWER, S
 from likespec.expressions.rewriting import polynomial_degree
 
 _PERIODIC = (fn.sin, fn.cos, fn.tan)
+_EDGES = (fn.minimum, fn.maximum, fn.ramp, fn.atan, fn.tanh, fn.erf, fn.erfc, fn.normal_cdf)
 _MONOTONE = {
     *(DIVIDE, INTEGRAL, fn.minimum, fn.maximum, fn.ramp, fn.exp, fn.expm1, fn.log, fn.log1p, fn.log10, fn.sqrt),
     *(fn.asin, fn.acos, fn.atan, fn.sinh, fn.tanh, fn.asinh, fn.acosh, fn.atanh, fn.erf, fn.erfc, fn.normal_cdf),
@@ -46,6 +47,8 @@ def _of_operation(node: Node, arguments: list[Dependence]) -> Dependence:
         return highest
     if operation is fn.where and not arguments[0]:
         return highest
+    if operation in _EDGES and node.is_bulk:  # a knee or an edge passes the entries one by one, as a peak does
+        return max(highest, Dependence.TURNING)
     exponent = node.arguments[-1]
     is_monotone = operation in _MONOTONE or (
         operation is POWER and not (exponent.is_number and exponent.value % 2 == 0)

@@ -84,6 +84,8 @@ class Minima:
 
 def _is_same(value: float, point: Floats, known: Minimum) -> bool:
     """Equal minima differ if a parameter that can recur or has a grid lies apart, and not just in its sign."""
+    if point is known.point:
+        return True
     if is_lower(value, known.value) or is_lower(known.value, value):
         return False
     objective, scale = known.objective, known.curvature.scale

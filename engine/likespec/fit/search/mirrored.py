@@ -17,7 +17,6 @@ from likespec.fit.search.landscape import GENTLE_TURN
 from likespec.fit.solvers.batch_newton import batch_newton
 from likespec.fit.solvers.newton import descend, gauss_newton_step, line_search
 from likespec.model.term import Order, Term, TermData
-from likespec.numerics.curvature import Covariance
 from likespec.problems import InferenceError
 
 _MOST_ROUNDS = 4  # each from a lower minimum than the last
@@ -27,7 +26,7 @@ _TRUSTED_GAIN = 0.5  # in −ln L; a Newton step that gains more is too long to 
 _NONLINEAR = 0.6  # the logarithm of a rise over that of a parabola
 _CONVEX = 0.6  # the least ratio of a profile's slope to its chord in one valley; it is 2 for a parabola
 _SMALL_MODEL, _RANDOM_STARTS = 50, 6  # up to so many parameters, a rugged model can afford so many
-_OTHER_SIDE = 0.8  # where a valley lies at the least, given the smoothing of the interpolation around 0
+_OTHER_SIDE = 0.4  # where a valley lies at the least, given the smoothing of the interpolation around 0
 _BEND_MARGIN = 0.7  # for the bend at a typical point standing in for that at each fit
 _MOST_SCOUTING_STEPS = 5
 _BESIDE = 0.1  # squared standard deviations, within which a descent is back at the known minimum
@@ -45,11 +44,11 @@ def search_mirrored(minima: Minima, interpolated: Mask) -> None:
 
 
 def search_mirrored_together(minima: Minima, interpolated: Mask) -> None:
-    """For a batch of a small model, with one covariance for all. Only nuisances that the data bend are probed."""
+    """For a batch of a small model: a fit from the other side of each nuisance that the data bend enough."""
     objective, likelihood, rows = minima.objective, minima.objective.likelihood, np.flatnonzero(minima.converged)
     if np.count_nonzero(~likelihood.parameters.fixed) > _SMALL_MODEL:
         return
-    nuisances, factor = np.flatnonzero(interpolated), None
+    nuisances = np.flatnonzero(interpolated)
     has_crossed = np.zeros((len(rows), len(nuisances)), dtype=bool)  # these need not go back
     for _ in range(_MOST_ROUNDS):
         if not len(rows):
@@ -58,23 +57,14 @@ def search_mirrored_together(minima: Minima, interpolated: Mask) -> None:
         typical, data = np.median(points, axis=0), objective.data.take(rows)
         bends = sum(_bends(term, part, points, typical, nuisances) for term, part in likelihood.pairs(data))
         among, moved = np.nonzero(
-            np.where(has_crossed, 0, bends) > _BEND_MARGIN * np.maximum(np.abs(points[:, nuisances]), _OTHER_SIDE / 2)
+            np.where(has_crossed, 0, bends) > _BEND_MARGIN * np.maximum(np.abs(points[:, nuisances]), _OTHER_SIDE)
         )
         if not len(among):
             break
         probes, each, moved = points[among], np.arange(len(among)), nuisances[moved]
-        here, is_worth = probes[each, moved], np.ones(len(among), dtype=bool)
+        here = probes[each, moved]
         probes[each, moved] = -np.copysign(np.maximum(np.abs(here), _OTHER_SIDE), here)
-        if factor is None:
-            expected = objective.on(likelihood.asimov(typical)).at(typical, Order.GAUSS_NEWTON).curvature
-            factor = expected.factor(objective.free & ~objective.at_bound(typical) & (expected.diagonal > 0), 1e-9)
-        for part in objective.in_parts(each, Order.GRADIENT) if factor.is_positive else ():
-            total = objective.evaluate(rows[among[part]], objective.within_bounds(probes[part]), Order.GRADIENT)
-            gradient = np.where(objective.free & ~objective.at_bound(probes[part]), total.gradient, 0)
-            slopes, gains = _profiled(factor.covariance(), gradient, moved[part])
-            rises = total.value - before[among[part]] - gains
-            is_worth[part] = _is_odd(rises, slopes, probes[part, moved[part]] - here[part])
-        _refit(minima, rows[among[is_worth]], objective.within_bounds(probes[is_worth]))
+        _refit(minima, rows[among], objective.within_bounds(probes))
         has_gained = is_lower(minima.values[rows], before)
         rows, has_crossed = rows[has_gained], (minima.points[rows] * points < 0)[has_gained][:, nuisances]
 
@@ -105,22 +95,6 @@ def _bends(term: Term, data: TermData, points: Floats, typical: Floats, nuisance
     return bends
 
 
-def _is_odd(rises: Floats, slopes: Floats, distances: Floats) -> Mask:
-    """In one convex valley the profile's slope is steeper than its chord. Another matters if it may be as deep."""
-    return ((slopes * distances < _CONVEX * rises) & (rises - slopes**2 < 0.1)) | (rises < 0.02)
-
-
-def _profiled(covariance: Covariance, gradient: Floats, moved: Indices) -> tuple[Floats, Floats]:
-    """By a Newton step in the other parameters: the slope of the profile of each moved one, and what they gain."""
-    rows, columns, steps = (
-        np.arange(len(moved)),
-        covariance.root[moved] @ covariance.root.T,
-        -covariance.times(gradient),
-    )
-    slopes = -steps[rows, moved] / columns[rows, moved]
-    return slopes, -0.5 * np.vecdot(gradient, steps + columns * slopes[:, None])
-
-
 def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:
     """Move each nuisance that the data act on to its other side, and see whether the way back is all downhill."""
     objective, point, diagonal = base.objective, base.point, base.curvature.diagonal
@@ -139,14 +113,19 @@ def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:
     probes = objective.within_bounds(probes)
     total = objective.evaluate(rows, probes, Order.GRADIENT)
 
-    gradient = np.where(base.interior & np.isfinite(total.gradient), total.gradient, 0)
-    (slopes, gains), distances = _profiled(factor.covariance(), gradient, moved), targets - point[moved]
+    # A Newton step with the Hessian of the minimum estimates where the other parameters would settle.
+    gradient, covariance = np.where(base.interior & np.isfinite(total.gradient), total.gradient, 0), factor.covariance()
+    columns, steps = covariance.root[moved] @ covariance.root.T, -covariance.times(gradient)
+    slopes, distances = -steps[rows, moved] / columns[rows, moved], targets - point[moved]
+    gains = -0.5 * np.vecdot(gradient, steps + columns * slopes[:, None])
     raw_rises = total.value - base.value
     rises = raw_rises - gains
+    # In one convex valley the profile's slope is steeper than its chord. Another valley matters if it may be as deep.
+    is_odd = ((slopes * distances < _CONVEX * rises) & (rises - slopes**2 < 0.1)) | (rises < 0.02)
     linearity = raw_rises / (0.5 * diagonal[moved] * distances**2)
     oddity = np.abs(np.log(np.abs(linearity)))
     is_short = gains < np.maximum(_TRUSTED_GAIN, raw_rises / 4)
-    is_worth = np.isfinite(rises) & np.where(is_short, _is_odd(rises, slopes, distances), oddity > _NONLINEAR)
+    is_worth = np.isfinite(rises) & np.where(is_short, is_odd, oddity > _NONLINEAR)
     lowest_of_each = {moved[row]: row for row in np.argsort(-raw_rises) if is_worth[row]}
     starts = [probes[row] for row in sorted(lowest_of_each.values(), key=lambda row: -oddity[row])[:_MOST_FITTED]]
     # Several that each act alike on both sides may only gain by crossing together.

@@ -27,6 +27,7 @@ _PROBED_EVENTS = 128
 _BENT_FITS_UP_TO = 4096  # numbers in a data set; the tails of peaks in larger samples bend without a second valley
 _COMES_BACK = 0.6 * np.pi  # a curve that turns by less in all has no second valley for data that lie near it
 _PLAIN_TURN = 0.35  # above twenty standard deviations
+_PLAIN_KINK = 0.2  # the slopes on both sides absorb most of a moving kink, and what is left turns much faster
 _ENTANGLED = 1.5  # a suspect's error over its conditional error, above which others can mimic its feature
 _WORTH_GAINING = 0.1  # of Z² of a feature, which a fit in another valley has to give up or find again
 
@@ -69,15 +70,15 @@ def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices) -> 
 
 def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices) -> None:
     """From the spec's values of the suspects, and then from the fit."""
-    objective, everyone = minima.objective, np.flatnonzero(~np.isinf(minima.values))
+    objective = minima.objective
     is_doubtful, likelihood = _in_doubt(minima, landscape, suspects), objective.likelihood
     if (steps := likelihood.moving_steps[suspects]).any() and not likelihood.not_a_likelihood:
         # The fit of a step has looked wherever −ln L stays low, so only a poor fit can have a rival.
         misfit = np.sum([term.misfit(minima.points, data) for term, data in likelihood.pairs(objective.data)], axis=0)
         is_doubtful[:, steps] = (~minima.converged | (misfit != 0))[:, None]
-    rows, scanned = everyone[is_doubtful[everyone].any(axis=1)], suspects[is_doubtful.any(axis=0)]
-    if not len(rows):
+    if not is_doubtful.any() or not len(rows := np.flatnonzero(is_doubtful.any(axis=1) & ~np.isinf(minima.values))):
         return
+    scanned = suspects[is_doubtful.any(axis=0)]
     # A fit may have widened a peak until it cannot see a narrow one, or narrowed it onto a fluctuation.
     origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
     origins[:, scanned] = np.clip(objective.likelihood.parameters.start, objective.lower, objective.upper)[scanned]
@@ -100,8 +101,9 @@ def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
     rows, axes = np.flatnonzero(~is_doubtful.all(axis=1)), np.eye(len(objective.free))[suspects]
     if not len(rows):
         return is_doubtful
+    points = minima.points[rows]
     if not minima.is_single:
-        columns, scale = batch_covariance(objective.on(objective.data.take(rows)), minima.points[rows], suspects)
+        columns, scale = batch_covariance(objective.on(objective.data.take(rows)), points, suspects)
     elif (factor := (best := minima.best).curvature.factor(best.interior)).is_positive:
         columns, scale = np.array([[factor.solve(axis) for axis in axes]]), best.curvature.scale[suspects]
     else:
@@ -110,20 +112,20 @@ def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
     tangents = _CLEAR_WITHIN * columns / errors[..., None]
     may_bend = objective.data.width <= _BENT_FITS_UP_TO
     moves = np.hstack([tangents * axes, tangents]) if may_bend else tangents * axes
-    angles = turns_around(objective, minima.points[rows], moves, _PROBED_EVENTS)
+    angles = turns_around(objective, points, moves, _PROBED_EVENTS)
     turns = angles[:, : len(suspects)]
-    is_doubtful[rows] |= ~(turns < GENTLE_TURN)
+    is_doubtful[rows] |= ~(turns < np.where(likelihood.moving_breaks[suspects], _PLAIN_KINK, GENTLE_TURN))
     # A clear feature may still be the wrong one, such as a side lobe, or a broad peak that has taken in background.
     is_checked = ((turns > _PLAIN_TURN) | (errors * scale > _ENTANGLED)).any(axis=1) | likelihood.has_deviance
     if len(checked := np.flatnonzero(is_checked & ~is_doubtful[rows].all(axis=1))):
-        pairs, points = likelihood.pairs(objective.data.take(rows[checked])), minima.points[rows[checked]]
-        misfit = np.sum([term.misfit(points, part) for term, part in pairs], axis=0)
+        pairs = likelihood.pairs(objective.data.take(rows[checked]))
+        misfit = sum(term.misfit(points[checked], part) for term, part in pairs)
         significance = np.sqrt(3) * _CLEAR_WITHIN / turns[checked].max(axis=1)  # as for a normal peak
         is_doubtful[rows[checked]] |= (misfit > _WORTH_GAINING * significance**2)[:, None]
     if may_bend and len(bent := np.flatnonzero((angles[:, len(suspects) :] > _COMES_BACK).any(axis=1))):
         # Other parameters make up for the suspect, so its valley is long and bent, and may dip again farther along.
         along = tangents[bent, np.argmax(np.nan_to_num(angles[bent, len(suspects) :]), axis=1)]
-        starts = minima.points[rows[bent]] + np.array([-1, -0.5, 0.5, 1])[:, None, None] * along
+        starts = points[bent] + np.array([-1, -0.5, 0.5, 1])[:, None, None] * along
         minima.offer(*_released(objective, rows[bent], starts, np.zeros(starts.shape[:2]), len(starts)))
     return is_doubtful
 
@@ -136,7 +138,8 @@ def _scan(
     weighted = objective.relaxed(weights_at=anchor)
     lattices = {at: landscape.lattice(objective, anchor, at) for at in suspects.tolist()}
     lattices = {at: lattice for at, lattice in lattices.items() if len(lattice[0]) > 2}
-    plans = [([at], nodes[:, None], False) for at, (nodes, angle) in lattices.items() if angle > _COMES_BACK]
+    least = np.where(objective.likelihood.moving_breaks, _PLAIN_KINK, _COMES_BACK)
+    plans = [([at], nodes[:, None], False) for at, (nodes, angle) in lattices.items() if angle > least[at]]
     if is_scattered and len(lattices) > 1:
         plans.append((list(lattices), _scattered([nodes for nodes, _ in lattices.values()]), True))
     for positions, nodes, is_free in plans:

@@ -225,21 +225,22 @@ class Events(Term[EventData]):
         return self.loss.log_density(theta[:, self.columns.selector], pooled)
 
     @cached_property
-    def _mesh(self) -> tuple[EventData, Floats]:
+    def _mesh(self) -> tuple[EventData, Floats, list[Floats]]:
+        """With the inner edges of a histogram along each observable."""
         points, volumes = mesh(self.channel, self.sources, self.table.by_name(self.table.start))
-        return self._data({name: values[None] for name, values in points.items()}), volumes
+        distinct = (np.unique(points[name]) for name in self.names)
+        edges = [((x[1:] + x[:-1]) / 2)[_NODES_IN_A_BIN - 1 :: _NODES_IN_A_BIN] for x in distinct]
+        return self._data({name: values[None] for name, values in points.items()}), volumes, edges
 
     def misfit(self, theta: Floats, data: EventData) -> Floats:
         """The largest along any observable, in a histogram whose bins hold equally many points of the mesh."""
-        (nodes, volumes), found = self._mesh, np.zeros(len(theta))
+        (nodes, volumes, binnings), found = self._mesh, np.zeros(len(theta))
         masses = volumes * self._density(self.loss.scalars.at(theta[:, self.columns.selector], 0).value, nodes)
         masses *= (data.count / masses.sum(axis=1))[:, None]
-        for node, events in zip(nodes.columns[: len(self.names)], data.columns, strict=False):
-            distinct = np.unique(node)
-            edges = ((distinct[1:] + distinct[:-1]) / 2)[_NODES_IN_A_BIN - 1 :: _NODES_IN_A_BIN]
+        for edges, node, events in zip(binnings, nodes.columns, data.columns, strict=False):
             counts, rates = _histograms(events, data.weights, edges), _histograms(node, masses, edges)
             deviance = 2 * poisson.loss(counts, rates, Order.VALUE).value.sum(axis=1)
-            found = np.maximum(found, beyond_chance(np.nan_to_num(deviance, nan=np.inf), len(edges) + 1))
+            found = np.maximum(found, beyond_chance(np.fmin(deviance, np.inf), len(edges) + 1))
         return found
 
     def records(self, data: EventData) -> dict[str, Record]:
