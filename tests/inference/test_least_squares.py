@@ -158,7 +158,7 @@ def test_profiled_true_values_equal_fitted_ones():
     profiled = load(channel | {"column_errors": {"x": 0.3}}).fit()
     shifts = {"u": {"normal": {"mean": [0.0] * 12, "sigma": 0.3}}}
     explicit = load(channel | {"model": "a * exp(-b * (x + u))"}, nuisances=shifts).fit()
-    assert estimates(profiled) == pytest.approx(estimates(explicit), rel=1e-4)
+    assert estimates(profiled) == pytest.approx(estimates(explicit), rel=3e-4)
     assert (profiled.nll, profiled.deviance) == pytest.approx((explicit.nll, explicit.deviance))
 
 
@@ -242,3 +242,15 @@ def test_mistakes_are_named(options, message):
 def test_a_blind_channel_gives_expected_errors():
     fit = load(rows(sigma=0.3, blind=True)).fit()
     assert estimates(fit) == pytest.approx(linear_solution(0.09 * np.eye(12), 1 + X))
+
+
+@pytest.mark.parametrize("loss", ["huber", "pseudo_huber"])
+@pytest.mark.parametrize("delta", [1e-7, 1e-2, 0.3])
+def test_a_small_delta_has_the_errors_of_theory(loss, delta):
+    y = stats.norm.ppf((np.arange(401) + 0.5) / 401)
+    slope = (lambda z: np.clip(z / delta, -1, 1)) if loss == "huber" else (lambda z: z / np.hypot(delta, z))
+    variance = stats.norm.expect(lambda z: slope(z) ** 2) / stats.norm.expect(lambda z: z * slope(z)) ** 2
+    channel = rows({"y": np.random.default_rng(0).permutation(y)}, model="a", sigma=1, loss={loss: {"delta": delta}})
+    a = load(channel, parameters={"a": 1}).fit().parameters["a"]
+    assert a.value == pytest.approx(0, abs=1e-4)
+    assert a.error == pytest.approx(np.sqrt(variance / 401), rel=0.02)

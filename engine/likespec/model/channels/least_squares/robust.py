@@ -12,6 +12,9 @@ from likespec.model.poisson import Loss
 from likespec.model.term import Evaluation, Order
 from likespec.spec.types import GaussianChannel
 
+_SHARP = 0.05  # of the scatter among neighbouring rows; a smaller δ is a corner that a fit approaches in stages
+_ENOUGH_WITHIN = 100  # rows within δ for each parameter; their count then gives the curvature to 10%
+
 
 def huber(z: Floats, delta: float) -> Loss:
     slope = np.clip(z, -delta, delta)
@@ -34,20 +37,32 @@ class RobustLoss(LeastSquares):
 
     def __init__(self, channel: GaussianChannel, table: ParameterTable, is_alone: bool) -> None:
         super().__init__(channel, table)
-        self.kind, self.delta, self.measurements = channel.loss, channel.delta, None
+        self.kind, self.measurements = channel.loss, None
+        self.delta = 0.0 if channel.loss == "absolute" else channel.delta
         self.not_a_likelihood = f"channel '{self.name}' has the robust loss '{channel.loss}'"
         self._weight = 1.0
         if channel.sigma is None:
             self.notes += (f"channel '{self.name}' has no 'sigma', so its loss acts on the residuals as they are",)
-            spread = float(self.observed.measured.std())
-            if is_alone and spread:  # this moves no result, but frees the tolerances of the fit from the units
-                self._weight = 1 / float(self._loss(np.array([0.01 * spread])).value[0])
+        with np.errstate(all="ignore"):
+            scaled = (self.observed.measured * self._whitening(table.start))[0]
+            roughness = np.median(np.abs(scaled - (np.roll(scaled, 1) + np.roll(scaled, -1)) / 2))
+            self.has_kinks = not self.delta or bool(self.delta < _SHARP * roughness)
+            unit = 0.01 * float(scaled.std()) if channel.sigma is None else 1.0 * self.has_kinks
+        if is_alone and unit:  # this moves no result, but frees the tolerances of the fit from the units and from δ
+            self._weight = 1 / float(self._loss(np.array([unit])).value[0])
 
     def _loss(self, z: Floats, width: float = 0.0) -> Loss:
-        return _LOSSES[self.kind](z, self.delta)
+        """A width above δ rounds the corner off further, and keeps the slope far from it."""
+        width = max(width, self.delta)
+        return Loss(*(part * (self.delta / width) for part in _LOSSES[self.kind](z, width)))
 
     def _curvature(self, z: Floats, loss: Loss, width: float, order: Order) -> Floats:
-        """For the Gauss-Newton order, that of the parabola about 0 which touches the loss at z and lies above it."""
+        """For the Gauss-Newton order, that of the parabola about 0 which touches the loss at z and lies above it.
+
+        In a corner that is not rounded off it is zero or huge, so its expectation stands in.
+        """
+        if self.has_kinks and not width:
+            return np.array([[self._normal_means(self._normal_scale(row))[0]] for row in z])
         return loss.curvature if order is Order.HESSIAN else np.where(z == 0, loss.curvature, loss.slope / z)
 
     def add(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
@@ -61,11 +76,28 @@ class RobustLoss(LeastSquares):
             curvature = self._curvature(z, loss, width, total.order)
             self._add_products(model.jacobian, self._weight * inverse**2 * curvature, total)
 
-    def _normal_means(self) -> tuple[float, float]:
-        """E ρ″ and E ρ′² for a standard normal z; the first is E zρ′ by Stein's lemma."""
+    def _normal_means(self, scale: float = 1.0) -> tuple[float, float]:
+        """E ρ″ and E ρ′² for a normal z of this standard deviation; the first is E zρ′/scale² by Stein's lemma."""
         z = np.linspace(-8, 8, 16000)
-        slope, density = self._loss(z).slope, np.exp(-(z**2) / 2)
-        return float(np.average(z * slope, weights=density)), float(np.average(slope**2, weights=density))
+        slope, density = self._loss(scale * z).slope, np.exp(-(z**2) / 2)
+        return float(np.average(z * slope, weights=density)) / scale, float(np.average(slope**2, weights=density))
+
+    def _normal_scale(self, z: Floats) -> float:
+        """The standard deviation of the normal law that is as dense at 0 as these residuals."""
+        return 1 / (np.sqrt(2 * np.pi) * density_at_median(z, len(self.columns)))
+
+    def _narrow_scale(self, point: Floats, data: Measurements) -> float | None:
+        """That scale, if δ is so narrow that the few rows within it say little of E ρ″."""
+        scale = self._normal_scale(z := self.residuals(point, data))
+        is_narrow = self.delta < _band(self.size) * np.sqrt(2 * np.pi) * scale
+        is_sparse = np.count_nonzero(np.abs(z) < self.delta) < min(_ENOUGH_WITHIN * len(self.columns), self.size / 2)
+        return scale if is_narrow and is_sparse else None
+
+    def kink_width(self, point: Floats, data: Measurements, share: float) -> float:
+        sizes = np.sort(np.abs(self.residuals(point, data)))
+        typical = np.median(sizes[min(len(self.columns), self.size - 1) :]) or sizes.mean()
+        rounding = 1e-13 * np.abs(data.measured * self._whitening(point)).max()
+        return max(share * typical, rounding) or 1.0
 
     def _add_weighted(self, theta: Floats, weights: Floats | float, total: Evaluation) -> None:
         self._add_products(
@@ -73,9 +105,10 @@ class RobustLoss(LeastSquares):
         )
 
     def add_sensitivity(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
-        if data.scatter is not None:
-            self._add_weighted(theta, self._weight * self._normal_means()[0], total)
-        else:
+        if scale := 1.0 if data.scatter is not None else self._narrow_scale(theta[0], data):
+            self._add_weighted(theta, self._weight * self._normal_means(scale)[0], total)
+        else:  # a width of δ changes nothing, but asks for each row's own curvature
+            total.relaxation = total.relaxation._replace(kink_widths={self: self.delta})
             self.add(theta, data, total)
 
     def add_score_variance(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
@@ -83,6 +116,8 @@ class RobustLoss(LeastSquares):
         self._add_weighted(theta, self._weight**2 * squares, total)
 
     def _squared_slopes(self, point: Floats, data: Measurements) -> Floats | float:
+        if scale := self._narrow_scale(point, data):
+            return self._normal_means(scale)[1]
         return self._loss(self.residuals(point, data)).slope ** 2
 
     def score_inflation(self, leverage: float) -> float:
@@ -96,40 +131,28 @@ class RobustLoss(LeastSquares):
 class AbsoluteLoss(RobustLoss):
     """Σ |z|. A fit follows the minimum of Σ √(z² + ε²) as ε falls to nothing, and so ends in the kinks."""
 
-    has_kinks = True
-
     def _loss(self, z: Floats, width: float = 0.0) -> Loss:
         if not width:
             return Loss(np.abs(z), np.sign(z))
         return Loss(*(part / width for part in pseudo_huber(z, width)))
 
-    def _curvature(self, z: Floats, loss: Loss, width: float, order: Order) -> Floats:
-        """Without smoothing it is zero or infinite, so its expectation stands in."""
-        if width:
-            return super()._curvature(z, loss, width, order)
-        return np.array([[2 * density_at_median(row, len(self.columns))] for row in z])
 
-    def kink_width(self, point: Floats, data: Measurements, share: float) -> float:
-        sizes = np.sort(np.abs(self.residuals(point, data)))
-        typical = np.median(sizes[min(len(self.columns), self.size - 1) :]) or sizes.mean()
-        rounding = 1e-13 * np.abs(data.measured * self._whitening(point)).max()
-        return max(share * typical, rounding) or 1.0
+def _band(rows: int) -> float:
+    """The share of rows on either side of the median that measure the density there.
 
-    def _squared_slopes(self, point: Floats, data: Measurements) -> float:
-        return 1.0
+    It is the bandwidth of Hall and Sheather (JRSS B 50 (1988) 381).
+    """
+    return min(0.9716 * rows ** (-1 / 3), 0.3)
 
 
 def density_at_median(residuals: Floats, fitted: int) -> float:
-    """Siddiqui's quotient of quantiles, with the bandwidth of Hall and Sheather (JRSS B 50 (1988) 381).
+    """Siddiqui's quotient of quantiles.
 
     The numerator is that of a normal law, for which the quotient then has no bias however wide the band.
     The fit passes exactly through as many rows as it has parameters; those would feign a peak, and are left out.
     """
     rest = residuals[np.argsort(np.abs(residuals))[min(fitted, max(len(residuals) - 2, 0)) :]]
-    for reach in (
-        min(0.9716 * len(rest) ** (-1 / 3), 0.3),
-        0.5 - 0.25 / len(rest),
-    ):  # the second, if ties fill the first
+    for reach in (_band(len(rest)), 0.5 - 0.25 / len(rest)):  # the second, if ties fill the first
         low, high = np.quantile(rest, [0.5 - reach, 0.5 + reach])
         if high - low > 1e-6 * np.abs(rest).mean():
             return float(2 * ndtri(0.5 + reach) / np.sqrt(2 * np.pi) / (high - low))
