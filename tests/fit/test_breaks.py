@@ -128,3 +128,22 @@ def test_a_change_point_lies_between_two_rows():
     a, _, k = rows("where(x < k, a, b)", {"a": 0, "b": 1, "k": 7}, y).fit().parameters.values()
     assert (a.value, a.error) == pytest.approx((y[:13].mean(), 0.3 / np.sqrt(13)))
     assert X[12] < k.value < X[13] and k.error is None
+
+
+def test_the_interval_of_an_end_point_comes_from_toys():
+    found = load("where(x <= end, 1, 0)", {"end": 8}, UNIFORM).interval(poi="end", cl=0.9, toys=2000)
+    assert found.method == "toys"
+    assert found.lower == pytest.approx(UNIFORM.max())
+    assert found.upper == pytest.approx(UNIFORM.max() / 0.1 ** (1 / 40), abs=3 * found.upper_error)
+    assert found.upper_error < 0.015
+
+
+@pytest.mark.parametrize("poi", ["c", "s"])
+def test_a_kink_needs_no_toys(poi):
+    x = np.random.default_rng(3).laplace(5, 0.7, 201)
+    assert load("exp(-abs(x - c) / s)", {"c": 4, "s": 1}, x, (-50, 50)).interval(poi=poi).method == "asymptotic"
+
+
+def test_a_threshold_law_has_no_slope_below_its_threshold():
+    k = rows("2 * sqrt(max(x - k, 0))", {"k": 3}, 2 * np.sqrt(np.maximum(X - 4.3, 0))).fit().parameters["k"]
+    assert (k.value, k.error) == pytest.approx((4.3, 0.3 / np.sqrt((1 / (X[X > 4.3] - 4.3)).sum())), rel=1e-4)

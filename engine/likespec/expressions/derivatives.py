@@ -1,7 +1,7 @@
 """Exact derivatives of graphs, as graphs."""
 
-from likespec.expressions.functions import real, where
-from likespec.expressions.graph import DIVIDE, INTEGRAL, ONE, UNIT_INTEGRAL, ZERO, Node, topological
+from likespec.expressions.functions import greater, maximum, real, sqrt, where
+from likespec.expressions.graph import DIVIDE, INTEGRAL, ONE, POWER, UNIT_INTEGRAL, ZERO, Node, topological
 
 
 class Differentiator:
@@ -39,4 +39,6 @@ def _chain(node: Node, slopes: list[Node]) -> Node:
     if operation.partials:
         for partial, slope in zip(operation.partials(node, *arguments), slopes, strict=True):
             total = total + slope * partial
+    if operation in (sqrt, POWER) and arguments[0].operation is maximum and ZERO in arguments[0].arguments:
+        return where(greater(arguments[0], 0), total, 0)  # below a threshold, where the slope would be 0 × ∞
     return total

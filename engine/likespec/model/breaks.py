@@ -23,6 +23,7 @@ _DISTANCES = np.array([1e-6, 1e-8])  # from a place, in spans of the variable: i
 _PERSISTS = 0.1  # from one distance to the next, what vanishes like the distance falls to 0.01
 _ABOVE_ROUNDING = 1e-4  # rounding makes slopes uncertain by 1e-8 of their size
 _JITTER = 0.013  # of the starting values, at which a jump may happen to be 0
+_LADDER = 0.5 ** np.arange(2, 18)  # in spans; the last is the error of a place after some 1e8 events
 _LEAST_SPAN = 1e-5  # of a variable's size, so that 1e-9 of a span is still more than rounding
 
 
@@ -140,6 +141,18 @@ class Breaks:
         places = [place for _, place in self._found]
         parameters = self._parameters(places)
         return Program(places, [*self._symbols, *parameters]), parameters
+
+    @np.errstate(all="ignore")
+    def surroundings(self, point: Floats) -> list[list[float]]:
+        """For each variable, values that close in on its breaks. Asimov events must resolve wherever those may move."""
+        program, parameters = self._places
+        found: list[list[float]] = [[] for _ in self._variables]
+        for (axis, _), place in zip(self._found, program(self._inputs(parameters, point[None], None)), strict=True):
+            if np.size(place) == 1 and np.isfinite(place).all():
+                found[axis] += (
+                    (np.ravel(place) + self._variables[axis].span * np.outer([-1, 1], _LADDER)).ravel().tolist()
+                )
+        return found
 
     def offsets(self, theta: Floats, columns: Sequence[Floats] | None, least: Severity) -> list[Floats]:
         """For each break, how far every datum lies beyond it, in spans of the variable and as (points, data).

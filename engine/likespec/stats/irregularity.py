@@ -17,7 +17,8 @@ _RIVAL_MARGIN = 4.5  # in −ln L; a valley so far above a level seldom wins in 
 
 def hidden_at(objective: Objective, point: Floats) -> Mask:
     """The free parameters on which the data expected at this point hold no information."""
-    expected = objective.on(objective.likelihood.asimov(point)).at(point)
+    order = Order.GAUSS_NEWTON if objective.likelihood.moving_breaks.any() else Order.HESSIAN
+    expected = objective.on(objective.likelihood.asimov(point)).at(point, order)
     return objective.free & ~(np.abs(expected.curvature.diagonal) > 1e-200)
 
 
@@ -26,13 +27,13 @@ def irregularity(study: Study, tested: Indices, null: Floats, other: Floats) -> 
     objective, listed = study.objective, study.parameters.listed
     landscape, nuisances = landscape_of(study.likelihood), objective.holding(tested).free
     if study.likelihood.moving_steps.any() and (is_step := moving_steps(objective, null)).any():
-        return f"{listed(is_step)} moves a step in a density"
+        return f"{listed(is_step)} moves a step or an end point of the model"
     if (is_loose := landscape.suspects & nuisances & study.parameters.is_constrained).any():
         return f"the constraint term of {listed(is_loose)} leaves room for several minima"
     is_nonlinear = landscape.nonlinear & nuisances
     if is_nonlinear.any() and (is_hidden := is_nonlinear & hidden_at(objective, null)).any():
         return f"without a signal the data say nothing of {listed(is_hidden)}"
-    if landscape.nonlinear[tested].any():
+    if (landscape.nonlinear & ~study.likelihood.moving_breaks)[tested].any():  # a kink bends any path, and harmlessly
         move = np.where(np.isin(np.arange(len(null)), tested), (other - null) / 2, 0)
         if turns_around(objective, (null + move)[None], move[None, None], None)[0, 0] > _MOST_BEND:
             return f"the expectations follow a bent path as {listed(tested)} changes"

@@ -7,11 +7,13 @@ are smooth in that value, so both are interpolated between the nodes. Enumerated
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats, Indices
+from likespec.fit.fisher import moving_steps
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
 from likespec.model.term import Dataset
@@ -25,6 +27,7 @@ from likespec.stats.toys.statistics import ProfileRatios
 _STENCIL = 6
 _MOST_DOUBT = 0.05  # the share of all weight that may depend on the degree of the interpolation
 _HEAVIEST = 2.0  # ln of a weight, which at a node is at most 0
+_UNWEIGHTED_NODES = 3  # a law changes far more slowly with the tested value than a toy's weight does
 _LARGE = 1e4  # stands in for an infinite ratio between two nodes
 
 
@@ -39,6 +42,7 @@ class Slice(NamedTuple):
 class Belt(ABC):
     is_exact: bool
     size: int  # toys or outcomes
+    scan_points = 24  # at which a window is tested
 
     @abstractmethod
     def at(self, value: float) -> Slice: ...
@@ -70,7 +74,8 @@ def make_belt(
         belt = _Enumerated(study, profile, outcomes, ratios)
         if belt.is_sound:
             return belt
-    return _Drawn(study, profile, ratios, np.array(nodes, dtype=float), seed)
+    has_steps = any(moving_steps(objective, point).any() for point in tested)
+    return (_Unweighted if has_steps else _Drawn)(study, profile, ratios, np.array(nodes, dtype=float), seed)
 
 
 class _Enumerated(Belt):
@@ -175,6 +180,57 @@ class _Drawn(Belt):
         values, line = columns @ _lagrange(self._nodes, at, stencil), _lagrange(self._nodes, at, 2)
         values[irregular] = np.clip(columns[irregular], -_LARGE, _LARGE) @ line
         return values
+
+
+class _Unweighted(Belt):
+    """Where a step moves, a toy's weight and its ratio jump with the tested value, but their law does not.
+
+    So toys are fitted only at the node where they are drawn, and between two nodes the law is the mixture of theirs.
+    """
+
+    is_exact = False
+    scan_points = 120  # the observed ratio jumps at each event that the step passes
+
+    def __init__(self, study: Study, profile: Profile, ratios: ProfileRatios, nodes: Floats, seed: int | None) -> None:
+        self._study, self._profile, self._seed = study, profile, seed
+        order = np.argsort(nodes)
+        kept = order[np.unique(np.linspace(0, len(nodes) - 1, _UNWEIGHTED_NODES).astype(int))]
+        self._nodes, self._tested = nodes[kept], ratios.tested[kept]
+        # The profile ends where an observed event becomes impossible, but a toy's need not.
+        self._ratios = replace(ratios, lower=profile.best.objective.lower, truths=ratios.truths[:0])
+        self._others = ratios.truths[len(ratios.tested) :][:1]
+        self._rows = np.empty((0, 4))  # the node, the hypothesis, the best value and the ratio
+        self._each = self.size = 0
+
+    def extend(self, total: int) -> None:
+        """All nodes use the same random numbers, so that p is smooth along them and each counts in full."""
+        more = math.ceil(total / (1 + len(self._others))) - self._each
+        if more <= 0:
+            return
+        for node, tested in enumerate(self._tested):
+            ratios = replace(self._ratios, tested=tested[None])
+            for which, truth in enumerate([tested, *self._others]):
+                rows = draw_toys(self._study, ratios, truth, more, seed=self._seed, stream=which, first=self._each)
+                self._rows = np.vstack([self._rows, np.column_stack([np.tile([node, which], (more, 1)), rows])])
+        self._each += more
+        self.size = self._each * (1 + len(self._others))
+
+    def report(self) -> None:
+        report_failures(self._study, self._rows)
+
+    def at(self, value: float) -> Slice:
+        nodes = self._nodes
+        place = float(np.interp(value, nodes, np.arange(len(nodes))))
+        below, share = int(place), place % 1
+        # Each toy is taken at one of the two nodes, so that the toys of the mixture stay independent.
+        rows = self._rows[self._rows[:, 0] == below]
+        if share:
+            is_above = np.arange(len(rows)) * (math.sqrt(5) - 1) / 2 % 1 < share
+            rows = np.where(is_above[:, None], self._rows[self._rows[:, 0] == below + 1], rows)
+        node, which, best, ratio = rows[~failed_rows(rows)].T
+        weights = np.where(which == np.arange(1 + len(self._others))[:, None], 0, -np.inf)
+        best = np.append(self._profile.centre.at, best + value - nodes[node.astype(int)])
+        return Slice(best, np.append(self._profile.at(value).delta, ratio), weights)
 
 
 def _lagrange(nodes: Floats, at: float, count: int) -> Floats:

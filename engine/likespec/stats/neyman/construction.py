@@ -18,7 +18,6 @@ from likespec.stats.toys.tails import FIRST_TOYS, LIMIT_PRECISION, P_VALUE_PRECI
 
 _MOST_WINDOWS = 9
 _MOST_NODES = 48
-_SCAN_POINTS = 24
 _FINE_STEPS = 16
 _ISLAND_HEIGHT = 1.0  # how far ln p may jump when one more outcome joins the tail
 _AT_THE_BOUND = 1e-3  # of the distance from the best fit
@@ -146,7 +145,7 @@ class Construction:
 
     def _crossings(self, belt: Belt, near: float, far: float, which: Sequence[int]) -> Ends:
         is_small = belt.is_exact and belt.size < 500
-        scanned, log_p = self._scan(belt, np.linspace(near, far, _SCAN_POINTS), which if is_small else [])
+        scanned, log_p = self._scan(belt, np.linspace(near, far, belt.scan_points), which if is_small else [])
         if np.isnan(log_p[:, which]).any():
             return Ends(np.full(len(which), np.nan), np.zeros(len(which)), belt.size, scanned, np.exp(log_p))
         excess = np.maximum(log_p - math.log(self.alpha), -50)

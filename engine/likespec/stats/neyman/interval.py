@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.fit.fisher import moving_steps
 from likespec.stats.irregularity import competing_valley, near_bounds
 from likespec.stats.method import LEAST_FOR_INTERVALS, Plan, Verdict, by_regularity
 from likespec.stats.neyman.construction import Construction
@@ -16,6 +17,7 @@ from likespec.stats.study import Study
 
 FITS_FOR_AN_INTERVAL = 12
 _EDGE_HALVINGS = 22
+_WALK_RISES = (10.0, 4.0, 0.0)  # in −2 ln L; from the first, under 1% of walks come back. A weak step never gets there
 
 
 class End(NamedTuple):
@@ -53,6 +55,8 @@ def _regular(study: Study, region: Region, pairs: list[tuple[Floats, Floats]]) -
 def toy_region(study: Study, region: Region, cl: float, plan: Plan) -> tuple[Region, list[End]]:
     """The region, found piece by piece from the asymptotic one, and each of those pieces' two ends."""
     profile, pieces, best = region.profile, region.pieces, region.profile.centre.at
+    if is_rough := moving_steps(study.objective, profile.centre.point)[region.tested].any():
+        pieces = [(_halfway_out(profile, cl, -1), _halfway_out(profile, cl, 1))]
     widths = [sum(abs(end - _inner(piece, best)) for end in piece if math.isfinite(end)) for piece in pieces]
     profile.lower = _edge(profile, pieces[0][0], profile.lower, widths[0])
     profile.upper = _edge(profile, pieces[-1][1], profile.upper, widths[-1])
@@ -60,12 +64,19 @@ def toy_region(study: Study, region: Region, cl: float, plan: Plan) -> tuple[Reg
     bounds = itertools.pairwise([profile.lower, *ridges, profile.upper])
     construction = Construction(study, profile, plan, 1 - cl)
     ends = [
-        _end(construction, _inner(piece, best), guess, bound, width)
+        _end(construction, _inner(piece, best), guess, bound, width, 0.0 if is_rough else 0.5)
         for piece, width, both in zip(pieces, widths, bounds, strict=True)
         for guess, bound in zip(piece, both, strict=True)
     ]
     found = [(low.value, high.value) for low, high in zip(ends[::2], ends[1::2], strict=True)]
     return region._replace(pieces=merged(found)), ends
+
+
+def _halfway_out(profile: Profile, cl: float, side: float) -> float:
+    """Along a step the profile is a random walk. This is halfway to where it is too high to come back to the region."""
+    ends = (profile.end(rise - 2 * math.log(1 - math.sqrt(cl)), side) for rise in _WALK_RISES)
+    end = next(filter(math.isfinite, ends), profile.upper if side > 0 else profile.lower)
+    return (profile.centre.at + end) / 2
 
 
 def _inner(piece: Piece, best: float) -> float:
@@ -87,7 +98,8 @@ def _edge(profile: Profile, inside: float, bound: float, width: float) -> float:
     return inside
 
 
-def _end(construction: Construction, inner: float, guess: float, bound: float, width: float) -> End:
+def _end(construction: Construction, inner: float, guess: float, bound: float, width: float, nearest: float) -> End:
+    """It is sought from the share `nearest` of the way to the guess, to twice that way."""
     if math.isinf(guess) or abs(bound - inner) <= 1e-5 * width:
         return End(guess if math.isinf(guess) else bound, 0.0, 0)
     toys, reach = 0, guess - inner
@@ -95,6 +107,7 @@ def _end(construction: Construction, inner: float, guess: float, bound: float, w
         is_accepted, toys = construction.accepts(bound)
         if is_accepted:
             return End(bound, 0.0, toys)
-    found = construction.ends(inner, inner + 0.5 * reach, inner + 2 * reach, [0], lambda _: np.array(width), bound)
+    near, far = inner + nearest * reach, inner + 2 * reach
+    found = construction.ends(inner, near, far, [0], lambda ends: np.maximum(width, np.abs(ends - inner)), bound)
     value = float(found.values[0])
     return End(value if math.isfinite(value) else bound, float(found.errors[0]), toys + found.toys)

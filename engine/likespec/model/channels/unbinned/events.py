@@ -131,7 +131,8 @@ class Events(Term[EventData]):
         return self._density(scalars, self._data(events)) * self._normalisation(scalars, self.observed.count[0])
 
     def asimov(self, point: Floats) -> EventData:
-        points, volumes = mesh(self.channel, self.sources, self.table.by_name(point))
+        marks = [cuts for some in self.breaks for cuts in some.surroundings(point)]
+        points, volumes = mesh(self.channel, self.sources, self.table.by_name(point), marks)
         events = {name: values[None] for name, values in points.items()}
         data, weights = self._data(events), volumes * self.density(point, events)
         data = replace(data, weights=weights, variances=weights * self._weight_sizes(data))

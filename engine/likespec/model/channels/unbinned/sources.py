@@ -3,7 +3,7 @@
 import graphlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -85,17 +85,19 @@ class EventSource:
         return events
 
 
-def mesh(channel: UnbinnedChannel, sources: list[EventSource], values: Values) -> tuple[Mapping[str, Floats], Floats]:
+def mesh(
+    channel: UnbinnedChannel, sources: list[EventSource], values: Values, marks: Sequence[list[float]] = ()
+) -> tuple[Mapping[str, Floats], Floats]:
     """Points and volumes that integrate every component's density, even one whose yield is zero."""
     order, least = _RULES.get(len(channel.observables), _COARSEST_RULE)
     rules = []
-    for x in channel.observables:
+    for axis, x in enumerate(channel.observables):
         cases = [
             (source.pdfs[x.name], given) for source in sources for given in source.typical_conditions(x.name, values)
         ]
         # A conditional peak may lie anywhere between its typical places.
         panels = max(least, 16) if any(source.given[x.name] for source in sources) else least
-        rules.append(quadrature_for(cases, fitted_ranges(channel, x), order, panels))
+        rules.append(quadrature_for(cases, fitted_ranges(channel, x), order, panels, marks[axis] if marks else ()))
     points, weights = (np.meshgrid(*(rule[side] for rule in rules), indexing="ij") for side in (0, 1))
     columns = {x.name: grid.ravel() for x, grid in zip(channel.observables, points, strict=True)}
     return columns, np.prod(weights, axis=0).ravel()
