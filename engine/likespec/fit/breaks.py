@@ -18,6 +18,7 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.kinks import Search
 from likespec.fit.objective import Fits, Minimum, Objective
+from likespec.fit.solvers.batch_newton import solve
 from likespec.model.breaks import Severity
 from likespec.model.term import Order
 from likespec.problems import InferenceError
@@ -35,7 +36,7 @@ _NEWTON_LENGTHS = np.array([3, 1, 0.5, 0.2, 0.05, 0.01, 1e-3])
 _SMALL_MOVES = np.array([1e-3, 0.02, 0.2, 4, 64])  # in mean gaps between data, for minima before or beyond them all
 # A walk ends where −ln L has risen by so much, and tries at most so many data each time that it doubles its reach.
 # Between data, a step makes −ln L a random walk, which comes back from a rise h with a chance of about e^−h.
-_WALKS = {Severity.KINK: (2.0, 12), Severity.STEP: (8.0, 128)}
+_WALKS = {Severity.KINK: (4.5, 24), Severity.STEP: (8.0, 128)}
 
 
 def moves_breaks(objective: Objective) -> bool:
@@ -230,32 +231,38 @@ def _walk_along(objective: Objective, fits: Fits, starts: Floats, frame: _Frame,
     direction = np.einsum("tij,tj->ti", covariance, normal)
     direction *= side / np.vecdot(direction, normal)[:, None]
     following = _holding(covariance, normal[:, None])
-    others_follow = np.count_nonzero(objective.free) > 1
+    smooth = np.flatnonzero(objective.free & ~objective.likelihood.moving_breaks)
+    order = Order.GAUSS_NEWTON if np.count_nonzero(objective.free) > 1 else Order.VALUE
     goals = np.where(stays, np.take_along_axis(frame.offsets, frame.nearest, axis=1), np.nan)
     rates = np.einsum("tdk,tk->td", frame.slopes, direction[:, frame.entries])
     lengths = -frame.offsets / rates
     lengths = np.where((lengths > -RESTING) & (np.abs(rates) > _DEPENDENT), lengths, np.inf)
-    order = np.argsort(lengths, axis=1)
-    lengths = np.take_along_axis(lengths, order, axis=1)
+    passed = np.argsort(lengths, axis=1)
+    lengths = np.take_along_axis(lengths, passed, axis=1)
 
     def tried(rows: Indices, length: Floats, datum: Indices, goal: Floats) -> Floats:
         """The values of these trials; the lowest are taken."""
         values = np.full(len(rows), np.inf)
-        for part in objective.in_parts(np.flatnonzero(np.isfinite(length)), Order.GRADIENT):
+        for part in objective.in_parts(np.flatnonzero(np.isfinite(length)), order):
             at = rows[part]
             aims = np.column_stack([frame.nearest[at], datum[part]]), np.column_stack([goals[at], goal[part]])
             points = _restored(objective, frame, at, starts[at] + length[part, None] * direction[at], *aims)
-            total = objective.evaluate(at, points, Order.GRADIENT if others_follow else Order.VALUE)
+            total = objective.evaluate(at, points, order)
             _take_lowest(fits, at, points, total.value)
             values[part] = total.value
-            moves = -np.einsum("tij,tj->ti", following[at], total.gradient) if others_follow else None
-            if moves is None:
+            if order is Order.VALUE:
                 continue
+            moves = -np.einsum("tij,tj->ti", following[at], total.gradient)
+            if len(frame.entries) == 1:  # then the curvature at each trial serves, which far away is much better
+                movable = np.einsum("tii->ti", following)[at[:, None], smooth] > 0
+                gradient = np.where(movable, total.gradient[:, smooth], 0)
+                moves[:, smooth] = -solve(total.hessian.among(smooth), gradient, movable, 1e-9)
             # Only a point that the others might carry below the best one is worth their step.
+            values[part] = np.fmin(total.value, total.value + 0.5 * np.vecdot(moves, total.gradient))
             if (kept := total.value + np.vecdot(moves, total.gradient) < fits.values[at]).any():
                 points = _restored(objective, frame, at[kept], (points + moves)[kept], *(aim[kept] for aim in aims))
                 _take_lowest(fits, at[kept], points, lower := objective.values(points, at[kept]))
-                values[part[kept]] = np.minimum(values[part[kept]], lower)
+                values[part[kept]] = np.minimum(total.value[kept], lower)
         return values
 
     rows, count = np.flatnonzero(np.isfinite(direction).all(axis=1)), lengths.shape[1]
@@ -267,7 +274,7 @@ def _walk_along(objective: Objective, fits: Fits, starts: Floats, frame: _Frame,
         last = min(2 * first + 2, count)
         ranks = np.arange(first, last, -(-(last - first) // most))
         at, ranks = rows.repeat(len(ranks)), np.tile(ranks, len(rows))
-        length, datum, beyond = lengths[at, ranks], order[at, ranks], _BESIDE * np.sign(rates[at, order[at, ranks]])
+        length, datum, beyond = lengths[at, ranks], passed[at, ranks], _BESIDE * np.sign(rates[at, passed[at, ranks]])
         # The middle comes first, so that it is kept where −ln L is flat between two data.
         values = tried(at, (length + lengths[at, np.minimum(ranks + 1, count - 1)]) / 2, datum, length * np.nan)
         for goal in (beyond, -beyond)[: 1 + has_steps]:

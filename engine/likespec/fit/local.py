@@ -49,9 +49,12 @@ def local_minima(objective: Objective, starts: Floats) -> Fits:
     if len(rows := np.flatnonzero(np.isinf(fits.values))):
         points[rows], fits.values[rows] = _valid_starts(objective, points[rows], rows)
     likelihood = objective.likelihood
+    sizes = np.where(likelihood.parameters.start == 0, np.inf, np.abs(likelihood.parameters.start))
     if objective.minimizer == "newton" and count > 1 and not (likelihood.has_kinks or likelihood.is_reweighted):
         _descend_together(objective, fits)
     for row in fits.unfinished:
+        if fits.values[row] > objective.hopeless and (np.abs(points[row]) > _RUNAWAY * sizes).any():
+            continue
         try:
             minimum = local_minimum(objective.on(objective.data.take([row])), points[row].copy(), is_near=True)
             points[row], fits.values[row], fits.converged[row] = minimum.point, minimum.value, True

@@ -200,7 +200,7 @@ class Term(ABC, Generic[Data]):
         return []
 
     def subsample(self, data: Data) -> Data:
-        """Much smaller data with nearly the same minimum, if these are large."""
+        """Much smaller or simpler data with nearly the same minimum, if there are such."""
         return data
 
     # For the search for other minima.

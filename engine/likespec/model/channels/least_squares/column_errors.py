@@ -22,6 +22,10 @@ from likespec.spec.types import GaussianChannel
 _ON_A_CORNER = 1e-12  # true values are put exactly there
 
 
+class _WithoutErrors(Measurements):
+    """Data whose columns count as exact."""
+
+
 class ColumnErrors(LeastSquares):
     def __init__(self, channel: GaussianChannel, table: ParameterTable) -> None:
         super().__init__(channel, table)
@@ -42,6 +46,8 @@ class ColumnErrors(LeastSquares):
         return self._true.fit(RowProblem(theta[:, self.columns.selector], data.measured, inverse, origin))
 
     def add(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
+        if isinstance(data, _WithoutErrors):
+            return super().add(theta, data, total)
         inverse = self._weights(theta, total)
         shifts, loss, z, slopes, _, _ = rows = self._profiled(theta, data, inverse)
         total.value += loss.sum(axis=1)
@@ -71,6 +77,10 @@ class ColumnErrors(LeastSquares):
         self._add_slopes(field, pull * weight, total)
         if total.order >= Order.GAUSS_NEWTON:
             self._add_products(field.jacobian, weight**2, total)
+
+    def subsample(self, data: Measurements) -> Measurements:
+        """From afar a fit can run to a vertical curve, which comes near all rows. Without the errors it cannot."""
+        return data if isinstance(data, _WithoutErrors) else _WithoutErrors(data.measured)
 
     def expectations(self, theta: Floats, data: Measurements, events: int | None) -> Floats:
         """NaN where the errors blur the model. χ² falls to 0 with a rising frequency, which is no rival minimum."""

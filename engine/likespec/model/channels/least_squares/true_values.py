@@ -126,7 +126,7 @@ class TrueValues:
     def _descend(self, problem: RowProblem, start: Floats) -> RowFits:
         """Newton's method in all rows at once, each halving its own step."""
         rows = self._at(problem, start)
-        is_stuck = np.zeros_like(rows.converged)
+        is_stuck, reach = np.zeros_like(rows.converged), np.full(start.shape, np.inf)
         for _ in range(_MOST_STEPS):
             shifts, loss, gradient = (
                 rows.shifts,
@@ -135,6 +135,7 @@ class TrueValues:
             )
             step = np.where(is_stuck[..., None], 0, -solve(rows.stiffness(), gradient[..., None])[..., 0])
             edm = -np.vecdot(step, gradient)
+            step *= np.fmin(reach / np.abs(step), 1).min(axis=2, keepdims=True)
             for halvings_left in range(_MOST_HALVINGS if self.corners else 3 * _MOST_HALVINGS, -1, -1):
                 rows = self._at(problem, shifts + step)
                 fall = -np.vecdot(step, gradient)
@@ -142,6 +143,7 @@ class TrueValues:
                     break
                 is_stuck |= is_worse & (halvings_left == 1)
                 step = np.where(is_worse[..., None], step / 2 * (halvings_left > 1), step)
+            reach = np.fmax(4 * np.abs(step).max(axis=2, keepdims=True), 1e-6)  # saves halving the next step as often
             if not (is_moving := edm > 1e-13 * (1 + loss)).any():
                 break
         return rows._replace(converged=~(is_moving | is_stuck))
