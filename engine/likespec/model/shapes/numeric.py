@@ -123,7 +123,7 @@ class NumericDensity:
 def quadrature_for(
     cases: Cases, ranges: Ranges, order: int, least: int, marks: Sequence[float] = ()
 ) -> tuple[Floats, Floats]:
-    """One rule of few nodes that integrates all these densities, with at least `least` panels a range, cut at `marks`."""
+    """One rule of few nodes that integrates all these densities, in `least` or more panels a range, cut at `marks`."""
     edges = [_coarse_edges(cases, low, high, order, least) for low, high in sorted(ranges)]
     edges = [np.union1d(cuts, np.clip(marks, cuts[0], cuts[-1])) for cuts in edges]
     nodes, weights = np.hstack([np.reshape(gauss_rule(cuts[:-1], cuts[1:], order), (2, -1)) for cuts in edges])

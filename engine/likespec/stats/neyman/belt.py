@@ -27,7 +27,7 @@ from likespec.stats.toys.statistics import ProfileRatios
 _STENCIL = 6
 _MOST_DOUBT = 0.05  # the share of all weight that may depend on the degree of the interpolation
 _HEAVIEST = 2.0  # ln of a weight, which at a node is at most 0
-_UNWEIGHTED_NODES = 3  # a law changes far more slowly with the tested value than a toy's weight does
+_UNWEIGHTED_NODES = 3  # a distribution changes far more slowly with the tested value than a toy's weight does
 _LARGE = 1e4  # stands in for an infinite ratio between two nodes
 
 
@@ -183,9 +183,9 @@ class _Drawn(Belt):
 
 
 class _Unweighted(Belt):
-    """Where a step moves, a toy's weight and its ratio jump with the tested value, but their law does not.
+    """Where a step moves, a toy's weight and its ratio jump with the tested value, but not their distribution.
 
-    So toys are fitted only at the node where they are drawn, and between two nodes the law is the mixture of theirs.
+    So toys are fitted only at the node where they are drawn, and between two nodes their distributions are mixed.
     """
 
     is_exact = False
@@ -210,7 +210,7 @@ class _Unweighted(Belt):
         for node, tested in enumerate(self._tested):
             ratios = replace(self._ratios, tested=tested[None])
             for which, truth in enumerate([tested, *self._others]):
-                rows = draw_toys(self._study, ratios, truth, more, seed=self._seed, stream=which, first=self._each)
+                rows = run_toys(self._study, ratios, truth, more, seed=self._seed, stream=which, first=self._each)
                 self._rows = np.vstack([self._rows, np.column_stack([np.tile([node, which], (more, 1)), rows])])
         self._each += more
         self.size = self._each * (1 + len(self._others))

@@ -66,7 +66,7 @@ class RowFits(NamedTuple):
     converged: Mask
 
     def lowest(self, other: "RowFits") -> "RowFits":
-        margin = np.where(self.converged, 1e-9, -1e-9) * (1 + other.loss)
+        margin = np.where(self.converged, 1e-9, -1e-6) * (1 + other.loss)  # in favour of what is a minimum
         wins = (other.loss + margin < self.loss) | np.isnan(self.loss)
         return RowFits(*(np.where(wins.T, new.T, old.T).T for new, old in zip(other, self, strict=True)))
 
