@@ -48,7 +48,7 @@ class Search:
         if np.ptp(values) > 1e-5 + 1e-12 * abs(values[0]):
             raise InferenceError(
                 f"the likelihood depends on '{name}' even without a signal, so there is nothing to search: "
-                "it must only place the signal, and have no pull term"
+                "it must only place the signal, and have no constraint term"
             )
 
     def on_grid(self, angle: float) -> Hypothesis:

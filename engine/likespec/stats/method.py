@@ -96,7 +96,7 @@ def _small_sample(study: Study) -> str | None:
 def effective_events(study: Study, first: Floats, second: Floats) -> float:
     """The count of the Poisson bin whose ln L ratio is as skewed as that between these points; inf if it is normal.
 
-    The two Kullback-Leibler divergences of a pair of distribution sum to the variance of that ratio, and differ by a sixth
+    The Kullback-Leibler divergences, one each way, sum to the variance of that ratio, and differ by a sixth
     of its third cumulant. Differences are added without their signs, so that none cancels another.
     """
     variance = third = 0.0

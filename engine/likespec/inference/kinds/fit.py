@@ -24,13 +24,13 @@ _MOST_IN_A_ROW = 6  # parameters that fit across a terminal
 class FittedParameter(Estimate):
     fixed: bool = False
     at_bound: bool = False
-    pull: float | None = None  # (value − centre) / width of its pull term
-    constraint: float | None = None  # error / width of its pull term
+    pull: float | None = None  # (value − centre) / width of its constraint term
+    constraint: float | None = None  # error / width of its constraint term
 
 
 @result
 class ComponentYield:
-    prefit: Estimate  # at the spec's values, with the errors of the pull terms
+    prefit: Estimate  # at the spec's values, with the errors of the constraint terms
     postfit: Estimate
 
 

@@ -33,8 +33,8 @@ class Impact:
     down: float | None
     prefit_up: float | None = None
     prefit_down: float | None = None
-    pull: float | None = None  # (value − centre) / width of its pull term
-    constraint: float | None = None  # error / width of its pull term
+    pull: float | None = None  # (value − centre) / width of its constraint term
+    constraint: float | None = None  # error / width of its constraint term
     unbounded: float | None = None  # with the parameter of interest on a bound: `up` to first order, were there none
 
 

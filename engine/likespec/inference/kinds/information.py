@@ -110,6 +110,6 @@ def _inverse(study: Study, scaled: Floats, free: Indices) -> Floats:
     if shares.any():
         names = study.parameters.listed(free[shares > _LEAST_SHARE * shares.max()])
         raise InferenceError(
-            f"the Fisher matrix is singular: the data do not tell {names} apart; fix one or give it a pull term"
+            f"the Fisher matrix is singular: the data do not tell {names} apart; fix one or give it a constraint term"
         )
     return directions / levels @ directions.T

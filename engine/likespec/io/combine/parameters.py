@@ -13,7 +13,7 @@ _PULLS = ("normal", "poisson", "uniform")
 def definitions(
     card: Card, strengths: Collection[str], constants: Collection[str], problems: Problems
 ) -> tuple[dict[str, Declared], dict[str, Formula]]:
-    """The parameters, whose keys may hold a pull term, and the formulas.
+    """The parameters, whose keys may hold a constraint term, and the formulas.
 
     A name means what Combine defines first: a strength or the mass, a constrained nuisance, an extArg, a rateParam with
     a value, a formula. Among rateParams the order is that in which each pair of channel and process first has one.

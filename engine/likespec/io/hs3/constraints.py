@@ -1,4 +1,4 @@
-"""Distributions of auxiliary data: pull terms where they constrain one parameter, and small channels otherwise."""
+"""Distributions of auxiliary data: constraint terms where they concern one parameter, or else small channels."""
 
 import math
 import re

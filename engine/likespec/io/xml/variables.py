@@ -30,7 +30,7 @@ class Variable:
 
 Variables = dict[str, Variable]
 
-# What stands in for the pull term of a bin without an error, whose factor is fixed.
+# What stands in for the constraint term of a bin without an error, whose factor is fixed.
 _IDLE_PULLS = {"normal": {"mean": 1.0, "sigma": 1.0}, "poisson": {"count": 1.0, "observed": 1.0}}
 
 

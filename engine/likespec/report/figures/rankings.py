@@ -47,7 +47,7 @@ def pulls_plot(pulls: Mapping[str, Pull], labels: Labels) -> Plot:
         name: (value or 0) ** 2 + (error or 1) ** 2 - 2 * np.log(error or 1) for name, (value, error) in pulls.items()
     }
     names = sorted(moved, key=lambda name: -moved[name])[:_MOST_PULLS]
-    caption = "Fitted nuisances with their errors, in units of their pull terms."
+    caption = "Fitted nuisances with their errors, in units of their constraint terms."
     if len(names) < len(moved):
         caption += f" These {len(names)} of {len(moved)} are the most pulled or constrained."
     plot, axes = _rows_plot(caption, [labels.short(name) for name in names])
