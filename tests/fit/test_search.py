@@ -111,3 +111,9 @@ def test_toys_find_the_other_side_of_a_lopsided_nuisance():
         for s in np.linspace(-4, 4, 161)
     ]
     assert (minimize(toys, start + 0.5).values < np.min(profile, axis=0) + 1e-3).all()
+
+
+def test_a_peak_is_pulled_in_from_outside_of_the_data():
+    model, pull = "height * exp(-0.5 * ((x - place) / 0.3)**2)", {"place": {"normal": {"mean": 12.5, "sigma": 1.5}}}
+    best = values(curve(50 * bump(8, 0.3), model, {"height": {"value": 1, "min": 0}}, nuisances=pull))
+    assert best["place"] == pytest.approx(8, abs=1e-3)

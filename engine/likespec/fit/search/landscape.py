@@ -22,6 +22,7 @@ from likespec.model.term import Order
 GENTLE_TURN = 0.7  # radians between two nodes; a normal peak turns by that much when it moves by 0.6 of its width
 _TIGHT_WITHIN = 1.0  # widths of a constraint term: a nuisance that turns gently over so many has no room for valleys
 _REACH = 5.0  # widths of a constraint term, beyond which no other minimum can make up for the pull
+_FAR_PULL = 3.0  # widths of a constraint term: a pull that a strong signal can pay for
 _FIRST_NODES = 129  # between bounds. Every eighth is kept even where the curve is straight
 _DISTANCES = np.geomspace(0.1, 1e6, 62)  # in conditional errors: the first nodes towards a side without a bound
 _MOST_HALVINGS = 8
@@ -63,7 +64,13 @@ class Landscape:
             spread = np.eye(len(table))[nuisances] * np.nan_to_num(priors(table)[1]) * _TIGHT_WITHIN
             centre = visible(everything, table.start)
             angles = turns_around(everything, centre[None], spread[None], None)[0]
-            self.suspects[nuisances] = ~(angles < GENTLE_TURN)
+            # A peak that is centred outside of the data only turns once it has been pulled into them.
+            pulled, moves = (
+                np.vstack([centre - _FAR_PULL * spread, centre + _FAR_PULL * spread]),
+                np.vstack([spread] * 2),
+            )
+            aside = turns_around(everything, everything.within_bounds(pulled), moves[:, None], None).reshape(2, -1)
+            self.suspects[nuisances] = ~(angles < GENTLE_TURN) | (aside > 2 * GENTLE_TURN).any(axis=0)
         self.recurrent: Mask = self.suspects & (kinds == Dependence.RECURRENT)
         # Where a width can reach 0, a few events that lie close together by chance make a minimum of any depth.
         self._is_width = self.suspects & (table.lower <= 0) & (table.start > 0)
