@@ -7,7 +7,7 @@ from scipy import stats
 
 import likespec
 from likespec.io.data.files import DataFiles
-from likespec.io.xml import xml_document
+from likespec.io.xml.document import xml_document
 from likespec.problems import InputError
 
 pytestmark = pytest.mark.core

@@ -11,7 +11,7 @@ from scipy import integrate, special, stats
 import likespec
 from likespec.expressions import constant, evaluate, parse
 from likespec.io.expressions import translate
-from likespec.io.hs3 import hs3_document
+from likespec.io.hs3.document import hs3_document
 from likespec.problems import InputError, Place
 
 X = np.array([0.7, 2.2, 3.1, 4.4, 4.9, 5.3, 6.0, 8.8])

@@ -5,8 +5,8 @@ import jsonpatch
 import pytest
 
 from likespec.io.data.files import DataFiles
-from likespec.io.pyhf import workspace_document
 from likespec.io.pyhf.patchset import Patchset
+from likespec.io.pyhf.workspace import workspace_document
 from likespec.problems import InputError, Place
 
 pytestmark = pytest.mark.core

@@ -8,7 +8,7 @@ import pyhf
 import pytest
 
 import likespec
-from likespec.io.pyhf import is_workspace, workspace_document
+from likespec.io.pyhf.workspace import is_workspace, workspace_document
 from likespec.problems import InputError, Place
 
 PLACE = Place("w.json")

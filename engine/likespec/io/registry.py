@@ -22,7 +22,7 @@ def read_foreign(path: Path, options: Mapping[str, Any], files: DataFiles, memo:
     """
     suffix = content_suffix(path)
     if suffix == ".xml":
-        from likespec.io.xml import xml_document
+        from likespec.io.xml.document import xml_document
 
         _check_options(options, ("measurement",), "HistFactory XML")
         return xml_document(path, files, options.get("measurement"))
@@ -49,12 +49,12 @@ def open_patchset(path: Path, files: DataFiles, memo: Memo) -> "Patchset":
 
 
 def _from_json(content: Any, path: Path, options: Mapping[str, Any], files: DataFiles, memo: Memo) -> dict[str, Any]:
-    from likespec.io.pyhf import is_workspace
+    from likespec.io.pyhf.workspace import is_workspace
 
     if is_workspace(content):
         return _from_workspace(content, path, options, files, memo)
     if isinstance(content, dict) and ("distributions" in content or "likelihoods" in content):
-        from likespec.io.hs3 import hs3_document
+        from likespec.io.hs3.document import hs3_document
 
         _check_options(options, ("analysis",), "an HS3 file")
         return hs3_document(content, Place(str(path)), options.get("analysis"))
@@ -68,7 +68,7 @@ def _from_json(content: Any, path: Path, options: Mapping[str, Any], files: Data
 def _from_workspace(
     workspace: Any, path: Path, options: Mapping[str, Any], files: DataFiles, memo: Memo
 ) -> dict[str, Any]:
-    from likespec.io.pyhf import workspace_document
+    from likespec.io.pyhf.workspace import workspace_document
 
     _check_options(options, ("measurement", "patchset", "patch"), "a pyhf workspace")
     if "patchset" in options:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from likespec.problems import InferenceError
-from likespec.workers.memory import reuse_freed_memory
 from likespec.workers.progress import within_a_task
-from likespec.workers.threads import one_blas_thread
+from likespec.workers.threads import one_blas_thread, reuse_freed_memory
 
 _opened: dict[str, Any] = {}
 

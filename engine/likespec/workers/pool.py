@@ -8,9 +8,9 @@ from typing import Any
 
 from likespec.problems import Place, mistake
 from likespec.workers.checkpoints import Checkpoints, Work
-from likespec.workers.memory import reuse_freed_memory
 from likespec.workers.parcel import Parcel, WorkersLost
 from likespec.workers.progress import Progress, within_a_task
+from likespec.workers.threads import reuse_freed_memory
 
 Function = Callable[[Any, Any], Any]
 

@@ -4,15 +4,19 @@ import argparse
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from likespec.api.results import Results
-from likespec.cli.locked import open_lock, tell_changes
 from likespec.cli.options import add_point, add_review, add_spec, add_workers, loaded, reading
 from likespec.cli.rescue import rescuing
 from likespec.outputs import check_output, write_text
 from likespec.problems import Place, Problems, mistake
 from likespec.report.figure_files import FORMATS, check_figures
 from likespec.report.terminal import printable
+
+if TYPE_CHECKING:
+    from likespec.review.lock import LockCheck
+    from likespec.review.lock_changes import Changes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +43,14 @@ def execute(options: argparse.Namespace) -> int:
 
 def _run(options: argparse.Namespace) -> int:
     analysis = loaded(options, options.spec)
-    lock = open_lock(options, analysis.spec)
+    lock = None
+    if options.locked:
+        if options.at is not None or options.data is not None:
+            hint = "leave out --at and --data"
+            raise mistake(Place("--locked"), "a lock is of the whole spec with its own data", hint)
+        from likespec.review.lock import LockCheck
+
+        lock = LockCheck(analysis.spec)
     offered = [(options.json, Results.to_json), (options.csv, Results.to_csv), (options.report, Results.to_html)]
     outputs = [pair for pair in offered if pair[0] is not None]
     written = {Path(os.path.realpath(target)) for target, _ in outputs}
@@ -55,7 +66,7 @@ def _run(options: argparse.Namespace) -> int:
     for path in files:
         check_output(path, inputs)
     if lock and (unblinded := lock.unblinded()):
-        return tell_changes(lock, unblinded)
+        return _tell_changes(lock, unblinded)
     results, problems = analysis.run(options.only), Problems()
     with rescuing(results):
         for path, text_of in files.items():
@@ -75,6 +86,17 @@ def _run(options: argparse.Namespace) -> int:
     for name in results:
         if results[name].status != "ok":
             print(printable(f"likespec: '{name}' failed: {results[name].reason}"), file=sys.stderr)
-    if lock and tell_changes(lock, lock.changes(results)):
+    if lock and _tell_changes(lock, lock.changes(results)):
         return 1
     return 0 if results.status == "ok" else 1
+
+
+def _tell_changes(lock: "LockCheck", changes: "Changes") -> int:
+    """Tells standard error what moved, and returns the exit status."""
+    lines = [f"likespec: this run {'differs from' if changes.moved else 'agrees with'} {lock.path}"]
+    lines += [f"  {change}" for change in changes.moved] + [f"  note: {note}" for note in changes.notes]
+    if changes.moved:
+        lines.append("If that is intended, 'likespec lock' records the new results.")
+    sys.stdout.flush()
+    print(printable("\n".join(lines)), file=sys.stderr)
+    return 1 if changes.moved else 0

@@ -13,12 +13,11 @@ from likespec.io.combine.bin_errors import add_error_nuisances
 from likespec.io.combine.card import Card, Column, Declared, Formula
 from likespec.io.combine.formulas import starting_values, translated
 from likespec.io.combine.header import read_header
-from likespec.io.combine.lines import lines_of
+from likespec.io.combine.lines import EXPORT_STEPS, lines_of
 from likespec.io.combine.parameters import definitions, groups_by_nuisance, sections, starting_value
 from likespec.io.combine.processes import Effects, Process, read_process
 from likespec.io.combine.shapes import DATA, Shapes
 from likespec.io.combine.statements import read_statements
-from likespec.io.combine.workspaces import EXPORT_STEPS
 from likespec.io.data.files import DataFiles
 from likespec.io.data.text import MIB, check_size
 from likespec.problems import Place, Problems, mistake

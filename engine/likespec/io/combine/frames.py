@@ -6,8 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from likespec.io.combine.lines import is_number
-from likespec.io.data.histogram import Histogram
-from likespec.io.data.table import Table
+from likespec.io.data.table import Histogram, Table
 from likespec.problems import mistake, suggest
 
 _SUMS = ("sum_w", "sum_ww")

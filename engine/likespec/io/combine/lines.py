@@ -15,6 +15,12 @@ MAX_LINES = 25_000
 MAX_WORDS = 2_000_000
 MAX_WORD_LENGTH = 5_000
 
+# The way round what cannot be read without ROOT.
+EXPORT_STEPS = (
+    "export the model as HS3 and include that file: run 'text2workspace.py CARD -o ws.root', then, with ROOT in Python,"
+    """ 'f = ROOT.TFile("ws.root"); ROOT.RooJSONFactoryWSTool(f["w"]).exportJSON("model.json")'"""
+)
+
 _BLOCK = 2**18  # characters whose words are counted at once
 _WORD = re.compile(r"\S+")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -39,6 +45,9 @@ class Line:
 
     def mistake(self, index: int, message: str, hint: str | None = None) -> InputError:
         return mistake(self.place(index), message, hint)
+
+    def needs_root(self, index: int, subject: str) -> InputError:
+        return self.mistake(index, f"{subject} is inside a RooWorkspace, which only ROOT can read", EXPORT_STEPS)
 
     def expect(self, least: int, form: str, most: int | None = None) -> None:
         """Check the number of words."""

@@ -10,7 +10,7 @@ from likespec.documents import LocatedDict
 from likespec.expressions import quoted
 from likespec.io.combine.card import FACTOR_TYPES, SHAPE_TYPES, BinErrorRule, Card, Column, Effect, Systematic
 from likespec.io.combine.shapes import Shapes
-from likespec.io.data.histogram import Histogram
+from likespec.io.data.table import Histogram
 from likespec.problems import Problems, mistake
 
 FLOOR = 1e-9  # of a bin's share of its process, or with autoMCStats of its count

@@ -6,9 +6,8 @@ from pathlib import Path
 from likespec.io.combine.card import Card, Column
 from likespec.io.combine.frames import Frame, label
 from likespec.io.combine.lines import Line
-from likespec.io.combine.workspaces import refusal
 from likespec.io.data.files import DataFiles
-from likespec.io.data.histogram import Histogram
+from likespec.io.data.table import Histogram
 from likespec.problems import mistake, placed
 
 DATA = "data_obs"
@@ -72,7 +71,7 @@ class Shapes:
         index = _VARIED if systematic else _NOMINAL
         suffix = Path(line.words[_FILE]).suffix.lower()
         if suffix == ".root" and ":" in line.words[index]:
-            raise refusal(line, index, f"the shape '{line.words[index]}'")
+            raise line.needs_root(index, f"the shape '{line.words[index]}'")
         if suffix != ".root" and suffix not in _FRAME_SUFFIXES:
             raise line.mistake(_FILE, "shapes in this kind of file are not supported", "use .root, .csv or .parquet")
         return Path(self._card.place.file).parent / filled(_FILE), filled(index)

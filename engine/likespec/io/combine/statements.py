@@ -18,7 +18,6 @@ from likespec.io.combine.card import (
 from likespec.io.combine.edits import apply_edit
 from likespec.io.combine.header import check_count
 from likespec.io.combine.lines import Line, is_number
-from likespec.io.combine.workspaces import refusal
 from likespec.problems import Problems, suggest
 
 MAX_FACTORS = 50  # rateParams of one column
@@ -102,7 +101,7 @@ def _param(card: Card, line: Line) -> None:
 
 def _free(line: Line, index: int) -> Declared:
     if ".root:" in line.words[index]:
-        raise refusal(line, index, f"the {line.words[1]} '{line.words[0]}'")
+        raise line.needs_root(index, f"the {line.words[1]} '{line.words[0]}'")
     keys: dict[str, Any] = {"value": line.value(index)}
     if line.words[index + 1 :] == ["[const]"]:
         keys["fixed"] = True

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likespec.arrays import Floats
-from likespec.io.data.histogram import Histogram
 from likespec.io.data.json_text import parse_json
-from likespec.io.data.table import Table
+from likespec.io.data.table import Histogram, Table
 from likespec.io.data.text import content_suffix, file_size, is_compressed, read_text
 from likespec.io.data.text_matrix import parse_matrix
 from likespec.io.data.text_table import TextTable

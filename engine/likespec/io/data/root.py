@@ -11,8 +11,7 @@ import uproot
 from numpy.typing import NDArray
 
 from likespec.arrays import Floats
-from likespec.io.data.histogram import Histogram
-from likespec.io.data.table import ONE_PER_ROW, ArrayTable, Table
+from likespec.io.data.table import ONE_PER_ROW, ArrayTable, Histogram, Table
 from likespec.io.data.text import MIB, check_bytes, reading
 from likespec.problems import Place, mistake, suggest
 

@@ -1,10 +1,10 @@
-"""A table of named columns, whatever file it came from."""
+"""Histograms and tables of named columns, whatever file they came from."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,14 @@ from likespec.problems import InputError, Place, Problems, mistake, suggest
 MAX_ROWS = 100_000_000
 SOLE_COLUMN = "value"
 ONE_PER_ROW = "a column holds one real number per row"
+
+
+class Histogram(NamedTuple):
+    """Without underflow and overflow. Two dimensions are flattened with y fastest, and their edges count the bins."""
+
+    contents: Floats
+    errors: Floats | None
+    edges: Floats
 
 
 class Table(ABC):

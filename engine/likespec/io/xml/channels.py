@@ -8,7 +8,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.io.data.files import DataFiles
-from likespec.io.data.histogram import Histogram
+from likespec.io.data.table import Histogram
 from likespec.io.histfactory import positive_factor, relative_errors
 from likespec.io.xml.elements import Element
 from likespec.io.xml.paths import find_file

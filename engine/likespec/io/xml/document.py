@@ -1,21 +1,23 @@
 """Translates a <Combination> into a document in the spec language, with the likelihood that ROOT builds from it."""
 
+import re
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from likespec.expressions import quoted
 from likespec.io.data.files import DataFiles
-from likespec.io.expressions import mentions
+from likespec.io.expressions import mentions, translate
 from likespec.io.histfactory import code4_formula, dips_below_zero
 from likespec.io.xml.channels import Channel, Sample
 from likespec.io.xml.elements import Element, read_xml
-from likespec.io.xml.functions import read_function
 from likespec.io.xml.paths import find_file
 from likespec.io.xml.variables import Entry, Parameters, Variable, Variables, merge
 from likespec.problems import Problems, mistake, suggest
 
 _TERMS = ("Gaussian", "Uniform", "LogNormal", "Gamma", "NoConstraint")
+_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
+_DEPENDENT = re.compile(rf"(\w+)(?:\[({_NUMBER}(?:,{_NUMBER}){{0,2}})\])?(?:,|$)")
 
 
 def xml_document(path: Path, files: DataFiles, measurement: str | None = None) -> dict[str, Any]:
@@ -27,7 +29,7 @@ def xml_document(path: Path, files: DataFiles, measurement: str | None = None) -
     functions: dict[str, str] = {}
     for function in combination.all("Function"):
         with problems.collecting(function.place):
-            read_function(function, common, functions)
+            _read_function(function, common, functions)
     _add_lumi(chosen, common)
     terms, channels = _constraint_terms(chosen), dict[str, Channel]()
     for item in combination.all("Input"):
@@ -75,6 +77,29 @@ def _measurement(combination: Element, wanted: str | None) -> Element:
     if wanted is not None and wanted not in measurements:
         raise mistake(None, f"'{combination.place.file}' has no measurement '{wanted}'", suggest(wanted, measurements))
     return combination.all("Measurement")[0] if wanted is None else measurements[wanted]
+
+
+def _read_function(function: Element, variables: Variables, functions: dict[str, str]) -> None:
+    """A <Function> takes the place of the <NormFactor> of its name."""
+    listed, dependents = "".join(function.get("Dependents").split()), []
+    while listed:
+        if not (match := _DEPENDENT.match(listed)) or not (match[2] or match[1] in variables | functions):
+            raise function.mistake(f"'Dependents' must declare its variables as name[value,low,high]: '{listed[:60]}'")
+        if match[2] and match[1] not in variables | functions:
+            *given, upper = map(float, match[2].split(","))
+            lower = given[-1] if given else upper
+            value = given[0] if len(given) == 2 else (lower + upper) / 2
+            if not lower <= value <= upper:
+                raise function.mistake(f"the value of '{match[1]}' is not in its range")
+            variables[match[1]] = Variable(match[1], match[1], value, lower, upper, fixed=lower == upper)
+        dependents.append(match[1])
+        listed = listed[match.end() :]
+    text = translate(function.get("Expression"), dependents, from_root=True, numbered=dependents)
+    for name in mentions(text):
+        if name not in dependents:
+            raise function.mistake(f"'{name}' is not among the 'Dependents'", suggest(name, dependents))
+    if function.name not in variables:
+        functions.setdefault(function.name, text)
 
 
 def _add_lumi(measurement: Element, variables: Variables) -> None:
