@@ -9,13 +9,13 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
-from likespec.problems import InputError, Place, mistake
+from likespec.problems import Place, mistake
 
 
 def check_output(path: Path, inputs: Iterable[Path], *, is_lock: bool = False) -> None:
     """Refuse a destination before any work is spent on it."""
     place = Place(str(path))
-    try:
+    with writing(path):
         status = _status(path)
         target = path.resolve()
         if path.is_dir():
@@ -31,19 +31,15 @@ def check_output(path: Path, inputs: Iterable[Path], *, is_lock: bool = False) -
             raise mistake(place, "this file is read-only and will not be overwritten")
         if status is None or path.is_file():
             _check_makes_files(target.parent, path)
-    except OSError as error:
-        raise unwritable(path, error) from None
 
 
 def check_folder(folder: Path) -> None:
     """Refuse a folder that could not be filled, or made if it is missing."""
-    try:
+    with writing(folder):
         nearest = next(path for path in (folder, *folder.absolute().parents) if _status(path))
         if not nearest.is_dir():
             raise mistake(Place(str(folder)), "this is a file", "name a folder")
         _check_makes_files(nearest, folder)
-    except OSError as error:
-        raise unwritable(folder, error) from None
 
 
 def _status(path: Path) -> os.stat_result | None:
@@ -73,15 +69,20 @@ def _check_makes_files(folder: Path, output: Path) -> None:
     TemporaryFile(dir=folder).close()  # only a trial shows what a network file system allows
 
 
-def unwritable(path: Path, error: OSError) -> InputError:
-    return mistake(Place(str(path)), f"cannot be written: {error.strerror or error}")
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns a refusal by the system into a mistake."""
+    try:
+        yield
+    except OSError as error:
+        raise mistake(Place(str(path)), f"cannot be written: {error.strerror or error}") from None
 
 
 @contextmanager
 def replacing(path: Path, inputs: Iterable[Path] = (), *, is_lock: bool = False) -> Iterator[BinaryIO]:
     """A stream whose contents replace `path` only once the block has finished."""
     check_output(path, inputs, is_lock=is_lock)
-    try:
+    with writing(path):
         if path.exists() and not path.is_file():  # a pipe or device must be written to, not replaced
             with path.open("wb") as stream:
                 yield stream
@@ -98,8 +99,6 @@ def replacing(path: Path, inputs: Iterable[Path] = (), *, is_lock: bool = False)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise unwritable(path, error) from None
 
 
 def write_text(path: Path, text: str, inputs: Iterable[Path] = (), *, is_lock: bool = False) -> None:

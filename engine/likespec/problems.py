@@ -103,13 +103,12 @@ class Problems:
 
 
 @contextmanager
-def placed(place: Place | None) -> Iterator[None]:
-    """The mistakes that the block raises without a place get this one."""
+def placed(place: Place | None) -> Iterator[Problems]:
+    """Raise at the end what the block adds or raises. Mistakes that it raises without a place get this one."""
     problems = Problems()
     with problems.collecting(place):
-        yield
-    if problems.found:
-        raise InputError(*problems.found)
+        yield problems
+    problems.raise_any()
 
 
 def _reading_order(problem: Problem) -> tuple[str, int, int]:

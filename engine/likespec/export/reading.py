@@ -10,7 +10,7 @@ from likespec.io.data.files import DataFiles
 from likespec.io.registry import read_foreign
 from likespec.model.build import build_likelihood
 from likespec.model.checks import check_model
-from likespec.problems import Place, Problems, mistake
+from likespec.problems import Place, Problems, mistake, placed
 from likespec.spec.build import build_spec
 from likespec.spec.source.loading import Document, open_documents
 from likespec.spec.types import Spec
@@ -32,9 +32,8 @@ def read_model(path: Path, options: Mapping[str, Any]) -> tuple[dict[str, Any], 
     if "patchset" in given:
         given["patchset"] = Path(given["patchset"])
     with closing(DataFiles()) as files:
-        with problems.collecting(place):
+        with placed(place):
             content = read_foreign(path, given, files, {})
-        problems.raise_any()
         if content is None:
             return None
         (located := LocatedDict(place)).update(content)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from likespec.outputs import check_folder, check_output, replacing, unwritable
+from likespec.outputs import check_folder, check_output, replacing, writing
 from likespec.problems import Place, mistake, suggest
 from likespec.report.html import figures_html
 
@@ -76,10 +76,8 @@ def joined(groups: Mapping[str | None, Figures]) -> Figures:
 
 def make_folder(folder: Path) -> None:
     check_folder(folder)
-    try:
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise unwritable(folder, error) from None
 
 
 def check_figures(folder: Path, format: str, inferences: Iterable[str], inputs: Sequence[Path]) -> None:

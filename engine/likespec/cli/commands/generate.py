@@ -13,7 +13,7 @@ from likespec.api.analysis import Analysis
 from likespec.cli.options import add_point, add_spec, loaded
 from likespec.export.data_tables import Columns, data_tables
 from likespec.model.term import Dataset
-from likespec.outputs import check_folder, unwritable
+from likespec.outputs import check_folder, writing
 from likespec.problems import Place, mistake
 from likespec.report.terminal import printable
 from likespec.stats.study import asimov_data
@@ -44,7 +44,8 @@ def execute(options: argparse.Namespace) -> int:
     tables = data_tables(analysis.spec, analysis.likelihood(), data)
     if not tables:
         raise mistake(Place(str(options.spec)), "there is nothing to generate: the spec has no channels")
-    _write(folder, tables)
+    with writing(folder):
+        _write(folder, tables)
     lines = ["Asimov data:" if options.asimov else f"Pseudo-data with seed {seed}:"]
     lines += [f"  {folder / name}: {', '.join(columns)}" for name, columns in tables.items()]
     command = shlex.join(["likespec", "run", str(options.spec), "--data", str(folder)])
@@ -72,7 +73,5 @@ def _write(folder: Path, tables: dict[str, Columns]) -> None:
                 writer.writerow(columns)
                 writer.writerows(rows)
         draft.replace(target)
-    except OSError as error:
-        raise unwritable(folder, error) from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)

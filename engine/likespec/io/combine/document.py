@@ -20,7 +20,7 @@ from likespec.io.combine.shapes import DATA, Shapes
 from likespec.io.combine.statements import read_statements
 from likespec.io.data.files import DataFiles
 from likespec.io.data.text import MIB, check_size
-from likespec.problems import Place, Problems, mistake
+from likespec.problems import Place, Problems, mistake, placed
 
 MAX_CARD_BYTES = 32 * MIB
 _SPEC_KEY = re.compile(r"""likespec["']? ?: *[0-9]""")
@@ -39,8 +39,11 @@ def datacard_document(
     path: Path, files: DataFiles, mass: float | None = None, strengths: str = "common"
 ) -> dict[str, Any]:
     """Every part knows its line in the card. Histograms are written out as lists."""
-    card = _read_card(Place(str(path), source=files.text(path)))
-    problems = Problems()
+    place = Place(str(path), source=files.text(path))
+    with placed(place) as problems:
+        lines = lines_of(place)
+        card = read_header(lines, place, problems)
+        read_statements(card, lines, problems)
     strength_of = {c: "r" if strengths == "common" else f"r_{c.process}" for c in card.columns if c.is_signal}
     with np.errstate(all="ignore"):
         processes = _processes(card, strength_of, shapes := Shapes(card, files, mass))
@@ -70,15 +73,6 @@ def datacard_document(
         "channels": channels,
     }
     return {key: value for key, value in document.items() if value}
-
-
-def _read_card(place: Place) -> Card:
-    problems, lines = Problems(), lines_of(place)
-    with problems.collecting():
-        card = read_header(lines, place, problems)
-        read_statements(card, lines, problems)
-    problems.raise_any()
-    return card
 
 
 def _processes(card: Card, strength_of: Mapping[Column, str], shapes: Shapes) -> dict[str, list[Process]]:

@@ -50,13 +50,6 @@ def _missing_file_hint(path: Path) -> str | None:
     return hint if hint and hint.endswith("?") else None
 
 
-def _unreadable(path: Path, error: Exception, kind: str) -> InputError:
-    reason = (getattr(error, "strerror", None) or str(error)).strip().split("\n")[0] or type(error).__name__
-    is_content = kind != "the file" and not getattr(error, "errno", None)
-    hint = "check that the file is whole, and in the format that its suffix says" if is_content else None
-    return mistake(None, f"cannot read {kind} '{path}': {reason.rstrip(',.')}", hint)
-
-
 @contextmanager
 def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     """Turns a damaged file into a mistake. `faults` are what the library that reads this kind raises for one."""
@@ -65,7 +58,10 @@ def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     except InputError:
         raise
     except _DAMAGED + faults as error:
-        raise _unreadable(path, error, kind) from None
+        reason = (getattr(error, "strerror", None) or str(error)).strip().split("\n")[0] or type(error).__name__
+        is_content = kind != "the file" and not getattr(error, "errno", None)
+        hint = "check that the file is whole, and in the format that its suffix says" if is_content else None
+        raise mistake(None, f"cannot read {kind} '{path}': {reason.rstrip(',.')}", hint) from None
 
 
 def is_compressed(path: Path) -> bool:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from likespec.io.json_checks import fields, inside, items, named, shown
-from likespec.problems import Place, Problems, mistake, placed, suggest
+from likespec.problems import Place, mistake, placed, suggest
 
 MAX_NESTING = 50
 
@@ -31,14 +31,12 @@ class Catalogue:
         self.place = place
         self._open: list[tuple[str, str]] = []
         self.objects: dict[str, dict[str, Entry]] = {}
-        problems = Problems()
-        with problems.collecting(place):
+        with placed(place) as problems:
             fields(content, "an HS3 file", ("metadata",), (*_SECTIONS.values(), "misc"))
             _check_version(content["metadata"])
             for noun, key in _SECTIONS.items():
                 entries = items(content.get(key, []), f"'{key}'", may_be_empty=True)
                 self.objects[noun] = dict(named(entries, noun, place, problems))
-        problems.raise_any()
         self.follows_root = _follows_root(content)
         self.holds_shifts: bool | None = None  # rather than whole templates, once a histosys has shown which
 

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from likespec.io.json_checks import check_version, fields, inside, is_finite, items, named, shown
-from likespec.problems import Place, Problems, mistake, suggest
+from likespec.problems import Place, Problems, mistake, placed, suggest
 
 MAX_OPERATIONS = 100_000
 # Copying a part into itself doubles it, so a short patch could describe an enormous workspace.
@@ -28,13 +28,11 @@ class Patchset:
         self._place = place
         self._values: dict[str, tuple[float | str, ...]] = {}
         self._operations: dict[str, list[Any]] = {}
-        problems = Problems()
-        with problems.collecting(place):
+        with placed(place) as problems:
             fields(content, "the patchset", ("metadata", "patches"), ("version",))
             check_version(content)
             self._digests, self.labels = _read_metadata(content["metadata"])
             self._read_patches(items(content["patches"], "'patches'"), problems)
-        problems.raise_any()
         self.names = tuple(self._values)
 
     def _read_patches(self, patches: list[Any], problems: Problems) -> None:

@@ -106,7 +106,7 @@ class Channel:
                 with problems.collecting(modifier.place):
                     if tag in ("OverallSys", "HistoSys"):
                         self._add_systematic(modifier, element, sample)
-                    elif tag != "StatError" or modifier.flag("Activate", "False"):
+                    elif tag != "StatError" or modifier.flag("Activate"):
                         names = self._factor(modifier, element, nominal)
                         if tag == "NormFactor" or names not in sample.factors:
                             sample.factors.append(names)
@@ -146,7 +146,7 @@ class Channel:
             start, lower, upper = map(modifier.number, ("Val", "Low", "High"))
             if not lower <= start <= upper:
                 raise modifier.mistake(f"'Val' of '{name}' is not between its 'Low' and 'High'")
-            if modifier.flag("Const", "False"):
+            if modifier.flag("Const"):
                 hint = f'remove it, and to fix the factor write <ParamSetting Const="True">{name}</ParamSetting>'
                 raise modifier.mistake("ROOT does not apply the 'Const' of a <NormFactor>", hint)
             self.variables.setdefault(name, Variable(name, name, start, lower, upper, fixed=lower == upper))
@@ -156,7 +156,7 @@ class Channel:
             self._constrain(names, self._histogram(modifier, sample).contents.tolist(), _pull(modifier, "Gaussian"))
             return names
         starts = self._histogram(modifier, sample).contents if modifier.get("HistoName", "") else None
-        return self._per_bin(f"gamma_{name}", name, 1000.0, starts, fixed=modifier.flag("Const", "False"))
+        return self._per_bin(f"gamma_{name}", name, 1000.0, starts, fixed=modifier.flag("Const"))
 
     def _stat_factors(self) -> list[str]:
         return self._per_bin(f"gamma_stat_{self.element.name}", f"staterror_{self.element.name}", 10.0)

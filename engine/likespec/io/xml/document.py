@@ -153,7 +153,7 @@ def _note_terms(terms: dict[str, Element], variables: Variables, files: DataFile
 def _apply_setting(setting: Element, variables: Variables, files: DataFiles) -> None:
     """As in ROOT, a name that the model lacks has no effect, and neither has Const="true"."""
     is_fixed = setting.get("Const", "") == "True"
-    if setting.flag("Const", "False") and not is_fixed:
+    if setting.flag("Const") and not is_fixed:
         files.note(setting.place, f'as in ROOT, Const="{setting.get("Const")}" fixes nothing: write "True"')
     for name in filter(str.strip, setting.words):
         variable = variables.get(name)

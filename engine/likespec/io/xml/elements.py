@@ -97,8 +97,8 @@ class Element:
                 return choice
         raise self.mistake(f'{key}="{text[:60]}" of <{self.tag}> is not supported', f"choose from {', '.join(valid)}")
 
-    def flag(self, key: str, default: str | None = None) -> bool:
-        return self.choice(key, ("True", "False"), default) == "True"
+    def flag(self, key: str) -> bool:
+        return self.choice(key, ("True", "False"), "False") == "True"
 
 
 class _Builder(ContentHandler):
@@ -113,9 +113,8 @@ class _Builder(ContentHandler):
         self.problems = Problems()
 
     def here(self) -> Place:
-        return Place(
-            self._file, self.parser.getLineNumber(), (self.parser.getColumnNumber() or 0) + 1, None, self._text
-        )
+        column = (self.parser.getColumnNumber() or 0) + 1
+        return Place(self._file, self.parser.getLineNumber(), column, source=self._text)
 
     def startElement(self, name: str, attrs: AttributesImpl) -> None:
         parent, element = self.open[-1], Element(name, dict(attrs.items()), self.here())
@@ -144,15 +143,13 @@ def read_xml(path: Path, files: DataFiles, root: str) -> Element:
     text = files.text(path)
     # Expat drops an undeclared entity from an attribute without a word, if the file names a DTD.
     if entity := next((match for match in _COMMENT_OR_ENTITY.finditer(text) if match[1]), None):
-        line, column = text.count("\n", 0, entity.start()) + 1, entity.start() - text.rfind("\n", 0, entity.start())
-        raise mistake(Place(str(path), line, column, None, text), _NO_ENTITIES, f"write out '{entity[0][:60]}'")
+        raise mistake(Place.at_offset(str(path), text, entity.start()), _NO_ENTITIES, f"write out '{entity[0][:60]}'")
     builder = _Builder(str(path), text, root)
     try:
         builder.parser.feed(text)
         builder.parser.close()
     except SAXParseException as error:
-        place = Place(str(path), error.getLineNumber(), (error.getColumnNumber() or 0) + 1, None, text)
-        raise mistake(place, f"this is not valid XML: {error.getMessage()}") from None
+        raise mistake(builder.here(), f"this is not valid XML: {error.getMessage()}") from None
     except DefusedXmlException:
         raise mistake(builder.here(), _NO_ENTITIES, "remove the declaration") from None
     builder.problems.raise_any()

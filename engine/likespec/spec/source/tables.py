@@ -10,7 +10,7 @@ from likespec.arrays import Mask
 from likespec.documents import bindings_of, place_of
 from likespec.io.data.files import DataFiles
 from likespec.io.data.table import ArrayTable, Table, inline_table
-from likespec.problems import InputError, Place, Problems, mistake
+from likespec.problems import InputError, Place, mistake, placed
 from likespec.spec.source.placeholders import evaluate_at
 
 
@@ -20,16 +20,12 @@ def path_in(container: Any, key: str | int, default: Place) -> Path:
 
 
 def open_table(written: Mapping[str, Any], place: Place, files: DataFiles) -> Table:
-    problems = Problems()
-    with problems.collecting(place_of(written, "file" if "file" in written else "columns", place)):
+    with placed(place_of(written, "file" if "file" in written else "columns", place)):
         if "file" in written:
             table = files.table(path_in(written, "file", place), written.get("tree"))
         else:
             table = inline_table(written["columns"], place_of(written, "columns", place))
-        if "where" in written:
-            table = _selected(table, written, place_of(written, "where", place))
-    problems.raise_any()
-    return table
+        return _selected(table, written, place_of(written, "where", place)) if "where" in written else table
 
 
 def as_mask(condition: Any, size: int, place: Place) -> Mask:
