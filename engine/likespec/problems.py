@@ -25,6 +25,10 @@ class Place:
         return self.file if self.line is None else f"{self.file}:{self.line}:{self.column or 1}"
 
 
+def inside(place: Place, *steps: str) -> Place:
+    return replace(place, within=", ".join(filter(None, (place.within, *steps))))
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     """One mistake in the input. A reader that does not know who asked for its file leaves `place` empty."""

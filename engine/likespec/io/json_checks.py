@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -11,10 +10,6 @@ from likespec.problems import InputError, Place, Problem, Problems, mistake, sug
 SCHEMA_VERSION = "1.0.0"
 
 _PLAIN_NUMBERS = frozenset({int, float})
-
-
-def inside(place: Place, *steps: str) -> Place:
-    return replace(place, within=", ".join(filter(None, (place.within, *steps))))
 
 
 def shown(value: object) -> str:

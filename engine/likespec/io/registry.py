@@ -30,7 +30,7 @@ def read_foreign(path: Path, options: Mapping[str, Any], files: DataFiles, memo:
         content = files.json(path)
         if not (isinstance(content, dict) and "likespec" in content):
             return _from_json(content, path, options, files, memo)
-    if suffix not in (".yaml", ".yml", ".json", ".xml"):
+    elif suffix not in (".yaml", ".yml"):
         from likespec.io.combine.document import datacard_document, is_datacard
 
         if is_datacard(path, files):
@@ -49,10 +49,17 @@ def open_patchset(path: Path, files: DataFiles, memo: Memo) -> "Patchset":
 
 
 def _from_json(content: Any, path: Path, options: Mapping[str, Any], files: DataFiles, memo: Memo) -> dict[str, Any]:
-    from likespec.io.pyhf.workspace import is_workspace
+    from likespec.io.pyhf.workspace import is_workspace, workspace_document
 
     if is_workspace(content):
-        return _from_workspace(content, path, options, files, memo)
+        _check_options(options, ("measurement", "patchset", "patch"), "a pyhf workspace")
+        if "patchset" in options:
+            patchset = open_patchset(options["patchset"], files, memo)
+            if (verified := ("verified", options["patchset"], path)) not in memo:
+                patchset.verify(content)
+                memo[verified] = True
+            content = patchset.apply(content, options["patch"])
+        return workspace_document(content, Place(str(path)), options.get("measurement"), memo)
     if isinstance(content, dict) and ("distributions" in content or "likelihoods" in content):
         from likespec.io.hs3.document import hs3_document
 
@@ -63,21 +70,6 @@ def _from_json(content: Any, path: Path, options: Mapping[str, Any], files: Data
         raise mistake(None, f"'{path}' is a patchset, not a model", hint)
     hint = "a spec has the key 'likespec', a pyhf workspace a list of 'channels', and an HS3 file 'distributions'"
     raise mistake(None, f"'{path}' is not a model in a known format", hint)
-
-
-def _from_workspace(
-    workspace: Any, path: Path, options: Mapping[str, Any], files: DataFiles, memo: Memo
-) -> dict[str, Any]:
-    from likespec.io.pyhf.workspace import workspace_document
-
-    _check_options(options, ("measurement", "patchset", "patch"), "a pyhf workspace")
-    if "patchset" in options:
-        patchset, patch = open_patchset(options["patchset"], files, memo), options["patch"]
-        if (verified := ("verified", options["patchset"], path)) not in memo:
-            patchset.verify(workspace)
-            memo[verified] = True
-        workspace = patchset.apply(workspace, patch)
-    return workspace_document(workspace, Place(str(path)), options.get("measurement"), memo)
 
 
 def _check_options(options: Mapping[str, Any], valid: Collection[str], kind: str) -> None:

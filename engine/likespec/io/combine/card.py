@@ -93,9 +93,9 @@ class Card:
     channels: dict[str, Place]
     processes: dict[str, None]
     columns: list[Column]
-    observed: dict[str, tuple[float, Place]]
-    shapes: dict[tuple[str, str], Line]  # by process and channel, as written
     stated_nuisances: Line | None  # kmax
+    observed: dict[str, tuple[float, Place]] = field(default_factory=dict)
+    shapes: dict[tuple[str, str], Line] = field(default_factory=dict)  # by process and channel, as written
     systematics: list[Systematic] = field(default_factory=list)
     templates: dict[tuple[str, Column], str] = field(default_factory=dict)  # the names before a renaming
     renamed: dict[str, str] = field(default_factory=dict)  # the new names of params

@@ -30,7 +30,7 @@ def read_header(lines: Iterator[Line], place: Place, problems: Problems) -> Card
     channels = {column.channel: bins.place(column.word) for column in reversed(columns)}
     channels = {column.channel: channels[column.channel] for column in columns}
     processes = dict.fromkeys(column.process for column in columns)
-    card = Card(place, names, rates, channels, processes, columns, {}, {}, next(iter(found["kmax"]), None))
+    card = Card(place, names, rates, channels, processes, columns, next(iter(found["kmax"]), None))
     with problems.collecting():
         card.observed = _observed(found, channels)
     for line in found["shapes"]:

@@ -2,13 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
 
-from likespec.documents import LocatedDict
 from likespec.problems import InputError, Place, mistake
 
 MAX_LINES = 25_000
@@ -74,12 +72,6 @@ class Line:
         if lower > upper:
             raise self.mistake(index, f"a range must rise, but this one runs from {lower:g} to {upper:g}")
         return {key: end for key, end, none in (("min", lower, -math.inf), ("max", upper, math.inf)) if end != none}
-
-    def located(self, entries: Mapping[str, Any], index: int = 0) -> LocatedDict:
-        """A mapping of which every part is said to be written at one word."""
-        mapping = LocatedDict(self.place(index))
-        mapping.update(entries)
-        return mapping
 
 
 def is_number(text: str) -> bool:

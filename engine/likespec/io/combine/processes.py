@@ -33,7 +33,7 @@ def read_process(card: Card, column: Column, effects: Effects, strength: str, sh
     if column.rate == 0 and gamma is None:
         return None
     factors = [strength] * column.is_signal + card.factors(column) + ([gamma[0].name] if gamma else [])
-    process = Process(column, card.rates.located({}, column.word), factors)
+    process = Process(column, LocatedDict(card.rates.place(column.word)), factors)
     rate = gamma[1].up if gamma else column.rate
     shaped: Effects = []
     norms: dict[str, list[Effect]] = {}
@@ -43,7 +43,7 @@ def read_process(card: Card, column: Column, effects: Effects, strength: str, sh
             norms.setdefault(systematic.name, []).append(effect)
         elif systematic.kind in SHAPE_TYPES:
             shaped.append((systematic, effect))
-    systematics = card.rates.located({}, column.word)
+    systematics = LocatedDict(card.rates.place(column.word))
     if shapes.is_fake(column.channel, column.process):
         if rate < 0:
             raise card.rates.mistake(column.word, "a rate cannot be negative in a channel without histograms")
@@ -58,9 +58,8 @@ def read_process(card: Card, column: Column, effects: Effects, strength: str, sh
     for name, same in norms.items():
         _add_norm(systematics, name, same)
     if factors:
-        process.entry["scale"] = " * ".join(map(quoted, factors)) + f" / {process.divisor:.15g}" * (
-            process.divisor != 1
-        )
+        divisor = "" if process.divisor == 1 else f" / {process.divisor:.15g}"
+        process.entry["scale"] = " * ".join(map(quoted, factors)) + divisor
     if systematics:
         process.entry["systematics"] = systematics
     return process

@@ -1,7 +1,7 @@
 """The one door to users' files: whatever was opened or read is kept for the next request."""
 
 from collections.abc import Callable, Hashable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -132,12 +132,7 @@ class DataFiles:
         return self._kept[path, what]
 
     def _opened(self, path: Path | str, kind: Callable[[Path], Any]) -> Any:
-        def open_file(path: Path) -> Any:
-            file = kind(path)
-            self._open_files.callback(file.close)
-            return file
-
-        return self._once(path, "open", open_file)
+        return self._once(path, "open", lambda path: self._open_files.enter_context(closing(kind(path))))
 
     def _root(self, path: Path | str) -> "RootFile":
         from likespec.io.data.root import RootFile

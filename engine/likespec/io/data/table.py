@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from likespec.arrays import Floats, Mask
 from likespec.io.data.cells import DecimalMark, fault_of, stands_for_number, to_numbers
-from likespec.problems import InputError, Place, Problems, mistake, suggest
+from likespec.problems import InputError, Place, Problems, inside, mistake, suggest
 
 MAX_ROWS = 100_000_000
 SOLE_COLUMN = "value"
@@ -62,10 +61,9 @@ class Table(ABC):
     def find(self, name: str) -> str | None:
         if self.anonymous:
             return self.names[0]
+        folded = name.strip().casefold()
         matches = [heading for heading in self.names if heading == name]
-        matches = matches or [
-            heading for heading in self.names if heading.strip().casefold() == name.strip().casefold()
-        ]
+        matches = matches or [heading for heading in self.names if heading.strip().casefold() == folded]
         if len(matches) > 1:
             listed = ", ".join(f"'{match}'" for match in matches)
             raise mistake(None, f"'{name}' matches several columns of {self.title}: {listed}")
@@ -152,7 +150,7 @@ class ArrayTable(Table):
         return self._size or 0
 
     def place_of_row(self, i: int) -> Place:
-        return replace(self._place, within=", ".join(filter(None, [self._place.within, f"row {i + 1}"])))
+        return inside(self._place, f"row {i + 1}")
 
     def _read(self, names: Sequence[str]) -> Mapping[str, Floats]:
         columns = {}

@@ -62,11 +62,8 @@ class TextTable(Table):
         for i in sorted(self._summaries):
             if rows is None or rows[i]:
                 message = "this row looks like a total, an average or another summary of the others, not like data"
-                raise mistake(
-                    self.place_of_row(i),
-                    message,
-                    "remove it or leave it out with 'where'; if it is data, rename or move it",
-                )
+                hint = "remove it or leave it out with 'where'; if it is data, rename or move it"
+                raise mistake(self.place_of_row(i), message, hint)
         return super().numbers(name, rows)
 
     @property

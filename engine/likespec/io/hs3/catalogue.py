@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from likespec.io.json_checks import fields, inside, items, named, shown
-from likespec.problems import Place, mistake, placed, suggest
+from likespec.io.json_checks import fields, items, named, shown
+from likespec.problems import Place, inside, mistake, placed, suggest
 
 MAX_NESTING = 50
 

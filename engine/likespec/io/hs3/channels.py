@@ -4,7 +4,7 @@ from typing import Any
 
 from likespec.expressions import quoted
 from likespec.io.hs3 import histfactory
-from likespec.io.hs3.catalogue import Catalogue, Entry, arguments, type_of
+from likespec.io.hs3.catalogue import Entry, arguments, type_of
 from likespec.io.hs3.constraints import Constraints, counting_channel
 from likespec.io.hs3.data import Axis, Data, read_axes
 from likespec.io.hs3.densities import Densities, Density
@@ -16,8 +16,8 @@ _BINNED_TYPES = ("histfactory_dist", "bincounts_extended_dist")
 
 
 class Channels:
-    def __init__(self, catalogue: Catalogue, formulas: Formulas, constraints: Constraints, poi: str | None) -> None:
-        self._catalogue, self._formulas, self._constraints, self._poi = catalogue, formulas, constraints, poi
+    def __init__(self, formulas: Formulas, constraints: Constraints, poi: str | None) -> None:
+        self._catalogue, self._formulas, self._constraints, self._poi = formulas.catalogue, formulas, constraints, poi
         self.entries: dict[str, Any] = {}
         self.observables: dict[str, Any] = {}
 
@@ -25,7 +25,7 @@ class Channels:
         if data.value is not None and self._type(name) not in _BINNED_TYPES:
             self._add_point(name, data.value, data.axes)
             return
-        densities = Densities(self._catalogue, self._formulas, [axis.name for axis in data.axes], self._constraints.add)
+        densities = Densities(self._formulas, [axis.name for axis in data.axes], self._constraints.add)
         factors = densities.factors(name)
         if not factors:
             hint = f"the axes of the data are {', '.join(axis.name for axis in data.axes)}"
@@ -73,7 +73,7 @@ class Channels:
         axes = read_axes(listed, self._formulas, binned=True)
         counts = data.counts_in(axes)
         if is_template:
-            channel = histfactory.Channel(entry, axes, self._catalogue, self._formulas, self._constraints)
+            channel = histfactory.Channel(entry, axes, self._formulas, self._constraints)
             components = channel.components(self._poi)
             self.put(histfactory.channel_name(entry["name"]), {"kind": "binned", "data": counts, **components})
         else:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from likespec.io.histfactory import poisson_keys
-from likespec.io.hs3.catalogue import Catalogue, Entry, arguments, factor_names, type_of
+from likespec.io.hs3.catalogue import Entry, arguments, factor_names, type_of
 from likespec.io.hs3.formulas import Formulas
 from likespec.io.hs3.shapes import NORMAL_TYPES
 from likespec.io.hs3.variables import flag
@@ -36,8 +36,8 @@ def counting_channel(entry: Entry, counts: list[float], formulas: Formulas, poi:
 class Constraints:
     """Each counts once, however many channels name it. They are read last, when the model's parameters are known."""
 
-    def __init__(self, catalogue: Catalogue, formulas: Formulas) -> None:
-        self._catalogue, self._formulas = catalogue, formulas
+    def __init__(self, formulas: Formulas) -> None:
+        self._catalogue, self._formulas = formulas.catalogue, formulas
         self._wanted: dict[str, None] = {}
         self._done: set[str] = set()
         self._implied: dict[str, Pull] = {}

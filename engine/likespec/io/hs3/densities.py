@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from likespec.expressions import quoted
 from likespec.expressions.parser import MAX_LENGTH
-from likespec.io.hs3.catalogue import Catalogue, Entry, arguments, factor_names, names_in, type_of
+from likespec.io.hs3.catalogue import Entry, arguments, factor_names, names_in, type_of
 from likespec.io.hs3.formulas import Formulas, operand, product
 from likespec.io.hs3.shapes import SHAPES, Context, Shape
 from likespec.io.hs3.variables import flag
@@ -46,12 +46,10 @@ class Density(NamedTuple):
 class Densities:
     """The distributions of one data set. `constrain` gets the factors that depend on none of its observables."""
 
-    def __init__(
-        self, catalogue: Catalogue, formulas: Formulas, observables: list[str], constrain: Callable[[str], None]
-    ) -> None:
-        self._catalogue, self._formulas, self._constrain = catalogue, formulas, constrain
+    def __init__(self, formulas: Formulas, observables: list[str], constrain: Callable[[str], None]) -> None:
+        self._catalogue, self._formulas, self._constrain = formulas.catalogue, formulas, constrain
         self._observables = {quoted(name): name for name in observables}
-        self._context = Context(formulas, self._observables, catalogue.follows_root)
+        self._context = Context(formulas, self._observables)
         self._dependent: dict[str, bool] = {}
         self._read: dict[str, Density] = {}
 

@@ -24,10 +24,10 @@ def hs3_document(content: dict[str, Any], place: Place, analysis: str | None = N
         fields(entry, "the analysis", ("name", "likelihood"), (*_POI_KEYS, "domain", "domains", "init"))
         poi = next((poi for key in _POI_KEYS for poi in names_in(entry.get(key, []), f"'{key}'")), None)
         formulas = Formulas(catalogue, read_variables(catalogue, entry))
-        constraints = Constraints(catalogue, formulas)
-        channels = Channels(catalogue, formulas, constraints, poi)
+        constraints = Constraints(formulas)
+        channels = Channels(formulas, constraints, poi)
         with catalogue.reading("likelihood", entry["likelihood"]) as likelihood:
-            _read_likelihood(likelihood, catalogue, formulas, channels, constraints)
+            _read_likelihood(likelihood, formulas, channels, constraints)
         parameters = _parameters(formulas, channels)
         if poi is not None and poi not in parameters:
             message = f"the likelihood has no parameter '{poi}', which is the parameter of interest"
@@ -46,9 +46,7 @@ def hs3_document(content: dict[str, Any], place: Place, analysis: str | None = N
     return {key: value for key, value in document.items() if value}
 
 
-def _read_likelihood(
-    likelihood: Entry, catalogue: Catalogue, formulas: Formulas, channels: Channels, constraints: Constraints
-) -> None:
+def _read_likelihood(likelihood: Entry, formulas: Formulas, channels: Channels, constraints: Constraints) -> None:
     fields(likelihood, "the likelihood", ("name", "distributions", "data"), ("aux_distributions",))
     distributions = names_in(items(likelihood["distributions"], "'distributions'"), "'distributions'")
     if len(items(likelihood["data"], "'data'", may_be_empty=True)) != len(distributions):
@@ -56,7 +54,7 @@ def _read_likelihood(
     problems = Problems()
     for distribution, data in zip(distributions, likelihood["data"], strict=True):
         with problems.collecting():
-            channels.add(distribution, _data(data, catalogue, formulas))
+            channels.add(distribution, _data(data, formulas))
     with problems.collecting():
         for name in names_in(likelihood.get("aux_distributions", []), "'aux_distributions'"):
             constraints.add(name)
@@ -66,10 +64,10 @@ def _read_likelihood(
         channels.put(name, channel)
 
 
-def _data(item: Any, catalogue: Catalogue, formulas: Formulas) -> Data:
+def _data(item: Any, formulas: Formulas) -> Data:
     if not isinstance(item, str):
         return Data(value=number(item, "an item of 'data' that is no name"))
-    with catalogue.reading("data set", item) as entry:
+    with formulas.catalogue.reading("data set", item) as entry:
         return read_data(entry, formulas)
 
 

@@ -47,7 +47,7 @@ class Formulas:
     """`text` spells an argument. `use` marks the names in an expression as part of the model."""
 
     def __init__(self, catalogue: Catalogue, variables: dict[str, Variable]) -> None:
-        self._catalogue, self.variables = catalogue, variables
+        self.catalogue, self.variables = catalogue, variables
         self.functions = catalogue.objects["function"]
         self.definitions: dict[str, Any] = {}
         self.used: dict[str, None] = {}  # variables, in order
@@ -69,13 +69,13 @@ class Formulas:
         return [self.text(argument) for argument in items(listed, what)]
 
     def translated(self, expression: Any) -> str:
-        text = translate(expression, self._known, from_root=self._catalogue.follows_root)
+        text = translate(expression, self._known, from_root=self.catalogue.follows_root)
         for name in mentions(text):
             self._check_declared(name)
         return text
 
     def _check_declared(self, name: str) -> None:
-        if name in self._catalogue.objects["distribution"]:
+        if name in self.catalogue.objects["distribution"]:
             raise mistake(None, f"the distribution '{name}' is used as a number, which is not supported")
         if name not in self.variables and name not in self.functions:
             message = f"'{name}' is no function, and is in no parameter point or domain"
@@ -101,7 +101,7 @@ class Formulas:
         if name not in self.functions:
             return frozenset([name])
         if name not in self._leaves:
-            with self._catalogue.reading("function", name) as entry:
+            with self.catalogue.reading("function", name) as entry:
                 self._bodies[name] = self._read_function(entry)
                 self._leaves[name] = self.leaves(self._bodies[name])
         return self._leaves[name]
@@ -115,7 +115,7 @@ class Formulas:
             case "polynomial":
                 x, coefficients = arguments(entry, "x", "coefficients")
                 terms = self.texts(coefficients, "'coefficients'")
-                if self._catalogue.follows_root and coefficients[0] == "1.0":  # its padding; a true 1 is written "1"
+                if self.catalogue.follows_root and coefficients[0] == "1.0":  # its padding; a true 1 is written "1"
                     terms[0] = "0"
                 return polynomial(self.text(x), terms)
         return self.translated(arguments(entry, "expression")[0])

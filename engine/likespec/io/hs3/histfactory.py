@@ -9,14 +9,14 @@ import numpy as np
 
 from likespec.io.expressions import needs_brackets_as_factor
 from likespec.io.histfactory import poisson_keys, relative_errors
-from likespec.io.hs3.catalogue import Catalogue, Entry, type_of
+from likespec.io.hs3.catalogue import Entry, type_of
 from likespec.io.hs3.constraints import Constraints
 from likespec.io.hs3.data import Axis, bin_count
 from likespec.io.hs3.formulas import Formulas
 from likespec.io.hs3.interpolation import Systematics
 from likespec.io.hs3.variables import Variable, checked_name, variable_name
-from likespec.io.json_checks import fields, inside, items, named, numbers, shown
-from likespec.problems import Place, Problems, mistake, placed
+from likespec.io.json_checks import fields, items, named, numbers, shown
+from likespec.problems import Place, Problems, inside, mistake, placed
 
 _CONSTRAINT_KEYS = ("constraint", "constraint_type", "constraint_name")
 _PER_BIN_KEYS = ("parameters", "constraints", *_CONSTRAINT_KEYS)
@@ -43,14 +43,12 @@ def channel_name(distribution: str) -> str:
 
 
 class Channel:
-    def __init__(
-        self, entry: Entry, axes: tuple[Axis, ...], catalogue: Catalogue, formulas: Formulas, constraints: Constraints
-    ) -> None:
+    def __init__(self, entry: Entry, axes: tuple[Axis, ...], formulas: Formulas, constraints: Constraints) -> None:
         self._entry, self._bins, self._name = entry, bin_count(axes), channel_name(entry["name"])
         # Contents have the last axis fastest, but ROOT lists the parameters of bins with the first fastest.
-        order: Any = "F" if catalogue.follows_root else "C"
+        order: Any = "F" if formulas.catalogue.follows_root else "C"
         self._positions = np.arange(self._bins).reshape([axis.size for axis in axes], order=order).ravel().tolist()
-        self._catalogue, self._formulas, self._constraints = catalogue, formulas, constraints
+        self._catalogue, self._formulas, self._constraints = formulas.catalogue, formulas, constraints
         self._pooled: dict[tuple[str, ...], list[tuple[list[float], list[float], str]]] = {}
 
     def components(self, poi: str | None) -> dict[str, dict[str, Any]]:
@@ -86,7 +84,7 @@ class Channel:
         fields(sample, "the sample", ("name", "data"), ("modifiers",))
         data = fields(sample["data"], "'data'", ("contents",), ("errors",))
         template = numbers(data["contents"], "'contents'", self._bins)
-        systematics = Systematics(template, self._catalogue, self._formulas, f"{self._name}_{name}")
+        systematics = Systematics(template, self._formulas, f"{self._name}_{name}")
         factors, parameters = [], set[str]()
         for position, modifier in enumerate(items(sample.get("modifiers", []), "'modifiers'", may_be_empty=True), 1):
             label = modifier.get("name", position) if isinstance(modifier, dict) else position

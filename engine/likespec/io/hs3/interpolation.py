@@ -6,7 +6,7 @@ import numpy as np
 
 from likespec.expressions import quoted
 from likespec.io.histfactory import code4_formula, dips_below_zero, positive_factor
-from likespec.io.hs3.catalogue import Catalogue, Entry
+from likespec.io.hs3.catalogue import Entry
 from likespec.io.hs3.formulas import Formulas
 from likespec.io.hs3.variables import number
 from likespec.io.json_checks import fields, numbers, shown
@@ -28,8 +28,8 @@ _EVEN_PARTS = {
 class Systematics:
     """What the spec's `systematics` cannot express becomes a factor of `scale`."""
 
-    def __init__(self, template: list[float], catalogue: Catalogue, formulas: Formulas, label: str) -> None:
-        self._template, self._catalogue, self._formulas, self._label = template, catalogue, formulas, label
+    def __init__(self, template: list[float], formulas: Formulas, label: str) -> None:
+        self._template, self._formulas, self._label = template, formulas, label
         self._dipping: list[str] = []
         self._entries: dict[str, dict[str, Any]] = {}
         self._factors: list[str] = []
@@ -58,15 +58,16 @@ class Systematics:
 
     def _templates(self, up: list[float], down: list[float]) -> tuple[list[float], list[float]]:
         """The standard has shifts, which lie around 0. ROOT and some others write templates, around the nominal."""
-        if self._catalogue.follows_root:
+        catalogue = self._formulas.catalogue
+        if catalogue.follows_root:
             return up, down
         nominal, middle = np.array(self._template), np.add(up, down) / 2
         are_shifts = bool(np.abs(middle).sum() < np.abs(middle - nominal).sum())
-        if nominal.any() and self._catalogue.holds_shifts not in (None, are_shifts):
+        if nominal.any() and catalogue.holds_shifts not in (None, are_shifts):
             message = "some histosys of this file look like shifts, as in the standard, and some like ROOT's templates"
             raise mistake(None, message, 'if all are whole templates, add {"name": "ROOT"} to the metadata\'s packages')
         if nominal.any():
-            self._catalogue.holds_shifts = are_shifts
+            catalogue.holds_shifts = are_shifts
         return ((nominal + up).tolist(), (nominal + down).tolist()) if are_shifts else (up, down)
 
     def _add_norm(self, parameter: str, up: float, down: float, code: str, *, summed: bool) -> None:

@@ -24,7 +24,6 @@ class Shape(NamedTuple):
 class Context(NamedTuple):
     formulas: Formulas
     observables: Collection[str]
-    follows_root: bool
 
 
 def _texts(entry: Entry, context: Context, *keys: str) -> list[str]:
@@ -35,14 +34,6 @@ def _renaming(kind: str, x: str, **keys: str) -> Callable[[Entry, Context], Shap
     def read(entry: Entry, context: Context) -> Shape:
         variable, *given = _texts(entry, context, x, *keys.values())
         return Shape(variable, kind, dict(zip(keys, given, strict=True)))
-
-    return read
-
-
-def _formula(pattern: str, *keys: str) -> Callable[[Entry, Context], Shape]:
-    def read(entry: Entry, context: Context) -> Shape:
-        given = _texts(entry, context, *keys)
-        return Shape(given[0], "formula", pattern.format(**dict(zip(keys, map(operand, given), strict=True))))
 
     return read
 
@@ -61,6 +52,12 @@ def _normal(entry: Entry, context: Context) -> Shape:
     if mean in context.observables and x not in context.observables:
         x, mean = mean, x
     return Shape(x, "normal", {"mean": mean, "sigma": sigma})
+
+
+def _bifurcated(entry: Entry, context: Context) -> Shape:
+    given = _texts(entry, context, "x", "mean", "sigmaL", "sigmaR")
+    x, mean, left, right = map(operand, given)
+    return Shape(given[0], "formula", f"exp(-(({x} - {mean}) / where({x} < {mean}, {left}, {right})) ** 2 / 2)")
 
 
 def _exponential(entry: Entry, context: Context) -> Shape:
@@ -89,7 +86,8 @@ def _crystal_ball(entry: Entry, context: Context) -> Shape:
 
     sigma, alpha, n = (get(key, "_L") for key in ("sigma", "alpha", "n"))
     sigma_right = get("sigma", "_R")
-    plain = context.follows_root and entry["type"] == "crystalball_dist" and "alpha" in entry and "n" in entry
+    follows_root = context.formulas.catalogue.follows_root
+    plain = follows_root and entry["type"] == "crystalball_dist" and "alpha" in entry and "n" in entry
     if sigma == sigma_right and (plain or not {"alpha", "alpha_R", "n", "n_R"} & entry.keys()):
         return Shape(x, "crystal_ball", {"mean": mean, "sigma": sigma, "alpha": alpha, "n": n})
     tails = {"alpha_low": alpha, "n_low": n, "alpha_high": get("alpha", "_R"), "n_high": get("n", "_R")}
@@ -137,9 +135,7 @@ SHAPES: dict[str, Callable[[Entry, Context], Shape]] = {
     "crystalball_doublesided_dist": _crystal_ball,
     "argus_dist": _ARGUS,
     "ARGUS_dist": _ARGUS,
-    "bifurkated_gaussian_dist": _formula(
-        "exp(-(({x} - {mean}) / where({x} < {mean}, {sigmaL}, {sigmaR})) ** 2 / 2)", "x", "mean", "sigmaL", "sigmaR"
-    ),
+    "bifurkated_gaussian_dist": _bifurcated,
     "gamma_dist": _renaming("gamma", "x", shape="gamma", scale="beta", location="mu"),
     "histogram_dist": _histogram,
     "polynomial_dist": _series(lambda x, terms: ("formula", polynomial(x, terms))),

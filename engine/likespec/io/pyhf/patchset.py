@@ -4,8 +4,11 @@ import hashlib
 import json
 from typing import Any
 
-from likespec.io.json_checks import check_version, fields, inside, is_finite, items, named, shown
-from likespec.problems import Place, Problems, mistake, placed, suggest
+import jsonpatch
+import jsonpointer
+
+from likespec.io.json_checks import check_version, fields, is_finite, items, named, shown
+from likespec.problems import Place, Problems, inside, mistake, placed, suggest
 
 MAX_OPERATIONS = 100_000
 # Copying a part into itself doubles it, so a short patch could describe an enormous workspace.
@@ -67,9 +70,6 @@ class Patchset:
 
     def apply(self, workspace: dict[str, Any], name: str) -> dict[str, Any]:
         """The patched workspace, which shares with `workspace` every container that the patch leaves alone."""
-        import jsonpatch
-        import jsonpointer
-
         self._check_name(name)
         patched, budget = workspace, MAX_COPIED_VALUES
         for position, operation in enumerate(self._operations[name], 1):
@@ -105,8 +105,6 @@ def _read_metadata(metadata: Any) -> tuple[dict[str, str], tuple[str, ...]]:
 
 
 def _source(document: Any, operation: dict[str, Any]) -> Any:
-    import jsonpointer
-
     if not isinstance(operation.get("from"), str) or operation["from"].endswith("/-"):
         raise ValueError(f"'{operation['op']}' needs the path of an existing value in 'from'")
     return jsonpointer.resolve_pointer(document, operation["from"])
@@ -121,8 +119,6 @@ def _count_values(value: Any) -> int:
 
 
 def _applied(document: Any, operation: dict[str, Any]) -> Any:
-    import jsonpatch
-
     if operation["op"] in ("move", "copy"):
         value = _source(document, operation)
         if operation["op"] == "move":
@@ -138,8 +134,6 @@ def _applied(document: Any, operation: dict[str, Any]) -> Any:
 
 def _copied_along(document: Any, path: str) -> Any:
     """A document with fresh containers from its root down to the one that `path` ends in."""
-    import jsonpointer
-
     pointer = jsonpointer.JsonPointer(path)
     root = container = _shallow_copy(document, path)
     for step in pointer.parts[:-1]:

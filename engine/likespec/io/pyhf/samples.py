@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from likespec.expressions import quoted
-from likespec.io.json_checks import fields, inside, is_finite, items, numbers, shown
-from likespec.problems import InputError, Place, Problems, mistake, suggest
+from likespec.io.json_checks import fields, is_finite, items, numbers, shown
+from likespec.problems import InputError, Place, Problems, inside, mistake, suggest
 
 MODIFIER_TYPES = ("histosys", "lumi", "normfactor", "normsys", "shapefactor", "shapesys", "staterror")
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from likespec.io.histfactory import relative_errors
-from likespec.io.json_checks import check_version, fields, inside, items, named, numbers, shown
+from likespec.io.json_checks import check_version, fields, items, named, numbers, shown
 from likespec.io.pyhf import parameters as implied
 from likespec.io.pyhf.parameters import Parameter
 from likespec.io.pyhf.samples import MODIFIER_TYPES, Sample, read_sample
-from likespec.problems import Place, Problems, mistake, placed, suggest
+from likespec.problems import Place, Problems, inside, mistake, placed, suggest
 
 _ALPHAS = {"histosys", "normsys"}
 _TYPO_SIMILARITY = 0.85
@@ -127,25 +127,19 @@ def _uses(channels: Sequence[_Channel], kind: str, name: str) -> Iterator[tuple[
 def _parameters(channels: Sequence[_Channel], problems: Problems) -> dict[str, Parameter]:
     """In pyhf's order: by type, then by name."""
     samples = [sample for channel in channels for sample in channel.samples.values()]
-    per_bin = {
-        "shapefactor": _shapefactors(channels, problems),
-        "shapesys": _shapesyses(channels, problems),
-        "staterror": _staterrors(channels),
-    }
+    per_bin = _per_bin(channels, problems)
     parameters: dict[str, Parameter] = {}
     for kind in MODIFIER_TYPES:
         for name in sorted(set().union(*(sample.modifiers[kind] for sample in samples))):
-            if name not in parameters:
-                parameters[name] = per_bin[kind][name] if kind in per_bin else _scalar(kind)
+            if name not in parameters and (kind, name) in per_bin:
+                parameters[name] = per_bin[kind, name]
+            elif name not in parameters:
+                parameters[name] = implied.free_factor(kind, 1) if kind == "normfactor" else implied.unit_normal(kind)
             elif {kind, other := parameters[name].kind} != _ALPHAS:
                 _, place = next(_uses(channels, kind, name))
                 hint = "only a normsys and a histosys may share a name"
                 problems.add(place, f"'{name}' names both a {kind} and a {other}", hint)
     return parameters
-
-
-def _scalar(kind: str) -> Parameter:
-    return implied.free_factor(kind, 1) if kind == "normfactor" else implied.unit_normal(kind)
 
 
 def _carriers(channels: Sequence[_Channel], kind: str) -> dict[str, list[Sample]]:
@@ -157,28 +151,24 @@ def _carriers(channels: Sequence[_Channel], kind: str) -> dict[str, list[Sample]
     return carriers
 
 
-def _shapefactors(channels: Sequence[_Channel], problems: Problems) -> dict[str, Parameter]:
-    parameters = {}
+def _per_bin(channels: Sequence[_Channel], problems: Problems) -> dict[tuple[str, str], Parameter]:
+    """By type and name."""
+    parameters = _staterrors(channels)
     for name, samples in _carriers(channels, "shapefactor").items():
         bins = len(samples[0].template)
         if any(len(sample.template) != bins for sample in samples):
             place = next(at for sample, at in _uses(channels, "shapefactor", name) if len(sample.template) != bins)
             problems.add(place, f"this shapefactor is shared with a channel that has another number of bins, {bins}")
-        parameters[name] = implied.free_factor("shapefactor", bins)
-    return parameters
-
-
-def _shapesyses(channels: Sequence[_Channel], problems: Problems) -> dict[str, Parameter]:
-    parameters = {}
+        parameters["shapefactor", name] = implied.free_factor("shapefactor", bins)
     for name, (sample, *others) in _carriers(channels, "shapesys").items():
         if others:
             _, place = list(_uses(channels, "shapesys", name))[1]
             problems.add(place, "a shapesys belongs to one sample, but this name is already used on another")
-        parameters[name] = implied.shapesys(sample.template, sample.modifiers["shapesys"][name])
+        parameters["shapesys", name] = implied.shapesys(sample.template, sample.modifiers["shapesys"][name])
     return parameters
 
 
-def _staterrors(channels: Sequence[_Channel]) -> dict[str, Parameter]:
+def _staterrors(channels: Sequence[_Channel]) -> dict[tuple[str, str], Parameter]:
     """A name in several channels has separate entries for each, in the order of the channels' names."""
     relative: dict[str, list[float]] = defaultdict(list)
     starts = []
@@ -190,7 +180,7 @@ def _staterrors(channels: Sequence[_Channel]) -> dict[str, Parameter]:
     for channel, name, start in starts:
         if len(relative[name]) > len(channel.data):
             channel.first_entries[name] = start
-    return {name: implied.staterror(sigmas) for name, sigmas in relative.items()}
+    return {("staterror", name): implied.staterror(sigmas) for name, sigmas in relative.items()}
 
 
 def _poi(name: Any, parameters: dict[str, Parameter]) -> str | None:
