@@ -19,12 +19,6 @@ _WORTH_KEEPING = 2.0  # seconds into a run
 _ABANDONED = 30 * 86400
 
 
-def chunk_folder() -> Path:
-    from platformdirs import user_cache_dir
-
-    return Path(os.environ.get("LIKESPEC_CACHE") or user_cache_dir("likespec")) / "chunks"
-
-
 @cache
 def _library_versions() -> list[str]:
     return [metadata.version(name) for name in ("numpy", "scipy", "iminuit")]
@@ -54,7 +48,9 @@ class Checkpoints:
 
     @cached_property
     def _folder(self) -> Path:
-        return chunk_folder()
+        from platformdirs import user_cache_dir
+
+        return Path(os.environ.get("LIKESPEC_CACHE") or user_cache_dir("likespec")) / "chunks"
 
     @cached_property
     def _left_over(self) -> set[str]:

@@ -19,16 +19,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     with reading(options, options.spec):
-        return _lock(options)
-
-
-def _lock(options: argparse.Namespace) -> int:
-    analysis = loaded(options, options.spec)
-    spec, path = analysis.spec, lock_path(analysis.spec)
-    check_output(path, spec.inputs, is_lock=True)
-    models, results = model_digests(spec), analysis.run()
-    with rescuing(results):
-        changes = write_lock(spec, models, results)
+        analysis = loaded(options, options.spec)
+        spec, path = analysis.spec, lock_path(analysis.spec)
+        check_output(path, spec.inputs, is_lock=True)
+        models, results = model_digests(spec), analysis.run()
+        with rescuing(results):
+            changes = write_lock(spec, models, results)
     lines = [f"{path} is up to date" if changes == Changes() else f"Wrote {path}"]
     lines += [f"  {line}" for line in (changes.moved + changes.notes if changes else [])]
     lines += [f"  note: channel '{name}' is blind" for name in results.provenance["blind"]]

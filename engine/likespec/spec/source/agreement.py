@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likespec.documents import BROKEN, LocatedDict, bindings_of, key_place_of, place_of
+from likespec.documents import BROKEN, LocatedDict, bindings_of
 from likespec.problems import Place
 from likespec.spec.source.tables import path_in
 
@@ -20,11 +20,6 @@ class Entry:
     key_place: Place
     place: Place
     bindings: Any
-
-
-def entry_of(section: str, entries: Any, name: str, default: Place) -> Entry:
-    places = key_place_of(entries, name, default), place_of(entries, name, default)
-    return Entry(section, entries[name], *places, bindings_of(entries))
 
 
 def redefined(old: Entry, new: Entry) -> Entry:

@@ -7,7 +7,7 @@ from typing import Any
 from likespec.documents import BROKEN, LocatedDict, LocatedList, bindings_of, key_place_of, place_of
 from likespec.io.data.table import Table
 from likespec.problems import Place, Problems, suggest
-from likespec.spec.source.agreement import Entry, agree, entry_of, redefined, same
+from likespec.spec.source.agreement import Entry, agree, redefined, same
 
 # The sections that an include brings. Those with one word here share their names.
 _NAMESPACES = {
@@ -71,11 +71,8 @@ def merge_tables(
         for name, table in include.document.tables.items():
             if tables.setdefault(name, table) is not table:
                 message = f"the table '{name}' is another table in {include.file}"
-                problems.add(
-                    key_place_of(written, name, include.place) if name in local else include.place,
-                    message,
-                    "rename one of the two",
-                )
+                place = key_place_of(written, name, include.place) if name in local else include.place
+                problems.add(place, message, "rename one of the two")
     return tables
 
 
@@ -149,11 +146,13 @@ def _identities(part: Any) -> list[tuple[Any, int]]:
 
 
 def _entries(content: Mapping[str, Any], place: Place) -> list[tuple[str, Entry]]:
-    return [
-        (name, entry_of(section, content[section], name, place_of(content, section, place)))
-        for section in _NAMESPACES
-        for name in content.get(section, ())
-    ]
+    found = []
+    for section in _NAMESPACES:
+        entries, default = content.get(section, {}), place_of(content, section, place)
+        for name, value in entries.items():
+            places = key_place_of(entries, name, default), place_of(entries, name, default)
+            found.append((name, Entry(section, value, *places, bindings_of(entries))))
+    return found
 
 
 def _report_clash(

@@ -12,9 +12,8 @@ from likespec.io.data.text import check_size
 from likespec.io.registry import Memo, read_foreign
 from likespec.problems import InputError, Place, Problem, Problems, mistake
 from likespec.spec.source.includes import Document, Included, Merger, blinded, merge_tables
-from likespec.spec.source.layout import SPEC_LAYOUT, Layout
 from likespec.spec.source.limits import MAX_INCLUDE_DEPTH, MAX_SPEC_BYTES
-from likespec.spec.source.loops import SharedParts, expand
+from likespec.spec.source.loops import Expansion, SharedParts
 from likespec.spec.source.python_reader import PYTHON_SPEC, read_python
 from likespec.spec.source.rows import Row, named_table
 from likespec.spec.source.salvage import salvage
@@ -22,8 +21,6 @@ from likespec.spec.source.schema import find_faults
 from likespec.spec.source.sweeps import sweep_points
 from likespec.spec.source.tables import open_table, path_in
 from likespec.spec.source.yaml_reader import read_yaml
-
-__all__ = ["Document", "Documents", "open_documents"]
 
 _READ_FIRST = ("include", "tables")
 _NO_OPTIONS = ("file", "description")
@@ -111,8 +108,7 @@ class _Models:
         if content is None:
             return None
         place = Place(str(path))
-        tables = {name: open_table(table, place, self.files) for name, table in content.get("tables", {}).items()}
-        return Document(LocatedDict(place).taking(content), place, tables)
+        return Document(LocatedDict(place).taking(content), place, {})
 
     def _included_spec(self, path: Path, chain: tuple[Path, ...], problems: Problems) -> Document:
         if (whole := path.resolve()) in chain:
@@ -160,20 +156,20 @@ class _SpecFile:
             return self._table(name, named_table(name, self.written.get("tables", {}), place))
 
         used = self._shared.mentions.names(self.written)
-        sweep = self._expanded(self._sweep, {}, {}, None, frozenset())["sweep"]
+        sweep = self._expanded(self._sweep, {}, None, frozenset())["sweep"]
         return sweep_points(sweep, used, find_table, self.models.files, self.models.memo)
 
     def document(self, point: Row | None, problems: Problems) -> Document:
         if self._at_every_point:
             raise InputError(*self._at_every_point)
         swept = frozenset(self.written.get("sweep", ()))
-        preamble = self._expanded(self._preamble, {}, {}, point, swept)
+        preamble = self._expanded(self._preamble, {}, point, swept)
         included, written_tables = self._read_first(preamble, problems)
         tables = merge_tables(included, written_tables, preamble.get("tables"), problems)
         if point and not swept.isdisjoint(self._shared.mentions.names(self._preamble)):
             swept |= self._swept_tables(tables, swept)
         try:
-            body = self._expanded(self.body, SPEC_LAYOUT, tables, point, swept)
+            body = self._expanded(self.body, tables, point, swept)
         except InputError as error:
             if point and not any(point.note in (p.place.within or "") for p in error.problems if p.place):
                 self._at_every_point = error.problems
@@ -211,14 +207,9 @@ class _SpecFile:
         return self._tables[name][1]
 
     def _expanded(
-        self,
-        written: LocatedDict,
-        layout: Layout,
-        tables: Mapping[str, Table],
-        point: Row | None,
-        swept: frozenset[str],
+        self, written: LocatedDict, tables: Mapping[str, Table], point: Row | None, swept: frozenset[str]
     ) -> LocatedDict:
-        expanded = expand(written, layout, tables, point, swept, self._shared)
+        expanded = Expansion(tables, point, swept, self._shared).of(written)
         if self._shared.mentions.summary(written).has_placeholders:
             _check_filled_in(expanded)
         return expanded
@@ -251,8 +242,4 @@ def _check_filled_in(expanded: LocatedDict) -> None:
 
 
 def _only(mapping: LocatedDict, keys: Iterable[str]) -> LocatedDict:
-    part = LocatedDict(mapping.place, mapping.bindings)
-    for key in keys:
-        if key in mapping:
-            part.put(key, mapping[key], mapping.key_spots[key], mapping.spots[key])
-    return part
+    return LocatedDict(mapping.place, mapping.bindings).taking(mapping, keys)

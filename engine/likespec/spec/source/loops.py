@@ -1,6 +1,6 @@
 """Expands `for`, `where` and `$(...)`, and gives each part the variables that it may use."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from likespec.documents import BROKEN, Bindings, LocatedDict, LocatedList, key_p
 from likespec.io.data.table import Table
 from likespec.problems import InputError, Place, Problem, mistake
 from likespec.spec.source import rows
-from likespec.spec.source.layout import FLAG_KEYS, LOOP_KEYS, NAME_KEYS, TEXT_KEYS, Layout
+from likespec.spec.source.layout import FLAG_KEYS, LOOP_KEYS, NAME_KEYS, SPEC_LAYOUT, TEXT_KEYS, Layout
 from likespec.spec.source.limits import MAX_LOOP_ROWS, MAX_LOOP_VALUES, MAX_PARAMETER_ENTRIES
 from likespec.spec.source.mentions import Mentions
 from likespec.spec.source.placeholders import fill_flag, fill_text, fill_value
@@ -39,37 +39,29 @@ class SharedParts:
     untouched: dict[Hashable, Any] = field(default_factory=dict)
 
 
-def expand(
-    written: LocatedDict,
-    layout: Layout,
-    tables: Mapping[str, Table],
-    point: Row | None,
-    swept_names: frozenset[str],
-    shared: SharedParts,
-) -> LocatedDict:
-    """A part that mentions none of `swept_names` comes out as the same object at every point."""
-    expansion = _Expansion(tables, point, swept_names, shared)
-    scope = _Scope({}, "", swept=point is not None)
-    expansion.check_size(written, layout, scope)
-    expansion.spent = 0
-    expanded = expansion.part(written, layout, scope, named=False)
-    if expansion.problems:
-        raise InputError(*(problem for found in expansion.problems.values() for problem in found))
-    return expanded
+class Expansion:
+    """Of one part of a file. What mentions none of `swept_names` comes out as the same object at every point."""
 
-
-class _Expansion:
     def __init__(
         self, tables: Mapping[str, Table], point: Row | None, swept_names: frozenset[str], shared: SharedParts
     ) -> None:
         # A mistake in a loop is reported for the first row that has it.
-        self.problems: dict[Hashable, list[Problem]] = {}
+        self._problems: dict[Hashable, list[Problem]] = {}
         self._tables, self._point, self._swept_names = tables, point, swept_names
         self._mentions, self._untouched = shared.mentions, shared.untouched
         self._variables: dict[Hashable, Variable] = {}
-        self.spent = 0
+        self._spent = 0
 
-    def check_size(self, entry: LocatedDict, layout: Layout, scope: _Scope) -> None:
+    def of(self, written: LocatedDict) -> LocatedDict:
+        scope = _Scope({}, "", swept=self._point is not None)
+        self._check_size(written, SPEC_LAYOUT, scope)
+        self._spent = 0
+        expanded = self._part(written, SPEC_LAYOUT, scope, named=False)
+        if self._problems:
+            raise InputError(*(problem for found in self._problems.values() for problem in found))
+        return expanded
+
+    def _check_size(self, entry: LocatedDict, layout: Layout, scope: _Scope) -> None:
         """Add up what the loops would generate, so that too much is refused before the time and memory are spent."""
         for key in layout.keys() & entry.keys():
             made = 0
@@ -90,25 +82,25 @@ class _Expansion:
                         raise mistake(key_place_of(inner, "for", inner.place), message)
                     scopes = [outer.enter(row) for row in rows.rows_at(variables, indices)] if layout[key] else []
                 for inner_scope in scopes:
-                    self.check_size(inner, layout[key], inner_scope)
+                    self._check_size(inner, layout[key], inner_scope)
 
     def _is_untouched(self, written: Any, scope: _Scope) -> bool:
         return scope.swept and self._swept_names.isdisjoint(self._mentions.names(written))
 
     def _spend(self, entry: LocatedDict, values: int) -> None:
-        self.spent += values
-        if self.spent > MAX_LOOP_VALUES:
+        self._spent += values
+        if self._spent > MAX_LOOP_VALUES:
             message = f"the loops generate too much: the limit is {MAX_LOOP_VALUES:,} values"
             raise mistake(key_place_of(entry, "for", entry.place), message)
 
-    def part(self, written: Any, layout: Layout | None, scope: _Scope, *, named: bool) -> Any:
+    def _part(self, written: Any, layout: Layout | None, scope: _Scope, *, named: bool) -> Any:
         """A mapping or list, expanded. `layout` is that of a named entry: of each value if `named`, else of itself."""
         if self._is_untouched(written, scope):
             key = (id(written), scope.note, *scope.bindings.items())
             if key in self._untouched:
                 return self._untouched[key]
-            expanded = self.part(written, layout, replace(scope, swept=False), named=named)
-            if not self.problems:
+            expanded = self._part(written, layout, replace(scope, swept=False), named=named)
+            if not self._problems:
                 self._untouched[key] = expanded
             return expanded
         if not (scope.swept or scope.note):
@@ -133,7 +125,7 @@ class _Expansion:
         mapping = LocatedDict(self._noted(written.place, scope), self._visible(scope))
         for key, value in written.items():
             if layout and key in layout:
-                self._put(mapping, written, key, self.part(value, layout[key], scope, named=True), scope)
+                self._put(mapping, written, key, self._part(value, layout[key], scope, named=True), scope)
             elif layout is None or key not in LOOP_KEYS:
                 self._put(mapping, written, key, self._value(written, key, None, scope), scope)
         return mapping
@@ -141,16 +133,11 @@ class _Expansion:
     def _section(self, written: LocatedDict, layout: Layout | None, scope: _Scope) -> LocatedDict:
         section = LocatedDict(self._noted(written.place, scope), self._visible(scope))
         for key, entry in written.items():
-            for inner in self._repeats(entry, scope):
+            is_loop = isinstance(entry, LocatedDict) and "for" in entry
+            for inner in map(scope.enter, rows.rows_at(*self._loop(entry, scope))) if is_loop else [scope]:
                 value = BROKEN if isinstance(entry, BrokenLoop) else self._value(written, key, layout, inner)
                 self._put(section, written, key, value, inner)
         return section
-
-    def _repeats(self, entry: Any, scope: _Scope) -> Iterator[_Scope]:
-        if isinstance(entry, LocatedDict) and "for" in entry:
-            yield from map(scope.enter, rows.rows_at(*self._loop(entry, scope)))
-        else:
-            yield scope
 
     def _value(
         self, written: Any, key: str | int, layout: Layout | None, scope: _Scope, *, is_name: bool = False
@@ -159,7 +146,7 @@ class _Expansion:
         if is_name and isinstance(value, LocatedList):
             return self._list(value, scope, of_names=True)
         if isinstance(value, LocatedDict | LocatedList):
-            return self.part(value, layout, scope, named=False)
+            return self._part(value, layout, scope, named=False)
         if not (isinstance(value, str) and "$(" in value):
             return value
         place = self._noted(place_of(written, key, written.place), scope)
@@ -189,7 +176,7 @@ class _Expansion:
             return self._chosen_rows(entry, scope)
         key = ("rows", id(entry), *scope.bindings.items())
         chosen = self._untouched.get(key) or self._chosen_rows(entry, scope)
-        if not self.problems:
+        if not self._problems:
             self._untouched[key] = chosen
         return chosen
 
@@ -234,7 +221,7 @@ class _Expansion:
 
     def _report(self, written: Any, key: Hashable, error: InputError, place: Place) -> None:
         placed = [replace(problem, place=problem.place or place) for problem in error.problems]
-        self.problems.setdefault((id(written), key), placed)
+        self._problems.setdefault((id(written), key), placed)
 
 
 def _check_unused(name: str, key: str, entry: Any, mapping: LocatedDict, place: Place) -> None:

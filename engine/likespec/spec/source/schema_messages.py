@@ -124,9 +124,8 @@ def _problem(keyword: str, rule: dict[str, Any], subject: _Subject) -> Problem:
             key, other = next((key, other) for key, other in needs if key in value and other not in value)
             return Problem(key_place_of(value, key, subject.place), f"'{key}' needs '{other}' beside it")
         case "oneOf" | "anyOf":
-            return _choice_of_keys(
-                [key for option in rule[keyword] for key in option.get("required", ())], subject, rule
-            )
+            keys = [key for option in rule[keyword] for key in option.get("required", ())]
+            return _choice_of_keys(keys, subject, rule)
         case "enum" if isinstance(value, str):
             hint = by_another_word(value, rule[keyword]) or suggest(value, rule[keyword])
             hint = hint or f"choose from {', '.join(rule[keyword])}"
@@ -134,9 +133,8 @@ def _problem(keyword: str, rule: dict[str, Any], subject: _Subject) -> Problem:
         case "uniqueItems":
             return Problem(subject.place, f"{name} lists the same name twice")
         case "minItems" | "minProperties" | "minLength" if len(value) == 0:
-            return Problem(
-                subject.place, f"{name} is empty", f"it must be {_expected(rule)}" if "title" in rule else None
-            )
+            hint = f"it must be {_expected(rule)}" if "title" in rule else None
+            return Problem(subject.place, f"{name} is empty", hint)
     return Problem(subject.place, f"{name} must be {_expected(rule)}, not {_described(value)}", _hint(rule, value))
 
 

@@ -42,12 +42,8 @@ def sweep_points(
 
 def _from_table(name: str, table: Table, column: str | None, used: Collection[str], place: Place) -> Variable:
     rows.check_row_count(table.size, MAX_SWEEP_POINTS, place)
-    if (
-        column is None
-        and len(table.names) == 1
-        and table.find(name)
-        and not any(w.startswith(f"{name}.") for w in used)
-    ):
+    names_a_column = any(word.startswith(f"{name}.") for word in used)
+    if column is None and len(table.names) == 1 and table.find(name) and not names_a_column:
         column = name
     return rows.table_variable(name, table, used) if column is None else rows.list_variable(name, table.column(column))
 

@@ -73,11 +73,8 @@ def syntax_problem(error: yaml.YAMLError, text: str, file: str) -> Problem:
     elif "mapping values are not allowed" in problem:
         message, hint = "this colon cannot begin a value here", f"{_INDENT_IT}, and quote text that contains ': '"
     elif "simple key" in context:
-        mark, message, hint = (
-            opening,
-            "this line is not of the form 'key: value'",
-            "put a colon and a space after a key",
-        )
+        mark = opening
+        message, hint = "this line is not of the form 'key: value'", "put a colon and a space after a key"
     elif "block" in context and line[: mark.column].strip():
         message, hint = "the value has ended before this", QUOTE_IT
     elif "block" in context:
