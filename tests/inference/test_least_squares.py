@@ -174,7 +174,7 @@ def test_robust_losses_and_their_sandwich(loss, in_scipy):
     z, root = best.fun, np.hypot(1, best.fun / 1.5)
     slope, bend = (z.clip(-1.5, 1.5), abs(z) < 1.5) if loss == "huber" else (z / root, root**-3)
     bread = np.linalg.inv(DESIGN.T * bend @ DESIGN)
-    errors = 0.3 * np.sqrt(np.diag(bread @ (DESIGN.T * slope**2 @ DESIGN) @ bread))
+    errors = 0.3 * np.sqrt(np.diag(bread @ (DESIGN.T * slope**2 @ DESIGN) @ bread) * 12 / 10)
     assert estimates(fit) == pytest.approx(np.array([best.x, errors]), rel=1e-4)
     assert (fit.nll, fit.deviance) == (None, None)
 

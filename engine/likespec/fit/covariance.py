@@ -91,7 +91,10 @@ def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:
         raise InferenceError(_NO_CURVATURE)
     whitening = factor.covariance().root
     leverages = {term: float(np.vdot(whitening, part @ whitening)) for term, part in slices.items()}
-    meat = sum(t.score_inflation(leverages.get(t, 0)) * matrix(t.add_score_variance, data) for t, data in pairs)
+    meat = sum(
+        term.score_inflation(minimum.point, data, leverages.get(term, 0)) * matrix(term.add_score_variance, data)
+        for term, data in pairs
+    )
     levels, directions = np.linalg.eigh(whitening.T @ meat @ whitening)
     root = np.zeros((len(minimum.point), len(inner)))
     root[inner] = whitening @ directions * np.sqrt(np.maximum(levels, 0))

@@ -239,7 +239,7 @@ class Term(ABC, Generic[Data]):
         """Add H, the response of the gradient to the parameters, to `total.hessian`."""
         self.add(theta, data, total)
 
-    def score_inflation(self, leverage: float) -> float:
+    def score_inflation(self, point: Floats, data: Data, leverage: float) -> float:
         """The factor on a score variance that comes from residuals, of which a fit has used up `leverage`."""
         return 1.0
 

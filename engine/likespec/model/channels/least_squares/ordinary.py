@@ -48,7 +48,7 @@ class OrdinaryLeastSquares(LeastSquares):
         squares, hessian = self._residual_sum(theta[0], data), self._log_squares(theta, data, Order.GAUSS_NEWTON)[2]
         total.hessian.add(self.columns.block, hessian * (squares / (squares + self._floor)))
 
-    def score_inflation(self, leverage: float) -> float:
+    def score_inflation(self, point: Floats, data: Measurements, leverage: float) -> float:
         return self.size / self._degrees_of_freedom(leverage)
 
     def scatter(self, point: Floats, data: Measurements, leverage: float) -> Scatter:

@@ -83,7 +83,7 @@ class RobustLoss(LeastSquares):
         return float(np.average(z * slope, weights=density)) / scale, float(np.average(slope**2, weights=density))
 
     def _normal_scale(self, z: Floats) -> float:
-        """The standard deviation of the normal law that is as dense at 0 as these residuals."""
+        """The standard deviation of the normal distribution that is as dense at 0 as these residuals."""
         return 1 / (np.sqrt(2 * np.pi) * density_at_median(z, len(self.columns)))
 
     def _narrow_scale(self, point: Floats, data: Measurements) -> float | None:
@@ -120,9 +120,9 @@ class RobustLoss(LeastSquares):
             return self._normal_means(scale)[1]
         return self._loss(self.residuals(point, data)).slope ** 2
 
-    def score_inflation(self, leverage: float) -> float:
-        self._degrees_of_freedom(leverage)
-        return 1.0
+    def score_inflation(self, point: Floats, data: Measurements, leverage: float) -> float:
+        dof = self._degrees_of_freedom(leverage)
+        return 1.0 if data.scatter is not None or self._narrow_scale(point, data) else self.size / dof
 
     def constant(self, point: Floats, data: Measurements) -> Floats:
         return np.full(1, np.nan)
@@ -148,7 +148,7 @@ def _band(rows: int) -> float:
 def density_at_median(residuals: Floats, fitted: int) -> float:
     """Siddiqui's quotient of quantiles.
 
-    The numerator is that of a normal law, for which the quotient then has no bias however wide the band.
+    The numerator is that of a normal distribution, for which the quotient then has no bias however wide the band.
     The fit passes exactly through as many rows as it has parameters; those would feign a peak, and are left out.
     """
     rest = residuals[np.argsort(np.abs(residuals))[min(fitted, max(len(residuals) - 2, 0)) :]]
