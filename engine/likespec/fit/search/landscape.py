@@ -89,7 +89,9 @@ class Landscape:
                 probes[:2, first] = probes[2:, second] = place + steps[first] * np.array([-1, 1])
                 curve = objective.likelihood.expectations(probes, objective.data, None)
                 angle = _angles(curve[1] - curve[0], curve[3] - curve[2])
-                pairs += [[first, second]] * bool(abs(np.cos(angle)) > _ALIKE)
+                # Two widths act alike too, but only what turns full circle has places that are far apart.
+                whole = (self.lattice(objective, centre, position)[1] for position in (first, second))
+                pairs += [[first, second]] * bool(abs(np.cos(angle)) > _ALIKE and min(whole) > 2 * np.pi)
         return pairs
 
     def without_spikes(self, objective: Objective, share: Floats | float) -> Floats:
