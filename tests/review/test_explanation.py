@@ -54,6 +54,17 @@ def test_morphing_keys_show_in_the_expectation():
     assert rows(analysis, "Channel search", 1)[1][3] == "rescaled(max(T_b exp(Σ_j Δ_jb), 0.5))"
 
 
+def test_logarithmic_and_plain_shifts_share_one_legend():
+    plain = {"template": [4, 6], "systematics": {"jes": {"shape": {"up": [5, 7], "down": [3, 5]}}}}
+    background = {"plain": plain, "logarithmic": plain | {"morphing": {"logarithmic": True}}}
+    channels = {"c": {"kind": "binned", "data": [8, 12], "background": background}}
+    analysis = likespec.load({"likespec": 1, "nuisances": {"jes": "normal"}, "channels": channels})
+    paragraphs = [text for section in explain(analysis).sections for text in section.paragraphs]
+    (words,) = (text for text in paragraphs if text.startswith("Δ is"))
+    assert words.endswith("(inside exp, the logarithms of their ratios to them):")
+    assert sum(text.startswith("code4p:") for text in paragraphs) == 1
+
+
 def test_what_a_nuisance_touches():
     systematics = {"jes": {"norm": {"up": 1.2, "down": 0.9}, "shape": {"up": [5, 6], "down": [4, 5]}}}
     analysis = search([1, 1], {"template": [4, 6], "systematics": systematics}, [5, 7], nuisances={"jes": "normal"})

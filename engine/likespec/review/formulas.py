@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from likespec.expressions import Node
 from likespec.expressions.graph import ONE
-from likespec.model.modifiers.effect import Effect, OnBins, OnResponse, OnTemplate, OnYield
+from likespec.model.modifiers.effect import Definition, Effect, OnBins, OnResponse, OnTemplate, OnYield
 from likespec.model.modifiers.registry import MODIFIERS, effects_of
 from likespec.report.sections import Formula
 from likespec.review.shape_formulas import shape_formula
@@ -78,11 +78,13 @@ def legend(components: Sequence[Component]) -> Iterator[str]:
     if any(component.keep_sum for component in components):
         yield "rescaled(…) is scaled so that its bins add up to the sum of T."
     effects = [effect for component in components for effect in effects_of(component)]
-    formulas: dict[str, set[tuple[str, str]]] = {}
+    alike: dict[str, list[Definition]] = {}
     for effect in sorted(effects, key=lambda effect: list(MODIFIERS).index(effect.modifier.kind)):
-        for words, formula, code in effect.legend():
-            formulas.setdefault(words, set()).update([(code, formula)] if formula else [])
-    for words in sorted(formulas, key=lambda words: not words):  # a formula without words serves the others
-        yield from filter(None, [words])
-        for code, formula in sorted(formulas[words]):
+        for definition in effect.legend():
+            alike.setdefault(definition.words, []).append(definition)
+    for words in sorted(alike, key=lambda words: not words):  # a formula without words serves the others
+        formulas = sorted({(d.interpolation, d.formula) for d in alike[words] if d.formula})
+        if words:
+            yield words + "".join(dict.fromkeys(d.aside for d in alike[words])) + (":" if formulas else "")
+        for code, formula in formulas:
             yield math(f"@:  {formula}", Formula(code, rf"\text{{{code}}}")) if code else math(formula)

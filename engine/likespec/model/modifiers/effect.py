@@ -19,6 +19,7 @@ class Definition(NamedTuple):
     words: str
     formula: str = ""
     interpolation: str = ""  # to which the formula belongs
+    aside: str = ""  # follows the words, if it holds for any component
 
 
 class Sides(NamedTuple):

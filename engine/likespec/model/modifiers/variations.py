@@ -44,9 +44,9 @@ class _TwoSided(Effect):
             which = ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names)} nuisances"
             yield text, self.symbol, which, code, strengths
 
-    def _definitions(self, words: str) -> Iterator[Definition]:
+    def _definitions(self, words: str, aside: str = "") -> Iterator[Definition]:
         for code in set(self.modifier.interpolations):
-            yield Definition(f"{words}:", _FORMULAS[code], code)
+            yield Definition(words, _FORMULAS[code], code, aside)
             if "h(" in _FORMULAS[code]:
                 yield Definition("", "h(θ) = (3θ⁵ − 10θ³ + 15θ)/8 if |θ| ≤ 1,  else sign θ")
 
@@ -115,11 +115,10 @@ class ShapeEffect(_TwoSided, OnTemplate):
         return f"@ exp({shifts})" if self.is_logarithmic else f"(@ + {shifts})"
 
     def legend(self) -> Iterator[Definition]:
-        yield from self._definitions(
-            _SHIFT + " (inside exp, the logarithms of their ratios to them)" * self.is_logarithmic
-        )
+        aside = " (inside exp, the logarithms of their ratios to them)" if self.is_logarithmic else ""
+        yield from self._definitions(_SHIFT, aside)
         if self.modifier.strengths is not None:
-            words = "Where a component's shifts have strengths s, and r is the least of them and 1:"
+            words = "Where a component's shifts have strengths s, and r is the least of them and 1"
             yield Definition(words, "Δ(θ) = s θ (d₊ − d₋)/2 + s θ h(s θ/r) (d₊ + d₋)/2")
 
     def summary(self) -> Iterator[Phrase]:
