@@ -58,6 +58,16 @@ def results_of(capsys, *arguments, status=0):
     return json.loads(capsys.readouterr().out)
 
 
+@pytest.mark.parametrize("source", ["b.txt", "swept.yaml"])
+def test_validate_shows_the_notes_of_an_importer(source, capsys):
+    card = "imax 1\njmax 1\nkmax 0\nbin a\nobservation 5\nbin a a\nprocess s b\nprocess 0 1\nrate 1 4\n"
+    Path("a.txt").write_text(card)
+    Path("b.txt").write_text(card + "z flatParam\n")
+    Path("swept.yaml").write_text("likespec: 1\nsweep: {card: [a, b]}\ninclude: [$(card).txt]\n")
+    assert main(["validate", source]) == 0
+    assert capsys.readouterr().out.startswith(f"{source}: valid\n  note: line 10 of 'b.txt': the card has no parameter")
+
+
 def test_a_good_run_prints_tables(capsys):
     assert main(RUN) == 0
     said = capsys.readouterr()

@@ -47,6 +47,6 @@ def load(
             return Analysis(spec_at(find_point(documents.points, at or {}), problems), values, workers)
         memo: dict[Any, Any] = {}
         points = read_points(documents.points, lambda index: spec_at(index, Problems(), memo))
-        return Sweep(points, files.paths, values, workers)
+        return Sweep(points, files, values, workers)
     finally:
         files.close()

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from likespec.api.analysis import Analysis
@@ -11,6 +10,7 @@ from likespec.inference.checked_model import CheckedModel
 from likespec.inference.points import Point, PointResult, Points
 from likespec.inference.result import Failure, Result
 from likespec.inference.swept import swept_result
+from likespec.io.data.files import DataFiles
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InputError, Place, mistake
 from likespec.spec.types import Inference, Spec
@@ -28,18 +28,19 @@ class _Questions(NamedTuple):
 class Sweep(Analysis):
     """Each method gives a result with `points`, of which any may have failed. `at` gives one point's Analysis.
 
-    `spec` is that of the first valid point, with the inputs of all. `specs` has each point's, or its mistakes.
+    `spec` is that of the first valid point, with the inputs and notes of all. `specs` has each Spec, or its mistakes.
     """
 
     def __init__(
-        self, points: Sequence[Point], inputs: tuple[Path, ...], values: Mapping[str, Any] | None, workers: Workers
+        self, points: Sequence[Point], files: DataFiles, values: Mapping[str, Any] | None, workers: Workers
     ) -> None:
         self.points, self.specs = [point.at for point in points], [point.spec for point in points]
         blind = tuple(dict.fromkeys(path for spec in self.specs if isinstance(spec, Spec) for path in spec.blind_files))
-        inputs, faulty = tuple(dict.fromkeys([*inputs, *blind])), []
+        inputs, faulty = tuple(dict.fromkeys([*files.paths, *blind])), []
         for at, spec in points:
             try:
-                super().__init__(replace(_valid(spec), inputs=inputs, blind_files=blind), values, workers)
+                first = replace(_valid(spec), inputs=inputs, blind_files=blind, notes=files.notes)
+                super().__init__(first, values, workers)
             except InputError as error:
                 faulty.append((at, error))
             else:

@@ -22,6 +22,8 @@ def execute(options: argparse.Namespace) -> int:
             analysis.validate()
             blind = ", ".join(name for name, channel in analysis.spec.channels.items() if channel.blind)
             print(printable(f"{path}: valid" + (f" (blind: {blind})" if blind else "")))
+            for note in analysis.spec.notes:
+                print(printable(f"  note: {note}"))
     if problems.found:
         raise InputError(*dict.fromkeys(problems.found))
     return 0
