@@ -1,11 +1,14 @@
 """The numbers behind the figures of channels, against closed forms."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
 
 import likespec
-from likespec.report.figures.channels import pictures_of
+from likespec.model.channels.kinds.counted import CountingKind
+from likespec.report.figures.channels import channel_figures, pictures_of
 from likespec.report.figures.distributions import exclusion_laws
 from likespec.report.figures.stacks import count_errors, count_pulls
 
@@ -138,6 +141,14 @@ def test_counts_have_poisson_intervals_and_pulls():
     assert count_errors(np.array([0.0, 1.0])) == pytest.approx(np.array([[0, 1 - 0.173], [1.841, 2.300]]), abs=1e-3)
     assert count_pulls(np.array([0.0, 5.0]), np.array([2.0, 5.0])) == pytest.approx([-2, 0])
     assert count_pulls(np.array([9.0]), np.array([5.0]), np.array([16.0])) == pytest.approx([1])
+
+
+def test_a_picture_that_no_figure_draws_is_an_error(monkeypatch):
+    monkeypatch.setattr(CountingKind, "pictures", lambda kind, *_: [SimpleNamespace(channel=kind.channel, counts=[5])])
+    channel = {"kind": "counting", "data": 5, "signal": {"s": {"yield": "n"}}}
+    fit = likespec.load({"likespec": 1, "parameters": {"n": 4}, "channels": {"c": channel}}).fit()
+    with pytest.raises(TypeError, match="of the channel 'c'"):
+        list(channel_figures(fit.origin))
 
 
 def test_the_asymptotic_laws_are_those_of_a_normal_measurement():

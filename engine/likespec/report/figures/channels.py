@@ -23,6 +23,8 @@ def channel_figures(origin: Origin | None) -> Iterator[tuple[str, Plot]]:
         channel = picture.channel
         if isinstance(picture, Points):
             yield f"channel {channel.name}", points_figure(picture, stage)
+        elif not isinstance(picture, Stack):
+            raise TypeError(f"no figure draws the {type(picture).__name__} of the channel '{channel.name}'")
         elif len(picture.counts) > 1:
             along = f" {picture.observable.name}" if picture.is_projection and picture.observable else ""
             yield f"channel {channel.name}{along}", stack_figure(picture, overall, stage)

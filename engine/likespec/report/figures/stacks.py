@@ -10,12 +10,13 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from scipy.special import gammaincinv, xlogy
 
 from likespec.arrays import Floats
+from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.pictures import ONE_SIGMA_TAIL, Prediction, Stack
 from likespec.report.figures import canvas
 from likespec.report.figures.canvas import Entry, Plot, name_columns
 from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, frame_pulls, legend_with_room, two_panels
 from likespec.report.labels import axis_label, label_of, literal
-from likespec.spec.types import Component, CountingChannel
+from likespec.spec.types import Component
 
 _COLOURS: dict[str, list[Any]] = {
     "background": [canvas.BLUE, canvas.ORANGE, canvas.CYAN, canvas.BROWN, canvas.OLIVE, canvas.PURPLE, canvas.SLATE],
@@ -85,7 +86,7 @@ def stack_figure(stack: Stack, overall: Sequence[Key], stage: str) -> Plot:
         lower.set_xlabel(axis_label(stack.observable))
     else:
         upper.set_ylabel("Events")
-        lower.set_xlabel("Repeat" if isinstance(channel, CountingChannel) else "Bin")
+        lower.set_xlabel(kind_of(channel).entry.capitalize())
         lower.xaxis.set_major_locator(MaxNLocator(integer=True))
         lower.xaxis.set_minor_locator(NullLocator())
     return plot
