@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 
 from likespec.expressions.dependence import Dependence, dependence, period
@@ -37,6 +38,9 @@ def test_how_a_parameter_enters(model, kind):
     [
         ("sin(x + p)", 2 * math.pi),
         ("cos(2 * p) * x + sin(4 * p)", math.pi),
+        ("cos(2 * p) * x + sin(3 * p)", 2 * math.pi),
+        ("cos(0.2 * p) * x + sin(0.3 * p)", 20 * math.pi),
+        ("cos(p) * x + sin(sqrt(2) * p)", math.inf),
         ("sin(p * x)", math.inf),
         ("p + sin(p)", math.inf),
     ],
@@ -44,3 +48,12 @@ def test_how_a_parameter_enters(model, kind):
 def test_only_a_phase_has_a_period(model, length):
     node, symbol = parsed(model)
     assert period([node], symbol) == pytest.approx(length)
+
+
+@pytest.mark.parametrize("truth", [2.0, 3.0, 4.0])
+def test_a_fit_searches_the_common_period_of_all_harmonics(truth):
+    x = np.linspace(-1, 1, 20)
+    y = np.cos(2 * truth) * x + np.sin(2 * truth) * x**2 + np.sin(3 * truth)
+    channel = {"kind": "gaussian", "data": {"columns": {"x": x, "y": y}}, "measured": "y", "sigma": 0.1}
+    fit = one_channel(channel | {"model": "cos(2 * p) * x + sin(2 * p) * x**2 + sin(3 * p)"}, {"p": 0.1}).fit()
+    assert fit.parameters["p"].value % (2 * math.pi) == pytest.approx(truth, abs=1e-4)

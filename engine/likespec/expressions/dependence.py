@@ -15,6 +15,7 @@ _MONOTONE = {
     *(DIVIDE, INTEGRAL, fn.minimum, fn.maximum, fn.ramp, fn.exp, fn.expm1, fn.log, fn.log1p, fn.log10, fn.sqrt),
     *(fn.asin, fn.acos, fn.atan, fn.sinh, fn.tanh, fn.asinh, fn.acosh, fn.atanh, fn.erf, fn.erfc, fn.normal_cdf),
 }
+_MOST_TURNS = 12  # of the slowest harmonic in one period; a longer period is too long for a scan to cover
 
 
 class Dependence(enum.IntEnum):
@@ -66,4 +67,7 @@ def period(nodes: Sequence[Node], x: Node) -> float:
             slope = differentiate(part.arguments[0], x)
             slopes.append(abs(float(slope.value)) if slope.is_number else 0.0)
     slowest = min(slopes, default=0.0)
-    return 2 * math.pi / slowest if slowest else math.inf
+    for turns in range(1, _MOST_TURNS + 1) if slowest else ():
+        if all(math.isclose(count := turns * slope / slowest, round(count)) for slope in slopes):
+            return 2 * math.pi * turns / slowest
+    return math.inf
