@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 import likespec
 from finite_differences import hessians
 from likespec.export.data_tables import data_tables
-from likespec.model import build
 from likespec.model.channels.unbinned.group import EventGroup
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import Order, Relaxation
@@ -127,7 +126,7 @@ def test_inferences_and_generated_data_do_not_change(monkeypatch):
 
     monkeypatch.setattr(engine, "chunk_size", lambda *_: 128)  # which decides the random numbers
     numbers, tables = answers()
-    monkeypatch.setattr(build, "grouped", list)
+    monkeypatch.setattr("likespec.model.channels.kinds.unbinned.grouped", list)
     expected_numbers, expected_tables = answers()
     assert numbers == pytest.approx(expected_numbers, rel=1e-6)
     np.testing.assert_equal(tables, expected_tables)
