@@ -1,6 +1,7 @@
 """From a spec, or another program's model, to an Analysis."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def load(
         spec = build_spec(documents.document(index, found), files, found, memo, values)
         return spec if data is None else with_data(spec, Path(data), files)
 
-    try:
+    with closing(files):
         documents = open_documents(source, files, problems)
         if problems.found or (documents.points is None and at is None):
             return Analysis(spec_at(0, problems), values, workers)
@@ -48,5 +49,3 @@ def load(
         memo: dict[Any, Any] = {}
         points = read_points(documents.points, lambda index: spec_at(index, Problems(), memo))
         return Sweep(points, files, values, workers)
-    finally:
-        files.close()

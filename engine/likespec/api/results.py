@@ -6,9 +6,10 @@ from likespec.api.spreadsheet import results_csv
 from likespec.inference.run import Run
 from likespec.inference.swept import SweptResult
 from likespec.outputs import check_output, write_text
-from likespec.report.answers import answers_html, page_html
+from likespec.report.answers import Answer, answers_html, provenance_table
 from likespec.report.figure_files import Figures, joined
 from likespec.report.gallery import Gallery
+from likespec.report.html import rendered
 from likespec.report.origin import Origin
 from likespec.report.terminal import printable
 
@@ -37,24 +38,27 @@ class Results(Run):
         """One page that needs no other file: the results, their figures, the model and the provenance."""
         from likespec.review.explanation import explain_model
 
-        return page_html(
-            title=self.title,
+        return rendered(
+            "page.html",
+            title=self.title or self.provenance.get("spec") or "Results",
             description=self.spec.description,
-            answers=[result.answer(name) for name, result in self.items()],
+            blind=self.provenance.get("blind", ()),
+            answers=self._answers(),
             is_swept=any(isinstance(result, SweptResult) for result in self.values()),
             figures=self._figures(),
             model=explain_model(self.model).sections,
-            provenance=self.provenance,
+            provenance=provenance_table(self.provenance),
         )
+
+    def _answers(self) -> list[Answer]:
+        return [result.answer(name) for name, result in self.items()]
 
     def report(self, path: str | Path) -> None:
         check_output(Path(path), self.spec.inputs)
         write_text(Path(path), self.to_html(), self.spec.inputs)
 
     def _repr_html_(self) -> str:
-        return answers_html(
-            self.title, [result.answer(name) for name, result in self.items()], self.provenance.get("blind", ())
-        )
+        return answers_html(self.title, self._answers(), self.provenance.get("blind", ()))
 
     def __str__(self) -> str:
         parts = [printable(self.title)] if self.title else []

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from likespec.inference.fields import plain, pruned
+from likespec.inference.fields import leaves, plain, pruned
 from likespec.inference.result import Result
 from likespec.inference.swept import SweptResult
 from likespec.report.terminal import printable
@@ -42,15 +42,7 @@ def _fields(result: Result) -> Iterator[tuple[str, Any]]:
         if name == "notes":
             yield name, "; ".join(value)
         elif name != "kind":
-            yield from _leaves(name, value)
-
-
-def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if not isinstance(value, dict | list):
-        yield path, value
-        return
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _leaves(f"{path}.{key}", item)
+            yield from ((".".join(map(str, keys)), leaf) for keys, leaf in leaves(value, (name,)))
 
 
 def _cell(value: Any) -> Any:

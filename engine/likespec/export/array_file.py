@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.export.tidying import ROLES
+from likespec.spec.types import ROLES
 
 _PER_BIN = ("template", "errors", "up", "down", "contents")
 _LONGEST_PART = 80  # of an array's name
@@ -25,8 +25,8 @@ class ArrayFile:
         # The arrays serve as columns, whose names must differ from all others, even in another letter case.
         sections = ("observables", "parameters", "nuisances", "define")
         self._taken = {name.casefold() for section in sections for name in document.get(section, ())}
-        changed = {"channels": {name: self._channel(name, entry) for name, entry in document["channels"].items()}}
-        return {**document, **changed}
+        channels = {name: self._channel(name, entry) for name, entry in document["channels"].items()}
+        return {**document, "channels": channels}
 
     def _channel(self, name: str, channel: dict[str, Any]) -> dict[str, Any]:
         changed = {

@@ -7,10 +7,7 @@ from likespec.model.channels.kinds.base import ExportForm
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.modifiers.registry import effects_of
 from likespec.problems import Place, Problems
-from likespec.spec.types import (
-    Channel,
-    Spec,
-)
+from likespec.spec.types import Channel, Spec
 
 _MOST_LISTED = 6
 

@@ -1,7 +1,6 @@
 """Counting and binned channels in HistFactory's form: constant templates, their variations, and factors."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from likespec.expressions import Node, constant, evaluate
 from likespec.expressions.graph import DIVIDE, MULTIPLY, ONE
 from likespec.model.channels.binned.morphing import floored
 from likespec.model.modifiers.registry import effects_of
-from likespec.spec.types import Component, CountedChannel, Norms, Shifts, Variations
+from likespec.spec.types import Component, CountedChannel, Norms, Shifts
 
 ROUNDING = 1e-14  # relative: some tens of units in the last place
 _SAME_SUM = 1e-12  # a sum gathers the rounding of its bins
@@ -55,17 +54,13 @@ def norms_of(component: Component) -> list[Norm]:
         Norm(name, float(up), float(down), "code1" if code == "combine" and abs(up * down - 1) < ROUNDING else code)
         for norms in _exported(component)
         if isinstance(norms, Norms)
-        for name, up, down, code in _rows(norms)
+        for name, up, down, code in norms.rows()
         if not up == down == 1
     ]
 
 
 def _exported(component: Component) -> list[Norms | Shifts | str]:
     return [effect.exported() for effect in effects_of(component)]
-
-
-def _rows(variations: Variations) -> Iterator[tuple[str, Floats, Floats, str]]:
-    return zip(variations.nuisances, variations.up, variations.down, variations.interpolations, strict=True)
 
 
 def counts_of(channel: CountedChannel) -> Floats:
@@ -113,7 +108,7 @@ def _sample(component: Component, channel: CountedChannel, findings: Findings) -
 
 def _shifts(varied: Shifts, component: Component, template: Floats, findings: Findings) -> list[Shift]:
     place, strengths, shifts, changed = component.place, varied.strengths, [], defaultdict(list)
-    for i, (name, up, down, code) in enumerate(_rows(varied)):
+    for i, (name, up, down, code) in enumerate(varied.rows()):
         is_linear = np.allclose(up + down, 2 * template, rtol=ROUNDING, atol=0)
         if strengths is not None and not (strengths == 1).all():
             up, down = (template + strengths[i] * (side - template) for side in (up, down))

@@ -14,11 +14,12 @@ from likespec.export.conversion import Conversion, check_destination
 from likespec.export.reading import read_model
 from likespec.export.tidying import tidy_document
 from likespec.export.yaml_text import yaml_text
+from likespec.io.data.text import MIB
 from likespec.problems import Place, mistake
 from likespec.spec.source.limits import MAX_SPEC_BYTES
 
-MOST_INLINE = 16  # numbers of one array
-_LIMIT = f"the limit of {MAX_SPEC_BYTES // 2**20} MiB for a spec"
+_MOST_INLINE = 16  # numbers of one array
+_LIMIT = f"the limit of {MAX_SPEC_BYTES // MIB} MiB for a spec"
 
 
 def to_spec(path: str | Path, **options: Any) -> "SpecConversion":
@@ -69,7 +70,7 @@ class SpecConversion(Conversion):
         return [path, beside] if arrays else [path]
 
     def _split(self, name: str) -> tuple[bytes, dict[str, Floats]]:
-        for most_inline in (MOST_INLINE, MOST_INLINE // 4):
+        for most_inline in (_MOST_INLINE, _MOST_INLINE // 4):
             file = ArrayFile(name, most_inline)
             if len(text := self._yaml(file.emptied(self.content)).encode()) <= MAX_SPEC_BYTES:
                 return text, file.arrays

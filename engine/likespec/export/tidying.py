@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from likespec.spec.types import ROLES
+
 _TOP = (
     *("likespec", "title", "description", "poi", "observables"),
     *("parameters", "nuisances", "correlations", "define", "channels", "inferences"),
@@ -12,7 +14,6 @@ _TOP = (
 _CHANNEL = ("kind", "observable", "bins", "extended", "data", "signal", "background")
 _COMPONENT = ("yield", "shape", "template", "errors", "error_nuisances", "scale", "floor", "morphing", "systematics")
 _UNIT_NORMAL = {"mean": 0, "sigma": 1}
-ROLES = ("signal", "background")
 
 
 def tidy_document(model: Mapping[str, Any]) -> dict[str, Any]:

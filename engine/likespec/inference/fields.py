@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -38,6 +38,15 @@ def _point(point: PointResult) -> dict[str, Any]:
     """Some results have a field `at` of their own, which gives way to the point's and becomes `tested_at`."""
     fields = {"tested_at" if name == "at" else name: item for name, item in plain(point.result).items()}
     return {"at": plain(point.at), **fields}
+
+
+def leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """The single values inside plain JSON, each with the keys that lead to it."""
+    if not isinstance(value, dict | list):
+        yield keys, value
+        return
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from leaves(item, (*keys, key))
 
 
 def field_at(result: Mapping[str, Any], keys: Keys) -> tuple[int, Schema]:

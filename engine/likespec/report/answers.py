@@ -1,11 +1,9 @@
-"""What a person is shown of results: in a terminal, in a notebook, or on a page that needs no other file."""
+"""What a person is shown of results: in a terminal, in a notebook, or on a page."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from likespec.report.figure_files import Figures
 from likespec.report.html import rendered
-from likespec.report.sections import Section
 from likespec.report.tables import Table
 from likespec.report.terminal import printable, table_lines
 
@@ -36,29 +34,8 @@ def answers_html(title: str | None, answers: Sequence[Answer], blind: Sequence[s
     return rendered("fragment.html", title=title, answers=answers, blind=blind, plots=[], notes=[])
 
 
-def page_html(
-    *,
-    title: str | None,
-    description: str | None,
-    answers: Sequence[Answer],
-    is_swept: bool,
-    figures: Mapping[str | None, Figures],
-    model: Sequence[Section],
-    provenance: Mapping[str, Any],
-) -> str:
-    """`figures` are by inference, with those that belong to none under None."""
-    return rendered(
-        "page.html",
-        title=title or provenance.get("spec") or "Results",
-        description=description,
-        blind=provenance.get("blind", ()),
-        answers=answers,
-        figures=figures,
-        channels=figures.get(None),
-        is_swept=is_swept,
-        model=model,
-        provenance=Table((), list(_facts(provenance))),
-    )
+def provenance_table(provenance: Mapping[str, Any]) -> Table:
+    return Table((), list(_facts(provenance)))
 
 
 def _facts(record: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, str]]:

@@ -12,11 +12,7 @@ from likespec.review.formulas import expectation
 from likespec.review.words import shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.records import Phrase
-from likespec.spec.types import (
-    Channel,
-    Component,
-    Observable,
-)
+from likespec.spec.types import Channel, Component, Observable
 
 
 def channel_section(channel: Channel, yields: Mapping[tuple[str, str], float], write: Writer) -> Section:

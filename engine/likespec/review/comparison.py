@@ -97,9 +97,7 @@ class _Comparison:
     def _values(self, old: Any, new: Any, owner: Any, key: Key) -> list[Change]:
         if old is new:
             return []
-        if isinstance(owner, Component) and (
-            old is True or new is True
-        ):  # a modifier lists only the flags that are set
+        if isinstance(owner, Component) and (old is True or new is True):  # a modifier lists only flags that are set
             old, new = bool(old), bool(new)
         if old is None:
             return [Change((), f"added: {self._summary(new, 1)}")]

@@ -114,38 +114,20 @@ def _parameters(spec: Spec, touches: Mapping[str, list[Touch]], write: Writer, f
         name = f"{parameter.name}[0…{len(parameter.value) - 1}]" if parameter.is_vector else parameter.name
         is_bounded = np.isfinite([parameter.lower, parameter.upper]).any()
         fixed = "fixed" if parameter.fixed.all() else f"{parameter.fixed.sum()} fixed" * bool(parameter.fixed.any())
-        return (
-            name,
-            entries(parameter.value),
-            f"[{entries(parameter.lower)}, {entries(parameter.upper)}]" * bool(is_bounded),
-            fixed,
-        )
+        bounds = f"[{entries(parameter.lower)}, {entries(parameter.upper)}]" if is_bounded else ""
+        return name, entries(parameter.value), bounds, fixed, parameter.unit
 
     free, constrained = [], []
     bin_errors: dict[tuple[str, str], list[str]] = {}
     for name, parameter in spec.parameters.items():
+        remark = parameter.label or parameter.description
         if parameter.constraint is None:
-            free.append(
-                (
-                    *start(parameter),
-                    parameter.unit,
-                    where(touches[name], spec),
-                    parameter.label or parameter.description,
-                )
-            )
+            free.append((*start(parameter), where(touches[name], spec), remark))
         elif is_bin_error(touches[name]) and not full:
             bin_errors.setdefault((touches[name][0].channel, parameter.constraint.family), []).append(name)
         else:
             groups = ", ".join(parameter.groups) or None
-            constrained.append(
-                (
-                    *start(parameter),
-                    parameter.unit,
-                    worded(parameter.constraint.phrase()),
-                    groups,
-                    parameter.label or parameter.description,
-                )
-            )
+            constrained.append((*start(parameter), worded(parameter.constraint.phrase()), groups, remark))
     tables = [
         Table(("parameter", "value", "bounds", "", "unit", "touches", ""), free),
         Table(("nuisance", "value", "bounds", "", "unit", "constraint term", "group", ""), constrained),

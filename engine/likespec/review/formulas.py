@@ -11,11 +11,7 @@ from likespec.review.shape_formulas import shape_formula
 from likespec.review.words import joined, math, number_in_math
 from likespec.review.writing import Writer
 from likespec.spec.records import Statement
-from likespec.spec.types import (
-    Channel,
-    Component,
-    Spec,
-)
+from likespec.spec.types import Channel, Component, Spec
 
 
 def constraint_terms(spec: Spec) -> list[Statement]:

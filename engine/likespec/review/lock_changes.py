@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from likespec.inference.fields import Keys
+from likespec.inference.fields import leaves
 from likespec.inference.points import point_name
 from likespec.review.lock_file import Lock
 from likespec.review.lock_tolerances import is_compared, tolerance
@@ -96,9 +96,7 @@ def _result_changes(name: str, old: Any, new: Any, may_gain_fields: bool) -> lis
     for key in ("kind", "status", "method"):
         if old.get(key) != new.get(key):  # then the numbers are not of the same thing
             return [_change(f"{name}: the {key}", old, new, key)]
-    before, after = (
-        {keys: value for keys, value in _leaves(side, ()) if is_compared(new, keys)} for side in (old, new)
-    )
+    before, after = ({keys: value for keys, value in leaves(side) if is_compared(new, keys)} for side in (old, new))
     found = []
     for keys in {**after, **before}:
         subject = f"{name}: {''.join(f'[{key}]' if isinstance(key, int) else f'.{key}' for key in keys)[1:]}"
@@ -111,11 +109,3 @@ def _result_changes(name: str, old: Any, new: Any, may_gain_fields: bool) -> lis
     if len(found) > _MOST_PER_RESULT:
         found[_MOST_PER_RESULT - 1 :] = [f"{name}: {len(found) - _MOST_PER_RESULT + 1} more values moved"]
     return found
-
-
-def _leaves(value: Any, keys: Keys) -> Iterator[tuple[Keys, Any]]:
-    if not isinstance(value, dict | list):
-        yield keys, value
-        return
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _leaves(item, (*keys, key))

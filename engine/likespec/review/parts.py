@@ -94,9 +94,7 @@ def _split(record: Any, field: str, value: Any) -> Parts:
         case Spec(), _ if field in _ONE_OF:
             return each(_ONE_OF[field], value)
         case Channel(), "components":
-            return {
-                Key(field, component.name): Part(f"{component.role} {component.name}", component) for component in value
-            }
+            return {Key(field, c.name): Part(f"{c.role} {c.name}", c) for c in value}
         case Channel(), "observable" | "observables":
             named = value if isinstance(value, tuple) else filter(None, [value])
             return {Key("observables", x.name): Part(f"observable {x.name}", x) for x in named}
@@ -136,13 +134,6 @@ def _pairs(correlations: tuple[Correlation, ...]) -> dict[str, Any]:
     for correlation in correlations:
         for i, j in zip(*np.nonzero(np.triu(correlation.matrix, 1)), strict=True):
             pairs[" and ".join(sorted((correlation.entries[i], correlation.entries[j])))] = correlation.matrix[i, j]
-        others = {
-            key.field: part.value
-            for key, part in parts_of(correlation).items()
-            if key.field not in ("entries", "matrix")
-        }
-        if others:
-            pairs[", ".join(sorted(correlation.entries))] = others
     return pairs
 
 

@@ -57,11 +57,8 @@ def joined(separator: str, parts: Iterable[Formula]) -> Formula:
 
 
 def name_in_math(name: str, spelling: str | None = None) -> Formula:
-    return Formula(spelling or name, name if len(name) == 1 and name.isascii() and name.isalpha() else _upright(name))
-
-
-def _upright(text: str) -> str:
-    return rf"\text{{{escaped(text)}}}"
+    is_letter = len(name) == 1 and name.isascii() and name.isalpha()
+    return Formula(spelling or name, name if is_letter else rf"\text{{{escaped(name)}}}")
 
 
 def number_in_math(value: float) -> Formula:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats, Mask
-from likespec.problems import InputError
 from likespec.spec.events import is_root, read_events, read_fit_ranges
 from likespec.spec.items import Item, counted, require
 from likespec.spec.limits import check_bins, check_magnitude
@@ -29,8 +28,7 @@ class Axis(NamedTuple):
     def check_size(self, item: Item, size: int | None, subject: str) -> None:
         if self.size is not None and (size or 1) != self.size:
             length = "is a single number" if size is None else f"has {counted(size, 'entry', 'entries')}"
-            units = counted(self.size, self.unit, "entries" if self.unit == "entry" else None)
-            raise item.mistake(f"{subject} {length}, but {self.owner} has {units}")
+            raise item.mistake(f"{subject} {length}, but {self.owner} has {counted(self.size, self.unit)}")
 
 
 class Contents(NamedTuple):
@@ -47,9 +45,7 @@ def read_axis(channel: Item, observable: Observable | None, sources: Iterable[It
         bins = scope.constants(item, "'bins'", infinite=True)
         if not bins.ndim:
             return _equal_bins(item, float(bins), observable)
-        if len(bins) < 2:
-            raise item.mistake("a list of bin edges needs at least two", "for equal bins, give their number")
-        require(item, bins, np.append(True, bins[1:] > bins[:-1]), "each bin edge must be above the one before")
+        check_edges(item, bins, "for equal bins, give their number")
     elif histogram := next((s for s in sources if s["name"] and is_root(s)), None):
         item, bins = histogram, _histogram(histogram, scope)[2]
     else:
@@ -61,6 +57,12 @@ def read_axis(channel: Item, observable: Observable | None, sources: Iterable[It
         require(item, bins, (lower - slack <= bins) & (bins <= upper + slack), rule)
         bins = bins.clip(lower, upper)
     return Axis(len(bins) - 1, bins, observable)
+
+
+def check_edges(item: Item, edges: Floats, hint: str | None = None) -> None:
+    if edges.size < 2:
+        raise item.mistake("a list of bin edges needs at least two", hint)
+    require(item, edges, np.append(True, edges[1:] > edges[:-1]), "each bin edge must be above the one before")
 
 
 def _equal_bins(item: Item, number: float, observable: Observable | None) -> Axis:
@@ -119,19 +121,15 @@ def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Content
     elif axis.edges is not None and (axis.observable or item["column"]):
         contents = _histogrammed(item, axis.edges, axis.observable, scope)
     else:
-        raise _without_edges(item)
+        other = "a histogram with 'name'" if is_root(item) else "a column of bin contents with 'counts'"
+        hint = f"give the channel 'observable' and 'bins', or name {other}"
+        raise item.mistake("these are events, but there are no bin edges to sort them into", hint)
     if not contents.values.size:
         raise item.mistake(f"{subject} is empty")
     check_bins(item, contents.values.size)
     check_magnitude(item, contents.values)
     axis.check_size(item, len(contents.values) if contents.values.ndim else None, subject)
     return contents._replace(values=np.atleast_1d(contents.values))
-
-
-def _without_edges(item: Item) -> InputError:
-    other = "a histogram with 'name'" if is_root(item) else "a column of bin contents with 'counts'"
-    hint = f"give the channel 'observable' and 'bins', or name {other}"
-    return item.mistake("these are events, but there are no bin edges to sort them into", hint)
 
 
 def _histogram(source: Item, scope: Scope) -> tuple[Floats, Floats | None, Floats]:

@@ -2,46 +2,36 @@
 
 import os
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from likespec.documents import BROKEN
 from likespec.expressions import is_text
 from likespec.io.data.files import DataFiles
-from likespec.problems import InputError, Place, Problem, Problems, suggest
+from likespec.problems import Place, Problem, Problems, suggest
 from likespec.spec.channels import READERS
 from likespec.spec.components import stat_name, stat_parameter
 from likespec.spec.correlations import Statement, build_correlations
 from likespec.spec.definitions import build_definitions, check_unused, order_definitions
 from likespec.spec.inferences import check_poi_name, read_inference
-from likespec.spec.items import Item, check_flood
+from likespec.spec.items import Item
 from likespec.spec.limits import check_bins, check_entries
 from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Namespace
 from likespec.spec.parameters import build_parameter, entry_hint, find_entry, with_settings
 from likespec.spec.scope import Scope
-from likespec.spec.types import (
-    Channel,
-    Correlation,
-    Inference,
-    Observable,
-    Parameter,
-    Spec,
-)
-
-if TYPE_CHECKING:
-    from likespec.spec.source.loading import Document
+from likespec.spec.source.loading import Document
+from likespec.spec.types import Channel, Correlation, Inference, Observable, Parameter, Spec
 
 _MOST_ROWS_SHOWN = 3
 _SECTIONS = {"observables": OBSERVABLE, "parameters": PARAMETER, "nuisances": PARAMETER, "define": DEFINITION}
 
 
 def build_spec(
-    document: "Document",
+    document: Document,
     files: DataFiles,
     problems: Problems,
     memo: dict[Any, Any] | None = None,
@@ -85,6 +75,7 @@ class _Builder:
         self.scope = Scope(names)
         self.settings = {name: Item(value, Place("--set"), name) for name, value in settings.items()}
         self.entries = 0
+        self._or_broken = partial(names.or_broken, problems)
 
     def build(self) -> Spec:
         root, names, problems = self.root, self.names, self.problems
@@ -130,16 +121,6 @@ class _Builder:
         for name, channel in spec.channels.items():
             if channel.blind and (file := self.root["channels"][name]["data"]["file"]):
                 yield from [file.path] if channel.reads_blind_file or file.path not in spec.inputs else []
-
-    @contextmanager
-    def _or_broken(self, *declared: str) -> Iterator[None]:
-        """After a mistake in the block, whatever needs these names is skipped without further messages."""
-        try:
-            yield
-        except InputError as error:
-            self.problems.found += error.problems
-            self.names.broken.update(declared)
-            check_flood(self.problems)
 
     def _declare(self) -> list[Item]:
         """Note what sort of thing each name is. Returns the entries that repeat a name of another sort."""

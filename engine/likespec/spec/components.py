@@ -14,9 +14,7 @@ from likespec.spec.morphing import bin_errors, with_morphing
 from likespec.spec.scope import Scope
 from likespec.spec.shapes import Domain, build_shape
 from likespec.spec.systematics import build_systematics
-from likespec.spec.types import Component, Parameter
-
-_ROLES = ("signal", "background")
+from likespec.spec.types import ROLES, Component, Parameter
 
 
 class Setting(NamedTuple):
@@ -34,7 +32,7 @@ class Setting(NamedTuple):
 
 
 def component_items(channel: Item) -> list[Item]:
-    return [item for role in _ROLES for item in channel[role]]
+    return [item for role in ROLES for item in channel[role]]
 
 
 def build_components(channel: Item, setting: Setting, scope: Scope) -> tuple[Component, ...]:

@@ -104,9 +104,6 @@ def _merged(statements: list[Statement], scope: Scope) -> Correlation:
 def _check_symmetric_constraints(item: Item, entries: list[str], scope: Scope) -> None:
     for entry in entries:
         found = find_entry(entry, scope.names.parameters)
-        if (
-            found
-            and isinstance(constraint := found[0].constraint, NormalConstraint)
-            and constraint.sigma_above is not None
-        ):
+        constraint = found[0].constraint if found else None
+        if isinstance(constraint, NormalConstraint) and constraint.sigma_above is not None:
             raise item.mistake(f"'{entry}' has a 'sigma_above', so it cannot be correlated")

@@ -8,7 +8,7 @@ import numpy as np
 
 from likespec.expressions import Node, constant, evaluate, is_text
 from likespec.expressions.graph import topological
-from likespec.problems import InputError, Problems, suggest
+from likespec.problems import Problems, suggest
 from likespec.spec.items import Item, check_flood, require
 from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Definition, Mention, Namespace, mentions_in
 from likespec.spec.scope import Scope
@@ -77,15 +77,11 @@ def build_definitions(names: Namespace, settings: Mapping[str, Any], problems: P
     for name, definition in names.definitions.items():
         if name in names.broken or (definition.parameter is not None) != varying:
             continue
-        try:
+        with names.or_broken(problems, name):
             if definition.is_local:
                 names.meanings[name] = _local_meaning(name, names)
-                continue
-            names.meanings[name] = names.nodes[name] = _built(name, scope, None if varying else settings.get(name))
-        except InputError as error:
-            problems.found += error.problems
-            names.broken.add(name)
-            check_flood(problems)
+            else:
+                names.meanings[name] = names.nodes[name] = _built(name, scope, None if varying else settings.get(name))
 
 
 def _built(name: str, scope: Scope, setting: Item | None) -> Node:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.spec.binning import Axis, read_axis, read_contents
+from likespec.spec.binning import Axis, check_edges, read_axis, read_contents
 from likespec.spec.events import read_events
 from likespec.spec.items import Item, counted, require
 from likespec.spec.scope import Scope
@@ -16,27 +16,20 @@ MAX_KERNEL_CELLS = 5000  # places two bandwidths apart that hold events
 
 def read_histogram(body: Item, observable: Observable, scope: Scope) -> dict[str, Any]:
     source = body["contents"]
-    edges = _edges(body["edges"], scope) if body["edges"] else read_axis(body, None, [source], scope).edges
+    edges: Floats | None
+    if body["edges"]:
+        edges = scope.constants(body["edges"], "'edges'")
+        check_edges(body["edges"], edges)
+    else:
+        edges = read_axis(body, None, [source], scope).edges
     axis = Axis(None if edges is None else len(edges) - 1, edges, observable, owner="the histogram")
     contents = read_contents(source, axis, scope, "'contents'").values
     require(source, contents, contents >= 0, "a shape cannot be negative")
     if edges is None:
-        edges = _equal_edges(source, len(contents), observable)
+        if np.isinf(observable.upper - observable.lower):
+            raise source.mistake("this histogram has no finite range to divide into equal bins", "give 'edges'")
+        edges = np.linspace(observable.lower, observable.upper, len(contents) + 1)
     return {"contents": contents, "edges": edges}
-
-
-def _edges(item: Item, scope: Scope) -> Floats:
-    edges = scope.constants(item, "'edges'")
-    if edges.size < 2:
-        raise item.mistake("a list of bin edges needs at least two")
-    require(item, edges, np.append(True, edges[1:] > edges[:-1]), "each bin edge must be above the one before")
-    return edges
-
-
-def _equal_edges(item: Item, bins: int, observable: Observable) -> Floats:
-    if np.isinf(observable.upper - observable.lower):
-        raise item.mistake("this histogram has no finite range to divide into equal bins", "give 'edges'")
-    return np.linspace(observable.lower, observable.upper, bins + 1)
 
 
 def read_kernel_estimate(body: Item, observable: Observable, scope: Scope) -> dict[str, Any]:

@@ -96,7 +96,8 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
         if axis is None and (channel["bins"] or observables):
             raise AlreadyReported
         axis = axis or Axis()
-        data = attempt(_binned_data, channel, axis, scope)
+        source = attempt(_data, channel)
+        data = attempt(read_contents, source, axis, scope, "'data'") if source else None
         if axis.size is None:
             axis = axis._replace(size=len(data.values) if data else attempt(_size_of_templates, channel, scope))
         fitted = attempt(fitted_bins, channel["fit_ranges"], axis, scope) if channel["fit_ranges"] else None
@@ -123,11 +124,6 @@ def binned_with_table(channel: BinnedChannel, table: Table) -> BinnedChannel:
     counts = checked_column(table, outcome, channel.bins, -np.inf if variance in table.names else 0) * fitted
     squares = checked_column(table, variance, channel.bins, 0) * fitted if variance in table.names else None
     return replace(channel, counts=counts, squared_weights=squares, left_out=0)
-
-
-def _binned_data(channel: Item, axis: Axis, scope: Scope) -> Contents | None:
-    data = _data(channel)
-    return None if data is None else read_contents(data, axis, scope, "'data'")
 
 
 def _fitted_data(data: Item, contents: Contents, fitted: Mask | None) -> Contents:

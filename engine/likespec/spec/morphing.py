@@ -45,8 +45,7 @@ def with_morphing(component: Component, item: Item, scope: Scope) -> Component:
 def _separated(norms: Norms | None, shifts: Shifts, total: float, section: Item) -> tuple[Norms | None, Shifts]:
     """The varied templates get the nominal sum, and what that takes from them becomes a norm factor."""
     ratios = np.stack([shifts.up.sum(axis=1), shifts.down.sum(axis=1)]) / total
-    written = zip(norms.nuisances, norms.up, norms.down, norms.interpolations, strict=True) if norms else ()
-    factors = {name: (up, down, interpolation) for name, up, down, interpolation in written}
+    factors = {name: (up, down, interpolation) for name, up, down, interpolation in (norms.rows() if norms else ())}
     for i, name in enumerate(shifts.nuisances):
         if not (ratios[:, i] > 0).all():
             raise section[name]["shape"].mistake(f"both templates of '{name}' need a sum above 0")

@@ -1,6 +1,7 @@
 """What the names of a spec stand for, and what was built from them at earlier points of a sweep."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
@@ -9,7 +10,8 @@ from likespec.expressions import ExpressionError, Node, parse, symbol, vector_sy
 from likespec.expressions.parser import Bound
 from likespec.io.data.files import DataFiles
 from likespec.io.data.table import Table
-from likespec.spec.items import Item
+from likespec.problems import InputError, Problems
+from likespec.spec.items import Item, check_flood
 from likespec.spec.types import Observable, Parameter
 
 T = TypeVar("T")
@@ -66,6 +68,16 @@ class Namespace:
 
     def is_broken(self, name: str) -> bool:
         return name in self.broken or name.partition("[")[0] in self.broken
+
+    @contextmanager
+    def or_broken(self, problems: Problems, *declared: str) -> Iterator[None]:
+        """After a mistake in the block, whatever needs these names is skipped without further messages."""
+        try:
+            yield
+        except InputError as error:
+            problems.found += error.problems
+            self.broken.update(declared)
+            check_flood(problems)
 
     def reuse(self, key: Hashable, item: Item, build: Callable[[], T], context: Any = None) -> T:
         """What `build` gave before, if the item, the context and every name that it used are unchanged."""

@@ -22,11 +22,6 @@ from likespec.spec.scope import Scope
 from likespec.spec.types import Parameter
 
 
-class Declared(NamedTuple):
-    parameter: Parameter
-    correlation: Floats | None  # among its entries, from a `covariance`
-
-
 class _Numbers:
     """The numbers and lists of one parameter, which must agree on its length."""
 
@@ -122,7 +117,8 @@ _PULLS: dict[str, tuple[Callable[[_Numbers], _Term], dict[str, str]]] = {
 }
 
 
-def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool) -> Declared:
+def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool) -> tuple[Parameter, Floats | None]:
+    """With the correlation among its entries, if it has a `covariance`."""
     items = {key: entry[key] for key in ("value", "min", "max", "fixed")}
     if is_nuisance:
         kind = _pull_kind(entry)
@@ -144,7 +140,7 @@ def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool) -> Declared
     )
     _check_bounds(parameter, entry)
     check_within_bounds(parameter, parameter.value, items["value"] or entry, "the starting value")
-    return Declared(parameter, term.correlation)
+    return parameter, term.correlation
 
 
 def _pull_kind(entry: Item) -> str:

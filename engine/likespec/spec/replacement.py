@@ -12,11 +12,7 @@ from likespec.io.data.table import Table
 from likespec.problems import Place, Problems, mistake
 from likespec.spec.channels import READERS
 from likespec.spec.generated import AUXILIARY_FILE, file_name, spelled
-from likespec.spec.types import (
-    Channel,
-    Parameter,
-    Spec,
-)
+from likespec.spec.types import Channel, Parameter, Spec
 
 T = TypeVar("T")
 

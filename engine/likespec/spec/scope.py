@@ -60,8 +60,8 @@ class Scope:
         except OverflowError:
             raise item.mistake("this number is too large") from None
 
-    def scalar(self, item: Item, *, fixed: str | None = None, infinite: bool = False) -> Node:
-        node = self.expression(item, fixed=fixed, infinite=infinite)
+    def scalar(self, item: Item, *, fixed: str | None = None) -> Node:
+        node = self.expression(item, fixed=fixed)
         if node.size is not None:
             vector = f"a vector of {counted(node.size, 'entry', 'entries')}"
             raise item.mistake(f"a single number is needed, but this is {vector}", "pick an entry, as in v[0]")
@@ -73,8 +73,8 @@ class Scope:
             return np.array(item.value, dtype=float)
         return np.asarray(_value(item, self.expression(item, fixed=what, infinite=infinite), what))
 
-    def number(self, item: Item, what: str, *, infinite: bool = False) -> float:
-        return float(_value(item, self.scalar(item, fixed=what, infinite=infinite), what))
+    def number(self, item: Item, what: str) -> float:
+        return float(_value(item, self.scalar(item, fixed=what), what))
 
     def interval(self, item: Item, *, infinite: bool = False) -> tuple[float, float]:
         ends = self.constants(item, "a range", infinite=infinite)
@@ -138,13 +138,8 @@ class Scope:
             raise ExpressionError(offset, "a value cannot carry a plus-minus error", hint)
         if (offset := find_pi(item.value)) is not None:
             is_column = self.columns is not None and self.columns.has("pi", exactly=True)
-            if (
-                sorts := [_COLUMN]
-                if is_column
-                else [_VARIABLE]
-                if "pi" in item.bindings
-                else self.names.sorts.get("pi")
-            ):
+            sorts = [_COLUMN] if is_column else [_VARIABLE] if "pi" in item.bindings else self.names.sorts.get("pi")
+            if sorts:
                 message = f"'pi' is ambiguous: it is the built-in constant and {sorts[0]}"
                 raise ExpressionError(offset, message, "write `pi` in backquotes for your own, or rename it")
 

@@ -4,7 +4,7 @@ Includes, loops and definitions are already expanded and data files are already 
 symbols are parameters, observables and the columns of the channel's own table. Arrays are never modified.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -16,6 +16,8 @@ from likespec.expressions import Node
 from likespec.problems import Place
 from likespec.spec.constraints import Constraint
 from likespec.spec.records import record
+
+ROLES = ("signal", "background")
 
 
 @record
@@ -90,6 +92,10 @@ class Variations(Modifier):
     up: Floats
     down: Floats
     interpolations: tuple[str, ...]  # code0, code1, code2, code4, code4p or combine
+
+    def rows(self) -> Iterator[tuple[str, Any, Any, str]]:
+        """Each nuisance with its up, down and interpolation."""
+        return zip(self.nuisances, self.up, self.down, self.interpolations, strict=True)
 
 
 @record

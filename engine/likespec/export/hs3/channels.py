@@ -58,11 +58,8 @@ def _binned_shapes(channel: BinnedChannel, objects: Objects, constraints: Mappin
         name = _range(observable, objects)["name"]
         mixture = Shapes(objects, [observable]).mixture(channel)
     keys = {"pdf": mixture, "observable": name, "epsilon": _BIN_PRECISION}
-    data = {
-        "type": "binned",
-        "axes": [{"name": name, "edges": edges.tolist()}],
-        "contents": counts_of(channel).tolist(),
-    }
+    axis = {"name": name, "edges": edges.tolist()}
+    data = {"type": "binned", "axes": [axis], "contents": counts_of(channel).tolist()}
     return Written(objects.distribution(f"{channel.name}_in_bins", "binsampling_dist", **keys), data)
 
 

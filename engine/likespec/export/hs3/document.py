@@ -27,22 +27,15 @@ def to_hs3(source: Source, *, approximate_interpolation: bool = False, **options
     pois = [objects.names[spec.poi]] if spec.poi in objects.mentioned else []
     if spec.poi and not pois:
         findings.note("a POI must be a parameter, so the analysis has none", [spec.poi])
-    name, index = (
-        f"{pdf}_{data}",
-        {"index_cat": category, "indices": list(range(len(data_sets))), "labels": [*data_sets]},
-    )
+    name = f"{pdf}_{data}"
+    index = {"index_cat": category, "indices": list(range(len(data_sets))), "labels": [*data_sets]}
     others = [other for other in parameters if other not in pois and "const" not in objects.variables[other]]
     roles = {"parameters_of_interest": pois, "nuisance_parameters": others, "global_observables": objects.auxiliary}
     domains = [_domain(f"{name}_{role}", members, objects) for role, members in roles.items() if members]
-    analysis = {
-        "name": name,
-        "likelihood": name,
-        "parameters_of_interest": pois,
-        "domains": [d["name"] for d in domains],
-    }
+    analysis = {"name": name, "likelihood": name, "parameters_of_interest": pois}
     content = {
         "metadata": {"hs3_version": "0.2", "packages": [{"name": "likespec", "version": metadata.version("likespec")}]},
-        "analyses": [analysis],
+        "analyses": [analysis | {"domains": [domain["name"] for domain in domains]}],
         "likelihoods": [{"name": name, "distributions": distributions, "data": [f"{data}_{c}" for c in data_sets]}],
         "distributions": objects.distributions,
         "functions": objects.functions,

@@ -1,5 +1,6 @@
 """Counting and template channels as a histfactory_dist."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from likespec.export.hs3.floors import around_floor
@@ -30,14 +31,13 @@ class Templates:
 
     def _sample(self, sample: Sample) -> Entry:
         component, modifiers = sample.component, []
-        factors = {factor: sample.factors.count(factor) for factor in sample.factors}
+        factors = Counter(sample.factors)
         for norm in norms_of(component):
             if norm.interpolation in _INTERPOLATIONS and norm.nuisance in self._constraints:
                 data = {"hi": norm.up, "lo": norm.down}
                 modifiers.append(self._systematic("normsys", norm.nuisance, data) | _INTERPOLATIONS[norm.interpolation])
             else:
-                factor = norm_factor(norm)
-                factors[factor] = factors.get(factor, 0) + 1
+                factors[norm_factor(norm)] += 1
         for name, up, down in sample.shifts:
             if name in self._constraints:
                 sides = {"hi": {"contents": up.tolist()}, "lo": {"contents": down.tolist()}}

@@ -73,12 +73,12 @@ def regions_plot(
     return plot
 
 
-def draw_band(axes: Axes, x: Floats, observed: Floats, expected: Floats, marker: str = "") -> list[Entry]:
+def draw_band(axes: Axes, x: Floats, observed: Floats, expected: Floats) -> list[Entry]:
     """`expected` has the five numbers of the band in each row."""
     outer = axes.fill_between(x, expected[:, 0], expected[:, 4], facecolor=YELLOW, linewidth=0)
     inner = axes.fill_between(x, expected[:, 1], expected[:, 3], facecolor=GREEN, linewidth=0)
     (median,) = axes.plot(x, expected[:, 2], color="black", linestyle="--")
-    (line,) = axes.plot(x, observed, color="black", marker=marker)
+    (line,) = axes.plot(x, observed, color="black")
     return [(line, "Observed"), (median, "Expected"), (inner, "Expected ± 1σ"), (outer, "Expected ± 2σ")]
 
 
