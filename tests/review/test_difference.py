@@ -196,8 +196,18 @@ def test_the_mistakes_of_both_sides_give_status_2(diff):
     assert (status, "old.yaml:3" in text, "new.yaml:3" in text) == (2, True, True)
 
 
+def test_notes_on_how_a_file_was_read_are_no_change(tmp_path):
+    card = "imax 1\njmax 1\nkmax 0\nbin a\nobservation 5\nbin a a\nprocess s b\nprocess 0 1\nrate 1 4\nz flatParam\n"
+    (tmp_path / "old.txt").write_text(card)
+    (tmp_path / "new.txt").write_text(f"# A comment\n{card}")
+    old, new = (likespec.load(tmp_path / name).spec for name in ("old.txt", "new.txt"))
+    assert old.notes != new.notes
+    assert changes_between(old, new) == []
+
+
 # An inference's `needs` only repeat names from its options, which are changed too.
 WITHOUT_EFFECT = ("place", "file", "inputs", "name", "title", "description", "label", "unit", "left_out", "needs")
+WITHOUT_EFFECT += ("notes",)
 
 
 def mutants(value):

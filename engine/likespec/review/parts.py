@@ -34,7 +34,7 @@ from likespec.spec.types import (
 
 WORDING = ("title", "description", "label", "unit", "left_out")  # these never move a number
 DATA = {"left_out"}.union(*(kind.data_fields for kind in CHANNELS.values()))  # of a channel
-_WHEREABOUTS = ("place", "file", "inputs", "blind_files", "name")
+_WHEREABOUTS = ("place", "file", "inputs", "blind_files", "name", "notes")  # notes cite files and lines
 _WORDS = {
     "poi": "parameter of interest",
     "constraint": "constraint term",
