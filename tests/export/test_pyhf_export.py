@@ -112,6 +112,14 @@ def test_a_formula_of_fixed_parameters_and_a_response_are_multiplied_out(tmp_pat
     assert_same_nll(likespec.load(model), reloaded(to_pyhf(model), tmp_path / "model.json"))
 
 
+def test_refused_powers_come_in_the_written_order():
+    model = counting({"yield": " * ".join(f"{name} * {name}" for name in "abcdef")}, {})
+    model["parameters"] |= dict.fromkeys("abcdef", 1)
+    with pytest.raises(likespec.InputError) as raised:
+        to_pyhf(model)
+    assert [problem.message.split("'")[1] for problem in raised.value.problems] == list("abcdef")
+
+
 def test_each_missing_feature_is_named():
     with pytest.raises(likespec.InputError) as raised:
         to_pyhf(templates_with_formulas())

@@ -45,7 +45,7 @@ def _sample(sample: Sample, spec: Spec, parameters: Parameters, findings: Findin
     for formula in (factor for factor in sample.factors if not factor.is_symbol):
         _fold(formula, sample, spec, findings)
     symbols = [factor for factor in sample.factors if factor.is_symbol]
-    for repeated in {factor.name for factor in symbols if symbols.count(factor) > 1}:
+    for repeated in dict.fromkeys(factor.name for factor in symbols if symbols.count(factor) > 1):
         findings.refuse(component.place, f"a power of '{repeated}' in the yield of '{component.name}'")
     if sample.floor is not None:
         change = "the floor is dropped, which matters only where a morphed bin falls below it"
