@@ -74,7 +74,7 @@ def test_root_finds_the_same_likelihood_and_best_fit(name, answers_of_root):
     assert "error" not in answer, answer
     ours = [analysis.nll(point) for point in random_points(analysis)]
     assert [level - answer["nll"][0] for level in answer["nll"]] == pytest.approx([v - ours[0] for v in ours], abs=1e-5)
-    best = {identifier(key): own for key, own in analysis.fit().parameters.items()}
+    best = {identifier(key): estimate for key, estimate in analysis.fit().parameters.items()}
     assert answer["best"].keys() == set(map(identifier, random_points(analysis)[0]))
     for key, value in answer["best"].items():
         assert value == pytest.approx(best[key].value, abs=0.01 * best[key].error), key

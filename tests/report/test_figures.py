@@ -60,7 +60,7 @@ def test_a_profile_is_the_parabola(kind, options):
 
 def test_the_bars_of_impacts_are_signed():
     bars = measurement().impacts().plot()["impacts"].axes[0].containers
-    assert [own[0].get_width() for own in bars] == pytest.approx([-0.8, 0.8, -0.8, 0.8], abs=1e-4)
+    assert [bar[0].get_width() for bar in bars] == pytest.approx([-0.8, 0.8, -0.8, 0.8], abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_large_model_stays_legible():
     figures = counts(channels, nuisances={f"n{j}": "normal" for j in range(40)}).fit().plot()
     assert list(figures) == ["regions", "pulls", "correlations"]
     assert legend_of(figures["regions"]) == ["Data", "Model ± 1σ", "s", *(f"b{i}" for i in range(7)), "Other"]
-    colours = [tuple(own.get_facecolor()) for own in figures["regions"].axes[0].get_legend().legend_handles[2:]]
+    colours = [tuple(key.get_facecolor()) for key in figures["regions"].axes[0].get_legend().legend_handles[2:]]
     assert len(set(colours)) == 9
     assert len(figures["pulls"].axes[0].get_yticks()) == 30
     assert figures["correlations"].axes[0].get_yticklabels()[0].get_text() == "mu"

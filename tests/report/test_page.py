@@ -133,15 +133,15 @@ def in_browser(page):
         timeout=120,
     )
     events = [event.get("params", {}) for event in json.loads(log.read_text(encoding="utf-8"))["events"]]
-    requests = [own["url"] for own in events if own.get("initiator", "not an origin") != "not an origin"]
+    requests = [event["url"] for event in events if event.get("initiator", "not an origin") != "not an origin"]
     return done.stdout, [line for line in done.stderr.splitlines() if ":CONSOLE" in line], requests
 
 
 @needs_chromium
 def test_the_browser_would_tell_of_a_request_and_an_error(tmp_path):
-    with socket.socket() as own:
-        own.bind(("127.0.0.1", 0))
-        address = f"http://127.0.0.1:{own.getsockname()[1]}/figure.png"
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{server.getsockname()[1]}/figure.png"
         (tmp_path / "bad.html").write_text(f'<img src="{address}"><script>absent()</script>')
         _, console, requests = in_browser(tmp_path / "bad.html")
     assert "absent" in "".join(console)

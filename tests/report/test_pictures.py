@@ -9,7 +9,7 @@ from scipy import integrate, stats
 import likespec
 from likespec.model.channels.kinds.counted import CountingKind
 from likespec.report.figures.channels import channel_figures, pictures_of
-from likespec.report.figures.distributions import exclusion_laws
+from likespec.report.figures.distributions import exclusion_cdfs
 from likespec.report.figures.stacks import count_errors, count_pulls
 
 EVENTS = np.random.default_rng(1).normal(5, 1, 400)
@@ -74,9 +74,9 @@ def test_events_and_their_band(extended, ends):
 def test_many_alike_channels_are_summed_with_their_common_error():
     spec = {"likespec": 1, "parameters": {"m": {"value": 5, "fixed": True}, "n": 90}}
     spec["channels"] = {f"c{i}": peak(data=EVENTS[i::4].tolist()) for i in range(4)}
-    total, *own = pictures_of(likespec.load(spec | {"observables": {"x": {"range": [-3, 13]}}}).fit().origin)[0]
+    total, *singles = pictures_of(likespec.load(spec | {"observables": {"x": {"range": [-3, 13]}}}).fit().origin)[0]
     shares = np.diff(stats.norm.cdf(total.prediction.edges, 5))
-    assert (total.counts.sum(), len(own)) == (400, 4)
+    assert (total.counts.sum(), len(singles)) == (400, 4)
     assert total.prediction.parts[0] == pytest.approx(400 * shares, abs=1e-2)
     assert total.prediction.error == pytest.approx(20 * shares, abs=1e-2)
 
@@ -151,12 +151,12 @@ def test_a_picture_that_no_figure_draws_is_an_error(monkeypatch):
         list(channel_figures(fit.origin))
 
 
-def test_the_asymptotic_laws_are_those_of_a_normal_measurement():
+def test_the_asymptotic_distributions_are_those_of_a_normal_measurement():
     sigma, thresholds = 0.5, np.array([0.5, 3, 6, 10])
     for name, mean in (("signal and background", 1), ("background", 0)):
         best = stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000, mean, sigma)
         q = np.where(best > 1, 0, (1 - best) ** 2 - np.minimum(best, 0) ** 2) / sigma**2
-        assert exclusion_laws(sigma**-2)[name](thresholds) == pytest.approx(
+        assert exclusion_cdfs(sigma**-2)[name](thresholds) == pytest.approx(
             (q[:, None] <= thresholds).mean(0), abs=1e-3
         )
 

@@ -214,18 +214,18 @@ def mutants(value):
     """Copies of a value, each with one change somewhere inside it."""
     if dataclasses.is_dataclass(value):
         for name in (field.name for field in dataclasses.fields(value) if field.name not in WITHOUT_EFFECT):
-            own = getattr(value, name)
+            part = getattr(value, name)
             if name == "kind" and hasattr(value, "options"):
-                changed = [((), "gof" if own == "fit" else "fit")]
+                changed = [((), "gof" if part == "fit" else "fit")]
             else:
-                changed = [] if own is None else mutants(own)
+                changed = [] if part is None else mutants(part)
             yield from (((name, *path), dataclasses.replace(value, **{name: item})) for path, item in changed)
     elif isinstance(value, Mapping):
-        for key, own in value.items():
-            yield from (((key, *path), {**value, key: item}) for path, item in mutants(own))
+        for key, part in value.items():
+            yield from (((key, *path), {**value, key: item}) for path, item in mutants(part))
     elif isinstance(value, tuple | list):
-        for i, own in enumerate(value[:3]):
-            yield from (((i, *path), (*value[:i], item, *value[i + 1 :])) for path, item in mutants(own))
+        for i, part in enumerate(value[:3]):
+            yield from (((i, *path), (*value[:i], item, *value[i + 1 :])) for path, item in mutants(part))
     elif isinstance(value, np.ndarray) and value.size:
         copy, at = value.copy(), min(1, value.size - 1)
         copy.flat[at] = not copy.flat[at] if value.dtype == bool else nudged(copy.flat[at])

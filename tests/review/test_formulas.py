@@ -94,9 +94,9 @@ def test_interpolations_and_poisson_and_normal_terms(code, theta):
     channel = {"kind": "binned", "data": [7], "background": {"all": component}}
     analysis = one_channel(channel, {}, nuisances={"pull": {"normal": {"mean": 0.1, "sigma": 2}}})
     poisson, normal, *rest = formulas(analysis)
-    own = [text for text in rest if not text.startswith("h(")][-1].split(":  ")[-1]
+    definition = [text for text in rest if not text.startswith("h(")][-1].split(":  ")[-1]
     known = {"θ": theta, "up": 1.3, "down": 0.9, "dup": 3, "ddown": -1, "s": 0.5, "r": 0.5}
-    varied = value_of(own, h=lambda x: value_of(rest[-1], θ=x), **known)
+    varied = value_of(definition, h=lambda x: value_of(rest[-1], θ=x), **known)
     rate = 10 * math.exp(varied) if code == "combine" else 10 * varied if is_norm else 10 + varied
     expected = value_of(poisson.split(",  ")[0], ν=rate, n=7) + value_of(normal, θ=theta, m=0.1, σ=2)
     assert analysis.nll({"pull": theta}) == pytest.approx(expected)

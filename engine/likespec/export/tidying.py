@@ -13,6 +13,7 @@ _TOP = (
 )
 _CHANNEL = ("kind", "observable", "bins", "extended", "data", "signal", "background")
 _COMPONENT = ("yield", "shape", "template", "errors", "error_nuisances", "scale", "floor", "morphing", "systematics")
+_PERCENT_DIGITS = range(6, 13)  # a longer percentage is no easier to read than its factors
 _UNIT_NORMAL = {"mean": 0, "sigma": 1}
 
 
@@ -79,5 +80,5 @@ def _percentage(effect: Any) -> str | None:
         return None
     if norm["down"] != 1 / norm["up"]:
         return None
-    candidates = (f"{100 * (norm['up'] - 1):.{digits}g}" for digits in range(6, 13))
+    candidates = (f"{100 * (norm['up'] - 1):.{digits}g}" for digits in _PERCENT_DIGITS)
     return next((f"{text}%" for text in candidates if 1 + float(text) / 100 == norm["up"]), None)

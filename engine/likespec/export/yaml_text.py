@@ -10,7 +10,7 @@ import yaml
 _WIDTH = 116
 _FOLD = 98  # a line is folded after the number that crosses this column
 _INDENT = 2
-_LARGEST_WHOLE = 1e15
+_LARGEST_WHOLE = 1e15  # below this a float holds every whole number
 _SECTIONS_DEPTH = 2  # the top level and its sections have one entry to a line
 # Whatever either version of YAML might take for something other than text. A percentage is always text.
 _NOT_TEXT = re.compile(r"(?i)yes|no|on|off|true|false|null|~|<<|=||[-+]?\.(inf|nan)|[-+]?[.0-9][-+.:\w]*|\d{4}-.*")

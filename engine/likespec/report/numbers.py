@@ -5,6 +5,7 @@ import math
 from likespec.report.tables import Cell, Estimate, Span
 
 _NOISE = 1e-13  # a smaller relative error is the rounding of double precision
+_NO_SIDE = 0.01  # of an interval: a shorter side means a value at its end, and does not set the digits
 
 
 def text_of(cell: Cell) -> str:
@@ -39,7 +40,7 @@ def _span(span: Span) -> str:
     if lower is None or upper is None or not math.isfinite(value) or upper - lower <= _NOISE * abs(value):
         return f"{value:.4g}  [{'−∞' if lower is None else f'{lower:.4g}'}, {'∞' if upper is None else f'{upper:.4g}'}]"
     below, above = value - lower, upper - value
-    error = min(side for side in (below, above) if side > 0.01 * (upper - lower))
+    error = min(side for side in (below, above) if side > _NO_SIDE * (upper - lower))
     (shown, up, down, low, high), power = _rounded([value, above, below, lower, upper], error)
     if power:
         return f"({shown} +{up} −{down})e{power}  [{low}e{power}, {high}e{power}]"

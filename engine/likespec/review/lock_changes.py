@@ -11,6 +11,7 @@ from likespec.review.lock_file import Lock
 from likespec.review.lock_tolerances import is_compared, tolerance
 
 _MOST_PER_RESULT = 10
+_LARGEST_FLOAT = 1e308  # a damaged lock may hold a larger integer, which cannot be subtracted from a float
 
 
 @dataclass
@@ -101,7 +102,7 @@ def _result_changes(name: str, old: Any, new: Any, may_gain_fields: bool) -> lis
     for keys in {**after, **before}:
         subject = f"{name}: {''.join(f'[{key}]' if isinstance(key, int) else f'.{key}' for key in keys)[1:]}"
         was, now = before.get(keys), after.get(keys)
-        if isinstance(now, float) and isinstance(was, int | float) and abs(was) < 1e308:
+        if isinstance(now, float) and isinstance(was, int | float) and abs(was) < _LARGEST_FLOAT:
             if abs(now - was) > (allowed := tolerance(new, keys, now)):
                 found.append(f"{_change(subject, before, after, keys)} (tolerance {allowed:.2g})")
         elif was != now and not (may_gain_fields and keys[0] not in old):

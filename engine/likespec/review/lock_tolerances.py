@@ -15,7 +15,9 @@ from likespec.spec.source.inference_schemas import Schema
 _SHARE_OF_ERROR = 0.01  # far below what changes a conclusion, and above what minimisers disagree by
 _MONTE_CARLO_ERRORS = 3 * math.sqrt(2)  # three standard deviations of the difference of two runs
 _RELATIVE = 0.005  # a limit is about two errors, so this too is 1% of an error
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # relative: what the arithmetic of two machines may differ by
+# Relative, for a number from N toys: the larger of the first, and the second over √N.
+_LEAST_FROM_TOYS, _QUANTILE_SPREAD = 0.1, 15  # the second is about 3σ for a 95% quantile of χ²(1)
 _NEAR_ZERO = 1e-6  # a best value on an edge, or near zero, has no scale of its own
 
 # The absolute and the relative tolerance, of the rules that need no statistical error.
@@ -66,4 +68,4 @@ def _from_toys(result: Json, schema: Schema, size: float) -> float:
     if not result.get("toys") or not schema.get("x-from-toys"):
         return 0
     size = max(size, 1) if schema["x-lock"] in ("sigmas", "statistic") else size
-    return size * max(0.1, 15 / math.sqrt(result["toys"]))  # the second is about 3σ for a 95% quantile of χ²(1)
+    return size * max(_LEAST_FROM_TOYS, _QUANTILE_SPREAD / math.sqrt(result["toys"]))

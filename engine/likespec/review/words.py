@@ -12,6 +12,7 @@ from likespec.report.sections import Formula
 from likespec.spec.records import Phrase
 
 _MOST_VALUES = 6
+_LARGEST_IN_FULL = 1e12  # a larger whole number is easier to read with an exponent
 _IN_LATEX = SYMBOLS | {
     "Σ": r"\sum ",
     "Π": r"\prod ",
@@ -83,7 +84,7 @@ def shown(value: Any, digits: int = 6) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e12 else f"{value:.{digits}g}"
+        return f"{value:.0f}" if value.is_integer() and abs(value) < _LARGEST_IN_FULL else f"{value:.{digits}g}"
     return "none" if value is None else str(value)
 
 

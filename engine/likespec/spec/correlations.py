@@ -12,7 +12,8 @@ from likespec.spec.parameters import entry_hint, find_entry
 from likespec.spec.scope import Scope
 from likespec.spec.types import Correlation
 
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # coefficients that were computed differ by less, and mistyped ones by more
+_MOST_NAMED = 6  # nuisances, so that a message stays one line
 
 
 class Statement(NamedTuple):
@@ -96,7 +97,7 @@ def _merged(statements: list[Statement], scope: Scope) -> Correlation:
         matrix[np.ix_(rows, rows)] = stated
     matrix = np.nan_to_num(matrix)
     np.fill_diagonal(matrix, 1)
-    listed = ", ".join(entries[:6]) + ", ..." * (len(entries) > 6)
+    listed = ", ".join(entries[:_MOST_NAMED]) + ", ..." * (len(entries) > _MOST_NAMED)
     check_positive_definite(statements[-1].item, matrix, f"the correlation matrix of {listed}")
     return Correlation(entries=tuple(entries), matrix=matrix)
 

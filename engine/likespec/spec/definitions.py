@@ -14,6 +14,7 @@ from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Definitio
 from likespec.spec.scope import Scope
 
 _MOST_CYCLES = 10  # each one costs a pass over all definitions
+_MOST_NAMED = 10  # steps of a cycle, so that its message stays one line
 
 
 def order_definitions(section: Item, names: Namespace, problems: Problems) -> None:
@@ -63,7 +64,7 @@ def _in_order(needs: dict[str, tuple[str, ...]], section: Item, names: Namespace
             return list(TopologicalSorter(needs).static_order())
         except CycleError as error:
             cycle = error.args[1][::-1]
-            shown = cycle if len(cycle) <= 10 else [*cycle[:8], "...", cycle[-1]]
+            shown = cycle if len(cycle) <= _MOST_NAMED else [*cycle[: _MOST_NAMED - 2], "...", cycle[-1]]
             problems.add(section[cycle[0]].key_place, f"'{cycle[0]}' is defined by itself: {' -> '.join(shown)}")
             needs.update(dict.fromkeys(cycle, ()))
             names.broken.update(cycle)

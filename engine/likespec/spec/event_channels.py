@@ -18,6 +18,8 @@ from likespec.spec.matrices import read_matrix
 from likespec.spec.scope import Scope
 from likespec.spec.types import BinnedChannel, CountingChannel, Observable, UnbinnedChannel
 
+_SINGLE_PRECISION = 1e-5  # relative: contents may be stored in single precision, unlike variances
+
 
 def channel_fields(channel: Item) -> dict[str, Any]:
     return {**channel.naming(), "blind": bool(channel["blind"].value)}
@@ -132,10 +134,11 @@ def _fitted_data(data: Item, contents: Contents, fitted: Mask | None) -> Content
         errors = None if contents.errors is None else np.where(fitted, contents.errors, 0)
         contents = contents._replace(values=np.where(fitted, contents.values, 0), errors=errors)
     if data["name"] and contents.errors is not None and not data["weight"]:
-        # A bin that was set and not filled has no error. Contents may be in single precision, unlike variances.
+        # A bin that was set and not filled has no error.
         counted = np.sqrt(np.abs(contents.values))
         errors = np.where(contents.errors > 0, contents.errors, counted)
-        contents = contents._replace(errors=errors, is_weighted=not np.allclose(errors, counted, rtol=1e-5, atol=0))
+        is_weighted = not np.allclose(errors, counted, rtol=_SINGLE_PRECISION, atol=0)
+        contents = contents._replace(errors=errors, is_weighted=is_weighted)
     if not contents.is_weighted:
         require(data, contents.values, contents.values >= 0, "a count cannot be negative")
     return contents

@@ -16,6 +16,7 @@ from likespec.spec.source.inference_schemas import common_options, kind_schemas
 from likespec.spec.types import Inference, Parameter, Spec
 
 _NOT_OPTIONS = ("kind", "description", "label")
+_LARGEST_SHOWN = 1e300  # a message writes a count as a float, which a huge integer would overflow
 
 
 def build_inference(name: str, options: Mapping[str, Any], spec: Spec, place: Place) -> Inference:
@@ -262,7 +263,8 @@ class _Question(_Names):
         rule = f"'{item.key}' must be a whole number of at least {least}"
         require(item, value, value >= least and value == int(value), rule)
         if item.key != "seed":
-            check_count(item, min(value, 1e300), MAX_TOYS if item.key == "toys" else MAX_SCAN_POINTS, item.key)
+            limit = MAX_TOYS if item.key == "toys" else MAX_SCAN_POINTS
+            check_count(item, min(value, _LARGEST_SHOWN), limit, item.key)
         return int(value)
 
     def trials(self, item: Item) -> float:

@@ -21,6 +21,8 @@ from likespec.spec.matrices import check_positive_definite, read_symmetric
 from likespec.spec.scope import Scope
 from likespec.spec.types import Parameter
 
+_LONGEST_INDEX = 8  # in digits: more than any vector needs, while `int` refuses thousands
+
 
 class _Numbers:
     """The numbers and lists of one parameter, which must agree on its length."""
@@ -108,8 +110,8 @@ def _uniform(numbers: _Numbers) -> _Term:
     return _Term(UniformConstraint(), centre, lower, upper)
 
 
-# Each constraint term's builder, and its keys as written by the names they have here, apart from the parameter's own.
-_PULLS: dict[str, tuple[Callable[[_Numbers], _Term], dict[str, str]]] = {
+# Each family's builder and keys. A key that the parameter has too, such as 'min', goes by another name here.
+_FAMILIES: dict[str, tuple[Callable[[_Numbers], _Term], dict[str, str]]] = {
     "normal": (_normal, {key: key for key in ("mean", "sigma", "sigma_above", "covariance")}),
     "lognormal": (_lognormal, {"median": "median", "kappa": "kappa"}),
     "poisson": (_poisson, {"count": "count", "observed": "observed"}),
@@ -121,9 +123,9 @@ def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool) -> tuple[Pa
     """With the correlation among its entries, if it has a `covariance`."""
     items = {key: entry[key] for key in ("value", "min", "max", "fixed")}
     if is_nuisance:
-        kind = _pull_kind(entry)
-        build, keys = _PULLS[kind]
-        items.update({name: entry[kind][key] for name, key in keys.items()})
+        family = _family(entry)
+        build, keys = _FAMILIES[family]
+        items.update({name: entry[family][key] for name, key in keys.items()})
     elif not entry.is_mapping:
         items["value"] = entry
     numbers = _Numbers(entry, scope, items)
@@ -143,12 +145,12 @@ def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool) -> tuple[Pa
     return parameter, term.correlation
 
 
-def _pull_kind(entry: Item) -> str:
+def _family(entry: Item) -> str:
     written = list(entry.value) if entry.is_mapping else [str(entry.value)]
-    kinds = [key for key in written if key in _PULLS]
-    if len(kinds) != 1:
-        raise entry.mistake(f"the nuisance '{entry.key}' needs exactly one constraint term", suggest("", _PULLS))
-    return kinds[0]
+    families = [key for key in written if key in _FAMILIES]
+    if len(families) != 1:
+        raise entry.mistake(f"the nuisance '{entry.key}' needs exactly one constraint term", suggest("", _FAMILIES))
+    return families[0]
 
 
 def _check_bounds(parameter: Parameter, entry: Item) -> None:
@@ -178,7 +180,7 @@ def find_entry(name: str, parameters: Mapping[str, Parameter]) -> tuple[Paramete
         return parameters[name], None if parameters[name].is_vector else 0
     base, _, rest = name.rpartition("[")
     parameter = parameters.get(base)
-    if parameter and parameter.is_vector and rest[:-1].isdecimal() and len(rest) < 10:
+    if parameter and parameter.is_vector and rest[:-1].isdecimal() and len(rest[:-1]) <= _LONGEST_INDEX:
         index = int(rest[:-1])
         if index < len(parameter.value) and rest == f"{index}]":
             return parameter, index

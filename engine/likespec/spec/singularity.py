@@ -7,6 +7,13 @@ from likespec.spec.types import LostDirections
 
 _SAMPLE = 500  # entries from which the number of digits is read
 _ARITHMETIC = 1e-14  # the error of an eigenvalue of a correlation matrix that was computed in full precision
+_LAST_BITS = 1e-14  # what arithmetic leaves of an exact leading digit
+_SINGLE_DIGITS, _SINGLE_ROUNDING = 9, 2.0**-24  # a float32 never needs more digits, and has this relative error
+_SHORT_DIGITS = 2  # among such numbers, a single digit is likely to be exact
+# Many roundings seldom all push one way, but they spread several zero eigenvalues evenly about 0. So a zero is likely
+# to stay within these multiples of their quadratic sum, or of the most negative eigenvalue.
+_LIKELY_SHIFTS, _LIKELY_SPREAD = 2.5, 1.5
+_CLEARLY_WITHIN = 0.999  # an eigenvalue that rounding explains only at its very worst is taken as real
 
 
 def rounding(values: Floats) -> Floats:
@@ -20,12 +27,12 @@ def rounding(values: Floats) -> Floats:
     counts = np.array([(len(digits.rstrip("0")) - 1, int(exponent)) for digits, exponent in texts])
     digits, decimals = counts[:, 0].max(), (counts[:, 0] - 1 - counts[:, 1]).max()
     with np.errstate(all="ignore"):
-        if digits > 9 and (written.astype(np.float32) == written).all():
-            return sizes * 2.0**-24
-        leading = 10 ** np.floor(np.log10(sizes) + 1e-14)
+        if digits > _SINGLE_DIGITS and (written.astype(np.float32) == written).all():
+            return sizes * _SINGLE_ROUNDING
+        leading = 10 ** np.floor(np.log10(sizes) + _LAST_BITS)
         unit = np.maximum(leading * 10.0 ** (1 - digits), 10.0**-decimals)
         # The 1 beside 0.999 is meant exactly, and so is any single digit among numbers that are nearly as short.
-        is_exact = np.abs(sizes / leading - (np.round(sizes / leading) if digits <= 2 else 1)) < 1e-14
+        is_exact = np.abs(sizes / leading - (np.round(sizes / leading) if digits <= _SHORT_DIGITS else 1)) < _LAST_BITS
         return np.where((sizes == 0) | is_exact, 0, unit / 2)
 
 
@@ -50,11 +57,10 @@ def lost_directions(covariance: Floats, sigma: Floats) -> LostDirections | None:
     for level, direction in zip(levels, directions.T, strict=True):
         shifts = [_shifts(entries, errors, direction) for entries, errors in ways]
         worst = max(np.abs(shift).sum() for shift in shifts)
-        # Many roundings seldom all push one way, but they spread several zero eigenvalues evenly about 0.
-        likely = max(2.5 * max(np.linalg.norm(shift) for shift in shifts), -1.5 * levels[0])
+        likely = max(_LIKELY_SHIFTS * max(np.linalg.norm(shift) for shift in shifts), -_LIKELY_SPREAD * levels[0])
         if level < -least - max(np.abs(direction) @ errors @ np.abs(direction) for _, errors in ways):
             return None
-        if level > least + 0.999 * min(worst, likely):
+        if level > least + _CLEARLY_WITHIN * min(worst, likely):
             break
         bounds.append(least + max(min(worst, likely), -level))
     count = len(bounds)

@@ -52,7 +52,7 @@ def columns_behind(item: Item, table: Table, names: Namespace) -> list[str]:
     whole = _whole_column(item, table, names)
     candidates = [whole] if whole else topological(names_in(item.value), mentioned)
     free = (name for name in candidates if whole or (name not in names.nodes and name not in names.definitions))
-    return [own for name in free if name not in item.bindings and (own := item.read(table.find, name))]
+    return [heading for name in free if name not in item.bindings and (heading := item.read(table.find, name))]
 
 
 def _whole_column(item: Item, table: Table, names: Namespace) -> str | None:

@@ -31,7 +31,7 @@ _PATTERNS = {
     "where": "({} ? {} : {})",
     "as_number": "({} ? 1.0 : 0.0)",
 }
-_BLIND_SPOT = 5  # characters
+_BLIND_SPOT = 5  # characters after a word, within which ROOT overlooks a name
 _LONGEST_TEXT = 400  # a longer part of a formula becomes a function, so that shared parts are not multiplied out
 
 

@@ -19,7 +19,8 @@ from likespec.spec.types import Parameter, Spec
 Modifier = dict[str, Any]
 _LUMI = "lumi"
 _FAR_SIGMAS = 20  # a constraint term has risen by 200 there
-_FAR_FACTOR = 100
+_FAR_FACTOR = 100  # times the factor at which a sample alone would fill the data
+_LARGEST_FILLING = 1e300  # keeps a bound finite
 
 
 class _Use(NamedTuple):
@@ -145,7 +146,8 @@ class Parameters:
             rates = np.abs(sample.nominal) * math.prod(np.abs(other.value).max() or 1 for other in others)
             ratios += ((counts_of(sample.channel)[rates > 0] + 1) / rates[rates > 0]).tolist()
         filling = (max if parameter.is_vector else min)(ratios, default=1)
-        return 10.0 ** math.ceil(math.log10(_FAR_FACTOR * min(max(1, filling, *np.abs(parameter.value)), 1e300)))
+        size = min(max(1, filling, *np.abs(parameter.value)), _LARGEST_FILLING)
+        return 10.0 ** math.ceil(math.log10(_FAR_FACTOR * size))
 
 
 class _NoModifier(Exception):

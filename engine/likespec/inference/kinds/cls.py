@@ -38,11 +38,11 @@ class ClsResult(MethodResult):
         return [band_table(f"CLs at {self.poi} = {self.at:g}", observed, expected)]
 
     def draw(self, gallery: Gallery) -> None:
-        from likespec.report.figures.distributions import exclusion_laws, statistic_plot
+        from likespec.report.figures.distributions import exclusion_cdfs, statistic_plot
 
         if self.distributions:
             with replayed(self.origin) as study:
-                distribution = exclusion_laws(Exclusion(study).asimov.possible_at(self.at).delta)
+                distribution = exclusion_cdfs(Exclusion(study).asimov.possible_at(self.at).delta)
             label = rf"$\tilde{{q}}$ at {gallery.labels.short(self.poi)} = {self.at:g}"
             gallery.add("toys", statistic_plot(self.distributions, distribution, label, self.method))
 

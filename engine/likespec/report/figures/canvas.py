@@ -28,6 +28,7 @@ Entry = tuple[Any, str]  # of a legend
 
 _CJK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "Microsoft YaHei", "WenQuanYi Zen Hei")
 _FIRST_CJK = "\u2e80"
+_MOST_UPRIGHT = 48  # characters that fit side by side under an axis
 _NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _STYLE = {
     "font.size": 12,
@@ -122,6 +123,6 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 def name_columns(axes: Axes, names: Sequence[str]) -> None:
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    is_crowded = len(names) * max(map(len, names)) > 48
+    is_crowded = len(names) * max(map(len, names)) > _MOST_UPRIGHT
     axes.set_xticks(range(len(names)), names, fontsize=10.5, **(slanted if is_crowded else {}))
     axes.xaxis.set_minor_locator(NullLocator())

@@ -14,7 +14,8 @@ from likespec.report.figures.panels import data_entry, legend_with_room
 from likespec.report.figures.stacks import count_errors
 from likespec.stats.toys.weighted import Distributions
 
-Law = Callable[[Floats], Floats]  # a distribution function
+Cdf = Callable[[Floats], Floats]
+_LEAST_SHOWN = 1e-12  # an exact sum has far smaller probabilities, which would flatten the rest
 
 
 class Normal(NamedTuple):
@@ -23,7 +24,7 @@ class Normal(NamedTuple):
     sigma: float
 
 
-def statistic_plot(found: Distributions, laws: Mapping[str, Law], label: str, method: str) -> Plot:
+def statistic_plot(found: Distributions, asymptotic: Mapping[str, Cdf], label: str, method: str) -> Plot:
     source = "the sum over all outcomes" if method == "exact" else "toys"
     plot = Plot(f"The test statistic from {source}, against its asymptotic form. The last bin holds the overflow.")
     axes, edges = plot.subplots(), np.array(found.edges)
@@ -31,12 +32,12 @@ def statistic_plot(found: Distributions, laws: Mapping[str, Law], label: str, me
     for (name, shares), colour in zip(reversed(found.probabilities.items()), (BLUE, RED), strict=False):
         mplhep.histplot(np.array(shares), edges, yerr=False, ax=axes, color=colour, linewidth=1.6, flow="none")
         entries.append((Line2D([], [], color=colour), name.replace("best fit", "fitted model").capitalize()))
-        if name in laws:
-            formula = np.diff(laws[name](edges[1:-1]), prepend=0)
+        if name in asymptotic:
+            formula = np.diff(asymptotic[name](edges[1:-1]), prepend=0)
             axes.plot((edges[:-2] + edges[1:-1]) / 2, formula, color=colour, linestyle="--", linewidth=1.2)
     entries.append((Line2D([], [], color="0.3", linestyle="--", linewidth=1.2), "Asymptotic form"))
     every = np.concatenate(list(found.probabilities.values()))
-    limits = (max(0.3 * every[every > 0].min(), 1e-12), 1.5 * every.max())
+    limits = (max(0.3 * every[every > 0].min(), _LEAST_SHOWN), 1.5 * every.max())
     if np.isfinite(found.observed):
         entries.append((axes.plot([found.observed] * 2, limits, color="black")[0], "Observed"))
     axes.set(yscale="log", ylim=limits, xlim=(edges[0], edges[-1]), xlabel=label, ylabel="Probability / bin")
@@ -44,7 +45,7 @@ def statistic_plot(found: Distributions, laws: Mapping[str, Law], label: str, me
     return plot
 
 
-def exclusion_laws(q_asimov: float) -> dict[str, Law]:
+def exclusion_cdfs(q_asimov: float) -> dict[str, Cdf]:
     """The distribution of q̃: Cowan, Cranmer, Gross and Vitells, Eur. Phys. J. C 71 (2011) 1554, equations 65 and 66."""
     root = np.sqrt(q_asimov)
 

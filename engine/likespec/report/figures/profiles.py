@@ -16,7 +16,7 @@ from likespec.stats.neyman.exclusion import Curve
 
 CURVE_POINTS = 41  # so many look like a smooth curve
 _HIGHEST_SHOWN = 30  # in −2Δln L around an interval; a steep side would otherwise flatten the valley
-
+_GAP_SHARE, _GAP_STEPS = 0.15, 4  # a gap is wide against both the whole axis and the usual step
 Outline = Sequence[tuple[float, float]]
 
 
@@ -88,7 +88,8 @@ def limit_plot(caption: str, curve: Curve, cl: float, limit: float, labels: Sequ
     plot = Plot(caption)
     axes = plot.subplots()
     # Toys are drawn only near the limits, and nothing is known of the curves in a wide gap between them.
-    gaps = 1 + np.flatnonzero(np.diff(values) > max(0.15 * np.ptp(values), 4 * np.median(np.diff(values))))
+    steps = np.diff(values)
+    gaps = 1 + np.flatnonzero(steps > max(_GAP_SHARE * np.ptp(values), _GAP_STEPS * np.median(steps)))
     for gap in gaps:
         axes.plot(values[gap - 1 : gap + 1], observed[gap - 1 : gap + 1], color="0.4", linestyle=":", linewidth=1)
     values, observed, expected = (np.insert(column, gaps, np.nan, axis=0) for column in (values, observed, expected))

@@ -15,6 +15,8 @@ from likespec.report.labels import Labels, literal
 
 # More rows than these cannot be read on one page.
 _MOST_PULLS, _MOST_IMPACTS, _MOST_CORRELATED, _MOST_GROUPS = 30, 20, 16, 20
+_SMALL_MATRIX, _WEAK_CORRELATION = 8, 0.1  # a larger matrix leaves weaker correlations without their number
+_DARK_CELL = 0.6  # a stronger correlation needs white text
 _PULL_LABEL = r"$(\hat{\theta} - \theta_0)\,/\,\Delta\theta$"
 
 
@@ -105,8 +107,8 @@ def correlations_plot(parameters: list[str], matrix: Floats, poi: str | None, la
     cells = np.arange(len(kept) + 1) - 0.5
     mesh = axes.pcolormesh(cells, cells, values, cmap="RdBu_r", vmin=-1, vmax=1, edgecolor="white", linewidth=0.5)
     for (row, column), value in np.ndenumerate(values):
-        if abs(value) >= 0.1 or len(kept) <= 8:
-            text, colour = f"{value:z.2f}".replace("-", "−"), "white" if abs(value) > 0.6 else "black"
+        if abs(value) >= _WEAK_CORRELATION or len(kept) <= _SMALL_MATRIX:
+            text, colour = f"{value:z.2f}".replace("-", "−"), "white" if abs(value) > _DARK_CELL else "black"
             size = 11 if len(kept) <= 6 else 8.5
             axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=size, in_layout=False)
     name_rows(axes, names)

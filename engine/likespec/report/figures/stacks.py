@@ -24,8 +24,10 @@ _COLOURS: dict[str, list[Any]] = {
 }
 _REST = {"background": ("Other", "0.82"), "signal": ("Other signals", "#6b1020")}
 _HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.2", "hatch": "//////", "linewidth": 0}
-_LOGARITHMIC_FROM = 100  # the ratio of the fullest bin to the emptiest
-
+# The axis is logarithmic if the fullest bin is so many times the emptiest, and the median below this share of it.
+_LOGARITHMIC_FROM, _CROWDED_SHARE = 100, 0.3
+_LEAST_EXPECTED, _LEAST_COUNT = 0.05, 0.5  # a bin below both counts as empty, and does not stretch the axis
+_DEEPEST = 1e-9  # of the top: the furthest that a logarithmic axis reaches
 Key = tuple[str, str]  # a component's role and name
 
 
@@ -76,8 +78,7 @@ def stack_figure(stack: Stack, overall: Sequence[Key], stage: str) -> Plot:
     title = label_of(channel, 40) + " (blind)" * channel.blind
     plot, upper, lower = two_panels(_caption(caption, stack), title, stage)
     widths = np.diff(edges)
-    is_even = np.ptp(widths) < 0.35 * widths.max() if stack.curves else np.allclose(widths, widths[0], atol=0)
-    width = float(f"{np.median(widths):.3g}") if is_even or stack.curves else 1.0
+    width = float(f"{np.median(widths):.3g}") if stack.curves or np.allclose(widths, widths[0], atol=0) else 1.0
     _draw(upper, lower, stack, overall, width)
     if stack.observable:
         unit = literal(stack.observable.unit or "", 16)
@@ -148,11 +149,12 @@ def _draw(upper: Axes, lower: Axes, stack: Stack, overall: Sequence[Key], width:
     entries, highest = _draw_model(upper, stack, _layers(stack, overall), width)
 
     highest = np.nanmax([highest, *(stack.counts * scale + errors[1])])
-    filled = (expected * scale)[(expected > 0) & ((expected > 0.05) | (stack.counts > 0.5))]
-    if len(filled) and filled.max() > _LOGARITHMIC_FROM * filled.min() and np.median(filled) < 0.3 * filled.max():
+    filled = (expected * scale)[(expected > 0) & ((expected > _LEAST_EXPECTED) | (stack.counts > _LEAST_COUNT))]
+    is_steep = len(filled) and filled.max() > _LOGARITHMIC_FROM * filled.min()
+    if is_steep and np.median(filled) < _CROWDED_SHARE * filled.max():
         upper.set_yscale("log")
-        upper.set_ylim(max(0.2 * filled.min(), 1e-9 * highest), highest)
-        errors[:, stack.counts < 0.5] = np.nan  # these bars would run far below the axis
+        upper.set_ylim(max(0.2 * filled.min(), _DEEPEST * highest), highest)
+        errors[:, stack.counts < _LEAST_COUNT] = np.nan  # these bars would run far below the axis
     else:
         upper.set_ylim(1.1 * np.nanmin([0, *(stack.counts * scale)]), highest or 1)
     legend_with_room(upper, [data_entry(upper, centres, stack.counts * scale, errors, stack.is_asimov), *entries])

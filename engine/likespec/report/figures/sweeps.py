@@ -19,7 +19,9 @@ from likespec.report.labels import Labels, literal
 from likespec.report.tables import percent
 
 _MOST_NAMED = 30  # points, beyond which their names overlap
-
+_LOGARITHMIC_FROM = 20  # the ratio of the largest limit to the smallest
+_LEAST_ON_LINE, _LEAST_ON_PLANE = 1e-8, 1e-4  # smaller p-values would take the room of those near the threshold
+_FINITE_Z = (1e-12, 1 - 1e-6)  # p-values of 0 and 1 have no finite significance
 At = Mapping[str, float | str]
 
 
@@ -93,9 +95,9 @@ def _draw_line(axes: Axes, x: Floats, series: _Series, is_joined: bool) -> None:
         entries = draw_band(axes, along, np.full(len(along), np.nan), expected)[1:]
         values = np.append(observed, expected)
         values = values[values > 0]
-        if alpha or values.max() > 20 * values.min():
+        if alpha or values.max() > _LOGARITHMIC_FROM * values.min():
             axes.set_yscale("log")
-            axes.set_ylim(max(0.7 * values.min(), 1e-8 if alpha else 0), values.max())
+            axes.set_ylim(max(0.7 * values.min(), _LEAST_ON_LINE if alpha else 0), values.max())
         else:
             axes.set_ylim(bottom=0)
     (line,) = axes.plot(x, observed, color="black", marker="o", linestyle="-" if is_joined else "")
@@ -107,7 +109,7 @@ def _draw_line(axes: Axes, x: Floats, series: _Series, is_joined: bool) -> None:
 def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series) -> None:
     known, alpha = np.isfinite(series.observed), series.excluded_below
     x, y, observed = *places[known].T, series.observed[known]
-    norm = LogNorm(1e-4, 1, clip=True) if alpha else LogNorm() if spans_decades(observed) else None
+    norm = LogNorm(_LEAST_ON_PLANE, 1, clip=True) if alpha else LogNorm() if spans_decades(observed) else None
     dots = axes.scatter(x, y, c=observed, norm=norm, cmap="cividis", s=45, edgecolors="white", linewidths=0.5)
     plot.colorbar(dots, pad=0.02, extend="min" if alpha else "neither").set_label(series.label)
     axes.use_sticky_edges = False
@@ -122,7 +124,7 @@ def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series) -> None
         ([bands[:, 1], bands[:, 3]], "0.4", ":", "Expected ± 1σ"),
     ):
         # Between points, CLs is far closer to linear as a significance.
-        crossing = [z for z in ndtri(np.clip(values, 1e-12, 1 - 1e-6)) if z.min() < level < z.max()]
+        crossing = [z for z in ndtri(np.clip(values, *_FINITE_Z)) if z.min() < level < z.max()]
         for z in crossing:
             axes.tricontour(mesh, z, levels=[level], colors=[colour], linestyles=style)
         entries += [(axes.plot([], [], color=colour, linestyle=style)[0], label)] * bool(crossing)
