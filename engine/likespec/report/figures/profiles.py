@@ -17,6 +17,7 @@ from likespec.stats.neyman.exclusion import Curve
 CURVE_POINTS = 41  # so many look like a smooth curve
 _HIGHEST_SHOWN = 30  # in −2Δln L around an interval; a steep side would otherwise flatten the valley
 _GAP_SHARE, _GAP_STEPS = 0.15, 4  # a gap is wide against both the whole axis and the usual step
+
 Outline = Sequence[tuple[float, float]]
 
 

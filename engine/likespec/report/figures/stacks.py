@@ -28,6 +28,7 @@ _HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.2", "hatch": "///
 _LOGARITHMIC_FROM, _CROWDED_SHARE = 100, 0.3
 _LEAST_EXPECTED, _LEAST_COUNT = 0.05, 0.5  # a bin below both counts as empty, and does not stretch the axis
 _DEEPEST = 1e-9  # of the top: the furthest that a logarithmic axis reaches
+
 Key = tuple[str, str]  # a component's role and name
 
 

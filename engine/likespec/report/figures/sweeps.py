@@ -22,6 +22,7 @@ _MOST_NAMED = 30  # points, beyond which their names overlap
 _LOGARITHMIC_FROM = 20  # the ratio of the largest limit to the smallest
 _LEAST_ON_LINE, _LEAST_ON_PLANE = 1e-8, 1e-4  # smaller p-values would take the room of those near the threshold
 _FINITE_Z = (1e-12, 1 - 1e-6)  # p-values of 0 and 1 have no finite significance
+
 At = Mapping[str, float | str]
 
 
