@@ -8,7 +8,7 @@ import pytest
 from scipy import special
 
 from likespec.expressions import Differentiator, constant, evaluate, parse, stream, symbol
-from likespec.expressions.antiderivatives import is_never_negative
+from likespec.expressions.areas import is_never_negative
 from likespec.expressions.faddeeva import faddeeva
 from likespec.expressions.functions import LANGUAGE
 from likespec.expressions.integrals import lower_integrals

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from likespec.expressions import functions as fn
 from likespec.expressions.derivatives import Differentiator
 from likespec.expressions.graph import ADD, DIVIDE, INTEGRAL, MULTIPLY, POWER, SUBTRACT, Node, topological
-from likespec.expressions.rewriting import polynomial_degree
+from likespec.expressions.rewriting import parts_along, polynomial_degree
 
 _PERIODIC = (fn.sin, fn.cos, fn.tan)
 _EDGES = (fn.minimum, fn.maximum, fn.ramp, fn.atan, fn.tanh, fn.erf, fn.erfc, fn.normal_cdf)
@@ -29,7 +29,7 @@ class Dependence(enum.IntEnum):
 def dependence(node: Node, x: Node) -> Dependence:
     """It errs on the high side."""
     found = {x: Dependence.LINEAR}
-    for part in topological([node], lambda part: part.arguments if x in part.symbols else ()):
+    for part in parts_along(node, x):
         if part is not x and x in part.symbols:
             found[part] = _of_operation(part, [found.get(argument, Dependence.NONE) for argument in part.arguments])
     if found.get(node) is Dependence.TURNING and (not node.is_bulk or polynomial_degree(node, x, True) < math.inf):

@@ -17,9 +17,8 @@ from likespec.expressions.graph import (
     Node,
     Operand,
     Operation,
-    topological,
 )
-from likespec.expressions.rewriting import polynomial_degrees, substitute
+from likespec.expressions.rewriting import parts_along, polynomial_degrees, substitute
 from likespec.expressions.roots import searched_roots
 
 SWITCHES = (fn.less, fn.less_equal, fn.greater, fn.greater_equal, fn.minimum, fn.maximum, fn.absolute)
@@ -42,14 +41,10 @@ def features(
     """
     solver = _Solver(variable)
     steps, peaks = [], []
-    for node in topological([integrand], solver.inside):
+    for node in parts_along(integrand, variable):
         operation, arguments = node.operation, node.arguments
         varying = [argument for argument in arguments if variable in argument.symbols]
-        if (
-            not varying
-            or variable not in node.symbols
-            or not all(part.symbols <= integrand.symbols for part in varying)
-        ):
+        if not varying or variable not in node.symbols or any(part.symbols - integrand.symbols for part in varying):
             continue
         if operation in SWITCHES:
             if not node.symbols <= integrand.symbols:  # it moves with an inner integral's variable, which smooths it
@@ -77,16 +72,12 @@ class _Solver:
         self._x = variable
         self._slope_of = Differentiator()
 
-    def inside(self, node: Node) -> tuple[Node, ...]:
-        return node.arguments if self._x in node.symbols else ()
-
     def is_plain(self, node: Node) -> bool:
         """Not part of the workings of an inner integral."""
-        parts = topological([node], self.inside)
         return not any(
             (part.is_number and math.isinf(abs(part.value)))
             or (self._x in part.symbols and part.operation in (fn.where, INTEGRAL, UNIT_INTEGRAL))
-            for part in parts
+            for part in parts_along(node, self._x)
         )
 
     def zeros(self, node: Node) -> list[Node] | None:

@@ -12,10 +12,6 @@ from scipy import special
 from likespec.expressions.graph import LOG, Node, Operation, apply, as_number, constant
 
 
-def _comparison(name: str, function: Callable[..., Any]) -> Operation:
-    return Operation(name, function, logical=True)
-
-
 def _connective(name: str, function: Callable[..., Any]) -> Operation:
     operation: Operation = Operation(name, function, logical=True, build=lambda *nodes: apply(operation, *nodes))
     return operation
@@ -37,12 +33,12 @@ def _where(condition: Node, then: Node, otherwise: Node) -> Node:
     return apply(where, condition, then, otherwise)
 
 
-less = _comparison("<", operator.lt)
-less_equal = _comparison("<=", operator.le)
-greater = _comparison(">", operator.gt)
-greater_equal = _comparison(">=", operator.ge)
-equal = _comparison("==", operator.eq)
-not_equal = _comparison("!=", operator.ne)
+less = Operation("<", operator.lt, logical=True)
+less_equal = Operation("<=", operator.le, logical=True)
+greater = Operation(">", operator.gt, logical=True)
+greater_equal = Operation(">=", operator.ge, logical=True)
+equal = Operation("==", operator.eq, logical=True)
+not_equal = Operation("!=", operator.ne, logical=True)
 both = _connective("and", np.logical_and)
 either = _connective("or", np.logical_or)
 negation = _connective("not", np.logical_not)

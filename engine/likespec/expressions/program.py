@@ -32,7 +32,7 @@ class Program:
         known: dict[Any, Any] = {}
         varying = []
         for item in order:
-            function = bundles[item].picker(item) if item in bundles else _function_of(item)
+            function = operator.itemgetter(bundles[item].position[item]) if item in bundles else _function_of(item)
             if all(operand in known for operand in operands(item)):
                 with np.errstate(all="ignore"):
                     known[item] = function(*(known[operand] for operand in operands(item)))
@@ -93,13 +93,10 @@ class _Integrals:
     def __init__(self, members: list[Node]) -> None:
         _, variable, guide, graded = members[0].arguments
         integrands = list(dict.fromkeys([guide, *(member.arguments[0] for member in members)]))
-        self._position = {member: integrands.index(member.arguments[0]) for member in members}
+        self.position = {member: integrands.index(member.arguments[0]) for member in members}
         self.arguments = _independent_parts(integrands, variable)
         self._program = Program(integrands, [variable, *self.arguments])
         self._edges = quadrature.GRADED_EDGES if graded.value else quadrature.EVEN_EDGES
-
-    def picker(self, member: Node) -> Callable[[Any], Any]:
-        return operator.itemgetter(self._position[member])
 
     def __call__(self, *values: Any) -> list[Any]:
         shape = np.broadcast_shapes(*map(np.shape, values))

@@ -1,11 +1,13 @@
 """New graphs from old ones, and the algebraic parts of a graph."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from likespec.expressions import functions as fn
 from likespec.expressions.graph import (
     ADD,
+    AS_NUMBER,
     DIVIDE,
     MULTIPLY,
     ONE,
@@ -97,6 +99,11 @@ def frontier(roots: Iterable[Node], is_inside: Callable[[Node], bool]) -> list[N
     return [node for node in reached if not is_inside(node) and not node.is_number]
 
 
+def parts_along(node: Node, x: Node) -> list[Node]:
+    """The parts that depend on x and their direct arguments, each after its arguments."""
+    return topological([node], lambda part: part.arguments if x in part.symbols else ())
+
+
 def polynomial_degree(node: Node, x: Node, with_roots: bool = False) -> float:
     """Infinite if it is no polynomial in x. `with_roots` counts any positive power or root of one as its square."""
     return polynomial_degrees(node, x, with_roots)[node]
@@ -104,7 +111,7 @@ def polynomial_degree(node: Node, x: Node, with_roots: bool = False) -> float:
 
 def polynomial_degrees(node: Node, x: Node, with_roots: bool = False) -> dict[Node, float]:
     degrees: dict[Node, float] = {}
-    for part in topological([node], lambda part: part.arguments if x in part.symbols else ()):
+    for part in parts_along(node, x):
         inner = [degrees.get(argument, 0) for argument in part.arguments]
         if x not in part.symbols or part is x:
             degrees[part] = float(part is x)
@@ -121,3 +128,33 @@ def polynomial_degrees(node: Node, x: Node, with_roots: bool = False) -> dict[No
 
 def _is_positive_power(node: Node) -> bool:
     return node.operation is POWER and node.arguments[1].is_number and node.arguments[1].value > 0
+
+
+class Monomials:
+    """Finds products equal however they were multiplied, by keeping the first that it meets of each set of factors."""
+
+    def __init__(self) -> None:
+        self._products: dict[frozenset[tuple[Node, int]], Node] = {}
+
+    def terms(self, node: Node) -> dict[Node, Node]:
+        """As `linear_terms`, with equal products merged."""
+        merged: dict[Node, Node] = {}
+        for term, coefficient in linear_terms(node).items():
+            product = self._products.setdefault(frozenset(_powers(term).items()), term)
+            merged[product] = merged.get(product, ZERO) + coefficient
+        return merged
+
+    def split(self, product: Node, divisors: Sequence[Node]) -> tuple[int | None, Node]:
+        """The position of the largest divisor that the product holds, if any, and what is left of it."""
+        powers = _powers(product)
+        held = {i: needed for i, divisor in enumerate(divisors) if (needed := _powers(divisor)) <= powers}
+        if not held:
+            return None, product
+        largest = max(held, key=lambda i: held[i].total())
+        rest = powers - held[largest]
+        return largest, self._products.setdefault(frozenset(rest.items()), math.prod(rest.elements(), start=ONE))
+
+
+def _powers(product: Node) -> Counter[Node]:
+    powers = Counter(factors(product))
+    return Counter({part: 1 if part.operation is AS_NUMBER else power for part, power in powers.items()})

@@ -23,7 +23,7 @@ _DISTANCES = np.array([1e-6, 1e-8])  # from a place, in spans of the variable: i
 _PERSISTS = 0.1  # from one distance to the next, what vanishes like the distance falls to 0.01
 _ABOVE_ROUNDING = 1e-4  # rounding makes slopes uncertain by 1e-8 of their size
 _JITTER = 0.013  # of the starting values, at which a jump may happen to be 0
-_LADDER = 0.5 ** np.arange(2, 18)  # in spans; the last is the error of a place after some 1e8 events
+_LADDER = np.outer([-1, 1], 0.5 ** np.arange(2, 18)).ravel()  # in spans, down to a place's error after 1e8 events
 _LEAST_SPAN = 1e-5  # of a variable's size, so that 1e-9 of a span is still more than rounding
 
 
@@ -102,10 +102,8 @@ class Breaks:
 
     def _inputs(self, parameters: list[Node], theta: Floats, columns: Sequence[Floats] | None) -> list[Any]:
         columns = [variable.values for variable in self._variables] if columns is None else columns
-        return [
-            *columns[: len(self._symbols)],
-            *(theta[:, np.atleast_1d(self._table.positions(p))] for p in parameters),
-        ]
+        values = (theta[:, np.atleast_1d(self._table.positions(parameter))] for parameter in parameters)
+        return [*columns[: len(self._symbols)], *values]
 
     @np.errstate(all="ignore")
     def _severity(self, function: Node, axis: int, place: Node) -> Severity:
@@ -149,9 +147,7 @@ class Breaks:
         found: list[list[float]] = [[] for _ in self._variables]
         for (axis, _), place in zip(self._found, program(self._inputs(parameters, point[None], None)), strict=True):
             if np.size(place) == 1 and np.isfinite(place).all():
-                found[axis] += (
-                    (np.ravel(place) + self._variables[axis].span * np.outer([-1, 1], _LADDER)).ravel().tolist()
-                )
+                found[axis] += (np.ravel(place) + self._variables[axis].span * _LADDER).tolist()
         return found
 
     def offsets(self, theta: Floats, columns: Sequence[Floats] | None, least: Severity) -> list[Floats]:

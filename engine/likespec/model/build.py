@@ -11,10 +11,7 @@ from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Term
 from likespec.problems import Problems
-from likespec.spec.types import (
-    Channel,
-    Spec,
-)
+from likespec.spec.types import Channel, Spec
 
 
 def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Likelihood:

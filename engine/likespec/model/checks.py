@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from likespec.arrays import Floats, Indices
-from likespec.expressions import evaluate
+from likespec.expressions import evaluate, stream
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.likelihood import Likelihood
 from likespec.model.shapes.numeric import NumericDensity, Values
@@ -14,7 +14,7 @@ from likespec.model.starts import valid_starts
 from likespec.model.term import Order
 from likespec.numerics.quadrature import gauss_rule
 from likespec.problems import Problem, Problems
-from likespec.spec.types import Component, Spec
+from likespec.spec.types import Spec
 
 _PANELS = 128  # of four points each, where the sign of a shape is tested: cheap enough for every load
 
@@ -24,9 +24,12 @@ def check_model(spec: Spec, likelihood: Likelihood) -> None:
     problems = Problems()
     table = likelihood.parameters
     with np.errstate(all="ignore"):
-        for component, flaw in _shape_flaws(spec, table.by_name(table.start)):
-            if flaw and component.shape:
-                problems.add(component.shape.place, f"the shape of '{component.name}' {flaw} at the starting values")
+        start = table.by_name(table.start)
+        for channel in spec.channels.values():
+            for component in channel.components:
+                flaws = itertools.starmap(_flaw, kind_of(channel).pdfs(component, start))
+                if (flaw := next(filter(None, flaws), None)) and (shape := component.shape):
+                    problems.add(shape.place, f"the shape of '{component.name}' {flaw} at the starting values")
     problems.found += _unfitted_sigmas(likelihood)
     problems.raise_any()
     free = ~table.fixed & likelihood.used
@@ -36,9 +39,8 @@ def check_model(spec: Spec, likelihood: Likelihood) -> None:
 
     if np.isinf(valid_starts(table, values, table.start[None], free, table.lower, table.upper)[1][0]):
         hint = "check the model, and the starting values" if free.any() else None
-        problems.found += [
-            Problem(f.place, f.message, hint) for f in likelihood.faults(table.start, likelihood.observed)
-        ]
+        for fault in likelihood.faults(table.start, likelihood.observed):
+            problems.found.append(Problem(fault.place, fault.message, hint))
     problems.found += likelihood.objections(table.start, likelihood.observed, free)
     problems.raise_any()
 
@@ -57,27 +59,19 @@ def _unfitted_sigmas(likelihood: Likelihood) -> Iterator[Problem]:
             yield Problem(term.place, message, "give the channel 'method: likelihood' with the squared loss")
 
 
-def _shape_flaws(spec: Spec, values: Values) -> Iterator[tuple[Component, str | None]]:
-    for channel in spec.channels.values():
-        for component in channel.components:
-            flaws = itertools.starmap(_flaw, kind_of(channel).pdfs(component, values))
-            yield component, next(filter(None, flaws), None)
-
-
 def _flaw(pdf: NumericDensity, values: Values) -> str | None:
-    density = pdf.density
-    observable = density.observable
-    requirement = pdf.unmet_requirement(values)
-    if requirement:
-        return f"is not valid, since {requirement},"
+    density, observable = pdf.density, pdf.density.observable
+    for requirement, condition in density.requirements().items():
+        if not np.all(evaluate(condition, values)):
+            return f"is not valid, since {requirement},"
     if density.may_be_negative and np.isfinite(observable.upper - observable.lower):
         edges = np.linspace(observable.lower, observable.upper, _PANELS + 1)
         x = gauss_rule(edges[:-1], edges[1:], 4)[0].ravel()
-        heights = np.broadcast_to(pdf.unnormalised(x, values), x.shape)
+        unnormalised_pdf = density.unnormalised_pdf(stream(observable.name))
+        heights = np.broadcast_to(evaluate(unnormalised_pdf, {**values, observable.name: x}), x.shape)
         for position in np.flatnonzero(~(heights >= 0))[:1]:
-            return (
-                f"is {'negative' if heights[position] < 0 else 'not a number'} at {observable.name} = {x[position]:.4g}"
-            )
+            state = "negative" if heights[position] < 0 else "not a number"
+            return f"is {state} at {observable.name} = {x[position]:.4g}"
     if not np.isfinite(evaluate(density.norm, values)):
         return f"cannot be normalised over [{observable.lower:g}, {observable.upper:g}]"
     return None

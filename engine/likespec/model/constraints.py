@@ -30,13 +30,6 @@ class _ConstraintTerm(Term[Auxiliary]):
         self.measurements, self.observed = len(entries), Auxiliary(observed[None])
         self._entries, self._cells = selector(entries), cells(entries, entries)
 
-    def _add(self, total: Evaluation, value: Floats, slope: Floats, curvature: Floats) -> None:
-        total.value += value.sum(axis=1)
-        if total.order >= Order.GRADIENT:
-            total.gradient[:, self._entries] += slope
-        if total.order >= Order.GAUSS_NEWTON:
-            total.hessian.add(self._cells, curvature)
-
     def asimov(self, point: Floats) -> Auxiliary:
         return Auxiliary(point[None, self._entries])
 
@@ -60,7 +53,7 @@ class NormalTerm(_ConstraintTerm):
         if precision is None:
             precision = np.where(offset > 0, self._above, self._below) ** -2.0
         slope = offset * precision
-        self._add(total, 0.5 * offset * slope, slope, precision)
+        total.add(self._entries, self._cells, (0.5 * offset * slope).sum(axis=1), slope, precision)
 
     def constant(self, point: Floats, data: Auxiliary) -> Floats:
         return np.sum(np.log((self._below + self._above) / 2) + _HALF_LOG_TWO_PI, keepdims=True)
@@ -84,7 +77,8 @@ class LogNormalTerm(_ConstraintTerm):
         values, precision = theta[:, self._entries], self._sigma**-2.0
         offset = np.log(values / data.values)
         curvature = precision * (1 - offset if total.order is Order.HESSIAN else 1) / values**2
-        self._add(total, 0.5 * precision * offset**2, precision * offset / values, curvature)
+        value = (0.5 * precision * offset**2).sum(axis=1)
+        total.add(self._entries, self._cells, value, precision * offset / values, curvature)
 
     def constant(self, point: Floats, data: Auxiliary) -> Floats:
         return np.sum(np.log(self._sigma) + _HALF_LOG_TWO_PI, keepdims=True)
@@ -101,8 +95,8 @@ class PoissonTerm(_ConstraintTerm):
         self._count = count
 
     def add(self, theta: Floats, data: Auxiliary, total: Evaluation) -> None:
-        loss = poisson.loss(data.values, theta[:, self._entries] * self._count, total.order)
-        self._add(total, loss.value, loss.slope * self._count, loss.curvature * self._count**2)
+        value, slope, curvature = poisson.loss(data.values, theta[:, self._entries] * self._count, total.order)
+        total.add(self._entries, self._cells, value.sum(axis=1), slope * self._count, curvature * self._count**2)
 
     def constant(self, point: Floats, data: Auxiliary) -> Floats:
         return poisson.saturated(data.values).sum(axis=1)
@@ -129,7 +123,7 @@ class CorrelatedTerm(_ConstraintTerm):
     def add(self, theta: Floats, data: Auxiliary, total: Evaluation) -> None:
         offset = theta[:, self._entries] - data.values
         slope = offset @ self._precision
-        self._add(total, 0.5 * offset * slope, slope, self._precision)
+        total.add(self._entries, self._cells, (0.5 * offset * slope).sum(axis=1), slope, self._precision)
 
     def constant(self, point: Floats, data: Auxiliary) -> Floats:
         return np.sum(np.log(np.diag(self._root)) + _HALF_LOG_TWO_PI, keepdims=True)

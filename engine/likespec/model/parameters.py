@@ -10,6 +10,9 @@ from likespec.expressions import Node
 from likespec.numerics.curvature import block, selector
 from likespec.spec.types import Parameter
 
+_NUDGE = 1e-3  # of a starting value, at which an expectation may happen to be 0
+_MOST_LISTED = 8
+
 
 class ParameterTable:
     """One entry for each scalar and for each item of a vector; scalars come first."""
@@ -52,15 +55,20 @@ class ParameterTable:
         """A point as `expressions.evaluate` takes it."""
         return {p.name: point[self._spans[p.name]] if p.is_vector else point[self.index[p.name]] for p in self.declared}
 
+    def near_start(self) -> Floats:
+        """The start and a point beside it, as (2, entries)."""
+        return np.stack([self.start, self.start + _NUDGE * (np.abs(self.start) + (self.start == 0))])
+
     def replaced(self, point: Floats, values: Mapping[str, float]) -> Floats:
         changed = point.copy()
         changed[self.entries(values)] = list(values.values())
         return changed
 
-    def listed(self, which: Mask | Indices, most: int = 8) -> str:
+    def listed(self, which: Mask | Indices) -> str:
         """Names for a message."""
         names = [f"'{self.names[position]}'" for position in np.arange(len(self))[which]]
-        return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+        rest = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+        return ", ".join(names[:_MOST_LISTED]) + rest
 
 
 class Columns:

@@ -3,7 +3,7 @@
 Errors are propagated linearly. Data outside a channel's fitted ranges are NaN, so that no figure can show them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -130,8 +130,12 @@ def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
 
 def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Viewpoint) -> Points:
     def line(x: Floats, field: Vector) -> Line:
-        at = field.at(view.point[None, term.columns.selector], 1)
-        return Line(x, at.value[0], np.concatenate(list(_row_errors(at.jacobian[0], term, view))))
+        at, errors = field.at(view.point[None, term.columns.selector], 1), []
+        for chunk in np.split(at.jacobian[0], range(_BINS_AT_ONCE, len(x), _BINS_AT_ONCE)):
+            whole = np.zeros((len(chunk), len(view.point)))
+            whole[:, term.columns.selector] = chunk
+            errors.append(view.uncertainty.propagated(whole))
+        return Line(x, at.value[0], np.concatenate(errors))
 
     column = _sole_column(channel, term.size)
     x = np.arange(term.size, dtype=float) if column is None else channel.columns[column.name]
@@ -142,13 +146,12 @@ def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Vi
         model = line(grid, Vector(substitute(channel.model, {column: constant(grid)}), len(grid), term.columns))
 
     y, y_errors = term.plotted(view.point, data)
-    x_errors = None if column is None else channel.column_errors.get(column.name)
     return Points(
         channel=channel,
         column=None if column is None else column.name,
         x=x,
         y=y,
-        x_errors=x_errors,
+        x_errors=None if column is None else channel.column_errors.get(column.name),
         y_errors=y_errors,
         model=model,
         residuals=term.residuals(view.point, data),
@@ -159,14 +162,6 @@ def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Vi
 def spans_decades(values: Floats) -> bool:
     """Whether a logarithmic axis suits these values: they are positive, and most would crowd a linear one's start."""
     return bool(values.min() > 0 and values.max() > 50 * values.min() and np.median(values) < 0.2 * values.max())
-
-
-def _row_errors(jacobian: Floats, term: RowTerm, view: Viewpoint) -> Iterator[Floats]:
-    for first in range(0, len(jacobian), _BINS_AT_ONCE):
-        chunk = jacobian[first : first + _BINS_AT_ONCE]
-        whole = np.zeros((len(chunk), len(view.point)))
-        whole[:, term.columns.selector] = chunk
-        yield view.uncertainty.propagated(whole)
 
 
 def _sole_column(channel: TableChannel, size: int) -> Node | None:

@@ -16,7 +16,7 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
 from likespec.model.breaks import Breaks, Severity
-from likespec.numerics.curvature import HessianSum
+from likespec.numerics.curvature import Cells, HessianSum
 from likespec.problems import Place, Problem
 
 _NO_ENTRIES: Indices = np.empty(0, dtype=int)
@@ -94,6 +94,14 @@ class Evaluation:
         self.value: Floats = np.zeros(points)
         self.gradient: Floats = np.zeros((points, size if order >= Order.GRADIENT else 0))
         self.hessian = HessianSum(points, size if order >= Order.GAUSS_NEWTON else 0)
+
+    def add(self, entries: slice | Indices, cells: Cells, value: Floats, gradient: Floats, hessian: Floats) -> None:
+        """Add a value, and as far as `order` asks its derivatives by some entries."""
+        self.value += value
+        if self.order >= Order.GRADIENT:
+            self.gradient[:, entries] += gradient
+        if self.order >= Order.GAUSS_NEWTON:
+            self.hessian.add(cells, hessian)
 
 
 class Yields(NamedTuple):

@@ -1,5 +1,7 @@
 """Sums of rows into groups."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,11 @@ import numpy as np
 from likespec.arrays import Floats, Indices
 
 _DENSE_LIMIT = 40_000  # below this a dense product is as fast, and spares the import of scipy.sparse
+
+
+def spans(lengths: Sequence[int]) -> list[slice]:
+    """Slices of these lengths, end to end."""
+    return [slice(*ends) for ends in itertools.pairwise(itertools.accumulate(lengths, initial=0))]
 
 
 class Grouping:

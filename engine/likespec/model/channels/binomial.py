@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, ndtr
+from scipy.special import betaincinv
 
 from likespec.arrays import Floats
 from likespec.model import poisson
 from likespec.model.channels.rows import RowTerm
 from likespec.model.parameters import ParameterTable
+from likespec.model.pictures import ONE_SIGMA_TAIL
 from likespec.model.term import Evaluation, Order, Record, TermData
 from likespec.problems import Problem
 from likespec.spec.types import BinomialChannel
@@ -27,9 +28,8 @@ class Binomial(RowTerm[Passed]):
         self.trials = channel.trials
         self.observed = Passed(np.zeros((1, self.size)) if channel.passed is None else channel.passed[None])
         self.measurements = int(np.count_nonzero(self.trials))
-        nudged = table.start + 1e-3 * (np.abs(table.start) + (table.start == 0))
         with np.errstate(all="ignore"):
-            near_start = np.abs([self._rates(self.predicted(point)) for point in (table.start, nudged)])
+            near_start = np.abs([self._rates(self.predicted(point)) for point in table.near_start()])
         self._typical = np.nan_to_num(near_start, nan=1).max(axis=0) * (self.trials > 0)
 
     def _sides(self, data: Passed) -> tuple[Floats, Floats]:
@@ -102,7 +102,7 @@ class Binomial(RowTerm[Passed]):
 
     def plotted(self, point: Floats, data: Passed) -> tuple[Floats, Floats]:
         """With the intervals of Clopper and Pearson."""
-        (passed,), (failed,), tail = *self._sides(data), ndtr(-1)
-        lower = np.where(passed > 0, betaincinv(passed, failed + 1, tail), 0)
-        upper = np.where(failed > 0, betaincinv(passed + 1, failed, 1 - tail), 1)
+        (passed,), (failed,) = self._sides(data)
+        lower = np.where(passed > 0, betaincinv(passed, failed + 1, ONE_SIGMA_TAIL), 0)
+        upper = np.where(failed > 0, betaincinv(passed + 1, failed, 1 - ONE_SIGMA_TAIL), 1)
         return passed / self.trials, np.abs([lower, upper] - passed / self.trials)

@@ -6,7 +6,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices
 from likespec.model.fields.field import Expansion, Field, add_symmetrised
-from likespec.numerics.grouping import Grouping
+from likespec.numerics.grouping import Grouping, spans
 
 
 class Scaled(Field):
@@ -43,7 +43,7 @@ class Scaled(Field):
                 slopes = base.jacobian * weights[:, :, None]
             else:
                 slopes = grouping.weighted_sum(weights, base.jacobian)
-            add_symmetrised(factors.jacobian.swapaxes(1, 2) @ slopes, out)
+            add_symmetrised(factors.jacobian.mT @ slopes, out)
 
         return Expansion(base.value * spread, jacobian, add_gradient, add_curvature)
 
@@ -109,9 +109,8 @@ class Stack(Field):
     """Fields end to end."""
 
     def __init__(self, parts: Sequence[Field]) -> None:
-        ends = np.cumsum([part.size for part in parts]).tolist()
-        self.size = ends[-1]
-        self._parts = [(part, slice(end - part.size, end)) for part, end in zip(parts, ends, strict=True)]
+        sizes = [part.size for part in parts]
+        self.size, self._parts = sum(sizes), list(zip(parts, spans(sizes), strict=True))
 
     def at(self, theta: Floats, derivatives: int) -> Expansion:
         parts = [(part.at(theta, derivatives), rows) for part, rows in self._parts]

@@ -3,8 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
-import numpy as np
-
 from likespec.arrays import Floats
 
 Accumulator = Callable[[Floats, Floats], None]
@@ -49,13 +47,9 @@ class Field(ABC):
 
 def outer(left: Floats, weights: Floats, right: Floats) -> Floats:
     """Lᵀ diag(w) R for each of a batch."""
-    return (left * weights[:, :, None]).swapaxes(1, 2) @ right
+    return (left * weights[:, :, None]).mT @ right
 
 
 def add_symmetrised(matrix: Floats, out: Floats) -> None:
     out += matrix
-    out += matrix.swapaxes(1, 2)
-
-
-def add_to_diagonal(values: Floats, out: Floats) -> None:
-    np.einsum("tii->ti", out)[...] += values
+    out += matrix.mT

@@ -18,10 +18,12 @@ class Derivatives:
     """Some expressions with those of their first and second derivatives that are not zero.
 
     `first` lists (expression, input, node); `second` lists (expression, input, input, node), each pair once.
+    `given` are further inputs, by which nothing is differentiated.
     """
 
-    def __init__(self, nodes: Sequence[Node], inputs: Sequence[Node]) -> None:
-        self.nodes, self.inputs = list(nodes), list(inputs)
+    def __init__(self, nodes: Sequence[Node], inputs: Sequence[Node], given: Sequence[Node] = ()) -> None:
+        self._nodes, self._inputs = list(nodes), [*inputs, *given]
+        self._programs: dict[int, Program] = {}
         position = {symbol: i for i, symbol in enumerate(inputs)}
         differentiate = Differentiator()
 
@@ -32,32 +34,28 @@ class Derivatives:
         self.first = [(row, i, slope) for row, node in enumerate(nodes) for i, slope in slopes(node, 0)]
         self.second = [(row, i, j, second) for row, i, slope in self.first for j, second in slopes(slope, i)]
 
-    def outputs(self, derivatives: int) -> list[Node]:
-        entries: list[Any] = [*self.first * (derivatives >= 1), *self.second * (derivatives >= 2)]
-        return [*self.nodes, *(entry[-1] for entry in entries)]
+    def run(self, values: Sequence[Any], derivatives: int) -> list[Any]:
+        """The values of the expressions, then of `first` and of `second` as far as they are asked for."""
+        if derivatives not in self._programs:
+            entries: list[Any] = [*self.first * (derivatives >= 1), *self.second * (derivatives >= 2)]
+            self._programs[derivatives] = Program([*self._nodes, *(entry[-1] for entry in entries)], self._inputs)
+        return self._programs[derivatives](values)
 
 
 class _Formula(Field):
-    """`given` are further inputs, by which nothing is differentiated. A subclass supplies their values."""
+    """A subclass supplies the values of the inputs that are `given`."""
 
     def __init__(self, nodes: Sequence[Node], columns: Columns, given: Sequence[Node] = ()) -> None:
         symbols = frozenset().union(*(node.symbols for node in nodes)).difference(given)
         inputs = sorted(symbols, key=columns.order_of)
         self._positions = [columns.of_symbol(symbol) for symbol in inputs]
-        self._width, self._symbols = len(columns), [*inputs, *given]
-        self._derivatives = Derivatives(lower_integrals(nodes), inputs)
-        self._programs: dict[int, Program] = {}
+        self._width, self._derivatives = len(columns), Derivatives(lower_integrals(nodes), inputs, given)
 
     def _inputs(self, theta: Floats) -> list[Any]:
         if len(theta) == 1:  # arithmetic on NumPy scalars is ten times faster than on arrays of one
             point = theta[0]
             return [point[position] for position in self._positions]
         return [theta[:, np.atleast_1d(position)] for position in self._positions]
-
-    def _run(self, theta: Floats, derivatives: int) -> list[Any]:
-        if derivatives not in self._programs:
-            self._programs[derivatives] = Program(self._derivatives.outputs(derivatives), self._symbols)
-        return self._programs[derivatives](self._inputs(theta))
 
 
 def side_by_side(values: Sequence[Any], points: int) -> Floats:
@@ -89,7 +87,7 @@ class Scalars(_Formula):
         self._by_cell = Grouping(groups, len(cells))
 
     def at(self, theta: Floats, derivatives: int) -> Expansion:
-        results = side_by_side(self._run(theta, derivatives), len(theta))
+        results = side_by_side(self._derivatives.run(self._inputs(theta), derivatives), len(theta))
         end = self.size + len(self._first_rows)
         first, second = results[:, self.size : end], results[:, end:]
 
@@ -117,7 +115,7 @@ class Vector(_Formula):
         self.size = size
 
     def at(self, theta: Floats, derivatives: int) -> Expansion:
-        value, *results = self._run(theta, derivatives)
+        value, *results = self._derivatives.run(self._inputs(theta), derivatives)
         at, shape = self._positions, (len(theta), self.size)
         first = [(at[i], slope) for (_, i, _), slope in zip(self._derivatives.first, results, strict=False)]
 
@@ -128,7 +126,7 @@ class Vector(_Formula):
                     result[:, position, np.arange(self.size)] += slope
                 else:
                     result[:, position] += slope
-            return result.swapaxes(1, 2)
+            return result.mT
 
         def add_gradient(weights: Floats, out: Floats) -> None:
             for position, slope in first:

@@ -11,7 +11,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices
 from likespec.io.histfactory import code4_coefficients
-from likespec.model.fields.field import Expansion, Field, add_to_diagonal, outer
+from likespec.model.fields.field import Expansion, Field, outer
 from likespec.model.parameters import Columns
 from likespec.spec.types import Variations
 
@@ -91,7 +91,7 @@ class Morph(Field):
 
         def add_curvature(weights: Floats, out: Floats) -> None:
             for matrix, _, curvature, reach in parts:
-                add_to_diagonal((weights @ matrix) * curvature / reach, out)
+                np.einsum("tii->ti", out)[...] += (weights @ matrix) * curvature / reach
 
         return Expansion(value, jacobian, add_gradient, add_curvature)
 

@@ -1,6 +1,6 @@
 """Fields that change the rows of one other field."""
 
-from abc import abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,19 +8,19 @@ from likespec.arrays import Floats, Indices, Mask
 from likespec.model.fields.field import Expansion, Field, add_symmetrised, outer
 from likespec.numerics.grouping import Grouping
 
+_Parts = tuple[Floats, Floats, Floats | None]
 
-class _Elementwise(Field):
-    def __init__(self, inner: Field) -> None:
+
+class Elementwise(Field):
+    """g(inner[r]), where `function(x, *constants)` gives g, g′ and g″ as (points, rows), or None for a g″ of 0."""
+
+    def __init__(self, inner: Field, function: Callable[..., _Parts], *constants: Floats) -> None:
         self.size = inner.size
-        self._inner = inner
-
-    @abstractmethod
-    def _function(self, x: Floats) -> tuple[Floats, Floats, Floats | None]:
-        """Its value, slope and curvature; the last is None if it is zero everywhere."""
+        self._inner, self._function, self._constants = inner, function, constants
 
     def at(self, theta: Floats, derivatives: int) -> Expansion:
         inner = self._inner.at(theta, derivatives)
-        value, slope, bend = self._function(inner.value)
+        value, slope, bend = self._function(inner.value, *self._constants)
 
         def add_curvature(weights: Floats, out: Floats) -> None:
             inner.add_curvature(weights * slope, out)
@@ -35,48 +35,28 @@ class _Elementwise(Field):
         )
 
 
-class Floored(_Elementwise):
-    """max(row, floor), with a floor for each row."""
-
-    def __init__(self, inner: Field, floors: Floats) -> None:
-        super().__init__(inner)
-        self._floors = floors
-
-    def _function(self, x: Floats) -> tuple[Floats, Floats, None]:
-        return np.maximum(x, self._floors), (x >= self._floors).astype(float), None
+def floor(x: Floats, floors: Floats) -> _Parts:
+    return np.maximum(x, floors), (x >= floors).astype(float), None
 
 
-class RoundedFloor(_Elementwise):
-    """A hyperbola that lies above max(row, floor) by at most half the width, and has no kink."""
-
-    def __init__(self, inner: Field, floors: Floats, widths: Floats) -> None:
-        super().__init__(inner)
-        self._floors, self._widths = floors, widths
-
-    def _function(self, x: Floats) -> tuple[Floats, Floats, Floats]:
-        is_rounded = self._widths > 0
-        gap = np.where(is_rounded, x - self._floors, 1.0)
-        root = np.hypot(gap, self._widths)
-        excess = self._widths**2 / (2 * (root + np.abs(gap)))
-        slope = np.where(is_rounded, (1 + gap / root) / 2, x >= self._floors)
-        return np.maximum(x, self._floors) + excess, slope, self._widths**2 / (2 * root**3)
+def rounded_floor(x: Floats, floors: Floats, widths: Floats) -> _Parts:
+    """floor + (d + √(d² + width²))/2 with d = x − floor: at most half the width above max(x, floor), with no kink."""
+    is_rounded = widths > 0
+    gap = np.where(is_rounded, x - floors, 1.0)
+    root = np.hypot(gap, widths)
+    excess = widths**2 / (2 * (root + np.abs(gap)))
+    slope = np.where(is_rounded, (1 + gap / root) / 2, x >= floors)
+    return np.maximum(x, floors) + excess, slope, widths**2 / (2 * root**3)
 
 
-class Exponentiated(_Elementwise):
-    """exp(row) for the chosen rows; the others stay as they are."""
-
-    def __init__(self, inner: Field, chosen: Mask) -> None:
-        super().__init__(inner)
-        self._chosen = chosen
-
-    def _function(self, x: Floats) -> tuple[Floats, Floats, Floats]:
-        power = np.exp(x, out=np.zeros_like(x), where=self._chosen)
-        return np.where(self._chosen, power, x), np.where(self._chosen, power, 1.0), power
+def exponential(x: Floats, chosen: Mask) -> _Parts:
+    """exp(x) in the chosen rows, and x in the others."""
+    power = np.exp(x, out=np.zeros_like(x), where=chosen)
+    return np.where(chosen, power, x), np.where(chosen, power, 1.0), power
 
 
-class Squared(_Elementwise):
-    def _function(self, x: Floats) -> tuple[Floats, Floats, Floats]:
-        return x * x, 2 * x, np.full_like(x, 2.0)
+def square(x: Floats) -> _Parts:
+    return x * x, 2 * x, np.full_like(x, 2.0)
 
 
 class Gathered(Field):

@@ -40,7 +40,7 @@ class _TwoSided(Effect):
         nuisances, codes = self.modifier.nuisances, self.modifier.interpolations
         text = "{}: {} ({})" if strengths is None else "{}: {} ({}, strength {:span})"
         for code in dict.fromkeys(codes):
-            names = [name for name, its in zip(nuisances, codes, strict=True) if its == code]
+            names = [name for name, interpolation in zip(nuisances, codes, strict=True) if interpolation == code]
             which = ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names)} nuisances"
             yield text, self.symbol, which, code, strengths
 
@@ -70,9 +70,8 @@ class NormEffect(_TwoSided, OnYield):
         exponent: Node | float = 0.0
         for name, up in zip(norms.nuisances, norms.up, strict=True):
             owner = table.owners[table.index[name]]
-            exponent += float(np.log(up)) * symbol(
-                owner.name, owner.entry_names.index(name) if owner.is_vector else None
-            )
+            entry = owner.entry_names.index(name) if owner.is_vector else None
+            exponent += float(np.log(up)) * symbol(owner.name, entry)
         return exp(exponent)
 
     def pattern(self) -> str:

@@ -45,7 +45,6 @@ class Exponential(Density, kind="exponential"):
         slope = self.arguments["slope"]
         if is_open(low, high):
             limits = fn.where(fn.greater(slope, 0), 0, math.inf), fn.where(fn.less(slope, 0), 0, math.inf)
-            return (
-                at_edge(self.unnormalised_pdf, high, *limits) - at_edge(self.unnormalised_pdf, low, *limits)
-            ) / slope
+            start, end = (at_edge(self.unnormalised_pdf, edge, *limits) for edge in (low, high))
+            return (end - start) / slope
         return exponential_area(slope, low - self._origin, high - self._origin)

@@ -52,9 +52,7 @@ def smeared_decays(shape: Density, resolution: Density) -> list[SmearedDecay] | 
     start, rate = condition.arguments[1], -Differentiator()(decay.arguments[0], x)
     if x in start.symbols | rate.symbols or len(features(pdf, x)[0]) > 1:
         return None
-    return [
-        SmearedDecay(share, start + part.arguments["mean"], rate, part.arguments["sigma"]) for share, part in normals
-    ]
+    return [SmearedDecay(share, start + g.arguments["mean"], rate, g.arguments["sigma"]) for share, g in normals]
 
 
 def _parts(density: Density, share: Node) -> Iterator[tuple[Node, Density]]:

@@ -11,8 +11,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant
 from likespec.expressions import functions as fn
-from likespec.expressions.antiderivatives import area_under
-from likespec.expressions.areas import keeps_digits
+from likespec.expressions.areas import area_under, keeps_digits
 from likespec.expressions.features import features
 from likespec.expressions.graph import ONE, ZERO
 from likespec.expressions.integrals import bound_variable, lower_integrals

@@ -1,7 +1,7 @@
 """A density that the user writes."""
 
 from likespec.expressions import Node, substitute, symbol
-from likespec.expressions.antiderivatives import is_never_negative
+from likespec.expressions.areas import is_never_negative
 from likespec.model.shapes.density import Density, Hs3
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.expressions import Evaluator, constant, evaluate, stream
+from likespec.expressions import Evaluator, constant, stream
 from likespec.model.shapes.density import Density
 from likespec.numerics.quadrature import GRADED_EDGES, ORDER, Panels, Refinement, gauss_rule, integrate
 from likespec.numerics.roots import bisect
@@ -30,6 +30,7 @@ class NumericDensity:
     def __init__(self, density: Density) -> None:
         self.density = density
         self._name = density.observable.name
+        self._is_open = bool(np.isinf(density.observable.upper - density.observable.lower))
 
     @cached_property
     def _pdf(self) -> Evaluator:
@@ -39,20 +40,9 @@ class NumericDensity:
     def _landmarks(self) -> list[Evaluator]:
         return [Evaluator(landmark) for landmark in self.density.landmarks()]
 
-    def unnormalised(self, x: Floats, values: Values) -> Floats:
-        return evaluate(self.density.unnormalised_pdf(stream(self._name)), {**values, self._name: x})
-
     def __call__(self, x: Floats, values: Values) -> Floats:
         pdf = np.broadcast_to(self._pdf({**values, self._name: x}), x.shape)
         return np.where(np.abs(x) > _FAR, np.nan_to_num(pdf), pdf) if self._is_open else pdf
-
-    @property
-    def _is_open(self) -> bool:
-        return bool(np.isinf(self.density.observable.upper - self.density.observable.lower))
-
-    def unmet_requirement(self, values: Values) -> str | None:
-        conditions = self.density.requirements().items()
-        return next((words for words, condition in conditions if not np.all(evaluate(condition, values))), None)
 
     def edges(self, low: float, high: float, values: Values) -> Floats:
         """Panels on each of which a Gauss rule integrates the density. An open end is cut where nothing is left."""
@@ -105,18 +95,15 @@ class NumericDensity:
 
     def conditional_quantiles(self, probability: Floats, values: Values) -> Floats:
         """The inverse of the distribution function by bisection, where each event has a density of its own."""
-        observable = self.density.observable
+        ends = np.clip([self.density.observable.lower, self.density.observable.upper], -_DECADES[-1], _DECADES[-1])
         # Bisecting in asinh x reaches any scale on an open range.
         warp, unwarp = (np.arcsinh, np.sinh) if self._is_open else (np.positive, np.positive)
-        low, high = (
-            np.full(probability.shape, warp(np.clip(end, -1e20, 1e20))) for end in (observable.lower, observable.upper)
-        )
-        low, high = bisect(
-            lambda x: self._cumulative({**values, self._name: unwarp(x)}) < probability,
-            low,
-            high,
-            _HALVINGS[self._is_open],
-        )
+
+        def is_before(x: Floats) -> Floats:
+            return self._cumulative({**values, self._name: unwarp(x)}) < probability
+
+        low, high = (np.full(probability.shape, warp(end)) for end in ends)
+        low, high = bisect(is_before, low, high, _HALVINGS[self._is_open])
         return unwarp((low + high) / 2)
 
 

@@ -40,16 +40,13 @@ class Outliner:
         marks = np.unique(found) if len(found) or len(self._knots) else np.zeros(1)
         points = (marks[:, None, None] + _OFFSETS).reshape(-1, _OFFSETS.shape[1])
         values = np.abs(np.broadcast_to(self._pdf([points, *scalars])[0], points.shape)).clip(0, 1e250)
-        ladders = [_ladder(mark, *side) for mark, *side in zip(np.repeat(marks, 2), points, values, strict=True)]
-        scales = [
-            abs(ladder[0] - mark) for mark, ladder in zip(np.repeat(marks, 2), ladders, strict=True) if len(ladder)
-        ]
+        origins = np.repeat(marks, 2)
+        ladders = list(map(_ladder, origins, points, values))
+        scales = [abs(ladder[0] - mark) for mark, ladder in zip(origins, ladders, strict=True) if len(ladder)]
         furthest = _FURTHEST * max([*scales, np.abs(marks).max(initial=0)] if scales else [span])
         flat = [[np.sign(side[-1]) * furthest] for side, along in zip(points, values, strict=True) if along[-1] != 0]
-        rungs = _without_overlaps(
-            np.unique(np.concatenate([np.empty(0), *ladders, *flat]).clip(-furthest, furthest)), marks
-        )
-        edges = np.unique(np.concatenate([marks, self._knots, rungs]))
+        rungs = np.unique(np.concatenate([np.empty(0), *ladders, *flat]).clip(-furthest, furthest))
+        edges = np.unique(np.concatenate([marks, self._knots, _without_overlaps(rungs, marks)]))
         finest = 0.0 if len(steps) else min(scales, default=0.0)
         return Outline(edges, np.union1d(marks, self._knots), steps, finest, furthest / 100)
 

@@ -62,12 +62,10 @@ class Smearing(Tabulated):
         streams = (_T, _U)
         pdfs = [split_coefficient(factor.unnormalised_pdf(x))[1] for factor, x in zip(factors, streams, strict=True)]
         self._jumps = [_jumps(pdf, x, factor.knots()) for factor, pdf, x in zip(factors, pdfs, streams, strict=True)]
-        self.scalars = [node for node in frontier(pdfs, lambda node: node.is_bulk) if node.symbols]
+        arguments = [node for node in frontier(pdfs, lambda node: node.is_bulk) if node.symbols]
         peaks = [factor.peaks() for factor in factors]
         # A named peak is only a guide, but it is one more thing that a table depends on.
-        self.scalars = list(
-            dict.fromkeys([*self.scalars, *(fn.frozen(p) for p in itertools.chain(*peaks) if p.symbols)])
-        )
+        self.scalars = list(dict.fromkeys([*arguments, *(fn.frozen(p) for p in itertools.chain(*peaks) if p.symbols)]))
         self.varying = [i for i, scalar in enumerate(self.scalars) if scalar.operation is not fn.frozen]
         self._inputs = placeholders(len(self.scalars), "#s")
         stand_ins = dict(zip(self.scalars, self._inputs, strict=True))
@@ -131,6 +129,7 @@ class _Smeared:
         self._plan, self._scalars = plan, scalars
         span = plan.upper - plan.lower if math.isfinite(plan.upper - plan.lower) else 1.0
         self._f, self._g = (outliner(scalars, span) for outliner in plan.outliners)
+        self._horizon = min(self._f.horizon, self._g.horizon)
         self._found: list[Panels] = []
         self._columns = 0
         edges, numbers, values = resolve(self._integrals, self._first_edges(), _MOST_PANELS)
@@ -149,10 +148,6 @@ class _Smeared:
                 self._differentiate(keys, program)
             del self._pieces
 
-    @property
-    def _horizon(self) -> float:
-        return min(self._f.horizon, self._g.horizon)
-
     def _first_edges(self) -> Floats:
         f, g = self._f, self._g
         edges = np.concatenate([np.add.outer(*pair).ravel() for pair in ((f.edges, g.marks), (g.edges, f.marks))])
@@ -164,10 +159,11 @@ class _Smeared:
 
     def _integrals(self, x: Floats) -> Floats:
         """F(x) = Σ_pieces width Σ_nodes w f(t) g(u), for a list of x. The derivatives reuse the pieces."""
-        total, magnitude, far = np.zeros((3, len(x)))
+        (total, magnitude, far), integrand = np.zeros((3, len(x))), self._plan.integrand
         refinement = Refinement(_first_pieces(x, self._f, self._g), Panels.split, _MOST_ROUNDS, _MOST_PIECES)
         for pieces in refinement:
-            probes = np.hstack([PROBES @ self._integrand(t, u) for _, t, u in _blocks(pieces)]) * pieces.widths
+            values = (np.broadcast_to(integrand([t, u, *self._scalars])[0], t.shape) for _, t, u in _blocks(pieces))
+            probes = np.hstack([PROBES @ block for block in values]) * pieces.widths
             sizes = np.abs(probes)
             scale = (magnitude + np.bincount(pieces.owners, sizes[0], len(x)))[pieces.owners]
             rough = sizes[1] + sizes[2] > _TOLERANCE * scale + 1e-200
@@ -180,9 +176,6 @@ class _Smeared:
             self._found.append(done._replace(owners=done.owners + self._columns))
         self._columns += len(x)
         return np.where(far > _MOST_FAR * magnitude, np.nan, total)
-
-    def _integrand(self, t: Floats, u: Floats) -> Floats:
-        return np.broadcast_to(self._plan.integrand([t, u, *self._scalars])[0], t.shape)
 
     def __call__(self, by: Indexes) -> Piecewise:
         if by not in self._tables:

@@ -31,9 +31,8 @@ class OfLogarithm(Density):
 
     @cached_property
     def _simpler(self) -> Density:
-        lower, upper = (
-            float(evaluate(_logarithm(constant(x)))) for x in (self.observable.lower, self.observable.upper)
-        )
+        ends = (self.observable.lower, self.observable.upper)
+        lower, upper = (float(evaluate(_logarithm(constant(end)))) for end in ends)
         return self.simpler(replace(self.observable, lower=lower, upper=upper))
 
     def unnormalised_pdf(self, x: Node) -> Node:

@@ -1,6 +1,5 @@
 """Templates of constants with their shape systematics, floors and sums, as one field."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,17 +7,14 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.model.fields.field import Field
 from likespec.model.fields.interpolation import Morph
-from likespec.model.fields.transforms import Exponentiated, Floored, Normalised, RoundedFloor
+from likespec.model.fields.transforms import Elementwise, Normalised, exponential, floor, rounded_floor
 from likespec.model.modifiers.effect import OnTemplate
 from likespec.model.modifiers.registry import effects_of
 from likespec.model.parameters import Columns
+from likespec.numerics.grouping import spans
 from likespec.spec.types import Component
 
 _LOG_OF_NOTHING = -1e3  # its exponential is exactly zero
-
-
-def spans(lengths: Sequence[int]) -> list[slice]:
-    return [slice(*ends) for ends in itertools.pairwise(itertools.accumulate(lengths, initial=0))]
 
 
 class Template:
@@ -42,9 +38,8 @@ class Template:
     def largest_shifts(self, nominal: Floats) -> Floats:
         if not self.has_kinks:
             return np.zeros(len(nominal))
-        return np.abs(np.vstack([side for effect in self.shifts for side in effect.sides(nominal)]) - nominal).max(
-            axis=0
-        )
+        sides = np.vstack([side for effect in self.shifts for side in effect.sides(nominal)])
+        return np.abs(sides - nominal).max(axis=0)
 
 
 def floored(nominal: Floats, component: Component) -> Floats:
@@ -69,13 +64,13 @@ def morphed_templates(
             effect.vary(morph, span, nominal, columns)
     field: Field = morph
     if any(is_log := [template.is_logarithmic for template in templates]):
-        field = Exponentiated(field, np.repeat(is_log, lengths))
+        field = Elementwise(field, exponential, np.repeat(is_log, lengths))
     floors = np.array([template.floor for template in templates])
     if rounding and np.isfinite(floors).any():
         widths = rounding * np.concatenate(list(map(Template.largest_shifts, templates, nominals)))
-        field = RoundedFloor(field, np.repeat(floors, lengths), widths)
+        field = Elementwise(field, rounded_floor, np.repeat(floors, lengths), widths)
     elif np.isfinite(floors).any():
-        field = Floored(field, np.repeat(floors, lengths))
+        field = Elementwise(field, floor, np.repeat(floors, lengths))
     if any(is_kept := [template.keeps_sum for template in templates]):
         sums = np.where(is_kept, [nominal.sum() for nominal in nominals], 1.0)
         field = Normalised(field, np.repeat(np.arange(len(lengths)), lengths), sums, np.array(is_kept, dtype=float))

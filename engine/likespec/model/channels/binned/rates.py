@@ -117,7 +117,7 @@ class RatesAt:
             for slot, grouping in enumerate(rates.by_slot):
                 cross += grouping.weighted_sum(self._times_factors(weights, slot), rows.jacobian)
         hessian.add(rates.cross_blocks[0], cross)
-        hessian.add(rates.cross_blocks[1], cross.swapaxes(1, 2))
+        hessian.add(rates.cross_blocks[1], cross.mT)
         parts = [weighted.take(rates.entry_pairs[0], axis=1) * entries.take(rates.entry_pairs[1], axis=1)]
         parts += [self._times_factors(weights * rows.value, *pair) for pair in rates.slot_pairs]
         hessian.add(rates.cells, rates.by_cell.sum(np.hstack(parts) if rates.slot_pairs else parts[0]))

@@ -5,26 +5,27 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Indices
+from likespec.arrays import Floats, Indices
 from likespec.expressions import Node, constant, evaluate
 from likespec.expressions.graph import ONE
 from likespec.expressions.rewriting import factors
 from likespec.model.breaks import Breaks
-from likespec.model.channels.binned.bin_errors import ErrorRows, with_error_rows
-from likespec.model.channels.binned.morphing import Template, morphed_templates, spans
+from likespec.model.channels.binned.morphing import Template, morphed_templates
 from likespec.model.channels.binned.rates import BinRates
 from likespec.model.fields.algebra import Folded, Grouped, Scaled, Sum, product, stack
 from likespec.model.fields.field import Field
 from likespec.model.fields.formulas import Vector
 from likespec.model.fields.interpolation import Morph
-from likespec.model.fields.transforms import Floored
+from likespec.model.fields.transforms import Elementwise, Gathered, Normalised, floor, square
 from likespec.model.modifiers.effect import OnBins, OnResponse, OnYield
 from likespec.model.modifiers.registry import effects_of, modified_yields
 from likespec.model.parameters import Columns, ParameterTable
 from likespec.model.shapes.registry import density_of
+from likespec.numerics.grouping import spans
 from likespec.spec.types import Component, CountedChannel
 
 
@@ -56,11 +57,8 @@ class Rows:
 
     def formulas(self) -> list[Node]:
         observable, shape = self.channel.observable, self.component.shape
-        return [
-            self.scalar,
-            self.vector,
-            *(density_of(shape, observable).formulas() if shape and observable else [self.base]),
-        ]
+        bases = density_of(shape, observable).formulas() if shape and observable else [self.base]
+        return [self.scalar, self.vector, *bases]
 
     def breaks(self, table: ParameterTable) -> list[Breaks]:
         channel, shape, found = self.channel, self.component.shape, Breaks.of_rows(self.vector, table)
@@ -76,6 +74,16 @@ class Rows:
         return _Stage.RESHAPED if self.template.is_reshaped else _Stage.PLAIN
 
 
+class _ErrorRows(NamedTuple):
+    """The rows that `error_nuisances` add to bins, with one item for each."""
+
+    rows: Indices  # among all rows of the term
+    components: Indices
+    bins: Indices
+    parameters: Indices
+    errors: Floats
+
+
 def component_rows(channels: Sequence[CountedChannel]) -> list[Rows]:
     """In the order of the rows of `bin_rates`."""
     blocks, offset = [], 0
@@ -88,11 +96,8 @@ def component_rows(channels: Sequence[CountedChannel]) -> list[Rows]:
             scalar = math.prod((part for part in parts if part.size is None), start=ONE)
             per_bin = [part for part in parts if part.size is not None and part.is_symbol]
             vector = math.prod((part for part in parts if part.size is not None and not part.is_symbol), start=ONE)
-            template, on_bins, base = (
-                Template(component),
-                OnBins.among(effects_of(component)),
-                _base(channel, component),
-            )
+            template, base = Template(component), _base(channel, component)
+            on_bins = OnBins.among(effects_of(component))
             row_bins = np.concatenate([bins, *(bins[effect.added()] for effect in on_bins)])
             blocks.append(
                 Rows(channel, component, template, on_bins, row_bins, len(bins), scalar, per_bin, vector, base)
@@ -126,11 +131,11 @@ def bin_rates(blocks: Sequence[Rows], size: int, table: ParameterTable, rounding
     field: Field = Scaled(stack(bases), scales, np.repeat(np.arange(len(blocks)), [rows.size for rows in blocks]))
     slots, error_rows = _per_bin(blocks, table)
     if error_rows:
-        field = with_error_rows(field, scales, error_rows)
+        field = _with_error_rows(field, scales, error_rows)
     return BinRates(field, columns, np.concatenate([rows.bins for rows in blocks]), size, slots)
 
 
-def _per_bin(blocks: Sequence[Rows], table: ParameterTable) -> tuple[Indices, list[ErrorRows]]:
+def _per_bin(blocks: Sequence[Rows], table: ParameterTable) -> tuple[Indices, list[_ErrorRows]]:
     """The per-bin parameters that multiply each row, as (slots, rows), and the rows that error nuisances add."""
     lengths, error_rows = [len(rows.bins) for rows in blocks], []
     slots = np.full((max(len(rows.per_bin) + len(rows.on_bins) for rows in blocks), sum(lengths)), -1)
@@ -145,7 +150,7 @@ def _per_bin(blocks: Sequence[Rows], table: ParameterTable) -> tuple[Indices, li
             slots[slot, span.start + multiplied], slots[slot, extra] = entries[multiplied], entries[added]
             if len(added):
                 owners = np.full(len(added), position)
-                error_rows.append(ErrorRows(extra, owners, rows.bins[added], entries[added], effect.errors[added]))
+                error_rows.append(_ErrorRows(extra, owners, rows.bins[added], entries[added], effect.errors[added]))
     return slots, error_rows
 
 
@@ -173,7 +178,7 @@ def _computed_rows(rows: Rows, columns: Columns) -> Field:
             effect.vary(morph, slice(None), nominal, columns)
         field = Sum(field, morph)
     if component.floor is not None:
-        field = Floored(field, np.full(size, component.floor))
+        field = Elementwise(field, floor, np.full(size, component.floor))
     if response is not None and (on_response := OnResponse.among(effects_of(component))):
         morph = Morph(response.ravel(), len(columns))
         for shift in on_response:
@@ -183,3 +188,23 @@ def _computed_rows(rows: Rows, columns: Columns) -> Field:
     elif response is not None:
         field = Folded(response, field)
     return field
+
+
+def _with_error_rows(main: Field, factors: Field, parts: Sequence[_ErrorRows]) -> Field:
+    """A normal nuisance x adds x W to its bin, where W² = Σ (cᵢeᵢ)² as in Combine's autoMCStats.
+
+    Each component that names x there has a row for its share (cᵢeᵢ)²/W, which x multiplies, so that the yields still
+    add up. `factors` holds each component's cᵢ, and `main` fills the rows that `parts` leave.
+    """
+    rows, components, bins, parameters, errors = map(np.concatenate, zip(*parts, strict=True))
+    _, pools, members = np.unique(bins * (parameters.max() + 1) + parameters, return_inverse=True, return_counts=True)
+    alone = members[pools] == 1
+    fields = [main]
+    if alone.any():  # c e, which unlike its absolute value is smooth where c passes through zero
+        fields.append(Gathered(factors, components[alone], errors[alone]))
+    if not alone.all():
+        shared, groups = np.unique(pools[~alone], return_inverse=True)
+        variances = Gathered(Elementwise(factors, square), components[~alone], errors[~alone] ** 2)
+        fields.append(Normalised(variances, groups, np.ones(len(shared)), 0.5))
+    main_rows = np.setdiff1d(np.arange(main.size + len(rows)), rows)
+    return Gathered(stack(fields), np.argsort(np.concatenate([main_rows, rows[alone], rows[~alone]])))

@@ -67,10 +67,9 @@ class PoissonBins(Term[Counts]):
         self.rates = bin_rates(self.blocks, int(self.starts[-1]), table)
         self._table, self._by_rounding = table, dict[float, BinRates]()
         self.parameters, self.separable = self.rates.parameters, self.rates.separable
-        self._by_component = Grouping(
-            np.repeat(np.arange(len(self.blocks)), [len(rows.bins) for rows in self.blocks]), len(self.blocks)
-        )
-        self._typical = self._typical_rates(table.start)
+        lengths = [len(rows.bins) for rows in self.blocks]
+        self._by_component = Grouping(np.repeat(np.arange(len(lengths)), lengths), len(lengths))
+        self._typical = self._typical_rates()
         self.measurements = int(np.count_nonzero(self._typical))  # a bin that can expect nothing measures nothing
         self.breaks = [some for rows in self.blocks for some in rows.breaks(table)]
         self.has_floors = any(rows.template.has_kinks for rows in self.blocks)
@@ -87,11 +86,10 @@ class PoissonBins(Term[Counts]):
             variances = np.concatenate([_counts(channel, squared=True) for channel in channels])
             self.observed = Counts(self.observed.counts, variances[None])
 
-    def _typical_rates(self, start: Floats) -> Floats:
+    def _typical_rates(self) -> Floats:
         """The size of each bin's parts near the starting values, which is zero only if it is always zero."""
-        nudged = start + 1e-3 * (np.abs(start) + (start == 0))
         with np.errstate(all="ignore"):
-            rows = np.nan_to_num(self.rates.at(np.stack([start, nudged]), 0).by_row, nan=1, posinf=1, neginf=1)
+            rows = np.nan_to_num(self.rates.at(self._table.near_start(), 0).by_row, nan=1, posinf=1, neginf=1)
         typical = self.rates.by_bin.sum(np.abs(rows)).max(axis=0)
         return np.where((typical == 0) & (self.observed.counts[0] != 0), 1, typical)
 
@@ -163,7 +161,7 @@ class PoissonBins(Term[Counts]):
             counts, losses = np.column_stack([counts[earlier], values[added]]), joint[:, earlier, added]
         return Counts(counts)
 
-    def locate(self, position: int) -> tuple[CountedChannel, str]:
+    def _locate(self, position: int) -> tuple[CountedChannel, str]:
         """The channel of one of the term's bins, and words for that bin."""
         owner = int(np.searchsorted(self.starts, position, "right")) - 1
         channel = self.specs[owner]
@@ -181,7 +179,7 @@ class PoissonBins(Term[Counts]):
             return Problem(rows.component.place, f"{subject} is not a finite number")
         rates, counts = at.value[0], data.counts[0]
         for position in np.flatnonzero((rates < poisson.LEAST_RATE) | ((rates <= 0) & (counts != 0)))[:1].tolist():
-            channel, words = self.locate(int(position))
+            channel, words = self._locate(position)
             if rates[position] < poisson.LEAST_RATE:
                 return Problem(channel.place, f"the expected count in {words} is negative ({rates[position]:.3g})")
             return Problem(channel.place, f"{words} has a count of {counts[position]:g} where nothing is expected")
@@ -196,7 +194,7 @@ class PoissonBins(Term[Counts]):
 
     def edges(self, point: Floats, data: Counts, strength: float) -> list[str]:
         is_held = poisson.is_on_edge(data.counts[0], self.rates.at(point[None], 0).value[0], self._typical, strength)
-        return [self.locate(position)[1] for position in np.flatnonzero(is_held).tolist()]
+        return [self._locate(position)[1] for position in np.flatnonzero(is_held).tolist()]
 
     def formulas(self) -> Iterator[Node]:
         return (node for rows in self.blocks for node in rows.formulas())
@@ -219,9 +217,8 @@ class PoissonBins(Term[Counts]):
             yield channel, whole
 
     def expected_counts(self, point: Floats) -> dict[str, Floats]:
-        return {
-            channel.name: rates for channel, rates in self._by_channel(self.rates.at(point[None], 0).value[0], np.nan)
-        }
+        expected = self.rates.at(point[None], 0).value[0]
+        return {channel.name: rates for channel, rates in self._by_channel(expected, np.nan)}
 
     def records(self, data: Counts) -> dict[str, Record]:
         """Bins outside the fitted ranges are left empty."""
@@ -276,7 +273,7 @@ class MultinomialBins(PoissonBins):
         rates.add_gradient(curvature * rates.value, mixed := np.zeros(slope.shape))
         mixed -= 0.5 * (curvature * rates.value**2).sum(axis=1, keepdims=True) * slope
         product = slope[:, self.parameters, None] * mixed[:, None, self.parameters]
-        hessian.add(self._block, -product - product.swapaxes(1, 2))
+        hessian.add(self._block, -product - product.mT)
 
     def add_score_variance(self, theta: Floats, data: Counts, total: Evaluation) -> None:
         super().add_score_variance(theta, data, total)
@@ -297,7 +294,5 @@ class MultinomialBins(PoissonBins):
     def yields(self, point: Floats, data: Counts, with_slopes: bool = True) -> Yields:
         labels, values, jacobian = super().yields(point, data)
         rates = self.rates.at(point[None], 1)
-        scale = self._normalisation(rates, data)[0, 0]
-        return Yields(
-            labels, scale * values, scale * (jacobian - np.outer(values, self._log_total_slope(rates, len(point))))
-        )
+        scale, log_slope = self._normalisation(rates, data)[0, 0], self._log_total_slope(rates, len(point))
+        return Yields(labels, scale * values, scale * (jacobian - np.outer(values, log_slope)))

@@ -15,11 +15,7 @@ from likespec.model.term import Term, TermData
 from likespec.problems import InferenceError
 from likespec.spec.items import counted
 from likespec.spec.records import Phrase, Statement
-from likespec.spec.types import (
-    BinnedChannel,
-    Component,
-    CountedChannel,
-)
+from likespec.spec.types import BinnedChannel, Component, CountedChannel
 
 
 def _poisson(channels: Sequence[CountedChannel], table: ParameterTable, is_alone: bool) -> list[Term]:

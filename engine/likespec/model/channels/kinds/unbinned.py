@@ -17,11 +17,7 @@ from likespec.model.shapes.numeric import NumericDensity, Values
 from likespec.model.term import Term, TermData
 from likespec.spec.items import counted
 from likespec.spec.records import Phrase, Statement
-from likespec.spec.types import (
-    Channel,
-    Component,
-    UnbinnedChannel,
-)
+from likespec.spec.types import Channel, Component, UnbinnedChannel
 
 _LEAST_SUMMED = 4  # so many channels over the same observables also get a picture of their sum
 
@@ -47,9 +43,8 @@ class UnbinnedKind(ChannelKind):
 
     def statement(self, table: ParameterTable) -> Statement:
         channel = self.channel
-        events, weight = (
-            ("events x, whose weights w add up to N", "w_i ") if channel.weights is not None else ("N events x", "")
-        )
+        events = "N events x" if channel.weights is None else "events x, whose weights w add up to N"
+        weight = "" if channel.weights is None else "w_i "
         parts = f",  D(x) = Σ_c ν_c(x),  S = ∫ D(x) dx over the {'fit ranges' if channel.fit_ranges else 'range'}"
         if channel.extended:
             return Statement(f"an extended term for the {events}", f"S − Σ_i {weight}ln D(x_i) + ln N!" + parts)
@@ -78,9 +73,8 @@ class UnbinnedKind(ChannelKind):
         alike: dict[object, list[UnbinnedChannel]] = {}
         for channel in cast(Sequence[UnbinnedChannel], channels):
             alike.setdefault((*channel.column_names, channel.fit_ranges, channel.blind), []).append(channel)
-        return [
-            stack for group in alike.values() if len(group) >= _LEAST_SUMMED for stack in event_pictures(group, view)
-        ]
+        groups = (group for group in alike.values() if len(group) >= _LEAST_SUMMED)
+        return [stack for group in groups for stack in event_pictures(group, view)]
 
     def sample(self) -> Sample:
         channel, (name, *others) = self.channel, self.channel.column_names

@@ -24,7 +24,7 @@ class FittedSigma(LeastSquares):
         model, variance = self._expand(theta, total.order), self._variance.at(columns, total.order.derivatives)
         precision, diagonal, half_log_det = self._precision(self.sigma.at(columns, 0).value)
         misses = model.value - data.measured
-        slope = _times(precision, misses[:, :, None])[:, :, 0]
+        slope = noise.times(precision, misses[:, :, None])[:, :, 0]
         total.value += 0.5 * np.vecdot(slope, misses) + half_log_det
         self._add_slopes(model, slope, total)
         variance_slope, curvature = 0.5 * (diagonal - slope**2), precision**2 * 0.5
@@ -40,8 +40,8 @@ class FittedSigma(LeastSquares):
         if total.order >= Order.GAUSS_NEWTON:
             is_exact = total.order is Order.HESSIAN
             moves = model.jacobian - slope[:, :, None] * variance.jacobian if is_exact else model.jacobian
-            spreads = variance.jacobian.swapaxes(1, 2) @ _times(curvature, variance.jacobian)
-            hessian = moves.swapaxes(1, 2) @ _times(precision, moves) + spreads
+            spreads = variance.jacobian.mT @ noise.times(curvature, variance.jacobian)
+            hessian = moves.mT @ noise.times(precision, moves) + spreads
             total.hessian.add(self.columns.block, hessian)
 
     def _precision(self, sigma: Floats) -> tuple[Floats, Floats, Floats]:
@@ -49,7 +49,7 @@ class FittedSigma(LeastSquares):
         if self.covariance is None:
             return sigma**-2.0, sigma**-2.0, np.log(sigma).sum(axis=1)
         roots = np.concatenate([noise.whitening(row, self.covariance) for row in sigma])
-        precision = roots.swapaxes(1, 2) @ roots
+        precision = roots.mT @ roots
         return precision, np.einsum("tii->ti", precision), -np.log(np.einsum("tii->ti", roots)).sum(axis=1)
 
     def sample_size(self, data: Measurements) -> float:
@@ -57,7 +57,3 @@ class FittedSigma(LeastSquares):
 
     def constant(self, point: Floats, data: Measurements) -> Floats:
         return np.array([0.5 * self.size * np.log(2 * np.pi)])
-
-
-def _times(precision: Floats, matrix: Floats) -> Floats:
-    return precision[:, :, None] * matrix if precision.ndim == 2 else precision @ matrix

@@ -20,19 +20,19 @@ def whitening(sigma: Floats, covariance: Floats | None) -> Floats:
     return lapack.dtrtri(factor, lower=True)[0][None]
 
 
-def whitened(values: Floats, matrix: Floats) -> Floats:
-    """W v, for values or Jacobians with the rows on their second axis."""
+def times(matrix: Floats, values: Floats) -> Floats:
+    """M v, for a matrix stored as W is, and values of (points, rows) or Jacobians of (points, rows, columns)."""
     if matrix.ndim == 2:
         return values * (matrix if values.ndim == 2 else matrix[:, :, None])
     return values @ matrix[0].T if values.ndim == 2 else matrix @ values
 
 
-def pulled_back(values: Floats, matrix: Floats) -> Floats:
+def pulled_back(matrix: Floats, values: Floats) -> Floats:
     """Wᵀ v: slopes by whitened residuals as slopes by the model."""
     return values * matrix if matrix.ndim == 2 else values @ matrix[0]
 
 
-def coloured(values: Floats, matrix: Floats) -> Floats:
+def coloured(matrix: Floats, values: Floats) -> Floats:
     """W⁻¹ v."""
     return values / matrix if matrix.ndim == 2 else linalg.solve_triangular(matrix[0], values.T, lower=True).T
 

@@ -29,7 +29,7 @@ class OrdinaryLeastSquares(LeastSquares):
         self.notes = (f"channel '{self.name}' is fitted by ordinary least squares: σ comes from its residuals",)
 
     def add(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
-        self._add(total, *self._log_squares(theta, data, total.order))
+        total.add(self.columns.selector, self.columns.block, *self._log_squares(theta, data, total.order))
 
     def _log_squares(self, theta: Floats, data: Measurements, order: Order) -> tuple[Floats, Floats, Floats]:
         value, gradient, hessian = self._half_squares(theta, data.measured, self._whitening(theta[0]), order)

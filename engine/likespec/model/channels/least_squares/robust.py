@@ -1,7 +1,5 @@
 """Losses that give outliers less say than their squares would. They are not likelihoods, so errors are sandwiches."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import ndtri
 
@@ -27,9 +25,6 @@ def pseudo_huber(z: Floats, delta: float) -> Loss:
     return Loss(z * (z / (root + 1)), z / root, root**-3)
 
 
-_LOSSES: dict[str, Callable[[Floats, float], Loss]] = {"huber": huber, "pseudo_huber": pseudo_huber}
-
-
 class RobustLoss(LeastSquares):
     """Σ ρ(z) with z = (f − y)/σ. Asimov data have no scatter, so their errors are those for normal residuals."""
 
@@ -37,7 +32,7 @@ class RobustLoss(LeastSquares):
 
     def __init__(self, channel: GaussianChannel, table: ParameterTable, is_alone: bool) -> None:
         super().__init__(channel, table)
-        self.kind, self.measurements = channel.loss, None
+        self._rho, self.measurements = huber if channel.loss == "huber" else pseudo_huber, None
         self.delta = 0.0 if channel.loss == "absolute" else channel.delta
         self.not_a_likelihood = f"channel '{self.name}' has the robust loss '{channel.loss}'"
         self._weight = 1.0
@@ -54,7 +49,7 @@ class RobustLoss(LeastSquares):
     def _loss(self, z: Floats, width: float = 0.0) -> Loss:
         """A width above δ rounds the corner off further, and keeps the slope far from it."""
         width = max(width, self.delta)
-        return Loss(*(part * (self.delta / width) for part in _LOSSES[self.kind](z, width)))
+        return Loss(*(part * (self.delta / width) for part in self._rho(z, width)))
 
     def _curvature(self, z: Floats, loss: Loss, width: float, order: Order) -> Floats:
         """For the Gauss-Newton order, that of the parabola about 0 which touches the loss at z and lies above it.
@@ -100,9 +95,8 @@ class RobustLoss(LeastSquares):
         return max(share * typical, rounding) or 1.0
 
     def _add_weighted(self, theta: Floats, weights: Floats | float, total: Evaluation) -> None:
-        self._add_products(
-            self._expand(theta, Order.GRADIENT).jacobian, self._weights(theta, total) ** 2 * weights, total
-        )
+        jacobian = self._expand(theta, Order.GRADIENT).jacobian
+        self._add_products(jacobian, self._weights(theta, total) ** 2 * weights, total)
 
     def add_sensitivity(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
         if scale := 1.0 if data.scatter is not None else self._narrow_scale(theta[0], data):

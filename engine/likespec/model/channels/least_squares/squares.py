@@ -1,29 +1,15 @@
 """Half a sum of squared residuals, with its derivatives."""
 
-from typing import Any
-
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.expressions import Node, Program, take
+from likespec.expressions import Node, take
 from likespec.expressions.integrals import lower_integrals
 from likespec.model.fields.formulas import Derivatives
 from likespec.model.parameters import Columns
 from likespec.model.term import Order
 
 _CHUNK = 8192  # rows whose arrays stay in the cache together
-
-
-class _Chunk:
-    def __init__(self, model: Node, rows: slice, inputs: list[Node]) -> None:
-        self.rows, self.inputs = rows, inputs
-        self.derivatives = Derivatives(lower_integrals([model]), inputs)
-        self._programs: dict[int, Program] = {}
-
-    def run(self, values: list[Any], derivatives: int) -> list[Any]:
-        if derivatives not in self._programs:
-            self._programs[derivatives] = Program(self.derivatives.outputs(derivatives), self.inputs)
-        return self._programs[derivatives](values)
 
 
 class Squares:
@@ -36,33 +22,28 @@ class Squares:
         inputs = sorted(model.symbols, key=columns.of_symbol)
         self._positions = [int(columns.table.positions(free)) for free in inputs]
         spans = [slice(start, min(start + _CHUNK, size)) for start in range(0, size, _CHUNK)]
-        self._chunks = [_Chunk(take(model, rows) if size > _CHUNK else model, rows, inputs) for rows in spans]
-
-    @classmethod
-    def where_possible(cls, model: Node, size: int, columns: Columns) -> "Squares | None":
-        fits = len(model.symbols) == len(columns) and not any(free.size for free in model.symbols)
-        return cls(model, size, columns) if fits else None
+        parts = [take(model, rows) for rows in spans] if size > _CHUNK else [model]
+        self._spans, self._chunks = spans, [Derivatives(lower_integrals([part]), inputs) for part in parts]
 
     def sums(self, point: Floats, measured: Floats, weights: Floats | None, order: Order) -> Floats:
         """The matrix [[H, g], [gᵀ, rᵀr]], where g and H belong to rᵀr/2. At the VALUE order it is only rᵀr."""
         values, derivatives = [point[position] for position in self._positions], order.derivatives
         height = len(values) + 1 if derivatives else 1
-        total, buffer = np.zeros((height, height)), np.zeros((height, self._chunks[0].rows.stop))
-        for chunk in self._chunks:
-            rows, first = chunk.rows, chunk.derivatives.first
+        total, buffer = np.zeros((height, height)), np.zeros((height, self._spans[0].stop))
+        for rows, chunk in zip(self._spans, self._chunks, strict=True):
             matrix, results = buffer[:, : rows.stop - rows.start], chunk.run(values, derivatives)
             np.subtract(results[0], measured[rows], out=matrix[-1])
             if derivatives:
-                if len(first) < len(values):
+                if len(chunk.first) < len(values):
                     matrix[:-1] = 0
-                for (_, i, _), slope in zip(first, results[1:], strict=False):
+                for (_, i, _), slope in zip(chunk.first, results[1:], strict=False):
                     matrix[i] = slope
             if weights is not None:
                 matrix *= weights[rows]
             total += np.vecdot(matrix[:, None], matrix) if height < 10 else matrix @ matrix.T
             if derivatives == 2:
                 slopes = matrix[-1] if weights is None else matrix[-1] * weights[rows]
-                for (_, i, j, _), second in zip(chunk.derivatives.second, results[1 + len(first) :], strict=True):
+                for (_, i, j, _), second in zip(chunk.second, results[1 + len(chunk.first) :], strict=True):
                     total[i, j] += slopes @ second if np.shape(second) == slopes.shape else (slopes * second).sum()
                     total[j, i] = total[i, j]
         return total

@@ -11,9 +11,9 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.expressions import Differentiator, Node
-from likespec.expressions.antiderivatives import polynomial_degree
 from likespec.expressions.dependence import Dependence, dependence
 from likespec.expressions.features import features
+from likespec.expressions.rewriting import polynomial_degree
 from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import Columns
 
@@ -39,13 +39,13 @@ class Shifted(Vector):
 
     def values(self, theta: Floats, shifts: Floats) -> Floats:
         """All the expressions, as (points, rows, expressions)."""
-        parts = self._run(joined(theta, shifts), 0)
+        parts = self._derivatives.run(self._inputs(joined(theta, shifts)), 0)
         return np.stack([np.broadcast_to(part, (len(theta), self.size)) for part in parts], axis=2)
 
 
 def joined(theta: Floats, shifts: Floats) -> Floats:
     """What `Shifted.at` takes: the parameters, and then the true values column after column."""
-    return np.hstack([theta, shifts.swapaxes(1, 2).reshape(len(theta), -1)])
+    return np.hstack([theta, shifts.mT.reshape(len(theta), -1)])
 
 
 class RowProblem(NamedTuple):
@@ -74,11 +74,8 @@ class RowFits(NamedTuple):
         """The Hessian by u, or its positive part in rows where it is not safely positive."""
         positive = np.eye(self.slopes.shape[2]) + self.slopes[..., None] * self.slopes[..., None, :]
         exact = positive + self.z[..., None, None] * self.curvatures
-        least = (
-            exact
-            if exact.shape[2] == 1
-            else np.linalg.eigvalsh(np.nan_to_num(exact, posinf=0, neginf=0))[..., :1, None]
-        )
+        is_scalar = exact.shape[2] == 1
+        least = exact if is_scalar else np.linalg.eigvalsh(np.nan_to_num(exact, posinf=0, neginf=0))[..., :1, None]
         return np.where(least > 1e-6, exact, positive)
 
 
@@ -98,10 +95,8 @@ class TrueValues:
         self._segments = 0 if is_plane else _FEW_SEGMENTS if is_simple else _MANY_SEGMENTS
         # Lines through o along each axis, and between each pair of axes.
         axes, angles = np.eye(count), np.pi / 8 * np.array([1, 2, 3, 5, 6, 7])
-        self._lines = [
-            *axes,
-            *(a * np.cos(t) + b * np.sin(t) for a, b in itertools.combinations(axes, 2) for t in angles),
-        ]
+        slanted = [a * np.cos(t) + b * np.sin(t) for a, b in itertools.combinations(axes, 2) for t in angles]
+        self._lines = [*axes, *slanted]
 
     def fit(self, problem: RowProblem) -> RowFits:
         """The loss is NaN where the lowest point that was found is no minimum."""
@@ -128,11 +123,8 @@ class TrueValues:
         rows = self._at(problem, start)
         is_stuck, reach = np.zeros_like(rows.converged), np.full(start.shape, np.inf)
         for _ in range(_MOST_STEPS):
-            shifts, loss, gradient = (
-                rows.shifts,
-                rows.loss,
-                rows.z[..., None] * rows.slopes + rows.shifts - problem.origin,
-            )
+            shifts, loss = rows.shifts, rows.loss
+            gradient = rows.z[..., None] * rows.slopes + shifts - problem.origin
             step = np.where(is_stuck[..., None], 0, -solve(rows.stiffness(), gradient[..., None])[..., 0])
             edm = -np.vecdot(step, gradient)
             step *= np.fmin(reach / np.abs(step), 1).min(axis=2, keepdims=True)
@@ -174,9 +166,8 @@ class TrueValues:
             if not (is_found := np.isfinite(depth.min(axis=0))).any():
                 break
             deepest = depth.argmin(axis=0)[None]
-            found.append(
-                np.where(is_found[..., None], np.take_along_axis(start, deepest[..., None], 0)[0], best.shifts)
-            )
+            chosen = np.take_along_axis(start, deepest[..., None], 0)[0]
+            found.append(np.where(is_found[..., None], chosen, best.shifts))
             np.put_along_axis(depth, deepest, np.inf, 0)
         return found
 

@@ -42,12 +42,10 @@ class LeastSquares(RowTerm[Measurements]):
         sigma = sigma_of(channel)
         super().__init__(channel, channel.size, table, sigma)
         self.measurements: int | None = self.size
-        self.covariance, self._has_errors = (
-            channel.covariance,
-            channel.sigma is not None or channel.covariance is not None,
-        )
-        is_independent = channel.covariance is None
-        self._squares = Squares.where_possible(self.formula, self.size, self.columns) if is_independent else None
+        self.covariance, symbols = channel.covariance, self.formula.symbols
+        has_only_scalars = len(symbols) == len(self.columns) and not any(free.size for free in symbols)
+        is_plain = has_only_scalars and channel.covariance is None
+        self._squares = Squares(self.formula, self.size, self.columns) if is_plain else None
         self.sigma = Vector(sigma, self.size, self.columns)
         self._sigma_entries = Columns(table, [sigma]).indices
         self._last: tuple[bytes, Floats] | None = None
@@ -78,14 +76,8 @@ class LeastSquares(RowTerm[Measurements]):
         return self._whitening(held if self.is_reweighted and held is not None else theta[0])
 
     def add(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
-        self._add(total, *self._half_squares(theta, data.measured, self._weights(theta, total), total.order))
-
-    def _add(self, total: Evaluation, value: Floats, gradient: Floats, hessian: Floats) -> None:
-        total.value += value
-        if total.order >= Order.GRADIENT:
-            total.gradient[:, self.columns.selector] += gradient
-        if total.order >= Order.GAUSS_NEWTON:
-            total.hessian.add(self.columns.block, hessian)
+        sums = self._half_squares(theta, data.measured, self._weights(theta, total), total.order)
+        total.add(self.columns.selector, self.columns.block, *sums)
 
     def _half_squares(self, theta: Floats, measured: Floats, weights: Floats, order: Order) -> tuple[Floats, ...]:
         """½ rᵀr with r = W (f − y), then Jᵀr and JᵀJ + Σ rᵢ ∂²rᵢ by the term's columns, as far as the order asks."""
@@ -93,13 +85,13 @@ class LeastSquares(RowTerm[Measurements]):
             sums = self._squares.sums(theta[0], measured[0], weights[0], order)[None]
             return 0.5 * sums[:, -1, -1], sums[:, -1, :-1], sums[:, :-1, :-1]
         model = self._expand(theta, order)
-        pulls = noise.whitened(model.value - measured, weights)
+        pulls = noise.times(weights, model.value - measured)
         gradient = hessian = np.zeros((len(theta), len(self.columns)))
         if order >= Order.GRADIENT:
-            model.add_gradient(slopes := noise.pulled_back(pulls, weights), gradient)
+            model.add_gradient(slopes := noise.pulled_back(weights, pulls), gradient)
         if order >= Order.GAUSS_NEWTON:
-            jacobian = noise.whitened(model.jacobian, weights)
-            hessian = jacobian.swapaxes(1, 2) @ jacobian
+            jacobian = noise.times(weights, model.jacobian)
+            hessian = jacobian.mT @ jacobian
         if order is Order.HESSIAN:
             model.add_curvature(slopes, hessian)
         return 0.5 * np.vecdot(pulls, pulls), gradient, hessian
@@ -124,21 +116,22 @@ class LeastSquares(RowTerm[Measurements]):
 
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Measurements:
         pulls = generator.standard_normal((count, self.size))
-        return Measurements(self.predicted(point) + noise.coloured(pulls, self._whitening(point)))
+        return Measurements(self.predicted(point) + noise.coloured(self._whitening(point), pulls))
 
     def expectations(self, theta: Floats, data: Measurements, events: int | None) -> Floats:
-        return noise.whitened(self._expand(theta, Order.VALUE).value, self._whitening(np.median(theta, axis=0)))
+        return noise.times(self._whitening(np.median(theta, axis=0)), self._expand(theta, Order.VALUE).value)
 
     def records(self, data: Measurements) -> dict[str, Record]:
         return {self.name: Record(self.channel.columns, data.measured[0])}
 
     def plotted(self, point: Floats, data: Measurements) -> tuple[Floats, Floats | None]:
         variance = self._sigma_at(point) ** 2 + (0 if self.covariance is None else self.covariance.diagonal())
-        return data.measured[0], np.tile(np.sqrt(variance), (2, 1)) if self._has_errors else None
+        has_errors = self.channel.sigma is not None or self.covariance is not None
+        return data.measured[0], np.tile(np.sqrt(variance), (2, 1)) if has_errors else None
 
     def residuals(self, point: Floats, data: Measurements) -> Floats:
         """With a covariance, each is the residual of its row given the rows before it."""
-        return noise.whitened(data.measured - self.predicted(point), self._whitening(point))[0]
+        return noise.times(self._whitening(point), data.measured - self.predicted(point))[0]
 
     def fault(self, point: Floats, data: Measurements) -> Problem | None:
         sigma = self._sigma_at(point)

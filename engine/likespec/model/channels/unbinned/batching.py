@@ -30,9 +30,8 @@ class Form:
         for position, row in enumerate(term.effects):
             for effect in row:
                 if factor := effect.expression(table):
-                    nodes[position : 3 * count : count] = [
-                        node * factor for node in nodes[position : 3 * count : count]
-                    ]
+                    scaled = slice(position, 3 * count, count)  # its yield, its height and its part of the total
+                    nodes[scaled] = [node * factor for node in nodes[scaled]]
                 else:
                     self.effects[position].append(effect)
         self.scalars = Skeleton(nodes, lambda free: self._role(table.positions(free)) if table.is_entry(free) else free)
@@ -122,12 +121,9 @@ class ChannelBatch:
                 column[:, row, : part.length], column[:, row, part.length :] = events, events[:, -1:]
         flat = self.loss.event_sum.prepare([column.reshape(sets * len(parts), length) for column in columns])
         data = replace(flat.mapped(lambda column: column.reshape(weights.shape)), weights=weights)
-        is_asimov = parts[0].variances is not None
-        return (
-            replace(data, weights=None)
-            if (weights == 1).all()
-            else replace(data, variances=weights if is_asimov else None)
-        )
+        if (weights == 1).all():
+            return replace(data, weights=None)
+        return replace(data, variances=None if parts[0].variances is None else weights)  # only Asimov data have them
 
     def unpacked(self, data: EventData, row: int) -> EventData:
         """The first data set of one member, in the form that the member has alone."""

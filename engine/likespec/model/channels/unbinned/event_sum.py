@@ -1,5 +1,6 @@
 """−Σ w ln D over events, with its derivatives by the few scalars that the density D depends on."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,8 +12,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node, Program
 from likespec.expressions.graph import ADD, DIVIDE, MULTIPLY, SUBTRACT, Operation, topological
-from likespec.expressions.monomials import Monomials
-from likespec.expressions.rewriting import frontier
+from likespec.expressions.rewriting import Monomials, frontier
 from likespec.model.fields.formulas import Derivatives, side_by_side
 from likespec.model.term import Order, TermData
 from likespec.workers.threads import usable_cores
@@ -43,6 +43,9 @@ class EventData(TermData):
     @property
     def squared_weights(self) -> Floats:
         return np.square(1 if self.weights is None else self.weights) if self.variances is None else self.variances
+
+    def part(self, rows: Rows, events: slice) -> list[Floats]:
+        return [column[0 if len(column) == 1 else rows, events] for column in self.columns]
 
     def some(self, most: int) -> "EventData":
         return self.mapped(lambda column: column[..., :: 1 + self.length // most])
@@ -99,9 +102,7 @@ class EventSum:
         result = np.empty((len(scalars), data.length))
         for rows, values, chunks in self._blocks(scalars, data):
             for events in chunks:
-                (result[rows, events],) = self._programs[0](
-                    [*(_part(column, rows, events) for column in data.columns), *values]
-                )
+                (result[rows, events],) = self._programs[0]([*data.part(rows, events), *values])
         return result
 
     def _blocks(self, scalars: Floats, data: EventData) -> Iterator[tuple[Rows, list[Any], list[slice]]]:
@@ -109,7 +110,7 @@ class EventSum:
         count = data.length
         step = max(1, CHUNK // max(count, 1))
         usual = _LONG_CHUNK if count >= 8 * _LONG_CHUNK and self._is_stateless else CHUNK
-        length = -(-count // max(1, round(count / usual))) or 1
+        length = math.ceil(count / max(1, round(count / usual))) or 1
         chunks = [slice(start, min(start + length, count)) for start in range(0, count, length)]
         for first in range(0, len(scalars), step):
             some = scalars[first : first + step]
@@ -134,12 +135,10 @@ class EventSum:
         length = events.stop - events.start
         shape = (length,) if isinstance(rows, int) else (rows.stop - rows.start, length)
         dot: Any = np.ndarray.dot if isinstance(rows, int) else np.vecdot
-        results = self._programs[order.derivatives](
-            [*(_part(column, rows, events) for column in data.columns), *values]
-        )
+        results = self._programs[order.derivatives]([*data.part(rows, events), *values])
         density, *bases = (_full(result, shape) for result in results)
         density = density + floor if floor else density
-        weights = None if data.weights is None else _part(data.weights, rows, events)
+        weights = None if data.weights is None else data.weights[0 if len(data.weights) == 1 else rows, events]
         sums = [np.log(density).sum(axis=-1) if weights is None else dot(np.log(density), weights)]
         if weights is not None and np.count_nonzero(np.isnan(sums[0])):  # an event of weight 0 may lie anywhere
             density = np.where(weights == 0, 1.0, density)
@@ -169,12 +168,12 @@ class EventSum:
         mixing[:, *self._first] = coefficients[:, :count]
         gradient = -(mixing @ sums[:, : self._slope_bases, None])[:, :, 0]
         if order >= Order.GAUSS_NEWTON:
-            half = mixing @ (products * self._halved_diagonal) @ mixing.swapaxes(1, 2)
+            half = mixing @ (products * self._halved_diagonal) @ mixing.mT
             if order is Order.HESSIAN:
                 i, j, base = self._second
                 parts = coefficients[:, count:] * sums[:, base] / (1 + (i == j))
                 np.subtract.at(half.transpose(1, 2, 0), (i, j), parts.T)
-            hessian = half + half.swapaxes(1, 2)
+            hessian = half + half.mT
         return gradient, hessian
 
 
@@ -195,10 +194,6 @@ def _threads(count: int, process: int) -> Any:
 
 def _unpacked(scalars: Floats) -> list[Any]:
     return list(scalars[0]) if len(scalars) == 1 else list(scalars.T[:, :, None])
-
-
-def _part(column: Floats, rows: Rows, events: slice) -> Floats:
-    return column[0 if len(column) == 1 else rows, events]
 
 
 def _full(values: Any, shape: tuple[int, ...]) -> Floats:

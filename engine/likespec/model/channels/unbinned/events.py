@@ -63,7 +63,7 @@ class Events(Term[EventData]):
         self.breaks = Breaks(bodies, variables, table, Sampling.EVENTS).if_any()
 
         weights = None if channel.weights is None or (channel.weights == 1).all() else channel.weights[None]
-        self.observed = self._data({name: channel.events.get(name, np.empty(0))[None] for name in self.names}, weights)
+        self.observed = self._data({name: channel.events.get(name, np.empty(0)) for name in self.names}, weights)
         if channel.squared_weights is not None:
             self.observed = replace(self.observed, variances=channel.squared_weights[None])
         if channel.blind_weight != 1 or (weights is not None and (self.observed.squared_weights != weights).any()):
@@ -74,7 +74,7 @@ class Events(Term[EventData]):
             self.notes += (f"channel '{channel.name}' is fitted in parts of its range; yields refer to all of it",)
 
     def _data(self, events: Mapping[str, Floats], weights: Floats | None = None) -> EventData:
-        return self.loss.event_sum.prepare([events[name] for name in self.names], weights)
+        return self.loss.event_sum.prepare([np.atleast_2d(events[name]) for name in self.names], weights)
 
     def _scalars(self, point: Floats) -> Floats:
         return self.loss.scalars.at(point[None, self.columns.selector], 0).value
@@ -84,11 +84,7 @@ class Events(Term[EventData]):
 
     def add(self, theta: Floats, data: EventData, total: Evaluation) -> None:
         sums = self.loss(theta[:, self.columns.selector], data, total.order, total.relaxation.barrier)
-        total.value += sums.value
-        if total.order >= Order.GRADIENT:
-            total.gradient[:, self.columns.selector] += sums.gradient
-        if total.order >= Order.GAUSS_NEWTON:
-            total.hessian.add(self.columns.block, sums.hessian)
+        total.add(self.columns.selector, self.columns.block, *sums)
 
     def add_score_variance(self, theta: Floats, data: EventData, total: Evaluation) -> None:
         if self.not_a_likelihood and data.weights is not None:
@@ -105,7 +101,7 @@ class Events(Term[EventData]):
             (x,) = self.channel.observables
             ends = np.ravel(self.channel.fit_ranges or [x.lower, x.upper])
             points = {x.name: np.union1d(points[x.name], ends[np.isfinite(ends)])}
-        guards = self._data({name: values[None] for name, values in points.items()})
+        guards = self._data(points)
         usable = np.isfinite(self._density(self._scalars(self.table.start), guards)[0])
         guards = guards.mapped(lambda column: column[:, usable])
         return replace(guards, weights=np.full((1, guards.length), 1 / max(guards.length, 1)))
@@ -133,8 +129,7 @@ class Events(Term[EventData]):
     def asimov(self, point: Floats) -> EventData:
         marks = [cuts for some in self.breaks for cuts in some.surroundings(point)]
         points, volumes = mesh(self.channel, self.sources, self.table.by_name(point), marks)
-        events = {name: values[None] for name, values in points.items()}
-        data, weights = self._data(events), volumes * self.density(point, events)
+        data, weights = self._data(points), volumes * self.density(point, points)
         data = replace(data, weights=weights, variances=weights * self._weight_sizes(data))
         return data.mapped(lambda column: column[:, weights[0] > 1e-17 * weights.sum()])
 
@@ -168,7 +163,7 @@ class Events(Term[EventData]):
             if (totals < 0).any():
                 scalars = np.repeat(self._scalars(point), 2, axis=0)
                 scalars[1, self.loss.heights][totals < 0] = 0
-                true, envelope = self._density(scalars, self._data({name: drawn[name][None] for name in self.names}))
+                true, envelope = self._density(scalars, self._data(drawn))
                 kept = kept[(generator.random(len(kept)) * envelope < true)[kept]]
             events = {name: np.concatenate([events[name], drawn[name][kept[:missing]]]) for name in self.names}
         return events
@@ -231,7 +226,7 @@ class Events(Term[EventData]):
         points, volumes = mesh(self.channel, self.sources, self.table.by_name(self.table.start))
         distinct = (np.unique(points[name]) for name in self.names)
         edges = [((x[1:] + x[:-1]) / 2)[_NODES_IN_A_BIN - 1 :: _NODES_IN_A_BIN] for x in distinct]
-        return self._data({name: values[None] for name, values in points.items()}), volumes, edges
+        return self._data(points), volumes, edges
 
     def misfit(self, theta: Floats, data: EventData) -> Floats:
         """The largest along any observable, in a histogram whose bins hold equally many points of the mesh."""

@@ -49,12 +49,10 @@ class EventGroup(Term[EventData]):
         return theta.take(self._batch.entries.ravel(), axis=1).reshape(-1, self._batch.entries.shape[1])
 
     def add(self, theta: Floats, data: EventData, total: Evaluation) -> None:
-        step, parts = max(1, _MOST_ROWS // len(self._members)), []
+        step, barrier, parts = max(1, _MOST_ROWS // len(self._members)), total.relaxation.barrier, []
         for points in (slice(start, start + step) for start in range(0, len(theta), step)):
             rows = self._rows(theta[points])
-            parts.append(
-                self._batch.loss(rows, as_rows(data, points, len(rows)), total.order, total.relaxation.barrier)
-            )
+            parts.append(self._batch.loss(rows, as_rows(data, points, len(rows)), total.order, barrier))
         total.value += np.concatenate([part.value for part in parts]).reshape(len(theta), -1).sum(axis=1)
         if total.order >= Order.GRADIENT:
             total.gradient[:, self.parameters] += np.vstack([self._by_entry.sum(part.gradient) for part in parts])
@@ -114,12 +112,14 @@ class EventGroup(Term[EventData]):
         return Yields(labels, whole.value.ravel(), jacobian.reshape(-1, len(point)))
 
 
+def _is_small(term: Events) -> bool:
+    return not (term.not_a_likelihood or term.breaks) and term.observed.length <= _MOST_EVENTS
+
+
 def grouped(terms: Sequence[Events]) -> list[Term]:
     """Only neighbours are joined, so that results keep their order and toys their random numbers."""
     joined: list[Term] = []
-    for is_small, alike in itertools.groupby(
-        terms, lambda t: not (t.not_a_likelihood or t.breaks) and t.observed.length <= _MOST_EVENTS
-    ):
+    for is_small, alike in itertools.groupby(terms, _is_small):
         neighbours = list(alike)
         if not is_small or len(neighbours) < _LEAST_MEMBERS:
             joined += neighbours

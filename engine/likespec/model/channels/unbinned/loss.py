@@ -68,7 +68,7 @@ class EventLoss:
         slope = np.zeros_like(sums.gradient)
         slope[:, self.totals] = 1 / expected[:, None]
         mixed = (sums.gradient + 0.5 * count[:, None] * slope)[:, :, None] * slope[:, None]
-        sums.hessian[...] += mixed + mixed.swapaxes(1, 2)
+        sums.hessian[...] += mixed + mixed.mT
 
     def log_density(self, theta: Floats, data: EventData) -> Floats:
         """ln D as (points, events). Far tails are cut off, where it would follow rounding or underflow."""
@@ -82,7 +82,7 @@ def _chained(scalars: Expansion, sums: Sums, order: Order, width: int) -> Sums:
     if order >= Order.GRADIENT:
         scalars.add_gradient(sums.gradient, gradient := np.zeros((len(value), width)))
     if order >= Order.GAUSS_NEWTON:
-        hessian = scalars.jacobian.swapaxes(1, 2) @ hessian @ scalars.jacobian
+        hessian = scalars.jacobian.mT @ hessian @ scalars.jacobian
     if order is Order.HESSIAN:
         scalars.add_curvature(sums.gradient, hessian)
     return Sums(value, gradient, hessian)

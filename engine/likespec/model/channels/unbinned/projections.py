@@ -36,7 +36,7 @@ def event_pictures(channels: Sequence[UnbinnedChannel], view: Viewpoint) -> list
 def _stack(channel: UnbinnedChannel, members: Sequence["_Projection"]) -> Stack:
     view, observable = members[0].view, members[0].observable
     edges = _edges(members)
-    split = -(-_CURVE_CELLS // (len(edges) - 1))
+    split = math.ceil(_CURVE_CELLS / (len(edges) - 1))
     fine = np.append(np.linspace(edges[:-1], edges[1:], split, endpoint=False, axis=1), edges[-1])
 
     components = {(c.role, c.name): c for member in members for c in member.channel.components}

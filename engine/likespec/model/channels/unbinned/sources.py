@@ -55,22 +55,17 @@ class EventSource:
     @cached_property
     def pdfs(self) -> dict[str, NumericDensity]:
         """Each after those that it is conditional on."""
-        return {
-            name: NumericDensity(self.densities[name]) for name in graphlib.TopologicalSorter(self.given).static_order()
-        }
+        ordered = graphlib.TopologicalSorter(self.given).static_order()
+        return {name: NumericDensity(self.densities[name]) for name in ordered}
 
     def typical_conditions(self, name: str, values: Values) -> Iterator[Values]:
         """`values` with low, middling and high values of the observables that a factor is conditional on."""
-        choices = []
-        for other in self.given[name]:
-            observable = self.densities[other].observable
-            quantile = self.pdfs[other].sampler(
-                fitted_ranges(self.channel, observable), next(self.typical_conditions(other, values))
-            )
+        given, choices = self.given[name], []
+        for other in given:
+            ranges = fitted_ranges(self.channel, self.densities[other].observable)
+            quantile = self.pdfs[other].sampler(ranges, next(self.typical_conditions(other, values)))
             choices.append(quantile(np.array([0.5, 0.01, 0.99])))
-        return (
-            {**values, **dict(zip(self.given[name], chosen, strict=True))} for chosen in itertools.product(*choices)
-        )
+        return ({**values, **dict(zip(given, chosen, strict=True))} for chosen in itertools.product(*choices))
 
     def draw(self, count: int, values: Values, generator: np.random.Generator) -> dict[str, Floats]:
         """Events inside the fitted ranges, by inverse-transform sampling."""
@@ -92,9 +87,7 @@ def mesh(
     order, least = _RULES.get(len(channel.observables), _COARSEST_RULE)
     rules = []
     for axis, x in enumerate(channel.observables):
-        cases = [
-            (source.pdfs[x.name], given) for source in sources for given in source.typical_conditions(x.name, values)
-        ]
+        cases = [(part.pdfs[x.name], given) for part in sources for given in part.typical_conditions(x.name, values)]
         # A conditional peak may lie anywhere between its typical places.
         panels = max(least, 16) if any(source.given[x.name] for source in sources) else least
         rules.append(quadrature_for(cases, fitted_ranges(channel, x), order, panels, marks[axis] if marks else ()))
