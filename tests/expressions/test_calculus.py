@@ -131,3 +131,30 @@ def test_signs_that_can_be_proved():
     proved = ["exp(-a) + b**2", "where(a > 0, exp(b), 0)", "1 / ((a - b)**2 + 1)", "max(a, 0) * abs(b)", "exp(a)**b"]
     unproved = ["a * exp(b)", "1 - a**2", "a**3", "where(a > 0, 1, -1)", "min(a, 1)", "a**b", "-exp(a)", "a**2 / b"]
     assert [text for text in proved + unproved if is_never_negative(parsed(text))] == proved
+
+
+@pytest.mark.parametrize(
+    ("text", "slope", "bend"),
+    [
+        ("exp(-exp(z))", -1 / math.e, 0),
+        ("1 / (1 + exp(z))", -1 / 4, 0),
+        ("(1 + exp(z)) ** -0.5", -(2**-2.5), -(2**-4.5)),
+        ("1 / cosh(z)", 0, -1),
+        ("cosh(z) ** -2", 0, -2),
+    ],
+)
+def test_a_tail_is_flat_where_an_exponential_in_it_overflows(text, slope, bend):
+    """`slope` and `bend` are the derivatives by z at 0."""
+    width, centre, differentiate = 1e-3, symbol("a"), Differentiator()
+    node = parse(text, lambda *_: (stream("x") - centre) / symbol("b"))
+    first = differentiate(node, centre)
+    at = {"a": 0.0, "b": width, "x": width * np.append(0, np.arange(200, 1500))}
+    for derivative, expected in ((first, -slope / width), (differentiate(first, centre), bend / width**2)):
+        found = evaluate(derivative, at)
+        assert found[0] == pytest.approx(expected, abs=1e-6)
+        np.testing.assert_allclose(found[1:], 0, atol=1e-30)
+
+
+def test_a_ratio_of_huge_exponentials_keeps_its_slope():
+    node = parse("exp(a * x) / (1 + exp(x))", lambda name, _: stream(name) if name == "x" else symbol(name))
+    assert evaluate(Differentiator()(node, symbol("a")), {"a": 1.0, "x": np.array([680.0])}) == pytest.approx(680)

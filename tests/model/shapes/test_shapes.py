@@ -401,3 +401,17 @@ def test_names_do_not_matter(names):
         return [*found.value, *found.gradient[0], *hessians(found).ravel()]
 
     np.testing.assert_allclose(evaluated(*names), evaluated("time", "start", "resolution"), rtol=1e-10)
+
+
+def test_a_narrow_peak_whose_formula_overflows_in_its_tail():
+    """The far event has a density only from the flat component, which is too thin to matter at the peak."""
+    events = stats.gumbel_r(125, 0.02).ppf(np.arange(0.5, 50) / 50)
+    peak = {"yield": 50, "shape": {"formula": "exp(-(x - mode) / scale - exp(-(x - mode) / scale))"}}
+    components = {"signal": {"peak": peak}, "background": {"flat": {"yield": 1e-3, "shape": "uniform"}}}
+    document = {
+        "observables": {"x": {"range": [100, 160]}},
+        "parameters": {"mode": 125.01, "scale": 0.03},
+        "channels": {"c": {"kind": "unbinned", "observable": "x", "data": [101, *events], **components}},
+    }
+    found = likespec.load({"likespec": 1, **document}).fit().parameters
+    assert [found["mode"].value, found["scale"].value] == pytest.approx(stats.gumbel_r.fit(events), abs=1e-5)
