@@ -14,6 +14,7 @@ import pytest
 from likespec.inference import kinds
 from likespec.inference.registry import kind_named
 from likespec.inference.result import Result
+from likespec.report.tables import Table
 from likespec.review.lock_tolerances import RULES
 from likespec.spec.inferences import READERS
 from likespec.spec.source.inference_schemas import KindSchema, kind_schemas
@@ -94,6 +95,18 @@ def test_a_kind_must_say_whether_it_has_figures(monkeypatch):
     result = kind_named("limit").result
     monkeypatch.delattr(result, "draw")
     assert list(gaps("limit", kind_schemas()["limit"], result)) == ["'draw' is not stated"]
+
+
+def test_a_sweep_calls_only_the_rows_of_an_interval_pieces():
+    class Listed(Result):
+        def tables(self):
+            return [Table(("value", "ratio"), [(1.0, 0.5)])]
+
+    assert Listed().sweep_rows() == {"row 1": {"value": 1.0, "ratio": 0.5}}
+    islands = kind_named("interval").result(
+        method="asymptotic", poi="mu", cl=0.9, value=1.5, lower=-2.0, upper=2.0, pieces=[(-2.0, -1.0), (1.0, 2.0)]
+    )
+    assert islands.sweep_rows()["piece 2"] == {"from": 1.0, "to": 2.0}
 
 
 def test_only_the_kinds_that_are_asked_for_are_imported():

@@ -32,6 +32,7 @@ class Result:
     kind: ClassVar[str]
     status: ClassVar[str] = "ok"
     fits_in_a_row: ClassVar[bool] = True  # whether a sweep can show each point as a row of its tables
+    row_name: ClassVar[str] = "row"  # what a sweep calls a row of its tables that starts with no label
     draws_channels: ClassVar[bool] = False  # whether its figures show the data with the model
     notes: tuple[str, ...] = ()
     origin: Origin | None = field(default=None, repr=False, compare=False)
@@ -49,7 +50,7 @@ class Result:
     def sweep_rows(self) -> Rows:
         """Its tables turned on their side."""
         rows: Rows = {}
-        pieces = 0
+        unlabelled = 0
         for header, lines in self.tables():
             for label, *cells in lines:
                 if not header:
@@ -57,8 +58,8 @@ class Result:
                 elif isinstance(label, str):
                     rows[f"{header[0]} {label}".strip()] = dict(zip(header[1:], cells, strict=False))
                 else:
-                    pieces += 1
-                    rows[f"piece {pieces}"] = dict(zip(header, [label, *cells], strict=False))
+                    unlabelled += 1
+                    rows[f"{self.row_name} {unlabelled}"] = dict(zip(header, [label, *cells], strict=False))
         return rows
 
     @staticmethod

@@ -26,6 +26,7 @@ ONE_SIGMA = float(erf(1 / math.sqrt(2)))
 @result
 class IntervalResult(MethodResult):
     kind: ClassVar[str] = "interval"
+    row_name: ClassVar[str] = "piece"
     poi: str
     cl: float
     value: float
