@@ -92,8 +92,8 @@ def test_error_nuisances_have_a_moving_width():
 def test_yields_add_up_with_error_nuisances():
     analysis = with_error_nuisances()
     fit = analysis.fit()
-    total = rates(analysis, **{name: own.value for name, own in fit.parameters.items()}).sum()
-    assert sum(own.postfit.value for own in fit.yields["c"].values()) == pytest.approx(total)
+    total = rates(analysis, **{name: estimate.value for name, estimate in fit.parameters.items()}).sum()
+    assert sum(component.postfit.value for component in fit.yields["c"].values()) == pytest.approx(total)
 
 
 def test_derivatives_match_finite_differences():

@@ -1,4 +1,4 @@
-"""Each term's random data against its law, which is written down here independently."""
+"""Each term's random data against its distribution, which is written down here independently."""
 
 import numpy as np
 import pytest
@@ -19,9 +19,12 @@ def assert_follows(values, cdf):
     assert stats.kstest(values, cdf).pvalue > 1e-3
 
 
-def assert_counts_follow(counts, law):
+def assert_counts_follow(counts, distribution):
     """A count, spread evenly over its step of the distribution function, is uniform."""
-    assert_follows(law.cdf(counts - 1) + np.random.default_rng(2).random(len(counts)) * law.pmf(counts), "uniform")
+    assert_follows(
+        distribution.cdf(counts - 1) + np.random.default_rng(2).random(len(counts)) * distribution.pmf(counts),
+        "uniform",
+    )
 
 
 def events(components, observable="x", **more):
@@ -88,10 +91,10 @@ def test_each_event_takes_all_its_observables_from_one_component():
     assert (x > 2).mean() == pytest.approx(0.75, abs=0.012)
 
 
-@pytest.mark.parametrize(("extended", "law"), [(True, stats.poisson(2)), (False, stats.binom(12, 0.25))])
-def test_bins(extended, law):
+@pytest.mark.parametrize(("extended", "distribution"), [(True, stats.poisson(2)), (False, stats.binom(12, 0.25))])
+def test_bins(extended, distribution):
     channel = {"kind": "binned", "extended": extended, "data": [5, 7], "signal": {"all": {"template": [2, 6]}}}
-    assert_counts_follow(drawn(one_channel(channel, {})).counts[:, 0], law)
+    assert_counts_follow(drawn(one_channel(channel, {})).counts[:, 0], distribution)
 
 
 def test_trials():

@@ -59,8 +59,8 @@ def test_the_fit_is_that_without_one_bin(writing):
 def test_toys_and_the_constant_are_those_of_the_degenerate_normal_law():
     analysis = spectrum(multinomial(Y))
     fit, gof = analysis.fit(), analysis.gof(method="toys", toys=4000)
-    law = stats.multivariate_normal(BASE + fit.parameters["a"].value * SHIFT, multinomial(Y), allow_singular=True)
-    assert fit.nll == pytest.approx(-law.logpdf(Y))
+    normal = stats.multivariate_normal(BASE + fit.parameters["a"].value * SHIFT, multinomial(Y), allow_singular=True)
+    assert fit.nll == pytest.approx(-normal.logpdf(Y))
     assert gof.p_value == pytest.approx(stats.chi2.sf(gof.statistic, 3), abs=4 * gof.p_value_error)
     assert analysis.ensemble(toys=4000).pull_width == pytest.approx(1, abs=0.04)
 

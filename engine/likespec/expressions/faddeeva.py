@@ -12,15 +12,16 @@ _FIRST_SOURCE = -1j / math.sqrt(math.pi)  # makes the recurrence hold for k = 1 
 _MANY = 2048  # fewer points do not repay a grid
 _GRID, _TERMS, _WIDEST = 16, 9, 64  # points for each unit, terms that then reach rounding, and the grid's largest |x|
 _FAR, _FAR_TERMS = 20, 9  # beyond this |z|, so many terms of the asymptotic series reach rounding
+_LEAST_HEIGHT = 1e-6  # nearer the real axis, Re w is too small for the series to keep its digits
 
 
 def _values(z: Any) -> Any:
-    """Many points on one horizontal line take Taylor series about a grid, which is several times faster."""
+    """w(z) = e^(−z²) erfc(−iz). Many points of equal Im z take Taylor series about a grid, which is much faster."""
     if np.size(z) < _MANY:
         return special.wofz(z)
     x, y = z.real, z.imag.flat[0]
     low, high = x.min(), x.max()
-    if not (low > -_WIDEST and high < _WIDEST and y > 1e-6 and (z.imag == y).all()):
+    if not (low > -_WIDEST and high < _WIDEST and y > _LEAST_HEIGHT and (z.imag == y).all()):
         return special.wofz(z)
     first = math.floor(low * _GRID)
     grid = np.arange(first, math.ceil(high * _GRID) + 1) / _GRID + 1j * y

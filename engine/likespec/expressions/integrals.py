@@ -29,6 +29,9 @@ from likespec.expressions.roots import is_searched
 
 _MOST_BREAKS = 8  # past this, the adaptive panels find the rest, except for steps that move
 _MOST_REMAINDER = 1e-5  # of an integral's magnitude: more than this at an open end means that it diverges
+_LOST_MARGIN = 1e4  # what was left out as undefined is only estimated, so it counts so many times
+_FARTHEST = 1e30  # from the finite end of an open piece, and as near as its inverse, so that units do not matter
+_FIRST_RESOLVED = 1e-14  # of the finite end: the first distance from it that is more than rounding
 _fresh = itertools.count()
 
 
@@ -79,7 +82,7 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
     result = UNIT_INTEGRAL(total, t, total, constant(bool(breaks)))
     if is_open:  # an integrand that has not died away at the far end has no integral
         magnitude = UNIT_INTEGRAL(fn.absolute(total), t, total, ONE)
-        remainder = remainder + 1e4 * UNIT_INTEGRAL(lost, t, total, ONE)
+        remainder = remainder + _LOST_MARGIN * UNIT_INTEGRAL(lost, t, total, ONE)
         result = result * fn.where(fn.less_equal(remainder, _MOST_REMAINDER * magnitude), 1, math.nan)
     for step in filter(is_searched, steps):
         result = result * fn.where(fn.equal(step, step), 1, math.nan)
@@ -120,8 +123,7 @@ def _in_order(points: list[Node]) -> list[Node]:
 
 def _open_piece(integrand: Node, variable: Node, a: Node, b: Node, t: Node) -> tuple[Node, Node]:
     """The integrand over t of a piece that may have one infinite end, and a measure of what was left out of it."""
-    # The distance from the finite end runs through every scale from 1e-30 to 1e30, so that units do not matter.
-    growth = 2 * math.log(1e30)
+    growth = 2 * math.log(_FARTHEST)
     reach = fn.exp(growth * (t - 0.5))
     open_below, open_above = fn.equal(a, -math.inf), fn.equal(b, math.inf)
     is_open = fn.either(open_below, open_above)
@@ -136,7 +138,7 @@ def _open_piece(integrand: Node, variable: Node, a: Node, b: Node, t: Node) -> t
     vanished = fn.both(is_open, fn.negation(fn.greater(fn.absolute(value), 0)))
     is_undefined = fn.both(is_open, fn.not_equal(value, value))
     piece = fn.where(vanished, 0, value * fn.where(is_open, growth * reach, b - a))
-    origin = fn.absolute(fn.where(open_below, b, a))
-    has_just_begun = fn.both(fn.greater(reach, 1e-14 * origin), fn.less(reach, 1e-13 * origin + 1e-28))
+    first = _FIRST_RESOLVED * fn.absolute(fn.where(open_below, b, a))
+    has_just_begun = fn.both(fn.greater(reach, first), fn.less(reach, 10 * first + 100 / _FARTHEST))
     lost = fn.where(fn.greater(nearer, 0), nearer * growth * reach, fn.where(has_just_begun, math.inf, 0))
     return piece, fn.where(is_undefined, lost, 0)

@@ -21,6 +21,8 @@ from likespec.expressions.graph import (
     topological,
 )
 
+_MOST_FACTORS = 1000  # a product that squares itself again and again has exponentially many
+
 
 def rewrite(roots: Iterable[Node], replacement: Callable[[Node], Node | None]) -> list[Node]:
     """Rebuild the roots from the top down. `replacement` gives a node's stand-in, or None to look inside it."""
@@ -63,8 +65,7 @@ def factors(node: Node) -> list[Node]:
     """The factors of a product, none of them a product itself."""
     found: list[Node] = []
     pending = [node]
-    # A product that squares itself again and again has exponentially many factors.
-    while pending and len(found) < 1000:
+    while pending and len(found) < _MOST_FACTORS:
         part = pending.pop()
         if part.operation is MULTIPLY:
             pending += reversed(part.arguments)

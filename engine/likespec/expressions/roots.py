@@ -11,14 +11,14 @@ from likespec.expressions.derivatives import Differentiator
 from likespec.expressions.graph import InternalName, Node, Operand, Operation, placeholders, stream, topological
 from likespec.expressions.program import Program
 from likespec.expressions.rewriting import frontier, rewrite, substitute
-from likespec.numerics.roots import bisect
+from likespec.numerics.roots import HALVINGS_TO_ROUNDING, bisect
 
 MOST_ROOTS = 4  # each one adds a piece to an integral
 _GRID = np.linspace(0, 1, 513)
 _DISTANCES = np.logspace(-16, 16, 256)
 _OPEN_GRID = np.concatenate([-_DISTANCES[::-1], [0], _DISTANCES])
-_HALVINGS = 45  # take a cell of the grid down to rounding
 _NEWTON_DRIFT = 1e-6  # a root that Newton's steps move by a larger share is a jump or a pole
+_DRIFT_AT_ZERO = 1e-15  # rounding, for a root at 0
 _X = stream(InternalName("#root"))
 _ENTRY = Operation("entry", lambda roots, number: roots[int(number)])
 
@@ -34,7 +34,7 @@ def searched_roots(function: Node, variable: Node, low: Operand, high: Operand) 
         found = root = _ENTRY(search, number)
         for _ in range(2):  # two of Newton's steps from a root give its derivatives to the third order
             root = root - substitute(step, {variable: root})
-        is_sound = fn.less(fn.absolute(root - found), _NEWTON_DRIFT * fn.absolute(found) + 1e-15)
+        is_sound = fn.less(fn.absolute(root - found), _NEWTON_DRIFT * fn.absolute(found) + _DRIFT_AT_ZERO)
         roots.append(fn.where(is_sound, root, fn.where(fn.equal(found, math.inf), 0, found)))
     return roots
 
@@ -72,6 +72,6 @@ class _Search(Operation):
         cells = np.stack([np.argmax(changes > number, axis=0) for number in range(MOST_ROOTS)])
         a, b = (np.take_along_axis(grid, cells + side, axis=0) for side in (0, 1))
         starts_positive = np.take_along_axis(signs, cells, axis=0)
-        a, b = bisect(lambda x: is_positive(x) == starts_positive, a, b, _HALVINGS)
+        a, b = bisect(lambda x: is_positive(x) == starts_positive, a, b, HALVINGS_TO_ROUNDING)
         exists = np.arange(MOST_ROOTS).reshape(-1, *[1] * len(shape)) < changes[-1]
         return np.where(changes[-1] > MOST_ROOTS, np.nan, np.where(exists, np.where(starts_positive, a, b), np.inf))

@@ -11,7 +11,7 @@ from likespec.model.parameters import ParameterTable
 from likespec.model.term import UNRELAXED, Dataset, Evaluation, Order, Relaxation, Term, TermData, Yields
 from likespec.problems import Problem
 
-_FLOATS_AT_ONCE = 3_000_000
+_FLOATS_AT_ONCE = 3_000_000  # bounds the memory
 _MOST_EXPECTATIONS = 4096  # of one term; more add nothing to the angle between two sets of them
 
 

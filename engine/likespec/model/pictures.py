@@ -23,6 +23,7 @@ from likespec.spec.types import Channel, Component, CountedChannel, Observable, 
 ONE_SIGMA_TAIL = float(ndtr(-1))
 _BINS_AT_ONCE = 500  # bounds the size of a Jacobian
 _CURVE_POINTS = 400
+_LOG_RANGE, _CROWDED = 50, 0.2  # max/min above the first and median/max below the second crowd a linear axis's start
 
 
 class Uncertainty(Protocol):
@@ -160,8 +161,8 @@ def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Vi
 
 
 def spans_decades(values: Floats) -> bool:
-    """Whether a logarithmic axis suits these values: they are positive, and most would crowd a linear one's start."""
-    return bool(values.min() > 0 and values.max() > 50 * values.min() and np.median(values) < 0.2 * values.max())
+    """Whether a logarithmic axis suits these values."""
+    return bool(0 < _LOG_RANGE * values.min() < values.max() and np.median(values) < _CROWDED * values.max())
 
 
 def _sole_column(channel: TableChannel, size: int) -> Node | None:

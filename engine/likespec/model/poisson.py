@@ -1,4 +1,4 @@
-"""The Poisson law for any real count n ≥ 0: Pois(n | ν) = νⁿ e^(−ν) / Γ(n + 1).
+"""The Poisson distribution for any real count n ≥ 0: Pois(n | ν) = νⁿ e^(−ν) / Γ(n + 1).
 
 Weights may sum to n < 0. Such a bin keeps the term ν − n ln ν, which is no probability but has the right score.
 """
@@ -11,9 +11,13 @@ from scipy.special import gammaln, xlogy
 from likespec.arrays import Floats, Mask
 from likespec.model.term import Order
 
-# Rounding may leave a rate that should be exactly zero just below it.
-LEAST_RATE = -1e-13
-_STIRLING_FROM = 1e6
+LEAST_RATE = -1e-13  # rounding may leave a rate that should be exactly zero just below it
+_STIRLING_FROM = 1e6  # counts; above this, the direct formula cancels to fewer digits than Stirling's has
+_NORMAL_FROM = 1e15  # NumPy's sampler stops near 9e18, far into the range where the distribution is normal
+_NEARLY_EMPTY, _RATE_OFFSET = 0.5, 0.01  # such a bin takes the expected curvature 1/ν, which the offset keeps finite
+_LEAST_TYPICAL = 1e-6  # a smaller rate is nearly zero by nature, and gets no barrier
+_VANISHED = 1e-3  # as a count, and as a share of a rate's typical size
+_BARRIER_REACH = 1e4  # times a barrier's strength: it holds up no higher rate
 
 
 class Loss(NamedTuple):
@@ -33,8 +37,8 @@ def loss(counts: Floats, rates: Floats, order: Order) -> Loss:
     if order <= Order.GRADIENT:
         return Loss(value, slope)
     curvature = ratio / divisor
-    if order is Order.GAUSS_NEWTON:  # an empty bin has no curvature of its own, so it lends the expected one
-        curvature = np.where(counts < 0.5, np.maximum(curvature, 1 / (rates + 0.01)), curvature)
+    if order is Order.GAUSS_NEWTON:
+        curvature = np.where(counts < _NEARLY_EMPTY, np.maximum(curvature, 1 / (rates + _RATE_OFFSET)), curvature)
     return Loss(value, slope, curvature)
 
 
@@ -44,13 +48,13 @@ def stabilised(rates: Floats) -> Floats:
 
 
 def with_barrier(counts: Floats, typical: Floats, strength: float) -> Floats:
-    """A fraction of an event in each empty bin is a log barrier. Rates that are nearly zero by nature get none."""
-    return np.where(counts < 0, counts, np.maximum(counts, strength * (typical > 1e-6)))
+    """A fraction of an event in each empty bin is a log barrier."""
+    return np.where(counts < 0, counts, np.maximum(counts, strength * (typical > _LEAST_TYPICAL)))
 
 
 def is_on_edge(counts: Floats, rates: Floats, typical: Floats, strength: float) -> Mask:
     """Where only such a barrier holds up a rate that has fallen far below its typical size."""
-    return (np.abs(counts) < 1e-3) & (rates < np.minimum(1e4 * strength, 1e-3 * typical))
+    return (np.abs(counts) < _VANISHED) & (rates < np.minimum(_BARRIER_REACH * strength, _VANISHED * typical))
 
 
 def saturated(counts: Floats) -> Floats:
@@ -63,8 +67,6 @@ def saturated(counts: Floats) -> Floats:
 
 
 def draw(rates: Floats, count: int, generator: np.random.Generator) -> Floats:
-    shape = (count, len(rates))
-    # NumPy's sampler stops near 9e18, far into the range where the law is normal.
-    huge = rates > 1e15
+    shape, huge = (count, len(rates)), rates > _NORMAL_FROM
     counts = generator.poisson(np.where(huge, 0, np.maximum(rates, 0)), shape).astype(float)
     return np.where(huge, generator.normal(rates, np.sqrt(np.abs(rates)), shape), counts) if huge.any() else counts

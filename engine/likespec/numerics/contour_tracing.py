@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.numerics import TINY
 
 # Points and gradients are complex numbers, x + iy.
 Excess = Callable[[complex], tuple[float, complex]]
@@ -18,7 +19,9 @@ Excess = Callable[[complex], tuple[float, complex]]
 _ON_CURVE = 0.01  # in the function and in radians; the last Newton step squares it
 _ANGLE_RESOLUTION = 1e-5  # a bracket so narrow that holds no zero holds a jump
 _HALFWAY_MISS = 2e-3  # how far the cubic may lie from the curve: the accuracy of the contour
+_LEAST_DEPTH = 0.05  # that accuracy follows a steep function down to this distance
 _WIDEST_ANGLE = 0.55  # between a step and the curve at its ends
+_BRACKET = 0.1  # radians to either side of a good guess
 _CORNER_STEP = 1e-3  # cutting a corner by so little stays within that accuracy
 _SHORTEST_STEP = 1e-10  # in a hairpin too narrow to be taken as a corner
 _FARTHEST = 1e5  # a curve that goes further is open
@@ -75,8 +78,8 @@ def trace(excess: Excess, start: complex, outwards: complex) -> Floats:
                 return np.concatenate(path)
             curvature = 2 * _angle(middle.heading, target.heading) / length
             here, travelled = target, travelled + length
-            length *= min(max(0.85 / max(miss, 1e-4) ** 0.25, 0.7), 2)
-            length = min(length, 0.85 / max(abs(curvature), 1e-9), max(1, abs(here.point) / 2))
+            length *= min(max(0.85 / max(miss, TINY) ** 0.25, 0.7), 2)
+            length = min(length, 0.85 / max(abs(curvature), TINY), max(1, abs(here.point) / 2))
             shortest = min(max(shortest, length / 30), _CORNER_STEP)
         elif length > shortest:
             here, length = _polished(excess, here), max(0.4 * length, shortest)
@@ -150,7 +153,7 @@ def _land(excess: Excess, here: _Vertex, radius: float, angle: float, outside: f
     if gradient is not None:
         return _smooth_vertex(point, gradient)
     angle = _angle(here.heading, point - here.point)
-    beyond = _meet(excess, here, 1.01 * radius, angle, angle - 0.1, angle + 0.1)
+    beyond = _meet(excess, here, 1.01 * radius, angle, angle - _BRACKET, angle + _BRACKET)
     chord = beyond[0] - point if beyond else point - here.point
     return _Vertex(point, chord / abs(chord))
 
@@ -161,13 +164,13 @@ def _halfway(excess: Excess, start: _Vertex, end: _Vertex) -> tuple[_Vertex, flo
         return None
     expected = complex(_cubic(start, end, np.array(0.5)))
     angle = _angle(start.heading, expected - start.point)
-    middle = _land(excess, start, abs(expected - start.point), angle, angle - 0.1, angle + 0.1)
+    middle = _land(excess, start, abs(expected - start.point), angle, angle - _BRACKET, angle + _BRACKET)
     if middle is None or not (_is_gentle(start, middle) and _is_gentle(middle, end)):
         return None
     # A corner off the middle shows in the heading more than in the position.
     ahead = complex(np.diff(_cubic(start, end, np.array([0.49, 0.51])))[0])
     swerve = abs(_angle(ahead, middle.heading) * (end.point - start.point)) / 8
-    miss = max(abs(middle.point - expected), swerve) / (_HALFWAY_MISS * min(max(middle.depth, 0.05), 1))
+    miss = max(abs(middle.point - expected), swerve) / (_HALFWAY_MISS * min(max(middle.depth, _LEAST_DEPTH), 1))
     return (middle, miss) if miss < 1 else None
 
 

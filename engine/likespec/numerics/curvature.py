@@ -11,6 +11,7 @@ from scipy.linalg import lapack
 from likespec.arrays import Floats, Indices, Mask
 
 _WORTH_ELIMINATING = 48  # separable parameters; for fewer, one dense Cholesky factor is faster
+_LEAST_SHARE = 1e-3  # of the largest; a parameter with a smaller share in a flat direction is not blamed
 
 Cells = NewType("Cells", tuple[Any, ...])  # places in a Hessian, from `block` or `cells`
 
@@ -99,7 +100,7 @@ class Curvature:
         scale = self.scale[factor.dense]
         levels, directions = np.linalg.eigh(factor.reduced / np.outer(scale, scale))
         shares = (directions[:, levels < threshold] ** 2).sum(axis=1)
-        return factor.dense[shares > 1e-3 * shares.max(initial=0)]
+        return factor.dense[shares > _LEAST_SHARE * shares.max(initial=0)]
 
 
 def natural_scale(diagonal: Floats, point: Floats) -> Floats:
@@ -140,6 +141,7 @@ class Factor:
             self.is_positive &= failure == 0 and math.isfinite(sum(self._triangle.diagonal().tolist()))
 
     def solve(self, vector: Floats) -> Floats:
+        """H⁻¹v, with v and the result over all parameters."""
         if self._is_whole:
             return lapack.dpotrs(self._triangle, vector, lower=True)[0]
         result, dense = np.zeros(self._size), vector[self.dense]
@@ -191,6 +193,6 @@ class Covariance:
         return matrix
 
     def propagated(self, jacobian: Floats) -> Floats:
-        """The errors of functions, given as rows of derivatives."""
+        """√diag(J C Jᵀ), the errors of functions whose Jacobian J is (functions, parameters)."""
         jacobian = np.where(self.errors > 0, jacobian, 0)
         return np.sqrt(((jacobian @ self.root) ** 2).sum(axis=1) + jacobian**2 @ self.lone)

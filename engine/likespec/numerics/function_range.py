@@ -6,11 +6,14 @@ from collections.abc import Callable
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.numerics.roots import HALVINGS_TO_ROUNDING
 
 Function = Callable[[Floats], Floats]  # NaN where it is not defined
 
 _SAMPLES = 2001  # two breaks within one cell of these are taken for one
 _FAR = 1e30  # stands for an open end, in units of the scale
+_LEAST_JUMP, _LEAST_GROWTH = 1e-9, 1e-6  # of the value, at a break and towards a pole; less may be rounding
+_POLE_MARGIN = 1e-10  # of a cell; it keeps the pole itself out of the stretches on both sides
 
 
 def image(function: Function, low: float, high: float, centre: float, scale: float) -> list[tuple[float, float]]:
@@ -37,15 +40,15 @@ def _stretches(function: Function, nodes: Floats) -> list[Floats]:
         return np.where(np.isnan(first) != np.isnan(second), np.inf, size)
 
     whole = change(left, right)
-    for _ in range(45):
+    for _ in range(HALVINGS_TO_ROUNDING):
         middle = (left + right) / 2
         goes_left = change(left, middle) > change(middle, right)
         splits = (left < middle) & (middle < right)
         left, right = np.where(splits & ~goes_left, middle, left), np.where(splits & goes_left, middle, right)
     remaining = change(left, right)
-    breaks = np.flatnonzero((remaining >= 0.5 * whole) & (remaining > 1e-9 * np.abs(function(left))))
+    breaks = np.flatnonzero((remaining >= 0.5 * whole) & (remaining > _LEAST_JUMP * np.abs(function(left))))
     breaks = np.union1d(breaks, np.flatnonzero(np.isinf(remaining)))
-    margin = 1e-10 * np.diff(nodes)  # keeps the pole itself out of the stretches on both sides
+    margin = _POLE_MARGIN * np.diff(nodes)
     left, right = np.maximum(left - margin, nodes[:-1]), np.minimum(right + margin, nodes[1:])
     starts, stops = np.append(nodes[0], right[breaks]), np.append(left[breaks], nodes[-1])
     stretches = [np.unique([a, *nodes[(a < nodes) & (nodes < b)], b]) for a, b in zip(starts, stops, strict=True)]
@@ -66,14 +69,10 @@ def _extreme(function: Function, nodes: Floats, side: int, is_open: tuple[bool, 
             places = np.linspace(places[max(at - 1, 0)], places[min(at + 1, len(places) - 1)], 33)
             at = int(np.argmax(heights(places)))
         inwards = 1 if places[at] < nodes[len(nodes) // 2] else -1
-        approach = places[at] + inwards * _cell(nodes, places[at]) * np.array([1e-1, 1e-4, 1e-7])
+        after = int(np.searchsorted(nodes, places[at]))
+        spacing = np.ptp(nodes[max(after - 2, 0) : after + 2])
+        approach = places[at] + inwards * spacing * np.array([1e-1, 1e-4, 1e-7])
     steps, top = heights(approach), float(heights(places)[at])
     first, second = np.diff(steps)
-    is_unbounded = second > 0.5 * first > 0 and second > 1e-6 * abs(steps[-1])
+    is_unbounded = second > 0.5 * first > 0 and second > _LEAST_GROWTH * abs(steps[-1])
     return side * (math.inf if is_unbounded else top)
-
-
-def _cell(nodes: Floats, place: float) -> float:
-    """The spacing of the nodes around a place."""
-    after = int(np.searchsorted(nodes, place))
-    return float(np.ptp(nodes[max(after - 2, 0) : after + 2]))

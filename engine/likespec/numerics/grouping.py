@@ -38,7 +38,7 @@ class Grouping:
         return values @ self._matrix.T if self._is_dense else (self._matrix @ values.T).T
 
     def weighted_sum(self, weights: Floats | None, matrices: Floats) -> Floats:
-        """(batch, rows) times (batch, rows, columns), to (batch, groups, columns)."""
+        """Σ_r w[t, r] M[t, r, j] over the rows r of each group, as (batch, groups, columns)."""
         if self._is_dense:
             return (self._matrix if weights is None else self._matrix * weights[:, None]) @ matrices
         if weights is None:

@@ -3,9 +3,11 @@
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.numerics import TINY
 
 _RANGE = 2.0  # of the kernel, in spacings
 _VARIATION = 0.3  # how far ln c may stray from its mean
+_LEAST_NOISE = 1e-3  # in ln c; it keeps the system regular where anchors are close
 
 
 class Chart:
@@ -14,20 +16,20 @@ class Chart:
     def __init__(self, points: Floats, is_log: np.ndarray, steps: int) -> None:
         self._is_log = is_log & (points.min(axis=0) > 0)
         flat = self._flattened(points)
-        # Along the principal axes, so that the two sides of a thin, slanted region have anchors of their charted.
+        # Along the principal axes, so that the two sides of a thin, slanted region have separate anchors.
         units = np.ptp(flat, axis=0)
         axes = np.linalg.eigh(np.cov(flat / units, rowvar=False))[1] / units[:, None]
         self._matrix = axes * steps / np.ptp(flat @ axes, axis=0)
 
     def _flattened(self, points: Floats) -> Floats:
-        return np.where(self._is_log, np.log(np.maximum(points, 1e-300)), points)
+        return np.where(self._is_log, np.log(np.maximum(points, TINY)), points)
 
     def __call__(self, points: Floats) -> Floats:
         return self._flattened(points) @ self._matrix
 
     def slopes(self, point: Floats) -> Floats:
         """The derivative of each coordinate (columns) by each parameter (rows)."""
-        return self._matrix / np.where(self._is_log, np.maximum(point, 1e-150), 1)[:, None]
+        return self._matrix / np.where(self._is_log, np.maximum(point, TINY**0.5), 1)[:, None]
 
     def gaps(self, points: Floats, anchors: list[Floats]) -> list[Floats]:
         """Those of the points to add, farthest first, so that none is left more than a spacing from an anchor."""
@@ -46,7 +48,7 @@ class CriticalSurface:
 
     def __init__(self, chart: Chart, anchors: Floats, values: Floats, errors: Floats) -> None:
         self._chart, self._anchors = chart, chart(anchors)
-        self._logs, self._noise = np.log(values), np.maximum(errors / values, 1e-3)
+        self._logs, self._noise = np.log(values), np.maximum(errors / values, _LEAST_NOISE)
         count = len(values)
         system = np.ones((count + 1, count + 1))
         system[:count, :count] = [self._kernel(anchor)[0] for anchor in anchors] + np.diag(self._noise**2)
@@ -55,7 +57,7 @@ class CriticalSurface:
         self._coefficients = self._inverse @ self._logs
 
     def _kernel(self, place: Floats) -> tuple[Floats, Floats]:
-        """The covariance with each anchor, and its gradient in the chart."""
+        """k = v² (1 + d) e^(−d) for the scaled distance d to each anchor, and its gradient as (anchors, 2)."""
         offsets = (self._chart(place) - self._anchors) / _RANGE
         distances = np.linalg.norm(offsets, axis=1)
         decay = _VARIATION**2 * np.exp(-distances)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.numerics import TINY
 from likespec.numerics.contour_tracing import Unclosed, trace
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
@@ -15,6 +16,8 @@ from likespec.problems import InferenceError
 Field = Callable[[Floats], tuple[float, Floats]]
 
 _ON_PATH = 5e-3  # in units of a frame
+_FARTHEST = 1e6  # frames; a region that reaches further is open
+_NEGLIGIBLE = 1e-9  # a slope or a chord, in units of a frame, that is too small to give a scale
 _RAYS = [(cmath.exp(1j * (0.4 + 2.4 * turn)), 0.3 ** (turn // 4)) for turn in range(16)]  # direction, first distance
 
 
@@ -74,7 +77,8 @@ class PlaneRegion:
             beyond = np.concatenate([(self._lower - point) / units, (point - self._upper) / units])
             # A bound is the nearer boundary where the function, followed along its gradient, would not reach 0 first.
             slope = complex(*(np.where(within == point, gradient, 0) @ frame))
-            if beyond.max() > (value / max(abs(slope), 1e-9) if value < 0 and cmath.isfinite(slope) else value):
+            steepness = max(abs(slope), _NEGLIGIBLE) if value < 0 and cmath.isfinite(slope) else 1
+            if beyond.max() > value / steepness:
                 return float(beyond.max()), normals[int(beyond.argmax())]
             return value, slope
 
@@ -103,7 +107,7 @@ class PlaneRegion:
         middle = point + (chords[longer, 0] - chords[longer, 1]) / 2 * frame[:, longer]
         if self._field(middle)[0] < 0:
             chords[1 - longer] = np.maximum(chords[1 - longer], chord(middle, frame[:, 1 - longer]))
-        return frame * np.where(chords.max(axis=1) > 1e-9, chords.max(axis=1), 1)
+        return frame * np.where(chords.max(axis=1) > _NEGLIGIBLE, chords.max(axis=1), 1)
 
     def _reach(self, point: Floats, ray: Floats) -> float:
         """How many times the ray fits before the bounds."""
@@ -118,16 +122,16 @@ class PlaneRegion:
             return side * value, side * float(gradient @ ray)
 
         reach = self._reach(point, ray)
-        distance = crossing(rising, guess, min(reach, 1e6)) if reach > 0 else math.inf
+        distance = crossing(rising, guess, min(reach, _FARTHEST)) if reach > 0 else math.inf
         if side > 0 and math.isinf(distance) and math.isinf(reach):
-            raise self._open(point + 1e6 * ray)
+            raise self._open(point + _FARTHEST * ray)
         return distance
 
     def _is_on_path(self, point: Floats) -> bool:
         for path, frame in zip(self.paths, self._frames, strict=True):
             corners = np.array([1, 1j]) @ np.linalg.solve(frame, (path - point).T)
             edges = np.diff(corners)
-            along = -(corners[:-1] * edges.conj()).real / np.maximum(np.abs(edges) ** 2, 1e-30)
+            along = -(corners[:-1] * edges.conj()).real / np.maximum(np.abs(edges) ** 2, TINY)
             if np.abs(corners[:-1] + np.clip(along, 0, 1) * edges).min() < _ON_PATH:
                 return True
         return False

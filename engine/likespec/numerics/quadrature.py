@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from likespec.arrays import Floats, Indices, Mask
+from likespec.numerics import TINY
 
 
 @cache
@@ -106,7 +107,7 @@ def integrate(integrands: Integrands, edges: Floats) -> tuple[list[Any], Floats]
     for panels in refinement:
         values, widths = integrands(panels.nodes()), panels.widths
         guide = np.abs(PROBES @ values[0].reshape(len(widths), ORDER, -1)) * widths[:, None, None]
-        rough = guide[:, 1] + guide[:, 2] > _TOLERANCE * (magnitude + guide[:, 0].sum(axis=0)) + 1e-300
+        rough = guide[:, 1] + guide[:, 2] > _TOLERANCE * (magnitude + guide[:, 0].sum(axis=0)) + TINY
         final = refinement.settle(rough.any(axis=1))
         weights = ((final * widths)[:, None] * WEIGHTS).ravel()
         areas = [(weights @ value.reshape(len(weights), -1)).reshape(value.shape[1:]) for value in values]

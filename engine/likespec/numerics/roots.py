@@ -10,6 +10,9 @@ from likespec.problems import InferenceError
 
 _TOLERANCE = 3e-4  # on the function, in standard deviations; the last Newton step squares it
 _FARTHEST = 1e12  # times the first guess
+_SMALL_STEP = 0.01  # of the distance; a longer Newton step is not trusted to square the error
+_NARROWEST = 1e-9  # of the distance; a bracket so narrow holds a jump
+HALVINGS_TO_ROUNDING = 45  # for a cell of a grid of some hundreds
 
 
 def bisect(is_before: Callable[[Floats], Mask], low: Floats, high: Floats, halvings: int) -> tuple[Floats, Floats]:
@@ -37,9 +40,10 @@ def crossing(function: Callable[[float], tuple[float, float]], guess: float, rea
         else:
             far = distance
         proposal = distance - value / slope if slope > 0 and math.isfinite(value) else math.nan
-        if abs(value) < _TOLERANCE and near <= proposal <= min(far, reach) and abs(proposal / distance - 1) < 0.01:
+        is_bracketed = near <= proposal <= min(far, reach)
+        if is_bracketed and abs(value) < _TOLERANCE and abs(proposal / distance - 1) < _SMALL_STEP:
             return proposal
-        if far - near <= 1e-9 * near or far < guess / _FARTHEST:
+        if far - near <= _NARROWEST * near or far < guess / _FARTHEST:
             return near
         if math.isinf(far):
             longest = distance * (4 if attempt < 4 else 30)

@@ -201,7 +201,7 @@ def inner_edges(case, bins):
 
 def typical_events(case):
     x = inner_edges(case, 12)[:-1] + 0.0123
-    heights = np.array([case.reference(own) for own in x])
+    heights = np.array([case.reference(place) for place in x])
     return x[heights > 1e-80], heights[heights > 1e-80]
 
 
@@ -341,7 +341,7 @@ def test_a_large_batch_of_convolutions():
         CASES["smeared twice"]._replace(shape={"convolve": [normal("m", 1), normal(0, "s")]})
     ).likelihood()
     points = likelihood.parameters.start * np.linspace(1, 1.2, 130)[:, None]
-    batch, single = (likelihood.evaluate(own, likelihood.observed, Order.HESSIAN) for own in (points, points[:1]))
+    batch, single = (likelihood.evaluate(theta, likelihood.observed, Order.HESSIAN) for theta in (points, points[:1]))
     np.testing.assert_allclose(hessians(batch)[0], hessians(single)[0], atol=1e-9)
 
 

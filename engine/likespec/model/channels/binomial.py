@@ -23,6 +23,8 @@ class Passed(TermData):
 
 
 class Binomial(RowTerm[Passed]):
+    """Σ_r [k ln(k/(n f)) + (n − k) ln((n − k)/(n − n f))], where k of n trials passed and the model gives f."""
+
     def __init__(self, channel: BinomialChannel, table: ParameterTable) -> None:
         super().__init__(channel, len(channel.trials), table)
         self.trials = channel.trials

@@ -16,6 +16,8 @@ from likespec.model.term import Data, Evaluation, Order, Term
 from likespec.problems import InferenceError, Problem
 from likespec.spec.types import TableChannel
 
+_LEAST_DOF = 0.5  # fewer are none, since the leverage is a whole number only up to rounding
+
 
 def with_columns(node: Node, channel: TableChannel, kept: Collection[str] = ()) -> Node:
     """The expression with the table's numbers in the place of its columns, except those that are kept as symbols."""
@@ -52,7 +54,7 @@ class RowTerm(Term[Data]):
         return self.model.at(theta[:, self.columns.selector], order.derivatives)
 
     def _add_slopes(self, field: Expansion, slope: Floats, total: Evaluation) -> None:
-        """Add the gradient of a loss with these slopes by the field; add their part of the Hessian too."""
+        """Add Σ_r s_r ∂f_r to the gradient and Σ_r s_r ∂²f_r to the Hessian, for slopes s of (points, rows)."""
         points, width = len(total.value), len(self.columns)
         gradient = np.zeros((points, width))
         if total.order >= Order.GRADIENT:
@@ -64,10 +66,11 @@ class RowTerm(Term[Data]):
             total.hessian.add(self.columns.block, hessian)
 
     def _add_products(self, jacobian: Floats, weights: Any, total: Evaluation) -> None:
+        """Add the Gauss-Newton part Jᵀ diag(w) J, for J of (points, rows, columns) and w of (points, rows)."""
         total.hessian.add(self.columns.block, outer(jacobian, weights, jacobian))
 
     def _degrees_of_freedom(self, leverage: float) -> float:
-        if self.size - leverage < 0.5:
+        if self.size - leverage < _LEAST_DOF:
             raise InferenceError(
                 f"channel '{self.name}' has no more rows than the parameters that it measures, so its residuals "
                 "say nothing about the errors; give 'sigma' with the squared loss, or fix a parameter"

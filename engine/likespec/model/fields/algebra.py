@@ -72,7 +72,7 @@ class Sum(Field):
 
 
 class Folded(Field):
-    """A constant matrix times a field."""
+    """f[b] = Σ_t R[b, t] inner[t], for a constant matrix R."""
 
     def __init__(self, matrix: Floats, inner: Field) -> None:
         self.size = len(matrix)
@@ -89,7 +89,7 @@ class Folded(Field):
 
 
 class Grouped(Field):
-    """The sums of a field's rows in groups."""
+    """f[g] = Σ inner[r] over the rows with groups[r] = g."""
 
     def __init__(self, inner: Field, groups: Indices, size: int) -> None:
         self.size = size

@@ -46,7 +46,7 @@ class Field(ABC):
 
 
 def outer(left: Floats, weights: Floats, right: Floats) -> Floats:
-    """Lᵀ diag(w) R for each of a batch."""
+    """Σ_r L[t, r, i] w[t, r] R[t, r, j], as (points t, i, j)."""
     return (left * weights[:, :, None]).mT @ right
 
 

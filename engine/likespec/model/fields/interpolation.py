@@ -24,6 +24,7 @@ def _kinked(x: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _parabolic(x: Floats) -> tuple[Floats, Floats, Floats]:
+    """θ² for |θ| ≤ 1, and 2|θ| − 1 beyond."""
     inner = np.minimum(np.maximum(x, -1.0), 1.0)
     return inner * (2 * x - inner), 2 * inner, 2.0 * (inner == x)
 

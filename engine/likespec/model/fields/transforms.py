@@ -20,12 +20,12 @@ class Elementwise(Field):
 
     def at(self, theta: Floats, derivatives: int) -> Expansion:
         inner = self._inner.at(theta, derivatives)
-        value, slope, bend = self._function(inner.value, *self._constants)
+        value, slope, curvature = self._function(inner.value, *self._constants)
 
         def add_curvature(weights: Floats, out: Floats) -> None:
             inner.add_curvature(weights * slope, out)
-            if bend is not None:
-                out += outer(inner.jacobian, weights * bend, inner.jacobian)
+            if curvature is not None:
+                out += outer(inner.jacobian, weights * curvature, inner.jacobian)
 
         return Expansion(
             value,
@@ -112,8 +112,8 @@ class Normalised(Field):
         def add_curvature(weights: Floats, out: Floats) -> None:
             inner.add_curvature(pulled_back(weights), out)
             of_sums = grouping.weighted_sum(None, inner.jacobian)
-            half_bend = -0.5 * (powers + 1) / sums * grouping.sum(weights * inner.value)  # a″/a′ = −(power + 1)/S
-            mixed = grouping.weighted_sum(weights, inner.jacobian) + of_sums * half_bend[:, :, None]
+            half_curvature = -0.5 * (powers + 1) / sums * grouping.sum(weights * inner.value)  # a″/a′ = −(power + 1)/S
+            mixed = grouping.weighted_sum(weights, inner.jacobian) + of_sums * half_curvature[:, :, None]
             add_symmetrised(outer(mixed, slope, of_sums), out)
 
         return Expansion(

@@ -10,6 +10,7 @@ from likespec.model.shapes.lookup import FixedTable, TabulatedDensity
 from likespec.model.shapes.piecewise import Piecewise, resolve
 
 _REACH = 24  # bandwidths, beyond which a kernel is below what a table keeps
+_BEYOND_NEAREST = 10  # bandwidths, in quadrature; cells further off add e⁻⁵⁰ of the nearest one
 _TERMS = 22  # of a cell's series, which then holds out to that reach
 _BLOCK = 2048  # points at a time, which bounds the memory
 _MOST_PANELS = 500_000  # a hundred for each of the separate peaks that a spec may have
@@ -76,7 +77,7 @@ class _KernelSum:
         centres = self._centres
         above = np.searchsorted(centres, z)
         nearest = np.minimum(*(np.abs(z - centres.take(side, mode="clip")) for side in (above - 1, above)))
-        reach = np.hypot(np.minimum(nearest, _REACH), 10)
+        reach = np.hypot(np.minimum(nearest, _REACH), _BEYOND_NEAREST)
         first, last = np.searchsorted(centres, [z - reach, z + reach])
         point = np.repeat(np.arange(len(z)), last - first)
         cell = np.arange(len(point)) + (last - np.cumsum(last - first))[point]

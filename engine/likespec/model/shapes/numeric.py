@@ -10,6 +10,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Evaluator, constant, stream
 from likespec.model.shapes.density import Density
+from likespec.numerics import TINY
 from likespec.numerics.quadrature import GRADED_EDGES, ORDER, Panels, Refinement, gauss_rule, integrate
 from likespec.numerics.roots import bisect
 
@@ -78,13 +79,13 @@ class NumericDensity:
         masses = parts.sum(axis=1)
         cumulative = np.concatenate([[0], np.cumsum(masses)])
         # The tilt that gives each cell its true mean: the mean of 1 + tilt (2u − 1) on [0, 1] is 1/2 + tilt/6.
-        tilts = np.clip(3 * np.sqrt(0.6) * (parts[:, 2] - parts[:, 0]) / np.maximum(masses, 1e-300), -1, 1)
+        tilts = np.clip(3 * np.sqrt(0.6) * (parts[:, 2] - parts[:, 0]) / np.maximum(masses, TINY), -1, 1)
 
         def quantile(probability: Floats) -> Floats:
             target = probability * cumulative[-1]
             cell = np.minimum(np.searchsorted(cumulative, target, "right") - 1, len(masses) - 1)
-            share, tilt = (target - cumulative[cell]) / np.maximum(masses[cell], 1e-300), tilts[cell]
-            position = 2 * share / (1 - tilt + np.sqrt((1 - tilt) ** 2 + 4 * tilt * share) + 1e-300)
+            share, tilt = (target - cumulative[cell]) / np.maximum(masses[cell], TINY), tilts[cell]
+            position = 2 * share / (1 - tilt + np.sqrt((1 - tilt) ** 2 + 4 * tilt * share) + TINY)
             return starts[cell] + np.minimum(position, 1) * (ends - starts)[cell]
 
         return quantile

@@ -7,11 +7,14 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, Program
+from likespec.numerics import TINY
 
 _OFFSETS = np.array([-1.0, 1.0])[:, None] * 4.0 ** np.arange(-50, 51)
 _FURTHEST = 1e13  # times the largest scale: the end of a tail that never reaches 0
 _CHANGE = 0.3  # a function's scale is the distance over which it changes by this share
 _LEAST_MASS = 1e-9  # of the first peak's; the first panel may hold so much without being resolved
+_ROUNDING = 1e-14  # of a mark; a nearer point is the mark itself
+_HIGHEST = 1e250  # stands for a pole, and can still be multiplied by a distance
 
 
 class Outline(NamedTuple):
@@ -39,7 +42,7 @@ class Outliner:
         steps = np.concatenate([found[: self._step_count], self._knots])
         marks = np.unique(found) if len(found) or len(self._knots) else np.zeros(1)
         points = (marks[:, None, None] + _OFFSETS).reshape(-1, _OFFSETS.shape[1])
-        values = np.abs(np.broadcast_to(self._pdf([points, *scalars])[0], points.shape)).clip(0, 1e250)
+        values = np.abs(np.broadcast_to(self._pdf([points, *scalars])[0], points.shape)).clip(0, _HIGHEST)
         origins = np.repeat(marks, 2)
         ladders = list(map(_ladder, origins, points, values))
         scales = [abs(ladder[0] - mark) for mark, ladder in zip(origins, ladders, strict=True) if len(ladder)]
@@ -57,7 +60,7 @@ def _without_overlaps(rungs: Floats, marks: Floats) -> Floats:
         return rungs
     nearest = np.abs(rungs[:, None] - marks).argmin(axis=1)
     offsets = rungs - marks[nearest]
-    levels = np.round(np.log(np.abs(offsets) + 1e-300) / np.log(4))
+    levels = np.round(np.log(np.abs(offsets) + TINY) / np.log(4))
     is_new = (np.diff(nearest) != 0) | (np.diff(np.sign(offsets)) != 0) | (np.diff(levels) != 0)
     return np.append(rungs[np.append(True, is_new)], rungs[-1])
 
@@ -65,7 +68,7 @@ def _without_overlaps(rungs: Floats, marks: Floats) -> Floats:
 def _ladder(mark: float, points: Floats, values: Floats) -> Floats:
     """Of points ever further to one side of a mark, those from where the function has changed to where it is gone."""
     distances = np.abs(points - mark)
-    apart = distances > 1e-14 * abs(mark)
+    apart = distances > _ROUNDING * abs(mark)
     points, values, distances = points[apart], values[apart], distances[apart]
     present = np.flatnonzero(values > 0)
     if not len(present):

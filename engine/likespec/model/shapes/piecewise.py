@@ -19,6 +19,7 @@ _MOST_ROUNDS = 30  # what is still rough at a billionth of a panel is a step, an
 # For speed, each panel is cut into cells that need a lower degree for the same accuracy.
 _CELLS, _CELL_ORDER = 16, 7
 _FEW_PANELS = 128  # the cells of so few are quick to redo, and a batch of toys has thousands of such tables
+_ROUNDING = 1e-15  # times a panel's number; a share so far below 1 stays in that panel when added to it
 _CELL_NODES = unit_rule(_CELL_ORDER)[0]
 
 
@@ -67,7 +68,7 @@ class Piecewise:
         """The number of the panel, counted from 1, plus the share of it that lies below x."""
         panel = np.searchsorted(self._bounds, x, "right")
         starts, scales = self._frames
-        return panel + np.clip((x - starts.take(panel)) * scales.take(panel), 0, 1 - 1e-15 * len(starts))
+        return panel + np.clip((x - starts.take(panel)) * scales.take(panel), 0, 1 - _ROUNDING * len(starts))
 
     @cached_property
     def _bounds(self) -> Floats:

@@ -31,6 +31,8 @@ _MOST_ROUNDS = 40  # of halving, which take a panel to 1e-12 of its width
 _MOST_PANELS, _MOST_PIECES = 8192, 4_000_000  # in x, and in t for all x: a table that needs more is noise
 _NEGLIGIBLE = 1e-15  # the share of an integral below which a piece is dropped
 _MOST_FAR = 1e-6  # the share beyond the horizon above which an integral counts as divergent
+_LEAST_ERROR = 1e-200  # a piece with a smaller one is near underflow, and is not halved
+_NUDGE, _NUDGE_AT_ZERO = 1e-12, 1e-100  # from a step, just beyond rounding, to see its two sides
 _BLOCK = 512  # pieces at a time, to stay in cache
 _KEPT = 3  # tables: those of a step, of its start and of one retreat
 _LARGE_BATCH = 128  # the pieces of more tables than this take too much memory to keep
@@ -48,7 +50,7 @@ def _jumps(pdf: Node, x: Node, knots: Floats) -> list[tuple[Node, Node]]:
     """The place and the size of each step."""
 
     def size(step: Node) -> Node:
-        nudge = 1e-12 * fn.absolute(step) + 1e-100
+        nudge = _NUDGE * fn.absolute(step) + _NUDGE_AT_ZERO
         return substitute(pdf, {x: step + nudge}) - substitute(pdf, {x: step - nudge})
 
     return [(step, size(step)) for step in (*features(pdf, x)[0], *map(constant, knots))]
@@ -166,7 +168,7 @@ class _Smeared:
             probes = np.hstack([PROBES @ block for block in values]) * pieces.widths
             sizes = np.abs(probes)
             scale = (magnitude + np.bincount(pieces.owners, sizes[0], len(x)))[pieces.owners]
-            rough = sizes[1] + sizes[2] > _TOLERANCE * scale + 1e-200
+            rough = sizes[1] + sizes[2] > _TOLERANCE * scale + _LEAST_ERROR
             kept = refinement.settle(rough) & (sizes[0] != 0) & ~(sizes[0] < _NEGLIGIBLE * scale)
             done, areas = pieces.only(kept), np.where(rough, np.nan, probes[0])[kept]
             total += np.bincount(done.owners, areas, len(x))

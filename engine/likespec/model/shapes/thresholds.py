@@ -17,6 +17,7 @@ from likespec.spec.types import Observable
 
 _HALF = constant(0.5)
 _NEGLIGIBLE_LOG = 40  # e⁻⁴⁰ of an area is below rounding
+_GAMMA_TAIL = 100  # scales; nothing is left of a gamma's area so far beyond twice its mean
 
 
 def _logarithm(edge: Node) -> Node:
@@ -108,7 +109,7 @@ class Gamma(Density, kind="gamma"):
     def area(self, low: Node, high: Node) -> Node:
         k, scale = self.named("shape", "scale")
         start = at_edge(self._standardised, low, 0, 0)
-        nothing_left = fn.frozen(fn.maximum(start, 0) + 2 * k + 100)
+        nothing_left = fn.frozen(fn.maximum(start, 0) + 2 * k + _GAMMA_TAIL)
         end = at_edge(self._standardised, high, 0, nothing_left)
         return scale * _gamma_area(k, constant(-1), self._offset, start, end)
 

@@ -89,7 +89,7 @@ class RatesAt:
         return grouping.weighted_sum(weights, self._rows.jacobian)
 
     def add_gradient(self, slope: Floats, gradient: Floats) -> None:
-        """Add Σ slope ∂ν."""
+        """Add Σ_b slope[t, b] ∂ν[t, b] to the gradient, which is (points t, parameters)."""
         rates = self._rates
         weights = rates.by_bin.spread(slope)
         shared = np.zeros((len(gradient), len(rates.columns)))
@@ -99,7 +99,7 @@ class RatesAt:
             gradient[:, rates.local_selector] += grouping.sum(self._times_factors(weights * self._rows.value, slot))
 
     def add_hessian(self, slope: Floats | None, curvature: Floats, hessian: HessianSum) -> None:
-        """Add Jᵀ diag(curvature) J, and Σ slope ∂²ν if a slope is given."""
+        """Add Jᵀ diag(curvature) J, and Σ slope ∂²ν if a slope is given. Both are (points, bins), and J = ∂ν."""
         rates, rows = self._rates, self._rows
         jacobian = self._row_slopes(rates.by_bin)
         shared = outer(jacobian, curvature, jacobian)
@@ -130,7 +130,7 @@ class RatesAt:
             self.add_hessian(slope if total.order is Order.HESSIAN else None, curvature, total.hessian)
 
     def sums(self, grouping: Grouping) -> tuple[Floats, Floats]:
-        """Sums of rows at the first point, and their Jacobian by all parameters."""
+        """Sums of rows at the first point, and their Jacobian as (groups, parameters)."""
         rates = self._rates
         jacobian = np.zeros((grouping.size, self._width))
         jacobian[:, rates.columns.selector] = self._row_slopes(grouping)[0]

@@ -118,6 +118,7 @@ class PoissonBins(Term[Counts]):
         rates.add_loss(loss.slope, loss.curvature, total)
 
     def add_score_variance(self, theta: Floats, data: Counts, total: Evaluation) -> None:
+        """Jᵀ diag(Σw²/ν²) J for weighted events, with J = ∂ν."""
         if data.variances is None:
             self.add(theta, data, total)
             return
@@ -240,7 +241,7 @@ class PoissonBins(Term[Counts]):
 
 
 class MultinomialBins(PoissonBins):
-    """One channel whose total is taken from the data: the Poisson deviance with the rates scaled to that total."""
+    """Σ_b n_b ln(n_b S/(N ν_b)) for one channel: the Poisson deviance with S = Σ ν scaled to N = Σ n."""
 
     def __init__(self, channel: CountedChannel, table: ParameterTable) -> None:
         super().__init__([channel], table)
@@ -250,8 +251,9 @@ class MultinomialBins(PoissonBins):
     def _normalisation(self, rates: RatesAt, data: Counts) -> Floats:
         return data.counts.sum(axis=1, keepdims=True) / rates.value.sum(axis=1, keepdims=True)
 
-    def _log_total_slope(self, rates: RatesAt, width: int) -> Floats:
-        slope = np.zeros((len(rates.value), width))
+    def _log_total_slope(self, rates: RatesAt) -> Floats:
+        """∂ ln Σ_b ν_b, as (points, parameters)."""
+        slope = np.zeros((len(rates.value), len(self._table)))
         rates.add_gradient(np.ones_like(rates.value) / rates.value.sum(axis=1, keepdims=True), slope)
         return slope
 
@@ -262,14 +264,14 @@ class MultinomialBins(PoissonBins):
         total.value += np.where(scale[:, 0] >= 0, loss.value.sum(axis=1), np.inf)
         rates.add_loss(loss.slope * scale, loss.curvature * scale**2, total)
         if total.order is Order.HESSIAN:
-            slope = self._log_total_slope(rates, theta.shape[1])[:, self.parameters]
+            slope = self._log_total_slope(rates)[:, self.parameters]
             total.hessian.add(self._block, -counts.sum(axis=1)[:, None, None] * slope[:, :, None] * slope[:, None])
         elif total.order is Order.GAUSS_NEWTON:
             self._centre(rates, loss.curvature * scale**2, total.hessian)
 
     def _centre(self, rates: RatesAt, curvature: Floats, hessian: HessianSum) -> None:
         """Turn Jᵀ diag(curvature) J into the same for J − ν ∂ln(total), the Jacobian of the bins' shares."""
-        slope = self._log_total_slope(rates, len(self._table))
+        slope = self._log_total_slope(rates)
         rates.add_gradient(curvature * rates.value, mixed := np.zeros(slope.shape))
         mixed -= 0.5 * (curvature * rates.value**2).sum(axis=1, keepdims=True) * slope
         product = slope[:, self.parameters, None] * mixed[:, None, self.parameters]
@@ -294,5 +296,5 @@ class MultinomialBins(PoissonBins):
     def yields(self, point: Floats, data: Counts, with_slopes: bool = True) -> Yields:
         labels, values, jacobian = super().yields(point, data)
         rates = self.rates.at(point[None], 1)
-        scale, log_slope = self._normalisation(rates, data)[0, 0], self._log_total_slope(rates, len(point))
+        scale, log_slope = self._normalisation(rates, data)[0, 0], self._log_total_slope(rates)
         return Yields(labels, scale * values, scale * (jacobian - np.outer(values, log_slope)))

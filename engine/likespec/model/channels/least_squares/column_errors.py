@@ -46,6 +46,7 @@ class ColumnErrors(LeastSquares):
         return self._true.fit(RowProblem(theta[:, self.columns.selector], data.measured, inverse, origin))
 
     def add(self, theta: Floats, data: Measurements, total: Evaluation) -> None:
+        """With u at its minimum, the gradient is Σ z ∂z. The Gauss-Newton weight of a row is 1/(σ² (1 + |∂z/∂u|²))."""
         if isinstance(data, _WithoutErrors):
             return super().add(theta, data, total)
         inverse = self._weights(theta, total)

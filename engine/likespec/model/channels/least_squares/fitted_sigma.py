@@ -45,7 +45,7 @@ class FittedSigma(LeastSquares):
             total.hessian.add(self.columns.block, hessian)
 
     def _precision(self, sigma: Floats) -> tuple[Floats, Floats, Floats]:
-        """P (only its diagonal, if there is no covariance), its diagonal, and ½ ln det C."""
+        """P as (points, rows, rows), or as its diagonal if there is no covariance; that diagonal; and ½ ln det C."""
         if self.covariance is None:
             return sigma**-2.0, sigma**-2.0, np.log(sigma).sum(axis=1)
         roots = np.concatenate([noise.whitening(row, self.covariance) for row in sigma])

@@ -14,6 +14,7 @@ from likespec.problems import InferenceError
 from likespec.spec.types import GaussianChannel
 
 _RESOLUTION = 1e-9  # of the data's size. Added to the scatter in quadrature, it keeps a perfect fit finite
+_ONLY_ROUNDING = 1e3  # times the floor from that; a smaller RSS is noticeably changed by it
 
 
 class OrdinaryLeastSquares(LeastSquares):
@@ -32,6 +33,7 @@ class OrdinaryLeastSquares(LeastSquares):
         total.add(self.columns.selector, self.columns.block, *self._log_squares(theta, data, total.order))
 
     def _log_squares(self, theta: Floats, data: Measurements, order: Order) -> tuple[Floats, Floats, Floats]:
+        """(n/2) ln(RSS/n), its gradient g = w Jᵀr with w = n/RSS, and its Hessian w ∂²RSS/2 − 2 g gᵀ/n."""
         value, gradient, hessian = self._half_squares(theta, data.measured, self._whitening(theta[0]), order)
         weight = self.size / (2 * value + self._floor)
         gradient = weight[:, None] * gradient
@@ -53,7 +55,7 @@ class OrdinaryLeastSquares(LeastSquares):
 
     def scatter(self, point: Floats, data: Measurements, leverage: float) -> Scatter:
         squares, dof = self._residual_sum(point, data), self._degrees_of_freedom(leverage)
-        return Scatter(float(np.sqrt(squares / dof)), dof, squares < 1e3 * self._floor)
+        return Scatter(float(np.sqrt(squares / dof)), dof, squares < _ONLY_ROUNDING * self._floor)
 
     def _residual_sum(self, point: Floats, data: Measurements) -> float:
         return float(np.square(self.residuals(point, data)).sum())

@@ -12,9 +12,14 @@ from likespec.spec.types import GaussianChannel
 
 _SHARP = 0.05  # of the scatter among neighbouring rows; a smaller δ is a corner that a fit approaches in stages
 _ENOUGH_WITHIN = 100  # rows within δ for each parameter; their count then gives the curvature to 10%
+_UNIT_SHARE = 0.01  # of the data's spread: a guess at the residuals where no σ is given
+_ROUNDING = 1e-13  # of the largest datum; a narrower corner cannot be resolved
+_TIED = 1e-6  # of the mean residual; quantiles that are closer than this are ties
+_LEAST_RESIDUAL = 1e-15  # keeps the density of a perfect fit finite
 
 
 def huber(z: Floats, delta: float) -> Loss:
+    """z²/2 for |z| ≤ δ, and δ (|z| − δ/2) beyond."""
     slope = np.clip(z, -delta, delta)
     return Loss(slope * (z - slope / 2), slope, 1.0 * (np.abs(z) <= delta))
 
@@ -42,7 +47,7 @@ class RobustLoss(LeastSquares):
             scaled = (self.observed.measured * self._whitening(table.start))[0]
             roughness = np.median(np.abs(scaled - (np.roll(scaled, 1) + np.roll(scaled, -1)) / 2))
             self.has_kinks = not self.delta or bool(self.delta < _SHARP * roughness)
-            unit = 0.01 * float(scaled.std()) if channel.sigma is None else 1.0 * self.has_kinks
+            unit = _UNIT_SHARE * float(scaled.std()) if channel.sigma is None else 1.0 * self.has_kinks
         if is_alone and unit:  # this moves no result, but frees the tolerances of the fit from the units and from δ
             self._weight = 1 / float(self._loss(np.array([unit])).value[0])
 
@@ -91,7 +96,7 @@ class RobustLoss(LeastSquares):
     def kink_width(self, point: Floats, data: Measurements, share: float) -> float:
         sizes = np.sort(np.abs(self.residuals(point, data)))
         typical = np.median(sizes[min(len(self.columns), self.size - 1) :]) or sizes.mean()
-        rounding = 1e-13 * np.abs(data.measured * self._whitening(point)).max()
+        rounding = _ROUNDING * np.abs(data.measured * self._whitening(point)).max()
         return max(share * typical, rounding) or 1.0
 
     def _add_weighted(self, theta: Floats, weights: Floats | float, total: Evaluation) -> None:
@@ -148,6 +153,6 @@ def density_at_median(residuals: Floats, fitted: int) -> float:
     rest = residuals[np.argsort(np.abs(residuals))[min(fitted, max(len(residuals) - 2, 0)) :]]
     for reach in (_band(len(rest)), 0.5 - 0.25 / len(rest)):  # the second, if ties fill the first
         low, high = np.quantile(rest, [0.5 - reach, 0.5 + reach])
-        if high - low > 1e-6 * np.abs(rest).mean():
+        if high - low > _TIED * np.abs(rest).mean():
             return float(2 * ndtri(0.5 + reach) / np.sqrt(2 * np.pi) / (high - low))
-    return 1 / (float(np.abs(rest).mean()) or 1e-15)
+    return 1 / (float(np.abs(rest).mean()) or _LEAST_RESIDUAL)

@@ -15,6 +15,7 @@ from likespec.spec.singularity import rounding
 from likespec.spec.types import GaussianChannel
 
 _SLACK = 0.01  # of a standard deviation, and of a gradient's length: predictions are rounded too
+_MOST_SIGMAS = 4  # of the variance that rounding may hide in a lost direction, by which data may lie along it
 
 
 class SingularCovariance(LeastSquares):
@@ -64,7 +65,9 @@ class SingularCovariance(LeastSquares):
         # Rounding also turns a lost direction, most of all towards those of little variance.
         allowed = 2 * variances * np.linalg.norm(whitening.T @ (whitening @ moves), axis=0)
         allowed += _SLACK * np.append(1, np.linalg.norm(moves[:, 1:], axis=0))
-        allowed[:, 0] += 4 * np.sqrt(variances[:, 0]) + np.minimum(np.abs(vectors) @ (rounding(measured) / widths), 1)
+        allowed[:, 0] += _MOST_SIGMAS * np.sqrt(variances[:, 0]) + np.minimum(
+            np.abs(vectors) @ (rounding(measured) / widths), 1
+        )
         for column in np.flatnonzero((np.abs(vectors @ moves) > allowed).any(axis=0))[-1:]:
             name = self._names[self.parameters[column - 1]] if column else None
             cause = f"the model moves along it with '{name}'" if name else "the data differ from the model along it"

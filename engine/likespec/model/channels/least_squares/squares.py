@@ -10,6 +10,7 @@ from likespec.model.parameters import Columns
 from likespec.model.term import Order
 
 _CHUNK = 8192  # rows whose arrays stay in the cache together
+_FEW_ROWS = 10  # of M; for fewer, dot products beat a matrix product
 
 
 class Squares:
@@ -40,7 +41,7 @@ class Squares:
                     matrix[i] = slope
             if weights is not None:
                 matrix *= weights[rows]
-            total += np.vecdot(matrix[:, None], matrix) if height < 10 else matrix @ matrix.T
+            total += np.vecdot(matrix[:, None], matrix) if height < _FEW_ROWS else matrix @ matrix.T
             if derivatives == 2:
                 slopes = matrix[-1] if weights is None else matrix[-1] * weights[rows]
                 for (_, i, j, _), second in zip(chunk.second, results[1 + len(chunk.first) :], strict=True):

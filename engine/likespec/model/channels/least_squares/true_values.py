@@ -24,7 +24,15 @@ _FEW_SEGMENTS, _MANY_SEGMENTS = 8, 32  # of a line, on each of which z counts as
 _RIVALS = 2  # valleys that are followed to their minima
 _MARGIN = 1.0  # by which straight segments may overstate a valley's loss, besides a factor of 2
 _MOST_SEARCHES = 4
-_FLOATS_AT_ONCE = 200_000
+_FLOATS_AT_ONCE = 200_000  # bounds the memory
+_EDM_GOAL, _LOSS_NOISE = 1e-13, 1e-9  # times 1 + loss: where a row has converged, and where a fall is lost in rounding
+_MINIMUM_BONUS = 1e-6  # times 1 + loss; a rival so much higher still replaces a point that is no minimum
+_SUFFICIENT_FALL = 0.1  # of what the slope promises (Armijo's condition)
+_LEAST_STIFFNESS = 1e-6  # beside the 1 that |u − o|² gives; below it, a Newton step is too long to trust
+_LEAST_REACH = 1e-6  # of a step, so that a row that has stopped can start again
+_BESIDE_CORNER = 1e-9  # just beyond rounding, so that each side of a step is tried
+_DIAGONAL_NUDGE = 1e-14  # keeps a row whose slopes are huge from being singular to rounding
+_UNKNOWN_LOSS = 50  # for a row without a finite one, which is then searched over ten errors
 
 
 class Shifted(Vector):
@@ -66,17 +74,17 @@ class RowFits(NamedTuple):
     converged: Mask
 
     def lowest(self, other: "RowFits") -> "RowFits":
-        margin = np.where(self.converged, 1e-9, -1e-6) * (1 + other.loss)  # in favour of what is a minimum
+        margin = np.where(self.converged, _LOSS_NOISE, -_MINIMUM_BONUS) * (1 + other.loss)
         wins = (other.loss + margin < self.loss) | np.isnan(self.loss)
         return RowFits(*(np.where(wins.T, new.T, old.T).T for new, old in zip(other, self, strict=True)))
 
     def stiffness(self) -> Floats:
-        """The Hessian by u, or its positive part in rows where it is not safely positive."""
+        """1 + ∂z ∂zᵀ + z ∂²z as (points, rows, columns, columns); Gauss-Newton in rows where it is indefinite."""
         positive = np.eye(self.slopes.shape[2]) + self.slopes[..., None] * self.slopes[..., None, :]
         exact = positive + self.z[..., None, None] * self.curvatures
         is_scalar = exact.shape[2] == 1
         least = exact if is_scalar else np.linalg.eigvalsh(np.nan_to_num(exact, posinf=0, neginf=0))[..., :1, None]
-        return np.where(least > 1e-6, exact, positive)
+        return np.where(least > _LEAST_STIFFNESS, exact, positive)
 
 
 class TrueValues:
@@ -88,7 +96,7 @@ class TrueValues:
         self._expansion = Shifted([model, *self.slopes, *curvatures], shifts, size, columns)
         # A minimum may lie on a kink, or just before a step.
         places = features(model, shifts[0])[0] if count == 1 else []
-        self.corners = [place + side * 1e-9 for place in places for side in (-1, 1)]
+        self.corners = [place + side * _BESIDE_CORNER for place in places for side in (-1, 1)]
         self._corners = [Shifted([corner], shifts, size, columns) for corner in self.corners]
         is_plane = not places and all(slope.symbols.isdisjoint(shifts) for slope in self.slopes)
         is_simple = all(dependence(model, u) <= Dependence.MONOTONE or polynomial_degree(model, u) <= 2 for u in shifts)
@@ -131,12 +139,13 @@ class TrueValues:
             for halvings_left in range(_MOST_HALVINGS if self.corners else 3 * _MOST_HALVINGS, -1, -1):
                 rows = self._at(problem, shifts + step)
                 fall = -np.vecdot(step, gradient)
-                if not (is_worse := (edm > 1e-9 * (1 + loss)) & ~(rows.loss <= loss - 0.1 * fall)).any():
+                is_worse = (edm > _LOSS_NOISE * (1 + loss)) & ~(rows.loss <= loss - _SUFFICIENT_FALL * fall)
+                if not is_worse.any():
                     break
                 is_stuck |= is_worse & (halvings_left == 1)
                 step = np.where(is_worse[..., None], step / 2 * (halvings_left > 1), step)
-            reach = np.fmax(4 * np.abs(step).max(axis=2, keepdims=True), 1e-6)  # saves halving the next step as often
-            if not (is_moving := edm > 1e-13 * (1 + loss)).any():
+            reach = np.fmax(4 * np.abs(step).max(axis=2, keepdims=True), _LEAST_REACH)  # saves halvings next time
+            if not (is_moving := edm > _EDM_GOAL * (1 + loss)).any():
                 break
         return rows._replace(converged=~(is_moving | is_stuck))
 
@@ -145,7 +154,8 @@ class TrueValues:
 
         On a segment where z = a + b t, the loss is least at t = −a b/(1 + b²).
         """
-        reach = np.arcsinh(np.sqrt(2 * np.nan_to_num(best.loss, nan=50, posinf=50)) + _OFF_CENTRE)
+        loss = np.nan_to_num(best.loss, nan=_UNKNOWN_LOSS, posinf=_UNKNOWN_LOSS)
+        reach = np.arcsinh(np.sqrt(2 * loss) + _OFF_CENTRE)
         t = np.sinh(np.linspace(-1, 1, self._segments + 1)[:, None, None] * reach)
         widths, depths, starts = np.diff(t, axis=0), [], []
         for line in self._lines:
@@ -190,5 +200,4 @@ class TrueValues:
 def solve(matrices: Floats, right: Floats) -> Floats:
     if matrices.shape[-1] == 1:
         return right / matrices
-    # The nudge keeps a row whose slopes are huge from being singular to rounding.
-    return np.linalg.solve(matrices * (1 + 1e-14 * np.eye(matrices.shape[-1])), right)
+    return np.linalg.solve(matrices * (1 + _DIAGONAL_NUDGE * np.eye(matrices.shape[-1])), right)

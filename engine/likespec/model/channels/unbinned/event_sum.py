@@ -17,7 +17,7 @@ from likespec.model.fields.formulas import Derivatives, side_by_side
 from likespec.model.term import Order, TermData
 from likespec.workers.threads import usable_cores
 
-CHUNK = 12288  # events at a time, so that the intermediate arrays stay in cache
+_CHUNK = 12288  # events at a time, so that the intermediate arrays stay in cache
 _LONG_CHUNK = 49152  # for large samples: threads gain only if each NumPy call outlasts the wait for the GIL
 _THREADS = min(usable_cores(), 4)
 
@@ -108,8 +108,8 @@ class EventSum:
     def _blocks(self, scalars: Floats, data: EventData) -> Iterator[tuple[Rows, list[Any], list[slice]]]:
         """Some points at a time, with their scalars and the chunks of events. A lone point has no axis of its own."""
         count = data.length
-        step = max(1, CHUNK // max(count, 1))
-        usual = _LONG_CHUNK if count >= 8 * _LONG_CHUNK and self._is_stateless else CHUNK
+        step = max(1, _CHUNK // max(count, 1))
+        usual = _LONG_CHUNK if count >= 8 * _LONG_CHUNK and self._is_stateless else _CHUNK
         length = math.ceil(count / max(1, round(count / usual))) or 1
         chunks = [slice(start, min(start + length, count)) for start in range(0, count, length)]
         for first in range(0, len(scalars), step):
@@ -117,6 +117,7 @@ class EventSum:
             yield first if len(some) == 1 else slice(first, first + len(some)), _unpacked(some), chunks
 
     def __call__(self, scalars: Floats, data: EventData, order: Order, floor: float = 0.0) -> Sums:
+        """−Σ w ln(D + floor) for `scalars` of (points, scalars), with its gradient and Hessian by them."""
         slopes, pairs = self._slope_bases, len(self._lower_triangle[0])
         totals = np.zeros((len(scalars), 1 + slopes + len(self._splits) + pairs))
         for rows, values, chunks in self._blocks(scalars, data):
@@ -158,6 +159,10 @@ class EventSum:
         return sums
 
     def _derivatives(self, scalars: Floats, sums: Floats, products: Floats, order: Order) -> tuple[Floats, Floats]:
+        """g = −A s and H = A P Aᵀ − Σ w ∂²D/D, where ∂D = A b for the bases b, and A is (points, scalars, bases).
+
+        `sums` is s = Σ w b/D, and `products` is the lower triangle of P = Σ w b bᵀ/D².
+        """
         points, size = scalars.shape
         gradient, hessian = np.zeros((points, size)), np.zeros((points, size, size))
         if order is Order.VALUE:
@@ -179,7 +184,7 @@ class EventSum:
 
 def _over(chunks: list[slice], function: Callable[[slice], list[Any]]) -> list[list[Any]]:
     """The results in the chunks' order, so that their sum does not depend on the number of threads."""
-    if len(chunks) == 1 or chunks[0].stop <= 2 * CHUNK or _THREADS == 1:
+    if len(chunks) == 1 or chunks[0].stop <= 2 * _CHUNK or _THREADS == 1:
         return [function(chunk) for chunk in chunks]
     return list(_threads(_THREADS, os.getpid()).map(function, chunks))
 

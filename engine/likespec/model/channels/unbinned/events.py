@@ -22,11 +22,16 @@ from likespec.model.modifiers.registry import modified_yields
 from likespec.model.parameters import Columns, ParameterTable
 from likespec.model.term import Evaluation, Order, Record, Term, Yields, beyond_chance
 from likespec.model.weights import sizes_along
+from likespec.numerics import TINY
 from likespec.problems import Problem
 from likespec.spec.types import UnbinnedChannel
 
 _SUBSAMPLED_FROM, _SUBSAMPLE = 50_000, 8192  # events; a fit to the few then saves two or three steps on the many
 _NODES_IN_A_BIN = 24  # whole panels of the Gauss rules of order 4, 6 and 8
+_LONGEST_STRIDE = 64  # through the events, beyond which a subsample is too rough a start
+_NEGLIGIBLE = 1e-17  # of the total weight; an Asimov event of less is lost in rounding
+_LIGHTEST = 0.01  # of the heaviest weights; drawing lighter ones would take too many events
+_ON_EDGE = 1e-6  # of its parts' size; a lower density is held up by the barrier alone
 
 
 class Events(Term[EventData]):
@@ -127,16 +132,17 @@ class Events(Term[EventData]):
         return self._density(scalars, self._data(events)) * self._normalisation(scalars, self.observed.count[0])
 
     def asimov(self, point: Floats) -> EventData:
+        """The points x of a mesh as events, with the weights D(x) × volume."""
         marks = [cuts for some in self.breaks for cuts in some.surroundings(point)]
         points, volumes = mesh(self.channel, self.sources, self.table.by_name(point), marks)
         data, weights = self._data(points), volumes * self.density(point, points)
         data = replace(data, weights=weights, variances=weights * self._weight_sizes(data))
-        return data.mapped(lambda column: column[:, weights[0] > 1e-17 * weights.sum()])
+        return data.mapped(lambda column: column[:, weights[0] > _NEGLIGIBLE * weights.sum()])
 
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> EventData:
         """Data sets of unequal length are padded with events of weight zero."""
         totals = self._scalars(point)[0, self.loss.totals]
-        lightest = max(self._slices[1].min(), 0.01 * self._slices[1].max())
+        lightest = max(self._slices[1].min(), _LIGHTEST * self._slices[1].max())
         if self.channel.extended:
             sizes = generator.poisson(max(totals.sum(), 0) / lightest, count)
         else:
@@ -199,14 +205,15 @@ class Events(Term[EventData]):
         scalars[1, loss.heights] = np.abs(scalars[1, loss.heights])
         density, gross = self._density(scalars, loss.guards)
         # The density is on an edge where its parts cancel, or where a shape that can change sign is about to.
-        share = density / (np.maximum(gross, np.median(gross) * loss.may_be_negative) + 1e-300) + (gross == 0)
+        share = density / (np.maximum(gross, np.median(gross) * loss.may_be_negative) + TINY) + (gross == 0)
         lowest = int(np.argmin(share))
-        return [f"channel '{self.channel.name}' at {self._words_for(loss.guards, lowest)}"] * int(share[lowest] < 1e-6)
+        place = f"channel '{self.channel.name}' at {self._words_for(loss.guards, lowest)}"
+        return [place] if share[lowest] < _ON_EDGE else []
 
     def subsample(self, data: EventData) -> EventData:
         if data.length < _SUBSAMPLED_FROM:
             return data
-        stride = min(data.length // _SUBSAMPLE, 64) | 1
+        stride = min(data.length // _SUBSAMPLE, _LONGEST_STRIDE) | 1
         sample = data.mapped(lambda column: np.ascontiguousarray(column[:, ::stride]))
         weights = np.ones((1, sample.length)) if sample.weights is None else sample.weights
         return replace(sample, weights=weights * (data.length / sample.length))
@@ -268,7 +275,7 @@ class Events(Term[EventData]):
 
 
 def _histograms(values: Floats, weights: Floats | None, inner_edges: Floats) -> Floats:
-    """One for each row of the values or weights."""
+    """From values and weights of (data sets or 1, events) to (data sets, bins)."""
     slots, size = np.searchsorted(inner_edges, values), len(inner_edges) + 1
     rows = len(values if weights is None or len(values) > 1 else weights)
     slots = (slots + size * np.arange(rows)[:, None]).ravel()

@@ -14,7 +14,7 @@ from likespec.model.term import Evaluation, Order, Record, Term, Yields
 from likespec.numerics.curvature import cells
 from likespec.problems import Problem
 
-_MOST_EVENTS, _LEAST_MEMBERS = 2500, 3
+_MOST_EVENTS, _LEAST_MEMBERS = 2500, 3  # larger or fewer channels gain nothing from a batch
 _MOST_PADDING = 4  # times the real work
 _ROW_COST = 32  # in events
 _MOST_ROWS = 2048  # at a time, which bounds the memory for a batch of toys

@@ -12,6 +12,9 @@ from likespec.arrays import Floats
 from likespec.model.channels.unbinned.event_sum import EventData, EventSum, Sums
 from likespec.model.fields.field import Expansion, Field
 from likespec.model.term import Order
+from likespec.numerics import TINY
+
+_FAR_TAIL = 1e-12  # of the highest density; below it, ln D would follow rounding or underflow
 
 
 @dataclass(eq=False)
@@ -49,7 +52,7 @@ class EventLoss:
                 hessian[:, self.totals, self.totals] -= (count / expected**2)[:, None, None]
             gradient[:, self.totals] += (count / expected)[:, None]
         if barrier:
-            for total, part in zip(sums, self.event_sum(scalars.value, self.guards, order, floor=1e-300), strict=True):
+            for total, part in zip(sums, self.event_sum(scalars.value, self.guards, order, floor=TINY), strict=True):
                 total += barrier * part
         elif self.may_be_negative or (scalars.value[:, self.heights] < 0).any():
             value[(self.event_sum.density(scalars.value, self.guards) < 0).any(axis=1)] = np.inf
@@ -71,13 +74,13 @@ class EventLoss:
         sums.hessian[...] += mixed + mixed.mT
 
     def log_density(self, theta: Floats, data: EventData) -> Floats:
-        """ln D as (points, events). Far tails are cut off, where it would follow rounding or underflow."""
+        """ln D as (points, events), with far tails cut off."""
         density = self.event_sum.density(self.scalars.at(theta, 0).value, data)
-        return np.log(density + 1e-12 * density.max(axis=1, keepdims=True, initial=0))
+        return np.log(density + _FAR_TAIL * density.max(axis=1, keepdims=True, initial=0))
 
 
 def _chained(scalars: Expansion, sums: Sums, order: Order, width: int) -> Sums:
-    """From derivatives by the scalars to those by the columns."""
+    """Jᵀg and JᵀHJ + Σ g_s ∂²s, from g and H by the scalars s, whose Jacobian J is (points, scalars, columns)."""
     value, gradient, hessian = sums
     if order >= Order.GRADIENT:
         scalars.add_gradient(sums.gradient, gradient := np.zeros((len(value), width)))

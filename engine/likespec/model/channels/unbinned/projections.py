@@ -17,8 +17,9 @@ from likespec.model.weights import weight_sizes
 from likespec.spec.types import Observable, UnbinnedChannel
 
 _CURVE_CELLS = 480
+_FEWEST_BINS, _ENOUGH_BINS, _MOST_BINS = 6, 80, 100  # for a legible figure; only narrow peaks get more than enough
 _STEP = 1e-4  # of a parameter's error, for the slopes of shapes
-_CONDITIONS, _DRAWS_FOR_EACH = 32, 64
+_CONDITIONS, _DRAWS_FOR_EACH = 32, 64  # quantiles of a given observable to average over, and draws to place each
 
 
 def event_pictures(channels: Sequence[UnbinnedChannel], view: Viewpoint) -> list[Stack]:
@@ -70,9 +71,9 @@ def _edges(members: Sequence["_Projection"]) -> Floats:
     # An open end is closed beyond all events and nearly all of each shape.
     reach = np.concatenate([quantiles.ravel(), *(member.events for member in members)])
     low, high = np.where(np.isfinite([x.lower, x.upper]), [x.lower, x.upper], [reach.min(), reach.max()])
-    least = np.clip(1.2 * math.sqrt(max(sum(member.size() for member in members), 0)), 6, 80)
+    least = np.clip(1.2 * math.sqrt(max(sum(member.size() for member in members), 0)), _FEWEST_BINS, _ENOUGH_BINS)
     narrowest = (quantiles[:, 2] - quantiles[:, 1]).min()
-    rough = np.clip(0.7 * narrowest, (high - low) / min(2 * least, 100), (high - low) / least)
+    rough = np.clip(0.7 * narrowest, (high - low) / min(2 * least, _MOST_BINS), (high - low) / least)
     widths = np.array([1, 2, 2.5, 5, 10]) * 10.0 ** math.floor(math.log10(rough))
     width = widths[np.argmin(np.abs(np.log(widths / rough)))]
     low = low if math.isfinite(x.lower) else width * math.floor(low / width)

@@ -21,6 +21,7 @@ from likespec.spec.types import Component, Observable, UnbinnedChannel
 # The order of the Gauss rule and the least number of panels for each observable, by the number of observables.
 _RULES = {1: (8, 64), 2: (6, 8)}
 _COARSEST_RULE = (4, 2)
+_CONDITIONAL_PANELS = 16  # at least, since a conditional peak may lie anywhere between its typical places
 
 
 def fitted_ranges(channel: UnbinnedChannel, observable: Observable) -> Ranges:
@@ -88,8 +89,7 @@ def mesh(
     rules = []
     for axis, x in enumerate(channel.observables):
         cases = [(part.pdfs[x.name], given) for part in sources for given in part.typical_conditions(x.name, values)]
-        # A conditional peak may lie anywhere between its typical places.
-        panels = max(least, 16) if any(source.given[x.name] for source in sources) else least
+        panels = max(least, _CONDITIONAL_PANELS) if any(source.given[x.name] for source in sources) else least
         rules.append(quadrature_for(cases, fitted_ranges(channel, x), order, panels, marks[axis] if marks else ()))
     points, weights = (np.meshgrid(*(rule[side] for rule in rules), indexing="ij") for side in (0, 1))
     columns = {x.name: grid.ravel() for x, grid in zip(channel.observables, points, strict=True)}
