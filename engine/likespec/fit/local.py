@@ -19,7 +19,8 @@ from likespec.arrays import Floats, Indices
 from likespec.fit.breaks import descend_across_breaks, minimum_across_breaks, moves_breaks
 from likespec.fit.irls import reweighted_minimum
 from likespec.fit.kinks import Search, settle_in_kinks, sharpened_minimum
-from likespec.fit.objective import Descent, Fits, Infeasible, Local, Minimum, Objective
+from likespec.fit.objective import Descent, Fits, Infeasible, Local, Minimum, Objective, is_lower
+from likespec.fit.search.landscape import landscape_of
 from likespec.fit.solvers.batch_newton import batch_newton
 from likespec.fit.solvers.bfgs import batch_bfgs
 from likespec.fit.solvers.levenberg_marquardt import descend_squares
@@ -33,6 +34,7 @@ _BARRIER_STRENGTHS = (0.5, *10.0 ** -np.arange(1, 9))  # in events; −ln L ends
 _WEAKEST_IN_A_BATCH = 1e-6  # where only the values matter, and not which edges hold them
 _NEWTON_UP_TO = 8  # parameters; above, a Hessian for each fit of a batch costs more than the steps that it saves
 _PERSEVERES_UP_TO = 50  # parameters; above, a fit of its own takes seconds to fail along the same edge
+_FEW_LEFT = 4  # fits of a batch; so few are done one by one as fast as together
 _RUNAWAY = 1e4  # times a parameter's starting value and error
 
 State = TypeVar("State", Descent, Fits)
@@ -52,6 +54,8 @@ def local_minima(objective: Objective, starts: Floats) -> Fits:
     sizes = np.where(likelihood.parameters.start == 0, np.inf, np.abs(likelihood.parameters.start))
     if objective.minimizer == "newton" and count > 1 and not (likelihood.has_kinks or likelihood.is_reweighted):
         _descend_together(objective, fits)
+        if len(fits.unfinished) > _FEW_LEFT:
+            _leave_folds(objective, fits)
     for row in fits.unfinished:
         if fits.values[row] > objective.hopeless and (np.abs(points[row]) > _RUNAWAY * sizes).any():
             continue
@@ -123,6 +127,25 @@ def _descend_together(objective: Objective, fits: Fits) -> None:
         fits.converged[rows[found]] = True
         if size > _PERSEVERES_UP_TO:
             fits.values[rows[~found]] = np.nan
+
+
+def _leave_folds(objective: Objective, fits: Fits) -> None:
+    """Toys that are drawn where a square or a sine turns back all start without a slope. Descend from one side."""
+    rows, may_fold = fits.unfinished, landscape_of(objective.likelihood).recurrent & objective.free
+    if not may_fold.any() or np.count_nonzero(objective.free) > _PERSEVERES_UP_TO:
+        return
+    rest, points, positions = objective.on(objective.data.take(rows)), fits.points[rows], np.flatnonzero(may_fold)
+    for part in rest.in_parts(np.arange(len(rows)), Order.HESSIAN):
+        curvatures = np.einsum("tii->ti", rest.evaluate(part, points[part], Order.HESSIAN).hessian.among(positions))
+        steps = np.nan_to_num(np.abs(curvatures) ** -0.5, posinf=0) / 2
+        here = points[np.ix_(part, positions)]
+        points[np.ix_(part, positions)] += np.where(here + steps < objective.upper[positions], steps, -steps)
+    points = objective.within_bounds(points)
+    again = Fits(points, rest.values(points), np.zeros(len(rows), dtype=bool))
+    _descend_together(rest, again)
+    is_done = again.converged & ~is_lower(fits.values[rows], again.values)
+    for whole, some in zip(fits, again, strict=True):
+        whole[rows[is_done]] = some[is_done]
 
 
 def _piecewise_minimum(objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:

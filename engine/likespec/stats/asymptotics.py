@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 from likespec.arrays import Floats
-from likespec.fit.objective import Minimum
+from likespec.fit.objective import Minimum, Objective
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
 from likespec.stats.profile import Conditional, ParameterProfile
@@ -66,12 +66,12 @@ def background_truth(study: Study, observed: ParameterProfile) -> Floats:
 
 def asimov_profile(study: Study, observed: ParameterProfile, value: float) -> ParameterProfile:
     """The profile on the Asimov data of the conditional fit at `value`, whose best fit is that very point."""
-    return _profile_on_asimov(study, observed, observed.possible_at(value).point)
+    return profile_on_asimov(observed.best.objective, observed.possible_at(value).point, study.poi)
 
 
-def _profile_on_asimov(study: Study, observed: ParameterProfile, truth: Floats) -> ParameterProfile:
-    objective = observed.best.objective.on(asimov_data(study.likelihood, truth))
-    return _AsimovProfile(Minimum(objective, *objective.at(truth)), study.poi)
+def profile_on_asimov(objective: Objective, truth: Floats, position: int) -> ParameterProfile:
+    objective = objective.on(asimov_data(objective.likelihood, truth))
+    return _AsimovProfile(Minimum(objective, *objective.at(truth)), position)
 
 
 class _AsimovProfile(ParameterProfile):
@@ -90,7 +90,7 @@ class Exclusion:
         self.is_cls = is_cls
         self.observed = ParameterProfile(study.best_nonnegative(), study.poi)
         self.background = background_truth(study, self.observed)
-        self.asimov = _profile_on_asimov(study, self.observed, self.background)
+        self.asimov = profile_on_asimov(self.observed.best.objective, self.background, study.poi)
 
     def points(self, value: float) -> list[Floats]:
         """The fits on which the test of this value rests."""

@@ -1,17 +1,29 @@
 """Why Wilks' theorem may fail however many events there are. docs/toys.md lists these conditions."""
 
+import math
+
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.fisher import moving_steps
 from likespec.fit.objective import Objective
 from likespec.fit.search.landscape import landscape_of, turns_around
+from likespec.model.derived import Derived
 from likespec.model.term import Order
+from likespec.numerics.curvature import Covariance
+from likespec.problems import InferenceError
+from likespec.stats.asymptotics import profile_on_asimov
+from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 
 _NEAR_BOUND = 2.0  # errors; then over 2% of experiments end on it
 _LEAST_CORRELATION = 0.1  # with what is tested; a bound that cuts off half of such a nuisance shifts Z by 0.04
 _MOST_BEND = 0.3  # radians over about one standard deviation; the formulas are then off by about 2%
+_PARABOLIC = 0.2  # the relative change of √Δ; a fold within reach makes it 0.25 or more, and 25 events 0.07
+_LEVELS_OFF = "comes close to where the expectations level off or turn back"
+USUAL_REACH = _NEAR_BOUND**2  # in −2 ln L
+AT_THE_END = 0.1  # in −2 ln L: a best fit with so little room has been stopped
+_DEGENERATE = 1e4  # an error over the conditional error; the damping of 1e-9 keeps an infinite one just above it
 _RIVAL_MARGIN = 4.5  # in −ln L; a valley so far above a level seldom wins in another experiment
 
 
@@ -22,12 +34,18 @@ def hidden_at(objective: Objective, point: Floats) -> Mask:
     return objective.free & ~(np.abs(expected.curvature.diagonal) > 1e-200)
 
 
+def moving_step(study: Study, point: Floats) -> str | None:
+    if study.likelihood.moving_steps.any() and (is_step := moving_steps(study.objective, point)).any():
+        return f"{study.parameters.listed(is_step)} moves a step or an end point of the model"
+    return None
+
+
 def irregularity(study: Study, tested: Indices, null: Floats, other: Floats) -> str | None:
     """For a test of the parameters `tested` that tells these two points apart."""
     objective, listed = study.objective, study.parameters.listed
     landscape, nuisances = landscape_of(study.likelihood), objective.holding(tested).free
-    if study.likelihood.moving_steps.any() and (is_step := moving_steps(objective, null)).any():
-        return f"{listed(is_step)} moves a step or an end point of the model"
+    if reason := moving_step(study, null):
+        return reason
     if (is_loose := landscape.suspects & nuisances & study.parameters.is_constrained).any():
         return f"the constraint term of {listed(is_loose)} leaves room for several minima"
     is_nonlinear = landscape.nonlinear & nuisances
@@ -37,7 +55,80 @@ def irregularity(study: Study, tested: Indices, null: Floats, other: Floats) -> 
         move = np.where(np.isin(np.arange(len(null)), tested), (other - null) / 2, 0)
         if turns_around(objective, (null + move)[None], move[None, None], None)[0, 0] > _MOST_BEND:
             return f"the expectations follow a bent path as {listed(tested)} changes"
-    return near_bounds(study, nuisances, tested, null) or near_bounds(study, nuisances, tested, other)
+    may_fold = np.flatnonzero(landscape.recurrent & nuisances & ~study.parameters.is_constrained)
+    reasons = (near_bounds(study, nuisances, tested, p) or dead_end(objective, may_fold, p) for p in (null, other))
+    return next(filter(None, reasons), None)
+
+
+def dead_end(
+    objective: Objective, among: Indices, point: Floats, level: float = USUAL_REACH, with_bounds: bool = False
+) -> str | None:
+    """Whether the expectations level off or turn back, as a square's do at 0, within this −2Δln L of a point.
+
+    That acts as a bound does. Stated bounds count only `with_bounds`.
+    """
+    likelihood = objective.likelihood
+    objective = objective.holding(likelihood.moving_breaks)  # among Asimov events a kink has no smooth profile
+    is_curved = landscape_of(likelihood).nonlinear
+    is_bounded = np.isfinite(objective.lower) | np.isfinite(objective.upper)
+    for position in among[(objective.free & (is_curved | with_bounds & is_bounded))[among]].tolist():
+        try:
+            reason = _stop(profile_on_asimov(objective, point, position), level, with_bounds)
+        except InferenceError:
+            reason = _LEVELS_OFF
+        if reason:
+            return f"'{likelihood.parameters.names[position]}' {reason}"
+    return None
+
+
+def _stop(profile: ParameterProfile, level: float, with_bounds: bool) -> str | None:
+    objective, point, bounds = profile.best.objective, profile.best.point, (profile.lower, profile.upper)
+    probes = point + np.outer([-profile.width(level), profile.width(level)], profile.centre.tangent)
+    rises = 2 * (objective.values(objective.within_bounds(probes)) - profile.best.value)
+    is_inside = (profile.lower < probes[:, profile.position]) & (probes[:, profile.position] < profile.upper)
+    if (is_inside & (np.abs(np.sqrt(rises / level) - 1) < _PARABOLIC)).all():
+        return None
+    ends = np.clip([profile.end(level, side) for side in (-1, 1)], *bounds)
+    if np.isinf(ends).any():  # a reciprocal goes on beyond infinity
+        is_monotone = not landscape_of(objective.likelihood).suspects[profile.position]
+        return None if is_monotone and len(profile.far_values(level)) == 2 else _LEVELS_OFF
+    if np.isin(ends, bounds).any():
+        return "may end on a bound" if with_bounds else None
+    below, above = (profile.at(end).point for end in ends.tolist())
+    chords = np.diff(objective.likelihood.expectations(np.array([below, point, above]), objective.data, None), axis=0)
+    return None if np.nansum(chords[0] * chords[1]) > 0 else _LEVELS_OFF
+
+
+def bent_definition(study: Study, function: Derived, point: Floats) -> str | None:
+    """Whether the points that share this value of a definition lie on a curved surface, as those of a radius do."""
+    if (covariance := _expected_covariance(study.objective, point)) is None:
+        return None
+    entries = function.parameters
+    variances, axes = np.linalg.eigh(covariance.times(np.eye(len(point))[entries])[:, entries])
+    root = (axes * np.sqrt(np.maximum(variances, 0))).T
+    slopes = root @ function.gradient(point)[entries]
+    if not 0 < (error := float(np.linalg.norm(slopes))) < math.inf:
+        return None
+    moves = np.zeros((len(entries) - 1, len(point)))  # of one standard deviation, along the surface
+    moves[:, entries] = np.linalg.svd(slopes[None])[2][1:] @ root
+    bends = function.values(point + moves) + function.values(point - moves) - 2 * function.value(point)
+    is_bent = abs(np.nansum(bends)) > _MOST_BEND * error
+    return f"'{study.poi_name}' is far from linear within the errors of its parameters" if is_bent else None
+
+
+def _expected_covariance(objective: Objective, point: Floats) -> Covariance | None:
+    """Of the parameters on which the data expected at this point hold information, if it can be found."""
+    curvature = objective.on(objective.likelihood.asimov(point)).at(point, Order.GAUSS_NEWTON).curvature
+    factor = curvature.factor(objective.free & (curvature.diagonal > 0) & (curvature.diagonal < np.inf), 1e-9)
+    return factor.covariance() if factor.is_positive else None
+
+
+def are_degenerate(objective: Objective, among: Mask, point: Floats) -> bool:
+    """Whether these parameters add fewer directions to the model than their number."""
+    if (covariance := _expected_covariance(objective, point)) is None:
+        return False
+    alone = objective.on(objective.likelihood.asimov(point)).at(point, Order.GAUSS_NEWTON).curvature.scale
+    return bool((covariance.errors * alone > _DEGENERATE)[among].any())
 
 
 def near_bounds(study: Study, among: Mask, tested: Indices | None, point: Floats) -> str | None:
@@ -46,11 +137,8 @@ def near_bounds(study: Study, among: Mask, tested: Indices | None, point: Floats
     room = np.minimum(point - objective.lower, objective.upper - point)
     if not (among := among & (room < np.inf)).any():
         return None
-    curvature = objective.on(study.likelihood.asimov(point)).at(point, Order.GAUSS_NEWTON).curvature
-    factor = curvature.factor(objective.free & (curvature.diagonal > 0) & (curvature.diagonal < np.inf), 1e-9)
     is_near = among & (room <= 0)
-    if factor.is_positive:
-        covariance = factor.covariance()
+    if (covariance := _expected_covariance(objective, point)) is not None:
         is_near |= among & (room < _NEAR_BOUND * covariance.errors)
         if tested is not None:
             columns = covariance.times(np.eye(len(point))[tested]) / covariance.errors[tested, None]

@@ -11,7 +11,7 @@ from likespec.fit.search.landscape import landscape_of
 from likespec.model import poisson
 from likespec.model.term import Evaluation, Order, Term, TermData
 from likespec.problems import InferenceError
-from likespec.stats.irregularity import irregularity, near_bounds
+from likespec.stats.irregularity import competing_valley, dead_end, irregularity, moving_step, near_bounds
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import seed_or_default
 from likespec.stats.toys.tails import affordable_toys, fit_cost, most_toys
@@ -134,7 +134,12 @@ def by_deviance(study: Study, point: Floats, moves: Floats, dof: int) -> Verdict
         values = [study.objective.relaxed(weights_at=point + move).value(point) for move in (0, *moves)]
         if not dof * np.ptp(values) <= _MOST_REWEIGHTING * math.sqrt(2 * dof) * values[0]:
             return Verdict(False, "the weights of IRLS are too uncertain for the χ² distribution")
-    if reason := near_bounds(study, study.objective.free, None, point):
+    objective = study.objective
+    if reason := near_bounds(study, objective.free, None, point) or moving_step(study, point):
+        return Verdict(False, reason)
+    may_turn = landscape_of(study.likelihood).suspects & objective.free & ~study.parameters.is_constrained
+    turning = np.flatnonzero(may_turn & (not study.likelihood.is_reweighted))  # IRLS has no profile
+    if len(turning) and (reason := competing_valley(study, 0) or dead_end(objective, turning, point)):
         return Verdict(False, reason)
     rates = np.concatenate([term.counts(term.asimov(point))[0] for term in study.likelihood.terms])
     rates = rates[rates > 0]

@@ -13,6 +13,7 @@ from likespec.arrays import Floats
 from likespec.fit.minimize import explore, minimize
 from likespec.fit.objective import Infeasible, Minimum, Objective
 from likespec.fit.search.landscape import landscape_of
+from likespec.fit.solvers.batch_newton import rough_fits
 from likespec.model.derived import Derived
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
@@ -20,6 +21,8 @@ from likespec.stats.coordinates import Coordinate, Function, Parameters
 from likespec.stats.study import Study, check_not_below
 
 _EXPLORED_EVERY = 0.7  # standard deviations along the profile
+FAR_AWAY = 1e5  # standard deviations; a model that levels off has done so there
+_ROUGH_STEPS = 4  # of Newton's method: enough for the parameters that enter linearly
 _CLOSER = 0.1  # where a valley can split in two, as that of a squared coupling does
 
 
@@ -201,6 +204,24 @@ class ParameterProfile(Profile):
             return self.at(value)
         finally:
             self._held = held
+
+    def far_values(self, level: float, is_open: bool = False) -> list[float]:
+        """Far to either side, where delta is below `level` again since the model levels off.
+
+        A linear parameter can only do that if another makes up for it, and then its region `is_open`.
+        """
+        landscape, centre = landscape_of(self._held.likelihood), self.centre
+        if not (is_open or landscape.nonlinear[self.position]):
+            return []
+        extent = (self.lower, self.upper)
+        if landscape.suspects[self.position]:
+            extent = landscape.extent(self.best.objective, self.position, centre.at)
+        sides = [side for side, end in zip((-1, 1), extent, strict=True) if math.isinf(end)]
+        if not (far := [centre.at + side * FAR_AWAY * self.width(1.0, side) for side in sides]):
+            return []
+        starts = np.where(np.arange(len(centre.point)) == self.position, np.array(far)[:, None], centre.point)
+        depths = rough_fits(self._held, starts, _ROUGH_STEPS)[0].values
+        return [value for value, depth in zip(far, depths, strict=True) if 2 * (depth - self.best.value) < level]
 
     def possible_at(self, value: float) -> Conditional:
         """As `at`, but a value that the data rule out entirely is a failure."""

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ from likespec.model.derived import Derived
 from likespec.numerics.function_range import image
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
-from likespec.stats.profile import Conditional, ParameterProfile, Profile, derived_profile
+from likespec.stats.profile import FAR_AWAY, Conditional, ParameterProfile, Profile, derived_profile
 from likespec.stats.study import Study
 
 Piece = tuple[float, float]
 
 _DEEPEST_SPLIT = 7
+_JUST_OUTSIDE = 0.01  # of an end's distance from the best fit
+_RUNGS = np.geomspace(2 / FAR_AWAY, 0.3, 10)  # of the way to a far value: each about three times the last
 _SHARES = np.array([0.99, -0.99, 0.8, -0.8, 0.5, -0.5])  # of the way from the best fit to the edge of its region
 
 
@@ -59,7 +62,11 @@ def profile_region(study: Study, level: float) -> Region:
     if len(tested) == 1:  # a function's region is the image of this one, even where the function is infinite
         profile = ParameterProfile(best, position := int(tested[0]))
         nodes = _landmarks(profile, [point[position] for point in rivals])
-        pieces = _pieces(profile, level, nodes + study.objective.grid.get(position, np.empty(0)).tolist())
+        nodes += study.objective.grid.get(position, np.empty(0)).tolist()
+        pieces = _pieces(profile, level, nodes)
+        is_open = math.isinf(max(pieces[0][0], profile.lower)) or math.isinf(min(pieces[-1][1], profile.upper))
+        if far := profile.far_values(level, is_open):
+            pieces = _pieces(profile, level, nodes + _towards(profile, far, pieces), far)
         return Region(profile, [(max(a, profile.lower), min(b, profile.upper)) for a, b in pieces], tested, function)
     if math.isinf(value):
         raise InferenceError(f"'{study.poi_name}' is not finite at the best fit; ask for an interval of its inverse")
@@ -77,13 +84,21 @@ def profile_region(study: Study, level: float) -> Region:
     return Region(along, pieces, tested)
 
 
+def _towards(profile: Profile, far: list[float], pieces: list[Piece]) -> list[float]:
+    """Nodes on the way to far values that the data allow, and just outside the ends that are known."""
+    centre, ends = profile.centre.at, np.ravel(pieces)
+    outside = (ends + _JUST_OUTSIDE * np.abs(ends - centre) * np.resize([-1, 1], len(ends)))[np.isfinite(ends)]
+    nodes = [*outside, *far, *(centre + np.outer(np.array(far) - centre, _RUNGS)).ravel()]
+    return np.clip(nodes, profile.lower, profile.upper).tolist()
+
+
 def _landmarks(profile: Profile, floors: list[float]) -> list[float]:
     """The values in other valleys and at the best fit, and halfway between them; none if there is only one."""
     floors = sorted([profile.centre.at, *floors]) if floors else []
     return [*floors, *((low + high) / 2 for low, high in itertools.pairwise(floors))]
 
 
-def _pieces(profile: Profile, level: float, nodes: list[float]) -> list[Piece]:
+def _pieces(profile: Profile, level: float, nodes: list[float], far: Sequence[float] = ()) -> list[Piece]:
     """Each change of side among the nodes, and the valleys and ridges between them, is an end. Open ends are ±inf."""
     if not nodes:
         low, high = profile.end(level, -1), profile.end(level, 1)
@@ -99,12 +114,16 @@ def _pieces(profile: Profile, level: float, nodes: list[float]) -> list[Piece]:
     known = sorted((profile.at(place) for place in places), key=lambda fit: fit.at)
     known += [turn for left, right in itertools.pairwise(known) for turn in _turns(profile, left, right)]
     known.sort(key=lambda fit: fit.at)
-    ends = [profile.end(level, -1, known[0].at)] if known[0].delta < level else []
+
+    def outer_end(fit: Conditional, side: float) -> list[float]:
+        return [side * math.inf if fit.at in far else profile.end(level, side, fit.at)] if fit.delta < level else []
+
+    ends = outer_end(known[0], -1)
     for left, right in itertools.pairwise(known):
         if (left.delta < level) != (right.delta < level):
             inside, outside = (left.at, right.at) if left.delta < level else (right.at, left.at)
             ends.append(_end_between(profile, level, inside, outside))
-    ends += [profile.end(level, 1, known[-1].at)] if known[-1].delta < level else []
+    ends += outer_end(known[-1], 1)
     return list(zip(ends[::2], ends[1::2], strict=True))
 
 

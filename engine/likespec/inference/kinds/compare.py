@@ -13,7 +13,7 @@ from likespec.inference.toy_result import MethodResult, drawn, p_value_fields, p
 from likespec.problems import InferenceError
 from likespec.report.tables import Table, facts
 from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
-from likespec.stats.irregularity import hidden_at
+from likespec.stats.irregularity import AT_THE_END, USUAL_REACH, are_degenerate, dead_end, hidden_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
 from likespec.stats.study import Study, asimov_data
 from likespec.stats.toys.engine import report_failures, run_toys
@@ -21,6 +21,7 @@ from likespec.stats.toys.rejection import POWER_TOYS, Rejection, null_toys
 from likespec.stats.toys.tails import toy_tail
 
 _FIT_NOISE = 1e-6  # in −ln L: two fits of one minimum agree to this
+_FARTHEST_REACH = 16.0  # in −2 ln L; a bound beyond it at most halves a p-value that toys could hardly resolve
 _LEAST_SEPARATION = 1e-9  # in −2 ln L on Asimov data; less is rounding
 
 
@@ -115,6 +116,8 @@ class _Test:
             return f"under h0 the data hold no information on {listed(hidden)}"
         if (bounded := self.other.objective.at_bound(self.null.start)).any():
             return f"h0 lies on a bound of {listed(bounded)}"
+        if are_degenerate(self.other.objective.on(self.study.objective.data), self.freed, self.null.start):
+            return f"the data do not tell {listed(self.freed)} from each other or from the other parameters"
         if self.other.objective.axes:
             return "the likelihood has many minima"
         return None
@@ -122,12 +125,17 @@ class _Test:
     def verdict(self) -> Verdict:
         if doubt := self.irregularity():
             return Verdict(False, doubt)
+        objective, freed = self.other.objective.on(self.study.objective.data), np.flatnonzero(self.freed)
+        reach = min(max(self.statistic, USUAL_REACH), _FARTHEST_REACH)
+        for point, level in ((self.null.start, reach), (self.other.start, AT_THE_END)):
+            if doubt := dead_end(objective, freed, point, level, with_bounds=True):
+                return Verdict(False, doubt)
         # A best fit at or near h0 says nothing of the data that would reject it, so step away from it as well.
         null, others = self.null.start, [self.other.start]
         curvature = self.study.objective.on(self.study.likelihood.asimov(null)).at(null).curvature.diagonal
         others.append(self.other.objective.within_bounds(np.where(self.freed, null + 2 * curvature**-0.5, null)))
         pairs = [(null, other) for other in others]
-        holds, reason = by_regularity(self.study, np.flatnonzero(self.freed), pairs, LEAST_FOR_SIGNIFICANCE)
+        holds, reason = by_regularity(self.study, freed, pairs, LEAST_FOR_SIGNIFICANCE)
         return Verdict(holds, f"the hypotheses are nested and regular; {reason}" if holds else reason)
 
     def by_toys(self, alpha: float, plan: Plan) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Cell, Table, percent
 from likespec.stats.f_distribution import FDistribution, f_distribution
+from likespec.stats.irregularity import dead_end
 from likespec.stats.method import LEAST_FOR_INTERVALS, Verdict, by_regularity, choose
 from likespec.stats.neyman.region import Level, ToyRegion, fits_for_each_toy
 from likespec.stats.study import Study
@@ -110,7 +111,10 @@ def _verdict(study: Study, surface: Surface, plane: PlaneRegion) -> Verdict:
     path = plane.paths[0]
     extremes = path[[*path.argmin(axis=0), *path.argmax(axis=0)]]
     pairs = [(surface.at(end).point, surface.best.point) for end in extremes]
-    return by_regularity(study, np.array(surface.positions), pairs, LEAST_FOR_INTERVALS)
+    tested = np.array(surface.positions)
+    if reason := dead_end(study.objective, tested, surface.best.point):
+        return Verdict(False, reason)
+    return by_regularity(study, tested, pairs, LEAST_FOR_INTERVALS)
 
 
 def _best(study: Study) -> Minimum:
@@ -145,9 +149,11 @@ def _traced(surface: Surface, valleys: list[Height], survey: Fits | None, level:
     for point, depth in zip(survey.points, survey.values, strict=True) if survey else ():
         if plane.contains(point[surface.positions]) != (2 * (depth - surface.best.value) < level_at(point)):
             plane.settle(point[surface.positions], frame)
-    for middle in [(path.min(axis=0) + path.max(axis=0)) / 2 for path in plane.paths]:  # a ring needs no grid
+    for path in list(plane.paths):  # a ring needs no grid: the way from its middle to the best fit is its radius
+        middle, size = (path.min(axis=0) + path.max(axis=0)) / 2, np.ptp(path, axis=0)
+        x, y = (surface.best.point[surface.positions] - middle) / size
         if plane.contains(middle):
-            plane.settle(middle, frame)
+            plane.settle(middle, np.array([[x, -y], [y, x]]) * size[:, None])
     return plane
 
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from likespec.fit.minima import RIVAL_WITHIN
 from likespec.inference.result import Json, result
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
 from likespec.model.derived import Derived
@@ -118,8 +119,8 @@ def run(
 def _check_beyond(study: Study, test: Exclusion, limit: float, alpha: float) -> None:
     """A limit says that all larger values are excluded, which another minimum may belie."""
     minima = study.minima(nonnegative=study.poi in study.setting.minima)
-    for minimum in minima.rivals():
-        value = float(minimum.point[study.poi])
+    rivals = [float(minimum.point[study.poi]) for minimum in minima.rivals()]
+    for value in (*rivals, *test.observed.far_values(2 * RIVAL_WITHIN)):
         if value > limit and test.cls(value) > alpha:
             raise InferenceError(
                 f"values just above '{study.poi_name}' = {limit:.4g} are excluded, but another minimum at {value:.4g} "

@@ -15,6 +15,7 @@ from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
+from likespec.stats.irregularity import AT_THE_END, dead_end
 from likespec.stats.look_elsewhere import Search
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.discovery import toy_excess, toy_expected_z, z_of
@@ -90,8 +91,13 @@ def run(
         null = observed.possible_at(0.0)
 
     def verdict() -> Verdict:
+        tested, best = np.array([study.poi]), observed.best
+        is_excess = null.delta > 4 * AT_THE_END  # then the bound at 0 is not what has stopped the fit
+        with_bounds = math.isfinite(observed.upper)
+        if is_excess and (reason := dead_end(best.objective, tested, best.point, AT_THE_END, with_bounds)):
+            return Verdict(False, reason)
         pair = null.point, _weak_signal(study, observed)
-        return by_regularity(study, np.array([study.poi]), [pair], LEAST_FOR_SIGNIFICANCE)
+        return by_regularity(study, tested, [pair], LEAST_FOR_SIGNIFICANCE)
 
     plan = choose(study, method, toys, seed, verdict)
     if plan.uses_toys:

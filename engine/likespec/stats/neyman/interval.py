@@ -2,21 +2,27 @@
 
 import itertools
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats
 from likespec.fit.fisher import moving_steps
-from likespec.stats.irregularity import competing_valley, near_bounds
+from likespec.fit.search.landscape import landscape_of
+from likespec.problems import InferenceError
+from likespec.stats.coordinates import Function
+from likespec.stats.irregularity import bent_definition, competing_valley, dead_end, near_bounds
 from likespec.stats.method import LEAST_FOR_INTERVALS, Plan, Verdict, by_regularity
 from likespec.stats.neyman.construction import Construction
-from likespec.stats.profile import Profile
+from likespec.stats.profile import FAR_AWAY, Profile
 from likespec.stats.profile_interval import Piece, Region, merged
 from likespec.stats.study import Study
 
 FITS_FOR_AN_INTERVAL = 12
 _EDGE_HALVINGS = 22
+_NEARLY = 0.98  # of a plateau of the profile: the farthest that toys are tested, since no fit finds a way off it
+_LOWEST_PLATEAU = 0.01  # in −2 ln L; no level of confidence rejects less
 _WALK_RISES = (10.0, 4.0, 0.0)  # in −2 ln L; from the first, under 1% of walks come back. A weak step never gets there
 
 
@@ -31,7 +37,9 @@ def wilks_holds(study: Study, region: Region, level: float) -> Verdict:
     for end, bound in ((region.pieces[0][0], profile.lower), (region.pieces[-1][1], profile.upper)):
         if math.isfinite(end) and abs(bound - end) <= abs(end - best.at):
             return Verdict(False, f"the interval comes close to the bound of '{profile.name}' at {bound:g}")
-    if reason := competing_valley(study, level):
+    is_open = math.isinf(region.pieces[0][0]) or math.isinf(region.pieces[-1][1])
+    levelling = region.tested[: is_open and profile.position is not None]
+    if reason := competing_valley(study, level) or dead_end(study.objective, levelling, best.point, 4 * level):
         return Verdict(False, reason)
     pairs = []
     for low, high in region.pieces:
@@ -39,6 +47,12 @@ def wilks_holds(study: Study, region: Region, level: float) -> Verdict:
         for end in filter(math.isfinite, (low, high)):
             # The tangent needs no fit, and is good enough wherever the formulas clearly hold.
             pairs.append((middle.point + (end - middle.at) * middle.tangent, middle.point, end))
+            if isinstance(profile.coordinate, Function):
+                reason = bent_definition(study, profile.coordinate.derived, profile.at(end).point)
+            elif landscape_of(study.likelihood).nonlinear[region.tested].any():
+                reason = dead_end(study.objective, region.tested, profile.at(end).point, level)
+            if reason:
+                return Verdict(False, reason)
     if profile.position is not None and (verdict := _regular(study, region, [pair[:2] for pair in pairs])).holds:
         return verdict
     return _regular(study, region, [(profile.at(end).point, middle) for _, middle, end in pairs])
@@ -90,18 +104,27 @@ def _inner(piece: Piece, best: float) -> float:
 def _edge(profile: Profile, inside: float, bound: float, width: float) -> float:
     """The bound, unless the model ends before it, as where a negative signal cancels the background."""
     outside = inside + math.copysign(2 * width, bound - inside)
-    if not abs(outside - inside) < abs(bound - inside) or math.isfinite(profile.at(outside).delta):
+    if not abs(outside - inside) < abs(bound - inside) or _is_possible(profile, outside):
         return bound
     for _ in range(_EDGE_HALVINGS):
         middle = (inside + outside) / 2
-        inside, outside = (middle, outside) if math.isfinite(profile.at(middle).delta) else (inside, middle)
+        inside, outside = (middle, outside) if _is_possible(profile, middle) else (inside, middle)
     return inside
+
+
+def _is_possible(profile: Profile, value: float) -> bool:
+    """A definition that is pulled beyond its range may end in a cusp, as a radius does, where no fit converges."""
+    with suppress(*[InferenceError] * (profile.position is None)):
+        return math.isfinite(profile.at(value).delta)
+    return False
 
 
 def _end(construction: Construction, inner: float, guess: float, bound: float, width: float, nearest: float) -> End:
     """It is sought from the share `nearest` of the way to the guess, to twice that way."""
-    if math.isinf(guess) or abs(bound - inner) <= 1e-5 * width:
-        return End(guess if math.isinf(guess) else bound, 0.0, 0)
+    if math.isinf(guess):
+        return _open_end(construction, inner, guess, width)
+    if abs(bound - inner) <= 1e-5 * width:
+        return End(bound, 0.0, 0)
     toys, reach = 0, guess - inner
     if abs(bound - inner) <= 2.5 * abs(reach):
         is_accepted, toys = construction.accepts(bound)
@@ -111,3 +134,15 @@ def _end(construction: Construction, inner: float, guess: float, bound: float, w
     found = construction.ends(inner, near, far, [0], lambda ends: np.maximum(width, np.abs(ends - inner)), bound)
     value = float(found.values[0])
     return End(value if math.isfinite(value) else bound, float(found.errors[0]), toys + found.toys)
+
+
+def _open_end(construction: Construction, inner: float, end: float, width: float) -> End:
+    """Where the model levels off, the critical value falls as it does at a bound, and may close the interval."""
+    profile, side = construction.profile, math.copysign(1, end)
+    if profile.position is None or inner != profile.centre.at:
+        return End(end, 0.0, 0)
+    plateau = profile.at(inner + side * FAR_AWAY * profile.width(1.0, side)).delta
+    if not _LOWEST_PLATEAU < plateau < math.inf or math.isinf(last := profile.end(_NEARLY * plateau, side)):
+        return End(end, 0.0, 0)
+    found = _end(construction, inner, (inner + last) / 2, last, width, 0.5)
+    return found._replace(value=end, error=0.0) if found.value == last else found
