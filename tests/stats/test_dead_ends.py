@@ -1,4 +1,4 @@
-"""Models whose expectations stop, turn back or return, with the default method. Each has one normal measurement."""
+"""Models whose expectations stop, turn back or return, with the default method."""
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from scipy import optimize, stats
 
 from likespec.problems import InferenceError
 from measurements import measured
+from small_specs import one_channel
 
 ONE_SIGMA_TAILS = 2 * stats.norm.sf(1)
 
@@ -104,3 +105,22 @@ def test_a_ring_of_equally_good_fits():
         pois=["a", "b"], cl=0.9, method="asymptotic"
     )
     assert found.regions[0].area == pytest.approx(2 * np.pi * np.sqrt(stats.chi2.ppf(0.9, 2)), rel=0.005)
+
+
+def test_no_parabolic_error_against_a_jump():
+    found = measured({"t": {"value": 2, "min": 0, "max": 10}}, ("where(t > 5, 7, 2) + 0.1 * t", 7.2, 1)).fit()
+    assert (found.parameters["t"].value, found.parameters["t"].error) == (pytest.approx(5), None)
+
+
+def test_the_region_of_a_clear_peak_needs_no_toys():
+    generator = np.random.default_rng(1)
+    events = np.append(generator.normal(10, 1, 300), generator.exponential(10, 2500))
+    channel = {
+        "kind": "unbinned",
+        "observable": "x",
+        "data": events[events < 20].tolist(),
+        "signal": {"peak": {"yield": "n", "shape": {"normal": {"mean": "m", "sigma": "w"}}}},
+        "background": {"rest": {"yield": "b", "shape": {"exponential": {"slope": -0.1}}}},
+    }
+    analysis = one_channel(channel, {"n": 200, "b": 2000, "m": 10, "w": 1}, observables={"x": {"range": [0, 20]}})
+    assert analysis.contour(pois=["m", "w"]).method == "asymptotic"

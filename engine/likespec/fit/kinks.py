@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from likespec.arrays import Floats, Indices
+from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.objective import Local, Minimum, Objective
 from likespec.fit.solvers.newton import descend
 from likespec.model.term import Order
@@ -17,6 +17,7 @@ _ROUNDINGS = (1.0, *10.0 ** -np.arange(10))  # of a typical residual; 1 twice, s
 _SHARP_ENOUGH = 1e-6  # beyond it, a fit that fails was stopped by rounding, and its start is good enough
 _MOST_CHANGES = 40  # of the set of parameters that are held in kinks
 _MOST_PROBED = 300  # parameters, at two evaluations each
+_JUMP = 0.01  # in −ln L within 1e-5 errors; a kink would need a slope of a thousand
 
 
 def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:
@@ -69,7 +70,17 @@ def settle_in_kinks(objective: Objective, local: Local) -> Minimum | None:
     return None
 
 
-def _to_either_side(local: Local, position: int, errors: float) -> Floats:
+def on_jumps(minimum: Minimum) -> Mask:
+    """The parameters that rest against a jump of the likelihood, as at `where(t > 5, ...)`."""
+    found = np.zeros(len(minimum.point), dtype=bool)
+    if minimum.objective.likelihood.not_a_likelihood:  # its values have units
+        return found
+    for position in minimum.kinked[:_MOST_PROBED].tolist():
+        found[position] = np.ptp(minimum.objective.values(_to_either_side(minimum, position, 1e-5))) > _JUMP
+    return found
+
+
+def _to_either_side(local: Local | Minimum, position: int, errors: float) -> Floats:
     move = np.where(np.arange(len(local.point)) == position, errors / local.curvature.scale, 0)
     return np.array([local.point + move, local.point - move])
 

@@ -18,7 +18,7 @@ from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Cell, Table, percent
 from likespec.stats.f_distribution import FDistribution, f_distribution
-from likespec.stats.irregularity import dead_end
+from likespec.stats.irregularity import USUAL_REACH, dead_end
 from likespec.stats.method import LEAST_FOR_INTERVALS, Verdict, by_regularity, choose
 from likespec.stats.neyman.region import Level, ToyRegion, fits_for_each_toy
 from likespec.stats.study import Study
@@ -110,9 +110,11 @@ def _verdict(study: Study, surface: Surface, plane: PlaneRegion) -> Verdict:
         return Verdict(False, "a region has islands or holes")
     path = plane.paths[0]
     extremes = path[[*path.argmin(axis=0), *path.argmax(axis=0)]]
-    pairs = [(surface.at(end).point, surface.best.point) for end in extremes]
-    tested = np.array(surface.positions)
-    if reason := dead_end(study.objective, tested, surface.best.point):
+    tested, best = np.array(surface.positions), surface.best.point
+    # The rules are made for points up to two standard deviations apart, and a 95% region reaches farther.
+    ends = map(surface.at, extremes)
+    pairs = [(best + (end.point - best) * math.sqrt(USUAL_REACH / max(end.delta, USUAL_REACH)), best) for end in ends]
+    if reason := dead_end(study.objective, tested, best):
         return Verdict(False, reason)
     return by_regularity(study, tested, pairs, LEAST_FOR_INTERVALS)
 
