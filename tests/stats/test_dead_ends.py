@@ -124,3 +124,23 @@ def test_the_region_of_a_clear_peak_needs_no_toys():
     }
     analysis = one_channel(channel, {"n": 200, "b": 2000, "m": 10, "w": 1}, observables={"x": {"range": [0, 20]}})
     assert analysis.contour(pois=["m", "w"]).method == "asymptotic"
+
+
+def test_a_logarithm_does_not_level_off():
+    found = measured({"mu": {"value": 1, "min": 0}}, ("log(mu)", 0, 8)).interval(cl=0.95, method="asymptotic")
+    assert np.log(found.upper) == pytest.approx(8 * stats.norm.isf(0.025), rel=1e-3)
+
+
+def test_a_second_solution_of_a_model_that_overflows_on_the_other_side():
+    found = measured({"mu": 1}, ("5 * mu * exp(-mu / 100)", 3, 1)).interval()
+    assert found.upper == pytest.approx(optimize.brentq(lambda mu: 5 * mu * np.exp(-mu / 100) - 2, 100, 1e3), rel=1e-4)
+
+
+def test_a_slope_with_errors_on_x_that_may_be_vertical():
+    x, y = np.array([-0.3, 0.4, 0.2, 0.5]), np.array([0, 0.1, 3, 4])
+    table = {"columns": {"x": x.tolist(), "y": y.tolist()}}
+    channel = {"kind": "gaussian", "data": table, "measured": "y", "model": "a * x", "sigma": 0.5}
+    found = one_channel({**channel, "column_errors": {"x": 0.5}}, {"a": 1}).interval(cl=0.95, method="asymptotic")
+    top = np.linalg.eigvalsh(np.array([x, y]) @ np.array([x, y]).T)[0] + 0.25 * stats.chi2.ppf(0.95, 1)
+    below, above = sorted(np.roots([x @ x - top, -2 * x @ y, y @ y - top]))
+    assert found.pieces == [(None, pytest.approx(below, rel=1e-3)), (pytest.approx(above, rel=1e-3), None)]

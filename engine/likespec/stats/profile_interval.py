@@ -18,6 +18,7 @@ from likespec.stats.study import Study
 Piece = tuple[float, float]
 
 _DEEPEST_SPLIT = 7
+_LEVEL = 0.01  # the rise of −2Δln L per e-fold of the distance; that of a logarithm goes on rising by more
 _JUST_OUTSIDE = 0.01  # of an end's distance from the best fit
 _RUNGS = np.geomspace(2 / FAR_AWAY, 0.3, 10)  # of the way to a far value: each about three times the last
 _SHARES = np.array([0.99, -0.99, 0.8, -0.8, 0.5, -0.5])  # of the way from the best fit to the edge of its region
@@ -64,7 +65,8 @@ def profile_region(study: Study, level: float) -> Region:
         nodes = _landmarks(profile, [point[position] for point in rivals])
         nodes += study.objective.grid.get(position, np.empty(0)).tolist()
         pieces = _pieces(profile, level, nodes)
-        is_open = math.isinf(max(pieces[0][0], profile.lower)) or math.isinf(min(pieces[-1][1], profile.upper))
+        extent = min(pieces[-1][1], profile.upper) - max(pieces[0][0], profile.lower)
+        is_open = extent > FAR_AWAY * profile.width(1.0)  # so far out, rounding may have made an end
         if far := profile.far_values(level, is_open):
             pieces = _pieces(profile, level, nodes + _towards(profile, far, pieces), far)
         return Region(profile, [(max(a, profile.lower), min(b, profile.upper)) for a, b in pieces], tested, function)
@@ -87,7 +89,8 @@ def profile_region(study: Study, level: float) -> Region:
 def _towards(profile: Profile, far: list[float], pieces: list[Piece]) -> list[float]:
     """Nodes on the way to far values that the data allow, and just outside the ends that are known."""
     centre, ends = profile.centre.at, np.ravel(pieces)
-    outside = (ends + _JUST_OUTSIDE * np.abs(ends - centre) * np.resize([-1, 1], len(ends)))[np.isfinite(ends)]
+    outside = ends + _JUST_OUTSIDE * np.abs(ends - centre) * np.resize([-1, 1], len(ends))
+    outside = outside[np.abs(outside - centre) < min(abs(value - centre) for value in far)]
     nodes = [*outside, *far, *(centre + np.outer(np.array(far) - centre, _RUNGS)).ravel()]
     return np.clip(nodes, profile.lower, profile.upper).tolist()
 
@@ -116,7 +119,8 @@ def _pieces(profile: Profile, level: float, nodes: list[float], far: Sequence[fl
     known.sort(key=lambda fit: fit.at)
 
     def outer_end(fit: Conditional, side: float) -> list[float]:
-        return [side * math.inf if fit.at in far else profile.end(level, side, fit.at)] if fit.delta < level else []
+        is_level = fit.at in far and abs(fit.slope * (fit.at - centre)) < _LEVEL
+        return [side * math.inf if is_level else profile.end(level, side, fit.at)] if fit.delta < level else []
 
     ends = outer_end(known[0], -1)
     for left, right in itertools.pairwise(known):

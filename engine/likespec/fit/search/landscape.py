@@ -29,6 +29,7 @@ _MOST_HALVINGS = 8
 _MOST_NODES = 2048  # between bounds. Without them a frequency turns for ever, and gets half as many, close by
 _ALIKE = 0.25  # the cosine between the effects of moving two normal peaks, one five times as wide as the other
 _MOST_TWINS = 16  # suspects among which pairs are sought, since each pair costs a fit
+_LARGEST = 1e70  # of an expectation; an angle needs its fourth power
 _PROBES_AT_ONCE = 512
 _FEWEST_SEEING, _MOST_EVENTS = 3, 8192  # one event alone sees every curve as straight
 _EVENTS = 2048  # at which the curve of an unbinned channel is followed
@@ -193,7 +194,7 @@ def _angles(chords: Floats, following: Floats) -> Floats:
 
 def _distinct(curve: Floats) -> Mask:
     """The points of a curve that are defined, and that differ from the one before by more than rounding."""
-    is_defined = np.asarray(np.isfinite(curve).all(axis=1))
+    is_defined = np.asarray((np.abs(curve) < _LARGEST).all(axis=1))
     defined = curve[is_defined]
     changes = np.abs(np.diff(defined, axis=0, prepend=np.inf))
     is_defined[is_defined] = (changes > 1e-9 * (1 + np.abs(defined))).any(axis=1)
