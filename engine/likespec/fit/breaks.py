@@ -40,7 +40,7 @@ _WALKS = {Severity.KINK: (4.5, 24), Severity.STEP: (8.0, 128)}
 
 
 def moves_breaks(objective: Objective) -> bool:
-    return bool((objective.likelihood.moving_breaks & objective.free).any())
+    return objective.likelihood.has_moving_breaks and bool((objective.likelihood.moving_breaks & objective.free).any())
 
 
 def minimum_across_breaks(search: Search, objective: Objective, start: Floats, is_near: bool) -> Minimum:

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
+from likespec.fit.breaks import moves_breaks
 from likespec.fit.fisher import moving_steps, with_fisher_information
 from likespec.fit.kinks import on_jumps
 from likespec.fit.objective import Minimum, Objective
@@ -62,15 +63,18 @@ def _checked_inverse(minimum: Minimum) -> Covariance:
 
 def covariance_at(minimum: Minimum) -> FitCovariance:
     """H⁻¹, or the sandwich H⁻¹VH⁻¹ with V the variance of the gradient if the objective is not a true likelihood."""
-    on_steps, minimum = moving_steps(minimum.objective, minimum.point), with_fisher_information(minimum)
-    covariance, meaningful = inverse_hessian(minimum), minimum.interior
+    meaningful = minimum.interior
+    if moves_breaks(minimum.objective):
+        on_steps, minimum = moving_steps(minimum.objective, minimum.point), with_fisher_information(minimum)
+        meaningful = minimum.interior & ~on_steps
+    covariance = inverse_hessian(minimum)
     leverages: dict[Term, float] = {}
     if minimum.objective.likelihood.not_a_likelihood:
         covariance, leverages = _sandwich(minimum)
     if minimum.edges:
-        unpinned = minimum.objective.at(minimum.point).curvature.factor(meaningful, 1e-9)
+        unpinned = minimum.objective.at(minimum.point).curvature.factor(minimum.interior, 1e-9)
         meaningful = meaningful & (unpinned.is_positive and covariance.errors >= _PINNED * unpinned.covariance().errors)
-    return FitCovariance(covariance.root, covariance.lone, meaningful & ~on_steps & ~on_jumps(minimum), leverages)
+    return FitCovariance(covariance.root, covariance.lone, meaningful & ~on_jumps(minimum), leverages)
 
 
 def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:

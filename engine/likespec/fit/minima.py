@@ -73,6 +73,8 @@ class Minima:
 
     def rivals(self, within: float = RIVAL_WITHIN) -> list[Minimum]:
         """The other minima of a single data set that are at most so much higher, lowest first."""
+        if len(self._found) < 2 and not self._is_moved[0]:
+            return []
         distinct = [self.best]
         for value, point in sorted(self._found, key=lambda found: found[0]):
             if value < distinct[0].value + within and not any(_is_same(value, point, known) for known in distinct):

@@ -45,13 +45,13 @@ def explore(minimum: Minimum, valleys: list[Floats] | None = None) -> Minima:
 
 def _explored(minima: Minima) -> Minima:
     objective, landscape = minima.objective, landscape_of(minima.objective.likelihood)
-    is_suspect = landscape.suspects & objective.free
-    is_suspect[list(objective.grid)] = False
-    if is_suspect.any():
-        search_suspects(minima, landscape, np.flatnonzero(is_suspect))
-    if minima.is_single and minima.converged[0] and landscape.interpolated.any():
+    if suspects := [at for at in (landscape.suspects & objective.free).nonzero()[0] if at not in objective.grid]:
+        search_suspects(minima, landscape, np.array(suspects))
+    if not np.count_nonzero(landscape.interpolated):
+        return minima
+    if minima.is_single and minima.converged[0]:
         search_mirrored(minima, landscape.interpolated)
-    elif landscape.interpolated.any():
+    else:
         search_mirrored_together(minima, landscape.interpolated & objective.free)
     return minima
 

@@ -35,6 +35,7 @@ class Likelihood:
         self.measurements = sum(term.measurements or 0 for term in terms)
         self.has_sum_of_squares = any(term.is_sum_of_squares for term in terms)
         self.has_kinks = any(term.has_kinks for term in terms)
+        self.has_moving_breaks = bool(self.moving_breaks.any())
         self.has_floors = any(term.has_floors for term in terms)
         self.is_reweighted = any(term.is_reweighted for term in terms)
 
@@ -92,7 +93,7 @@ class Likelihood:
         if len(theta) > step:
             return np.vstack([self.expectations(theta[i : i + step], data, events) for i in range(0, len(theta), step)])
         found = [term.expectations(theta, part, events) for term, part in self.pairs(data)]
-        return np.hstack([part[:, :: 1 + part.shape[1] // _MOST_EXPECTATIONS] for part in found])
+        return np.concatenate([part[:, :: 1 + part.shape[1] // _MOST_EXPECTATIONS] for part in found], axis=1)
 
     @np.errstate(all="ignore")
     def yields(self, point: Floats, data: Dataset, with_slopes: bool = True) -> Yields:

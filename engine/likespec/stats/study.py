@@ -160,12 +160,13 @@ class Study:
                 f"the fit ends on the edge where the expectation reaches zero in {'; '.join(best.edges[:4])}. "
                 "Parameters that this edge holds have no parabolic error, so ask for an interval"
             )
-        if (steps := moving_steps(best.objective, best.point)).any():
+        has_breaks = self.likelihood.has_moving_breaks
+        if has_breaks and (steps := moving_steps(best.objective, best.point)).any():
             self.notes.append(
                 f"a step or an end point of the model moves with {self.parameters.listed(steps)}. No parabolic error "
                 "holds there, so ask for an interval"
             )
-        elif self.likelihood.moving_breaks[best.kinked].any():
+        elif has_breaks and self.likelihood.moving_breaks[best.kinked].any():
             self.notes.append("a kink of the model moves in the fit, so errors come from the Fisher information")
         elif len(best.kinked):
             self.notes.append(f"the likelihood has a kink at the best {self.parameters.listed(best.kinked)}")

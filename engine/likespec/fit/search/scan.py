@@ -72,7 +72,11 @@ def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices) -> N
     """From the spec's values of the suspects, and then from the fit."""
     objective = minima.objective
     is_doubtful, likelihood = _in_doubt(minima, landscape, suspects), objective.likelihood
-    if (steps := likelihood.moving_steps[suspects]).any() and not likelihood.not_a_likelihood:
+    if (
+        likelihood.has_moving_breaks
+        and (steps := likelihood.moving_steps[suspects]).any()
+        and not likelihood.not_a_likelihood
+    ):
         # The fit of a step has looked wherever −ln L stays low, so only a poor fit can have a rival.
         misfit = np.sum([term.misfit(minima.points, data) for term, data in likelihood.pairs(objective.data)], axis=0)
         is_doubtful[:, steps] = (~minima.converged | (misfit != 0))[:, None]
@@ -98,7 +102,7 @@ def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
     """As (data sets, suspects). A well-measured feature in a good fit has no rival, unless it recurs."""
     objective, likelihood = minima.objective, minima.objective.likelihood
     is_doubtful = landscape.recurrent[suspects] | ~minima.converged[:, None]
-    rows, axes = np.flatnonzero(~is_doubtful.all(axis=1)), np.eye(len(objective.free))[suspects]
+    rows, axes = (~is_doubtful.all(axis=1)).nonzero()[0], 1.0 * (np.arange(len(objective.free)) == suspects[:, None])
     if not len(rows):
         return is_doubtful
     points = minima.points[rows]
@@ -111,7 +115,7 @@ def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
     errors = np.sqrt(np.vecdot(columns, axes))
     tangents = _CLEAR_WITHIN * columns / errors[..., None]
     may_bend = objective.data.width <= _BENT_FITS_UP_TO
-    moves = np.hstack([tangents * axes, tangents]) if may_bend else tangents * axes
+    moves = np.concatenate([tangents * axes, tangents], axis=1) if may_bend else tangents * axes
     angles = turns_around(objective, points, moves, _PROBED_EVENTS)
     turns = angles[:, : len(suspects)]
     is_doubtful[rows] |= ~(turns < np.where(likelihood.moving_breaks[suspects], _PLAIN_KINK, GENTLE_TURN))

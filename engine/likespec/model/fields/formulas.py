@@ -55,7 +55,7 @@ class _Formula(Field):
         if len(theta) == 1:  # arithmetic on NumPy scalars is ten times faster than on arrays of one
             point = theta[0]
             return [point[position] for position in self._positions]
-        return [theta[:, np.atleast_1d(position)] for position in self._positions]
+        return [theta[:, position].reshape(len(theta), -1) for position in self._positions]
 
 
 def side_by_side(values: Sequence[Any], points: int) -> Floats:

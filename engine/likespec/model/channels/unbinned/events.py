@@ -276,7 +276,11 @@ class Events(Term[EventData]):
 
 def _histograms(values: Floats, weights: Floats | None, inner_edges: Floats) -> Floats:
     """From values and weights of (data sets or 1, events) to (data sets, bins)."""
+    if weights is None:  # sorting is several times faster than looking each value up
+        edges = np.concatenate([[-np.inf], inner_edges, [np.inf]])
+        below = np.array([row.searchsorted(edges, side="right") for row in np.sort(values)])
+        return below[:, 1:] - below[:, :-1]
     slots, size = np.searchsorted(inner_edges, values), len(inner_edges) + 1
-    rows = len(values if weights is None or len(values) > 1 else weights)
+    rows = max(len(values), len(weights))
     slots = (slots + size * np.arange(rows)[:, None]).ravel()
-    return np.bincount(slots, None if weights is None else weights.ravel(), rows * size).reshape(rows, size)
+    return np.bincount(slots, weights.ravel(), rows * size).reshape(rows, size)
