@@ -87,9 +87,9 @@ class Channel:
         """With each bin's factor for the size of the simulation at its best value, the root of a quadratic."""
         (new, known), variance = self.rates(mu, alphas), self.errors**2
         half = (new + known - known**2 * variance) / 2
-        rates = np.maximum(half + np.sqrt(half**2 + self.counts * known**2 * variance), new + 1e-10 * known)
-        pulls = ((rates - new) / known - 1) / self.errors
-        return poisson_nll(self.counts, rates) + 0.5 * (pulls**2).sum(axis=1)
+        factors = np.maximum((half + np.sqrt(half**2 + self.counts * known**2 * variance) - new) / known, 1e-10)
+        rates, pulls = new + factors * known, (factors - 1) / self.errors
+        return poisson_nll(self.counts, np.where(np.abs(rates) < 1e-12, 0, rates)) + 0.5 * (pulls**2).sum(axis=1)
 
 
 def _sides(rng: np.random.Generator, shift: Array | float) -> Array:

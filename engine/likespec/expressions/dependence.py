@@ -57,6 +57,17 @@ def _of_operation(node: Node, arguments: list[Dependence]) -> Dependence:
     return max(highest, Dependence.MONOTONE if is_single and is_monotone else Dependence.TURNING)
 
 
+def bend_separate_summands(nodes: Sequence[Node], x: Node, y: Node) -> bool:
+    """Whether x and y share no expression, or each bend a part of one sum, as in a exp(−x t) + b exp(−y t)."""
+    shared = [node for node in nodes if {x, y} <= node.symbols]
+    sums = (part for part in topological(shared, lambda part: part.arguments) if part.operation in (ADD, SUBTRACT))
+    return not shared or any(
+        min(dependence(first, x), dependence(second, y)) > Dependence.LINEAR and first.is_bulk and second.is_bulk
+        for part in sums
+        for first, second in (part.arguments, part.arguments[::-1])
+    )
+
+
 def period(nodes: Sequence[Node], x: Node) -> float:
     """A shift of x that leaves the expressions as they are, if x is only a phase in them; otherwise inf."""
     differentiate, slopes = Differentiator(), list[float]()

@@ -74,6 +74,9 @@ class Likelihood:
     def objections(self, point: Floats, data: Dataset, free: Mask) -> list[Problem]:
         return [objection for term, part in self.pairs(data) if (objection := term.objection(point, part, free))]
 
+    def misfit(self, theta: Floats, data: Dataset) -> Floats:
+        return sum((term.misfit(theta, part) for term, part in self.pairs(data)), np.zeros(len(theta)))
+
     def kink_widths(self, point: Floats, data: Dataset, share: float) -> dict[Term, float]:
         return {term: term.kink_width(point, part, share) for term, part in self.pairs(data)}
 

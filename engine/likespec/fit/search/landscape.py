@@ -13,7 +13,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.expressions import Node
-from likespec.expressions.dependence import Dependence, dependence, period
+from likespec.expressions.dependence import Dependence, bend_separate_summands, dependence, period
 from likespec.fit.objective import Objective
 from likespec.model.constraints import priors
 from likespec.model.likelihood import Likelihood
@@ -30,6 +30,7 @@ _MOST_NODES = 2048  # between bounds. Without them a frequency turns for ever, a
 _ALIKE = 0.25  # the cosine between the effects of moving two normal peaks, one five times as wide as the other
 _MOST_TWINS = 16  # suspects among which pairs are sought, since each pair costs a fit
 _LARGEST = 1e70  # of an expectation; an angle needs its fourth power
+_SMALL_STEP = 1e-3  # in conditional errors
 _PROBES_AT_ONCE = 512
 _FEWEST_SEEING, _MOST_EVENTS = 3, 8192  # one event alone sees every curve as straight
 _EVENTS = 2048  # at which the curve of an unbinned channel is followed
@@ -57,6 +58,7 @@ class Landscape:
                 self._uses.setdefault(position, (symbol, []))[1].append(node)
         self.nonlinear: Mask = kinds > Dependence.LINEAR
         self.suspects: Mask = kinds >= Dependence.TURNING
+        self.mixed: Mask = np.zeros(len(table), dtype=bool)  # suspects only since they shape parts of one sum
         self.interpolated: Mask = np.zeros(len(table), dtype=bool)  # these can act alike in both directions
         for term in likelihood.terms:
             self.interpolated[term.interpolated] = True
@@ -78,21 +80,36 @@ class Landscape:
         if len(widths := np.flatnonzero(self._is_width)):
             self._is_width[widths] = np.isinf(everything.values(np.where(np.eye(len(table))[widths], 0, table.start)))
         self.twins = self._twins(everything) if np.count_nonzero(self.suspects) > 1 else []
+        is_monotone = (kinds == Dependence.MONOTONE) & everything.free & ~table.is_constrained
+        for pair in self._mixed(everything, is_monotone):
+            self.suspects[pair] = self.mixed[pair] = True
+            self.twins.append(pair)
 
     def _twins(self, objective: Objective) -> list[list[int]]:
         """Pairs of suspects that act alike when one takes the value of the other, as the places of two peaks do."""
         centre, pairs = visible(objective, self._table.start), []
-        suspects, steps = np.flatnonzero(self.suspects), 1e-3 * _typical_steps(objective, centre)
-        for first, second in itertools.combinations(suspects.tolist()[:_MOST_TWINS], 2):
-            lower, upper = objective.lower[[first, second]].max(), objective.upper[[first, second]].min()
-            if lower < upper:
-                probes, place = np.tile(centre, (4, 1)), min(max(centre[first], lower), upper)
-                probes[:2, first] = probes[2:, second] = place + steps[first] * np.array([-1, 1])
-                curve = objective.likelihood.expectations(probes, objective.data, None)
-                angle = _angles(curve[1] - curve[0], curve[3] - curve[2])
+        steps = _SMALL_STEP * _typical_steps(objective, centre)
+        for pair in map(list, itertools.combinations(np.flatnonzero(self.suspects).tolist()[:_MOST_TWINS], 2)):
+            if abs(np.cos(_angles(*_effects_at_one_value(objective, centre, steps, pair)))) > _ALIKE:
                 # Two widths act alike too, but only what turns full circle has places that are far apart.
-                whole = (self.lattice(objective, centre, position)[1] for position in (first, second))
-                pairs += [[first, second]] * bool(abs(np.cos(angle)) > _ALIKE and min(whole) > 2 * np.pi)
+                pairs += [pair] * (min(self.lattice(objective, centre, position)[1] for position in pair) > 2 * np.pi)
+        return pairs
+
+    def _mixed(self, objective: Objective, is_monotone: Mask) -> list[list[int]]:
+        """Pairs that shape different parts of one sum, as two lifetimes do. Either can take the other's role."""
+        shaping = [at for at in np.flatnonzero(is_monotone).tolist() if any(n.is_bulk for n in self._uses[at][1])]
+        if len(shaping) < 2:
+            return []
+        centre, pairs = visible(objective, self._table.start), []
+        steps = _SMALL_STEP * _typical_steps(objective, centre)
+        effects = dict(zip(shaping, _effects(objective, centre, steps, shaping), strict=True))
+        for pair in map(list, itertools.combinations(shaping, 2)):
+            (x, nodes), (y, _) = (self._uses[position] for position in pair)
+            is_shared = (np.abs(effects[pair[0]]) > 0) & (np.abs(effects[pair[1]]) > 0)
+            if is_shared.sum() > 2 and len(pairs) < _MOST_TWINS and bend_separate_summands(nodes, x, y):
+                tries = np.array([effects[at] for at in pair]), _effects_at_one_value(objective, centre, steps, pair)
+                # Slopes along different observables share every entry, but are uncorrelated.
+                pairs += [pair] * any(abs(np.corrcoef(both[:, is_shared])[0, 1]) > _ALIKE for both in tries)
         return pairs
 
     def without_spikes(self, objective: Objective, share: Floats | float) -> Floats:
@@ -154,6 +171,20 @@ def visible(objective: Objective, point: Floats) -> Floats:
         return point
     step = np.minimum(_typical_steps(objective, point), (objective.upper - objective.lower) / 10)
     return point + is_off * np.where(point < objective.upper, step, -step)
+
+
+def _effects(objective: Objective, points: Floats, steps: Floats, positions: list[int]) -> Floats:
+    """How a small step of each parameter changes the expectations, at one point or at one for each."""
+    moves = np.eye(len(steps))[positions] * steps
+    curve = objective.likelihood.expectations(np.vstack([points + moves, points - moves]), objective.data, None)
+    return curve[: len(moves)] - curve[len(moves) :]
+
+
+def _effects_at_one_value(objective: Objective, centre: Floats, steps: Floats, pair: list[int]) -> Floats:
+    """With each of two parameters in turn at the value of the first; NaN if their bounds leave none in common."""
+    lower, upper, points = objective.lower[pair].max(), objective.upper[pair].min(), np.tile(centre, (2, 1))
+    points[[0, 1], pair] = min(max(centre[pair[0]], lower), upper)
+    return _effects(objective, points, steps, pair) * (1 if lower < upper else np.nan)
 
 
 def _typical_steps(objective: Objective, point: Floats) -> Floats:

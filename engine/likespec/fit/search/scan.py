@@ -22,6 +22,7 @@ _NARROW, _SPIKE = 0.05, 1e-3  # of the starting value of a width: it needs five 
 _UNSEEN_DEPTH = 0.4  # of a valley, between two nodes: over three times the sin² of half a gentle turn
 _ROUGH_STEPS = 3  # of Newton's method at a node: enough for the parameters that enter linearly
 _SCATTERED_STARTS, _SCATTERED_STEPS = 16, 6  # for each suspect, where there are several
+_DENSE_STARTS, _DENSE_FLOATS = 256, 2_000_000  # for a fit that stays poor: fewer starts on large data
 _CLEAR_WITHIN = 4.0  # errors. A peak that turns gently over so many is above ten standard deviations
 _PROBED_EVENTS = 128
 _BENT_FITS_UP_TO = 4096  # numbers in a data set; the tails of peaks in larger samples bend without a second valley
@@ -72,30 +73,39 @@ def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices) -> N
     """From the spec's values of the suspects, and then from the fit."""
     objective = minima.objective
     is_doubtful, likelihood = _in_doubt(minima, landscape, suspects), objective.likelihood
-    if (
-        likelihood.has_moving_breaks
-        and (steps := likelihood.moving_steps[suspects]).any()
-        and not likelihood.not_a_likelihood
-    ):
+    if np.count_nonzero(steps := likelihood.moving_steps[suspects]) and not likelihood.not_a_likelihood:
         # The fit of a step has looked wherever −ln L stays low, so only a poor fit can have a rival.
-        misfit = np.sum([term.misfit(minima.points, data) for term, data in likelihood.pairs(objective.data)], axis=0)
-        is_doubtful[:, steps] = (~minima.converged | (misfit != 0))[:, None]
+        is_poor = likelihood.misfit(minima.points, objective.data) != 0
+        is_doubtful[:, steps] = (~minima.converged | is_poor)[:, None]
     if not is_doubtful.any() or not len(rows := np.flatnonzero(is_doubtful.any(axis=1) & ~np.isinf(minima.values))):
         return
-    scanned = suspects[is_doubtful.any(axis=0)]
+    is_scanned, is_mixed = is_doubtful.any(axis=0), landscape.mixed[suspects]
+    scanned = suspects[is_scanned | (is_mixed & is_scanned[is_mixed].any())]
     # A fit may have widened a peak until it cannot see a narrow one, or narrowed it onto a fluctuation.
     origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
     origins[:, scanned] = np.clip(objective.likelihood.parameters.start, objective.lower, objective.upper)[scanned]
     if len(scanned) > 1:
         settled, _ = _profile(objective.holding(scanned), rows, origins, [], np.empty((1, 0)), _SCATTERED_STEPS)
-        _scan(minima, landscape, rows, settled.points[0], scanned, is_scattered=True)
+        _scan(minima, landscape, rows, settled.points[0], scanned, _SCATTERED_STARTS)
         origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
     for _ in range(len(suspects)):
         before = minima.values[rows]
-        _scan(minima, landscape, rows, origins, scanned, is_scattered=False)
+        _scan(minima, landscape, rows, origins, scanned, 0)
         if not len(rows := rows[is_lower(minima.values[rows], before)]):
             break
         origins, scanned = minima.points[rows], suspects  # what was clear in one valley need not be in the next
+    if len(scanned) > 1:
+        _scatter_densely(minima, landscape, np.flatnonzero(is_doubtful.any(axis=1) & minima.converged), scanned)
+
+
+def _scatter_densely(minima: Minima, landscape: Landscape, rows: Indices, suspects: Indices) -> None:
+    """A fit that still misses the data may have a valley left that is narrow along several suspects at once."""
+    objective = minima.objective
+    starts = min(_DENSE_STARTS, _DENSE_FLOATS // (objective.data.width * len(suspects)))
+    if starts > _SCATTERED_STARTS and len(rows):
+        rows = rows[objective.likelihood.misfit(minima.points[rows], objective.data.take(rows)) > 0]
+        if len(rows):
+            _scan(minima, landscape, rows, minima.points[rows], suspects, starts)
 
 
 def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
@@ -122,8 +132,7 @@ def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
     # A clear feature may still be the wrong one, such as a side lobe, or a broad peak that has taken in background.
     is_checked = ((turns > _PLAIN_TURN) | (errors * scale > _ENTANGLED)).any(axis=1) | likelihood.has_deviance
     if len(checked := np.flatnonzero(is_checked & ~is_doubtful[rows].all(axis=1))):
-        pairs = likelihood.pairs(objective.data.take(rows[checked]))
-        misfit = sum(term.misfit(points[checked], part) for term, part in pairs)
+        misfit = likelihood.misfit(points[checked], objective.data.take(rows[checked]))
         significance = np.sqrt(3) * _CLEAR_WITHIN / turns[checked].max(axis=1)  # as for a normal peak
         is_doubtful[rows[checked]] |= (misfit > _WORTH_GAINING * significance**2)[:, None]
     if may_bend and len(bent := np.flatnonzero((angles[:, len(suspects) :] > _COMES_BACK).any(axis=1))):
@@ -135,8 +144,9 @@ def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
 
 
 def _scan(
-    minima: Minima, landscape: Landscape, rows: Indices, origins: Floats, suspects: Indices, is_scattered: bool
+    minima: Minima, landscape: Landscape, rows: Indices, origins: Floats, suspects: Indices, scattered: int
 ) -> None:
+    """Along each suspect, and from so many `scattered` starts for each."""
     objective = minima.objective
     anchor = visible(objective, np.quantile(origins, 0.5, axis=0, method="lower"))
     weighted = objective.relaxed(weights_at=anchor)
@@ -144,8 +154,8 @@ def _scan(
     lattices = {at: lattice for at, lattice in lattices.items() if len(lattice[0]) > 2}
     least = np.where(objective.likelihood.moving_breaks, _PLAIN_KINK, _COMES_BACK)
     plans = [([at], nodes[:, None], False) for at, (nodes, angle) in lattices.items() if angle > least[at]]
-    if is_scattered and len(lattices) > 1:
-        plans.append((list(lattices), _scattered([nodes for nodes, _ in lattices.values()]), True))
+    if scattered and len(lattices) > 1:
+        plans.append((list(lattices), _scattered([nodes for nodes, _ in lattices.values()], scattered), True))
     for positions, nodes, is_free in plans:
         fitted, steps = (weighted, _SCATTERED_STEPS) if is_free else (weighted.holding(positions), _ROUGH_STEPS)
         for part in np.array_split(
@@ -195,10 +205,10 @@ def _floors(depths: Floats, slopes: Floats) -> Floats:
     return floors
 
 
-def _scattered(lattices: list[Floats]) -> Floats:
+def _scattered(lattices: list[Floats], each: int) -> Floats:
     """Evenly spread combinations of nodes, by the additive recurrence with the roots of the first primes."""
     primes = [n for n in range(2, 30 * len(lattices)) if all(n % d for d in range(2, int(n**0.5) + 1))]
-    shares = np.outer(np.arange(1, 1 + _SCATTERED_STARTS * len(lattices)), np.sqrt(primes[: len(lattices)])) % 1
+    shares = np.outer(np.arange(1, 1 + each * len(lattices)), np.sqrt(primes[: len(lattices)])) % 1
     pairs = zip(shares.T, lattices, strict=True)
     return np.column_stack([np.interp(share, np.linspace(0, 1, len(nodes)), nodes) for share, nodes in pairs])
 
