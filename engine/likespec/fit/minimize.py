@@ -28,7 +28,7 @@ def minimize(
             minima = Minima(objective, starts, local_minima(objective, starts), None)
         if objective.axes and len(minima.values):
             search_grid(minima)
-        return _explored(minima) if explores else minima
+        return _explored(minima, should_fit=True) if explores else minima
 
 
 def explore(minimum: Minimum, valleys: list[Floats] | None = None) -> Minima:
@@ -37,16 +37,16 @@ def explore(minimum: Minimum, valleys: list[Floats] | None = None) -> Minima:
     with np.errstate(all="ignore"):
         minima = _known(objective, minimum.point, minimum)
         if valleys is None:
-            return _explored(minima)
+            return _explored(minima, should_fit=False)
         starts = np.where(objective.free, np.array(valleys), minimum.point)
         minima.offer(np.zeros(len(starts), dtype=int), local_minima(objective, starts))
         return minima
 
 
-def _explored(minima: Minima) -> Minima:
+def _explored(minima: Minima, should_fit: bool) -> Minima:
     objective, landscape = minima.objective, landscape_of(minima.objective.likelihood)
     if suspects := [at for at in (landscape.suspects & objective.free).nonzero()[0] if at not in objective.grid]:
-        search_suspects(minima, landscape, np.array(suspects))
+        search_suspects(minima, landscape, np.array(suspects), should_fit)
     if not np.count_nonzero(landscape.interpolated):
         return minima
     if minima.is_single and minima.converged[0]:

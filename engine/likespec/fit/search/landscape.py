@@ -76,9 +76,9 @@ class Landscape:
             self.suspects[nuisances] = ~(angles < GENTLE_TURN) | (aside > 2 * GENTLE_TURN).any(axis=0)
         self.recurrent: Mask = self.suspects & (kinds == Dependence.RECURRENT)
         # Where a width can reach 0, a few events that lie close together by chance make a minimum of any depth.
-        self._is_width = self.suspects & (table.lower <= 0) & (table.start > 0)
-        if len(widths := np.flatnonzero(self._is_width)):
-            self._is_width[widths] = np.isinf(everything.values(np.where(np.eye(len(table))[widths], 0, table.start)))
+        self.is_width = self.suspects & (table.lower <= 0) & (table.start > 0)
+        if len(widths := np.flatnonzero(self.is_width)):
+            self.is_width[widths] = np.isinf(everything.values(np.where(np.eye(len(table))[widths], 0, table.start)))
         self.twins = self._twins(everything) if np.count_nonzero(self.suspects) > 1 else []
         is_monotone = (kinds == Dependence.MONOTONE) & everything.free & ~table.is_constrained
         for pair in self._mixed(everything, is_monotone):
@@ -112,9 +112,9 @@ class Landscape:
                 pairs += [pair] * any(abs(np.corrcoef(both[:, is_shared])[0, 1]) > _ALIKE for both in tries)
         return pairs
 
-    def without_spikes(self, objective: Objective, share: Floats | float) -> Floats:
+    def without_spikes(self, objective: Objective, share: float) -> Floats:
         """Lower bounds that keep each suspect that must not be 0 above a share of its starting value."""
-        return np.where(self._is_width, np.maximum(share * self._table.start, objective.lower), objective.lower)
+        return np.where(self.is_width, np.maximum(share * self._table.start, objective.lower), objective.lower)
 
     def extent(self, objective: Objective, position: int, centre: float) -> tuple[float, float]:
         """The values of a suspect that are worth a look: within its bounds, its constraint term, and one period."""

@@ -19,6 +19,7 @@ _MOST_RELEASED = 200  # valleys of a grid, all of which are tried, since a narro
 _ALWAYS_RELEASED = 3  # valleys of a scan, whose nodes are close enough for their depths to be compared
 _MOST_RIVALS = 24
 _NARROW, _SPIKE = 0.05, 1e-3  # of the starting value of a width: it needs five standard deviations, and it is refused
+_WORTH_NARROWING = 4.5  # in −ln L, gained before a width gets that narrow: three standard deviations
 _UNSEEN_DEPTH = 0.4  # of a valley, between two nodes: over three times the sin² of half a gentle turn
 _ROUGH_STEPS = 3  # of Newton's method at a node: enough for the parameters that enter linearly
 _SCATTERED_STARTS, _SCATTERED_STEPS = 16, 6  # for each suspect, where there are several
@@ -53,9 +54,12 @@ def search_grid(minima: Minima) -> None:
             minima.first = InferenceError("the fit did not converge from the lowest point of the grid")
 
 
-def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices) -> None:
-    """Scan each suspect whose valley is in doubt, and let those that can stand in for each other change places."""
-    _scan_doubtful(minima, landscape, suspects)
+def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices, should_fit: bool) -> None:
+    """Scan each suspect whose valley is in doubt, and let those that can stand in for each other change places.
+
+    `should_fit` says that a poor fit is a sign of a missed valley. Far along a profile it is none.
+    """
+    _scan_doubtful(minima, landscape, suspects, should_fit)
     objective, rows = minima.objective, np.flatnonzero(minima.converged)
     pairs = [pair for pair in landscape.twins if np.isin(pair, suspects).all()]
     for _ in pairs:
@@ -69,7 +73,7 @@ def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices) -> 
             break
 
 
-def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices) -> None:
+def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices, should_fit: bool) -> None:
     """From the spec's values of the suspects, and then from the fit."""
     objective = minima.objective
     is_doubtful, likelihood = _in_doubt(minima, landscape, suspects), objective.likelihood
@@ -94,7 +98,7 @@ def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices) -> N
         if not len(rows := rows[is_lower(minima.values[rows], before)]):
             break
         origins, scanned = minima.points[rows], suspects  # what was clear in one valley need not be in the next
-    if len(scanned) > 1:
+    if should_fit and len(scanned) > 1:
         _scatter_densely(minima, landscape, np.flatnonzero(is_doubtful.any(axis=1) & minima.converged), scanned)
 
 
@@ -149,7 +153,10 @@ def _scan(
     """Along each suspect, and from so many `scattered` starts for each."""
     objective = minima.objective
     anchor = visible(objective, np.quantile(origins, 0.5, axis=0, method="lower"))
-    weighted = objective.relaxed(weights_at=anchor)
+    # Widths stop at a bound, since fits that narrow onto a fluctuation are slow and are refused in the end.
+    narrowest = np.minimum(landscape.without_spikes(objective, _NARROW), origins.min(axis=0) / 2)
+    broad = replace(objective, lower=np.where(landscape.is_width, np.maximum(narrowest, 0), objective.lower))
+    weighted = broad.relaxed(weights_at=anchor)
     lattices = {at: landscape.lattice(objective, anchor, at) for at in suspects.tolist()}
     lattices = {at: lattice for at, lattice in lattices.items() if len(lattice[0]) > 2}
     least = np.where(objective.likelihood.moving_breaks, _PLAIN_KINK, _COMES_BACK)
@@ -173,24 +180,33 @@ def _scan(
             # Only the fit of the data has to know its rivals; for a toy the lowest minimum is enough.
             rivals = np.count_nonzero(floors < floors.min() + RIVAL_WITHIN) if minima.is_single else 0
             most = min(max(int(rivals), _ALWAYS_RELEASED), _MOST_RIVALS)
-            found, fits = _released(_wary(minima, landscape, rows[part]), rows[part], points, floors, most)
+            found, fits = _released(_wary(broad, minima, rows[part]), rows[part], points, floors, most)
             # What has left the lattice is a copy a period away, or a peak that has run out of the data.
             for at, (values, _) in lattices.items():
                 fits.converged[np.abs(2 * fits.points[:, at] - values[0] - values[-1]) > 1.002 * np.ptp(values)] = False
-            _offer_unless_spikes(minima, landscape, found, fits)
+            _offer_unless_spikes(minima, landscape, broad, found, fits)
 
 
-def _wary(minima: Minima, landscape: Landscape, rows: Indices) -> Objective:
-    """For fits from far away: they cannot narrow without end, and are given up if they stall above what is known."""
-    known = np.where(minima.converged[rows], minima.values[rows], np.inf).max()
-    return replace(minima.objective, lower=landscape.without_spikes(minima.objective, _SPIKE), hopeless=known + 1)
+def _wary(objective: Objective, minima: Minima, rows: Indices) -> Objective:
+    """For fits from far away, which are given up if they stall above what is known."""
+    return replace(objective, hopeless=np.where(minima.converged[rows], minima.values[rows], np.inf).max() + 1)
 
 
-def _offer_unless_spikes(minima: Minima, landscape: Landscape, rows: Indices, fits: Fits) -> None:
-    objective, is_slight = minima.objective, ~(fits.values < minima.values[rows] - RIVAL_WITHIN)
-    least = landscape.without_spikes(objective, np.where(is_slight, _NARROW, _SPIKE)[:, None])
-    is_spike = ((fits.points <= least) & (least > objective.lower) & objective.free).any(axis=1)
-    minima.offer(rows, fits._replace(converged=fits.converged & ~is_spike))
+def _offer_unless_spikes(minima: Minima, landscape: Landscape, broad: Objective, rows: Indices, fits: Fits) -> None:
+    """A fit that has gained much on its way to a bound of `broad` may narrow further."""
+
+    def is_stopped(objective: Objective, points: Floats) -> Mask:
+        return np.asarray(((points <= objective.lower) & landscape.is_width & objective.free).any(axis=1))
+
+    known, is_narrow = np.where(minima.converged[rows], minima.values[rows], np.inf), is_stopped(broad, fits.points)
+    minima.offer(rows, fits._replace(converged=fits.converged & ~is_narrow))
+    if len(going := np.flatnonzero(is_narrow & fits.converged & (fits.values < known - _WORTH_NARROWING))):
+        sharp = replace(
+            broad, data=broad.data.take(rows[going]), lower=landscape.without_spikes(minima.objective, _SPIKE)
+        )
+        fits = local_minima(_wary(sharp, minima, rows[going]), fits.points[going])
+        is_peak = ~is_stopped(sharp, fits.points) & (fits.values < known[going] - RIVAL_WITHIN)
+        minima.offer(rows[going], fits._replace(converged=fits.converged & is_peak))
 
 
 def _floors(depths: Floats, slopes: Floats) -> Floats:
