@@ -115,9 +115,9 @@ def _descend_together(objective: Objective, fits: Fits) -> None:
         batch_newton(relaxed, np.arange(len(rows)), state)
         return state
 
-    # The barrier starts afresh, since these fits have crept close to an edge.
-    blocked = objective.on(objective.data.take(rows))
-    inward = objective.within_bounds(np.where(objective.free, likelihood.parameters.start, starts[rows]))
+    # The barrier starts afresh, since these fits have crept close to an edge. Each stays in the valley of its start.
+    blocked, is_reset = objective.on(objective.data.take(rows)), objective.free & ~landscape_of(likelihood).suspects
+    inward = objective.within_bounds(np.where(is_reset, likelihood.parameters.start, starts[rows]))
     fits.points[rows] = np.where(np.isfinite(blocked.values(inward))[:, None], inward, starts[rows])
     held, strength = _under_log_barrier(blocked, Fits(*(part[rows] for part in fits)), advance, _WEAKEST_IN_A_BATCH)
     if strength:

@@ -25,7 +25,7 @@ _FLAT_DAMPING = 1e-6  # so little only lifts flat directions; needing more means
 _MOST_DAMPING = 1e4  # then a step is 1e-4 of the gradient's, and more damping cannot help
 _MOST_GAUSS_NEWTON_STEPS = 12
 _MOST_BLOCKED_STEPS = 6  # in a row; then the minimum is on an edge, where the log barrier is faster
-_MOST_STEPS = 300
+_MOST_STEPS, _MOST_HOPELESS_STEPS = 300, 25
 
 
 class Step(NamedTuple):
@@ -45,9 +45,9 @@ def descend(
 ) -> Descent:
     """Go downhill from a valid point. `last_edm` is that of the full step which led there, if one did."""
     damping, blocked = 0.0, 0
-    for _ in range(most_steps):
+    for count in range(most_steps):
         step = _newton_step(objective, local, damping)
-        if step is None:
+        if step is None or (count >= _MOST_HOPELESS_STEPS and local.value > objective.hopeless):
             break
         if step.edm < _ROUNDING_EDM and damping:  # damping, not convergence, may be what makes it small
             damping, step = 0.0, _newton_step(objective, local, 0.0) or step
