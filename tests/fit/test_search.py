@@ -117,3 +117,26 @@ def test_a_peak_is_pulled_in_from_outside_of_the_data():
     model, pull = "height * exp(-0.5 * ((x - place) / 0.3)**2)", {"place": {"normal": {"mean": 12.5, "sigma": 1.5}}}
     best = values(curve(50 * bump(8, 0.3), model, {"height": {"value": 1, "min": 0}}, nuisances=pull))
     assert best["place"] == pytest.approx(8, abs=1e-3)
+
+
+def test_two_decays_that_have_changed_roles_change_back():
+    """From this start the fast part takes the slow decay, and the slow one stops at its bound."""
+    parameters = {
+        "a": {"value": 10, "min": 0},
+        "b": {"value": 200, "min": 0},
+        "fast": {"value": 4, "min": 0.02, "max": 5},
+        "slow": {"value": 0.6, "min": 0.5, "max": 20},
+    }
+    y = 300 * np.exp(-X / 0.3) + 100 * np.exp(-X / 2.5)
+    found = values(curve(y, "a * exp(-x / fast) + b * exp(-x / slow)", parameters))
+    assert found == pytest.approx({"a": 300, "b": 100, "fast": 0.3, "slow": 2.5}, rel=1e-4)
+
+
+def test_a_line_with_side_lobes_is_found_from_any_start():
+    def line(centre, rabi):
+        return 100 * rabi**2 * np.sinc(np.hypot(rabi, X - centre)) ** 2 * np.pi**2
+
+    model = "100 * rabi**2 * sin(pi * sqrt(rabi**2 + (x - centre)**2))**2 / (rabi**2 + (x - centre)**2)"
+    parameters = {"centre": {"value": 5, "min": 0, "max": 10}, "rabi": {"value": 1.3, "min": 0.1, "max": 3}}
+    for centre, rabi in np.random.default_rng(2).uniform([1, 0.3], [9, 2.5], (8, 2)):
+        assert values(curve(line(centre, rabi), model, parameters)) == pytest.approx({"centre": centre, "rabi": rabi})

@@ -3,7 +3,6 @@
 import numpy as np
 from family import Problem, curve, log_uniform, spec_of, squares_nll, valleys
 
-IS_LATE = True
 SHORTEST, LONGEST = 1.5, 5.0
 BOUNDS = {"depth": (0, 1), "period": (SHORTEST, LONGEST), "epoch": (0, LONGEST), "duration": (0.05, 0.4)}
 

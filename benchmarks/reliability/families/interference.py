@@ -3,7 +3,6 @@
 import numpy as np
 from family import Problem, linear_fits, log_uniform, poisson_nll, spec_of, valleys
 
-IS_LATE = True
 RANGE = LOW, HIGH = (4.0, 4.6)
 BOUNDS = {"amplitude": (0, np.inf), "mass": RANGE, "width": (0.01, 0.3), "level": (0, np.inf)}
 

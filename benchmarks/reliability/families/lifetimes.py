@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 from family import Problem, exponential_events, exponential_pdf, log_uniform, spec_of
 
-IS_LATE = True
 RANGE = LOW, HIGH = (0.0, 20.0)
 BOUNDS = dict.fromkeys(["n_fast", "n_slow", "n_flat"], (0, np.inf)) | {"tau_fast": (0.02, 5), "tau_slow": (0.5, 20)}
 

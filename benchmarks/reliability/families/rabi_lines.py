@@ -4,7 +4,6 @@ import numpy as np
 from family import Problem, log_uniform, spec_of, valleys
 from scipy.special import xlogy
 
-IS_LATE = True
 BOUNDS = {"contrast": (0, 1), "centre": (-6, 6), "rabi": (0.1, 3), "dark": (0, 0.5)}
 
 

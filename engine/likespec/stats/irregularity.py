@@ -9,10 +9,10 @@ from likespec.fit.fisher import moving_steps
 from likespec.fit.objective import Objective
 from likespec.fit.search.landscape import landscape_of, turns_around
 from likespec.model.derived import Derived
-from likespec.model.term import Order
 from likespec.numerics.curvature import Covariance
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import profile_on_asimov
+from likespec.stats.expected import expected_information
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 
@@ -29,9 +29,7 @@ _RIVAL_MARGIN = 4.5  # in −ln L; a valley so far above a level seldom wins in 
 
 def hidden_at(objective: Objective, point: Floats) -> Mask:
     """The free parameters on which the data expected at this point hold no information."""
-    order = Order.GAUSS_NEWTON if objective.likelihood.moving_breaks.any() else Order.HESSIAN
-    expected = objective.on(objective.likelihood.asimov(point)).at(point, order)
-    return objective.free & ~(np.abs(expected.curvature.diagonal) > 1e-200)
+    return objective.free & ~(np.abs(expected_information(objective, point).diagonal) > 1e-200)
 
 
 def moving_step(study: Study, point: Floats) -> str | None:
@@ -118,7 +116,7 @@ def bent_definition(study: Study, function: Derived, point: Floats) -> str | Non
 
 def _expected_covariance(objective: Objective, point: Floats) -> Covariance | None:
     """Of the parameters on which the data expected at this point hold information, if it can be found."""
-    curvature = objective.on(objective.likelihood.asimov(point)).at(point, Order.GAUSS_NEWTON).curvature
+    curvature = expected_information(objective, point)
     factor = curvature.factor(objective.free & (curvature.diagonal > 0) & (curvature.diagonal < np.inf), 1e-9)
     return factor.covariance() if factor.is_positive else None
 
@@ -127,7 +125,7 @@ def are_degenerate(objective: Objective, among: Mask, point: Floats) -> bool:
     """Whether these parameters add fewer directions to the model than their number."""
     if (covariance := _expected_covariance(objective, point)) is None:
         return False
-    alone = objective.on(objective.likelihood.asimov(point)).at(point, Order.GAUSS_NEWTON).curvature.scale
+    alone = expected_information(objective, point).scale
     return bool((covariance.errors * alone > _DEGENERATE)[among].any())
 
 

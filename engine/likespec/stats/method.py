@@ -11,6 +11,7 @@ from likespec.fit.search.landscape import landscape_of
 from likespec.model import poisson
 from likespec.model.term import Evaluation, Order, Term, TermData
 from likespec.problems import InferenceError
+from likespec.stats.expected import expected_data
 from likespec.stats.irregularity import competing_valley, dead_end, irregularity, moving_step, near_bounds
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import seed_or_default
@@ -102,16 +103,16 @@ def effective_events(study: Study, first: Floats, second: Floats) -> float:
     variance = third = 0.0
     with np.errstate(all="ignore"):
         for term in (member for group in study.likelihood.terms for member in group.members()):
-            forth, back = _divergences(term, first, second)
+            forth, back = _divergences(study, term, first, second)
             variance, third = variance + float((forth + back).sum()), third + 6 * float(np.abs(forth - back).sum())
     if not math.isfinite(variance + third):
         return 0.0
     return variance**3 / third**2 if third > 1e-9 * variance > 0 else math.inf
 
 
-def _divergences(term: Term, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+def _divergences(study: Study, term: Term, first: Floats, second: Floats) -> tuple[Floats, Floats]:
     """Bin by bin where the term has counts."""
-    a, b = term.asimov(first), term.asimov(second)
+    a, b = (expected_data(study.objective, term, point) for point in (first, second))
     if (rates := term.counts(a)).size:
         others = term.counts(b)
         return poisson.loss(rates, others, Order.VALUE).value, poisson.loss(others, rates, Order.VALUE).value

@@ -100,7 +100,7 @@ class Landscape:
         shaping = [at for at in np.flatnonzero(is_monotone).tolist() if any(n.is_bulk for n in self._uses[at][1])]
         if len(shaping) < 2:
             return []
-        centre, pairs = visible(objective, self._table.start), []
+        centre, pairs = visible(objective, self._table.start), list[list[int]]()
         steps = _SMALL_STEP * _typical_steps(objective, centre)
         effects = dict(zip(shaping, _effects(objective, centre, steps, shaping), strict=True))
         for pair in map(list, itertools.combinations(shaping, 2)):

@@ -83,7 +83,7 @@ def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices, shou
         is_doubtful[:, steps] = (~minima.converged | is_poor)[:, None]
     if not is_doubtful.any() or not len(rows := np.flatnonzero(is_doubtful.any(axis=1) & ~np.isinf(minima.values))):
         return
-    is_scanned, is_mixed = is_doubtful.any(axis=0), landscape.mixed[suspects]
+    is_scanned, is_mixed = np.asarray(is_doubtful.any(axis=0)), landscape.mixed[suspects]
     scanned = suspects[is_scanned | (is_mixed & is_scanned[is_mixed].any())]
     # A fit may have widened a peak until it cannot see a narrow one, or narrowed it onto a fluctuation.
     origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
@@ -116,7 +116,7 @@ def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
     """As (data sets, suspects). A well-measured feature in a good fit has no rival, unless it recurs."""
     objective, likelihood = minima.objective, minima.objective.likelihood
     is_doubtful = landscape.recurrent[suspects] | ~minima.converged[:, None]
-    rows, axes = (~is_doubtful.all(axis=1)).nonzero()[0], 1.0 * (np.arange(len(objective.free)) == suspects[:, None])
+    rows, axes = np.nonzero(~is_doubtful.all(axis=1))[0], 1.0 * (np.arange(len(objective.free)) == suspects[:, None])
     if not len(rows):
         return is_doubtful
     points = minima.points[rows]
