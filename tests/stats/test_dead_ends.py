@@ -112,6 +112,12 @@ def test_no_parabolic_error_against_a_jump():
     assert (found.parameters["t"].value, found.parameters["t"].error) == (pytest.approx(5), None)
 
 
+def test_no_parabolic_error_in_a_kink():
+    """−ln L = (|t| + 0.5)²/2 has the curvature of an error of 1, but rises by 1/2 at |t| = 0.62."""
+    found = measured({"t": 2}, ("abs(t)", -0.5, 1)).fit().parameters["t"]
+    assert (found.value, found.error) == (pytest.approx(0, abs=1e-5), None)
+
+
 def test_the_region_of_a_clear_peak_needs_no_toys():
     generator = np.random.default_rng(1)
     events = np.append(generator.normal(10, 1, 300), generator.exponential(10, 2500))

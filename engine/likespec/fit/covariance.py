@@ -9,7 +9,7 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.breaks import moves_breaks
 from likespec.fit.fisher import moving_steps, with_fisher_information
-from likespec.fit.kinks import on_jumps
+from likespec.fit.kinks import in_corners
 from likespec.fit.objective import Minimum, Objective
 from likespec.fit.solvers.batch_newton import solve
 from likespec.model.term import Evaluation, Order, Term, TermData
@@ -74,7 +74,7 @@ def covariance_at(minimum: Minimum) -> FitCovariance:
     if minimum.edges:
         unpinned = minimum.objective.at(minimum.point).curvature.factor(minimum.interior, 1e-9)
         meaningful = meaningful & (unpinned.is_positive and covariance.errors >= _PINNED * unpinned.covariance().errors)
-    return FitCovariance(covariance.root, covariance.lone, meaningful & ~on_jumps(minimum), leverages)
+    return FitCovariance(covariance.root, covariance.lone, meaningful & ~in_corners(minimum), leverages)
 
 
 def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:

@@ -17,7 +17,9 @@ _ROUNDINGS = (1.0, *10.0 ** -np.arange(10))  # of a typical residual; 1 twice, s
 _SHARP_ENOUGH = 1e-6  # beyond it, a fit that fails was stopped by rounding, and its start is good enough
 _MOST_CHANGES = 40  # of the set of parameters that are held in kinks
 _MOST_PROBED = 300  # parameters, at two evaluations each
-_JUMP = 0.01  # in −ln L within 1e-5 errors; a kink would need a slope of a thousand
+_ASIDE = 1e-5  # in errors: the step to either side that shows a kink
+_JUMP = 0.01  # in −ln L over those steps; a kink would need a slope of a thousand
+_MARKED_KINK = 0.1  # the change of slope, in −ln L per error; it makes a parabolic error 5% too large
 
 
 def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:
@@ -70,13 +72,18 @@ def settle_in_kinks(objective: Objective, local: Local) -> Minimum | None:
     return None
 
 
-def on_jumps(minimum: Minimum) -> Mask:
-    """The parameters that rest against a jump of the likelihood, as at `where(t > 5, ...)`."""
-    found = np.zeros(len(minimum.point), dtype=bool)
-    if minimum.objective.likelihood.not_a_likelihood:  # its values have units
+def in_corners(minimum: Minimum) -> Mask:
+    """The parameters that rest against a jump of the likelihood, as at `where(t > 5, ...)`, or in a marked kink.
+
+    A kink that moves across the data is one of many, which the Fisher information accounts for.
+    """
+    likelihood, found = minimum.objective.likelihood, np.zeros(len(minimum.point), dtype=bool)
+    if likelihood.not_a_likelihood:  # its values have units
         return found
     for position in minimum.kinked[:_MOST_PROBED].tolist():
-        found[position] = np.ptp(minimum.objective.values(_to_either_side(minimum, position, 1e-5))) > _JUMP
+        rises = minimum.objective.values(_to_either_side(minimum, position, _ASIDE)) - minimum.value
+        is_marked = not likelihood.moving_breaks[position] and rises.sum() > _MARKED_KINK * _ASIDE
+        found[position] = is_marked or np.ptp(rises) > _JUMP
     return found
 
 
@@ -90,6 +97,6 @@ def _kinks(objective: Objective, local: Local) -> Indices:
     suspects = np.flatnonzero(objective.free & ~objective.at_bound(local.point))
     suspects = suspects[np.argsort(np.abs(local.point * local.curvature.scale)[suspects])][:_MOST_PROBED]
     rises = np.array(
-        [(objective.values(_to_either_side(local, i, 1e-5)) - local.value).sum() for i in suspects.tolist()]
+        [(objective.values(_to_either_side(local, i, _ASIDE)) - local.value).sum() for i in suspects.tolist()]
     )
     return suspects[(1e-8 + 1e-14 * abs(local.value) < rises) & (rises < np.inf)]  # a parabola would give 1e-10
