@@ -114,7 +114,7 @@ def test_a_minimum_on_the_kink_of_a_floor(extended):
     assert min(analysis.nll({"k": -0.4 + step}) for step in (-1e-3, 1e-3)) > analysis.nll({"k": -0.4})
     best = analysis.fit()
     assert (best.parameters["k"].value, best.nll) == pytest.approx((-0.4, analysis.nll({"k": -0.4})), abs=1e-6)
-    assert best.parameters["k"].error > 0.1
+    assert best.parameters["k"].error is None  # the slope jumps by 5, so no parabola describes it
     assert any("kink" in note for note in best.notes)
 
 
