@@ -26,7 +26,8 @@ class Likelihood:
         self.moving_breaks, self.moving_steps = np.zeros((2, len(parameters)), dtype=bool)
         for term in terms:
             for some in term.breaks:
-                self.moving_breaks[some.entries(Severity.KINK)] = self.moving_steps[term.moving_steps] = True
+                self.moving_breaks[some.entries(Severity.KINK)] = True
+            self.moving_steps[term.moving_steps] = True
             self.used[term.parameters] = True
             self.separable[np.setdiff1d(term.parameters, term.separable)] = False
         self.not_a_likelihood = next((term.not_a_likelihood for term in terms if term.not_a_likelihood), None)

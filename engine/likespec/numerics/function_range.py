@@ -34,19 +34,22 @@ def _stretches(function: Function, nodes: Floats) -> list[Floats]:
     """Bisect all cells at once towards their largest change; one that does not shrink is a break."""
     left, right = nodes[:-1], nodes[1:]
 
-    def change(a: Floats, b: Floats) -> Floats:
-        first, second = function(a), function(b)
+    def change(first: Floats, second: Floats) -> Floats:
         size = np.nan_to_num(np.abs(first - second), posinf=np.inf)
         return np.where(np.isnan(first) != np.isnan(second), np.inf, size)
 
-    whole = change(left, right)
+    at_left, at_right = function(left), function(right)
+    whole = change(at_left, at_right)
     for _ in range(HALVINGS_TO_ROUNDING):
         middle = (left + right) / 2
-        goes_left = change(left, middle) > change(middle, right)
+        at_middle = function(middle)
+        goes_left = change(at_left, at_middle) > change(at_middle, at_right)
         splits = (left < middle) & (middle < right)
-        left, right = np.where(splits & ~goes_left, middle, left), np.where(splits & goes_left, middle, right)
-    remaining = change(left, right)
-    breaks = np.flatnonzero((remaining >= 0.5 * whole) & (remaining > _LEAST_JUMP * np.abs(function(left))))
+        moves_left, moves_right = splits & ~goes_left, splits & goes_left
+        left, at_left = np.where(moves_left, middle, left), np.where(moves_left, at_middle, at_left)
+        right, at_right = np.where(moves_right, middle, right), np.where(moves_right, at_middle, at_right)
+    remaining = change(at_left, at_right)
+    breaks = np.flatnonzero((remaining >= 0.5 * whole) & (remaining > _LEAST_JUMP * np.abs(at_left)))
     breaks = np.union1d(breaks, np.flatnonzero(np.isinf(remaining)))
     margin = _POLE_MARGIN * np.diff(nodes)
     left, right = np.maximum(left - margin, nodes[:-1]), np.minimum(right + margin, nodes[1:])

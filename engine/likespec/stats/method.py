@@ -142,7 +142,7 @@ def by_deviance(study: Study, point: Floats, moves: Floats, dof: int) -> Verdict
     turning = np.flatnonzero(may_turn & (not study.likelihood.is_reweighted))  # IRLS has no profile
     if len(turning) and (reason := competing_valley(study, 0) or dead_end(objective, turning, point)):
         return Verdict(False, reason)
-    rates = np.concatenate([term.counts(term.asimov(point))[0] for term in study.likelihood.terms])
+    rates = np.concatenate([term.counts(expected_data(objective, term, point))[0] for term in study.likelihood.terms])
     rates = rates[rates > 0]
     if not len(rates):
         return Verdict(True, "no channel holds counts")

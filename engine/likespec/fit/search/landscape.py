@@ -7,6 +7,7 @@ therefore sets the spacing of a search, whatever the parameter stands for and ho
 
 import itertools
 import math
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -89,10 +90,15 @@ class Landscape:
         """Pairs of suspects that act alike when one takes the value of the other, as the places of two peaks do."""
         centre, pairs = visible(objective, self._table.start), []
         steps = _SMALL_STEP * _typical_steps(objective, centre)
+
+        @cache
+        def whole_turn(position: int) -> float:
+            return self.lattice(objective, centre, position)[1]
+
         for pair in map(list, itertools.combinations(np.flatnonzero(self.suspects).tolist()[:_MOST_TWINS], 2)):
             if abs(np.cos(_angles(*_effects_at_one_value(objective, centre, steps, pair)))) > _ALIKE:
                 # Two widths act alike too, but only what turns full circle has places that are far apart.
-                pairs += [pair] * (min(self.lattice(objective, centre, position)[1] for position in pair) > 2 * np.pi)
+                pairs += [pair] * (min(map(whole_turn, pair)) > 2 * np.pi)
         return pairs
 
     def _mixed(self, objective: Objective, is_monotone: Mask) -> list[list[int]]:

@@ -116,7 +116,7 @@ class _Test:
             return f"under h0 the data hold no information on {listed(hidden)}"
         if (bounded := self.other.objective.at_bound(self.null.start)).any():
             return f"h0 lies on a bound of {listed(bounded)}"
-        if are_degenerate(self.other.objective.on(self.study.objective.data), self.freed, self.null.start):
+        if are_degenerate(self.other.objective, self.freed, self.null.start):
             return f"the data do not tell {listed(self.freed)} from each other or from the other parameters"
         if self.other.objective.axes:
             return "the likelihood has many minima"

@@ -100,6 +100,8 @@ def _chances(
         if len(values) > 1 and math.isfinite(value) and is_number(cells[position]):
             step = max(last_digit(cells[position]), 1e-9 * abs(value))
             if spread := max(np.std(values), abs(value - np.mean(values))):
-                agrees = any(abs(value - statistic(values)) <= 0.501 * step for statistic in statistics)
-                recurs = np.abs(values - value).min() <= 0.501 * step
-                yield 1 if not agrees else 0.5 if recurs else min(step / spread, 0.5)
+                if any(abs(value - statistic(values)) <= 0.501 * step for statistic in statistics):
+                    recurs = np.abs(values - value).min() <= 0.501 * step
+                    yield 0.5 if recurs else min(step / spread, 0.5)
+                else:
+                    yield 1
