@@ -76,9 +76,11 @@ def samples_of(channel: CountedChannel, findings: Findings) -> list[Sample]:
 
 
 def _is_template(component: Component, findings: Findings) -> bool:
-    """`Findings` refuses its modifiers."""
-    is_varying, exported = bool(component.template and component.template.symbols), set(map(type, _exported(component)))
-    is_reshaped = Shifts in exported or component.response is not None or component.floor is not None
+    exported = _exported(component)
+    has_shifts = any(isinstance(some, Shifts) for some in exported)
+    has_refused_modifier = any(isinstance(some, str) for some in exported)  # `Findings` reports it
+    is_varying = bool(component.template and component.template.symbols)
+    is_reshaped = has_shifts or component.response is not None or component.floor is not None
     features = {
         "the parametric 'shape'": component.shape,
         "the morphed or folded template with parameters": is_varying and is_reshaped,
@@ -86,7 +88,7 @@ def _is_template(component: Component, findings: Findings) -> bool:
     }
     for feature in filter(features.get, features):
         findings.refuse(component.place, f"{feature} of '{component.name}' in a channel of templates")
-    return str not in exported and not any(features.values())
+    return not has_refused_modifier and not any(features.values())
 
 
 def _sample(component: Component, channel: CountedChannel, findings: Findings) -> Sample:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -114,9 +113,12 @@ def _edge(profile: Profile, inside: float, bound: float, width: float) -> float:
 
 def _is_possible(profile: Profile, value: float) -> bool:
     """A definition that is pulled beyond its range may end in a cusp, as a radius does, where no fit converges."""
-    with suppress(*[InferenceError] * (profile.position is None)):
+    try:
         return math.isfinite(profile.at(value).delta)
-    return False
+    except InferenceError:
+        if profile.position is not None:
+            raise
+        return False
 
 
 def _end(construction: Construction, inner: float, guess: float, bound: float, width: float, nearest: float) -> End:
