@@ -267,7 +267,7 @@ def test_text_tables_import_nothing_heavy(tmp_path):
     (tmp_path / "t.csv").write_text("x\n1\n")
     script = (
         "import sys; from likespec.io.data.files import DataFiles; DataFiles().table('t.csv').numbers('x');"
-        "print(sorted({'uproot', 'pyarrow', 'fsspec', 'python_calamine'} & set(sys.modules)))"
+        "print(sorted({'uproot', 'pyarrow', 'pandas', 'fsspec', 'python_calamine'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == "[]"
 
