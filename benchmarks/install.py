@@ -25,10 +25,10 @@ def _install(prefix: Path, packages: list[str], *commands: list[object]) -> str 
     return str(prefix / "bin" / "python")
 
 
-def pip_peers() -> str | None:
-    prefix = HOME / "pip"
+def pip_peers(name: str = "pip", packages: list[str] = PIP_PEERS) -> str | None:
+    prefix = HOME / name
     create = [sys.executable, "-m", "venv", prefix]
-    return _install(prefix, PIP_PEERS, create, [prefix / "bin" / "python", "-m", "pip", "install", "-q", *PIP_PEERS])
+    return _install(prefix, packages, create, [prefix / "bin" / "python", "-m", "pip", "install", "-q", *packages])
 
 
 def root() -> str | None:

@@ -247,11 +247,9 @@ def compare(card: RandomCard, folder: Path, peer: subprocess.Popen[str]) -> tupl
 
 def peer_python() -> str:
     sys.path.insert(0, str(Path(__file__).parents[1]))
-    from install import HOME, _install
+    from install import pip_peers
 
-    prefix = HOME / "combine"
-    pip = [prefix / "bin" / "python", "-m", "pip", "install", "-q", *PEER]
-    return _install(prefix, PEER, [sys.executable, "-m", "venv", prefix], pip) or sys.exit(1)
+    return pip_peers("combine", PEER) or sys.exit(1)
 
 
 def main() -> int:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-import likespec
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
 from likespec.problems import InferenceError
+from small_specs import one_channel
 
 UNIFORM = np.random.default_rng(1).uniform(2, 6, 40)
 X = np.linspace(0, 10, 30)
@@ -21,14 +21,12 @@ def load(shape, parameters, data, limits=(0, 10), events=None, **options):
     channel = {"kind": "unbinned", "observable": "x", "data": list(data), "signal": {"s": component}}
     channel |= options if events else {"extended": False}
     observables = {"x": {"range": list(limits)}}
-    return likespec.load(
-        {"likespec": 1, "observables": observables, "parameters": parameters, "channels": {"c": channel}}
-    )
+    return one_channel(channel, parameters, observables=observables)
 
 
 def rows(model, parameters, y):
     channel = {"kind": "gaussian", "data": {"columns": {"x": X, "y": y}}, "measured": "y", "model": model, "sigma": 0.3}
-    return likespec.load({"likespec": 1, "parameters": parameters, "channels": {"c": channel}})
+    return one_channel(channel, parameters)
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1, 1e9])

@@ -3,17 +3,16 @@
 import numpy as np
 import pytest
 
-import likespec
+from finite_differences import hessians
 from likespec.model.term import Order
+from small_specs import one_channel
 
 GRID = np.linspace(-8, 8, 160_001)[:, None]
 
 
 def load(model, parameters, errors, **columns):
     channel = {"kind": "gaussian", "data": {"columns": columns}, "measured": "y", "model": model, "sigma": 0.05}
-    return likespec.load(
-        {"likespec": 1, "parameters": parameters, "channels": {"c": channel | {"column_errors": errors}}}
-    )
+    return one_channel(channel | {"column_errors": errors}, parameters)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +35,7 @@ def test_each_row_takes_its_lowest_minimum(model, function):
     total = likelihood.evaluate(points, likelihood.observed, Order.HESSIAN)
     assert total.value[0] == pytest.approx(lowest, abs=3e-3)
     assert total.gradient[0] == pytest.approx((total.value[1:3] - total.value[3:]) / 2e-6, rel=1e-3)
-    hessian = total.hessian.among(np.arange(2))[0]
+    hessian = hessians(total)[0]
     assert hessian == pytest.approx((total.gradient[1:3] - total.gradient[3:]) / 2e-6, rel=1e-3, abs=1e-2)
 
 

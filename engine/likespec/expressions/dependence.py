@@ -60,7 +60,7 @@ def _of_operation(node: Node, arguments: list[Dependence]) -> Dependence:
 def bend_separate_summands(nodes: Sequence[Node], x: Node, y: Node) -> bool:
     """Whether x and y share no expression, or each bend a part of one sum, as in a exp(−x t) + b exp(−y t)."""
     shared = [node for node in nodes if {x, y} <= node.symbols]
-    sums = (part for part in topological(shared, lambda part: part.arguments) if part.operation in (ADD, SUBTRACT))
+    sums = (part for part in topological(shared) if part.operation in (ADD, SUBTRACT))
     return not shared or any(
         min(dependence(first, x), dependence(second, y)) > Dependence.LINEAR and first.is_bulk and second.is_bulk
         for part in sums

@@ -80,7 +80,7 @@ def covariance_at(minimum: Minimum) -> FitCovariance:
 def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:
     """Worked out in coordinates where the bread is the identity, or its condition number would enter twice."""
     objective, theta, inner = minimum.objective, minimum.point[None], np.flatnonzero(minimum.interior)
-    pairs = list(zip(objective.likelihood.terms, objective.data, strict=True))
+    pairs = list(objective.likelihood.pairs(objective.data))
 
     def matrix(add: Callable[[Floats, TermData, Evaluation], None], data: TermData) -> Floats:
         total = Evaluation(theta, Order.HESSIAN, objective.relaxation)

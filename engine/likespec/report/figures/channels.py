@@ -48,7 +48,7 @@ def pictures_of(origin: Origin | None) -> tuple[list[Stack | Points], str]:
 
 
 def _pictures(study: Study, view: Viewpoint) -> Iterator[Stack | Points]:
-    pairs = zip(study.likelihood.terms, study.objective.data, strict=True)
+    pairs = study.likelihood.pairs(study.objective.data)
     terms = {name: (term, data) for term, data in pairs for name in term.channels}
     channels = [channel for name, channel in study.spec.channels.items() if name in terms]
     for name, kind in CHANNELS.items():
