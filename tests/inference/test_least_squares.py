@@ -37,13 +37,13 @@ def test_weighted(minimizer):
     assert estimates(fit) == pytest.approx(linear_solution(np.diag(0.01 * X**2)), rel=1e-5)
 
 
-def test_a_linear_systematic_is_the_same_as_a_pull_term_and_as_a_covariance():
+def test_a_linear_systematic_is_the_same_as_a_constraint_term_and_as_a_covariance():
     covariance = np.outer(0.02 * X**2, 0.02 * X**2)
-    pulled = load(rows(sigma=0.3, model="a + b * x + s * 0.02 * x**2"), nuisances={"s": "normal"}).fit()
+    constrained = load(rows(sigma=0.3, model="a + b * x + s * 0.02 * x**2"), nuisances={"s": "normal"}).fit()
     folded = load(rows(sigma=0.3, covariance=covariance.tolist())).fit()
-    for fit in (pulled, folded):
+    for fit in (constrained, folded):
         assert estimates(fit) == pytest.approx(linear_solution(covariance + 0.09 * np.eye(12)))
-    assert pulled.deviance == pytest.approx(folded.deviance)
+    assert constrained.deviance == pytest.approx(folded.deviance)
 
 
 @pytest.mark.parametrize("unit", [1e-15, 1, 1e15])
@@ -123,7 +123,7 @@ def test_an_ordinary_scan_spans_three_sigma_and_stays_finite_far_out():
     assert (delta[0], delta[-1]) == pytest.approx((9, 9), rel=1e-3)
     many = rows({"y": np.tile([-1.0, 1.0], 5000)}, model="a")
     far = load(many, parameters={"a": 1}).scan(poi="a", values=[0.3, 1]).delta
-    assert far == pytest.approx(1e4 * np.log([1.09, 2]), rel=1e-3)  # with so many rows the distribution agree
+    assert far == pytest.approx(1e4 * np.log([1.09, 2]), rel=1e-3)  # with so many rows the distributions agree
 
 
 def test_ordinary_regions_need_the_channel_alone_and_no_toys():
@@ -158,7 +158,17 @@ def test_profiled_true_values_equal_fitted_ones():
     profiled = load(channel | {"column_errors": {"x": 0.3}}).fit()
     shifts = {"u": {"normal": {"mean": [0.0] * 12, "sigma": 0.3}}}
     explicit = load(channel | {"model": "a * exp(-b * (x + u))"}, nuisances=shifts).fit()
-    assert estimates(profiled) == pytest.approx(estimates(explicit), rel=3e-4)
+
+    def gradient(point):
+        (a, b), u = point[:2], point[2:]
+        curve = np.exp(-b * (X + u))
+        slope = (a * curve - y) / 0.1**2 * curve
+        return np.array([slope.sum(), -a * slope @ (X + u), *(u / 0.3**2 - a * b * slope)])
+
+    best = optimize.root(gradient, [4.8, 0.29] + [0] * 12, tol=1e-12).x
+    hessian = np.array([gradient(best + 1e-20j * step).imag / 1e-20 for step in np.eye(14)])
+    for fit in (profiled, explicit):
+        assert estimates(fit) == pytest.approx(np.array([best, np.linalg.inv(hessian).diagonal() ** 0.5])[:, :2], 1e-6)
     assert (profiled.nll, profiled.deviance) == pytest.approx((explicit.nll, explicit.deviance))
 
 

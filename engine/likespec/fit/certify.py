@@ -8,7 +8,6 @@ from likespec.fit.covariance import FitCovariance, covariance_at, inverse_hessia
 from likespec.fit.local import local_minimum, minimum_on_floors, runs_away
 from likespec.fit.objective import Minimum
 from likespec.fit.solvers.minuit import judged
-from likespec.model.term import Order
 from likespec.numerics.curvature import Covariance
 from likespec.problems import InferenceError
 
@@ -23,17 +22,15 @@ def certified(minimum: Minimum) -> tuple[Minimum, FitCovariance]:
         # Along an edge or a kink there is no smooth minimum for MIGRAD to judge.
         if minimum.edges or len(minimum.kinked):
             return minimum, covariance_at(minimum)
-        # The last step was not evaluated, so the point itself is now, for the judge and for the errors. A sum of
-        # squares converges too far for its Hessian to change, and does not stop on an asymptote.
+        # The last step was not evaluated, so the point itself is now, for the judge and for the errors.
         objective = minimum.objective
-        is_squares = objective.likelihood.has_sum_of_squares
-        fresh = objective.at(minimum.point, Order.GRADIENT if is_squares else Order.HESSIAN)
-        minimum = minimum if is_squares or np.isinf(fresh.value) else Minimum(objective, *fresh)
+        fresh = objective.at(minimum.point)
+        minimum = minimum if np.isinf(fresh.value) else Minimum(objective, *fresh)
         inverse = inverse_hessian(minimum)
         is_valid, lower = judged(objective, fresh, inverse.root)
         if lower is not None:
             minimum = local_minimum(objective, lower, is_near=True)
-        elif is_valid and is_squares:
+        elif is_valid and objective.likelihood.has_sum_of_squares:  # which does not stop on an asymptote
             return minimum, covariance_at(minimum)
         elif is_valid:
             _refuse_asymptote(minimum, inverse)
