@@ -14,8 +14,7 @@ def test_a_family_has_the_likelihood_of_its_spec(name, monkeypatch):
     family, running, hard_fits = map(importlib.import_module, ("family", "running", "hard_fits"))
     problem = family.drawn(name, 1, is_small=True)
     analysis = running.load(problem)
-    held = {problem.poi: 0.9 * problem.truth[problem.poi]}  # any second point serves; a free fit may lose the signal
-    best, true = analysis.fit(fix=held), analysis.fit(fix=problem.truth)
-    point = held | {parameter: estimate.value for parameter, estimate in best.parameters.items()}
+    best, true = analysis.fit(), analysis.fit(fix=problem.truth)
+    point = {parameter: estimate.value for parameter, estimate in best.parameters.items()}
     rise = hard_fits.height(problem, problem.truth) - hard_fits.height(problem, point)
     assert true.nll - best.nll == pytest.approx(rise, abs=1e-4)

@@ -35,13 +35,13 @@ needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="n
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     """Every test runs where the path has spaces and accents."""
-    own = tmp_path / "mes données"
-    own.mkdir()
-    monkeypatch.chdir(own)
+    here = tmp_path / "mes données"
+    here.mkdir()
+    monkeypatch.chdir(here)
     monkeypatch.setenv("LIKESPEC_CACHE", str(tmp_path / "cache"))
     Path("spec.yaml").write_text(SPEC, "utf-8")
     Path("counts.csv").write_text("n\n100\n")
-    return own
+    return here
 
 
 def files():
@@ -194,8 +194,9 @@ def test_a_disk_that_fills_keeps_the_old_file():
 
     Path("out.json").write_text("old")
     done = process(*RUN, "--json", "out.json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)))
-    _, *results, reason = done.stderr.splitlines()
+    preface, *results, reason = done.stderr.splitlines()
     assert (done.returncode, reason) == (2, b"out.json: cannot be written: File too large")
+    assert preface == b"likespec: no file could take the results, so here they are:"
     assert json.loads(b"".join(results))["status"] == "ok"
     assert (Path("out.json").read_text(), files()) == ("old", sorted([*FILES, "out.json"]))
 
@@ -205,13 +206,14 @@ def test_a_full_device_loses_no_results(capsys, monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     assert main([*RUN, "--json", "/dev/full", "--csv", "out.csv"]) == 2
     said, (kept,) = capsys.readouterr(), tmp_path.glob("likespec-*/results.json")
-    assert said.err.endswith(f"kept in {kept}\n/dev/full: cannot be written: No space left on device\n")
+    rescue = "likespec: the results are kept in {}\n"
+    assert said.err == rescue.format(kept) + "/dev/full: cannot be written: No space left on device\n"
     assert json.loads(kept.read_text())["results"]["best"]["parameters"]["rate"]["value"] == pytest.approx(100)
     assert ("100 ± 10" in said.out, "out.csv" in files()) == (True, True)
     with Path("/dev/full").open("wb") as full:
         done = process(*RUN, "--json", "-", stdout=full, env={"TMPDIR": str(tmp_path)})
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, b"likespec: No space left on device")
-    assert len(list(tmp_path.glob("likespec-*/results.json"))) == 2
+    (second,) = set(tmp_path.glob("likespec-*/results.json")) - {kept}
+    assert (done.returncode, done.stderr.decode()) == (1, rescue.format(second) + "likespec: No space left on device\n")
 
 
 @posix_only
@@ -235,11 +237,14 @@ def test_the_manual_has_every_command_and_option_and_no_others():
         assert set(re.findall(r"`(--?[\w-]+)", first_cells)) == options, name
 
 
-def test_minuit_keeps_its_complaints_out_of_the_json(tmp_path):
+def test_minuit_keeps_its_complaints_out_of_the_json():
     """A peak so narrow that no event sees it makes MIGRAD complain of its starting matrix."""
     spec = (Path(__file__).parents[2] / "specs" / "resonance.yaml").read_text(encoding="utf-8")
     data = Path(__file__).parents[2] / "specs" / "data" / "diphoton.csv"
     spec = spec.replace("mean: 1.7,", "mean: 1.7e-9,").replace("data/diphoton.csv", json.dumps(str(data)))
-    (tmp_path / "narrow.yaml").write_text(spec, encoding="utf-8")
-    done = process("run", str(tmp_path / "narrow.yaml"), "--only", "best", "--json", "-")
-    assert json.loads(done.stdout)["results"]["best"]["kind"] == "fit"
+    Path("spec.yaml").write_text(spec + "minimizer: minuit\n", encoding="utf-8")
+    arguments = [*RUN, "--only", "best", "--json", "-"]
+    assert json.loads(process(*arguments).stdout)["results"]["best"]["kind"] == "fit"
+    unsilenced = "iminuit.Minuit.print_level = property(lambda _: 0, lambda *_: None)"
+    script = f"import iminuit, likespec.cli.main as cli; {unsilenced}; cli.main()"
+    assert b"not pos.def" in subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True).stdout

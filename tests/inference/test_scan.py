@@ -38,10 +38,11 @@ def test_a_definition():
     assert analysis.scan(poi="square", values=[-1, 36]).delta == [None, pytest.approx(1, abs=1e-4)]
 
 
-def test_a_lower_point_restarts_the_fit(monkeypatch):
-    monkeypatch.setattr("likespec.fit.minimize.search_suspects", lambda *_: None)  # as if the search had missed it
-    scan = measured({"a": -1}, ("2 * abs(a)", 4, 0.1), ("a", 2, 2)).scan(poi="a", values=[-2, 2])
-    assert (scan.value, scan.delta) == (pytest.approx(2), pytest.approx([4, 0], abs=1e-8))
+def test_a_lower_point_restarts_the_fit():
+    """The well at a = 2 is 1e-5 wide, so no search sees it. χ² is 4 in it, and 16 + a² elsewhere."""
+    well = ("exp(-(1e4 * (a**3 + a - 10))**2)", 1, 0.25)
+    scan = measured({"a": -1}, well, ("a", 0, 1)).scan(poi="a", values=[0, 2])
+    assert (scan.value, scan.delta) == (pytest.approx(2), pytest.approx([12, 0], abs=1e-6))
     assert any("restarted" in note for note in scan.notes)
 
 

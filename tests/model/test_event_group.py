@@ -117,8 +117,10 @@ def compare(joined, apart):
 
 def test_inferences_and_generated_data_do_not_change(monkeypatch):
     def answers():
-        analysis = likespec.load(partitions([30, 0, 21, 40]))
-        best, test = analysis.fit(), analysis.cls(at=3, method="toys", toys=100, fix={"m": 5})
+        document = partitions([30, 0, 21, 40])
+        document["parameters"]["m"] = {"value": 5, "min": 0, "max": 10}  # each toy searches the range for the peak
+        analysis = likespec.load(document)
+        best, test = analysis.fit(), analysis.cls(at=3, method="toys", toys=100)
         likelihood = analysis.likelihood()
         toy = likelihood.sample(likelihood.parameters.start, 1, np.random.default_rng(3))
         numbers = [best.nll, best.parameters["m"].value, best.parameters["s"].error, test.observed]
