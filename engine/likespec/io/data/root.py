@@ -1,16 +1,21 @@
-"""Histograms, TTrees and RNTuples in ROOT files, through uproot."""
+"""Histograms, TTrees and RNTuples in ROOT files.
+
+Plain one-dimensional histograms are read directly. uproot, which is slow to import and to build an object, reads all
+else, and has the last word on whatever the direct way fails at.
+"""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import uproot
 from numpy.typing import NDArray
 
 from likespec.arrays import Floats
+from likespec.io.data.root_histograms import CONTENT_TYPES, parse_histogram
+from likespec.io.data.root_keys import Key, list_keys, object_bytes
 from likespec.io.data.table import ONE_PER_ROW, ArrayTable, Histogram, Table
 from likespec.io.data.text import MIB, check_bytes, reading
 from likespec.problems import Place, mistake, suggest
@@ -26,18 +31,27 @@ class RootFile:
         self._path = path
         # uproot and its decompressors have no common class for a damaged file.
         self._reading = partial(reading, path, "the ROOT file", Exception)
-        with self._reading(), ExitStack() as on_failure:
-            # An open file, because uproot reads URLs and object paths into a name.
-            self._stream = on_failure.enter_context(path.open("rb"))
-            self._file = uproot.open(self._stream, array_cache=None)
-            on_failure.pop_all()
+        self._opened = ExitStack()
+        self._keys: dict[str, Key] = {}
+        with self._reading():
+            self._stream = self._opened.enter_context(path.open("rb"))
+        with suppress(Exception):
+            self._keys = list_keys(self._stream)
 
     def close(self) -> None:
-        self._file.close()
-        self._stream.close()
+        self._opened.close()
+
+    @cached_property
+    def _file(self) -> Any:
+        import uproot
+
+        # An open file, because uproot reads URLs and object paths into a name.
+        return self._opened.enter_context(uproot.open(self._stream, array_cache=None))
 
     @cached_property
     def _classes(self) -> dict[str, str]:
+        if self._keys:
+            return {name: key.kind for name, key in self._keys.items()}
         with self._reading():
             return dict(self._file.classnames(recursive=True, cycle=False))
 
@@ -63,6 +77,18 @@ class RootFile:
         return self._class_of(name).startswith(_HISTOGRAMS)
 
     def histogram(self, name: str) -> Histogram:
+        return self._direct_histogram(name) or self._general_histogram(name)
+
+    def _direct_histogram(self, name: str) -> Histogram | None:
+        key = self._keys.get(name) or self._keys.get(_tidy(name))
+        if key is None or key.kind not in CONTENT_TYPES or key.unpacked_bytes > MAX_HISTOGRAM_BYTES:
+            return None
+        try:
+            return parse_histogram(object_bytes(self._stream, key), key.kind)
+        except Exception:
+            return None
+
+    def _general_histogram(self, name: str) -> Histogram:
         stored = self._get(name, _HISTOGRAMS, "histogram")
         with self._reading():
             contents = self._contents(stored, name)
@@ -72,6 +98,8 @@ class RootFile:
         return Histogram(contents.ravel(), np.sqrt(variances).ravel(), np.array(edges, dtype=float))
 
     def histogram_shape(self, name: str) -> tuple[int, ...]:
+        if direct := self._direct_histogram(name):
+            return direct.contents.shape
         return tuple(map(len, self._get(name, _HISTOGRAMS, "histogram").axes))
 
     def matrix(self, name: str) -> Floats:
@@ -111,7 +139,9 @@ def _tidy(name: str) -> str:
 
 
 def _flat(branch: Any, title: str) -> NDArray[Any]:
-    if isinstance(branch, uproot.TBranch):
+    from uproot import TBranch
+
+    if isinstance(branch, TBranch):
         values = branch.array(library="np")
         if isinstance(values, np.ndarray) and (values.dtype != object or all(isinstance(v, str) for v in values[:1])):
             return values
