@@ -140,3 +140,11 @@ def test_a_line_with_side_lobes_is_found_from_any_start():
     parameters = {"centre": {"value": 5, "min": 0, "max": 10}, "rabi": {"value": 1.3, "min": 0.1, "max": 3}}
     for centre, rabi in np.random.default_rng(2).uniform([1, 0.3], [9, 2.5], (8, 2)):
         assert values(curve(line(centre, rabi), model, parameters)) == pytest.approx({"centre": centre, "rabi": rabi})
+
+
+@pytest.mark.parametrize("edge", ["1 / (1 + exp((x - place) / 0.05))", "(1 - tanh((x - place) / 0.1)) / 2"])
+def test_an_edge_is_found_however_it_is_written(edge):
+    """From this start the edge settles on the smaller of two steps."""
+    y = 3.0 * (X < 2.05) + 8.0 * (X < 7.05) - 4.0 * (X < 4.05)
+    parameters = {"height": 1, "level": 0, "place": {"value": 2, "min": 0, "max": 10}}
+    assert values(curve(y, f"level + height * {edge}", parameters))["place"] == pytest.approx(7.05, abs=0.05)

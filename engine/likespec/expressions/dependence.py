@@ -34,7 +34,28 @@ def dependence(node: Node, x: Node) -> Dependence:
             found[part] = _of_operation(part, [found.get(argument, Dependence.NONE) for argument in part.arguments])
     if found.get(node) is Dependence.TURNING and (not node.is_bulk or polynomial_degree(node, x, True) < math.inf):
         return Dependence.RECURRENT
+    if found.get(node) is Dependence.MONOTONE and _makes_edge(node, x):
+        return Dependence.TURNING
     return found.get(node, Dependence.NONE)
+
+
+def _makes_edge(node: Node, x: Node) -> bool:
+    """Whether two bends in a row make an edge or a knee of a monotone expression, as in 1 / (1 + exp(t − x)).
+
+    A power or a logarithm of a bent part makes none, unless something is added to that part first.
+    """
+    is_bent = is_shifted = False
+    for part in parts_along(node, x):
+        operation = part.operation
+        if part is x or x not in part.symbols or not part.is_bulk or operation in (MULTIPLY, INTEGRAL, fn.where):
+            continue
+        if operation in (ADD, SUBTRACT):
+            is_shifted = is_bent
+        elif operation is not DIVIDE or x in part.arguments[1].symbols:
+            if is_shifted or (is_bent and operation in (fn.exp, fn.expm1, fn.log1p)):
+                return True
+            is_bent = True
+    return False
 
 
 def _of_operation(node: Node, arguments: list[Dependence]) -> Dependence:

@@ -24,6 +24,11 @@ def _select(condition: Any, then: Any, otherwise: Any) -> Any:
     return np.where(condition, then, otherwise)
 
 
+def _both(first: Any, second: Any) -> Any:
+    """On scalars the ufunc is slow too."""
+    return (first and second) if type(first) is type(second) is np.bool_ else np.logical_and(first, second)
+
+
 def _where(condition: Node, then: Node, otherwise: Node) -> Node:
     then, otherwise = as_number(then), as_number(otherwise)
     if then is otherwise:
@@ -39,7 +44,7 @@ greater = Operation(">", operator.gt, logical=True)
 greater_equal = Operation(">=", operator.ge, logical=True)
 equal = Operation("==", operator.eq, logical=True)
 not_equal = Operation("!=", operator.ne, logical=True)
-both = _connective("and", np.logical_and)
+both = _connective("and", _both)
 either = _connective("or", np.logical_or)
 negation = _connective("not", np.logical_not)
 where: Operation = Operation("where", _select, build=_where)

@@ -1,15 +1,21 @@
 """The one way to a minimum, for the observed data and for a batch of toys."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from likespec.arrays import Floats
 from likespec.fit.local import local_minima, local_minimum
 from likespec.fit.minima import Minima
 from likespec.fit.objective import Fits, Infeasible, Minimum, Objective
+from likespec.fit.search.doubts import CLEAR_WITHIN, doubts
 from likespec.fit.search.landscape import landscape_of
 from likespec.fit.search.mirrored import search_mirrored, search_mirrored_together
 from likespec.fit.search.scan import search_grid, search_suspects
 from likespec.problems import InferenceError
+
+_CLEAR_UP_TO = (CLEAR_WITHIN - 1) ** 2 / 2  # in −ln L above the best fit: one error short of where it was probed
+_clear: WeakKeyDictionary[Minimum, bool] = WeakKeyDictionary()
 
 
 def minimize(
@@ -31,21 +37,36 @@ def minimize(
         return _explored(minima, should_fit=True) if explores else minima
 
 
-def explore(minimum: Minimum, valleys: list[Floats] | None = None) -> Minima:
-    """The search that `minimize` left out. `valleys` that it found close by are tried in its place."""
+def explore(minimum: Minimum, valleys: list[Floats] | None = None, best: Minimum | None = None) -> Minima:
+    """The search that `minimize` left out. `valleys` that it found close by are tried in its place.
+
+    `best` is the lowest minimum with more parameters free. Where that is in no doubt, neither is one a little higher.
+    """
     objective = minimum.objective
     with np.errstate(all="ignore"):
         minima = _known(objective, minimum.point, minimum)
         if valleys is None:
-            return _explored(minima, should_fit=False)
+            is_clear = best is not None and minimum.value < best.value + _CLEAR_UP_TO and _is_clear(best)
+            return _explored(minima, should_fit=False, is_clear=is_clear)
         starts = np.where(objective.free, np.array(valleys), minimum.point)
         minima.offer(np.zeros(len(starts), dtype=int), local_minima(objective, starts))
         return minima
 
 
-def _explored(minima: Minima, should_fit: bool) -> Minima:
+def _is_clear(best: Minimum) -> bool:
+    if best not in _clear:
+        likelihood, landscape = best.objective.likelihood, landscape_of(best.objective.likelihood)
+        _clear[best] = not (likelihood.has_moving_breaks or best.objective.axes)
+        if _clear[best] and len(suspects := np.flatnonzero(landscape.suspects & best.objective.free)):
+            is_doubtful, bent, _ = doubts(_known(best.objective, best.point, best), landscape, suspects)
+            _clear[best] = not (is_doubtful.any() or len(bent))
+    return _clear[best]
+
+
+def _explored(minima: Minima, should_fit: bool, is_clear: bool = False) -> Minima:
     objective, landscape = minima.objective, landscape_of(minima.objective.likelihood)
-    if suspects := [at for at in (landscape.suspects & objective.free).nonzero()[0] if at not in objective.grid]:
+    suspects = [at for at in (landscape.suspects & objective.free).nonzero()[0] if at not in objective.grid]
+    if suspects and not is_clear:
         search_suspects(minima, landscape, np.array(suspects), should_fit)
     if not np.count_nonzero(landscape.interpolated):
         return minima

@@ -9,6 +9,7 @@ from likespec.arrays import Floats
 from likespec.fit.objective import Minimum, Objective
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
+from likespec.stats.expected import expected_dataset
 from likespec.stats.profile import Conditional, ParameterProfile
 from likespec.stats.study import LowerMinimum, Study, asimov_data
 
@@ -70,8 +71,10 @@ def asimov_profile(study: Study, observed: ParameterProfile, value: float) -> Pa
 
 
 def profile_on_asimov(objective: Objective, truth: Floats, position: int) -> ParameterProfile:
-    objective = objective.on(asimov_data(objective.likelihood, truth))
-    return _AsimovProfile(Minimum(objective, *objective.at(truth)), position)
+    expected = objective.on(expected_dataset(objective, truth))
+    if math.isinf((local := expected.at(truth)).value):
+        asimov_data(objective.likelihood, truth)  # fails with the reason
+    return _AsimovProfile(Minimum(expected, *local), position)
 
 
 class _AsimovProfile(ParameterProfile):

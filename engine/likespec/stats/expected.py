@@ -22,10 +22,13 @@ def expected_data(objective: Objective, term: Term, point: Floats) -> TermData:
     return known[key]
 
 
+def expected_dataset(objective: Objective, point: Floats) -> Dataset:
+    return Dataset(expected_data(objective, term, point) for term in objective.likelihood.terms)
+
+
 def expected_information(objective: Objective, point: Floats) -> Curvature:
     """The Fisher information at a point."""
     known, key = _information.setdefault(objective, {}), point.tobytes()
     if key not in known:
-        data = Dataset(expected_data(objective, term, point) for term in objective.likelihood.terms)
-        known[key] = objective.on(data).at(point, Order.GAUSS_NEWTON).curvature
+        known[key] = objective.on(expected_dataset(objective, point)).at(point, Order.GAUSS_NEWTON).curvature
     return known[key]

@@ -66,7 +66,8 @@ def dead_end(
     That acts as a bound does. Stated bounds count only `with_bounds`.
     """
     likelihood = objective.likelihood
-    objective = objective.holding(likelihood.moving_breaks)  # among Asimov events a kink has no smooth profile
+    if likelihood.has_moving_breaks:  # among Asimov events a kink has no smooth profile
+        objective = objective.holding(likelihood.moving_breaks)
     is_curved = landscape_of(likelihood).nonlinear
     is_bounded = np.isfinite(objective.lower) | np.isfinite(objective.upper)
     for position in among[(objective.free & (is_curved | with_bounds & is_bounded))[among]].tolist():

@@ -74,7 +74,7 @@ class Explorer:
         valleys = [point for searched in near for point in self._valleys[searched]]
         can_recur = (landscape_of(minimum.objective.likelihood).recurrent & minimum.objective.free).any()
         if abs(place - near[0]) > self._spacing * (_CLOSER if can_recur else 1):
-            minima = explore(explore(minimum, valleys).best if valleys else minimum)
+            minima = explore(explore(minimum, valleys).best) if valleys else explore(minimum, best=self._best)
             minimum, rivals = minima.best, minima.rivals()
             valleys = self._valleys[place] = [found.point for found in (minimum, *rivals) if rivals]
         elif valleys:

@@ -7,12 +7,13 @@ therefore sets the spacing of a search, whatever the parameter stands for and ho
 
 import itertools
 import math
+from collections.abc import Iterator
 from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from likespec.arrays import Floats, Mask
+from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
 from likespec.expressions.dependence import Dependence, bend_separate_summands, dependence, period
 from likespec.fit.objective import Objective
@@ -64,22 +65,13 @@ class Landscape:
         for term in likelihood.terms:
             self.interpolated[term.interpolated] = True
         everything = Objective(likelihood, likelihood.observed, ~table.fixed, table.lower, table.upper)
-        if len(nuisances := np.flatnonzero(self.suspects & table.is_constrained)):
-            spread = np.eye(len(table))[nuisances] * np.nan_to_num(priors(table)[1]) * _TIGHT_WITHIN
-            centre = visible(everything, table.start)
-            angles = turns_around(everything, centre[None], spread[None], None)[0]
-            # A peak that is centred outside of the data only turns once it has been pulled into them.
-            pulled, moves = (
-                np.vstack([centre - _FAR_PULL * spread, centre + _FAR_PULL * spread]),
-                np.vstack([spread] * 2),
-            )
-            aside = turns_around(everything, everything.within_bounds(pulled), moves[:, None], None).reshape(2, -1)
-            self.suspects[nuisances] = ~(angles < GENTLE_TURN) | (aside > 2 * GENTLE_TURN).any(axis=0)
+        for nuisances in _in_parts(np.flatnonzero(self.suspects & table.is_constrained)):
+            self.suspects[nuisances] = _are_loose(everything, nuisances)
         self.recurrent: Mask = self.suspects & (kinds == Dependence.RECURRENT)
         # Where a width can reach 0, a few events that lie close together by chance make a minimum of any depth.
         self.is_width = self.suspects & (table.lower <= 0) & (table.start > 0)
-        if len(widths := np.flatnonzero(self.is_width)):
-            self.is_width[widths] = np.isinf(everything.values(np.where(np.eye(len(table))[widths], 0, table.start)))
+        for widths in _in_parts(np.flatnonzero(self.is_width)):
+            self.is_width[widths] = np.isinf(everything.values((1 - along_axes(widths, len(table))) * table.start))
         self.twins = self._twins(everything) if np.count_nonzero(self.suspects) > 1 else []
         is_monotone = (kinds == Dependence.MONOTONE) & everything.free & ~table.is_constrained
         for pair in self._mixed(everything, is_monotone):
@@ -170,6 +162,27 @@ class Landscape:
         return np.union1d(nodes[is_needed | np.isin(nodes, coarse)], nodes[-1:]), float(angles.sum())
 
 
+def along_axes(positions: Indices | list[int], size: int) -> Floats:
+    """A unit step of each of these parameters, one a row."""
+    return 1.0 * np.equal.outer(positions, np.arange(size))
+
+
+def _in_parts(positions: Indices) -> Iterator[Indices]:
+    return (positions[first : first + _PROBES_AT_ONCE] for first in range(0, len(positions), _PROBES_AT_ONCE))
+
+
+def _are_loose(objective: Objective, nuisances: Indices) -> Mask:
+    """Whether their constraint terms leave room for valleys."""
+    table = objective.likelihood.parameters
+    spread = along_axes(nuisances, len(table)) * np.nan_to_num(priors(table)[1]) * _TIGHT_WITHIN
+    centre = visible(objective, table.start)
+    angles = turns_around(objective, centre[None], spread[None], None)[0]
+    # A peak that is centred outside of the data only turns once it has been pulled into them.
+    pulled = objective.within_bounds(np.vstack([centre - _FAR_PULL * spread, centre + _FAR_PULL * spread]))
+    aside = turns_around(objective, pulled, np.vstack([spread] * 2)[:, None], None).reshape(2, -1)
+    return np.asarray(~(angles < GENTLE_TURN) | (aside > 2 * GENTLE_TURN).any(axis=0))
+
+
 def visible(objective: Objective, point: Floats) -> Floats:
     """The point with free parameters moved off 0 and off their bounds, where an amplitude would hide a suspect."""
     is_off = objective.free & ((point == 0) | objective.at_bound(point))
@@ -181,7 +194,7 @@ def visible(objective: Objective, point: Floats) -> Floats:
 
 def _effects(objective: Objective, points: Floats, steps: Floats, positions: list[int]) -> Floats:
     """How a small step of each parameter changes the expectations, at one point or at one for each."""
-    moves = np.eye(len(steps))[positions] * steps
+    moves = along_axes(positions, len(steps)) * steps
     curve = objective.likelihood.expectations(np.vstack([points + moves, points - moves]), objective.data, None)
     return curve[: len(moves)] - curve[len(moves) :]
 

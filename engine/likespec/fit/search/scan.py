@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.covariance import batch_covariance
 from likespec.fit.local import local_minima
 from likespec.fit.minima import RIVAL_WITHIN, Minima
 from likespec.fit.objective import Fits, Infeasible, Objective, is_lower
-from likespec.fit.search.landscape import GENTLE_TURN, Landscape, turns_around, visible
+from likespec.fit.search.doubts import COMES_BACK, PLAIN_KINK, doubts
+from likespec.fit.search.landscape import Landscape, visible
 from likespec.fit.solvers.batch_newton import rough_fits
 from likespec.problems import InferenceError
 
@@ -24,14 +24,6 @@ _UNSEEN_DEPTH = 0.4  # of a valley, between two nodes: over three times the sin�
 _ROUGH_STEPS = 3  # of Newton's method at a node: enough for the parameters that enter linearly
 _SCATTERED_STARTS, _SCATTERED_STEPS = 16, 6  # for each suspect, where there are several
 _DENSE_STARTS, _DENSE_FLOATS = 256, 2_000_000  # for a fit that stays poor: fewer starts on large data
-_CLEAR_WITHIN = 4.0  # errors. A peak that turns gently over so many is above ten standard deviations
-_PROBED_EVENTS = 128
-_BENT_FITS_UP_TO = 4096  # numbers in a data set; the tails of peaks in larger samples bend without a second valley
-_COMES_BACK = 0.6 * np.pi  # a curve that turns by less in all has no second valley for data that lie near it
-_PLAIN_TURN = 0.35  # above twenty standard deviations
-_PLAIN_KINK = 0.2  # the slopes on both sides absorb most of a moving kink, and what is left turns much faster
-_ENTANGLED = 1.5  # a suspect's error over its conditional error, above which others can mimic its feature
-_WORTH_GAINING = 0.1  # of Z² of a feature, which a fit in another valley has to give up or find again
 
 
 def search_grid(minima: Minima) -> None:
@@ -76,7 +68,10 @@ def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices, sho
 def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices, should_fit: bool) -> None:
     """From the spec's values of the suspects, and then from the fit."""
     objective = minima.objective
-    is_doubtful, likelihood = _in_doubt(minima, landscape, suspects), objective.likelihood
+    (is_doubtful, bent, along), likelihood = doubts(minima, landscape, suspects), objective.likelihood
+    if len(bent):
+        starts = minima.points[bent] + np.array([-1, -0.5, 0.5, 1])[:, None, None] * along
+        minima.offer(*_released(objective, bent, starts, np.zeros(starts.shape[:2]), len(starts)))
     if np.count_nonzero(steps := likelihood.moving_steps[suspects]) and not likelihood.not_a_likelihood:
         # The fit of a step has looked wherever −ln L stays low, so only a poor fit can have a rival.
         is_poor = likelihood.misfit(minima.points, objective.data) != 0
@@ -112,41 +107,6 @@ def _scatter_densely(minima: Minima, landscape: Landscape, rows: Indices, suspec
             _scan(minima, landscape, rows, minima.points[rows], suspects, starts)
 
 
-def _in_doubt(minima: Minima, landscape: Landscape, suspects: Indices) -> Mask:
-    """As (data sets, suspects). A well-measured feature in a good fit has no rival, unless it recurs."""
-    objective, likelihood = minima.objective, minima.objective.likelihood
-    is_doubtful = landscape.recurrent[suspects] | ~minima.converged[:, None]
-    rows, axes = np.nonzero(~is_doubtful.all(axis=1))[0], 1.0 * (np.arange(len(objective.free)) == suspects[:, None])
-    if not len(rows):
-        return is_doubtful
-    points = minima.points[rows]
-    if not minima.is_single:
-        columns, scale = batch_covariance(objective.on(objective.data.take(rows)), points, suspects)
-    elif (factor := (best := minima.best).curvature.factor(best.interior)).is_positive:
-        columns, scale = np.array([[factor.solve(axis) for axis in axes]]), best.curvature.scale[suspects]
-    else:
-        return np.ones_like(is_doubtful)
-    errors = np.sqrt(np.vecdot(columns, axes))
-    tangents = _CLEAR_WITHIN * columns / errors[..., None]
-    may_bend = objective.data.width <= _BENT_FITS_UP_TO
-    moves = np.concatenate([tangents * axes, tangents], axis=1) if may_bend else tangents * axes
-    angles = turns_around(objective, points, moves, _PROBED_EVENTS)
-    turns = angles[:, : len(suspects)]
-    is_doubtful[rows] |= ~(turns < np.where(likelihood.moving_breaks[suspects], _PLAIN_KINK, GENTLE_TURN))
-    # A clear feature may still be the wrong one, such as a side lobe, or a broad peak that has taken in background.
-    is_checked = ((turns > _PLAIN_TURN) | (errors * scale > _ENTANGLED)).any(axis=1) | likelihood.has_deviance
-    if len(checked := np.flatnonzero(is_checked & ~is_doubtful[rows].all(axis=1))):
-        misfit = likelihood.misfit(points[checked], objective.data.take(rows[checked]))
-        significance = np.sqrt(3) * _CLEAR_WITHIN / turns[checked].max(axis=1)  # as for a normal peak
-        is_doubtful[rows[checked]] |= (misfit > _WORTH_GAINING * significance**2)[:, None]
-    if may_bend and len(bent := np.flatnonzero((angles[:, len(suspects) :] > _COMES_BACK).any(axis=1))):
-        # Other parameters make up for the suspect, so its valley is long and bent, and may dip again farther along.
-        along = tangents[bent, np.argmax(np.nan_to_num(angles[bent, len(suspects) :]), axis=1)]
-        starts = points[bent] + np.array([-1, -0.5, 0.5, 1])[:, None, None] * along
-        minima.offer(*_released(objective, rows[bent], starts, np.zeros(starts.shape[:2]), len(starts)))
-    return is_doubtful
-
-
 def _scan(
     minima: Minima, landscape: Landscape, rows: Indices, origins: Floats, suspects: Indices, scattered: int
 ) -> None:
@@ -159,7 +119,7 @@ def _scan(
     weighted = broad.relaxed(weights_at=anchor)
     lattices = {at: landscape.lattice(objective, anchor, at) for at in suspects.tolist()}
     lattices = {at: lattice for at, lattice in lattices.items() if len(lattice[0]) > 2}
-    least = np.where(objective.likelihood.moving_breaks, _PLAIN_KINK, _COMES_BACK)
+    least = np.where(objective.likelihood.moving_breaks, PLAIN_KINK, COMES_BACK)
     plans = [([at], nodes[:, None], False) for at, (nodes, angle) in lattices.items() if angle > least[at]]
     if scattered and len(lattices) > 1:
         plans.append((list(lattices), _scattered([nodes for nodes, _ in lattices.values()], scattered), True))

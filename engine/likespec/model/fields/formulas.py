@@ -55,7 +55,12 @@ class _Formula(Field):
         if len(theta) == 1:  # arithmetic on NumPy scalars is ten times faster than on arrays of one
             point = theta[0]
             return [point[position] for position in self._positions]
-        return [theta[:, position].reshape(len(theta), -1) for position in self._positions]
+        # What depends only on values that all points share is computed once.
+        is_shared = np.logical_and.reduce(theta == theta[:1]).tolist() if len(theta) else [False] * self._width
+        return [
+            theta[0, at] if not at.ndim and is_shared[at] else theta[:, at].reshape(len(theta), -1)
+            for at in self._positions
+        ]
 
 
 def side_by_side(values: Sequence[Any], points: int) -> Floats:

@@ -70,7 +70,7 @@ class Replicas(Scalars):
         self._numbers = np.array(list(numbers.nodes))
 
     def _inputs(self, theta: Floats) -> list[Floats]:
-        values = [theta[:, position, None] for position in self._positions]
+        values = super()._inputs(theta)
         if len(self._numbers):
             values += list(np.tile(self._numbers, len(theta) // self._numbers.shape[1])[:, :, None])
         return values

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from likespec.expressions.graph import ADD, DIVIDE, MULTIPLY, SUBTRACT, Operatio
 from likespec.expressions.rewriting import Monomials, frontier
 from likespec.model.fields.formulas import Derivatives, side_by_side
 from likespec.model.term import Order, TermData
+from likespec.numerics.grouping import Grouping
 from likespec.workers.threads import usable_cores
 
 _CHUNK = 12288  # events at a time, so that the intermediate arrays stay in cache
@@ -50,6 +51,11 @@ class EventData(TermData):
     def some(self, most: int) -> "EventData":
         return self.mapped(lambda column: column[..., :: 1 + self.length // most])
 
+    def pooled(self, most: int) -> "EventData":
+        """The places of some events from all data sets, as one."""
+        stride = 1 + self.columns[0].size // most
+        return EventData(tuple([column.reshape(1, -1)[:, ::stride].copy() for column in self.columns]))
+
 
 class Sums(NamedTuple):
     value: Floats
@@ -75,11 +81,18 @@ class EventSum:
         slopes = list(bases)
         self._slope_bases = len(slopes)
         second = [(i, j, base, factor) for _, i, j, node in derivatives.second for base, factor in expand(node)]
-        self._first = np.array([entry[:2] for entry in first], dtype=int).reshape(-1, 2).T
-        self._second = np.array([entry[:3] for entry in second], dtype=int).reshape(-1, 3).T
         self._coefficients = Program([*(entry[-1] for entry in first), *(entry[-1] for entry in second)], scalars)
-        self._halved_diagonal = 1 - np.eye(len(slopes)) / 2
-        self._lower_triangle = np.tril_indices(len(slopes))
+        # Where things are among the totals of `_sums`, and where the coefficients go in flattened matrices.
+        count, size = len(slopes), len(scalars)
+        larger, smaller = (pick.outer(np.arange(count), np.arange(count)) for pick in (np.maximum, np.minimum))
+        self._products, pairs = 1 + count + larger * (larger + 1) // 2 + smaller, count * (count + 1) // 2
+        self._first = np.array([i * count + base for i, base, _ in first], dtype=int)
+        sides = {(len(first) + k, base, *cell) for k, (i, j, base, _) in enumerate(second) for cell in ((i, j), (j, i))}
+        self._second, used, left, right = np.array(sorted(sides), dtype=int).reshape(-1, 4).T
+        self._second_sums = 1 + used + pairs * (used >= count)
+        self._cells, groups = np.unique(left * size + right, return_inverse=True)
+        self._by_cell = Grouping(groups, len(self._cells))
+        self._total_count = 1 + len(bases) + pairs
         # A further base is mostly one of the first times something simple, and that product is never formed.
         splits = [monomials.split(base, slopes) for base in list(bases)[len(slopes) :]]
         rests = list(dict.fromkeys(rest for _, rest in splits))
@@ -107,27 +120,19 @@ class EventSum:
 
     def _blocks(self, scalars: Floats, data: EventData) -> Iterator[tuple[Rows, list[Any], list[slice]]]:
         """Some points at a time, with their scalars and the chunks of events. A lone point has no axis of its own."""
-        count = data.length
-        step = max(1, _CHUNK // max(count, 1))
-        usual = _LONG_CHUNK if count >= 8 * _LONG_CHUNK and self._is_stateless else _CHUNK
-        length = math.ceil(count / max(1, round(count / usual))) or 1
-        chunks = [slice(start, min(start + length, count)) for start in range(0, count, length)]
+        step, chunks = _layout(data.length, self._is_stateless)
         for first in range(0, len(scalars), step):
             some = scalars[first : first + step]
             yield first if len(some) == 1 else slice(first, first + len(some)), _unpacked(some), chunks
 
     def __call__(self, scalars: Floats, data: EventData, order: Order, floor: float = 0.0) -> Sums:
         """−Σ w ln(D + floor) for `scalars` of (points, scalars), with its gradient and Hessian by them."""
-        slopes, pairs = self._slope_bases, len(self._lower_triangle[0])
-        totals = np.zeros((len(scalars), 1 + slopes + len(self._splits) + pairs))
+        totals = np.zeros((len(scalars), self._total_count))
         for rows, values, chunks in self._blocks(scalars, data):
             if chunks:
-                parts = np.add.reduce(_over(chunks, partial(self._sums, data, rows, values, order, floor)))
+                parts = _summed(chunks, partial(self._sums, data, rows, values, order, floor))
                 totals[rows, : len(parts)] = parts.T
-        products = np.zeros((len(scalars), slopes, slopes))
-        products[:, *self._lower_triangle] = totals[:, 1 + slopes : 1 + slopes + pairs]
-        sums = np.concatenate([totals[:, 1 : 1 + slopes], totals[:, 1 + slopes + pairs :]], axis=1)
-        return Sums(-totals[:, 0], *self._derivatives(scalars, sums, products, order))
+        return Sums(-totals[:, 0], *self._derivatives(scalars, totals, order))
 
     def _sums(
         self, data: EventData, rows: Rows, values: list[Any], order: Order, floor: float, events: slice
@@ -137,7 +142,7 @@ class EventSum:
         shape = (length,) if isinstance(rows, int) else (rows.stop - rows.start, length)
         dot: Any = np.ndarray.dot if isinstance(rows, int) else np.vecdot
         results = self._programs[order.derivatives]([*data.part(rows, events), *values])
-        density, *bases = (_full(result, shape) for result in results)
+        density, *bases = [part if part.shape == shape else np.broadcast_to(part, shape) for part in results]
         density = density + floor if floor else density
         weights = None if data.weights is None else data.weights[0 if len(data.weights) == 1 else rows, events]
         sums = [np.log(density).sum(axis=-1) if weights is None else dot(np.log(density), weights)]
@@ -158,35 +163,43 @@ class EventSum:
             sums += [dot(weighted if slope is None else lefts[slope], rests[rest]) for slope, rest in self._splits]
         return sums
 
-    def _derivatives(self, scalars: Floats, sums: Floats, products: Floats, order: Order) -> tuple[Floats, Floats]:
+    def _derivatives(self, scalars: Floats, totals: Floats, order: Order) -> tuple[Floats, Floats]:
         """g = −A s and H = A P Aᵀ − Σ w ∂²D/D, where ∂D = A b for the bases b, and A is (points, scalars, bases).
 
-        `sums` is s = Σ w b/D, and `products` is the lower triangle of P = Σ w b bᵀ/D².
+        `totals` are those of `_sums`, among them s = Σ w b/D and the lower triangle of P = Σ w b bᵀ/D².
         """
-        points, size = scalars.shape
-        gradient, hessian = np.zeros((points, size)), np.zeros((points, size, size))
+        (points, size), count = scalars.shape, self._slope_bases
         if order is Order.VALUE:
-            return gradient, hessian
+            return np.zeros((points, size)), np.empty((points, 0, 0))
         coefficients = side_by_side(self._coefficients(_unpacked(scalars)), points)
-        count = self._first.shape[1]
-        mixing = np.zeros((points, size, self._slope_bases))
-        mixing[:, *self._first] = coefficients[:, :count]
-        gradient = -(mixing @ sums[:, : self._slope_bases, None])[:, :, 0]
-        if order >= Order.GAUSS_NEWTON:
-            half = mixing @ (products * self._halved_diagonal) @ mixing.mT
-            if order is Order.HESSIAN:
-                i, j, base = self._second
-                parts = coefficients[:, count:] * sums[:, base] / (1 + (i == j))
-                np.subtract.at(half.transpose(1, 2, 0), (i, j), parts.T)
-            hessian = half + half.mT
+        mixing = np.zeros((points, size * count))
+        mixing[:, self._first] = coefficients[:, : len(self._first)]
+        mixing = mixing.reshape(points, size, count)
+        gradient = -np.vecdot(mixing, totals[:, None, 1 : 1 + count])
+        if order is Order.GRADIENT:
+            return gradient, np.empty((points, 0, 0))
+        hessian = mixing @ totals.take(self._products, axis=1) @ mixing.mT
+        if order is Order.HESSIAN:
+            parts = coefficients.take(self._second, axis=1) * totals.take(self._second_sums, axis=1)
+            hessian.reshape(points, size * size)[:, self._cells] -= self._by_cell.sum(parts)
         return gradient, hessian
 
 
-def _over(chunks: list[slice], function: Callable[[slice], list[Any]]) -> list[list[Any]]:
-    """The results in the chunks' order, so that their sum does not depend on the number of threads."""
-    if len(chunks) == 1 or chunks[0].stop <= 2 * _CHUNK or _THREADS == 1:
-        return [function(chunk) for chunk in chunks]
-    return list(_threads(_THREADS, os.getpid()).map(function, chunks))
+@lru_cache(maxsize=64)
+def _layout(events: int, allows_threads: bool) -> tuple[int, list[slice]]:
+    """How many points to take at a time, and the chunks of events."""
+    usual = _LONG_CHUNK if events >= 8 * _LONG_CHUNK and allows_threads else _CHUNK
+    length = math.ceil(events / max(1, round(events / usual))) or 1
+    chunks = [slice(start, min(start + length, events)) for start in range(0, events, length)]
+    return max(1, _CHUNK // max(events, 1)), chunks
+
+
+def _summed(chunks: list[slice], function: Callable[[slice], list[Any]]) -> Floats:
+    """In the chunks' order, so that the sum does not depend on the number of threads."""
+    if len(chunks) == 1:
+        return np.array(function(chunks[0]))
+    is_threaded = chunks[0].stop > 2 * _CHUNK and _THREADS > 1
+    return np.add.reduce(list((_threads(_THREADS, os.getpid()).map if is_threaded else map)(function, chunks)))
 
 
 @cache
@@ -199,10 +212,6 @@ def _threads(count: int, process: int) -> Any:
 
 def _unpacked(scalars: Floats) -> list[Any]:
     return list(scalars[0]) if len(scalars) == 1 else list(scalars.T[:, :, None])
-
-
-def _full(values: Any, shape: tuple[int, ...]) -> Floats:
-    return values if getattr(values, "shape", None) == shape else np.broadcast_to(values, shape)
 
 
 def _worth_storing(outputs: Sequence[Node], observables: set[Node]) -> list[Node]:

@@ -224,7 +224,7 @@ class Events(Term[EventData]):
             yield from (node for density in source.densities.values() for node in density.formulas())
 
     def expectations(self, theta: Floats, data: EventData, events: int | None) -> Floats:
-        pooled = self.loss.guards if events is None else data.mapped(lambda column: column.reshape(1, -1)).some(events)
+        pooled = self.loss.guards if events is None else data.pooled(events)
         return self.loss.log_density(theta[:, self.columns.selector], pooled)
 
     @cached_property

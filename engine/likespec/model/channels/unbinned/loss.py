@@ -54,7 +54,7 @@ class EventLoss:
         if barrier:
             for total, part in zip(sums, self.event_sum(scalars.value, self.guards, order, floor=TINY), strict=True):
                 total += barrier * part
-        elif self.may_be_negative or (scalars.value[:, self.heights] < 0).any():
+        elif self.may_be_negative or np.count_nonzero(scalars.value[:, self.heights] < 0):
             value[(self.event_sum.density(scalars.value, self.guards) < 0).any(axis=1)] = np.inf
         return _chained(scalars, sums, order, theta.shape[1])
 
