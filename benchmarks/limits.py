@@ -19,6 +19,7 @@ COUNT = MU + "channels: {c: {kind: counting, data: 3, signal: {s: {yield: mu}}}}
 FIT = "inferences: {best: {kind: fit}}\n"
 CARD = "imax *\njmax *\nkmax *\nbin a\nobservation 1\nbin a\nprocess s\nprocess 0\nrate 1\n"
 CARD_LINE = "u lnN 1.1\n"
+WIDE_CARD_LINE = "u lnN" + " 1.1" * 300 + "\n"
 
 
 def written(name: str, text: str) -> str:
@@ -102,9 +103,14 @@ REFUSALS: dict[str, Callable[[], str]] = {
     "loop values": lambda: f"define:\n  a$(i)_$(j): {{for: {loop(300, 300)}, value: {[1] * 1000}}}",
     "sweep points": lambda: f"sweep: {loop(10**4, 10**4)}",
     "bins": lambda: bins(10**9).replace("DATA", "1"),
-    "parameters, as a vector": lambda: f"parameters: {{a: {[1] * 10**5}}}",
-    "parameters, from a loop": lambda: f"parameters:\n  a$(i)_$(j): {{for: {loop(300, 300)}, value: 1}}",
-    "parameters, written out": lambda: "parameters:\n" + "".join(f"  a{i}: 1\n" for i in range(99_000)),
+    "parameters, as a vector": lambda: f"parameters: {{a: {[1] * 2 * 10**5}}}",
+    "parameters, from a loop": lambda: (
+        "parameters:\n" + "".join(f"  {name}$(i)_$(j): {{for: {loop(300, 300)}, value: 1}}\n" for name in "ab")
+    ),
+    "parameters, written out": lambda: "".join(
+        f"{section}:\n" + "".join(f"  {section[0]}{i}: {value}\n" for i in range(99_000))
+        for section, value in (("parameters", 1), ("nuisances", "normal"))
+    ),
     "coefficients": lambda: events(rows(9)).replace(
         "exponential: {slope: k}", f"bernstein: {{coefficients: {[1] * 5000}}}"
     ),
@@ -120,7 +126,9 @@ REFUSALS: dict[str, Callable[[], str]] = {
     "JSON in .gz": lambda: f"include: [{packed('x.json.gz', 10_000)}]",
     "JSON nesting": lambda: f"include: [{written('x.json', '[' * 20 * MIB)}]",
     "XML size": lambda: f"include: [{sparse('x.xml', 100 * MIB)}]",
+    "datacard size": lambda: f"include: [{sparse('card.txt', 1000 * MIB)}]",
     "datacard lines": lambda: f"include: [{written('card.txt', CARD + CARD_LINE * 10**6)}]",
+    "datacard words": lambda: f"include: [{written('card.txt', CARD + WIDE_CARD_LINE * 10**4)}]",
 }
 
 

@@ -5,7 +5,9 @@ lists and arrays, which know no places, so importers and the Python API need not
 """
 
 import enum
-from collections.abc import Iterable, Mapping
+import gc
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from likespec.problems import Place
@@ -86,6 +88,18 @@ def key_place_of(container: Any, key: str | int, default: Place) -> Place:
 def bindings_of(container: Any) -> Bindings:
     """The loop and sweep variables that the strings directly inside `container` may use."""
     return container.bindings if isinstance(container, LocatedDict | LocatedList) else {}
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A document has no cycles, and searching a large one for them takes as long as making it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _place_at(spot: Spot | None, owner: Place) -> Place:

@@ -335,7 +335,10 @@ def test_damaged_cards_load_or_are_refused(folder, seed, changes):
         assert error.problems
 
 
-@pytest.mark.parametrize(("filler", "count", "limit"), [("\n", 30_000, "lines"), ("- ", 2_000_000, "words")])
+@pytest.mark.parametrize(
+    ("filler", "count", "limit"),
+    [("\n", 200_000, "lines"), ("1 ", 2_000_000, "words"), ("- ", 5_000_001, "characters")],
+)
 def test_limits_of_size(folder, filler, count, limit):
     with pytest.raises(InputError, match=f"more {limit} than the limit"):
         load(folder, COUNTING + filler * count)

@@ -10,6 +10,7 @@ import pytest
 from likespec.problems import InputError
 
 ROOT = Path(__file__).parents[2]
+SQUARE = f"{{i: {list(range(230))}, j: {list(range(230))}}}"
 UNITS = {"MiB": 2**20, "GiB": 2**30}
 ROWS = re.findall(r"\| ([\d,]+) ?(\w*)[^|\n]* \| `([\w.]+)\.(M\w+)` \|", (ROOT / "docs/limits.md").read_text("utf-8"))
 
@@ -42,8 +43,8 @@ def polynomial(coefficients):
         (polynomial([0] * 101), "this asks for 101 coefficients, more than the limit of 100"),
         (polynomial("v"), "this asks for 101 coefficients, more than the limit of 100"),
         (
-            f"parameters:\n  a$(i)_$(j): {{for: {{i: {list(range(101))}, j: {list(range(100))}}}, value: 1}}",
-            "this makes 10,100 parameters, more than the limit of 10,000",
+            "parameters:" + "".join(f"\n  {name}$(i)_$(j): {{for: {SQUARE}, value: 1}}" for name in "ab"),
+            "this makes 105,800 parameters, more than the limit of 100,000",
         ),
         (
             {"parameters": {"a": 1}, "define": {"v": [f"a + {i}" for i in range(2001)]}},

@@ -179,3 +179,28 @@ def test_imported_entries_are_shared_while_they_stay_equal():
 
     assert imported(2) is imported(2)
     assert imported(3).constraint.sigma.tolist() == [3, 1]
+
+
+def test_nuisances_that_are_written_alike_keep_what_is_their_own(build):
+    spec = build(
+        """nuisances:
+  a: {normal: {sigma: 2}, label: A}
+  b: {normal: {sigma: 2}}
+  c: {normal: {sigma: 2}, group: g}
+  d: {normal: {sigma: 2}, fixed: true}
+  e$(i): {for: {i: [3, 4]}, normal: {sigma: i}}
+channels: {n: {kind: counting, data: 1, signal: {s: {yield: 9 + a + b + c + d + e3 + e4}}}}""",
+        {"a": 0.5},
+    )
+    found = [
+        (p.name, p.place.line, p.label, p.groups, p.fixed[0], p.value[0], p.constraint.sigma[0])
+        for p in spec.parameters.values()
+    ]
+    assert found == [
+        ("a", 2, "A", (), False, 0.5, 2),
+        ("b", 3, None, (), False, 0, 2),
+        ("c", 4, None, ("g",), False, 0, 2),
+        ("d", 5, None, (), True, 0, 2),
+        ("e3", 6, None, (), False, 0, 3),
+        ("e4", 6, None, (), False, 0, 4),
+    ]

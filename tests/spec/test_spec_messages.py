@@ -53,5 +53,5 @@ def test_a_python_spec_is_located_by_its_keys(build):
 
 
 def test_too_many_parameters(build):
-    with pytest.raises(InputError, match="this makes 12,000 parameters, more than the limit of 10,000 for a model"):
-        build({"parameters": {"a": np.ones(6000), "b": np.ones(6000)}})
+    with pytest.raises(InputError, match="this makes 120,000 parameters, more than the limit of 100,000 for a model"):
+        build({"parameters": {"a": np.ones(60_000), "b": np.ones(60_000)}})

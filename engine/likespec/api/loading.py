@@ -1,13 +1,16 @@
 """From a spec, or another program's model, to an Analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from likespec.api.analysis import Analysis
 from likespec.api.points import find_point, read_points
 from likespec.api.sweep import Sweep
+from likespec.documents import collector_paused
+from likespec.inference.points import Point
 from likespec.io.data.files import DataFiles
 from likespec.problems import Problems
 from likespec.spec.build import build_spec
@@ -34,18 +37,33 @@ def load(
 
     A spec with a sweep gives a Sweep, which is refused only if no point is valid; `at` picks one point instead.
     """
-    files, problems, workers = DataFiles(), Problems(), Workers(jobs, scheduler)
+    workers = Workers(jobs, scheduler)
+    with closing(DataFiles()) as files:
+        read = _read(source, files, values, data, at)
+        if not isinstance(read, Spec):
+            return Sweep(read(), files, values, workers)
+    return Analysis(read, values, workers)
+
+
+@collector_paused()
+def _read(
+    source: str | Path | Mapping[str, Any],
+    files: DataFiles,
+    values: Mapping[str, Any] | None,
+    data: str | Path | None,
+    at: Mapping[str, Any] | None,
+) -> Spec | Callable[[], list[Point]]:
+    """A Spec, whose document is freed before the likelihood is built, or else what reads the points of a sweep."""
 
     def spec_at(index: int, found: Problems, memo: dict[Any, Any] | None = None) -> Spec:
         spec = build_spec(documents.document(index, found), files, found, memo, values)
         return spec if data is None else with_data(spec, Path(data), files)
 
-    with closing(files):
-        documents = open_documents(source, files, problems)
-        if problems.found or (documents.points is None and at is None):
-            return Analysis(spec_at(0, problems), values, workers)
-        if documents.points is None or at is not None:
-            return Analysis(spec_at(find_point(documents.points, at or {}), problems), values, workers)
-        memo: dict[Any, Any] = {}
-        points = read_points(documents.points, lambda index: spec_at(index, Problems(), memo))
-        return Sweep(points, files, values, workers)
+    problems = Problems()
+    documents = open_documents(source, files, problems)
+    if problems.found or (documents.points is None and at is None):
+        return spec_at(0, problems)
+    if documents.points is None or at is not None:
+        return spec_at(find_point(documents.points, at or {}), problems)
+    memo: dict[Any, Any] = {}
+    return partial(read_points, documents.points, lambda index: spec_at(index, Problems(), memo))

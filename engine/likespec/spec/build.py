@@ -21,7 +21,7 @@ from likespec.spec.inferences import check_poi_name, read_inference
 from likespec.spec.items import Item
 from likespec.spec.limits import check_bins, check_entries
 from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Namespace
-from likespec.spec.parameters import build_parameter, entry_hint, find_entry, with_settings
+from likespec.spec.parameters import build_nuisance, build_parameter, entry_hint, find_entry, with_settings
 from likespec.spec.scope import Scope
 from likespec.spec.source.loading import Document
 from likespec.spec.types import Channel, Correlation, Inference, Observable, Parameter, Spec
@@ -153,10 +153,10 @@ class _Builder:
 
     def _parameters(self) -> tuple[Correlation, ...]:
         covariances = []
-        for section in ("parameters", "nuisances"):
+        for section, builder in (("parameters", build_parameter), ("nuisances", partial(build_nuisance, alike={}))):
             for entry in self._intact(section):
                 with self._or_broken(entry.key):
-                    build = partial(build_parameter, entry, self.scope, is_nuisance=section == "nuisances")
+                    build = partial(builder, entry, self.scope)
                     parameter, correlation = self.names.reuse((section, entry.key), entry, build)
                     self._add(parameter, entry)
                     if correlation is not None:

@@ -13,6 +13,7 @@ from likespec.documents import BROKEN, Bindings, LocatedDict, LocatedList, bindi
 from likespec.problems import InputError, Place, Problem, Problems, mistake
 
 LISTS = (list, tuple, np.ndarray)
+NAMING_KEYS = ("label", "unit", "description")
 MOST_PROBLEMS = 100  # each may cost a search for the nearest name
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -36,7 +37,9 @@ class Item:
         return self.value is not None
 
     def __getitem__(self, key: Any) -> Item:
-        if isinstance(self.value, LISTS) and isinstance(key, int):
+        if isinstance(self.value, dict):
+            return Item(self.value.get(key), self, key)
+        if isinstance(key, int) and isinstance(self.value, LISTS):
             return Item(self.value[key], self, key)
         return Item(self.value.get(key) if self.is_mapping else None, self, key)
 
@@ -47,7 +50,7 @@ class Item:
 
     @property
     def is_mapping(self) -> bool:
-        return isinstance(self.value, dict | Mapping)
+        return isinstance(self.value, (dict, Mapping))
 
     @property
     def is_list(self) -> bool:
@@ -116,7 +119,7 @@ class Item:
 
     def naming(self) -> dict[str, Any]:
         """The fields that every named record has."""
-        texts = {key: self[key].value for key in ("label", "unit", "description")}
+        texts = {key: self[key].value for key in NAMING_KEYS}
         return {"name": self.key, "place": self.key_place, **texts}
 
 
@@ -164,7 +167,7 @@ def counted(number: int, one: str, many: str | None = None) -> str:
 
 def require(item: Item, values: Any, valid: Any, rule: str, hint: str | None = None) -> None:
     """Refuse the first of `values` that is not `valid`."""
-    if np.all(valid):
+    if valid is True or np.asarray(valid).all():
         return
     index = int(np.argmin(valid))
     which = f"entry {index}" if np.size(values) > 1 else "it"

@@ -1,7 +1,7 @@
 """The component keys `floor`, `morphing` and `error_nuisances`, which Combine's and ROOT's templates need."""
 
 from dataclasses import replace
-from typing import cast
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from likespec.spec.scope import Scope
 from likespec.spec.types import BinErrors, Component, Norms, Shifts
 
 _NEGLIGIBLE_NORM = 1e-3  # Combine drops a change of the sum that is below this on both sides
+_BIN_NUISANCES = ((None, NormalConstraint), (None, PoissonConstraint))  # the meanings that 'error_nuisances' accepts
 
 
 def with_morphing(component: Component, item: Item, scope: Scope) -> Component:
@@ -46,10 +47,11 @@ def _separated(norms: Norms | None, shifts: Shifts, total: float, section: Item)
     """The varied templates get the nominal sum, and what that takes from them becomes a norm factor."""
     ratios = np.stack([shifts.up.sum(axis=1), shifts.down.sum(axis=1)]) / total
     factors = {name: (up, down, interpolation) for name, up, down, interpolation in (norms.rows() if norms else ())}
+    is_positive, is_negligible = (ratios > 0).all(axis=0), (np.abs(ratios - 1) < _NEGLIGIBLE_NORM).all(axis=0)
     for i, name in enumerate(shifts.nuisances):
-        if not (ratios[:, i] > 0).all():
+        if not is_positive[i]:
             raise section[name]["shape"].mistake(f"both templates of '{name}' need a sum above 0")
-        if (np.abs(ratios[:, i] - 1) < _NEGLIGIBLE_NORM).all():
+        if is_negligible[i]:
             continue
         up, down, interpolation = factors.get(name, (1.0, 1.0, "combine"))
         if interpolation != "combine":
@@ -66,18 +68,19 @@ def _separated(norms: Norms | None, shifts: Shifts, total: float, section: Item)
 def bin_errors(item: Item, errors: Floats, scope: Scope) -> BinErrors:
     """`item` lists a nuisance, or nothing, for each bin."""
     Axis(len(errors)).check_size(item, len(item.value), "'error_nuisances'")
+    meanings = [name and scope.names.meaning(name) for name in item.value]
     with Attempts() as attempt:
-        is_factor = [bool(entry and attempt(_is_factor, entry, scope)) for entry in item]
+        for index, meaning in enumerate(meanings):
+            if meaning not in _BIN_NUISANCES and item[index]:
+                attempt(_refuse_nuisance, item[index], scope)
+    is_factor = [meaning == (None, PoissonConstraint) for meaning in meanings]
     return BinErrors(errors=errors, nuisances=tuple(item.value), is_factor=np.array(is_factor))
 
 
-def _is_factor(entry: Item, scope: Scope) -> bool:
+def _refuse_nuisance(entry: Item, scope: Scope) -> NoReturn:
     name, names = entry.value, scope.names
-    meaning = names.meaning(name)
-    if meaning in ((None, NormalConstraint), (None, PoissonConstraint)):
-        return meaning == (None, PoissonConstraint)
     if names.is_broken(name):
         raise AlreadyReported
-    if meaning is None:
+    if names.meaning(name) is None:
         raise entry.mistake(f"unknown nuisance '{name}'", suggest(name, names.parameters))
     raise entry.mistake(f"'{name}' must be a single nuisance with a 'normal' or 'poisson' constraint term")

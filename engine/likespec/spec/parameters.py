@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,13 @@ from likespec.spec.constraints import (
     PoissonConstraint,
     UniformConstraint,
 )
-from likespec.spec.items import Attempts, Item, counted, require
+from likespec.spec.items import NAMING_KEYS, Attempts, Item, counted, require
 from likespec.spec.limits import check_entries
 from likespec.spec.matrices import check_positive_definite, read_symmetric
 from likespec.spec.scope import Scope
 from likespec.spec.types import Parameter
 
+_PLAIN_TYPES = frozenset({int, float, bool, type(None)})
 _LONGEST_INDEX = 8  # in digits: more than any vector needs, while `int` refuses thousands
 
 
@@ -119,7 +120,29 @@ _FAMILIES: dict[str, tuple[Callable[[_Numbers], _Term], dict[str, str]]] = {
 }
 
 
-def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool) -> tuple[Parameter, Floats | None]:
+def build_nuisance(entry: Item, scope: Scope, alike: dict[str, Parameter]) -> tuple[Parameter, Floats | None]:
+    """A large model has thousands that are written alike. `alike` keeps the first of each, whose arrays they share."""
+    if (form := _plain_form(entry.value)) in alike:
+        return replace(alike[form], **entry.naming()), None
+    nuisance, correlation = build_parameter(entry, scope, is_nuisance=True)
+    if form and correlation is None:
+        alike[form] = nuisance
+    return nuisance, correlation
+
+
+def _plain_form(written: Any) -> str:
+    """Empty if it holds a list, or an expression, whose meaning may depend on where it stands."""
+    if not isinstance(written, dict):
+        return repr(written)
+    stated = {key: part for key, part in written.items() if key not in NAMING_KEYS}
+    for key, part in stated.items():
+        values = part.values() if isinstance(part, dict) else () if key == "group" else (part,)
+        if not _PLAIN_TYPES.issuperset(map(type, values)):
+            return ""
+    return repr(stated)
+
+
+def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool = False) -> tuple[Parameter, Floats | None]:
     """With the correlation among its entries, if it has a `covariance`."""
     items = {key: entry[key] for key in ("value", "min", "max", "fixed")}
     if is_nuisance:

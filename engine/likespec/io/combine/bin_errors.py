@@ -26,13 +26,15 @@ def add_error_nuisances(
     factors = factors * [rule.include_signal or not process.column.is_signal for process in processes]
     totals, total_errors = factors @ contents, np.sqrt(((factors[:, None] * errors) ** 2).sum(axis=0))
     nuisances: dict[str, dict[str, Any]] = {}
-    names = np.full(contents.shape, None)
-    for j in np.flatnonzero(total_errors > 0):
+    names, has_error = np.full(contents.shape, None), errors > 0
+    for j in np.flatnonzero(total_errors > 0).tolist():
         pooled = f"prop_bin{processes[0].column.channel}_bin{j}"
-        is_pooled = _effective_count(totals[j], total_errors[j]) > rule.threshold
-        for i in np.flatnonzero(errors[:, j] > 0).tolist():
-            name = names[i, j] = pooled if is_pooled else f"{pooled}_{processes[i].column.process}"
-            nuisances[name] = _NORMAL if is_pooled else _sole_nuisance(contents[i, j], errors[i, j], rule.threshold)
+        if _effective_count(totals[j], total_errors[j]) > rule.threshold:
+            names[has_error[:, j], j], nuisances[pooled] = pooled, _NORMAL
+            continue
+        for i in np.flatnonzero(has_error[:, j]).tolist():
+            name = names[i, j] = f"{pooled}_{processes[i].column.process}"
+            nuisances[name] = _sole_nuisance(contents[i, j], errors[i, j], rule.threshold)
     for process, its_errors, its_names in zip(processes, errors.tolist(), names.tolist(), strict=True):
         if any(its_names):
             process.entry.update(errors=its_errors, error_nuisances=its_names)

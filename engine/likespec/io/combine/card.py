@@ -120,7 +120,7 @@ def nuisance_name(word: str) -> str:
 
 def read_effect(line: Line, index: int, kind: str) -> Effect | None:
     """None for dashes and for 0."""
-    word = line.words[index]
+    word = line.word(index)
     if not word.strip("-"):
         return None
     if "/" in word:

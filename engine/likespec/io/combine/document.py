@@ -19,10 +19,10 @@ from likespec.io.combine.processes import Effects, Process, read_process
 from likespec.io.combine.shapes import DATA, Shapes
 from likespec.io.combine.statements import read_statements
 from likespec.io.data.files import DataFiles
-from likespec.io.data.text import MIB, check_size
+from likespec.io.data.text import MIB
 from likespec.problems import Place, Problems, mistake, placed
 
-MAX_CARD_BYTES = 32 * MIB
+MAX_CARD_BYTES = 256 * MIB
 _SPEC_KEY = re.compile(r"""likespec["']? ?: *[0-9]""")
 _MOST_PROBLEMS = 20  # about histograms, since each looks through a file for the nearest name
 
@@ -31,15 +31,14 @@ def is_datacard(path: Path, files: DataFiles) -> bool:
     """For a file whose suffix does not tell: datacards have any, and only a spec has the key 'likespec'."""
     if path.suffix.lower() == ".root":
         raise mistake(None, f"a model in the ROOT file '{path}' cannot be read", EXPORT_STEPS)
-    check_size(path, MAX_CARD_BYTES)
-    return not _SPEC_KEY.search(files.text(path))
+    return not _SPEC_KEY.search(files.text(path, MAX_CARD_BYTES))
 
 
 def datacard_document(
     path: Path, files: DataFiles, mass: float | None = None, strengths: str = "common"
 ) -> dict[str, Any]:
     """Every part knows its line in the card. Histograms are written out as lists."""
-    place = Place(str(path), source=files.text(path))
+    place = Place(str(path), source=files.text(path, MAX_CARD_BYTES))
     with placed(place) as problems:
         lines = lines_of(place)
         card = read_header(lines, place, problems)

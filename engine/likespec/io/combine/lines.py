@@ -3,14 +3,16 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate
 
+import numpy as np
+
+from likespec.arrays import Indices
 from likespec.problems import InputError, Place, mistake
 
-MAX_LINES = 25_000
-MAX_WORDS = 2_000_000
+MAX_LINES = 200_000
+MAX_LINE_LENGTH = 10_000_000
+MAX_WORDS = 2_000_000  # other than lone dashes
 MAX_WORD_LENGTH = 5_000
 
 # The way round what cannot be read without ROOT.
@@ -19,27 +21,52 @@ EXPORT_STEPS = (
     """ 'f = ROOT.TFile("ws.root"); ROOT.RooJSONFactoryWSTool(f["w"]).exportJSON("model.json")'"""
 )
 
-_BLOCK = 2**18  # characters whose words are counted at once
+_SPACE, _DASH, _OTHER = 0, 1, 2
+_SORT_OF_BYTE = bytes(_SPACE if c.isspace() else _DASH if c == "-" else _OTHER for c in map(chr, range(256)))
+_UNICODE_SPACE = re.compile(r"[^\S\0-\x7f]")
 _WORD = re.compile(r"\S+")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
 class Line:
-    def __init__(self, text: str, number: int, card: Place) -> None:
-        self.words = text.split()
+    """Nearly all words of a large card are lone dashes, so only the others are kept, unless `words` is asked for."""
+
+    def __init__(self, span: slice, number: int, card: Place) -> None:
         self.number = number
-        self._text, self._card = text, card
+        self._span, self._card = span, card
+        starts, self._indices = _word_starts(self._text)
+        self._starts = starts[self._indices]
+        self.size, self.size_without_dashes = len(starts), len(self._indices)
+
+    @property
+    def _text(self) -> str:
+        return (self._card.source or "")[self._span]
 
     @cached_property
-    def _columns(self) -> list[int]:
-        return [word.start() + 1 for word in _WORD.finditer(self._text)] + [len(self._text.rstrip()) + 1]
+    def words(self) -> list[str]:
+        return self._text.split()
+
+    @cached_property
+    def _offsets(self) -> dict[int, int]:
+        return dict(zip(self._indices.tolist(), self._starts.tolist(), strict=True))
+
+    @cached_property
+    def entries(self) -> dict[int, str]:
+        """The words other than lone dashes, by their index."""
+        text = self._text
+        return {index: word[0] for index, at in self._offsets.items() if (word := _WORD.match(text, at))}
+
+    def word(self, index: int) -> str:
+        return self.entries.get(index, "-")
 
     def spot(self, index: int = 0) -> tuple[int, int]:
         """The line and column of a word, or of the line's end if there is no such word."""
-        return self.number, self._columns[min(index, len(self.words))]
+        if (offset := self._offsets.get(index)) is None:
+            offset = int(_word_starts(self._text)[0][index]) if index < self.size else len(self._text.rstrip())
+        return self.number, offset + 1
 
     def place(self, index: int = 0) -> Place:
-        return replace(self._card, line=self.number, column=self.spot(index)[1])
+        return Place(self._card.file, *self.spot(index), source=self._card.source)
 
     def mistake(self, index: int, message: str, hint: str | None = None) -> InputError:
         return mistake(self.place(index), message, hint)
@@ -56,7 +83,7 @@ class Line:
 
     def value(self, index: int, text: str | None = None) -> float:
         """The number that a word is, or that `text`, a part of it, is."""
-        text = self.words[index] if text is None else text
+        text = self.word(index) if text is None else text
         if not is_number(text):
             hint = "a decimal number takes a point, not a comma" if is_number(text.replace(",", ".")) else None
             raise self.mistake(index, f"a finite number is needed, but this is '{text[:40]}'", hint)
@@ -74,6 +101,16 @@ class Line:
         return {key: end for key, end, none in (("min", lower, -math.inf), ("max", upper, math.inf)) if end != none}
 
 
+def _word_starts(text: str) -> tuple[Indices, Indices]:
+    """The offset of each word, and the indices of the words that are not lone dashes."""
+    one_byte_each = f" {text if text.isascii() else _UNICODE_SPACE.sub(' ', text)} ".encode("ascii", "replace")
+    sorts = np.frombuffer(one_byte_each.translate(_SORT_OF_BYTE), np.uint8)
+    before, first, second = sorts[:-2], sorts[1:-1], sorts[2:]
+    is_start = (before == _SPACE) & (first != _SPACE)
+    (starts,), (others,) = is_start.nonzero(), (is_start & (first + second != _DASH + _SPACE)).nonzero()
+    return starts, starts.searchsorted(others)
+
+
 def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None and math.isfinite(float(text))
 
@@ -83,14 +120,24 @@ def lines_of(card: Place) -> Iterator[Line]:
     source = card.source or ""
     if source.count("\n") > MAX_LINES:
         raise mistake(card, f"the datacard has more lines than the limit of {MAX_LINES:,}")
-    counts = (len(source[start : start + _BLOCK].split()) for start in range(0, len(source), _BLOCK))
-    if any(total > MAX_WORDS for total in accumulate(counts)):
-        raise mistake(card, f"the datacard has more words than the limit of {MAX_WORDS:,}")
-    for number, whole in enumerate(source.split("\n"), 1):
-        text = whole.partition("#")[0]
-        if not text.strip() or text.lstrip().startswith("--"):
-            continue
-        line = Line(text, number, card)
-        if max(map(len, line.words)) > MAX_WORD_LENGTH:
-            raise line.mistake(0, f"a word of this line is longer than the limit of {MAX_WORD_LENGTH:,} characters")
-        yield line
+    lines, words = [], 0
+    for number, span in enumerate(_spans(source), 1):
+        if span.stop - span.start > MAX_LINE_LENGTH:
+            raise mistake(card, f"line {number} has more characters than the limit of {MAX_LINE_LENGTH:,}")
+        lines.append(Line(span, number, card))
+        if (words := words + lines[-1].size_without_dashes) > MAX_WORDS:
+            raise mistake(card, f"the datacard has more words than the limit of {MAX_WORDS:,}")
+    for line in lines:
+        if line.size and not line.word(0).startswith("--"):
+            if max(map(len, line.entries.values()), default=0) > MAX_WORD_LENGTH:
+                raise line.mistake(0, f"a word of this line is longer than the limit of {MAX_WORD_LENGTH:,} characters")
+            yield line
+
+
+def _spans(source: str) -> Iterator[slice]:
+    """Of each line, without its comment."""
+    start = 0
+    while start < len(source):
+        end = found if (found := source.find("\n", start)) >= 0 else len(source)
+        yield slice(start, comment if (comment := source.find("#", start, end)) >= 0 else end)
+        start = end + 1

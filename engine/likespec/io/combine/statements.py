@@ -29,13 +29,13 @@ _UNSUPPORTED = ("gmM", "trG", "unif", "dFD", "dFD2", "constr", "discrete", "shap
 def read_statements(card: Card, lines: Iterable[Line], problems: Problems) -> None:
     constrained, is_edited = 0, False
     for line in lines:
-        if len(line.words) < 2:
+        if line.size < 2:
             continue
-        kind = line.words[1]
+        kind = line.word(1)
         constrained += _READERS.get(kind) in (_systematic, _param)
         is_edited = is_edited or kind == "edit"
         with problems.collecting():
-            if line.words[0].endswith("[nofloat]"):
+            if line.word(0).endswith("[nofloat]"):
                 hint = "to hold a nuisance, write 'nuisance edit freeze NAME'"
                 raise line.mistake(0, "'[nofloat]' is not supported", hint)
             _READERS.get(kind, _unknown)(card, line)
@@ -68,18 +68,19 @@ def _unknown(card: Card, line: Line) -> None:
 
 
 def _systematic(card: Card, line: Line) -> None:
-    name, kind = nuisance_name(line.words[0]), line.words[1]
+    name, kind = nuisance_name(line.word(0)), line.word(1)
     first = 3 if kind == "gmN" else 2
-    if len(line.words) < first + len(card.columns):
-        counts = f"{max(len(line.words) - first, 0)} of the {len(card.columns)} columns"
-        raise line.mistake(len(line.words), f"'{name}' has entries for only {counts}", "write - for no effect")
+    end = first + len(card.columns)
+    if line.size < end:
+        counts = f"{max(line.size - first, 0)} of the {len(card.columns)} columns"
+        raise line.mistake(line.size, f"'{name}' has entries for only {counts}", "write - for no effect")
     systematic = Systematic(name, kind, line, count=line.value(2) if kind == "gmN" else 0)
     if systematic.count < 0:
         raise line.mistake(2, "the count of a gmN cannot be negative")
     card.systematics.append(systematic)
-    for word, column in enumerate(card.columns, first):
-        if line.words[word] != "-" and (effect := read_effect(line, word, kind)):
-            systematic.effects[column] = effect
+    for word in line.entries:
+        if first <= word < end and (effect := read_effect(line, word, kind)):
+            systematic.effects[card.columns[word - first]] = effect
 
 
 def _param(card: Card, line: Line) -> None:

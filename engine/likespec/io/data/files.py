@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack, closing
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,16 +12,16 @@ from numpy.typing import NDArray
 
 from likespec.arrays import Floats
 from likespec.io.data.json_text import parse_json
+from likespec.io.data.root import RootFile
 from likespec.io.data.table import Histogram, Table
 from likespec.io.data.text import content_suffix, file_size, is_compressed, read_text
 from likespec.io.data.text_matrix import parse_matrix
 from likespec.io.data.text_table import TextTable
-from likespec.problems import Place, mistake
+from likespec.problems import InputError, Place, mistake
 
 if TYPE_CHECKING:
     from likespec.io.data.numpy_files import NumpyFile
     from likespec.io.data.parquet import ParquetFile
-    from likespec.io.data.root import RootFile
 
 T = TypeVar("T")
 
@@ -46,6 +47,7 @@ _NOT_READ = {
 }
 
 
+@lru_cache(maxsize=256)
 def _format(path: Path) -> str:
     suffix = content_suffix(path)
     for name, suffixes in _NOT_READ.items():
@@ -94,8 +96,8 @@ class DataFiles:
         self._open_files.close()
         self._kept.clear()
 
-    def text(self, path: Path | str) -> str:
-        return self._once(path, "text", read_text)
+    def text(self, path: Path | str, limit: int | None = None) -> str:
+        return self._once(path, "text", lambda path: read_text(path, limit))
 
     def json(self, path: Path | str) -> Any:
         return self._once(path, "json", lambda path: parse_json(read_text(path), str(path)))
@@ -123,20 +125,18 @@ class DataFiles:
         return self._once(path, what, lambda path: _checked(self._matrix(path, name, symmetric), 2, path, name))
 
     def _once(self, path: Path | str, what: Hashable, read: Callable[[Path], T]) -> T:
-        path = Path(path)
-        if path not in self._paths:
-            file_size(path)
-            self._paths[path] = None
-        if (path, what) not in self._kept:
-            self._kept[path, what] = read(path)
-        return self._kept[path, what]
+        path = path if isinstance(path, Path) else Path(path)
+        if (found := self._kept.get(key := (path, what))) is None:
+            if path not in self._paths:
+                file_size(path)
+                self._paths[path] = None
+            found = self._kept[key] = read(path)
+        return found
 
     def _opened(self, path: Path | str, kind: Callable[[Path], Any]) -> Any:
         return self._once(path, "open", lambda path: self._open_files.enter_context(closing(kind(path))))
 
-    def _root(self, path: Path | str) -> "RootFile":
-        from likespec.io.data.root import RootFile
-
+    def _root(self, path: Path | str) -> RootFile:
         return self._opened(path, RootFile)
 
     def _numpy(self, path: Path) -> "NumpyFile":
@@ -198,15 +198,17 @@ def _required(name: str | None, path: Path) -> str:
 
 
 def _checked(array: NDArray[Any], dimensions: int, path: Path, name: str | None) -> Floats:
-    title = f"'{path}'" if name is None else f"'{name}' in '{path}'"
+    def refusal(fault: str) -> InputError:
+        return mistake(None, f"'{path}' {fault}" if name is None else f"'{name}' in '{path}' {fault}")
+
     if array.dtype.kind not in "biuf":
-        raise mistake(None, f"{title} holds values of type {array.dtype}, not real numbers")
+        raise refusal(f"holds values of type {array.dtype}, not real numbers")
     if array.ndim != dimensions:
         wanted = "a list of numbers" if dimensions == 1 else "a matrix"
-        raise mistake(None, f"{title} has the shape {array.shape}, but {wanted} is needed")
+        raise refusal(f"has the shape {array.shape}, but {wanted} is needed")
     values = np.asarray(array, dtype=float)
-    if not np.isfinite(values).all():
+    if np.count_nonzero(np.isfinite(values)) < values.size:  # quicker than `all` on a few bins
         index = np.unravel_index(np.isfinite(values).argmin(), values.shape)
-        raise mistake(None, f"{title} holds {values[index]} at index {', '.join(map(str, index))}")
+        raise refusal(f"holds {values[index]} at index {', '.join(map(str, index))}")
     values.flags.writeable = False
     return values

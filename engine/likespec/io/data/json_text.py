@@ -1,12 +1,12 @@
 """Strict JSON: no repeated keys, no NaN, bounded nesting, and every fault with its line."""
 
-import gc
 import json
 import re
 from typing import Any, NoReturn
 
 import numpy as np
 
+from likespec.documents import collector_paused
 from likespec.problems import InputError, Place, mistake
 
 MAX_JSON_DEPTH = 100
@@ -22,9 +22,8 @@ class _NotStrictError(ValueError):
     """The fast parser met a fault but cannot tell where."""
 
 
+@collector_paused()
 def parse_json(text: str, file: str) -> Any:
-    collecting = gc.isenabled()
-    gc.disable()  # JSON has no cycles, and looking for them takes longer than parsing.
     try:
         if _too_deep(text):
             raise _NotStrictError
@@ -36,9 +35,6 @@ def parse_json(text: str, file: str) -> Any:
         raise _locate_fault(text, file) from None
     except ValueError:
         raise mistake(Place(file), "invalid JSON: a number has too many digits") from None
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

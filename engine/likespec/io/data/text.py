@@ -137,7 +137,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
             raise not_text from None
 
 
-def read_text(path: Path) -> str:
-    check_size(path, MAX_TEXT_BYTES)
+def read_text(path: Path, limit: int | None = None) -> str:
+    check_size(path, limit or MAX_TEXT_BYTES)
     with open_text(path) as stream:
         return stream.read()

@@ -7,6 +7,6 @@ MAX_LOOP_VALUES = 1_000_000  # that the loops of one file generate
 MAX_LOOP_ROWS = 100_000  # of one `for`, before its `where`
 MAX_LIST_ITEMS = 500_000  # written out in YAML
 MAX_MAPPING_KEYS = 100_000  # written out in YAML
-MAX_PARAMETER_ENTRIES = 10_000  # each entry of a vector counts, and so do the simulation factors
+MAX_PARAMETER_ENTRIES = 100_000  # each entry of a vector counts, and so do the simulation factors
 MAX_SWEEP_POINTS = 100_000
 MAX_INCLUDE_DEPTH = 20
