@@ -7,7 +7,7 @@ from likespec.documents import LocatedDict
 from likespec.io.combine.card import Card, Declared, Formula, Systematic, nuisance_name
 from likespec.problems import Problems, suggest
 
-_PULLS = ("normal", "poisson", "uniform")
+_FAMILIES = ("normal", "poisson", "uniform")
 
 
 def definitions(
@@ -84,10 +84,10 @@ def groups_by_nuisance(card: Card, defined: Collection[str], problems: Problems)
 def sections(card: Card, declared: Mapping[str, Declared], groups: Mapping[str, list[str]]) -> dict[str, LocatedDict]:
     parameters, nuisances = LocatedDict(card.place), LocatedDict(card.place)
     for name, (keys, line) in declared.items():
-        has_pull = not keys.keys().isdisjoint(_PULLS)
-        if not has_pull and (name in card.flat or name in groups):
-            keys, has_pull = {"uniform": {}, **keys}, True
+        is_nuisance = not keys.keys().isdisjoint(_FAMILIES)
+        if not is_nuisance and (name in card.flat or name in groups):
+            keys, is_nuisance = {"uniform": {}, **keys}, True
         if name in groups:
             keys = {**keys, "group": groups[name] if len(groups[name]) > 1 else groups[name][0]}
-        (nuisances if has_pull else parameters).put(name, keys, line.spot())
+        (nuisances if is_nuisance else parameters).put(name, keys, line.spot())
     return {"parameters": parameters, "nuisances": nuisances}

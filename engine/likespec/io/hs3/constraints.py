@@ -13,7 +13,7 @@ from likespec.io.hs3.variables import flag
 from likespec.io.json_checks import items, numbers
 from likespec.problems import Problems, mistake
 
-Pull = dict[str, dict[str, float]]
+TermEntry = dict[str, dict[str, float]]  # a constraint term in the spec language
 
 
 def counting_channel(entry: Entry, counts: list[float], formulas: Formulas, poi: str | None) -> dict[str, Any]:
@@ -40,9 +40,9 @@ class Constraints:
         self._catalogue, self._formulas = formulas.catalogue, formulas
         self._wanted: dict[str, None] = {}
         self._done: set[str] = set()
-        self._implied: dict[str, Pull] = {}
-        self.systematics: dict[str, Pull] = {}  # nuisances even if nothing constrains them
-        self.pulls: dict[str, Pull] = {}
+        self._implied: dict[str, TermEntry] = {}
+        self.systematics: dict[str, TermEntry] = {}  # nuisances even if nothing constrains them
+        self.terms: dict[str, TermEntry] = {}
         self.correlations: list[dict[str, Any]] = []
         self.channels: dict[str, Any] = {}
 
@@ -50,16 +50,16 @@ class Constraints:
         self._catalogue.find("distribution", name)
         self._wanted[name] = None
 
-    def imply(self, parameter: str, pull: Pull) -> None:
-        """The pull that a modifier stands for, unless a distribution constrains its parameter."""
-        if self._implied.setdefault(parameter, pull) != pull:
+    def imply(self, parameter: str, term: TermEntry) -> None:
+        """The constraint term that a modifier stands for, unless a distribution constrains its parameter."""
+        if self._implied.setdefault(parameter, term) != term:
             raise mistake(None, f"the modifiers that share the parameter '{parameter}' imply different constraints")
 
     def read(self, problems: Problems) -> None:
         for name in self._wanted:
             with problems.collecting():
                 self._read(name)
-        self.pulls = self.systematics | self._implied | self.pulls
+        self.terms = self.systematics | self._implied | self.terms
 
     def _read(self, name: str) -> None:
         if name in self._done:
@@ -72,12 +72,12 @@ class Constraints:
         for factor in factor_names(entry):
             self._read(factor)
 
-    def _can_pull(self, name: Any) -> bool:
+    def _can_constrain(self, name: Any) -> bool:
         """Whether this is a parameter of the model, rather than a function or an auxiliary datum."""
         formulas = self._formulas
         if not isinstance(name, str) or name not in formulas.variables or name in formulas.functions:
             return False
-        return name not in self.pulls and (name in formulas.used or not formulas.variables[name].fixed)
+        return name not in self.terms and (name in formulas.used or not formulas.variables[name].fixed)
 
     def _is_free(self, name: Any) -> bool:
         return self._constant(name) is None
@@ -85,17 +85,17 @@ class Constraints:
     def _constant(self, argument: Any) -> float | None:
         return self._formulas.constant(self._formulas.text(argument))
 
-    def _pull(self, name: str, kind: str, **keys: float) -> None:
-        self.pulls[name] = {kind: keys}
+    def _constrain(self, name: str, kind: str, **keys: float) -> None:
+        self.terms[name] = {kind: keys}
         self._formulas.use(self._formulas.text(name))
 
     def _normal(self, entry: Entry) -> None:
         x, mean, sigma = arguments(entry, "x", "mean", "sigma")
-        if self._is_free(x) or not (self._is_free(mean) or self._can_pull(mean)):
+        if self._is_free(x) or not (self._is_free(mean) or self._can_constrain(mean)):
             x, mean = mean, x
         centre, width = self._constant(x), self._constant(sigma)
-        if centre is not None and width is not None and self._can_pull(mean):
-            self._pull(mean, "normal", mean=centre, sigma=width)
+        if centre is not None and width is not None and self._can_constrain(mean):
+            self._constrain(mean, "normal", mean=centre, sigma=width)
         elif centre is not None:
             self.measure(entry["name"], centre, self._formulas.text(mean), sigma)
         else:
@@ -103,12 +103,13 @@ class Constraints:
 
     def _bifurcated(self, entry: Entry) -> None:
         x, mean, below, above = arguments(entry, "x", "mean", "sigmaL", "sigmaR")
-        if not self._is_free(x) and self._can_pull(mean):  # a mean above x leaves x on the left side
+        if not self._is_free(x) and self._can_constrain(mean):  # a mean above x leaves x on the left side
             x, mean, below, above = mean, x, above, below
         centre, sigma, sigma_above = map(self._constant, (mean, below, above))
-        if centre is None or sigma is None or sigma_above is None or not self._can_pull(x):
-            raise mistake(None, "a bifurcated constraint needs constant widths, and a parameter without other pulls")
-        self._pull(x, "normal", mean=centre, sigma=sigma, sigma_above=sigma_above)
+        if centre is None or sigma is None or sigma_above is None or not self._can_constrain(x):
+            message = "a bifurcated constraint needs constant widths, and a parameter without other constraint terms"
+            raise mistake(None, message)
+        self._constrain(x, "normal", mean=centre, sigma=sigma, sigma_above=sigma_above)
 
     def measure(self, name: str, measured: float, model: str, sigma: Any) -> None:
         """A single measurement with a normal error."""
@@ -125,11 +126,11 @@ class Constraints:
             raise mistake(None, f"the count '{x}' of a Poisson constraint must be constant")
         self._formulas.leaves(self._formulas.text(mean))
         factors = self._formulas.functions.get(mean, {}).get("factors", [mean])
-        scaled = [factor for factor in factors if self._is_free(factor)] or list(filter(self._can_pull, factors))
-        if len(scaled) == 1 and self._can_pull(scaled[0]) and factors.count(scaled[0]) == 1:
+        scaled = [factor for factor in factors if self._is_free(factor)] or list(filter(self._can_constrain, factors))
+        if len(scaled) == 1 and self._can_constrain(scaled[0]) and factors.count(scaled[0]) == 1:
             count = math.prod(self._constant(factor) or 0.0 for factor in factors if factor != scaled[0])
             observed = math.floor(observed) if flag(entry, "integer", default=False) else observed
-            self._pull(scaled[0], "poisson", **poisson_keys(count, observed))
+            self._constrain(scaled[0], "poisson", **poisson_keys(count, observed))
         else:
             self.channels[entry["name"]] = counting_channel(entry, [observed], self._formulas, None)
 
@@ -141,13 +142,13 @@ class Constraints:
             raise mistake(None, f"'sigma' is the width of a logarithm, and cannot be {width:g}")
         if observed is not None and observed <= 0:
             raise mistake(None, f"'x' of a lognormal_dist must be above 0, not {observed:g}")
-        if observed is not None and width is not None and logarithm and self._can_pull(logarithm[1]):
-            self._pull(logarithm[1], "lognormal", median=observed, kappa=math.exp(abs(width)))
+        if observed is not None and width is not None and logarithm and self._can_constrain(logarithm[1]):
+            self._constrain(logarithm[1], "lognormal", median=observed, kappa=math.exp(abs(width)))
         elif observed is not None:
             self.measure(entry["name"], math.log(observed), self._formulas.text(mu), sigma)
-        elif centre is not None and abs(centre) < 700 and width is not None and self._can_pull(x):
+        elif centre is not None and abs(centre) < 700 and width is not None and self._can_constrain(x):
             # As a density of the parameter it carries 1/x, which moves the peak down by σ² in ln x.
-            self._pull(x, "lognormal", median=math.exp(centre - width**2), kappa=math.exp(abs(width)))
+            self._constrain(x, "lognormal", median=math.exp(centre - width**2), kappa=math.exp(abs(width)))
         else:
             raise mistake(None, "a lognormal constraint needs a constant 'x', or a constant 'mu' and 'sigma'")
 
@@ -160,14 +161,14 @@ class Constraints:
         if any(map(self._is_free, x)):
             x, mean = mean, x
         centres = [centre for centre in map(self._constant, x) if centre is not None]
-        if len(centres) < size or not all(map(self._can_pull, mean)) or len(set(mean)) < size:
-            message = "a multivariate normal is supported only between constants and parameters without other pulls"
+        if len(centres) < size or not all(map(self._can_constrain, mean)) or len(set(mean)) < size:
+            message = "a multivariate normal is supported only between constants and otherwise unconstrained parameters"
             raise mistake(None, message)
         if min(covariance[i][i] for i in range(size)) <= 0:
             raise mistake(None, "the diagonal of 'covariances' must be above 0")
         sigmas = [math.sqrt(covariance[i][i]) for i in range(size)]
         for name, centre, sigma in zip(mean, centres, sigmas, strict=True):
-            self._pull(name, "normal", mean=centre, sigma=sigma)
+            self._constrain(name, "normal", mean=centre, sigma=sigma)
         if size > 1:
             span = range(size)
             matrix = [[1.0 if i == j else covariance[i][j] / (sigmas[i] * sigmas[j]) for j in span] for i in span]

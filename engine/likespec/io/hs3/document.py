@@ -32,13 +32,13 @@ def hs3_document(content: dict[str, Any], place: Place, analysis: str | None = N
         if poi is not None and poi not in parameters:
             message = f"the likelihood has no parameter '{poi}', which is the parameter of interest"
             raise mistake(None, message, suggest(poi, parameters))
-    pulls = constraints.pulls
+    terms = constraints.terms
     document = {
         "title": f"HS3 analysis {name}",
         "poi": poi,
         "observables": channels.observables,
-        "parameters": {name: entry for name, entry in parameters.items() if name not in pulls},
-        "nuisances": {name: pulls[name] | entry for name, entry in parameters.items() if name in pulls},
+        "parameters": {name: entry for name, entry in parameters.items() if name not in terms},
+        "nuisances": {name: terms[name] | entry for name, entry in parameters.items() if name in terms},
         "correlations": constraints.correlations,
         "define": formulas.definitions,
         "channels": channels.entries,

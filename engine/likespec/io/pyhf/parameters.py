@@ -12,7 +12,7 @@ from likespec.problems import mistake
 _GAMMA_BOUNDS = (1e-10, 10.0)
 _ALPHA_BOUNDS = (-5.0, 5.0)
 _COMMON_SETTINGS = ("inits", "bounds", "fixed")
-_PULL_SETTINGS = {
+_CONSTRAINT_SETTINGS = {
     "normsys": ("auxdata",),
     "histosys": ("auxdata",),
     "lumi": ("auxdata", "sigmas"),
@@ -37,7 +37,8 @@ class Parameter:
 
     def configure(self, settings: dict[str, Any] | None) -> None:
         settings = settings or {"name": None}
-        fields(settings, f"the entry of a {self.kind}", ("name",), _COMMON_SETTINGS + _PULL_SETTINGS.get(self.kind, ()))
+        optional = _COMMON_SETTINGS + _CONSTRAINT_SETTINGS.get(self.kind, ())
+        fields(settings, f"the entry of a {self.kind}", ("name",), optional)
         if self.kind == "lumi" and (missing := [key for key in _LUMI_NEEDS if key not in settings]):
             raise mistake(None, f"lumi has no defaults, so the measurement must give its {', '.join(missing)}")
         for key in ("inits", "auxdata", "sigmas", "factors"):
@@ -65,15 +66,15 @@ class Parameter:
             raise mistake(None, "the 'auxdata' of a shapesys are counts and cannot be negative")
 
     @property
-    def has_pull(self) -> bool:
-        return self.kind in _PULL_SETTINGS
+    def is_constrained(self) -> bool:
+        return self.kind in _CONSTRAINT_SETTINGS
 
     def entry(self) -> dict[str, Any]:
         """The parameter or nuisance in the spec language."""
         entry: dict[str, Any] = {}
         if self.factors:
             entry["poisson"] = poisson_keys(self.factors, self.auxdata)
-        elif self.has_pull:
+        elif self.is_constrained:
             entry["normal"] = {"mean": self._shaped(self.auxdata), "sigma": self._shaped(self.sigmas)}
         lower, upper = zip(*self.bounds, strict=True)
         return entry | {"value": self._shaped(self.inits)} | range_keys(lower, upper, self.fixed)

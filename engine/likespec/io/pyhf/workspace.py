@@ -60,8 +60,8 @@ def workspace_document(
     problems.raise_any()
     document = {
         "poi": poi,
-        "parameters": {name: p.entry() for name, p in parameters.items() if not p.has_pull},
-        "nuisances": {name: p.entry() for name, p in parameters.items() if p.has_pull},
+        "parameters": {name: p.entry() for name, p in parameters.items() if not p.is_constrained},
+        "nuisances": {name: p.entry() for name, p in parameters.items() if p.is_constrained},
         "channels": {channel.name: _channel_entry(channel, poi) for channel in channels},
     }
     return {key: value for key, value in document.items() if value}

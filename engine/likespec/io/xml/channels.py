@@ -57,11 +57,11 @@ class Channel:
                     raise sample.mistake(f"the sample '{sample.name}' is listed twice")
                 self.samples[sample.name] = self._sample(sample, problems)
         config = (channel.all("StatErrorConfig") or [Element("StatErrorConfig", {}, channel.place)])[-1]
-        pull, threshold = _pull(config, "Poisson"), config.number("RelErrorThreshold", "0.05")
+        family, threshold = _family(config, "Poisson"), config.number("RelErrorThreshold", "0.05")
         if self._stat_errors:
             self._check_stat_name()
             self._constrain(
-                self._stat_factors(), relative_errors(*zip(*self._stat_errors, strict=True)), pull, threshold
+                self._stat_factors(), relative_errors(*zip(*self._stat_errors, strict=True)), family, threshold
             )
 
     def _check_stat_name(self) -> None:
@@ -153,7 +153,7 @@ class Channel:
             return [name]
         if modifier.tag == "ShapeSys":
             names = self._per_bin(f"gamma_{name}", name, 10.0)
-            self._constrain(names, self._histogram(modifier, sample).contents.tolist(), _pull(modifier, "Gaussian"))
+            self._constrain(names, self._histogram(modifier, sample).contents.tolist(), _family(modifier, "Gaussian"))
             return names
         starts = self._histogram(modifier, sample).contents if modifier.get("HistoName", "") else None
         return self._per_bin(f"gamma_{name}", name, 1000.0, starts, fixed=modifier.flag("Const"))
@@ -169,17 +169,17 @@ class Channel:
             self.variables.setdefault(name, Variable(stem, short, start, 0.0, upper, fixed))
         return names
 
-    def _constrain(self, names: list[str], widths: list[float], pull: str, threshold: float = 0) -> None:
+    def _constrain(self, names: list[str], widths: list[float], family: str, threshold: float = 0) -> None:
         for name, width in zip(names, widths, strict=True):
             variable = self.variables[name]
             # An error that equals the threshold must not fall below it by rounding.
             variable.fixed |= width < max(threshold * (1 - 1e-12), 1e-100)
             if width >= 1e-100:
                 variable.upper = 1 + 5 * width
-                if pull == "poisson":
-                    variable.constrain(pull, count=width**-2, observed=width**-2)
-                variable.constrain(pull, mean=1.0, sigma=width)
+                if family == "poisson":
+                    variable.constrain(family, count=width**-2, observed=width**-2)
+                variable.constrain(family, mean=1.0, sigma=width)
 
 
-def _pull(element: Element, default: str) -> str:
+def _family(element: Element, default: str) -> str:
     return _CONSTRAINTS[element.choice("ConstraintType", _CONSTRAINTS, default)]

@@ -48,7 +48,7 @@ def xml_document(path: Path, files: DataFiles, measurement: str | None = None) -
 
     factors = {name for c in channels.values() for s in c.samples.values() for names in s.factors for name in names}
     used = _with_dependents(factors, functions)
-    variables = {name: v for name, v in variables.items() if name not in functions and (name in used or v.pull)}
+    variables = {name: v for name, v in variables.items() if name not in functions and (name in used or v.family)}
     for setting in chosen.all("ParamSetting"):
         with problems.collecting():
             _apply_setting(setting, variables, files)
@@ -168,7 +168,7 @@ def _apply_setting(setting: Element, variables: Variables, files: DataFiles) -> 
         elif not (constrained and constrained.arguments):
             files.note(setting.place, f"as in ROOT, the setting passes over {name!r}, which the model does not have")
         elif setting.get("Val", ""):
-            constrained.arguments["observed" if constrained.pull == "poisson" else "mean"] = setting.number("Val")
+            constrained.arguments["observed" if constrained.family == "poisson" else "mean"] = setting.number("Val")
 
 
 def _component(sample: Sample, parameters: Parameters, terms: dict[str, Element]) -> Entry:

@@ -20,26 +20,26 @@ class Variable:
     lower: float
     upper: float
     fixed: bool = False
-    pull: str | None = None
+    family: str | None = None  # of its constraint term
     arguments: dict[str, float] = field(default_factory=dict)
 
-    def constrain(self, pull: str, **arguments: float) -> None:
-        if self.pull is None:
-            self.pull, self.arguments = pull, arguments
+    def constrain(self, family: str, **arguments: float) -> None:
+        if self.family is None:
+            self.family, self.arguments = family, arguments
 
 
 Variables = dict[str, Variable]
 
 # What stands in for the constraint term of a bin without an error, whose factor is fixed.
-_IDLE_PULLS = {"normal": {"mean": 1.0, "sigma": 1.0}, "poisson": {"count": 1.0, "observed": 1.0}}
+_IDLE_TERMS = {"normal": {"mean": 1.0, "sigma": 1.0}, "poisson": {"count": 1.0, "observed": 1.0}}
 
 
 def merge(variables: Variables, of_channel: Variables) -> None:
     for name, variable in of_channel.items():
         kept = variables.setdefault(name, variable)
-        if variable.pull:
-            kept.constrain(variable.pull, **variable.arguments)
-        if "poisson" in (kept.pull, variable.pull) and variable.pull and kept.arguments != variable.arguments:
+        if variable.family:
+            kept.constrain(variable.family, **variable.arguments)
+        if "poisson" in (kept.family, variable.family) and variable.family and kept.arguments != variable.arguments:
             message = f"two channels give '{name}' different constraints, which ROOT would mix up"
             raise mistake(None, message, "give each <ShapeSys> a name of its own")
 
@@ -73,7 +73,7 @@ class Parameters:
         sections: dict[str, dict[str, Entry]] = {"parameters": {}, "nuisances": {}}
         for stem, names in self._members.items():
             members = [self._variables[name] for name in names]
-            section = "nuisances" if any(member.pull for member in members) else "parameters"
+            section = "nuisances" if any(member.family for member in members) else "parameters"
             sections[section][self._names[stem]] = _entry(members, is_vector=names != [stem])
         return sections
 
@@ -83,11 +83,11 @@ def _entry(members: list[Variable], *, is_vector: bool) -> Entry:
         return values if is_vector else values[0]
 
     entry: Entry = {}
-    if pull := next((member.pull for member in members if member.pull), None):
-        if any(member.pull != pull and (member.pull or not member.fixed) for member in members):
+    if family := next((member.family for member in members if member.family), None):
+        if any(member.family != family and (member.family or not member.fixed) for member in members):
             raise mistake(None, f"the bins of '{members[0].stem}' differ in their type of constraint")
-        rows = [member.arguments if member.pull else _IDLE_PULLS[pull] for member in members]
+        rows = [member.arguments if member.family else _IDLE_TERMS[family] for member in members]
         keys = {key: shaped([row[key] for row in rows]) for key in rows[0]}
-        entry[pull] = poisson_keys(**keys) if pull == "poisson" else keys
+        entry[family] = poisson_keys(**keys) if family == "poisson" else keys
     entry["value"] = shaped([member.value for member in members])
     return entry | range_keys([m.lower for m in members], [m.upper for m in members], [m.fixed for m in members])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likespec.documents import BROKEN, LocatedDict, bindings_of
+from likespec.documents import BROKEN, Bindings, LocatedDict, bindings_of
 from likespec.problems import Place
 from likespec.spec.source.tables import path_in
 
@@ -19,11 +19,11 @@ class Entry:
     value: Any
     key_place: Place
     place: Place
-    bindings: Any
+    bindings: Bindings
 
 
 def redefined(old: Entry, new: Entry) -> Entry:
-    """An entry under `parameters` adjusts a nuisance, which keeps its pull, and a parameter if it has no value."""
+    """An entry under `parameters` adjusts a nuisance, keeping its constraint term, or a parameter if it has no value."""
     if new.section != "parameters" or old.value is BROKEN or new.value is BROKEN:
         return new
     changes = _long_form(new)
