@@ -18,20 +18,21 @@ def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Lik
     """The likelihood of these channels, or of all, with every constraint term."""
     table = ParameterTable(spec.parameters.values())
     chosen = [channel for name, channel in spec.channels.items() if channels is None or name in channels]
-    is_alone = len(chosen) == 1 and not table.is_constrained.any()
-    terms = _channel_terms([channel for channel in chosen if not channel.blind], table, is_alone)
+    terms = _channel_terms([channel for channel in chosen if not channel.blind], table)
     if blind := [channel for channel in chosen if channel.blind]:
-        terms += _blind_terms(blind, table, is_alone)
+        terms += _blind_terms(blind, table)
+    if len(chosen) == 1 and not table.is_constrained.any():
+        terms[0].stand_alone()
     return Likelihood(table, [*terms, *constraint_terms(table, spec.correlations)])
 
 
-def _channel_terms(channels: Sequence[Channel], table: ParameterTable, is_alone: bool) -> list[Term]:
+def _channel_terms(channels: Sequence[Channel], table: ParameterTable) -> list[Term]:
     kinds = sorted(map(kind_of, channels), key=lambda kind: not kind.is_pooled())
     neighbours = itertools.groupby(kinds, lambda kind: kind.builder())
-    return [term for build, alike in neighbours for term in build([kind.channel for kind in alike], table, is_alone)]
+    return [term for build, alike in neighbours for term in build([kind.channel for kind in alike], table)]
 
 
-def _blind_terms(channels: Sequence[Channel], table: ParameterTable, is_alone: bool) -> list[Term]:
+def _blind_terms(channels: Sequence[Channel], table: ParameterTable) -> list[Term]:
     """Terms whose data are the Asimov data at the spec's values."""
     problems = Problems()
     for channel in channels:
@@ -39,7 +40,7 @@ def _blind_terms(channels: Sequence[Channel], table: ParameterTable, is_alone: b
             message = f"the channel '{channel.name}' is blind and not extended, so its number of events is not known"
             problems.add(channel.place, message, "make it extended, with yields that give the expected number")
     problems.raise_any()
-    terms = _channel_terms(channels, table, is_alone)
+    terms = _channel_terms(channels, table)
     with np.errstate(all="ignore"):
         for term in terms:
             term.observed = term.asimov(table.start)

@@ -195,6 +195,10 @@ class Term(ABC, Generic[Data]):
     def break_offsets(self, theta: Floats, data: Data, least: Severity) -> list[Floats]:
         return [offsets for some in self.breaks for offsets in some.offsets(theta, None, least)]
 
+    def stand_alone(self) -> None:
+        """Called if the likelihood has no other term."""
+        return None
+
     def kink_width(self, point: Floats, data: Data, share: float) -> float:
         """For `Relaxation.kink_widths`: this share of a typical residual at the point."""
         return 0.0

@@ -15,7 +15,7 @@ from likespec.model.term import Term, TermData
 from likespec.spec.records import Phrase, Statement
 from likespec.spec.types import Channel, Component, Observable
 
-# Takes neighbouring channels that name the same builder, the ParameterTable, and whether there is no other term.
+# Takes neighbouring channels that name the same builder, and the ParameterTable.
 TermBuilder = Callable[..., Iterable[Term]]
 Fact = tuple[str, Node | Observable | Phrase | str | float | None]  # a row of `explain`, left out if it is None
 ExportForm = Literal["templates", "binned shapes", "events"]

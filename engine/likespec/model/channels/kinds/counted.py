@@ -18,11 +18,11 @@ from likespec.spec.records import Phrase, Statement
 from likespec.spec.types import BinnedChannel, Component, CountedChannel
 
 
-def _poisson(channels: Sequence[CountedChannel], table: ParameterTable, is_alone: bool) -> list[Term]:
+def _poisson(channels: Sequence[CountedChannel], table: ParameterTable) -> list[Term]:
     return [PoissonBins(channels, table)]
 
 
-def _multinomial(channels: Sequence[CountedChannel], table: ParameterTable, is_alone: bool) -> list[Term]:
+def _multinomial(channels: Sequence[CountedChannel], table: ParameterTable) -> list[Term]:
     return [MultinomialBins(channel, table) for channel in channels]
 
 

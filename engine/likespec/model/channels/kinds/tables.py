@@ -29,16 +29,15 @@ _LOSSES = {
 }
 
 
-def _gaussian(channels: Sequence[GaussianChannel], table: ParameterTable, is_alone: bool) -> list[Term]:
-    return [_gaussian_term(channel, table, is_alone) for channel in channels]
+def _gaussian(channels: Sequence[GaussianChannel], table: ParameterTable) -> list[Term]:
+    return [_gaussian_term(channel, table) for channel in channels]
 
 
-def _gaussian_term(channel: GaussianChannel, table: ParameterTable, is_alone: bool) -> Term:
-    """`is_alone` says that the likelihood has no other term."""
+def _gaussian_term(channel: GaussianChannel, table: ParameterTable) -> Term:
     keeps_log_sigma = channel.method == "likelihood" and has_free_sigma(channel, table)
     _refuse_conflicts(channel, keeps_log_sigma)
     if channel.loss != "squared":
-        return (AbsoluteLoss if channel.loss == "absolute" else RobustLoss)(channel, table, is_alone)
+        return (AbsoluteLoss if channel.loss == "absolute" else RobustLoss)(channel, table)
     if channel.sigma is None and channel.covariance is None:
         return OrdinaryLeastSquares(channel, table)
     if channel.column_errors:
@@ -68,7 +67,7 @@ def _refuse_conflicts(channel: GaussianChannel, keeps_log_sigma: bool) -> None:
             raise mistake(channel.place, f"the channel '{channel.name}' cannot have both {both}", hint)
 
 
-def _binomial(channels: Sequence[BinomialChannel], table: ParameterTable, is_alone: bool) -> list[Term]:
+def _binomial(channels: Sequence[BinomialChannel], table: ParameterTable) -> list[Term]:
     return [Binomial(channel, table) for channel in channels]
 
 

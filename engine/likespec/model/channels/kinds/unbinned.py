@@ -22,7 +22,7 @@ from likespec.spec.types import Channel, Component, UnbinnedChannel
 _LEAST_SUMMED = 4  # so many channels over the same observables also get a picture of their sum
 
 
-def _terms(channels: Sequence[UnbinnedChannel], table: ParameterTable, is_alone: bool) -> list[Term]:
+def _terms(channels: Sequence[UnbinnedChannel], table: ParameterTable) -> list[Term]:
     return grouped([Events(channel, table) for channel in channels])
 
 

@@ -35,7 +35,7 @@ class RobustLoss(LeastSquares):
 
     has_sandwich = True
 
-    def __init__(self, channel: GaussianChannel, table: ParameterTable, is_alone: bool) -> None:
+    def __init__(self, channel: GaussianChannel, table: ParameterTable) -> None:
         super().__init__(channel, table)
         self._rho, self.measurements = huber if channel.loss == "huber" else pseudo_huber, None
         self.delta = 0.0 if channel.loss == "absolute" else channel.delta
@@ -47,9 +47,12 @@ class RobustLoss(LeastSquares):
             scaled = (self.observed.measured * self._whitening(table.start))[0]
             roughness = np.median(np.abs(scaled - (np.roll(scaled, 1) + np.roll(scaled, -1)) / 2))
             self.has_kinks = not self.delta or bool(self.delta < _SHARP * roughness)
-            unit = _UNIT_SHARE * float(scaled.std()) if channel.sigma is None else 1.0 * self.has_kinks
-        if is_alone and unit:  # this moves no result, but frees the tolerances of the fit from the units and from δ
-            self._weight = 1 / float(self._loss(np.array([unit])).value[0])
+            self._unit = _UNIT_SHARE * float(scaled.std()) if channel.sigma is None else 1.0 * self.has_kinks
+
+    def stand_alone(self) -> None:
+        """A common factor then moves no result, but frees the tolerances of the fit from the units and from δ."""
+        if self._unit:
+            self._weight = 1 / float(self._loss(np.array([self._unit])).value[0])
 
     def _loss(self, z: Floats, width: float = 0.0) -> Loss:
         """A width above δ rounds the corner off further, and keeps the slope far from it."""

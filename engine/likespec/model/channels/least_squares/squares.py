@@ -26,7 +26,7 @@ class Squares:
         parts = [take(model, rows) for rows in spans] if size > _CHUNK else [model]
         self._spans, self._chunks = spans, [Derivatives(lower_integrals([part]), inputs) for part in parts]
 
-    def sums(self, point: Floats, measured: Floats, weights: Floats | None, order: Order) -> Floats:
+    def sums(self, point: Floats, measured: Floats, weights: Floats, order: Order) -> Floats:
         """The matrix [[H, g], [gᵀ, rᵀr]], where g and H belong to rᵀr/2. At the VALUE order it is only rᵀr."""
         values, derivatives = [point[position] for position in self._positions], order.derivatives
         height = len(values) + 1 if derivatives else 1
@@ -39,11 +39,10 @@ class Squares:
                     matrix[:-1] = 0
                 for (_, i, _), slope in zip(chunk.first, results[1:], strict=False):
                     matrix[i] = slope
-            if weights is not None:
-                matrix *= weights[rows]
+            matrix *= weights[rows]
             total += np.vecdot(matrix[:, None], matrix) if height < _FEW_ROWS else matrix @ matrix.T
             if derivatives == 2:
-                slopes = matrix[-1] if weights is None else matrix[-1] * weights[rows]
+                slopes = matrix[-1] * weights[rows]
                 for (_, i, j, _), second in zip(chunk.second, results[1 + len(chunk.first) :], strict=True):
                     total[i, j] += slopes @ second if np.shape(second) == slopes.shape else (slopes * second).sum()
                     total[j, i] = total[i, j]

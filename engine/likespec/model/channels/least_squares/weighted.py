@@ -49,7 +49,7 @@ class LeastSquares(RowTerm[Measurements]):
         self.sigma = Vector(sigma, self.size, self.columns)
         self._sigma_entries = Columns(table, [sigma]).indices
         self._last: tuple[bytes, Floats] | None = None
-        self.is_reweighted = has_free_sigma(channel, table) and channel.method == "irls"
+        self.is_reweighted = channel.method == "irls" and not table.fixed[self._sigma_entries].all()
         if self.is_reweighted:
             self.only_in_weights = np.setdiff1d(self._sigma_entries, Columns(table, [self.formula]).indices)
             self.notes = (f"channel '{self.name}' is fitted by IRLS: its sigma is held, then updated until it settles",)
