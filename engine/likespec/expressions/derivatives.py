@@ -13,6 +13,7 @@ class Differentiator:
 
     def __init__(self) -> None:
         self._known: dict[Node, dict[Node, Node]] = {}
+        self._may_overflow: dict[Node, bool] = {}
 
     def __call__(self, node: Node, by: Node) -> Node:
         known = self._known.setdefault(by, {by: ONE})
@@ -23,8 +24,21 @@ class Differentiator:
 
         if node not in known and by in node.symbols:
             for part in topological([node], unknown_arguments):
-                known[part] = _chain(part, [known.get(argument, ZERO) for argument in part.arguments])
+                slope = _chain(part, [known.get(argument, ZERO) for argument in part.arguments])
+                known[part] = self._flat_in_far_tails(part, slope)
         return known.get(node, ZERO)
+
+    def _flat_in_far_tails(self, node: Node, slope: Node) -> Node:
+        """exp(−exp(z)), 1/(1 + exp(z)) and cosh(z)**−2 vanish for large z, where the chain rule would give 0 × ∞."""
+        if slope is ZERO or node.operation not in (fn.exp, DIVIDE, POWER):
+            return slope
+        inner, known = node.arguments[1 if node.operation is DIVIDE else 0], self._may_overflow
+        for part in topological([inner], lambda part: part.arguments if part.is_bulk and part not in known else ()):
+            known[part] = part.is_bulk and (part.operation in _EXPONENTIALS or any(map(known.get, part.arguments)))
+        if not known[inner]:
+            return slope
+        is_far = fn.both(fn.greater(fn.absolute(inner), _HUGE), fn.less(fn.absolute(node), _NEGLIGIBLE))
+        return fn.where(is_far, 0, slope)
 
 
 def _chain(node: Node, slopes: list[Node]) -> Node:
@@ -38,23 +52,11 @@ def _chain(node: Node, slopes: list[Node]) -> Node:
     if operation is UNIT_INTEGRAL:
         return ZERO if slopes[0] is ZERO else UNIT_INTEGRAL(slopes[0], *arguments[1:])
     if operation is DIVIDE:
-        return _flat_in_far_tails(node, (slopes[0] - node * slopes[1]) / arguments[1])
+        return (slopes[0] - node * slopes[1]) / arguments[1]
     total = ZERO
     if operation.partials:
         for partial, slope in zip(operation.partials(node, *arguments), slopes, strict=True):
             total = total + slope * partial
     if operation in (fn.sqrt, POWER) and arguments[0].operation is fn.maximum and ZERO in arguments[0].arguments:
         return fn.where(fn.greater(arguments[0], 0), total, 0)  # below a threshold, where the slope would be 0 × ∞
-    return _flat_in_far_tails(node, total)
-
-
-def _flat_in_far_tails(node: Node, slope: Node) -> Node:
-    """exp(−exp(z)), 1/(1 + exp(z)) and cosh(z)**−2 vanish for large z, where the chain rule would give 0 × ∞."""
-    if slope is ZERO or node.operation not in (fn.exp, DIVIDE, POWER):
-        return slope
-    inner = node.arguments[1 if node.operation is DIVIDE else 0]
-    parts = topological([inner], lambda part: part.arguments if part.is_bulk else ())
-    if not any(part.is_bulk and part.operation in _EXPONENTIALS for part in parts):
-        return slope
-    is_far = fn.both(fn.greater(fn.absolute(inner), _HUGE), fn.less(fn.absolute(node), _NEGLIGIBLE))
-    return fn.where(is_far, 0, slope)
+    return total
