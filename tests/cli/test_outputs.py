@@ -63,6 +63,10 @@ def test_a_read_only_folder(refusal, name, command):
     Path(name).parent.chmod(0o755)
 
 
+def test_an_output_in_the_place_of_a_figure(refusal):
+    assert "named like a figure" in refusal("run", "--plots", "out", "--json", "out/best-channel-c.pdf")
+
+
 @pytest.mark.parametrize("name", ["spec.yaml.lock", "other.yaml.lock", "link.json", "copy.json"])
 def test_only_lock_writes_a_lock(request, name):
     assert main(["lock", "spec.yaml", "--jobs", "1"]) == 0

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -80,13 +81,19 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
-def check_figures(folder: Path, format: str, inferences: Iterable[str], inputs: Sequence[Path]) -> None:
+def check_figures(
+    folder: Path, format: str, inferences: Iterable[str], inputs: Sequence[Path], outputs: Collection[Path]
+) -> None:
     """Which figures there are is known only after the run, so every file that is named like one must be free."""
-    make_folder(folder)
     starts = tuple(f"{_stem(name)}-" for name in (*inferences, "channel"))
+    real_folder = Path(os.path.realpath(folder))  # as `outputs` are
+    for path in outputs:
+        if path.name.startswith(starts) and path.suffix == f".{format}" and path.parent == real_folder:
+            raise mistake(Place(str(path)), "this is named like a figure, which would replace it", "name another file")
+    make_folder(folder)
     for path in folder.glob(f"*.{format}"):
         if path.name.startswith(starts):
-            check_output(path, inputs)
+            check_output(path, [*inputs, *outputs])
 
 
 def _stem(name: str) -> str:

@@ -59,7 +59,7 @@ def _run(options: argparse.Namespace) -> int:
         raise mistake(place, "two outputs cannot go to the same place", "name another file")
     inputs, plot_format = analysis.spec.inputs, options.plot_format or "pdf"
     if options.plots is not None:
-        check_figures(Path(options.plots), plot_format, analysis.spec.inferences, [*inputs, *written])
+        check_figures(Path(options.plots), plot_format, analysis.spec.inferences, inputs, written)
     elif options.plot_format:
         raise mistake(Place("--plot-format"), "no figures are saved", "add --plots FOLDER")
     files = {Path(target): text_of for target, text_of in outputs if target != "-"}
