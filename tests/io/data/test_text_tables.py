@@ -317,3 +317,14 @@ def test_the_default_header_of_pandas_is_not_data(tmp_path, read, content):
 @pytest.mark.parametrize("values", [[0, 3, 5], [0, 0.5, 1], [0.0, 2.5], [0]])
 def test_a_list_may_start_with_zero(tmp_path, values):
     assert table_of(tmp_path, "\n".join(map(str, values))).numbers("x").tolist() == values
+
+
+@pytest.mark.parametrize("column", ["2023 5.1 4.2 4.7", "1998 31 40 28", "0 103 98 110"])
+def test_a_number_that_heads_a_column_is_not_data(tmp_path, column):
+    with pytest.raises(InputError, match=r"t.csv:1:1: .*may be a header"):
+        table_of(tmp_path, column.replace(" ", "\n"))
+
+
+@pytest.mark.parametrize("column", ["2000 1987.3 2011.2", "2000 735.8 270.7 99.6 36.6 13.5", "0 5 7 6", "0 25 90 40"])
+def test_a_first_number_that_fits_the_others_is_data(tmp_path, column):
+    assert table_of(tmp_path, column.replace(" ", "\n")).numbers("x").tolist() == list(map(float, column.split()))

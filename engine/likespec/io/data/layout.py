@@ -7,7 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from likespec.io.data.cells import SPREADSHEET_ERROR, DecimalMark, decimal_mark, is_number, stands_for_number
+import numpy as np
+
+from likespec.io.data.cells import (
+    SPREADSHEET_ERROR,
+    DecimalMark,
+    decimal_mark,
+    is_number,
+    stands_for_number,
+    to_numbers,
+)
 from likespec.problems import Place, mistake
 
 T = TypeVar("T")
@@ -17,6 +26,10 @@ MAX_COLUMNS = 10_000
 
 # Commas come late because they may be decimal marks; spaces may pad any of the others.
 _SEPARATORS = (";", "\t", "|", ",", SPACES)
+_NUMBER_AS_NAME = re.compile(r"0|(?:19|20)[0-9]{2}")
+_GAP_IN_SPANS = 2  # a spectrum that falls by a factor of e in each row stays below this
+_LEAST_GAP = 20  # a count of 0 beside smaller ones may be chance
+_HEADER_OR_DATA = "if it is a header, remove it or write names; if it holds data, put a line of names above it"
 _RULE = re.compile(r"[\s|+#,;:]*[-=_]{2}[-=_\s|+,;:]*")
 _NAME_IN_BRACKETS = re.compile(r'"([^"]*)"|\[([^\]]*)\](?!\S)|(\S+)')
 _NAME_WITH_UNIT = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]])?)')
@@ -95,15 +108,25 @@ def check_not_numbered(rows: Sequence[Sequence[str]], place: Place) -> None:
         all(is_number(cell) and not cell.lstrip("+-−").isdigit() for cell in column)
         for column in zip(*others, strict=False)
     ):
-        hint = "if it is a header, remove it or write names; if it holds data, put a line of names above it"
-        raise mistake(place, "this row may be the numbers of the columns, as pandas writes them", hint)
+        raise mistake(place, "this row may be the numbers of the columns, as pandas writes them", _HEADER_OR_DATA)
+
+
+def _check_not_headed_by_number(column: Sequence[str], mark: DecimalMark, place: Place) -> None:
+    """A 0 or a year above a single column shows by standing far from all the numbers below it."""
+    values = to_numbers(column, mark)
+    others = values[1:][np.isfinite(values[1:])]
+    if len(others) > 1 and _NUMBER_AS_NAME.fullmatch(column[0]):
+        gap = np.abs(others - values[0]).min()
+        if gap > max(_GAP_IN_SPANS * np.ptp(others), _LEAST_GAP):
+            message = "this number is far from all the others, and may be a header: a year, or the 0 that pandas writes"
+            raise mistake(place, message, _HEADER_OR_DATA)
 
 
 def default_mark(separator: str) -> DecimalMark:
     return DecimalMark.COMMA if separator == ";" else DecimalMark.POINT
 
 
-def find_layout(lines: Sequence[str], file: str, known_separator: str | None = None) -> Layout:
+def find_layout(lines: Sequence[str], file: str, known_separator: str | None) -> Layout:
     separators = [known_separator] if known_separator else separators_in(lines)
     for separator in separators:
         if layout := _layout_with(lines, separator, file):
@@ -173,6 +196,7 @@ def _layout_with(lines: Sequence[str], separator: str, file: str) -> Layout | No
     mark = decimal_mark(body, default_mark(separator))
     if header is None:
         check_not_numbered([row.cells for row in plain], Place(file, plain[0].line))
+        _check_not_headed_by_number([row.cells[0] for row in plain], mark, Place(file, plain[0].line))
         return Layout(separator, mark, None, (), width, start, None)
     names = _names(header, separator, filled)
     return Layout(separator, mark, tuple(names[:width]), tuple(names[width:]), width, start, header.line)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.io.data.cells import is_number, last_digit
 
 _SUM = (
@@ -49,7 +49,8 @@ def summary_rows(rows: Rows, columns: Mapping[int, Floats]) -> list[int]:
     texts = Counter(cell for cells in rows.values() for cell in cells if cell and not is_number(cell))
     labels = {text for text in texts if re.search(_ANY_LABEL, text)}
     labelled = [i for i, cells in rows.items() if labels.intersection(cells)]
-    found = []
+    unlabelled, found = np.ones(size, dtype=bool), []
+    unlabelled[labelled] = False
     with np.errstate(all="ignore"):
         for previous, i in zip([-1, *labelled], labelled, strict=False):
             label = next(cell for cell in rows[i] if cell in labels)
@@ -58,7 +59,7 @@ def summary_rows(rows: Rows, columns: Mapping[int, Floats]) -> list[int]:
                 texts[label] == 1 and (i == size - 1 or not label.islower()) and re.fullmatch(_PLAIN_LABEL, label)
             )
             statistics = [statistic for words, statistic in _STATISTICS if re.search(_WORD.format(words), label)]
-            groups = (np.delete(np.arange(size), labelled), np.arange(previous + 1, i))
+            groups: list[Mask | slice] = [unlabelled, slice(previous + 1, i)]
             if is_plain or any(min(_chances(rows[i], i, columns, g, statistics), default=1) < 1 for g in groups):
                 found.append(i)
         for i in (0, *range(max(size - 4, 1), size)):
@@ -69,7 +70,7 @@ def summary_rows(rows: Rows, columns: Mapping[int, Floats]) -> list[int]:
     return found
 
 
-def _is_unlabelled_summary(rows: Rows, i: int, columns: Mapping[int, Floats], others: np.ndarray) -> bool:
+def _is_unlabelled_summary(rows: Rows, i: int, columns: Mapping[int, Floats], others: Mask) -> bool:
     """A sum or mean under a label that we do not know, or none, shows by an agreement too good for chance."""
     chances = list(_chances(rows[i], i, columns, others, (np.sum, np.mean)))
     if not chances or min(chances) == 1:
@@ -90,7 +91,7 @@ def _chances(
     cells: Sequence[str],
     i: int,
     columns: Mapping[int, Floats],
-    others: np.ndarray,
+    others: Mask | slice,
     statistics: Sequence[Callable[[Floats], Any]],
 ) -> Iterator[float]:
     """For each column that varies: 1 if the cell is no statistic of the others, else the chance of a coincidence."""
