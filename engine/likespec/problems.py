@@ -36,10 +36,16 @@ class Problem:
     place: Place | None
     message: str
     hint: str | None = None
+    quote: str | None = None  # goes on from the message with observed numbers, unless these may be blind
+
+    @property
+    def written_at(self) -> Place | None:
+        """The line and column, which the rows of a loop and the points of a sweep share."""
+        return replace(self.place, within=None) if self.place and self.place.line else None
 
     def __str__(self) -> str:
         place = self.place
-        headline = self.message if place is None else f"{place}: {self.message}"
+        headline = ": ".join(str(part) for part in (place, self.message, self.quote) if part)
         if place and place.within:
             headline += f" ({place.within})"
         if self.hint:
@@ -47,6 +53,13 @@ class Problem:
         return headline + (_excerpt(place) if place else "")
 
 
+class MissingFile(Problem):
+    """A file that the input names does not exist."""
+
+    __slots__ = ()
+
+
+_MOST_LISTED = 8  # names, so that a message stays one line
 _EXCERPT_WIDTH = 110
 _HIDES_DATA = re.compile(r"""\b(blind|fit_ranges)["']? *:(?! *false)""")
 _NUMBER = re.compile(r"(?<![\w.])[\d.]*\d[\w.]*")
@@ -97,11 +110,11 @@ class Problems:
         try:
             yield
         except InputError as error:
-            self.found += [Problem(p.place or place, p.message, p.hint) for p in error.problems]
+            self.found += [replace(p, place=p.place or place) for p in error.problems]
 
     def raise_any(self) -> None:
         if not self.may_quote:
-            self.found = [replace(p, place=p.place and replace(p.place, source=None)) for p in self.found]
+            self.found = [replace(p, place=p.place and replace(p.place, source=None), quote=None) for p in self.found]
         if self.found:
             raise InputError(*sorted(dict.fromkeys(self.found), key=_reading_order))
 
@@ -122,6 +135,13 @@ def _reading_order(problem: Problem) -> tuple[str, int, int]:
 
 def mistake(place: Place | None, message: str, hint: str | None = None) -> InputError:
     return InputError(Problem(place, message, hint))
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few, in quotes, for a message."""
+    quoted = [f"'{name}'" for name in dict.fromkeys(names)]
+    rest = len(quoted) - _MOST_LISTED
+    return ", ".join(quoted[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def suggest(name: str, valid_here: Iterable[str]) -> str | None:

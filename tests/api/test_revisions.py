@@ -68,11 +68,19 @@ def test_a_large_file_is_fetched_when_it_is_needed(top, diff):
     assert "data 100 → 7" in diff("HEAD~1:fits/spec.yaml", "HEAD:fits/spec.yaml")[1]
 
 
+def test_a_large_spec_is_fetched_through_a_link(top, diff):
+    (top / "fits/model.yaml").write_text(MODEL.replace("90", "80") + ("#" * 100 + "\n") * 11000)
+    (top / "fits/link.yaml").symlink_to("model.yaml")
+    commit()
+    assert "value 90 → 80" in diff("HEAD~1:fits/spec.yaml", "HEAD:fits/link.yaml")[1]
+
+
 def test_the_work_tree_never_stands_in_for_a_revision(top, diff):
     git("rm", "--cached", "data/counts.csv")
     git("commit", "-m", "Untrack")
     status, text = diff("HEAD:fits/spec.yaml", "fits/spec.yaml")
     assert (status, text.startswith("HEAD:fits/model.yaml:3"), "does not exist" in text) == (2, True, True)
+    assert "only the files that were committed" in text
     (top / "fits/model.yaml").write_text(MODEL.replace("..", str(top)))
     commit()
     status, text = diff("HEAD:fits/spec.yaml", "fits/spec.yaml")

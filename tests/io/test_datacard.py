@@ -302,7 +302,7 @@ def test_cards_as_people_save_them(folder, saved):
         (TEMPLATES.replace("$CHANNEL/$PROCESS ", "w:$PROCESS "), "1:24", "HS3"),
         (TEMPLATES.replace("$PROCESS ", "$PROCESS$MASS "), "1:24", "mass: 125"),
         (TEMPLATES.replace("93.5", "90"), "7:9", "a sum of 93, but its rate is 90"),
-        (TEMPLATES.replace("116", "100"), "3:13", "do not add up to its observation"),
+        (TEMPLATES.replace("116", "100"), "3:13", "their sum is 116, not 100"),
         (TEMPLATES + "jez shape - 1 -", "8:13", "has no histogram 'c/bkg_jezUp'; did you mean 'c/bkg_jesUp'"),
         (TEMPLATES + "jes shape - 1 -\nres shapeN - 1 -", "9:14", "cannot mix"),
         (TEMPLATES + "* autoMCStats 0 0 3", "8:19", "hist-mode 3"),
@@ -314,6 +314,12 @@ def test_mistakes_point_at_the_card(folder, card, place, message):
         load(folder, card)
     assert f"card.txt:{place}: " in str(caught.value)
     assert message in str(caught.value)
+
+
+def test_a_wrong_sum_of_blind_data_gives_no_numbers(folder):
+    with pytest.raises(InputError, match="do not add up to its observation") as caught:
+        load(folder, TEMPLATES.replace("116", "100"), blind=["c"])
+    assert not {"116", "100"} & set(str(caught.value).replace(",", " ").replace(";", " ").split())
 
 
 EDITS = "nuisance edit add sig . lumi lnN 1.2 addq\nnuisance edit rename p q\nnuisance edit merge * b tilt lumi\n"

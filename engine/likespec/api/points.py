@@ -54,8 +54,7 @@ def mistakes_at(faulty: Iterable[tuple[At, InputError]], total: int) -> InputErr
     alike: dict[Any, dict[str, Problem]] = {}
     for at, error in faulty:
         for problem in error.problems:
-            place = problem.place
-            key = replace(place, within=None) if place and place.line else problem
+            key = problem.written_at or problem
             alike.setdefault((key, problem.message), {}).setdefault(point_name(at), problem)
     first: dict[Any, Problem] = {}
     for (key, _), problems in alike.items():

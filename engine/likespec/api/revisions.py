@@ -14,7 +14,7 @@ from likespec.api.analysis import Analysis
 from likespec.api.loading import load
 from likespec.io.data.confinement import confined, repository_of
 from likespec.io.data.text import MIB
-from likespec.problems import InputError, Place, Problem, mistake, suggest
+from likespec.problems import InputError, MissingFile, Place, Problem, mistake, suggest
 
 _AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.+)")  # the braces of HEAD@{10:30} may hold a colon
 _SMALL = MIB  # a larger file is taken out of git only once the spec asks for it
@@ -99,19 +99,21 @@ class _Revision:
 
     def load(self, allowed: Sequence[Path], options: dict[str, Any]) -> Analysis:
         self._git("read-tree", self._tree)
-        wanted = {path for path, size in self._sizes.items() if size <= _SMALL or path == self._path}
-        waiting = self._sizes.keys() - wanted
-        while True:
-            self._git("checkout-index", f"--prefix={self._copy}/", "-z", "--stdin", feed="\0".join(sorted(wanted)))
-            try:
-                with confined([self._copy, self._top, *allowed]):
-                    return self._loaded(options)
-            except InputError as error:
-                messages = [problem.message for problem in error.problems]
-                if not waiting or not any("does not exist" in text or "work tree" in text for text in messages):
-                    raise InputError(*map(self._reworded, error.problems)) from None
-                wanted = {path for path in waiting if any(Path(path).name in text for text in messages)} or waiting
-                waiting = waiting - wanted
+        self._check_out([path for path, size in self._sizes.items() if size <= _SMALL])
+        large = {self._copy / path: path for path, size in self._sizes.items() if size > _SMALL}
+
+        def fetch(real: Path) -> None:
+            if real in large:
+                self._check_out([large.pop(real)])
+
+        try:
+            with confined([self._copy, self._top, *allowed], fetch):
+                return self._loaded(options)
+        except InputError as error:
+            raise InputError(*map(self._reworded, error.problems)) from None
+
+    def _check_out(self, paths: list[str]) -> None:
+        self._git("checkout-index", f"--prefix={self._copy}/", "-z", "--stdin", feed="\0".join(paths))
 
     def _loaded(self, options: dict[str, Any]) -> Analysis:
         analysis = load(self._copy / self._path, **options)
@@ -127,6 +129,6 @@ class _Revision:
             return text.replace(f"{self._copy}{os.sep}", f"{self._name}:")
 
         place = replace(problem.place, file=named(problem.place.file)) if problem.place else None
-        is_missing = "does not exist" in problem.message
+        is_missing = isinstance(problem, MissingFile)
         hint = problem.hint or ("a revision holds only the files that were committed" if is_missing else None)
-        return Problem(place, named(problem.message), hint and named(hint))
+        return replace(problem, place=place, message=named(problem.message), hint=hint and named(hint))

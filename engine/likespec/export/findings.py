@@ -1,21 +1,13 @@
 """What a target format cannot express, and what changes on the way to it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from likespec.model.channels.kinds.base import ExportForm
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.modifiers.registry import effects_of
-from likespec.problems import Place, Problems
+from likespec.problems import Place, Problems, listed
 from likespec.spec.types import Channel, Spec
-
-_MOST_LISTED = 6
-
-
-def listed(names: Iterable[str]) -> str:
-    quoted = [f"'{name}'" for name in dict.fromkeys(names)]
-    rest = len(quoted) - _MOST_LISTED
-    return ", ".join(quoted[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
 
 
 class Findings:

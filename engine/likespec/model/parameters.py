@@ -8,10 +8,10 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
 from likespec.numerics.curvature import block, selector
+from likespec.problems import listed
 from likespec.spec.types import Parameter
 
 _NUDGE = 1e-3  # of a starting value, at which an expectation may happen to be 0
-_MOST_LISTED = 8
 
 
 class ParameterTable:
@@ -65,10 +65,7 @@ class ParameterTable:
         return changed
 
     def listed(self, which: Mask | Indices) -> str:
-        """Names for a message."""
-        names = [f"'{self.names[position]}'" for position in np.arange(len(self))[which]]
-        rest = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-        return ", ".join(names[:_MOST_LISTED]) + rest
+        return listed(self.names[position] for position in np.arange(len(self))[which])
 
 
 class Columns:

@@ -58,8 +58,7 @@ def _once_per_loop(found: list[Problem]) -> list[Problem]:
     """Of the mistakes that the rows of a loop make at one written place, the first few."""
     by_place: dict[Hashable, list[Problem]] = {}
     for problem in dict.fromkeys(found):
-        place = problem.place
-        by_place.setdefault(replace(place, within=None) if place and place.line else problem, []).append(problem)
+        by_place.setdefault(problem.written_at or problem, []).append(problem)
     for alike in by_place.values():
         if len(alike) > _MOST_ROWS_SHOWN and alike[0].place and alike[0].place.within:
             last = alike[_MOST_ROWS_SHOWN - 1]

@@ -52,17 +52,28 @@ def test_unicode_is_never_taken_for_a_code_page(tmp_path_factory, content, encod
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("sample", range(40, 46))
-def test_a_sample_may_end_inside_a_character(files, tmp_path, monkeypatch, encoding, sample):
+@pytest.mark.parametrize("content", ["σ−µ\n" * 100, "σ−µ " * 100, "a" + "µ" * 50], ids=["lines", "one line", "the end"])
+def test_a_sample_may_end_inside_a_character(files, tmp_path, monkeypatch, encoding, sample, content):
     monkeypatch.setattr(text, "_SAMPLE_BYTES", sample * 2)
-    content = "σ−µ\n" * 100
     assert files.text(written(tmp_path / "a.txt", content.encode(encoding))) == content
 
 
-def test_what_is_not_text(files, tmp_path, monkeypatch):
+NOT_TEXT = {
+    "binary": (b"\x89HDF\r\n\x1a\n\0\0", "3:1"),
+    "in no encoding": (b"x\n12\x81\n", "2:3"),
+    "beyond the sample": (b"x\n" + b"1\n" * 200 + b"23\xe9", "202:3"),
+    "UTF-16-LE": ("x,y\n1,2\n".encode("utf-16-le"), "1:2"),
+    "UTF-16-BE": ("x,y\n1,2\n".encode("utf-16-be"), "1:1"),
+}
+
+
+@pytest.mark.parametrize("read", ["text", "array"])
+@pytest.mark.parametrize(("content", "place"), NOT_TEXT.values(), ids=NOT_TEXT)
+def test_a_bad_byte_is_located(files, tmp_path, monkeypatch, read, content, place):
     monkeypatch.setattr(text, "_SAMPLE_BYTES", 100)
-    for name, content in (("binary", b"\x89HDF\r\n\x1a\n\0\0"), ("late", b"1\n" * 200 + b"\xe9")):
-        with pytest.raises(InputError, match="not text in UTF-8"):
-            files.text(written(tmp_path / name, content))
+    monkeypatch.setattr(text, "MIB", 3)
+    with pytest.raises(InputError, match=rf"a\.txt:{place}: this is not text in UTF-8.* with a byte-order mark"):
+        getattr(files, read)(written(tmp_path / "a.txt", content))
 
 
 @pytest.mark.parametrize(

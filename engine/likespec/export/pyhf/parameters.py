@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.export.findings import Findings, listed
+from likespec.export.findings import Findings
 from likespec.export.samples import ROUNDING, Sample, counts_of, entry_name
 from likespec.expressions import Node
 from likespec.io.histfactory import relative_errors
 from likespec.io.pyhf import parameters as implied
+from likespec.problems import listed
 from likespec.spec.constraints import NormalConstraint, PoissonConstraint
 from likespec.spec.types import Parameter, Spec
 

@@ -4,11 +4,12 @@ from collections import defaultdict
 from typing import Any
 
 from likespec.export.conversion import Conversion
-from likespec.export.findings import Findings, listed
+from likespec.export.findings import Findings
 from likespec.export.pyhf.parameters import Parameters
 from likespec.export.reading import Source, read_spec
 from likespec.export.samples import Sample, counts_of, norms_of, samples_of
 from likespec.expressions import Node, evaluate
+from likespec.problems import listed
 from likespec.spec.types import CountedChannel, Spec
 
 _NORM_FEATURES = {"code1": "the interpolation code1 (κ^θ, as in a percentage)", "combine": "Combine's interpolation"}

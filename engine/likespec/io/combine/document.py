@@ -20,7 +20,7 @@ from likespec.io.combine.shapes import DATA, Shapes
 from likespec.io.combine.statements import read_statements
 from likespec.io.data.files import DataFiles
 from likespec.io.data.text import MIB
-from likespec.problems import Place, Problems, mistake, placed
+from likespec.problems import InputError, Place, Problem, Problems, mistake, placed
 
 MAX_CARD_BYTES = 256 * MIB
 _SPEC_KEY = re.compile(r"""likespec["']? ?: *[0-9]""")
@@ -116,7 +116,8 @@ def _binned_data(
     counts, _, edges = shapes.read(name, DATA)
     if observed != -1 and abs(counts.sum() - observed) > 0.005 * observed:
         message = f"the data of the channel '{name}' do not add up to its observation"
-        raise mistake(place, message, "an observation of -1 takes the sum")
+        sums = f"their sum is {counts.sum():.7g}, not {observed:g}"
+        raise InputError(Problem(place, message, "an observation of -1 takes the sum", quote=sums))
     for process in processes:
         if (bins := len(process.entry.get("template", ()))) != len(counts):
             found = f"{bins} bins" if bins else "no histogram"

@@ -1,24 +1,25 @@
 """Keeps a spec that is under review from reading, and so from quoting, the machine's other files."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
 from likespec.problems import mistake
 
-_FOLDERS: ContextVar[tuple[Path, ...] | None] = ContextVar("folders", default=None)
+Fetch = Callable[[Path], None]
+_REACH: ContextVar[tuple[list[Path], Fetch | None] | None] = ContextVar("reach", default=None)
 
 
 @contextmanager
-def confined(folders: Iterable[Path]) -> Iterator[None]:
-    """Within the block, files are read only inside these folders."""
-    token = _FOLDERS.set(tuple(Path(os.path.realpath(folder)) for folder in folders))
+def confined(folders: Iterable[Path], fetch: Fetch | None = None) -> Iterator[None]:
+    """Within the block, files are read only inside these folders. `fetch` hears of each real path before its use."""
+    token = _REACH.set(([Path(os.path.realpath(folder)) for folder in folders], fetch))
     try:
         yield
     finally:
-        _FOLDERS.reset(token)
+        _REACH.reset(token)
 
 
 def repository_of(spec: Path) -> Path:
@@ -33,9 +34,11 @@ def repository_of(spec: Path) -> Path:
 
 
 def is_within_reach(path: Path) -> bool:
-    if (folders := _FOLDERS.get()) is None:
+    if (reach := _REACH.get()) is None:
         return True
-    real = Path(os.path.realpath(path))
+    (folders, fetch), real = reach, Path(os.path.realpath(path))
+    if fetch:
+        fetch(real)
     # In CI, .git holds the credentials of the checkout.
     inside = (real.relative_to(folder).parts for folder in folders if real.is_relative_to(folder))
     return any(".git" not in map(str.casefold, parts) for parts in inside)

@@ -3,6 +3,7 @@
 import io
 import lzma
 import math
+import re
 import stat
 import zipfile
 import zlib
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import IO, TextIO
 
 from likespec.io.data.confinement import check_reach
-from likespec.problems import InputError, Place, mistake, suggest
+from likespec.problems import InputError, MissingFile, Place, mistake, suggest
 
 MIB = 2**20
 MAX_TEXT_BYTES = 128 * MIB
@@ -24,6 +25,7 @@ _DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile
 # Tables are no prose either, so it may judge only one byte for how orderly it looks. The whole sample must decode.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 4 * MIB
+_BEYOND_ASCII = bytes(range(128, 256))
 
 
 def file_size(path: Path) -> int:
@@ -33,7 +35,7 @@ def file_size(path: Path) -> int:
         try:
             status = path.stat()
         except FileNotFoundError:
-            raise mistake(None, f"the file '{path}' does not exist", _missing_file_hint(path)) from None
+            raise InputError(MissingFile(None, f"the file '{path}' does not exist", _missing_file_hint(path))) from None
     if not stat.S_ISREG(status.st_mode):
         raise mistake(None, f"'{path}' is {'a folder' if stat.S_ISDIR(status.st_mode) else 'a device'}, not a file")
     return status.st_size
@@ -115,29 +117,50 @@ def _sole_member(file: IO[bytes], path: Path) -> str:
     return names[0]
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def encoding_of(path: Path) -> str:
     from charset_normalizer import from_bytes
 
     with _bytes_of(path) as stream:
         sample = stream.read(_SAMPLE_BYTES)
-        if rest := stream.readline(_SAMPLE_BYTES):
-            sample += rest[: len(rest) // 2 * 2]  # ends between two characters, in UTF-16 too
-        match = from_bytes(
-            sample, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-        ).best()
-        hint = "check that it is in the format that its suffix says, and save text as UTF-8"
-        not_text = mistake(Place(str(path)), "this is not text in UTF-8, UTF-16 or Windows-1252", hint)
-        if match is None or "\0" in str(match):
-            raise not_text
-        stream.seek(0)
+        sample += stream.readline(_SAMPLE_BYTES)
+        if stream.read(1):  # end between two characters, in UTF-16 too
+            sample = sample.rstrip(_BEYOND_ASCII)
+            sample = sample[: len(sample) // 2 * 2]
+    match = from_bytes(
+        sample, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    encoding = (match.encoding if match else "utf_8").replace("utf_8", "utf_8_sig")
+    if match is None or "\0" in str(match):
+        raise _not_text(path, encoding)
+    return encoding
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    with _bytes_of(path) as stream:
         try:
-            yield io.TextIOWrapper(stream, encoding=match.encoding.replace("utf_8", "utf_8_sig"))
+            yield io.TextIOWrapper(stream, encoding)
         except UnicodeError:
-            raise not_text from None
+            raise _not_text(path, encoding) from None
+
+
+def _not_text(path: Path, encoding: str) -> InputError:
+    """It stands at the first byte that is zero, or that cannot be decoded."""
+    line, column = 1, 1
+    with _bytes_of(path) as stream:
+        text = io.TextIOWrapper(stream, encoding, errors="replace")
+        while block := text.read(MIB):
+            sound, *rest = re.split("[\0\N{REPLACEMENT CHARACTER}]", block, maxsplit=1)
+            line += sound.count("\n")
+            column = len(sound) - sound.rfind("\n") if "\n" in sound else column + len(sound)
+            if rest:
+                break
+    message = "this is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark"
+    hint = "check that it is in the format that its suffix says, and save text as UTF-8"
+    return mistake(Place(str(path), line, column), message, hint)
 
 
 def read_text(path: Path, limit: int | None = None) -> str:
     check_size(path, limit or MAX_TEXT_BYTES)
-    with open_text(path) as stream:
+    with open_text(path, encoding_of(path)) as stream:
         return stream.read()

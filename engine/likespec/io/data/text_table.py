@@ -4,7 +4,7 @@ import csv
 import io
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,7 +17,7 @@ from likespec.io.data.cells import DecimalMark, is_number, to_numbers
 from likespec.io.data.layout import SPACES, cell_reader, find_layout, is_comment, split_line, without_empty_end
 from likespec.io.data.summaries import summary_rows
 from likespec.io.data.table import SOLE_COLUMN, Table
-from likespec.io.data.text import MIB, check_size, open_text
+from likespec.io.data.text import MIB, check_size, encoding_of, open_text
 from likespec.problems import InputError, Place, mistake, suggest
 
 MAX_TABLE_BYTES = 4096 * MIB
@@ -33,7 +33,8 @@ class TextTable(Table):
     def __init__(self, path: Path, sheet: str | None = None) -> None:
         """`sheet` is the comma-separated text that stands for a workbook."""
         check_size(path, MAX_TABLE_BYTES)
-        self._path, self._sheet = path, sheet
+        self._path, self._is_sheet = path, sheet is not None
+        self._open = partial(open_text, path, encoding_of(path)) if sheet is None else partial(io.StringIO, sheet)
         with self._open() as stream:
             self._head = self._next_text(stream, 1).split("\n", LAYOUT_LINES)[:LAYOUT_LINES]
         self._layout = layout = find_layout(self._head, str(path), None if sheet is None else ",")
@@ -45,9 +46,6 @@ class TextTable(Table):
         self.mark = layout.mark
         title = f"'{path}'" if sheet is None else f"the first sheet of '{path}'"
         super().__init__(title, filter(None, self._header), anonymous=layout.names is None)
-
-    def _open(self) -> AbstractContextManager[TextIO]:
-        return open_text(self._path) if self._sheet is None else io.StringIO(self._sheet)
 
     @property
     def notes(self) -> list[str]:
@@ -196,7 +194,7 @@ class TextTable(Table):
             except csv.Error as error:
                 raise mistake(Place(str(self._path), start), f"the quotes in this row are broken: {error}") from None
             if any(cells) or len(cells) == len(self._header) == 1:  # "" is the empty cell of a single column
-                if self._sheet is None:  # a sheet's cells cannot slip, and may have remarks beside them
+                if not self._is_sheet:  # a sheet's cells cannot slip, and may have remarks beside them
                     self._check_length(cells, start)
                 starts.append(start)
                 rows.append(cells)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
 from likespec.io.data.confinement import check_reach, is_within_reach
-from likespec.problems import mistake, suggest
+from likespec.problems import InputError, MissingFile, mistake, suggest
 
 
 def find_file(written: str, folders: list[Path]) -> Path:
@@ -28,7 +28,7 @@ def find_file(written: str, folders: list[Path]) -> Path:
     check_reach(tried[0])
     hint = suggest(path.name, sorted(sibling.name for home in homes for sibling in home.glob(f"*{path.suffix}")))
     searched = "" if path.is_absolute() else f" in '{folders[0]}' or the two folders above it"
-    raise mistake(None, f"the file '{written}' does not exist{searched}", hint)
+    raise InputError(MissingFile(None, f"the file '{written}' does not exist{searched}", hint))
 
 
 def _is(test: Callable[[Path], bool], path: Path) -> bool:

@@ -1,7 +1,6 @@
 """From a file or a Python mapping to documents that are checked for form, expanded and merged."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -233,10 +232,9 @@ def _check_filled_in(expanded: LocatedDict) -> None:
     """The schema let each `$(...)` pass; now its value must fit. A mistake is reported for the first row only."""
     spec = _only(expanded, expanded)
     spec["likespec"] = 1
-    first: dict[Hashable, Any] = {}
+    first: dict[Hashable, Problem] = {}
     for fault in find_faults(spec, expanded.place, filled_in=True):
-        place = fault.problem.place
-        first.setdefault(replace(place, within=None) if place and place.line else fault.path, fault.problem)
+        first.setdefault(fault.problem.written_at or fault.path, fault.problem)
     if first:
         raise InputError(*first.values())
 
