@@ -10,6 +10,10 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.problems import mistake
 
+LEAST_WIDTH = 1e-100  # a per-bin factor with a smaller relative error has none; its inverse square must not overflow
+_LARGEST_FACTOR = 1e100  # its powers must not overflow
+_ROUNDING = 1e-9  # a polynomial that dips by less only touches 0
+
 
 def code4_coefficients(up: float | Floats, down: float | Floats) -> Floats:
     """The cᵢ of κ(θ) = Σ cᵢθⁱ, with the value, slope and curvature of up^θ at 1 and of down^−θ at −1.
@@ -30,7 +34,7 @@ def code4_coefficients(up: float | Floats, down: float | Floats) -> Floats:
 
 def positive_factor(factor: float) -> float:
     """ROOT accepts 0, as the limit of small factors."""
-    if not 0 <= factor < 1e100:
+    if not 0 <= factor < _LARGEST_FACTOR:
         raise mistake(None, f"the sides of a norm systematic are factors, and cannot be {factor:g}")
     return factor or sys.float_info.epsilon
 
@@ -39,7 +43,7 @@ def dips_below_zero(up: float, down: float) -> bool:
     """The polynomial can overshoot between extreme sides. ROOT then stops the factor at 0, and `norm` does not."""
     if min(up, down) > 0.5 and max(up, down) < 2:
         return False
-    return bool(np.polyval(code4_coefficients(up, down)[::-1], np.linspace(-1, 1, 2001)).min() < -1e-9)
+    return bool(np.polyval(code4_coefficients(up, down)[::-1], np.linspace(-1, 1, 2001)).min() < -_ROUNDING)
 
 
 def code4_formula(x: str, up: float, down: float) -> str:

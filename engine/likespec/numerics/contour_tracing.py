@@ -27,6 +27,17 @@ _SHORTEST_STEP = 1e-10  # in a hairpin too narrow to be taken as a corner
 _FARTHEST = 1e5  # a curve that goes further is open
 _MOST_STEPS = 4000  # a curve that takes more is ragged
 _POINTS_PER_RADIAN = 40  # the polygon of a circle then lacks 1e-4 of its area
+_MOST_ARC_POINTS = 50  # more than the widest turn of a step needs
+_FIRST_STEP = 0.75  # turns by 45° on the unit circle
+_LEFT_HOME, _AT_HOME = 10 * _CORNER_STEP, 2 * _CORNER_STEP  # a curve closes once it has gone so far and comes so near
+_LAST_STRETCH = 1.3  # the step that closes the curve may be so much longer, which avoids a sliver
+# The miss of a cubic grows as the fourth power of the step. The next step aims below the tolerance, within limits.
+_SAFETY, _LEAST_GROWTH, _MOST_GROWTH, _RETREAT = 0.85, 0.7, 2, 0.4
+_FINER_CORNER = 30  # by this factor the step around a corner shrinks when it fails, and grows back
+_BEYOND_CORNER = 20  # times that step: the first one on the next side
+_MOST_POLISH = 0.1  # a longer Newton step may land on another branch
+_MOST_ATTEMPTS, _BISECT_EVERY = 60, 6  # for one point; Newton's steps may creep, so some attempts halve the bracket
+# Headings in which to look beyond a corner: evenly around, and densely behind for hairpins.
 _TURNS = math.pi - np.geomspace(0.01, 0.25, 6)
 _AROUND = np.concatenate([-_TURNS, np.linspace(-2.7, 2.7, 19), _TURNS[::-1]]).tolist()
 
@@ -57,15 +68,15 @@ def trace(excess: Excess, start: complex, outwards: complex) -> Floats:
     if first is None:
         raise Unclosed(start, is_open=False)
     shortest = _CORNER_STEP
-    here, path, length, curvature, travelled = first, [np.array([first.point])], 0.75, 1.0, 0.0
+    here, path, length, curvature, travelled = first, [np.array([first.point])], _FIRST_STEP, 1.0, 0.0
     for _ in range(_MOST_STEPS):
         if abs(here.point) > _FARTHEST:
             raise Unclosed(here.point, is_open=True)
         home = first.point - here.point
-        if travelled > 10 * _CORNER_STEP and abs(home) < 2 * _CORNER_STEP:
+        if travelled > _LEFT_HOME and abs(home) < _AT_HOME:
             return np.concatenate([*path, [first.point]])
         target: _Vertex | None = first
-        if travelled and abs(home) < 1.3 * length and _is_gentle(here, first):
+        if travelled and abs(home) < _LAST_STRETCH * length and _is_gentle(here, first):
             length = abs(home)
         else:
             angle = min(max(curvature * length / 2, -_WIDEST_ANGLE), _WIDEST_ANGLE)
@@ -78,15 +89,15 @@ def trace(excess: Excess, start: complex, outwards: complex) -> Floats:
                 return np.concatenate(path)
             curvature = 2 * _angle(middle.heading, target.heading) / length
             here, travelled = target, travelled + length
-            length *= min(max(0.85 / max(miss, TINY) ** 0.25, 0.7), 2)
-            length = min(length, 0.85 / max(abs(curvature), TINY), max(1, abs(here.point) / 2))
-            shortest = min(max(shortest, length / 30), _CORNER_STEP)
+            length *= min(max(_SAFETY / max(miss, TINY) ** 0.25, _LEAST_GROWTH), _MOST_GROWTH)
+            length = min(length, _SAFETY / max(abs(curvature), TINY), max(1, abs(here.point) / 2))
+            shortest = min(max(shortest, length / _FINER_CORNER), _CORNER_STEP)
         elif length > shortest:
-            here, length = _polished(excess, here), max(0.4 * length, shortest)
+            here, length = _polished(excess, here), max(_RETREAT * length, shortest)
         elif beyond := _turn_corner(excess, here, shortest):
-            here, curvature, length, travelled = beyond, 0.0, 20 * shortest, travelled + shortest
+            here, curvature, length, travelled = beyond, 0.0, _BEYOND_CORNER * shortest, travelled + shortest
             path.append(np.array([here.point]))
-        elif (shortest := shortest / 30) < _SHORTEST_STEP:
+        elif (shortest := shortest / _FINER_CORNER) < _SHORTEST_STEP:
             break
     raise Unclosed(here.point, is_open=False)
 
@@ -107,7 +118,7 @@ def _smooth_vertex(point: complex, gradient: complex) -> _Vertex:
 def _polished(excess: Excess, vertex: _Vertex) -> _Vertex:
     """Shorter steps need a start that is closer to the curve, which a further Newton step gives."""
     value, gradient = excess(vertex.point)
-    if abs(value) < _ON_CURVE and abs(value) < 0.1 * abs(gradient) < math.inf:
+    if abs(value) < _ON_CURVE and abs(value) < _MOST_POLISH * abs(gradient) < math.inf:
         closer = _smooth_vertex(vertex.point - value / gradient.conjugate(), gradient)
         if abs(_angle(vertex.heading, closer.heading)) < _WIDEST_ANGLE:
             return closer
@@ -124,7 +135,7 @@ def _meet(
 ) -> tuple[complex, complex | None] | None:
     """Where a circle enters the region between two angles from the heading, and the gradient unless that is a jump."""
     seen = set()
-    for attempt in range(60):
+    for attempt in range(_MOST_ATTEMPTS):
         arm = radius * _turned(centre.heading, angle)
         value, gradient = excess(centre.point + arm)
         slope = (1j * arm * gradient.conjugate()).real
@@ -135,7 +146,7 @@ def _meet(
         outside, inside = (outside, angle) if value < 0 else (angle, inside)
         if inside - outside < _ANGLE_RESOLUTION:
             return (centre.point + radius * _turned(centre.heading, inside), None) if len(seen) == 2 else None
-        if outside < proposal < inside and attempt % 6 < 5:
+        if outside < proposal < inside and (attempt + 1) % _BISECT_EVERY:
             angle = proposal
         elif len(seen) == 1:
             angle = outside if value < 0 else inside
@@ -198,4 +209,4 @@ def _arc(start: _Vertex, end: _Vertex) -> Floats:
     chord = end.point - start.point
     turn = abs(_angle(start.heading, chord)) + abs(_angle(chord, end.heading))
     count = math.ceil(_POINTS_PER_RADIAN * max(turn, math.sqrt(turn * abs(chord) / min(end.depth, 1)))) + 1
-    return np.append(_cubic(start, end, np.linspace(0, 1, min(count, 50) + 1)[1:-1]), end.point)
+    return np.append(_cubic(start, end, np.linspace(0, 1, min(count, _MOST_ARC_POINTS) + 1)[1:-1]), end.point)

@@ -13,6 +13,10 @@ Function = Callable[[Floats], Floats]  # NaN where it is not defined
 _SAMPLES = 2001  # two breaks within one cell of these are taken for one
 _FAR = 1e30  # stands for an open end, in units of the scale
 _LEAST_JUMP, _LEAST_GROWTH = 1e-9, 1e-6  # of the value, at a break and towards a pole; less may be rounding
+_UNDIMINISHED = 0.5  # a change that keeps this share of an earlier one is not dying away
+_ZOOMS, _ZOOM_NODES = 12, 33  # each narrows an extreme's bracket 16 times, so that together they reach rounding
+# Where an extreme is approached, in even steps of the logarithm: as shares of an open end, and as cells from any other.
+_TOWARDS_OPEN_END, _TOWARDS_POLE = np.array([1e-20, 1e-10, 1]), np.array([1e-1, 1e-4, 1e-7])
 _POLE_MARGIN = 1e-10  # of a cell; it keeps the pole itself out of the stretches on both sides
 
 
@@ -49,7 +53,7 @@ def _stretches(function: Function, nodes: Floats) -> list[Floats]:
         left, at_left = np.where(moves_left, middle, left), np.where(moves_left, at_middle, at_left)
         right, at_right = np.where(moves_right, middle, right), np.where(moves_right, at_middle, at_right)
     remaining = change(at_left, at_right)
-    breaks = np.flatnonzero((remaining >= 0.5 * whole) & (remaining > _LEAST_JUMP * np.abs(at_left)))
+    breaks = np.flatnonzero((remaining >= _UNDIMINISHED * whole) & (remaining > _LEAST_JUMP * np.abs(at_left)))
     breaks = np.union1d(breaks, np.flatnonzero(np.isinf(remaining)))
     margin = _POLE_MARGIN * np.diff(nodes)
     left, right = np.maximum(left - margin, nodes[:-1]), np.minimum(right + margin, nodes[1:])
@@ -66,16 +70,16 @@ def _extreme(function: Function, nodes: Floats, side: int, is_open: tuple[bool, 
 
     places, at = nodes, int(np.argmax(heights(nodes)))
     if (at == 0 and is_open[0]) or (at == len(nodes) - 1 and is_open[1]):
-        approach = nodes[at] * np.array([1e-20, 1e-10, 1])
+        approach = nodes[at] * _TOWARDS_OPEN_END
     else:
-        for _ in range(12):
-            places = np.linspace(places[max(at - 1, 0)], places[min(at + 1, len(places) - 1)], 33)
+        for _ in range(_ZOOMS):
+            places = np.linspace(places[max(at - 1, 0)], places[min(at + 1, len(places) - 1)], _ZOOM_NODES)
             at = int(np.argmax(heights(places)))
         inwards = 1 if places[at] < nodes[len(nodes) // 2] else -1
         after = int(np.searchsorted(nodes, places[at]))
         spacing = np.ptp(nodes[max(after - 2, 0) : after + 2])
-        approach = places[at] + inwards * spacing * np.array([1e-1, 1e-4, 1e-7])
+        approach = places[at] + inwards * spacing * _TOWARDS_POLE
     steps, top = heights(approach), float(heights(places)[at])
     first, second = np.diff(steps)
-    is_unbounded = second > 0.5 * first > 0 and second > _LEAST_GROWTH * abs(steps[-1])
+    is_unbounded = second > _UNDIMINISHED * first > 0 and second > _LEAST_GROWTH * abs(steps[-1])
     return side * (math.inf if is_unbounded else top)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.numerics import TINY
 
 _RANGE = 2.0  # of the kernel, in spacings
@@ -13,7 +13,7 @@ _LEAST_NOISE = 1e-3  # in ln c; it keeps the system regular where anchors are cl
 class Chart:
     """Coordinates in which anchors are spaced by 1, after taking logarithms along the axes that ask for them."""
 
-    def __init__(self, points: Floats, is_log: np.ndarray, steps: int) -> None:
+    def __init__(self, points: Floats, is_log: Mask, steps: int) -> None:
         self._is_log = is_log & (points.min(axis=0) > 0)
         flat = self._flattened(points)
         # Along the principal axes, so that the two sides of a thin, slanted region have separate anchors.

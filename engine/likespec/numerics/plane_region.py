@@ -15,10 +15,12 @@ from likespec.problems import InferenceError
 # A value and a gradient at (x, y). The value is about −1 deep inside, and inf where there is none.
 Field = Callable[[Floats], tuple[float, Floats]]
 
-_ON_PATH = 5e-3  # in units of a frame
+_ON_PATH = 5e-3  # in units of a frame; a few times the accuracy to which a curve is traced
 _FARTHEST = 1e6  # frames; a region that reaches further is open
 _NEGLIGIBLE = 1e-9  # a slope or a chord, in units of a frame, that is too small to give a scale
-_RAYS = [(cmath.exp(1j * (0.4 + 2.4 * turn)), 0.3 ** (turn // 4)) for turn in range(16)]  # direction, first distance
+_FRAME_SLACK = 2  # a frame that misses the boundary by a larger factor is measured anew
+# Directions and first distances. They turn by the golden angle, off the axes, and shorten to find small parts.
+_RAYS = [(cmath.exp(1j * (0.4 + 2.4 * turn)), 0.3 ** (turn // 4)) for turn in range(16)]
 
 
 class PlaneRegion:
@@ -54,7 +56,8 @@ class PlaneRegion:
         if abs(value) < _ON_PATH or self.contains(point) == (value < 0):
             return
         side = 1 if value < 0 else -1
-        if side > 0 and (is_rough or not 0.5 < self._distance(point, frame @ _pair(_RAYS[0][0]), side) < 2):
+        probe = frame @ _pair(_RAYS[0][0])
+        if side > 0 and (is_rough or not 1 / _FRAME_SLACK < self._distance(point, probe, side) < _FRAME_SLACK):
             frame = self._rescaled(point, frame)
         for direction, guess in _RAYS:
             ray = frame @ _pair(direction)

@@ -12,6 +12,10 @@ _TOLERANCE = 3e-4  # on the function, in standard deviations; the last Newton st
 _FARTHEST = 1e12  # times the first guess
 _SMALL_STEP = 0.01  # of the distance; a longer Newton step is not trusted to square the error
 _NARROWEST = 1e-9  # of the distance; a bracket so narrow holds a jump
+_MOST_ATTEMPTS = 200  # bisection alone would reach the farthest place and close the narrowest bracket in fewer
+_CAUTIOUS_ATTEMPTS, _CAUTIOUS_GROWTH, _BOLD_GROWTH = 4, 4, 30  # of an open bracket: fits far from the last may fail
+_BISECT_EVERY = 8  # attempts, since Newton's steps may creep along one end of a bracket
+_WIDE_BRACKET = 10  # a ratio of its ends, from which it is halved on a logarithmic scale
 HALVINGS_TO_ROUNDING = 45  # for a cell of a grid of some hundreds
 
 
@@ -31,7 +35,7 @@ def crossing(function: Callable[[float], tuple[float, float]], guess: float, rea
     """
     near, far = 0.0, math.inf
     distance = min(guess, reach)
-    for attempt in range(200):
+    for attempt in range(_MOST_ATTEMPTS):
         value, slope = function(distance)
         if value < 0:
             if distance >= min(reach, _FARTHEST * guess):
@@ -46,10 +50,12 @@ def crossing(function: Callable[[float], tuple[float, float]], guess: float, rea
         if far - near <= _NARROWEST * near or far < guess / _FARTHEST:
             return near
         if math.isinf(far):
-            longest = distance * (4 if attempt < 4 else 30)
+            longest = distance * (_CAUTIOUS_GROWTH if attempt < _CAUTIOUS_ATTEMPTS else _BOLD_GROWTH)
             distance = min(proposal if proposal > near else math.inf, longest, reach)
-        elif near < proposal < far and attempt % 8 < 7:
+        elif near < proposal < far and (attempt + 1) % _BISECT_EVERY:
             distance = proposal
+        elif near > far / _WIDE_BRACKET:
+            distance = (near + far) / 2
         else:
-            distance = (near + far) / 2 if near > far / 10 else far / 10 if near == 0 else math.sqrt(near * far)
+            distance = math.sqrt(near * far) if near else far / _WIDE_BRACKET
     raise InferenceError("the search for where the likelihood ratio reaches its threshold did not converge")

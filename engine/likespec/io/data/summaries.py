@@ -38,6 +38,13 @@ _ANY_LABEL = _WORD.format("|".join(dict(_STATISTICS)))
 _QUALIFIER = r"(?:grand|weighted|world|arithmetic|gewichtete[rs]|pondérée|général|general|value)"
 _PLAIN_LABEL = rf"(?i)\W*(?:{_QUALIFIER} )?(?:{_SUM}|{_MEAN}|{_MEDIAN}|{_SPREAD})(?: {_QUALIFIER})?(?: ?\(.*\))?\W*"
 
+# The chance of a coincidence below which a row without a label is a summary. Less is asked of one that stands out by
+# its form, unless it agrees only in some columns, and most of a plain row with a single column to judge by.
+_ODD_ROW, _ODD_ROW_IN_PART, _PLAIN_ROW, _PLAIN_CELL = 0.2, 0.01, 5e-3, 1e-3
+_MOST_FOOT_ROWS = 4  # without labels: a sum, a mean and their like
+_HALF_A_DIGIT = 0.501  # so that a tie may have been rounded either way
+_ARITHMETIC = 1e-9  # relative; further digits depend on the order of a sum
+
 Rows = Mapping[int, Sequence[str]]
 
 
@@ -62,7 +69,7 @@ def summary_rows(rows: Rows, columns: Mapping[int, Floats]) -> list[int]:
             groups: list[Mask | slice] = [unlabelled, slice(previous + 1, i)]
             if is_plain or any(min(_chances(rows[i], i, columns, g, statistics), default=1) < 1 for g in groups):
                 found.append(i)
-        for i in (0, *range(max(size - 4, 1), size)):
+        for i in (0, *range(max(size - _MOST_FOOT_ROWS, 1), size)):
             others = np.ones(size, dtype=bool)
             others[found] = others[slice(i, None) if i else 0] = False
             if i in rows and others.sum() > 2 and _is_unlabelled_summary(rows, i, columns, others):
@@ -79,8 +86,8 @@ def _is_unlabelled_summary(rows: Rows, i: int, columns: Mapping[int, Floats], ot
     # A first row such as 'nominal', above 'up1' and 'down1', is often their mean and yet data.
     forms = [[_form(cell)[: 3 if i else 2] for cell in cells] for cells in (rows[i], *rest_of_rows)]
     if any(form not in rest for form, *rest in zip(*forms, strict=False)):  # it stands out by a word or a gap
-        return math.prod(chances) < (0.2 if max(chances) < 1 else 0.01)
-    return i > 0 and max(chances) < 1 and math.prod(chances) < (5e-3 if len(chances) > 1 else 1e-3)
+        return math.prod(chances) < (_ODD_ROW if max(chances) < 1 else _ODD_ROW_IN_PART)
+    return i > 0 and max(chances) < 1 and math.prod(chances) < (_PLAIN_ROW if len(chances) > 1 else _PLAIN_CELL)
 
 
 def _form(cell: str) -> tuple[bool, ...]:
@@ -99,10 +106,10 @@ def _chances(
         value, values = column[i], column[others]
         values = values[np.isfinite(values)]
         if len(values) > 1 and math.isfinite(value) and is_number(cells[position]):
-            step = max(last_digit(cells[position]), 1e-9 * abs(value))
+            step = max(last_digit(cells[position]), _ARITHMETIC * abs(value))
             if spread := max(np.std(values), abs(value - np.mean(values))):
-                if any(abs(value - statistic(values)) <= 0.501 * step for statistic in statistics):
-                    recurs = np.abs(values - value).min() <= 0.501 * step
+                if any(abs(value - statistic(values)) <= _HALF_A_DIGIT * step for statistic in statistics):
+                    recurs = np.abs(values - value).min() <= _HALF_A_DIGIT * step
                     yield 0.5 if recurs else min(step / spread, 0.5)
                 else:
                     yield 1

@@ -14,6 +14,7 @@ from likespec.io.json_checks import items, numbers
 from likespec.problems import Problems, mistake
 
 TermEntry = dict[str, dict[str, float]]  # a constraint term in the spec language
+_WIDEST_LOG, _LARGEST_LOG = 25, 700  # beyond these, exp(σ²) and exp(μ) are near overflow
 
 
 def counting_channel(entry: Entry, counts: list[float], formulas: Formulas, poi: str | None) -> dict[str, Any]:
@@ -138,7 +139,7 @@ class Constraints:
         x, mu, sigma = arguments(entry, "x", "mu", "sigma")
         observed, centre, width = self._constant(x), self._constant(mu), self._constant(sigma)
         logarithm = re.fullmatch(r"log\(`?([^`()]+)`?\)", self._formulas.inlined(mu))
-        if width is not None and not 0 < abs(width) < 25:
+        if width is not None and not 0 < abs(width) < _WIDEST_LOG:
             raise mistake(None, f"'sigma' is the width of a logarithm, and cannot be {width:g}")
         if observed is not None and observed <= 0:
             raise mistake(None, f"'x' of a lognormal_dist must be above 0, not {observed:g}")
@@ -146,7 +147,7 @@ class Constraints:
             self._constrain(logarithm[1], "lognormal", median=observed, kappa=math.exp(abs(width)))
         elif observed is not None:
             self.measure(entry["name"], math.log(observed), self._formulas.text(mu), sigma)
-        elif centre is not None and abs(centre) < 700 and width is not None and self._can_constrain(x):
+        elif centre is not None and abs(centre) < _LARGEST_LOG and width is not None and self._can_constrain(x):
             # As a density of the parameter it carries 1/x, which moves the peak down by σ² in ln x.
             self._constrain(x, "lognormal", median=math.exp(centre - width**2), kappa=math.exp(abs(width)))
         else:

@@ -14,6 +14,7 @@ from likespec.io.json_checks import fields, is_finite, items, numbers, shown
 from likespec.problems import mistake
 
 MAX_BINS = 1_000_000
+_EDGE_ROUNDING = 1e-9  # of the range; edges that were computed differ by less from those that are listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ class Data:
 
 def _same_bins(one: Axis, other: Axis) -> bool:
     alike = one.name == other.name and len(one.edges) == len(other.edges)
-    return alike and np.allclose(one.edges, other.edges, rtol=0, atol=1e-9 * (one.upper - one.lower))
+    return alike and np.allclose(one.edges, other.edges, rtol=0, atol=_EDGE_ROUNDING * (one.upper - one.lower))
 
 
 def bin_count(axes: tuple[Axis, ...]) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likespec.io.expressions import needs_brackets_as_factor
-from likespec.io.histfactory import poisson_keys, relative_errors
+from likespec.io.histfactory import LEAST_WIDTH, poisson_keys, relative_errors
 from likespec.io.hs3.catalogue import Entry, type_of
 from likespec.io.hs3.constraints import Constraints
 from likespec.io.hs3.data import Axis, bin_count
@@ -197,7 +197,7 @@ class Channel:
         for name, width in zip(names, widths, strict=True):
             if name in self._formulas.functions:
                 raise mistake(None, f"'{name}' is a function, so it cannot take a {kind} constraint")
-            if width < 1e-100:
+            if width < LEAST_WIDTH:
                 self._formulas.variables[name].fixed = True
             elif kind == "Gauss":
                 self._constraints.imply(name, {"normal": {"mean": self._auxiliary(name, 1.0), "sigma": width}})

@@ -9,13 +9,15 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.io.data.files import DataFiles
 from likespec.io.data.table import Histogram
-from likespec.io.histfactory import positive_factor, relative_errors
+from likespec.io.histfactory import LEAST_WIDTH, positive_factor, relative_errors
 from likespec.io.xml.elements import Element
 from likespec.io.xml.paths import find_file
 from likespec.io.xml.variables import Variable, Variables
 from likespec.problems import Problems
 
 _CONSTRAINTS = {"Gaussian": "normal", "Gauss": "normal", "Poisson": "poisson", "Pois": "poisson"}
+_EDGE_SLACK = 1e-3  # of the narrowest bin; edges may have been rounded to single precision
+_ROUNDING = 1e-12  # an error that equals the threshold must not fall below it
 
 
 @dataclass(slots=True)
@@ -93,7 +95,7 @@ class Channel:
             raise element.mistake(f"the histogram '{name}' has {found} bins, but the channel's first has {expected}")
         # ROOT looks up templates by position on the axis, and errors by the number of the bin.
         is_template = element.tag in ("Sample", "HistoSys")
-        if is_template and np.abs(histogram.edges - self._edges).max() > 1e-3 * np.diff(self._edges).min():
+        if is_template and np.abs(histogram.edges - self._edges).max() > _EDGE_SLACK * np.diff(self._edges).min():
             raise element.mistake(f"the histogram '{name}' has other bin edges than the channel's first")
         return histogram
 
@@ -172,9 +174,8 @@ class Channel:
     def _constrain(self, names: list[str], widths: list[float], family: str, threshold: float = 0) -> None:
         for name, width in zip(names, widths, strict=True):
             variable = self.variables[name]
-            # An error that equals the threshold must not fall below it by rounding.
-            variable.fixed |= width < max(threshold * (1 - 1e-12), 1e-100)
-            if width >= 1e-100:
+            variable.fixed |= width < max(threshold * (1 - _ROUNDING), LEAST_WIDTH)
+            if width >= LEAST_WIDTH:
                 variable.upper = 1 + 5 * width
                 if family == "poisson":
                     variable.constrain(family, count=width**-2, observed=width**-2)
