@@ -105,3 +105,14 @@ def test_data_generated_at_one_point_serve_all(spec, tmp_path):
     assert main(["generate", spec(), "--at", "b=30", "--asimov", "-o", str(tmp_path / "made")]) == 0
     points = likespec.load(spec(), data=tmp_path / "made").fit().points
     assert [point.parameters["s"].value for point in points] == pytest.approx([25, 15, 5], abs=1e-3)
+
+
+def test_a_bad_table_of_the_first_point_spares_the_others(tmp_path):
+    (tmp_path / "a.csv").write_text("id,n\nx,1\ny,\n")
+    (tmp_path / "b.csv").write_text("id,n\nx,1\ny,2\n")
+    channel = "{for: {r: t}, kind: counting, data: r.n, signal: {s: {yield: mu}}}"
+    head = "likespec: 1\nsweep: {k: [a, b]}\ntables: {t: {file: $(k).csv}}\nparameters: {mu: 1}\n"
+    (tmp_path / "spec.yaml").write_text(f"{head}channels:\n  c_$(r.id): {channel}\n")
+    bad, good = likespec.load(tmp_path / "spec.yaml").fit().points
+    assert "a.csv:3:1" in bad.reason
+    assert good.parameters["mu"].value == pytest.approx(1.5)

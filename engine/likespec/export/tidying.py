@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from likespec.spec.source.loading import standard_inferences
 from likespec.spec.types import ROLES
 
 _TOP = (
@@ -23,8 +24,7 @@ def tidy_document(model: Mapping[str, Any]) -> dict[str, Any]:
     for section, tidy in (("parameters", _parameter), ("nuisances", _nuisance), ("channels", _channel)):
         if section in document:
             document[section] = {name: tidy(entry) for name, entry in document[section].items()}
-    kinds = ("fit", "limit") if "poi" in document else ("fit",)
-    return _ordered({**document, "likespec": 1, "inferences": {kind: {"kind": kind} for kind in kinds}}, _TOP)
+    return _ordered({**document, "likespec": 1, "inferences": standard_inferences(document)}, _TOP)
 
 
 def _copied(value: Any) -> Any:

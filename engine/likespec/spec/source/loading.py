@@ -67,6 +67,11 @@ def open_documents(source: str | Path | Mapping[str, Any], files: DataFiles, pro
     raise AssertionError("an InputError always holds a problem")
 
 
+def standard_inferences(model: Mapping[str, Any]) -> dict[str, Any]:
+    """Those for the model of another program, which asks for none."""
+    return {kind: {"kind": kind} for kind in (("fit", "limit") if "poi" in model else ("fit",))}
+
+
 class _Models:
     """Reads each included model once."""
 
@@ -83,9 +88,8 @@ class _Models:
         if model is None:
             return self._spec_file(path, (), problems)
         self._read[(path.resolve(),)] = model
-        kinds = ["fit", "limit"] if "poi" in model.content else ["fit"]
         wrapper = {key: model.content[key] for key in ("title", "description") if key in model.content}
-        wrapper |= {"likespec": 1, "include": [path.name], "inferences": {kind: {"kind": kind} for kind in kinds}}
+        wrapper |= {"likespec": 1, "include": [path.name], "inferences": standard_inferences(model.content)}
         return _SpecFile(read_python(wrapper, model.place), model.place, (), self, problems)
 
     def include(self, path: Path, options: Mapping[str, Any], chain: tuple[Path, ...], problems: Problems) -> Document:
@@ -170,7 +174,9 @@ class _SpecFile:
         try:
             body = self._expanded(self.body, tables, point, swept)
         except InputError as error:
-            if point and not any(point.note in (p.place.within or "") for p in error.problems if p.place):
+            # A mistake in another file, such as a table, does not say whether the point chose that file.
+            places = [problem.place for problem in error.problems if problem.place]
+            if point and all(at.file == self.place.file and point.note not in (at.within or "") for at in places):
                 self._at_every_point = error.problems
             raise
         return Document(self._merger.merge(body, included, problems), self.place, tables)
