@@ -144,11 +144,14 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(quoted[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")
 
 
-def suggest(name: str, valid_here: Iterable[str]) -> str | None:
-    """A hint with the nearest name that would be accepted, or with all of them if they are few."""
-    valid = list(valid_here)
-    by_folded = {candidate.casefold(): candidate for candidate in valid}
+def did_you_mean(name: str, valid_here: Iterable[str]) -> str | None:
+    """A hint with the nearest name that would be accepted, if any is near."""
+    by_folded = {candidate.casefold(): candidate for candidate in valid_here}
     close = difflib.get_close_matches(name[:200].casefold(), by_folded, n=1)
-    if close:
-        return f"did you mean '{by_folded[close[0]]}'?"
-    return f"choose from {', '.join(valid)}" if 0 < len(valid) <= 12 else None
+    return f"did you mean '{by_folded[close[0]]}'?" if close else None
+
+
+def suggest(name: str, valid_here: Iterable[str]) -> str | None:
+    """That hint, or else one with all the names if they are few."""
+    valid = list(valid_here)
+    return did_you_mean(name, valid) or (f"choose from {', '.join(valid)}" if 0 < len(valid) <= 12 else None)

@@ -73,7 +73,7 @@ def normal_area(low: Node, high: Node, standardise: Callable[[Node], Node]) -> N
     return side * (ends[1] - ends[0])
 
 
-def area_under(integrand: Node, x: Node, low: Node, high: Node, peaks: Iterable[Node] = ()) -> Node:
+def area_under(integrand: Node, x: Node, low: Node, high: Node, peaks: Iterable[Node]) -> Node:
     """∫ integrand dx, term by term. Those with no closed form share one quadrature, which is split at `peaks`."""
     total = rest = ZERO
     for term, coefficient in linear_terms(integrand).items():

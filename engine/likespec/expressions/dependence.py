@@ -12,7 +12,7 @@ from likespec.expressions.rewriting import parts_along, polynomial_degree
 _PERIODIC = (fn.sin, fn.cos, fn.tan)
 _EDGES = (fn.minimum, fn.maximum, fn.ramp, fn.atan, fn.tanh, fn.erf, fn.erfc, fn.normal_cdf)
 _MONOTONE = {
-    *(DIVIDE, INTEGRAL, fn.minimum, fn.maximum, fn.ramp, fn.exp, fn.expm1, fn.log, fn.log1p, fn.log10, fn.sqrt),
+    *(DIVIDE, INTEGRAL, fn.minimum, fn.maximum, fn.ramp, fn.exp, fn.log, fn.log1p, fn.log10, fn.sqrt),
     *(fn.asin, fn.acos, fn.atan, fn.sinh, fn.tanh, fn.asinh, fn.acosh, fn.atanh, fn.erf, fn.erfc, fn.normal_cdf),
 }
 _MOST_TURNS = 12  # of the slowest harmonic in one period; a longer period is too long for a scan to cover

@@ -3,7 +3,7 @@
 from likespec.expressions import functions as fn
 from likespec.expressions.graph import DIVIDE, INTEGRAL, ONE, POWER, UNIT_INTEGRAL, ZERO, Node, topological
 
-_EXPONENTIALS = (fn.exp, fn.expm1, fn.cosh, fn.sinh)
+_EXPONENTIALS = (fn.exp, fn.cosh, fn.sinh)
 _HUGE = 1e280  # the derivatives of an exponential overflow some way before it does
 _NEGLIGIBLE = 1e-100
 

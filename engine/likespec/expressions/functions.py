@@ -57,7 +57,6 @@ frozen = Operation("frozen", operator.pos)  # its argument, with no derivative
 
 log = LOG
 exp = Operation("exp", np.exp, lambda r, x: (r,))
-expm1 = Operation("expm1", np.expm1, lambda r, x: (exp(x),))
 log1p = Operation("log1p", np.log1p, lambda _, x: (1 / (1 + x),))
 log10 = Operation("log10", np.log10, lambda _, x: (1 / math.log(10) / x,))
 sqrt = Operation("sqrt", np.sqrt, lambda r, x: (0.5 / r,))

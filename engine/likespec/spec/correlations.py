@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.problems import listed
 from likespec.spec.constraints import NormalConstraint
-from likespec.spec.items import AlreadyReported, Attempts, Item, counted, require
+from likespec.spec.items import AlreadyReported, Attempts, Item, attempt_each, counted, require
 from likespec.spec.matrices import check_positive_definite, dimensions, read_symmetric
 from likespec.spec.parameters import entry_hint, find_entry
 from likespec.spec.scope import Scope
 from likespec.spec.types import Correlation
 
 _ROUNDING = 1e-9  # coefficients that were computed differ by less, and mistyped ones by more
-_MOST_NAMED = 6  # nuisances, so that a message stays one line
 
 
 class Statement(NamedTuple):
@@ -31,9 +31,7 @@ def build_correlations(section: Item, covariances: list[Statement], scope: Scope
 
 def _statement(item: Item, scope: Scope) -> Statement:
     between = item.intact()["between"]
-    with Attempts() as attempt:
-        named = [attempt(_normal_entries, name, scope) for name in between.each()]
-    entries = [entry for group in named for entry in group]
+    entries = [entry for group in attempt_each(_normal_entries, between.each(), scope) for entry in group]
     if len(set(entries)) < max(len(entries), 2):
         raise between.mistake("'between' needs at least two nuisances, each named once")
     if item["matrix"]:
@@ -97,8 +95,7 @@ def _merged(statements: list[Statement], scope: Scope) -> Correlation:
         matrix[np.ix_(rows, rows)] = stated
     matrix = np.nan_to_num(matrix)
     np.fill_diagonal(matrix, 1)
-    listed = ", ".join(entries[:_MOST_NAMED]) + ", ..." * (len(entries) > _MOST_NAMED)
-    check_positive_definite(statements[-1].item, matrix, f"the correlation matrix of {listed}")
+    check_positive_definite(statements[-1].item, matrix, f"the correlation matrix of {listed(entries)}")
     return Correlation(entries=tuple(entries), matrix=matrix)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
 import numpy as np
 
@@ -72,7 +71,7 @@ def _in_order(needs: dict[str, tuple[str, ...]], section: Item, names: Namespace
     return []
 
 
-def build_definitions(names: Namespace, settings: Mapping[str, Any], problems: Problems, *, varying: bool) -> None:
+def build_definitions(names: Namespace, settings: Mapping[str, Item], problems: Problems, *, varying: bool) -> None:
     """Build the constant definitions, or else those that need the parameters. Local ones wait for a channel."""
     scope = Scope(names)
     for name, definition in names.definitions.items():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from likespec.problems import Place, suggest
-from likespec.spec.items import AlreadyReported, Attempts, Item, require
+from likespec.spec.items import AlreadyReported, Attempts, Item, attempt_each, require
 from likespec.spec.limits import MAX_GRID_POINTS, MAX_SCAN_POINTS, MAX_TOYS, check_count
 from likespec.spec.namespace import DEFINITION, PARAMETER, Namespace, names_in
 from likespec.spec.parameters import assigned_values, check_within_bounds, entry_hint, find_entry
@@ -144,8 +144,7 @@ class _Question(_Names):
 
         if not item.is_mapping:
             raise item.mistake(f"'{item.key}' takes values by name, such as {{mu: 1}}")
-        with Attempts() as attempt:
-            parts = [attempt(assign, entry) for entry in item]
+        parts = attempt_each(assign, item)
         # A single entry overrides its whole vector, in whichever order they are written.
         return {name: value for part in sorted(parts, key=len, reverse=True) for name, value in part.items()}
 
@@ -200,7 +199,7 @@ class _Question(_Names):
         return names
 
     def derived(self, item: Item) -> list[str]:
-        return _each(item, self.derived_name)
+        return attempt_each(self.derived_name, item.each())
 
     def channel(self, item: Item) -> str:
         if item.value not in self.spec.channels and f"channel {item.value}" not in self.scope.names.broken:
@@ -214,7 +213,7 @@ class _Question(_Names):
         return name
 
     def channels(self, item: Item) -> list[str]:
-        channels = _each(item, self.channel)
+        channels = attempt_each(self.channel, item.each())
         if len(set(channels)) < max(len(channels), 1):
             raise item.mistake("'channels' needs at least one channel, each named once")
         return channels
@@ -241,7 +240,7 @@ class _Question(_Names):
         )
 
     def p_values(self, item: Item) -> list[float | str]:
-        return _each(item, self.p_value)
+        return attempt_each(self.p_value, item.each())
 
     def probability(self, item: Item) -> Any:
         values = self.scope.constants(item, f"'{item.key}'")
@@ -272,11 +271,6 @@ class _Question(_Names):
         value = self.number(item)
         require(item, value, value >= 1, "'trials' must be at least 1")
         return int(value) if value.is_integer() else value
-
-
-def _each(item: Item, read: Callable[[Item], Any]) -> list[Any]:
-    with Attempts() as attempt:
-        return [attempt(read, entry) for entry in item.each()]
 
 
 def _as_written(question: _Question, item: Item) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar, cast
@@ -153,6 +153,12 @@ class Attempts:
             return
         if self._failed:
             raise InputError(*self._found) from None
+
+
+def attempt_each(step: Callable[..., T], items: Iterable[Item], *arguments: object) -> list[T]:
+    """`step(item, *arguments)` for each item, with the mistakes of all."""
+    with Attempts() as attempt:
+        return [attempt(step, item, *arguments) for item in items]
 
 
 def check_flood(problems: Problems) -> None:

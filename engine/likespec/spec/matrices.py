@@ -3,7 +3,7 @@
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.spec.items import Attempts, Item, counted
+from likespec.spec.items import Item, attempt_each, counted
 from likespec.spec.limits import LARGEST, check_magnitude
 from likespec.spec.scope import Scope, plain_numbers
 
@@ -21,8 +21,7 @@ def read_matrix(item: Item, scope: Scope, what: str, symmetric: bool = False) ->
     matrix = plain_numbers(item.value)
     if matrix is not None and matrix.ndim == 2 and matrix.size and (np.abs(matrix) < LARGEST).all():
         return matrix
-    with Attempts() as attempt:
-        rows = [attempt(scope.constants, row, what) for row in item]
+    rows = attempt_each(scope.constants, item, what)
     if not rows or any(row.ndim != 1 or not row.size for row in rows):
         raise item.mistake(f"{what} is a list of rows, such as [[1, 0], [0, 1]], or {{file: ...}}")
     for index, row in enumerate(rows):

@@ -12,7 +12,7 @@ from likespec.expressions.graph import CONSTANT, topological
 from likespec.expressions.parser import Bound
 from likespec.problems import InputError, Place, Problem, suggest
 from likespec.spec.columns import Columns
-from likespec.spec.items import AlreadyReported, Attempts, Item, counted, require
+from likespec.spec.items import AlreadyReported, Item, attempt_each, counted, require
 from likespec.spec.limits import LARGEST, MAX_VARYING_ITEMS, check_count, check_magnitude
 from likespec.spec.namespace import OBSERVABLE, PARAMETER, Namespace, names_in
 from likespec.spec.slips import advice_on, find_pi, find_plus_minus
@@ -96,8 +96,7 @@ class Scope:
         numbers = plain_numbers(item.value)
         if numbers is not None and numbers.ndim == 1:
             return constant(numbers)
-        with Attempts() as attempt:
-            nodes = [attempt(self._entry, entry, fixed) for entry in item]
+        nodes = attempt_each(self._entry, item, fixed)
         if all(map(is_text, nodes)):
             return constant([node.value for node in nodes])
         if text := next((entry for entry, node in zip(item, nodes, strict=True) if is_text(node)), None):

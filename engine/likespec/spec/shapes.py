@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from likespec.expressions import Node, constant, take
 from likespec.problems import suggest
 from likespec.spec.empirical_shapes import read_histogram, read_kernel_estimate
-from likespec.spec.items import AlreadyReported, Attempts, Item
+from likespec.spec.items import AlreadyReported, Attempts, Item, attempt_each
 from likespec.spec.limits import MAX_COEFFICIENTS, check_count
 from likespec.spec.namespace import Namespace
 from likespec.spec.scope import Scope
@@ -100,8 +100,7 @@ def _named(body: Item, domain: Domain, entry: dict[str, Any]) -> dict[str, Any]:
 def _argument(item: Item, scope: Scope, takes_list: bool) -> Node | tuple[Node, ...]:
     if item.is_list:
         check_count(item, len(item.value), MAX_COEFFICIENTS, "coefficients")
-        with Attempts() as attempt:
-            return tuple([attempt(scope.scalar, entry) for entry in item])
+        return tuple(attempt_each(scope.scalar, item))
     if not takes_list:
         return scope.scalar(item)
     vector = scope.expression(item)

@@ -12,7 +12,7 @@ from likespec.problems import suggest
 from likespec.spec.columns import Columns
 from likespec.spec.event_channels import channel_fields
 from likespec.spec.generated import checked_column, headings, spelled
-from likespec.spec.items import Attempts, Item, counted, require
+from likespec.spec.items import Attempts, Item, attempt_each, counted, require
 from likespec.spec.matrices import check_positive_definite, dimensions, read_symmetric
 from likespec.spec.scope import Scope
 from likespec.spec.singularity import lost_directions
@@ -172,8 +172,7 @@ def _column_errors(channel: Item, model: Node, rows: _Rows) -> dict[str, Floats]
         rows.require(item, values, values > 0, "must have errors above 0")
         return name, values
 
-    with Attempts() as attempt:
-        found = [attempt(errors, item) for item in section]
+    found = attempt_each(errors, section)
     return {name: values for name, values in found if name in used}  # a factor of 0 may have dropped a column
 
 

@@ -8,11 +8,14 @@ import warnings
 import weakref
 from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from likespec.problems import Place, mistake
 from likespec.workers.digest import code_version
 from likespec.workers.parcel import Parcel, WorkersLost, perform
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _CONNECTION_TIMEOUT = 10  # seconds
 _PLACE = Place("--scheduler")
@@ -57,7 +60,7 @@ class Cluster:
             raise WorkersLost("the connection to the Dask scheduler was lost; run again to go on") from None
 
 
-def _leave(client: Any) -> None:
+def _leave(client: "Client") -> None:
     """A client that is still trying to reach a lost scheduler logs a traceback when it is closed."""
     logger = logging.getLogger("distributed.client")
     was_disabled, logger.disabled = logger.disabled, True

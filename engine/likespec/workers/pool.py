@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from likespec.problems import Place, mistake
 from likespec.workers.checkpoints import Checkpoints, Work
@@ -12,12 +12,16 @@ from likespec.workers.parcel import Parcel, WorkersLost
 from likespec.workers.progress import Progress, within_a_task
 from likespec.workers.threads import reuse_freed_memory
 
+if TYPE_CHECKING:
+    from likespec.workers.cluster import Cluster
+    from likespec.workers.local import LocalProcesses
+
 Function = Callable[[Any, Any], Any]
 
 # Seconds of work that are not worth starting processes for, or handing to those that have started.
 _NOT_WORTH_STARTING = 0.15
 _NOT_WORTH_SENDING = 0.03
-_FEW_EACH = 4
+_FEW_EACH = 4  # tasks for each process; of so few, none is tried here first
 
 
 class _Run:
@@ -35,7 +39,7 @@ class Workers:
         if scheduler is not None and not (isinstance(scheduler, str) and scheduler.strip()):
             raise mistake(Place("--scheduler"), f"{scheduler!r} is not an address, such as tcp://127.0.0.1:8786")
         self.jobs, self.scheduler = jobs, scheduler
-        self._backend: Any = None
+        self._backend: Cluster | LocalProcesses | None = None
         self._run: _Run | None = None
         self._pace: dict[Function, float] = {}  # the seconds that a task last took in this process
 
@@ -111,7 +115,7 @@ class Workers:
         least = _NOT_WORTH_STARTING if self._backend is None else _NOT_WORTH_SENDING
         return bool(self.scheduler or (self.jobs > 1 and count > 1)) and count * pace > least
 
-    def _started(self) -> Any:
+    def _started(self) -> "Cluster | LocalProcesses":
         if self._backend is None and self.scheduler:
             from likespec.workers.cluster import Cluster
 

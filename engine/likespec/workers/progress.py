@@ -5,7 +5,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _PATIENCE = 1.0  # seconds
 _in_a_task = ContextVar("in_a_task", default=False)
@@ -26,7 +29,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._started = time.monotonic()
-        self._bar: Any = None
+        self._bar: tqdm | None = None
 
     def show(self, label: str, done: int, total: int) -> None:
         if _in_a_task.get() or time.monotonic() - self._started < _PATIENCE or not (sys.stderr and sys.stderr.isatty()):

@@ -139,7 +139,7 @@ class Parameters:
                 self._findings.note(f"pyhf needs bounds, so an open side ends at {where}", [parameter.name])
         return np.column_stack([lower, upper]).tolist()
 
-    def _far_factor(self, parameter: Parameter, uses: list[_Use]) -> Any:
+    def _far_factor(self, parameter: Parameter, uses: list[_Use]) -> float:
         """A power of ten at which the samples that it multiplies are far above the data."""
         ratios = []
         for sample, symbol, _ in uses:

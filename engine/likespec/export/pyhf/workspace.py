@@ -23,7 +23,7 @@ def to_pyhf(source: Source, *, approximate_interpolation: bool = False, **option
     """
     spec, findings = read_spec(source, options), Findings("pyhf", may_approximate=approximate_interpolation)
     parameters = Parameters(spec, findings)
-    channels, observations = [], []
+    channels, observations = list[dict[str, Any]](), []
     for channel, _ in findings.channels(spec):
         if not isinstance(channel, CountedChannel):
             findings.refuse(channel.place, f"the {channel.kind} channel '{channel.name}'", "HS3 can")
@@ -41,7 +41,7 @@ def to_pyhf(source: Source, *, approximate_interpolation: bool = False, **option
     return Conversion(workspace, spec.inputs, findings.finish())
 
 
-def _sample(sample: Sample, spec: Spec, parameters: Parameters, findings: Findings) -> Any:
+def _sample(sample: Sample, spec: Spec, parameters: Parameters, findings: Findings) -> dict[str, Any]:
     component = sample.component
     for formula in (factor for factor in sample.factors if not factor.is_symbol):
         _fold(formula, sample, spec, findings)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from likespec.io.combine.card import FACTOR_TYPES, SHAPE_TYPES, Card, Column
 from likespec.io.combine.lines import Line, is_number
-from likespec.problems import Place, Problems, mistake, suggest
+from likespec.problems import Place, Problems, did_you_mean, mistake, suggest
 
 MAX_COLUMNS = 50_000
 
@@ -77,10 +77,9 @@ def _check_title(line: Line) -> None:
     if len(words) > 2 and words[1] in _LATER_TYPES and is_number(words[-1].strip("-") or "0"):
         raise line.mistake(1, f"a '{words[1]}' line must come after 'rate'", "move it, or start it with #")
     is_shapes = len(words) > 3 and (words[3] == "FAKE" or words[3].endswith((".root", ".csv")))
-    if is_shapes or (len(words) > 1 and is_number(words[1])):
-        hint = suggest(words[0], ["shapes"] if is_shapes else _KEYWORDS)
-        if hint and hint.endswith("?"):
-            raise line.mistake(0, f"unknown keyword '{words[0]}'", hint)
+    has_values = is_shapes or (len(words) > 1 and is_number(words[1]))
+    if has_values and (hint := did_you_mean(words[0], ["shapes"] if is_shapes else _KEYWORDS)):
+        raise line.mistake(0, f"unknown keyword '{words[0]}'", hint)
 
 
 def _check_length(line: Line, bins: Line) -> None:

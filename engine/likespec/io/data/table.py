@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from likespec.arrays import Floats, Mask
 from likespec.io.data.cells import DecimalMark, fault_of, stands_for_number, to_numbers
-from likespec.problems import InputError, Place, Problems, inside, mistake, suggest
+from likespec.problems import InputError, Place, Problems, inside, listed, mistake, suggest
 
 MAX_ROWS = 100_000_000
 SOLE_COLUMN = "value"
@@ -65,8 +65,7 @@ class Table(ABC):
         matches = [heading for heading in self.names if heading == name]
         matches = matches or [heading for heading in self.names if heading.strip().casefold() == folded]
         if len(matches) > 1:
-            listed = ", ".join(f"'{match}'" for match in matches)
-            raise mistake(None, f"'{name}' matches several columns of {self.title}: {listed}")
+            raise mistake(None, f"'{name}' matches several columns of {self.title}: {listed(matches)}")
         return matches[0] if matches else None
 
     def load(self, names: Iterable[str]) -> None:
@@ -132,7 +131,7 @@ class ArrayTable(Table):
         read: ColumnReader,
         place: Place,
         *,
-        size: int | None = None,
+        size: int | None,
         anonymous: bool = False,
     ) -> None:
         super().__init__(title, names, anonymous=anonymous)
@@ -188,8 +187,8 @@ def inline_table(columns: Mapping[str, Sequence[Any]], place: Place) -> Table:
     """A table that is written out in a spec."""
     lengths = {name: len(cells) for name, cells in columns.items()}
     if len(set(lengths.values())) > 1:
-        listed = ", ".join(f"'{name}' has {length}" for name, length in lengths.items())
-        raise mistake(place, f"the columns differ in length: {listed}")
+        found = ", ".join(f"'{name}' has {length}" for name, length in lengths.items())
+        raise mistake(place, f"the columns differ in length: {found}")
     arrays = {name: _inline_column(name, cells, place) for name, cells in columns.items()}
     size = max(lengths.values(), default=0)
     return ArrayTable("the table", columns, lambda names: {name: arrays[name] for name in names}, place, size=size)

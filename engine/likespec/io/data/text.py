@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, TextIO
 
 from likespec.io.data.confinement import check_reach
-from likespec.problems import InputError, MissingFile, Place, mistake, suggest
+from likespec.problems import InputError, MissingFile, Place, did_you_mean, mistake
 
 MIB = 2**20
 MAX_TEXT_BYTES = 128 * MIB
@@ -48,8 +48,7 @@ def _missing_file_hint(path: Path) -> str | None:
         return "~ and environment variables are not expanded: write the path out"
     if "\\" in path.name:
         return "separate folders with /"
-    hint = suggest(path.name, sorted(sibling.name for sibling in path.parent.glob("*")))
-    return hint if hint and hint.endswith("?") else None
+    return did_you_mean(path.name, sorted(sibling.name for sibling in path.parent.glob("*")))
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from likespec.problems import Place, mistake
 _SAMPLE_LINES = 50
 
 
-def parse_matrix(text: str, file: str, separator: str | None = None, *, symmetric: bool = False) -> Floats:
+def parse_matrix(text: str, file: str, separator: str | None, *, symmetric: bool = False) -> Floats:
     lines = text.split("\n")
     start = next((i for i, line in enumerate(lines) if _is_row(line)), None)
     sample = lines[start or 0 :][:_SAMPLE_LINES]

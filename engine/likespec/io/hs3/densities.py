@@ -61,7 +61,9 @@ class Densities:
         with self._catalogue.reading("distribution", name) as entry:
             if entry.get("type") != "product_dist":
                 return [name]
-            return _limited([inner for factor in factor_names(entry) for inner in self.factors(factor)])
+            factors = [inner for factor in factor_names(entry) for inner in self.factors(factor)]
+            _check_parts(len(factors))
+            return factors
 
     def _describes_data(self, name: str) -> bool:
         if name not in self._dependent:
@@ -94,7 +96,7 @@ class Densities:
             return densities[0]
         if sum(density.extended for density in densities) > 1:
             raise mistake(None, f"more than one factor of '{name}' is extended")
-        _limited(range(math.prod(len(density.components) for density in densities)))
+        _check_parts(math.prod(len(density.components) for density in densities))
         choices = list(itertools.product(*(density.components for density in densities)))
         components = [_multiplied(name, parts, sole=len(choices) == 1) for parts in choices]
         return Density(components, any(density.extended for density in densities))
@@ -136,7 +138,7 @@ class Densities:
     def _mixture(self, entry: Entry) -> Density:
         (listed,) = arguments(entry, "summands", optional=("coefficients", "extended", "x"))
         parts = [self._density(name) for name in names_in(items(listed, "'summands'"), "'summands'")]
-        _limited(range(sum(len(part.components) for part in parts)))
+        _check_parts(sum(len(part.components) for part in parts))
         weights = list(map(self._weight, items(entry.get("coefficients", []), "'coefficients'", may_be_empty=True)))
         parts_have_yields = not weights and all(part.extended for part in parts)
         complete = parts_have_yields or len(weights) == len(parts)
@@ -185,7 +187,6 @@ def _multiplied(name: str, parts: tuple[Component, ...], *, sole: bool) -> Compo
     return Component(name if sole else "_".join(p.name for p in parts), product(p.weight for p in parts), shapes)
 
 
-def _limited(parts: Any) -> Any:
-    if parts[MAX_COMPONENTS:]:
+def _check_parts(count: int) -> None:
+    if count > MAX_COMPONENTS:
         raise mistake(None, f"the distribution has more than the limit of {MAX_COMPONENTS} parts when multiplied out")
-    return parts

@@ -23,7 +23,7 @@ class Entry:
 
 
 def redefined(old: Entry, new: Entry) -> Entry:
-    """An entry under `parameters` adjusts a nuisance, keeping its constraint term, or a parameter if it has no value."""
+    """An entry under `parameters` adjusts a nuisance, but not its constraint, or a parameter if it has no value."""
     if new.section != "parameters" or old.value is BROKEN or new.value is BROKEN:
         return new
     changes = _long_form(new)

@@ -71,7 +71,7 @@ def _schema(definition: str | None) -> dict[str, Any]:
 
 
 @cache
-def _validator(definition: str | None) -> Any:
+def _validator(definition: str | None) -> jsonschema_rs.Draft202012Validator:
     return jsonschema_rs.Draft202012Validator(_schema(definition))
 
 

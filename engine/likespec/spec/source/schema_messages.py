@@ -12,9 +12,10 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from jsonschema_rs import ValidationError
 
 from likespec.documents import key_place_of, place_of
-from likespec.problems import Place, Problem, suggest
+from likespec.problems import Place, Problem, did_you_mean, suggest
 from likespec.spec.source.key_hints import at_another_level, by_another_word
 
 KeyPath = tuple[str | int, ...]
@@ -42,9 +43,11 @@ class _Subject:
     key_place: Place
 
 
-def explain(errors: Iterable[Any], schema: dict[str, Any], document: Any, place: Place, name: str) -> list[Fault]:
+def explain(
+    errors: Iterable[ValidationError], schema: dict[str, Any], document: Any, place: Place, name: str
+) -> list[Fault]:
     """One fault for each mistake in `document`, which is called `name`."""
-    by_path: dict[KeyPath, list[Any]] = {}
+    by_path: dict[KeyPath, list[ValidationError]] = {}
     for error in errors:
         by_path.setdefault(tuple(error.instance_path), []).append(error)
     faults: list[Fault] = []
@@ -58,7 +61,7 @@ def explain(errors: Iterable[Any], schema: dict[str, Any], document: Any, place:
             if keyword == "additionalProperties":
                 faults += islice(_unknown_keys(rule, subject, path, _outer_keys(schema, error)), _MAX_ERRORS)
             else:
-                faults.append(Fault(path, _problem(keyword, rule, subject)))
+                faults.append(Fault(path, _problem(str(keyword), rule, subject)))
         if count == _MAX_ERRORS:
             # A fault of the whole document ends the checks: the entries at fault are no longer all known.
             faults.append(Fault((), Problem(subject.place, "there are more mistakes, which are not shown")))
@@ -75,7 +78,7 @@ def _find(subject: _Subject, path: KeyPath) -> _Subject:
     return subject
 
 
-def _causes(errors: list[Any], subject: _Subject) -> list[Any]:
+def _causes(errors: list[ValidationError], subject: _Subject) -> list[ValidationError]:
     """Of several errors about one value, those that do not follow from another."""
     by_keyword = {error.schema_path[-1]: error for error in errors}
     if "type" in by_keyword or not isinstance(subject.value, dict):
@@ -85,7 +88,7 @@ def _causes(errors: list[Any], subject: _Subject) -> list[Any]:
     return errors
 
 
-def _outer_keys(schema: dict[str, Any], error: Any) -> Collection[str]:
+def _outer_keys(schema: dict[str, Any], error: ValidationError) -> Collection[str]:
     """The keys that are valid beside the mapping at fault, or beside the section in which it is an entry."""
     rule: Any = schema
     outer: Collection[str] = ()
@@ -162,9 +165,8 @@ def _hint(rule: dict[str, Any], value: Any) -> str | None:
         return "leave out the quotes"
     if rule.get("type") == "string" and isinstance(value, int | float):
         return "put it in quotes"
-    if isinstance(value, str) and "properties" in rule and value not in rule["properties"]:
-        hint = by_another_word(value, rule["properties"]) or suggest(value, rule["properties"])
-        return hint if hint and hint.endswith("?") and "pattern" in rule else None
+    if isinstance(value, str) and "pattern" in rule and "properties" in rule and value not in rule["properties"]:
+        return by_another_word(value, rule["properties"]) or did_you_mean(value, rule["properties"])
     if isinstance(value, str) and value in rule.get("properties", ()):
         needed = rule["properties"][value].get("required")
         return f"write {{{value}: {{{', '.join(f'{key}: ...' for key in needed)}}}}}" if needed else None

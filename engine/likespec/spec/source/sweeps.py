@@ -1,7 +1,7 @@
 """The points of a sweep."""
 
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import TYPE_CHECKING
 
 from likespec.documents import LocatedDict, place_of
 from likespec.io.data.files import DataFiles
@@ -13,6 +13,9 @@ from likespec.spec.source.limits import MAX_SWEEP_POINTS
 from likespec.spec.source.placeholders import tidy
 from likespec.spec.source.rows import Row, Variable
 from likespec.spec.source.tables import open_table, path_in
+
+if TYPE_CHECKING:
+    from likespec.io.pyhf.patchset import Patchset
 
 TableFinder = Callable[[str, Place], Table]
 
@@ -48,7 +51,7 @@ def _from_table(name: str, table: Table, column: str | None, used: Collection[st
     return rows.table_variable(name, table, used) if column is None else rows.list_variable(name, table.column(column))
 
 
-def _from_patchset(name: str, patchset: Any) -> Variable:
+def _from_patchset(name: str, patchset: "Patchset") -> Variable:
     values = [patchset.values(patch) for patch in patchset.names]
     columns = {f"{name}.{label}": [tidy(row[i]) for row in values] for i, label in enumerate(patchset.labels)}
     return Variable(name, len(values), {name: list(patchset.names), **columns})
