@@ -46,7 +46,9 @@ def test_other_parameters_are_profiled(minimizer):
     assert region(analysis).area == close(DISC * math.sqrt(5))
 
 
-@pytest.mark.parametrize("bend", ["0.3 * a**2", "3 * a**2", "20 * a**2", "4 * sin(3 * a)", "2 * abs(a - 0.5)"])
+@pytest.mark.parametrize(
+    "bend", [*(f"{k} * a**2" for k in (0.3, 3, 10, 15, 20, 25)), "4 * sin(3 * a)", "2 * abs(a - 0.5)"]
+)
 def test_shearing_a_disc_into_a_banana_keeps_its_area(bend):
     assert region(measured({"a": 0.1, "b": 0}, ("a", 0, 1), (f"b - {bend}", 0, 1))).area == close(DISC)
 

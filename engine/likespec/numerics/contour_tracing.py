@@ -17,6 +17,9 @@ from likespec.numerics import TINY
 Excess = Callable[[complex], tuple[float, complex]]
 
 _ON_CURVE = 0.01  # in the function and in radians; the last Newton step squares it
+# Towards the tip of a thin region the gradient shrinks. Where it has fallen to this share in one step, a point counts
+# only if the function was seen to be negative, or at most so high.
+_FLATTENED, _TOUCHING = 0.7, 1e-6
 _ANGLE_RESOLUTION = 1e-5  # a bracket so narrow that holds no zero holds a jump
 _HALFWAY_MISS = 2e-3  # how far the cubic may lie from the curve: the accuracy of the contour
 _LEAST_DEPTH = 0.05  # that accuracy follows a steep function down to this distance
@@ -141,7 +144,9 @@ def _meet(
         slope = (1j * arm * gradient.conjugate()).real
         proposal = angle - value / slope if slope < 0 and math.isfinite(value) else math.nan
         if abs(value) < _ON_CURVE and abs(proposal - angle) < _ON_CURVE:
-            return centre.point + radius * _turned(centre.heading, proposal), gradient
+            if value < _TOUCHING or True in seen or abs(gradient) * centre.depth > _FLATTENED:
+                return centre.point + radius * _turned(centre.heading, proposal), gradient
+            proposal += proposal - angle  # beyond the tip the function comes near 0, but turns back
         seen.add(value < 0)
         outside, inside = (outside, angle) if value < 0 else (angle, inside)
         if inside - outside < _ANGLE_RESOLUTION:
