@@ -52,7 +52,7 @@ def _makes_edge(node: Node, x: Node) -> bool:
         if operation in (ADD, SUBTRACT):
             is_shifted = is_bent
         elif operation is not DIVIDE or x in part.arguments[1].symbols:
-            if is_shifted or (is_bent and operation in (fn.exp, fn.expm1, fn.log1p)):
+            if is_shifted or (is_bent and operation in (fn.exp, fn.log1p)):
                 return True
             is_bent = True
     return False
