@@ -4,12 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from likespec.model.term import Order, Relaxation
+from likespec.model.term import Order, Relaxation, Yields
 
 
 def hessians(total):
     """Those of an evaluation as dense matrices, or none if it has none."""
     return total.hessian.among(np.arange(total.gradient.shape[1] * (total.order >= Order.GAUSS_NEWTON)))
+
+
+def all_yields(likelihood, point):
+    labels, values, jacobians = zip(*likelihood.yields(point, likelihood.observed), strict=True)
+    return Yields([label for some in labels for label in some], np.concatenate(values), np.concatenate(jacobians))
 
 
 def assert_derivatives(likelihood, point, data=None, step=1e-5, tolerance=2e-6):

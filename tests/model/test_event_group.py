@@ -8,7 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import likespec
-from finite_differences import hessians
+from finite_differences import all_yields, hessians
 from likespec.export.data_tables import data_tables
 from likespec.model.channels.unbinned.group import EventGroup
 from likespec.model.likelihood import Likelihood
@@ -108,7 +108,7 @@ def compare(joined, apart):
             assert valid[0]
             np.testing.assert_allclose(found.gradient[valid], expected.gradient[valid], rtol=1e-9, atol=1e-9)
             np.testing.assert_allclose(hessians(found)[valid], hessians(expected)[valid], rtol=1e-9, atol=1e-9)
-    found, expected = joined.yields(theta[0], joined.observed), apart.yields(theta[0], apart.observed)
+    found, expected = all_yields(joined, theta[0]), all_yields(apart, theta[0])
     assert found.labels == expected.labels
     np.testing.assert_allclose(found.values, expected.values, rtol=1e-12)
     np.testing.assert_allclose(found.jacobian, expected.jacobian, atol=1e-10)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import likespec
-from finite_differences import assert_derivatives, hessians
+from finite_differences import all_yields, assert_derivatives, hessians
 from likespec.model.term import Order
 
 RNG = np.random.default_rng(5)
@@ -176,20 +176,16 @@ def test_interpolation(systematic, expected):
     likelihood = model(channel).likelihood()
     table = likelihood.parameters
     points = [table.replaced(table.start, {"a": theta}) for theta in (-2, -0.5, 0.25, 0.5, 2)]
-    assert [likelihood.yields(point, likelihood.observed).values[0] for point in points] == pytest.approx(
-        expected, abs=1e-6
-    )
+    assert [all_yields(likelihood, point).values[0] for point in points] == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_errors_of_yields_follow_their_derivatives():
     likelihood = model(*CHANNELS.values()).likelihood()
     point = random_point(likelihood, 2)
     moves = 1e-6 * np.eye(len(point))
-    above, below = (
-        [likelihood.yields(point + side * move, likelihood.observed).values for move in moves] for side in (1, -1)
-    )
+    above, below = ([all_yields(likelihood, point + side * move).values for move in moves] for side in (1, -1))
     slopes = (np.array(above) - below).T / 2e-6
-    np.testing.assert_allclose(likelihood.yields(point, likelihood.observed).jacobian, slopes, atol=1e-6)
+    np.testing.assert_allclose(all_yields(likelihood, point).jacobian, slopes, atol=1e-6)
 
 
 def test_threads_do_not_change_the_sum_over_a_large_sample(monkeypatch):

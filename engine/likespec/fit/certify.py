@@ -8,7 +8,7 @@ from likespec.fit.covariance import FitCovariance, covariance_at, inverse_hessia
 from likespec.fit.local import local_minimum, minimum_on_floors, runs_away
 from likespec.fit.objective import Minimum
 from likespec.fit.solvers.minuit import judged
-from likespec.numerics.curvature import Covariance
+from likespec.numerics.covariance import Covariance
 from likespec.problems import InferenceError
 
 _MOST_APPEALS = 5  # new fits from where MIGRAD got to

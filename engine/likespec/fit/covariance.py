@@ -13,7 +13,8 @@ from likespec.fit.kinks import in_corners
 from likespec.fit.objective import Minimum, Objective
 from likespec.fit.solvers.batch_newton import solve
 from likespec.model.term import Evaluation, Order, Term, TermData
-from likespec.numerics.curvature import Covariance, Curvature
+from likespec.numerics.covariance import Covariance, DenseRoot
+from likespec.numerics.curvature import DenseCurvature, check_cells
 from likespec.problems import InferenceError
 
 # Eigenvalues of the Hessian scaled to a unit diagonal.
@@ -81,6 +82,7 @@ def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:
     """Worked out in coordinates where the bread is the identity, or its condition number would enter twice."""
     objective, theta, inner = minimum.objective, minimum.point[None], np.flatnonzero(minimum.interior)
     pairs = list(objective.likelihood.pairs(objective.data))
+    check_cells(theta.size**2)
 
     def matrix(add: Callable[[Floats, TermData, Evaluation], None], data: TermData) -> Floats:
         total = Evaluation(theta, Order.HESSIAN, objective.relaxation)
@@ -91,10 +93,10 @@ def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:
     slices = {t: matrix(t.add_sensitivity, data) for t, data in pairs if objective.likelihood.has_sum_of_squares}
     bread = np.sum(list(slices.values()), axis=0) if slices and not minimum.edges else minimum.curvature.among(inner)
     everything = np.ones(len(inner), dtype=bool)
-    factor = Curvature(bread, minimum.point[inner], ~everything).factor(everything)
+    factor = DenseCurvature(bread, minimum.point[inner], ~everything).factor(everything)
     if not factor.is_positive:
         raise InferenceError(_NO_CURVATURE)
-    whitening = factor.covariance().root
+    whitening = factor.covariance().root.rows(np.arange(len(inner)))
     leverages = {term: float(np.vdot(whitening, part @ whitening)) for term, part in slices.items()}
     meat = sum(
         term.score_inflation(minimum.point, data, leverages.get(term, 0)) * matrix(term.add_score_variance, data)
@@ -103,7 +105,7 @@ def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:
     levels, directions = np.linalg.eigh(whitening.T @ meat @ whitening)
     root = np.zeros((len(minimum.point), len(inner)))
     root[inner] = whitening @ directions * np.sqrt(np.maximum(levels, 0))
-    return Covariance(root, np.zeros(len(root))), leverages
+    return Covariance(DenseRoot(root), np.zeros(len(root))), leverages
 
 
 def batch_covariance(objective: Objective, points: Floats, positions: Indices) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ from likespec.fit.breaks import break_slopes
 from likespec.fit.objective import Minimum, Objective
 from likespec.model.breaks import Severity
 from likespec.model.term import Dataset, Order
-from likespec.numerics.curvature import Curvature
+from likespec.numerics.curvature import Curvature, DenseCurvature
 
 _ASIDE = 1e-7  # in spans: enough to take a break off the datum that it rests on
 _SAME_DIRECTION = 1e-6  # the slopes of breaks are differences, and no better than this
@@ -51,7 +51,8 @@ def with_fisher_information(minimum: Minimum) -> Minimum:
         follows[order[:rank]] = 0
         follows[np.ix_(order[:rank], order[rank:])] = response
         matrix, objective = follows.T @ np.nan_to_num(matrix) @ follows, objective.holding(order[:rank])
-    return replace(minimum, objective=objective, curvature=Curvature(matrix, point, objective.likelihood.separable))
+    curvature = DenseCurvature(matrix, point, objective.likelihood.separable)
+    return replace(minimum, objective=objective, curvature=curvature)
 
 
 def _information(objective: Objective, point: Floats) -> Curvature:

@@ -11,7 +11,7 @@ from likespec.arrays import Floats, Indices, Mask
 from likespec.model import poisson
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Evaluation, Order, Term, TermData
-from likespec.numerics.curvature import block, cells, selector
+from likespec.numerics.cells import block, cells, selector
 from likespec.spec.types import Correlation, Parameter
 
 _HALF_LOG_TWO_PI = 0.5 * np.log(2 * np.pi)

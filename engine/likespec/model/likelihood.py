@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from likespec.arrays import Floats, Mask
 from likespec.model.breaks import Severity
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import UNRELAXED, Dataset, Evaluation, Order, Relaxation, Term, TermData, Yields
+from likespec.numerics.sparse_curvature import Sparsity, sparsity_of
 from likespec.problems import Problem
 
 _FLOATS_AT_ONCE = 3_000_000  # bounds the memory
@@ -40,12 +42,18 @@ class Likelihood:
         self.has_floors = any(term.has_floors for term in terms)
         self.is_reweighted = any(term.is_reweighted for term in terms)
 
+    @cached_property
+    def sparsity(self) -> Sparsity | None:
+        """That of the Hessian, if the model is large and it is sparse."""
+        return sparsity_of([clique for term in self.terms for clique in term.cliques], self.separable)
+
     def pairs(self, data: Dataset) -> Iterator[tuple[Term, TermData]]:
         return zip(self.terms, data, strict=True)
 
     def evaluate(self, theta: Floats, data: Dataset, order: Order, relaxation: Relaxation = UNRELAXED) -> Evaluation:
         """The value is inf at a point where the model is invalid, and never NaN."""
-        total = Evaluation(theta, order, relaxation)
+        sparsity = self.sparsity if order >= Order.GAUSS_NEWTON else None
+        total = Evaluation(theta, order, relaxation, sparsity.zeros(len(theta)) if sparsity else None)
         with np.errstate(all="ignore"):
             for term, part in zip(self.terms, data, strict=True):
                 term.add(theta, part, total)
@@ -99,11 +107,6 @@ class Likelihood:
         found = [term.expectations(theta, part, events) for term, part in self.pairs(data)]
         return np.concatenate([part[:, :: 1 + part.shape[1] // _MOST_EXPECTATIONS] for part in found], axis=1)
 
-    @np.errstate(all="ignore")
-    def yields(self, point: Floats, data: Dataset, with_slopes: bool = True) -> Yields:
-        parts = [found for term, part in self.pairs(data) if (found := term.yields(point, part, with_slopes))]
-        return Yields(
-            [label for part in parts for label in part.labels],
-            np.concatenate([np.empty(0), *(part.values for part in parts)]),
-            np.concatenate([np.empty((0, len(point))), *(part.jacobian for part in parts if with_slopes)]),
-        )
+    def yields(self, point: Floats, data: Dataset, with_slopes: bool = True) -> Iterator[Yields]:
+        """A few components at a time. Mind the floating-point warnings."""
+        return (some for term, part in self.pairs(data) for some in term.yields_in_parts(point, part, with_slopes))

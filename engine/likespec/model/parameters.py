@@ -7,7 +7,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
-from likespec.numerics.curvature import block, selector
+from likespec.numerics.cells import block, selector
 from likespec.problems import listed
 from likespec.spec.types import Parameter
 

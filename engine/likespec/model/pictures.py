@@ -89,7 +89,7 @@ class Points:
 
 
 def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
-    term, fitted = PoissonBins([replace(channel, fitted=None)], view.table), channel.fitted_bins
+    term, fitted = PoissonBins([replace(channel, fitted=None)], view.table, channel.extended), channel.fitted_bins
     size, truth = len(fitted), view.asimov_point(channel)
     counts = term.observed.counts[0]
     total = None if channel.extended else counts[fitted].sum()
@@ -99,21 +99,19 @@ def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
         counts = counts if total is None else counts * total / counts[fitted].sum()
         variances = counts * term.weight_sizes
 
-    rates, row_bins = term.rates.at(view.point[None], 1), term.rates.by_bin.groups
     position = {component.name: row for row, component in enumerate(channel.components)}
-    owners = np.concatenate([np.full(len(rows.bins), position[rows.component.name]) for rows in term.blocks])
-    parts = np.zeros((len(position), size))
-    np.add.at(parts, (owners, row_bins), rates.by_row[0])
-
-    scale, log_slope = 1.0, np.zeros(len(view.point))
-    if total is not None:
-        inside, slope = rates.sums(Grouping(np.where(fitted[row_bins], 0, -1), 1))
-        scale, log_slope = total / inside[0], slope[0] / inside[0]
-    errors = []
-    for first in range(0, size, _BINS_AT_ONCE):
-        count, groups = min(_BINS_AT_ONCE, size - first), row_bins - first
-        values, jacobian = rates.sums(Grouping(np.where((groups >= 0) & (groups < count), groups, -1), count))
-        errors.append(view.uncertainty.propagated(scale * (jacobian - np.outer(values, log_slope))))
+    parts, errors, scale, log_slope = np.zeros((len(position), size)), [], 1.0, np.zeros(len(view.point))
+    for tile in term.tiles:
+        rates, row_bins = tile.rates.at(view.point[None], 1), tile.rates.by_bin.groups
+        owners = np.array([position[name] for _, name in tile.labels])[tile.by_component.groups]
+        np.add.at(parts, (owners, np.arange(size)[tile.bins][row_bins]), rates.by_row[0])
+        if total is not None:  # then it is the only tile
+            inside, slope = rates.sums(Grouping(np.where(fitted[row_bins], 0, -1), 1))
+            scale, log_slope = total / inside[0], slope[0] / inside[0]
+        for first in range(0, tile.rates.size, _BINS_AT_ONCE):
+            count, groups = min(_BINS_AT_ONCE, tile.rates.size - first), row_bins - first
+            values, jacobian = rates.sums(Grouping(np.where((groups >= 0) & (groups < count), groups, -1), count))
+            errors.append(view.uncertainty.propagated(scale * (jacobian - np.outer(values, log_slope))))
 
     edges = channel.edges if channel.edges is not None and np.isfinite(channel.edges).all() else None
     return Stack(

@@ -16,7 +16,8 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
 from likespec.model.breaks import Breaks, Severity
-from likespec.numerics.curvature import Cells, HessianSum
+from likespec.numerics.cells import Cells
+from likespec.numerics.curvature import DenseHessianSum, HessianSum
 from likespec.problems import Place, Problem
 
 _NO_ENTRIES: Indices = np.empty(0, dtype=int)
@@ -88,12 +89,14 @@ UNRELAXED = Relaxation()
 class Evaluation:
     """Running totals that the terms add to. What `order` does not ask for is empty."""
 
-    def __init__(self, theta: Floats, order: Order, relaxation: Relaxation = UNRELAXED) -> None:
+    def __init__(
+        self, theta: Floats, order: Order, relaxation: Relaxation = UNRELAXED, hessian: HessianSum | None = None
+    ) -> None:
         points, size = theta.shape
         self.order, self.relaxation = order, relaxation
         self.value: Floats = np.zeros(points)
         self.gradient: Floats = np.zeros((points, size if order >= Order.GRADIENT else 0))
-        self.hessian = HessianSum(points, size if order >= Order.GAUSS_NEWTON else 0)
+        self.hessian = hessian or DenseHessianSum(points, size if order >= Order.GAUSS_NEWTON else 0)
 
     def add(self, entries: slice | Indices, cells: Cells, value: Floats, gradient: Floats, hessian: Floats) -> None:
         """Add a value, and as far as `order` asks its derivatives by some entries."""
@@ -184,6 +187,11 @@ class Term(ABC, Generic[Data]):
     only_in_weights: Indices = _NO_ENTRIES  # free entries that IRLS holds in each fit, and that it cannot measure
     is_reweighted = False
     separable: Indices = _NO_ENTRIES  # entries among which this term's Hessian is diagonal
+
+    @property
+    def cliques(self) -> Sequence[Indices]:
+        """Sets of entries. Off its diagonal, this term's Hessian is zero except within each."""
+        return [self.parameters] if len(self.separable) < len(self.parameters) else []
 
     breaks: Sequence[Breaks] = ()  # kinks and steps of the model that move with parameters
 
@@ -298,3 +306,7 @@ class Term(ABC, Generic[Data]):
 
     def yields(self, point: Floats, data: Data, with_slopes: bool = True) -> Yields | None:
         return None
+
+    def yields_in_parts(self, point: Floats, data: Data, with_slopes: bool = True) -> Iterable[Yields]:
+        """A few components at a time, where the Jacobian of all would be huge."""
+        return filter(None, [self.yields(point, data, with_slopes)])

@@ -1,81 +1,121 @@
-"""Hessians. Only this module knows how one is stored: others add to it, solve with it, or ask for a part of it."""
+"""Hessians: what others may ask of one, and the dense sort. `sparse_curvature` has the other."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NewType
+from abc import ABC, abstractmethod
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import lapack
 
 from likespec.arrays import Floats, Indices, Mask
+from likespec.numerics.cells import Cells
+from likespec.numerics.covariance import Covariance, DenseRoot
+from likespec.problems import InferenceError
 
+MAX_CELLS = 150_000_000  # of one matrix, or 1.2 GB; a fit holds a few at once
+LEAST_SHARE = 1e-3  # of the largest; a parameter with a smaller share in a flat direction is not blamed
 _WORTH_ELIMINATING = 48  # separable parameters; for fewer, one dense Cholesky factor is faster
-_LEAST_SHARE = 1e-3  # of the largest; a parameter with a smaller share in a flat direction is not blamed
-
-Cells = NewType("Cells", tuple[Any, ...])  # places in a Hessian, from `block` or `cells`
 
 
-def selector(indices: Indices) -> slice | Indices:
-    """A slice where one will do, since that makes a view and not a copy."""
-    is_run = len(indices) > 0 and bool((np.diff(indices) == 1).all())
-    return slice(int(indices[0]), int(indices[-1]) + 1) if is_run else indices
+def check_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise InferenceError(
+            f"this needs a matrix of {count:,} entries among the parameters, more than the limit of {MAX_CELLS:,}: "
+            "too many of them are coupled to each other. Fix or merge some"
+        )
 
 
-def block(rows: Indices, columns: Indices) -> Cells:
-    """Every pair of a row and a column. Values for it are (points, rows, columns)."""
-    row_selector, column_selector = selector(rows), selector(columns)
-    if isinstance(row_selector, slice) or isinstance(column_selector, slice):
-        return Cells((slice(None), row_selector, column_selector))
-    return Cells((slice(None), rows[:, None], columns))
-
-
-def cells(rows: Indices, columns: Indices) -> Cells:
-    """The distinct pairs (rows[k], columns[k]). Values for them are (points, k)."""
-    return Cells((slice(None), rows, columns))
-
-
-class HessianSum:
+class HessianSum(ABC):
     """The Hessians at a batch of points, while the terms add to them."""
 
+    __slots__ = ()
+
+    @abstractmethod
+    def add(self, where: Cells, values: Floats) -> None:
+        """All that is added must be symmetric in sum."""
+
+    @abstractmethod
+    def among(self, entries: Indices) -> Floats:
+        """Dense matrices, as (points, entries, entries). The entries rise."""
+
+    @abstractmethod
+    def curvature(self, point: Floats, separable: Mask) -> "Curvature":
+        """The Hessian of the first point. Among `separable` parameters, such as one for each bin, it is diagonal."""
+
+
+class Factor(Protocol):
+    """The Cholesky factor of a Hessian among some active parameters; the others do not move."""
+
+    is_positive: bool
+
+    def solve(self, vector: Floats) -> Floats:
+        """H⁻¹v, with v and the result over all parameters."""
+
+    def covariance(self) -> Covariance:
+        """The inverse. Its root R has RᵀHR = 1."""
+
+
+class Curvature(ABC):
+    """A Hessian H at a point."""
+
+    __slots__ = ("_point", "_scale", "diagonal")
+
+    def __init__(self, diagonal: Floats, point: Floats) -> None:
+        self.diagonal, self._point = diagonal, point
+        self._scale: Floats | None = None
+
+    @property
+    def scale(self) -> Floats:
+        """√|Hᵢᵢ|, the inverse of a conditional error, which frees steps and damping from the parameters' units."""
+        if self._scale is None:
+            self._scale = natural_scale(self.diagonal, self._point)
+        return self._scale
+
+    def factor(self, active: Mask, damping: float = 0.0, scale: Floats | None = None) -> Factor:
+        """Of H + damping × diag(scale²) among the active parameters."""
+        return self._factor(active, damping * (self.scale if scale is None else scale) ** 2 if damping else None)
+
+    @abstractmethod
+    def _factor(self, active: Mask, lift: Floats | None) -> Factor: ...
+
+    @abstractmethod
+    def matvec(self, vector: Floats) -> Floats: ...
+
+    @abstractmethod
+    def row(self, position: int) -> Floats: ...
+
+    @abstractmethod
+    def among(self, entries: Indices | Mask) -> Floats: ...
+
+    @abstractmethod
+    def flat_parameters(self, active: Mask, threshold: float) -> Indices:
+        """Those in the directions whose eigenvalue, with H scaled to a unit diagonal, is below the threshold."""
+
+
+class DenseHessianSum(HessianSum):
     __slots__ = ("_matrices",)
 
     def __init__(self, points: int, size: int) -> None:
         self._matrices = np.zeros((points, size, size))
 
     def add(self, where: Cells, values: Floats) -> None:
-        self._matrices[where] += values
+        self._matrices[where.index] += values
 
     def among(self, entries: Indices) -> Floats:
-        """Dense matrices, as (points, entries, entries). The entries rise."""
         if len(entries) == self._matrices.shape[1]:
             return self._matrices
         return self._matrices.take(entries, axis=1).take(entries, axis=2)
 
-    def curvature(self, point: Floats, separable: Mask) -> "Curvature":
-        """The Hessian of the first point."""
-        return Curvature(self._matrices[0], point, separable)
+    def curvature(self, point: Floats, separable: Mask) -> Curvature:
+        return DenseCurvature(self._matrices[0], point, separable)
 
 
-class Curvature:
-    """A Hessian H at a point. Among the `separable` parameters, such as one for each bin, it is diagonal."""
-
-    __slots__ = ("_matrix", "_point", "_scale", "_separable")
+class DenseCurvature(Curvature):
+    __slots__ = ("_matrix", "_separable")
 
     def __init__(self, matrix: Floats, point: Floats, separable: Mask) -> None:
-        self._matrix, self._point, self._separable = matrix, point, separable
-        self._scale: Floats | None = None
-
-    @property
-    def diagonal(self) -> Floats:
-        return self._matrix.diagonal()
-
-    @property
-    def scale(self) -> Floats:
-        """√|Hᵢᵢ|, the inverse of a conditional error, which frees steps and damping from the parameters' units."""
-        if self._scale is None:
-            self._scale = natural_scale(self._matrix.diagonal(), self._point)
-        return self._scale
+        super().__init__(matrix.diagonal(), point)
+        self._matrix, self._separable = matrix, separable
 
     def matvec(self, vector: Floats) -> Floats:
         return self._matrix @ vector
@@ -86,21 +126,18 @@ class Curvature:
     def among(self, entries: Indices | Mask) -> Floats:
         return self._matrix[np.ix_(entries, entries)]
 
-    def factor(self, active: Mask, damping: float = 0.0, scale: Floats | None = None) -> "Factor":
-        """Of H + damping × diag(scale²) among the active parameters."""
-        lift = damping * (self.scale if scale is None else scale) ** 2 if damping else None
-        return Factor(self._matrix, active, self._separable, lift)
+    def _factor(self, active: Mask, lift: Floats | None) -> Factor:
+        return _DenseFactor(self._matrix, active, self._separable, lift)
 
     def flat_parameters(self, active: Mask, threshold: float) -> Indices:
-        """Those in the directions whose eigenvalue, with H scaled to a unit diagonal, is below the threshold."""
-        factor = self.factor(active)
+        factor = _DenseFactor(self._matrix, active, self._separable, None)
         unmeasured = factor.eliminated[self.diagonal[factor.eliminated] <= 0]
         if len(unmeasured) or not np.isfinite(factor.reduced).all():
             return unmeasured
         scale = self.scale[factor.dense]
         levels, directions = np.linalg.eigh(factor.reduced / np.outer(scale, scale))
         shares = (directions[:, levels < threshold] ** 2).sum(axis=1)
-        return factor.dense[shares > _LEAST_SHARE * shares.max(initial=0)]
+        return factor.dense[shares > LEAST_SHARE * shares.max(initial=0)]
 
 
 def natural_scale(diagonal: Floats, point: Floats) -> Floats:
@@ -111,8 +148,8 @@ def natural_scale(diagonal: Floats, point: Floats) -> Floats:
     return np.where(size > 0, np.sqrt(size), 1 / np.where(point == 0, 1.0, np.abs(point)))
 
 
-class Factor:
-    """The Cholesky factor of H + diag(lift) among `active`; the other parameters do not move.
+class _DenseFactor:
+    """Of H + diag(lift).
 
     Many separable parameters s are first eliminated from the dense ones d: H_dd − H_ds diag(H_ss)⁻¹ H_sd.
     """
@@ -141,7 +178,6 @@ class Factor:
             self.is_positive &= failure == 0 and math.isfinite(sum(self._triangle.diagonal().tolist()))
 
     def solve(self, vector: Floats) -> Floats:
-        """H⁻¹v, with v and the result over all parameters."""
         if self._is_whole:
             return lapack.dpotrs(self._triangle, vector, lower=True)[0]
         result, dense = np.zeros(self._size), vector[self.dense]
@@ -153,46 +189,13 @@ class Factor:
             result[self.eliminated] = vector[self.eliminated] / self._pivots + dense @ self._response
         return result
 
-    def covariance(self) -> "Covariance":
-        """The inverse. Its root R has a column for each dense parameter, and RᵀHR = 1."""
+    def covariance(self) -> Covariance:
         lone = np.zeros(self._size)
         inverse = lapack.dtrtri(self._triangle, lower=True)[0].T if len(self.dense) else np.zeros((0, 0))
         if self._is_whole:
-            return Covariance(inverse, lone)
+            return Covariance(DenseRoot(inverse), lone)
         root = np.zeros((self._size, len(inverse)))
         root[self.dense] = inverse
         if len(self.eliminated):
             root[self.eliminated], lone[self.eliminated] = self._response.T @ inverse, 1 / self._pivots
-        return Covariance(root, lone)
-
-
-@dataclass(frozen=True, eq=False)
-class Covariance:
-    """RRᵀ + diag(lone), kept in that form because it may have thousands of rows. Those of held parameters are 0."""
-
-    root: Floats
-    lone: Floats
-
-    @cached_property
-    def errors(self) -> Floats:
-        return np.sqrt(np.vecdot(self.root, self.root) + self.lone)
-
-    def whitening(self) -> Floats:
-        """A square root with a column for every parameter that moves."""
-        separate = np.flatnonzero(self.lone)
-        return np.hstack([self.root, np.sqrt(self.lone)[:, None] * (np.arange(len(self.lone))[:, None] == separate)])
-
-    def times(self, vectors: Floats) -> Floats:
-        """The product with each row of `vectors`."""
-        return vectors @ self.root @ self.root.T + vectors * self.lone
-
-    def among(self, entries: Indices) -> Floats:
-        root = self.root[entries]
-        matrix = root @ root.T
-        matrix.flat[:: len(matrix) + 1] += self.lone[entries]
-        return matrix
-
-    def propagated(self, jacobian: Floats) -> Floats:
-        """√diag(J C Jᵀ), the errors of functions whose Jacobian J is (functions, parameters)."""
-        jacobian = np.where(self.errors > 0, jacobian, 0)
-        return np.sqrt(((jacobian @ self.root) ** 2).sum(axis=1) + jacobian**2 @ self.lone)
+        return Covariance(DenseRoot(root), lone)

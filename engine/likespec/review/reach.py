@@ -52,10 +52,11 @@ def is_bin_error(touches: list[Touch]) -> bool:
     return bool(touches) and all(touch.how == BinErrors.kind for touch in touches)
 
 
+@np.errstate(all="ignore")
 def yields_at(likelihood: Likelihood, values: Mapping[str, float]) -> dict[tuple[str, str], float]:
     point = likelihood.parameters.replaced(likelihood.parameters.start, values)
-    labels, yields, _ = likelihood.yields(point, likelihood.observed, with_slopes=False)
-    return dict(zip(labels, yields.tolist(), strict=True))
+    parts = likelihood.yields(point, likelihood.observed, with_slopes=False)
+    return {label: value for part in parts for label, value in zip(part.labels, part.values.tolist(), strict=True)}
 
 
 def reach_table(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[Touch]], full: bool) -> Table:

@@ -9,7 +9,7 @@ from likespec.fit.fisher import moving_steps
 from likespec.fit.objective import Objective
 from likespec.fit.search.landscape import landscape_of, turns_around
 from likespec.model.derived import Derived
-from likespec.numerics.curvature import Covariance
+from likespec.numerics.covariance import Covariance
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import profile_on_asimov
 from likespec.stats.expected import expected_information
@@ -103,7 +103,7 @@ def bent_definition(study: Study, function: Derived, point: Floats) -> str | Non
     if (covariance := _expected_covariance(study.objective, point)) is None:
         return None
     entries = function.parameters
-    variances, axes = np.linalg.eigh(covariance.times(np.eye(len(point))[entries])[:, entries])
+    variances, axes = np.linalg.eigh(covariance.among(entries))
     root = (axes * np.sqrt(np.maximum(variances, 0))).T
     slopes = root @ function.gradient(point)[entries]
     if not 0 < (error := float(np.linalg.norm(slopes))) < math.inf:
@@ -140,7 +140,7 @@ def near_bounds(study: Study, among: Mask, tested: Indices | None, point: Floats
     if (covariance := _expected_covariance(objective, point)) is not None:
         is_near |= among & (room < _NEAR_BOUND * covariance.errors)
         if tested is not None:
-            columns = covariance.times(np.eye(len(point))[tested]) / covariance.errors[tested, None]
+            columns = covariance.rows(tested) / covariance.errors[tested, None]
             is_near &= ~(np.abs(columns) < _LEAST_CORRELATION * covariance.errors).all(axis=0)
     return f"{study.parameters.listed(is_near)} may end on a bound" if is_near.any() else None
 

@@ -10,6 +10,7 @@ from likespec.arrays import Floats, Indices
 from likespec.fit.search.landscape import landscape_of
 from likespec.model import poisson
 from likespec.model.term import Evaluation, Order, Term, TermData
+from likespec.numerics.covariance import Root
 from likespec.problems import InferenceError
 from likespec.stats.expected import expected_data
 from likespec.stats.irregularity import competing_valley, dead_end, irregularity, moving_step, near_bounds
@@ -126,12 +127,13 @@ def _rise(term: Term, data: TermData, start: Floats, end: Floats) -> Floats:
     return np.diff(total.value)
 
 
-def by_deviance(study: Study, point: Floats, moves: Floats, dof: int) -> Verdict:
+def by_deviance(study: Study, point: Floats, root: Root, dof: int) -> Verdict:
     """Whether the deviance follows χ². A bin's mean deviance is 1 + 1/6ν (Williams, Biometrika 63 (1976) 33).
 
-    `moves` are independent changes of the parameters by one standard deviation.
+    `root` is that of the parameters' covariance.
     """
     if study.likelihood.is_reweighted:
+        moves = root.coloured(np.eye(root.width))
         values = [study.objective.relaxed(weights_at=point + move).value(point) for move in (0, *moves)]
         if not dof * np.ptp(values) <= _MOST_REWEIGHTING * math.sqrt(2 * dof) * values[0]:
             return Verdict(False, "the weights of IRLS are too uncertain for the χ² distribution")

@@ -287,7 +287,8 @@ def _typical_change(best: Minimum, function: Derived) -> float:
     """How far a function moves when one parameter raises −ln L by about one. This holds on a bound too."""
     objective = best.objective
     local = objective.at(best.point)
-    steps = np.diag(objective.free / (np.abs(local.gradient) + local.curvature.scale))
-    points = objective.within_bounds(best.point + np.vstack([steps[function.parameters], -steps[function.parameters]]))
+    is_moved = objective.free & (function.parameters[:, None] == np.arange(len(best.point)))
+    steps = is_moved / (np.abs(local.gradient) + local.curvature.scale)
+    points = objective.within_bounds(best.point + np.vstack([steps, -steps]))
     changes = np.abs(function.values(points) - function.values(best.point[None]))
     return float(changes[np.isfinite(changes)].max(initial=0))

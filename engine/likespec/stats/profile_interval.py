@@ -76,7 +76,7 @@ def profile_region(study: Study, level: float) -> Region:
     floors = list(map(along.take_start, rivals))
     pieces = _pieces(along, level, _landmarks(along, floors))
     # A function with a pole takes values within the region that no walk from the best fit leads to.
-    moves = covariance.times(np.eye(len(best.point))[tested]) / covariance.errors[tested, None] * math.sqrt(level)
+    moves = covariance.rows(tested) / covariance.errors[tested, None] * math.sqrt(level)
     points = study.objective.within_bounds(best.point + np.vstack(np.multiply.outer(_SHARES, np.nan_to_num(moves))))
     for point in points[2 * (best.objective.values(points) - best.value) < level]:
         value = along.coordinate.derived.value(point)

@@ -16,7 +16,7 @@ from likespec.fit.objective import Minimum, Objective, is_lower
 from likespec.model.constraints import priors
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import Dataset
-from likespec.numerics.curvature import Covariance
+from likespec.numerics.covariance import Covariance, DenseRoot
 from likespec.problems import InferenceError
 from likespec.spec.types import Spec
 from likespec.workers.pool import Workers
@@ -144,7 +144,7 @@ class Study:
             blocks.append(np.zeros((len(width), len(entries))))
             blocks[-1][entries] = width[entries, None] * np.linalg.cholesky(correlation.matrix)
             lone[entries] = 0
-        return Covariance(np.hstack(blocks), lone)
+        return Covariance(DenseRoot(np.hstack(blocks)), lone)
 
     def certified_best(self) -> tuple[Minimum, FitCovariance]:
         """The best fit as it may be reported, with notes on what limits its errors."""

@@ -115,7 +115,7 @@ def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:
 
     # A Newton step with the Hessian of the minimum estimates where the other parameters would settle.
     gradient, covariance = np.where(base.interior & np.isfinite(total.gradient), total.gradient, 0), factor.covariance()
-    columns, steps = covariance.root[moved] @ covariance.root.T, -covariance.times(gradient)
+    columns, steps = covariance.rows(moved), -covariance.times(gradient)
     slopes, distances = -steps[rows, moved] / columns[rows, moved], targets - point[moved]
     gains = -0.5 * np.vecdot(gradient, steps + columns * slopes[:, None])
     raw_rises = total.value - base.value

@@ -10,6 +10,7 @@ from likespec.fit.objective import Fits, Minimum, Objective
 from likespec.fit.solvers.batch_newton import dot, shorten
 from likespec.fit.solvers.newton import ARMIJO
 from likespec.model.term import Order
+from likespec.numerics.covariance import Root
 from likespec.numerics.curvature import Curvature
 
 _CONVERGED_EDM = 1e-7  # for a test statistic, of which only the value matters
@@ -51,19 +52,19 @@ def batch_bfgs(objective: Objective, rows: Indices, fits: Fits, shared: Curvatur
             if len(group) < _FEWEST_FITS or not (moving.any() and shared.diagonal[moving].all()):
                 continue
             if (factor := shared.factor(moving, 1e-9)).is_positive:
-                basis = factor.covariance().whitening().T
+                root = factor.covariance().whole_root()
                 for part in objective.in_parts(np.array(group), Order.GRADIENT):
-                    _descend(objective, part, fits, basis, held)
+                    _descend(objective, part, fits, root, held)
         rows = rows[~fits.converged[rows] & (held != before)[rows].any(axis=1)]
 
 
-def _descend(objective: Objective, rows: Indices, fits: Fits, basis: Floats, held: Mask) -> None:
-    """The rows of `basis` are directions in which the shared Hessian is the identity."""
+def _descend(objective: Objective, rows: Indices, fits: Fits, root: Root, held: Mask) -> None:
+    """The columns of `root` are directions in which the shared Hessian is the identity."""
     lower, upper = np.where(objective.free, objective.lower, -np.inf), np.where(objective.free, objective.upper, np.inf)
     points = fits.points[rows]
     total = objective.evaluate(rows, points, Order.GRADIENT)
     values, gradient = total.value, np.where(objective.free, total.gradient, 0)
-    slope, stopped = gradient @ basis.T, np.zeros(len(rows), dtype=bool)
+    slope, stopped = root.whitened(gradient), np.zeros(len(rows), dtype=bool)
     updates: list[Update] = []
     for _ in range(_MOST_STEPS):
         direction = _bfgs_steps(slope, updates)
@@ -81,7 +82,7 @@ def _descend(objective: Objective, rows: Indices, fits: Fits, basis: Floats, hel
             rows, points, values, slope, direction = (a[going] for a in (rows, points, values, slope, direction))
             updates = [(step[going], change[going], weight[going]) for step, change, weight in updates]
         direction *= np.minimum(_LONGEST_STEP / np.sqrt(dot(direction, direction)), 1)[:, None]
-        trial, hit = _up_to_bounds(points, direction, basis, lower, upper)
+        trial, hit = _up_to_bounds(points, direction, root, lower, upper)
         slopes, stopped = dot(slope, direction), np.zeros(len(rows), dtype=bool)
         total = objective.evaluate(rows, trial, Order.GRADIENT)
         if len(long := np.flatnonzero(~(total.value <= values + ARMIJO * slopes + 1e-11))):
@@ -93,16 +94,14 @@ def _descend(objective: Objective, rows: Indices, fits: Fits, basis: Floats, hel
         held[rows] |= hit
         stopped |= hit.any(axis=1)
         points, values, gradient = trial, total.value, np.where(objective.free, total.gradient, 0)
-        change = gradient @ basis.T - slope
+        change = root.whitened(gradient) - slope
         slope, product = slope + change, dot(direction, change)
         updates.append((direction, change, np.where(product > 1e-6 * dot(direction, direction), 1 / product, 0)))
 
 
-def _up_to_bounds(
-    points: Floats, direction: Floats, basis: Floats, lower: Floats, upper: Floats
-) -> tuple[Floats, Mask]:
+def _up_to_bounds(points: Floats, direction: Floats, root: Root, lower: Floats, upper: Floats) -> tuple[Floats, Mask]:
     """Where the steps end, and the bounds that stop them. Shortens `direction` to match."""
-    trial = points + direction @ basis
+    trial = points + root.coloured(direction)
     hit = (trial < lower) | (trial > upper)
     cut = np.flatnonzero(hit.any(axis=1))
     if len(cut):
@@ -127,7 +126,7 @@ def refits_near(best: Minimum, positions: Indices, values: Floats) -> Fits:
         return free - tangents[rows] * free[is_held[rows]][:, None]
 
     rows, is_held = np.arange(len(positions)), positions[:, None] == np.arange(len(best.point))
-    tangents = covariance.times(is_held.astype(float))
+    tangents = covariance.rows(positions)
     tangents /= tangents[is_held][:, None]
     points = np.where(is_held, values[:, None], best.point + (values - best.point[positions])[:, None] * tangents)
     fits = Fits(points.copy(), np.full(len(rows), np.inf), np.zeros(len(rows), dtype=bool))

@@ -11,6 +11,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.fit.objective import Descent, Local, Objective, is_lower
 from likespec.model.term import Order
+from likespec.numerics.covariance import Root
 
 if TYPE_CHECKING:
     from iminuit import Minuit
@@ -80,19 +81,23 @@ def _judge(size: int, thread: int) -> _Migrad:
     return judge
 
 
-def judged(objective: Objective, origin: Local, whitening: Floats) -> tuple[bool, Floats | None]:
+def judged(objective: Objective, origin: Local, root: Root) -> tuple[bool, Floats | None]:
     """Run MIGRAD from a minimum: whether it ends validly, and the point that it found if that is lower.
 
     MIGRAD seeds its metric from the diagonal alone, so it gets coordinates in which the Hessian is the identity. Of
     many it gets the first few, and the direction of the gradient among the rest, which leaves the EDM as it is.
     """
-    if not whitening.shape[1]:
+    if not root.width:
         return True, None
-    if whitening.shape[1] > _MOST_JUDGED:
-        first, rest = whitening[:, : _MOST_JUDGED - 1], whitening[:, _MOST_JUDGED - 1 :]
-        slope = _usable_slope(objective, origin) @ rest
-        whitening = np.column_stack([first, rest @ slope / size if (size := np.linalg.norm(slope)) else rest[:, 0]])
-    view, judge = _View(objective, origin, whitening, _RESOLUTION), _judge(whitening.shape[1], threading.get_ident())
+    steps = np.eye(min(root.width, _MOST_JUDGED), root.width)
+    if root.width > _MOST_JUDGED:
+        slope = root.whitened(_usable_slope(objective, origin))[_MOST_JUDGED - 1 :]
+        if size := np.linalg.norm(slope):
+            steps[-1, _MOST_JUDGED - 1 :] = slope / size
+    view, judge = (
+        _View(objective, origin, root.coloured(steps).T, _RESOLUTION),
+        _judge(len(steps), threading.get_ident()),
+    )
     judge.minuit.reset()
     minuit = judge.run(view, iterate=1)
     has_gained = (minuit.fval or 0) < -1e-5 - 1e-13 * abs(origin.value)  # more than MIGRAD's own EDM goal

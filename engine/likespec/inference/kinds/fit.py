@@ -164,22 +164,24 @@ def _correlation(study: Study, covariance: FitCovariance) -> NamedMatrix:
     return NamedMatrix([table.names[entry] for entry in entries.tolist()], matrix)
 
 
+@np.errstate(all="ignore")
 def _yields(study: Study, best: Minimum, covariance: FitCovariance) -> dict[str, dict[str, ComponentYield]]:
     if not any(getattr(channel, "components", ()) for channel in study.spec.channels.values()):
         return {}
     spec_values = np.where(study.objective.free, study.parameters.start, study.start)
-    before, after = (study.likelihood.yields(point, study.objective.data) for point in (spec_values, best.point))
-    is_on_edge = after.jacobian[:, best.interior & ~covariance.meaningful].any(axis=1)
-    columns = (
-        before.values,
-        study.prior_covariance().propagated(before.jacobian),
-        after.values,
-        np.where(is_on_edge, np.nan, covariance.propagated(after.jacobian)),
-    )
-    found = {
-        label: ComponentYield(prefit=Estimate(value=a, error=_known(da)), postfit=Estimate(value=b, error=_known(db)))
-        for label, a, da, b, db in zip(after.labels, *(column.tolist() for column in columns), strict=True)
-    }
+    prior, is_unknown = study.prior_covariance(), best.interior & ~covariance.meaningful
+    found: dict[tuple[str, str], ComponentYield] = {}
+    for before, after in zip(
+        *(study.likelihood.yields(p, study.objective.data) for p in (spec_values, best.point)), strict=True
+    ):
+        errors = np.where(after.jacobian[:, is_unknown].any(axis=1), np.nan, covariance.propagated(after.jacobian))
+        columns = before.values, prior.propagated(before.jacobian), after.values, errors
+        found |= {
+            label: ComponentYield(
+                prefit=Estimate(value=a, error=_known(da)), postfit=Estimate(value=b, error=_known(db))
+            )
+            for label, a, da, b, db in zip(after.labels, *(column.tolist() for column in columns), strict=True)
+        }
     return {
         name: {component.name: found[name, component.name] for component in components}
         for name, channel in study.spec.channels.items()

@@ -65,7 +65,7 @@ def run(study: Study, method: str = "auto", toys: int | None = None, seed: int |
     if dof < 1:
         raise InferenceError("the model has as many free parameters as there are measurements, so it fits any data")
     statistic = max(2 * best.value, 0.0)
-    plan = choose(study, method, toys, seed, lambda: by_deviance(study, best.point, covariance.root.T, dof), fits=1)
+    plan = choose(study, method, toys, seed, lambda: by_deviance(study, best.point, covariance.root, dof), fits=1)
     if not plan.uses_toys:
         return GofResult(method="asymptotic", statistic=statistic, dof=dof, p_value=float(chdtrc(dof, statistic)))
     deviance = Deviance(silent)

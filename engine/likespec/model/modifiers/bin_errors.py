@@ -12,7 +12,7 @@ from likespec.spec.types import BinErrors
 
 class BinErrorEffect(OnBins):
     modifier: BinErrors
-    title = "error_nuisances"
+    title, is_binwise = "error_nuisances", True
 
     @property
     def errors(self) -> Floats:
@@ -27,6 +27,12 @@ class BinErrorEffect(OnBins):
 
     def added(self) -> Indices:
         return np.flatnonzero(self._is_normal & (self.errors > 0))
+
+    def within(self, template: Floats, window: slice) -> BinErrors:
+        whole = self.modifier
+        return BinErrors(
+            nuisances=whole.nuisances[window], errors=self.errors[window], is_factor=whole.is_factor[window]
+        )
 
     def pattern(self) -> str:
         return "@" + " × γ_b" * bool(self.modifier.is_factor.any()) + " + x_b s_b²/W_b" * bool(self._is_normal.any())

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple, Self
 
-from likespec.arrays import Floats, Indices
+import numpy as np
+
+from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
 from likespec.model.fields.field import Field
 from likespec.model.fields.interpolation import Morph
@@ -34,6 +36,7 @@ class Effect(ABC):
     """One modifier of one component."""
 
     title: ClassVar[str]  # in `diff`
+    is_binwise: ClassVar[bool] = False  # it has `reach` and `within`, so that a large channel may be cut into windows
 
     def __init__(self, modifier: Modifier, component: Component) -> None:
         self.modifier, self.component = modifier, component
@@ -47,6 +50,14 @@ class Effect(ABC):
     def systematics(self) -> tuple[str, ...]:
         """The nuisances that its fields depend on: all but those that touch single bins."""
         return tuple(filter(None, self.modifier.nuisances))
+
+    def reach(self, template: Floats) -> Mask:
+        """As (systematics, bins): where each may change the component."""
+        return np.ones((len(self.systematics), len(template)), dtype=bool)
+
+    def within(self, template: Floats, window: slice) -> Modifier:
+        """The modifier of a component that has only these bins."""
+        return self.modifier
 
     @abstractmethod
     def pattern(self) -> str:
@@ -70,6 +81,8 @@ class Effect(ABC):
 
 class OnYield(Effect):
     """It multiplies the whole component, in any kind of channel."""
+
+    is_binwise = True
 
     @classmethod
     @abstractmethod

@@ -1,11 +1,13 @@
 """Systematics that are given by their two sides: on the yield, on the template and on the response."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import ClassVar, Self
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.expressions import Node, symbol
 from likespec.expressions.functions import exp
 from likespec.model.fields.field import Field
@@ -90,7 +92,7 @@ class NormEffect(_TwoSided, OnYield):
 
 class ShapeEffect(_TwoSided, OnTemplate):
     modifier: Shifts
-    title, symbol = "shape systematic", "Δ"
+    title, symbol, is_binwise = "shape systematic", "Δ", True
 
     @property
     def is_logarithmic(self) -> bool:
@@ -108,6 +110,20 @@ class ShapeEffect(_TwoSided, OnTemplate):
         for strength in np.unique(strengths).tolist():
             alike, scheme = strengths == strength, (SCHEMES["code4p"][0], smooth_range / strength)
             morph.vary(rows, at[alike], strength * up[alike], strength * down[alike], scheme)
+
+    def reach(self, template: Floats) -> Mask:
+        return np.asarray((self.modifier.up != template) | (self.modifier.down != template))
+
+    def within(self, template: Floats, window: slice) -> Shifts:
+        shifts, strengths = self.modifier, self.modifier.strengths
+        up, down = shifts.up[:, window], shifts.down[:, window]
+        kept = ((up != template[window]) | (down != template[window])).any(axis=1)
+        kept[0 if strengths is None else strengths.argmin()] = True  # the weakest sets the range of all the others
+        nuisances, codes = (tuple(compress(names, kept)) for names in (shifts.nuisances, shifts.interpolations))
+        strengths = None if strengths is None else strengths[kept]
+        return replace(
+            shifts, nuisances=nuisances, up=up[kept], down=down[kept], interpolations=codes, strengths=strengths
+        )
 
     def pattern(self) -> str:
         shifts = "Σ_j Δ_jb" if self.component.response is None else "Σ_j Δ_jt"

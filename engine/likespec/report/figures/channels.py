@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from likespec.model.channels.kinds.registry import CHANNELS, kind_of
 from likespec.model.pictures import Points, Stack, Viewpoint
-from likespec.numerics.curvature import Covariance
+from likespec.numerics.covariance import Covariance
 from likespec.problems import InferenceError
 from likespec.report.figures.canvas import Plot
 from likespec.report.figures.points import points_figure

@@ -12,7 +12,8 @@ from likespec.arrays import Floats, Indices
 from likespec.model.fields.field import Field, outer
 from likespec.model.parameters import Columns
 from likespec.model.term import Evaluation, Order
-from likespec.numerics.curvature import HessianSum, block, cells, selector
+from likespec.numerics.cells import block, cells, selector
+from likespec.numerics.curvature import HessianSum
 from likespec.numerics.grouping import Grouping
 
 

@@ -117,9 +117,13 @@ def systematics_of(blocks: Sequence[Rows]) -> set[str]:
     return set().union(*(effect.systematics for rows in blocks for effect in effects_of(rows.component)))
 
 
-def bin_rates(blocks: Sequence[Rows], size: int, table: ParameterTable, rounding: float = 0.0) -> BinRates:
+def columns_of(blocks: Sequence[Rows], table: ParameterTable) -> Columns:
     nodes = [node for rows in blocks for node in (rows.scalar, rows.vector, rows.base)]
-    columns = Columns(table, nodes, systematics_of(blocks))
+    return Columns(table, nodes, systematics_of(blocks))
+
+
+def bin_rates(blocks: Sequence[Rows], size: int, table: ParameterTable, rounding: float = 0.0) -> BinRates:
+    columns = columns_of(blocks, table)
     bases: list[Field] = []
     for stage, alike in itertools.groupby(blocks, key=lambda rows: rows.stage):
         if stage is _Stage.GENERAL:

@@ -1,20 +1,22 @@
 """Counts in bins: Poisson for counting and extended binned channels, and multinomial where the total is given."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Indices
 from likespec.expressions import Node
 from likespec.model import poisson
-from likespec.model.channels.binned.rates import BinRates, RatesAt
-from likespec.model.channels.binned.templates import bin_rates, component_rows, systematics_of
+from likespec.model.channels.binned.rates import RatesAt
+from likespec.model.channels.binned.templates import component_rows, systematics_of
+from likespec.model.channels.binned.tiles import Tile, tiles_of
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Evaluation, Order, Record, Term, TermData, Yields
 from likespec.model.weights import weight_sizes
-from likespec.numerics.curvature import HessianSum, block
-from likespec.numerics.grouping import Grouping
+from likespec.numerics.cells import block
+from likespec.numerics.curvature import HessianSum
 from likespec.problems import Problem
 from likespec.spec.types import CountedChannel
 
@@ -54,9 +56,9 @@ def _weight_sizes(channel: CountedChannel) -> Floats:
 
 
 class PoissonBins(Term[Counts]):
-    """Σ_b [ν_b − n_b + n_b ln(n_b/ν_b)] over the fitted bins b of any number of channels, as one array."""
+    """Σ_b [ν_b − n_b + n_b ln(n_b/ν_b)] over the fitted bins b of any number of channels."""
 
-    def __init__(self, channels: Sequence[CountedChannel], table: ParameterTable) -> None:
+    def __init__(self, channels: Sequence[CountedChannel], table: ParameterTable, may_cut: bool = True) -> None:
         self.channels = tuple(channel.name for channel in channels)
         self.place = channels[0].place
         self.specs = tuple(channels)
@@ -64,16 +66,18 @@ class PoissonBins(Term[Counts]):
         self.starts = np.cumsum([0, *map(len, counts)])  # of each channel's bins
         self.observed = Counts(np.concatenate(counts)[None])
         self.blocks = component_rows(channels)
-        self.rates = bin_rates(self.blocks, int(self.starts[-1]), table)
-        self._table, self._by_rounding = table, dict[float, BinRates]()
-        self.parameters, self.separable = self.rates.parameters, self.rates.separable
-        lengths = [len(rows.bins) for rows in self.blocks]
-        self._by_component = Grouping(np.repeat(np.arange(len(lengths)), lengths), len(lengths))
+        self.size, self._table = int(self.starts[-1]), table
+        self.tiles = tiles_of(channels, self.blocks, table, may_cut)
+        self.interpolated = table.entries(systematics_of(self.blocks))
+        is_used, is_coupled = np.zeros((2, len(table)), dtype=bool)
+        is_used[self.interpolated] = is_coupled[self.interpolated] = True
+        for rates in (tile.rates for tile in self.tiles):
+            is_used[rates.parameters] = is_coupled[np.setdiff1d(rates.parameters, rates.separable)] = True
+        self.parameters, self.separable = np.flatnonzero(is_used), np.flatnonzero(is_used & ~is_coupled)
         self._typical = self._typical_rates()
         self.measurements = int(np.count_nonzero(self._typical))  # a bin that can expect nothing measures nothing
         self.breaks = [some for rows in self.blocks for some in rows.breaks(table)]
         self.has_floors = any(rows.template.has_kinks for rows in self.blocks)
-        self.interpolated = table.entries(systematics_of(self.blocks))
         self.notes = tuple(
             f"channel '{channel.name}': {channel.left_out} events outside the bins were left out"
             for channel in channels
@@ -86,44 +90,55 @@ class PoissonBins(Term[Counts]):
             variances = np.concatenate([_counts(channel, squared=True) for channel in channels])
             self.observed = Counts(self.observed.counts, variances[None])
 
+    @property
+    def cliques(self) -> list[Indices]:
+        return [tile.rates.parameters for tile in self.tiles]
+
     def _typical_rates(self) -> Floats:
         """The size of each bin's parts near the starting values, which is zero only if it is always zero."""
-        with np.errstate(all="ignore"):
-            rows = np.nan_to_num(self.rates.at(self._table.near_start(), 0).by_row, nan=1, posinf=1, neginf=1)
-        typical = self.rates.by_bin.sum(np.abs(rows)).max(axis=0)
+        typical, points = np.empty(self.size), self._table.near_start()
+        for tile in self.tiles:
+            with np.errstate(all="ignore"):
+                rows = np.nan_to_num(tile.rates.at(points, 0).by_row, nan=1, posinf=1, neginf=1)
+            typical[tile.bins] = tile.rates.by_bin.sum(np.abs(rows)).max(axis=0)
         return np.where((typical == 0) & (self.observed.counts[0] != 0), 1, typical)
+
+    def _rates(self, theta: Floats) -> Floats:
+        """As (points, fitted bins)."""
+        rates = np.empty((len(theta), self.size))
+        for tile in self.tiles:
+            rates[:, tile.bins] = tile.rates.at(theta, 0).value
+        return rates
 
     def expected(self, point: Floats, data: Counts) -> Floats:
         """The expected count in each fitted bin."""
-        rates = self.rates.at(point[None], 0)
-        return rates.value[0] * self._normalisation(rates, data)[0]
+        rates = self._rates(point[None])
+        return rates[0] * self._normalisation(rates, data)[0]
 
-    def _normalisation(self, rates: RatesAt, data: Counts) -> Floats:
+    def _normalisation(self, rates: Floats, data: Counts) -> Floats:
         return np.ones((1, 1))
 
-    def _relaxed(self, theta: Floats, data: Counts, total: Evaluation) -> tuple[RatesAt, Floats]:
-        """The rates with their floors rounded off, and the counts with the log barrier in them."""
-        (barrier, widths, _), rates = total.relaxation, self.rates
-        if widths and (share := widths[self]):
-            if share not in self._by_rounding:
-                self._by_rounding[share] = bin_rates(self.blocks, self.rates.size, self._table, share)
-            rates = self._by_rounding[share]
+    def _relaxed(self, theta: Floats, data: Counts, total: Evaluation) -> Iterator[tuple[RatesAt, Floats]]:
+        """For each tile, the rates with their floors rounded off, and the counts with the log barrier in them."""
+        barrier, widths, _ = total.relaxation
         counts = poisson.with_barrier(data.counts, self._typical, barrier) if barrier else data.counts
-        return rates.at(theta, total.order.derivatives), counts
+        for tile in self.tiles:
+            yield tile.rounded(widths[self] if widths else 0.0).at(theta, total.order.derivatives), counts[:, tile.bins]
 
     def add(self, theta: Floats, data: Counts, total: Evaluation) -> None:
-        rates, counts = self._relaxed(theta, data, total)
-        loss = poisson.loss(counts, rates.value, total.order)
-        total.value += loss.value.sum(axis=1)
-        rates.add_loss(loss.slope, loss.curvature, total)
+        for rates, counts in self._relaxed(theta, data, total):
+            loss = poisson.loss(counts, rates.value, total.order)
+            total.value += loss.value.sum(axis=1)
+            rates.add_loss(loss.slope, loss.curvature, total)
 
     def add_score_variance(self, theta: Floats, data: Counts, total: Evaluation) -> None:
         """Jᵀ diag(Σw²/ν²) J for weighted events, with J = ∂ν."""
         if data.variances is None:
             self.add(theta, data, total)
             return
-        rates = self.rates.at(theta, 1)
-        rates.add_hessian(None, np.where(rates.value > 0, data.variances / rates.value**2, 0), total.hessian)
+        for tile in self.tiles:
+            rates, variances = tile.rates.at(theta, 1), data.variances[:, tile.bins]
+            rates.add_hessian(None, np.where(rates.value > 0, variances / rates.value**2, 0), total.hessian)
 
     def constant(self, point: Floats, data: Counts) -> Floats:
         return poisson.saturated(data.counts).sum(axis=1)
@@ -143,9 +158,9 @@ class PoissonBins(Term[Counts]):
         return poisson.draw(entries, count, generator)
 
     def outcomes(self, points: Floats, data: Counts, most: int) -> Counts | None:
-        if self.rates.size > _MOST_ENUMERATED:
+        if self.size > _MOST_ENUMERATED:
             return None
-        rates = np.maximum(self.rates.at(points, 0).value, 0)
+        rates = np.maximum(self._rates(points), 0)
         observed = poisson.loss(data.counts, rates, Order.VALUE).value.sum(axis=1)
         depth = _NEGLIGIBLE + np.where(np.isfinite(observed), observed, 0)[:, None]
         counts, losses = np.zeros((1, 0)), np.zeros((len(points), 1))
@@ -172,13 +187,12 @@ class PoissonBins(Term[Counts]):
         return channel, f"bin {number} (counting from 0) of channel '{channel.name}'"
 
     def fault(self, point: Floats, data: Counts) -> Problem | None:
-        at = self.rates.at(point[None], 0)
-        undefined = np.flatnonzero(~np.isfinite(at.by_row[0]))
-        if len(undefined):
-            rows = self.blocks[self._by_component.groups[undefined[0]]]
-            subject = f"the expectation of '{rows.component.name}' in channel '{rows.channel.name}'"
-            return Problem(rows.component.place, f"{subject} is not a finite number")
-        rates, counts = at.value[0], data.counts[0]
+        for tile in self.tiles:
+            for row in np.flatnonzero(~np.isfinite(tile.rates.at(point[None], 0).by_row[0]))[:1]:
+                rows = tile.blocks[tile.by_component.groups[row]]
+                subject = f"the expectation of '{rows.component.name}' in channel '{rows.channel.name}'"
+                return Problem(rows.component.place, f"{subject} is not a finite number")
+        rates, counts = self._rates(point[None])[0], data.counts[0]
         for position in np.flatnonzero((rates < poisson.LEAST_RATE) | ((rates <= 0) & (counts != 0)))[:1].tolist():
             channel, words = self._locate(position)
             if rates[position] < poisson.LEAST_RATE:
@@ -194,19 +208,18 @@ class PoissonBins(Term[Counts]):
         return bool(np.abs(data.counts).min() < strength)
 
     def edges(self, point: Floats, data: Counts, strength: float) -> list[str]:
-        is_held = poisson.is_on_edge(data.counts[0], self.rates.at(point[None], 0).value[0], self._typical, strength)
+        is_held = poisson.is_on_edge(data.counts[0], self._rates(point[None])[0], self._typical, strength)
         return [self._locate(position)[1] for position in np.flatnonzero(is_held).tolist()]
 
     def formulas(self) -> Iterator[Node]:
         return (node for rows in self.blocks for node in rows.formulas())
 
     def expectations(self, theta: Floats, data: Counts, events: int | None) -> Floats:
-        return poisson.stabilised(self.rates.at(theta, 0).value)
+        return poisson.stabilised(self._rates(theta))
 
     def tensions(self, theta: Floats, data: Counts) -> Floats:
-        rates = self.rates.at(theta, 0)
-        excess = rates.value * self._normalisation(rates, data) - data.counts
-        return np.where(rates.value > 0, excess / np.sqrt(rates.value), 0)
+        rates = self._rates(theta)
+        return np.where(rates > 0, (rates * self._normalisation(rates, data) - data.counts) / np.sqrt(rates), 0)
 
     def counts(self, data: Counts) -> Floats:
         return data.counts
@@ -218,7 +231,7 @@ class PoissonBins(Term[Counts]):
             yield channel, whole
 
     def expected_counts(self, point: Floats) -> dict[str, Floats]:
-        expected = self.rates.at(point[None], 0).value[0]
+        expected = self._rates(point[None])[0]
         return {channel.name: rates for channel, rates in self._by_channel(expected, np.nan)}
 
     def records(self, data: Counts) -> dict[str, Record]:
@@ -230,26 +243,35 @@ class PoissonBins(Term[Counts]):
             records[channel.name] = Record(columns, counts, None if np.array_equal(counts, variances) else variances)
         return records
 
-    def yields(self, point: Floats, data: Counts, with_slopes: bool = True) -> Yields:
-        rates = self.rates.at(point[None], int(with_slopes))
-        values, jacobian = self._by_component.sum(rates.by_row)[0], np.empty((len(self.blocks), 0))
-        if with_slopes:
-            values, jacobian = rates.sums(self._by_component)
-        repeats = np.array([len(r.bins) if r.channel.has_repeats else 1 for r in self.blocks])
-        labels = [(rows.channel.name, rows.component.name) for rows in self.blocks]
-        return Yields(labels, values / repeats, jacobian / repeats[:, None])
+    def yields_in_parts(self, point: Floats, data: Counts, with_slopes: bool = True) -> Iterator[Yields]:
+        def of_tile(tile: Tile) -> tuple[Floats, Floats]:
+            rates = tile.rates.at(point[None], int(with_slopes))
+            if with_slopes:
+                return rates.sums(tile.by_component)
+            return tile.by_component.sum(rates.by_row)[0], np.empty((len(tile.blocks), 0))
+
+        for labels, windows in itertools.groupby(self.tiles, lambda tile: tile.labels):
+            values, jacobian = of_tile(first := next(windows))
+            for more, slopes in map(of_tile, windows):
+                values, jacobian = values + more, jacobian + slopes
+            for row, rows in enumerate(first.blocks):
+                if rows.channel.has_repeats and len(rows.bins) > 1:
+                    values[row] /= len(rows.bins)
+                    jacobian[row] /= len(rows.bins)
+            yield Yields(labels, values, jacobian)
 
 
 class MultinomialBins(PoissonBins):
     """Σ_b n_b ln(n_b S/(N ν_b)) for one channel: the Poisson deviance with S = Σ ν scaled to N = Σ n."""
 
     def __init__(self, channel: CountedChannel, table: ParameterTable) -> None:
-        super().__init__([channel], table)
+        super().__init__([channel], table, may_cut=False)
+        self.rates = self.tiles[0].rates
         self.separable, self._block = self.parameters[:0], block(self.parameters, self.parameters)
         self.measurements = int(np.count_nonzero(self._typical)) - 1
 
-    def _normalisation(self, rates: RatesAt, data: Counts) -> Floats:
-        return data.counts.sum(axis=1, keepdims=True) / rates.value.sum(axis=1, keepdims=True)
+    def _normalisation(self, rates: Floats, data: Counts) -> Floats:
+        return data.counts.sum(axis=1, keepdims=True) / rates.sum(axis=1, keepdims=True)
 
     def _log_total_slope(self, rates: RatesAt) -> Floats:
         """∂ ln Σ_b ν_b, as (points, parameters)."""
@@ -258,8 +280,8 @@ class MultinomialBins(PoissonBins):
         return slope
 
     def add(self, theta: Floats, data: Counts, total: Evaluation) -> None:
-        rates, counts = self._relaxed(theta, data, total)
-        scale = self._normalisation(rates, Counts(counts))
+        ((rates, counts),) = self._relaxed(theta, data, total)
+        scale = self._normalisation(rates.value, Counts(counts))
         loss = poisson.loss(counts, rates.value * scale, total.order)
         total.value += np.where(scale[:, 0] >= 0, loss.value.sum(axis=1), np.inf)
         rates.add_loss(loss.slope * scale, loss.curvature * scale**2, total)
@@ -293,8 +315,8 @@ class MultinomialBins(PoissonBins):
     def outcomes(self, points: Floats, data: Counts, most: int) -> None:
         return None
 
-    def yields(self, point: Floats, data: Counts, with_slopes: bool = True) -> Yields:
-        labels, values, jacobian = super().yields(point, data)
+    def yields_in_parts(self, point: Floats, data: Counts, with_slopes: bool = True) -> Iterator[Yields]:
+        ((labels, values, jacobian),) = super().yields_in_parts(point, data)
         rates = self.rates.at(point[None], 1)
-        scale, log_slope = self._normalisation(rates, data)[0, 0], self._log_total_slope(rates)
-        return Yields(labels, scale * values, scale * (jacobian - np.outer(values, log_slope)))
+        scale, log_slope = self._normalisation(rates.value, data)[0, 0], self._log_total_slope(rates)
+        yield Yields(labels, scale * values, scale * (jacobian - np.outer(values, log_slope)))

@@ -11,7 +11,7 @@ from likespec.model.channels.unbinned.batching import ChannelBatch, Form, as_row
 from likespec.model.channels.unbinned.event_sum import EventData
 from likespec.model.channels.unbinned.events import Events
 from likespec.model.term import Evaluation, Order, Record, Term, Yields
-from likespec.numerics.curvature import cells
+from likespec.numerics.cells import cells
 from likespec.problems import Problem
 
 _MOST_EVENTS, _LEAST_MEMBERS = 2500, 3  # larger or fewer channels gain nothing from a batch
