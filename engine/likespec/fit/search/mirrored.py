@@ -71,13 +71,8 @@ def search_mirrored_together(minima: Minima, interpolated: Mask) -> None:
 
 def _refit(minima: Minima, rows: Indices, starts: Floats) -> None:
     """So few fits are quickest by Newton's method. Those that stall are finished only if they are about as low."""
-    batch = minima.objective.on(minima.objective.data.take(rows))
-    fits = Fits(starts, np.empty(len(rows)), np.zeros(len(rows), dtype=bool))
-    batch_newton(batch, np.arange(len(rows)), fits)
-    minima.offer(rows, fits)
-    if len(left := np.flatnonzero(~fits.converged & (fits.values < minima.values[rows] + 1))):
-        impatient = replace(batch, data=batch.data.take(left), hopeless=minima.values[rows[left]].max())
-        minima.offer(rows[left], local_minima(impatient, fits.points[left]))
+    impatient = replace(minima.objective, data=minima.objective.data.take(rows), hopeless=minima.values[rows].max())
+    minima.offer(rows, local_minima(impatient, starts))
 
 
 def _bends(term: Term, data: TermData, points: Floats, typical: Floats, nuisances: Indices) -> Floats:
