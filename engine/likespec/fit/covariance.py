@@ -20,6 +20,7 @@ from likespec.problems import InferenceError
 # Eigenvalues of the Hessian scaled to a unit diagonal.
 _SUSPICIOUS = 1e-4  # the exact Hessian of a degenerate model may be this far from singular, as no fit is exact
 SINGULAR = 1e-13  # rounding alone
+_DAMPING, _ONLY_DAMPING = 1e-12, 1e10  # a variance so many times the conditional one is that of the damping
 _PINNED = 0.9  # an error that an edge shrinks below this share says more about the edge than about the data
 
 _NO_CURVATURE = "the likelihood has no finite curvature at the best fit, so there are no errors"
@@ -116,12 +117,25 @@ def batch_covariance(objective: Objective, points: Floats, positions: Indices) -
     free, found = np.flatnonzero(objective.free), np.zeros((len(points), len(positions), points.shape[1]))
     scale = np.empty(found.shape[:2])
     for rows in objective.in_parts(np.arange(len(points)), Order.HESSIAN):
+        if objective.likelihood.sparsity:
+            for at in rows.tolist():
+                found[at], scale[at] = _sparse_rows(objective.on(objective.data.take([at])), points[at], positions)
+            continue
         hessian = objective.evaluate(rows, points[rows], Order.HESSIAN).hessian.among(free)
         diagonal = np.einsum("tii->ti", hessian)
         moving = ~objective.at_bound(points[rows])[:, free] & (diagonal > 0)
         for column, at in enumerate(np.searchsorted(free, positions)):
-            row = solve(hessian, 1.0 * (moving & (free == free[at])), moving, 1e-12)
-            is_measured = (row[:, at] > 0) & (row[:, at] * diagonal[:, at] < 1e10)  # beyond that, only the damping is
+            row = solve(hessian, 1.0 * (moving & (free == free[at])), moving, _DAMPING)
+            is_measured = (row[:, at] > 0) & (row[:, at] * diagonal[:, at] < _ONLY_DAMPING)
             found[rows[:, None], column, free] = np.where(is_measured[:, None], row, np.nan)
             scale[rows, column] = np.sqrt(diagonal[:, at])
     return found, scale
+
+
+def _sparse_rows(objective: Objective, point: Floats, positions: Indices) -> tuple[Floats, Floats]:
+    curvature = objective.at(point).curvature
+    factor = curvature.factor(objective.free & ~objective.at_bound(point) & (curvature.diagonal > 0), _DAMPING)
+    rows = np.array([factor.solve(1.0 * (np.arange(len(point)) == at)) for at in positions])
+    inflation = rows[np.arange(len(rows)), positions] * curvature.diagonal[positions]
+    is_measured = (inflation > 0) & (inflation < _ONLY_DAMPING)
+    return np.where(is_measured[:, None], rows, np.nan), curvature.scale[positions]

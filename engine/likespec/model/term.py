@@ -6,7 +6,7 @@ over data sets and has length 1 or the number of points. One fit is a batch of o
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, NamedTuple, Self, TypeVar
@@ -131,6 +131,19 @@ class Scatter(NamedTuple):
     is_rounding: bool  # the residuals are too small for the term's value to be −ln L
 
 
+class Bend(NamedTuple):
+    """The parts of a change of expectations that are alike and opposite on its two sides, as (which, where)."""
+
+    which: Indices  # among the entries that were moved
+    where: slice | Indices  # among a term's expectations
+    even: Floats
+    odd: Floats
+
+    @classmethod
+    def of(cls, which: Indices, where: slice | Indices, down: Floats, middle: Floats, up: Floats) -> Self:
+        return cls(which, where, np.nan_to_num((up + down) / 2 - middle), (up - down) / 2)
+
+
 def beyond_chance(deviance: Floats, dof: int) -> Floats:
     """By how much a deviance is more than three standard deviations above the mean of χ²."""
     return np.maximum(deviance - dof - 3 * np.sqrt(2 * dof), 0)
@@ -237,6 +250,13 @@ class Term(ABC, Generic[Data]):
         A list of events gives them at so many of those in the data, or for None on a mesh.
         """
         return np.empty((len(theta), 0))
+
+    def bends(self, point: Floats, data: Data, entries: Indices, values: Floats) -> Iterator[Bend]:
+        """Move each entry in turn to its three `values`: below, at and above a centre. Zeros may be left out."""
+        if len(used := np.flatnonzero(np.isin(entries, self.parameters))):
+            axes = np.arange(len(point)) == entries[used, None]
+            sides = (self.expectations(np.where(axes, side[used, None], point), data, None) for side in values)
+            yield Bend.of(used, slice(None), *sides)
 
     def tensions(self, theta: Floats, data: Data) -> Floats | None:
         """The slopes of its value by each of its expectations, if it knows them."""

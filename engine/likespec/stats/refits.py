@@ -12,6 +12,7 @@ from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import check_not_below
 
 _BATCH_FLOATS = 20_000  # fits × parameters, to stay in cache
+_LEAST_BATCH = 32  # fits, to share the overhead of the many tiles of a large model
 _FEWEST_BATCHED = 12
 
 
@@ -22,7 +23,8 @@ def refits(best: Minimum, positions: Indices, values: Floats, watched: int) -> F
     is_smooth = not (best.edges or len(best.kinked) or objective.grid)
     if is_smooth and objective.minimizer == "newton" and len(positions) >= _FEWEST_BATCHED:
         rows = np.flatnonzero(best.interior[positions] & np.isnan(found))
-        for batch in np.array_split(rows, len(rows) * len(best.point) // _BATCH_FLOATS + 1) if len(rows) else ():
+        length = max(_BATCH_FLOATS // len(best.point), _LEAST_BATCH)
+        for batch in np.array_split(rows, len(rows) // length + 1) if len(rows) else ():
             fits = refits_near(best, positions[batch], values[batch])
             lowest = int(np.argmin(np.nan_to_num(fits.values, nan=np.inf)))
             check_not_below(best, fits.values[lowest], fits.points[lowest])

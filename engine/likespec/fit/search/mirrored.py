@@ -12,9 +12,8 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.local import local_minima, local_minimum
 from likespec.fit.minima import Minima
-from likespec.fit.objective import Fits, Minimum, is_lower
+from likespec.fit.objective import Minimum, is_lower
 from likespec.fit.search.landscape import GENTLE_TURN
-from likespec.fit.solvers.batch_newton import batch_newton
 from likespec.fit.solvers.newton import descend, gauss_newton_step, line_search
 from likespec.model.term import Order, Term, TermData
 from likespec.problems import InferenceError
@@ -44,10 +43,8 @@ def search_mirrored(minima: Minima, interpolated: Mask) -> None:
 
 
 def search_mirrored_together(minima: Minima, interpolated: Mask) -> None:
-    """For a batch of a small model: a fit from the other side of each nuisance that the data bend enough."""
+    """For a batch: a fit from the other side of each nuisance that the data bend enough."""
     objective, likelihood, rows = minima.objective, minima.objective.likelihood, np.flatnonzero(minima.converged)
-    if np.count_nonzero(~likelihood.parameters.fixed) > _SMALL_MODEL:
-        return
     nuisances = np.flatnonzero(interpolated)
     has_crossed = np.zeros((len(rows), len(nuisances)), dtype=bool)  # these need not go back
     for _ in range(_MOST_ROUNDS):
@@ -64,15 +61,10 @@ def search_mirrored_together(minima: Minima, interpolated: Mask) -> None:
         probes, each, moved = points[among], np.arange(len(among)), nuisances[moved]
         here = probes[each, moved]
         probes[each, moved] = -np.copysign(np.maximum(np.abs(here), _OTHER_SIDE), here)
-        _refit(minima, rows[among], objective.within_bounds(probes))
+        impatient = replace(objective, data=data.take(among), hopeless=before[among].max())
+        minima.offer(rows[among], local_minima(impatient, probes))
         has_gained = is_lower(minima.values[rows], before)
         rows, has_crossed = rows[has_gained], (minima.points[rows] * points < 0)[has_gained][:, nuisances]
-
-
-def _refit(minima: Minima, rows: Indices, starts: Floats) -> None:
-    """So few fits are quickest by Newton's method. Those that stall are finished only if they are about as low."""
-    impatient = replace(minima.objective, data=minima.objective.data.take(rows), hopeless=minima.values[rows].max())
-    minima.offer(rows, local_minima(impatient, starts))
 
 
 def _bends(term: Term, data: TermData, points: Floats, typical: Floats, nuisances: Indices) -> Floats:
@@ -80,13 +72,11 @@ def _bends(term: Term, data: TermData, points: Floats, typical: Floats, nuisance
 
     The rest of the likelihood is convex, so the other side of a nuisance at α can be lower only if this exceeds |α|.
     """
-    bends, is_used = np.zeros((len(points), len(nuisances))), np.isin(nuisances, term.interpolated)
-    if is_used.any():
-        axes = np.arange(len(typical)) == nuisances[is_used, None]
-        down, middle, up = (term.expectations(np.where(axes, side, typical), data, None) for side in (-1, 0, 1))
-        even, tensions = np.nan_to_num((up + down) / 2 - middle), term.tensions(points, data)
-        is_lopsided = np.linalg.norm(even, axis=1) > np.tan(GENTLE_TURN / 2) * np.linalg.norm(up - down, axis=1) / 2
-        bends[:, is_used] = np.where(is_lopsided, np.inf, 0) if tensions is None else -tensions @ even.T
+    bends, used = np.zeros((len(points), len(nuisances))), np.flatnonzero(np.isin(nuisances, term.interpolated))
+    tensions = term.tensions(points, data) if len(used) else None
+    for which, where, even, odd in term.bends(typical, data, nuisances[used], np.outer([-1, 0, 1], np.ones(len(used)))):
+        is_lopsided = np.linalg.norm(even, axis=1) > np.tan(GENTLE_TURN / 2) * np.linalg.norm(odd, axis=1)
+        bends[:, used[which]] += np.where(is_lopsided, np.inf, 0) if tensions is None else -tensions[:, where] @ even.T
     return bends
 
 

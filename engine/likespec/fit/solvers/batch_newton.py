@@ -5,7 +5,7 @@ from scipy.linalg import lapack
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.objective import Fits, Objective
-from likespec.fit.solvers.newton import ARMIJO, CREEPING_EDM
+from likespec.fit.solvers.newton import ARMIJO, CREEPING_EDM, descend
 from likespec.model.term import Order
 
 _CONVERGED_EDM = 1e-8  # the last step is still taken, so values are better than this
@@ -52,6 +52,8 @@ def _descend(
             rough_gradients[rows] = total.gradient
         return total.value, total.gradient[:, free], total.hessian.among(free)
 
+    if objective.likelihood.sparsity:
+        return _descend_singly(objective, rows, fits, blocked, most_steps, rough_gradients)
     # Under a log barrier the fits go on along edges, and only as far as its strength makes it matter.
     barrier = objective.relaxation.barrier
     patience, edm_goal = (_MOST_STEPS_ALONG_EDGES, 0.1 * barrier) if barrier else (_MOST_BLOCKED_STEPS, _CONVERGED_EDM)
@@ -89,6 +91,22 @@ def _descend(
                 rows, trial, values, gradient, hessian = (a[going] for a in (rows, trial, values, gradient, hessian))
         if not len(points := trial):
             return
+
+
+def _descend_singly(
+    objective: Objective, rows: Indices, fits: Fits, blocked: Indices, most_steps: int, gradients: Floats | None
+) -> None:
+    """Sparse Hessians are factored one at a time, and are too large to gain from a batch."""
+    gives_up = not objective.relaxation.barrier
+    for row in rows.tolist():
+        single = objective.on(objective.data.take([row]))
+        local, fits.converged[row] = single.at(fits.points[row].copy()), False
+        if np.isfinite(local.value):
+            steps = most_steps if gives_up else _MOST_STEPS_ALONG_EDGES
+            local, fits.converged[row], blocked[row] = descend(single, local, gives_up, most_steps=steps)
+        fits.points[row], fits.values[row] = local.point, local.value
+        if gradients is not None:
+            gradients[row] = local.gradient
 
 
 def shorten(

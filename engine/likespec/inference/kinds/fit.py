@@ -1,22 +1,28 @@
 """Best values, with errors from the curvature of the likelihood."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import field
 from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
+from likespec.arrays import Mask
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
 from likespec.inference.result import Deferred, NamedMatrix, Result, Rows, result
 from likespec.model.constraints import priors
 from likespec.model.derived import Derived
+from likespec.numerics.covariance import Covariance
+from likespec.numerics.curvature import check_cells
+from likespec.problems import InferenceError, suggest
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.tables import Estimate, Table, facts
 from likespec.stats.study import Study
 
 _LARGEST_CORRELATION = 1000  # parameters, whose matrix is already a million numbers of JSON
+_SUMMARY_CORRELATION = 100  # parameters that stand for a larger model
 _MOST_IN_A_ROW = 6  # parameters that fit across a terminal
 
 
@@ -51,6 +57,18 @@ class FitResult(Result):
     yields: Mapping[str, Mapping[str, ComponentYield]]
     derived: Mapping[str, Estimate] | None = None
     residuals: Mapping[str, Scatter] | None = None  # for each channel that is fitted by ordinary least squares
+    _covariance: Covariance = field(repr=False, compare=False)
+
+    def covariance(self, names: Iterable[str] | None = None) -> NamedMatrix:
+        """Among these parameters, or among all that have an error, however many they are."""
+        known = {name: at for at, (name, fitted) in enumerate(self.parameters.items()) if fitted.error is not None}
+        chosen = list(known if names is None else dict.fromkeys(names))
+        for name in chosen:
+            if name not in known:
+                hint = None if name in self.parameters else suggest(name, known)
+                raise InferenceError(f"this fit has no error for '{name}'" + (f"; {hint}" if hint else ""))
+        check_cells(len(chosen) ** 2)
+        return NamedMatrix(chosen, self._covariance.among(np.array([known[name] for name in chosen], dtype=int)))
 
     def tables(self) -> list[Table]:
         parameters = self.parameters.items()
@@ -119,6 +137,7 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
                 study.notes.append(f"the model fits channel '{term.channels[0]}' exactly, to seven digits or more")
                 nll = math.nan
     return FitResult(
+        _covariance=Covariance(covariance.root, covariance.lone),
         residuals=scatter or None,
         parameters=_parameters(study, best, covariance),
         nll=nll if math.isfinite(nll) else None,
@@ -156,12 +175,24 @@ def _correlation(study: Study, covariance: FitCovariance) -> NamedMatrix:
     shown = covariance.meaningful & (covariance.errors > 0)
     if np.count_nonzero(shown) > _LARGEST_CORRELATION:
         shown = shown & ~np.array([owner.is_vector for owner in table.owners])
-        study.notes.append("the correlation matrix leaves out the entries of vectors, which are too many")
+        omitted = "the entries of vectors, which are too many"
+        if np.count_nonzero(shown) > _LARGEST_CORRELATION:
+            shown = _most_correlated(covariance, shown, ~table.is_constrained)
+            omitted = f"all but the {_SUMMARY_CORRELATION} parameters that are most correlated with the free ones"
+        study.notes.append(f"the correlation matrix leaves out {omitted}")
     entries = shown.nonzero()[0]
     errors = covariance.errors[entries]
     matrix = np.minimum(np.maximum(covariance.among(entries) / (errors * errors[:, None]), -1), 1)
     matrix.flat[:: len(matrix) + 1] = 1
     return NamedMatrix([table.names[entry] for entry in entries.tolist()], matrix)
+
+
+def _most_correlated(covariance: Covariance, among: Mask, is_free: Mask) -> Mask:
+    """The first few that have no constraint term, and those that they are most correlated with."""
+    errors = np.where(among, covariance.errors, np.inf)
+    free = np.flatnonzero(among & is_free)[: _SUMMARY_CORRELATION // 2]
+    strengths = np.abs(covariance.rows(free) / errors[free, None] / errors).max(axis=0, initial=0)
+    return np.isin(np.arange(len(among)), np.lexsort((-strengths, ~among))[:_SUMMARY_CORRELATION])
 
 
 @np.errstate(all="ignore")

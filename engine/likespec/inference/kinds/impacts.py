@@ -13,6 +13,7 @@ from likespec.fit.objective import Minimum
 from likespec.inference.result import Json, Result, result
 from likespec.model.constraints import priors
 from likespec.model.term import Order
+from likespec.numerics.covariance import Covariance
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Table
@@ -21,6 +22,9 @@ from likespec.stats.refits import refits
 from likespec.stats.study import Study
 
 _SHOWN = 30  # rows, about a screenful; the JSON has all
+_MOST_REFITTED = 1000  # parameters by default; beyond, the refits of all would take many minutes
+_CANDIDATES = 2  # that are refitted for each of the largest, since their estimates are only roughly in order
+_NUDGE = 1e-3  # in errors, over which the expectations are straight
 
 
 @result
@@ -78,11 +82,18 @@ def _text(number: float | None, form: str) -> str:
     return "" if number is None else format(number, form)
 
 
-def run(study: Study) -> ImpactsResult:
+def run(study: Study, largest: int | None = None) -> ImpactsResult:
     study.require_likelihood("a ranking of impacts")
     best, covariance = study.certified_best()
     poi, table = study.poi, study.parameters
     moved = np.setdiff1d(np.flatnonzero(study.objective.free), poi)
+    largest = largest or (len(moved) if len(moved) <= _MOST_REFITTED else _SHOWN)
+    if _CANDIDATES * largest < len(moved):
+        study.notes.append(
+            f"these are the {largest} largest of {len(moved):,} impacts: all were estimated from the curvature, and "
+            f"the leading {_CANDIDATES * largest} were refitted. 'largest' sets their number"
+        )
+        moved = np.sort(moved[np.argsort(-_estimates(best, poi, moved))[: _CANDIDATES * largest]])
     centre, width = (column[moved] for column in priors(table))
     values, errors = best.point[moved], np.where(covariance.meaningful, covariance.errors, np.nan)
     targets = values[:, None] + np.stack([errors[moved], -errors[moved], width, -width], axis=1)
@@ -109,9 +120,31 @@ def run(study: Study) -> ImpactsResult:
             table.names[moved[row]]: Impact(
                 value=float(values[row]), **{field: _number(column[row]) for field, column in columns.items()}
             )
-            for row in np.lexsort((-sizes[0], -sizes[1:].max(axis=0)))
+            for row in np.lexsort((-sizes[0], -sizes[1:].max(axis=0)))[:largest]
         },
     )
+
+
+@np.errstate(all="ignore")
+def _estimates(best: Minimum, poi: int, moved: Indices) -> Floats:
+    """The size of each impact to second order, so that one whose two sides act alike is seen too."""
+    objective, released = best.objective, _released(best, poi)
+    if released is None:
+        raise InferenceError("the curvature cannot rank the impacts here; set 'largest' to the number of parameters")
+    response, errors = released.rows(np.array([poi]))[0], released.errors
+    # One on a bound can move about as far as its slope and its curvature allow.
+    pushed = best.curvature.matvec(response) / np.hypot(best.curvature.scale, 2 * best.gradient)
+    sizes = np.abs(np.where(errors > 0, response / errors, pushed))[moved]
+    values = np.clip(best.point + np.outer([-1, 0, 1], errors), objective.lower, objective.upper)[:, moved]
+    nudge = _NUDGE / errors[poi]
+    for term, data in objective.likelihood.pairs(objective.data):
+        is_bent = np.isin(moved, term.interpolated)
+        here, nudged = term.expectations(best.point + np.outer([0, nudge], response), data, None)
+        even = np.zeros(np.count_nonzero(is_bent))
+        for bend in term.bends(best.point, data, moved[is_bent], values[:, is_bent]):
+            even[bend.which] += bend.even @ np.nan_to_num((nudged - here) / nudge)[bend.where]
+        sizes[is_bent] += np.abs(even)
+    return np.nan_to_num(sizes, nan=np.inf)
 
 
 def _interval_ends(best: Minimum, position: int) -> list[float]:
@@ -136,13 +169,20 @@ def _shifts(study: Study, best: Minimum, moved: Indices, targets: Floats) -> Flo
     return shifts
 
 
+def _released(best: Minimum, poi: int) -> Covariance | None:
+    """The covariance with μ released from its bound."""
+    active = best.interior | (np.arange(len(best.point)) == poi)
+    factor = best.curvature.factor(active)
+    if not factor.is_positive:
+        factor = best.objective.at(best.point, Order.GAUSS_NEWTON).curvature.factor(active)
+    return factor.covariance() if factor.is_positive else None
+
+
 def _unbounded_shifts(best: Minimum, covariance: FitCovariance, poi: int) -> Floats:
     """Cov(μ, θ) / σ(θ), with μ released from its bound."""
-    is_poi = np.arange(len(best.point)) == poi
-    for curvature in (best.curvature, best.objective.at(best.point, Order.GAUSS_NEWTON).curvature):
-        if (factor := curvature.factor(best.interior | is_poi)).is_positive and not best.edges:
-            return np.where(covariance.meaningful, factor.solve(1.0 * is_poi) / factor.covariance().errors, np.nan)
-    return np.full(len(is_poi), np.nan)
+    if best.edges or (released := _released(best, poi)) is None:
+        return np.full(len(best.point), np.nan)
+    return np.where(covariance.meaningful, released.rows(np.array([poi]))[0] / released.errors, np.nan)
 
 
 def _number(value: float) -> float | None:

@@ -13,7 +13,7 @@ from likespec.model.channels.binned.rates import RatesAt
 from likespec.model.channels.binned.templates import component_rows, systematics_of
 from likespec.model.channels.binned.tiles import Tile, tiles_of
 from likespec.model.parameters import ParameterTable
-from likespec.model.term import Evaluation, Order, Record, Term, TermData, Yields
+from likespec.model.term import Bend, Evaluation, Order, Record, Term, TermData, Yields
 from likespec.model.weights import weight_sizes
 from likespec.numerics.cells import block
 from likespec.numerics.curvature import HessianSum
@@ -22,6 +22,7 @@ from likespec.spec.types import CountedChannel
 
 _MOST_ENUMERATED = 50  # bins; more have too many outcomes for an exact sum
 _MOST_TRIED = 30  # times the outcomes that may be kept, which bounds the memory
+_MOST_MOVED = 128  # entries in one batch, which bounds the memory
 _NEGLIGIBLE = 18.0  # in ln L: outcomes that much less likely than the data are left out of exact sums
 
 
@@ -216,6 +217,18 @@ class PoissonBins(Term[Counts]):
 
     def expectations(self, theta: Floats, data: Counts, events: int | None) -> Floats:
         return poisson.stabilised(self._rates(theta))
+
+    def bends(self, point: Floats, data: Counts, entries: Indices, values: Floats) -> Iterator[Bend]:
+        theta = np.tile(point, (min(len(entries), _MOST_MOVED), 1))
+        for tile in self.tiles:
+            used = np.flatnonzero(np.isin(entries, tile.rates.parameters))
+            for which in np.split(used, range(_MOST_MOVED, len(used), _MOST_MOVED)) if len(used) else ():
+                moved, sides = (np.arange(len(which)), entries[which]), []
+                for side in values:
+                    theta[moved] = side[which]
+                    sides.append(poisson.stabilised(tile.rates.at(theta[: len(which)], 0).value))
+                theta[moved] = point[entries[which]]
+                yield Bend.of(which, tile.bins, *sides)
 
     def tensions(self, theta: Floats, data: Counts) -> Floats:
         rates = self._rates(theta)
