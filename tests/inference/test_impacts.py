@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, special
 
+import likespec
 from measurements import counted, measured
 
 
@@ -64,3 +65,20 @@ def test_an_impossible_refit_is_missing_and_the_others_stand():
     found = counted({"a": 1}, ("a + t", 9), ("1 + 4 * t", 1), nuisances={"t": "normal"}).impacts(poi="a")
     assert shifts(found.impacts["t"]) == pytest.approx((-(17**-0.5), 17**-0.5, -1, None), abs=1e-6)
     assert any("missing for 't'" in note for note in found.notes)
+
+
+def test_the_largest_impacts_include_one_that_has_no_slope():
+    """With one bin, μ = (120 − background)/20, and `even` adds 8 events on either side."""
+    sides = {f"t{k}": ([100 + k], [100 - k]) for k in range(1, 7)} | {"even": ([108], [108])}
+    systematics = {name: {"shape": {"up": up, "down": down}} for name, (up, down) in sides.items()}
+    channel = {"kind": "binned", "data": [120], "signal": {"s": {"template": [20], "scale": "mu"}}}
+    channel["background"] = {"b": {"template": [100], "systematics": systematics}}
+    spec = {
+        "likespec": 1,
+        "parameters": {"mu": 1},
+        "nuisances": dict.fromkeys(sides, "normal"),
+        "channels": {"c": channel},
+    }
+    found = likespec.load(spec).impacts(poi="mu", largest=2)
+    assert {name: impact.up for name, impact in found.impacts.items()} == pytest.approx({"even": -0.4, "t6": -0.3})
+    assert "the leading 4 were refitted" in found.notes[-1]

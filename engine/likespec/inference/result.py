@@ -13,6 +13,7 @@ from likespec.report.figure_files import Figures
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.origin import Origin
 from likespec.report.tables import Cell, Table
+from likespec.workers.threads import one_blas_thread
 
 _Record = TypeVar("_Record")
 Json = Mapping[str, Any]  # a result as `--json` writes it
@@ -118,7 +119,7 @@ class Deferred(Mapping[str, Any]):
 
     @cached_property
     def _items(self) -> Mapping[str, Any]:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), one_blas_thread():
             return self._make()
 
     def __getitem__(self, name: str) -> Any:

@@ -10,7 +10,7 @@ from scipy import linalg
 from likespec.arrays import Floats, Indices, Mask
 from likespec.model import poisson
 from likespec.model.parameters import ParameterTable
-from likespec.model.term import Evaluation, Order, Term, TermData
+from likespec.model.term import Evaluation, Order, Sources, Term, TermData
 from likespec.numerics.cells import block, cells, selector
 from likespec.spec.types import Correlation, Parameter
 
@@ -58,6 +58,10 @@ class NormalTerm(_ConstraintTerm):
     def constant(self, point: Floats, data: Auxiliary) -> Floats:
         return np.sum(np.log((self._below + self._above) / 2) + _HALF_LOG_TWO_PI, keepdims=True)
 
+    def shifts_by_source(self, point: Floats, data: Auxiliary, response: Floats) -> Sources:
+        sigma = np.where(point[self._entries] > data.values[0], self._above, self._below)
+        return Sources(response[self._entries] / sigma)
+
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Auxiliary:
         offset = generator.standard_normal((count, len(self.parameters)))
         if self._precision is not None:
@@ -83,6 +87,9 @@ class LogNormalTerm(_ConstraintTerm):
     def constant(self, point: Floats, data: Auxiliary) -> Floats:
         return np.sum(np.log(self._sigma) + _HALF_LOG_TWO_PI, keepdims=True)
 
+    def shifts_by_source(self, point: Floats, data: Auxiliary, response: Floats) -> Sources:
+        return Sources(response[self._entries] / (self._sigma * point[self._entries]))
+
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Auxiliary:
         return Auxiliary(point[self._entries] * generator.lognormal(0, self._sigma, (count, len(self._sigma))))
 
@@ -100,6 +107,10 @@ class PoissonTerm(_ConstraintTerm):
 
     def constant(self, point: Floats, data: Auxiliary) -> Floats:
         return poisson.saturated(data.values).sum(axis=1)
+
+    def shifts_by_source(self, point: Floats, data: Auxiliary, response: Floats) -> Sources:
+        values = point[self._entries]
+        return Sources(response[self._entries] * np.sqrt(data.values[0]) / np.where(values > 0, values, np.inf))
 
     def asimov(self, point: Floats) -> Auxiliary:
         return Auxiliary(point[None, self._entries] * self._count)
@@ -119,6 +130,7 @@ class CorrelatedTerm(_ConstraintTerm):
         self.separable, self._cells = entries[:0], block(entries, entries)
         self._root = sigma[:, None] * linalg.cholesky(correlation, lower=True)
         self._precision = linalg.cho_solve((self._root, True), np.eye(len(entries)))
+        self._sigma, self._correlation = sigma, correlation
 
     def add(self, theta: Floats, data: Auxiliary, total: Evaluation) -> None:
         offset = theta[:, self._entries] - data.values
@@ -127,6 +139,9 @@ class CorrelatedTerm(_ConstraintTerm):
 
     def constant(self, point: Floats, data: Auxiliary) -> Floats:
         return np.sum(np.log(np.diag(self._root)) + _HALF_LOG_TWO_PI, keepdims=True)
+
+    def shifts_by_source(self, point: Floats, data: Auxiliary, response: Floats) -> Sources:
+        return Sources(response[self._entries] @ self._precision * self._sigma, self._correlation)
 
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Auxiliary:
         return Auxiliary(point[self._entries] + generator.standard_normal((count, len(self._root))) @ self._root.T)

@@ -144,6 +144,13 @@ class Bend(NamedTuple):
         return cls(which, where, np.nan_to_num((up + down) / 2 - middle), (up - down) / 2)
 
 
+class Sources(NamedTuple):
+    """The shifts of an estimate when each of a term's auxiliary observations rises by its error."""
+
+    shifts: Floats
+    correlation: Floats | None = None  # of those observations
+
+
 def beyond_chance(deviance: Floats, dof: int) -> Floats:
     """By how much a deviance is more than three standard deviations above the mean of χ²."""
     return np.maximum(deviance - dof - 3 * np.sqrt(2 * dof), 0)
@@ -308,6 +315,10 @@ class Term(ABC, Generic[Data]):
     def auxiliary(self, data: Data) -> Mapping[int, float]:
         """The auxiliary observation of each entry, in the first data set."""
         return {}
+
+    def shifts_by_source(self, point: Floats, data: Data, response: Floats) -> Sources | None:
+        """How far an estimate moves with each auxiliary observation. `response` is its row of the covariance."""
+        return None
 
     def records(self, data: Data) -> Mapping[str, Record]:
         """The first data set, by channel."""

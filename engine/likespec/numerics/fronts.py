@@ -14,7 +14,7 @@ import numpy as np
 
 from likespec.arrays import Indices, Mask
 
-_LEAST_FILLED = 0.75  # of the cells of a front that takes in an earlier one; a few zeros cost less than a front more
+_LEAST_FILLED = 0.9  # of the cells of a front that takes in an earlier one; a few zeros cost less than a front more
 
 
 class Front(NamedTuple):

@@ -53,5 +53,5 @@ class Grouping:
 
     def spread(self, values: Floats) -> Floats:
         """Each row's group's value, and 0 for a row of no group."""
-        spread = values.take(self.groups, axis=1)
+        spread = values.take(self.groups, axis=1) if self.size else np.zeros((len(values), len(self.groups)))
         return spread if self._is_complete else np.where(self.groups >= 0, spread, 0.0)

@@ -44,8 +44,8 @@ def expectation(component: Component, channel: Channel, write: Writer) -> Formul
 
 
 def _modified(formula: Formula, effects: Iterable[Effect]) -> Formula:
-    for effect in effects:
-        formula = math(effect.pattern(), formula)
+    for pattern in dict.fromkeys(effect.pattern() for effect in effects):  # each sums over all of its nuisances
+        formula = math(pattern, formula)
     return formula
 
 

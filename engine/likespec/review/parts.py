@@ -30,6 +30,8 @@ from likespec.spec.types import (
     Spec,
     UnbinnedChannel,
     Variations,
+    VectorShifts,
+    WrittenSides,
 )
 
 WORDING = ("title", "description", "label", "unit", "left_out")  # these never move a number
@@ -102,6 +104,10 @@ def _split(record: Any, field: str, value: Any) -> Parts:
             return each({"columns": "column", "events": "data in", "column_errors": "errors of column"}[field], value)
         case Component(), "modifiers":
             return {key: part for effect in effects_of(record) for key, part in _modifier_parts(effect).items()}
+        case VectorShifts(), "vectors":
+            return each("", value)
+        case VectorShifts() | WrittenSides(), "nuisances":  # they follow from the vectors' names and rows
+            return {}
         case Shape(), "arguments":
             return each("", _shape_arguments(value))
         case Inference(), "options":

@@ -13,6 +13,7 @@ from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.morphing import bin_errors, with_morphing
 from likespec.spec.scope import Scope
 from likespec.spec.shapes import Domain, build_shape
+from likespec.spec.sides import with_whole_sides
 from likespec.spec.systematics import build_systematics
 from likespec.spec.types import ROLES, Component, Parameter
 
@@ -69,7 +70,7 @@ def _component(item: Item, setting: Setting, scope: Scope) -> Component:
     elif rate.get("errors") is not None:
         scale = scale * vector_symbol(stat_name(setting.channel), len(rate["errors"]))
     component = Component(**item.naming(), role=item.ancestor(1).key, scale=scale, modifiers=tuple(modifiers), **rate)
-    return with_morphing(component, item, scope)
+    return with_morphing(with_whole_sides(component, item, scope), item, scope)
 
 
 def _check_keys(item: Item, setting: Setting) -> None:

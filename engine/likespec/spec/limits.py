@@ -25,7 +25,8 @@ def check_count(item: Item, count: float, limit: int, things: str, hint: str | N
 def check_magnitude(item: Item, values: Any) -> None:
     if isinstance(values, float) and abs(values) <= LARGEST:
         return
-    require(item, values, ~(np.abs(values) > LARGEST), f"the size of a number has a limit of {LARGEST:g}")
+    is_small = ~np.greater(values, LARGEST) & ~np.less(values, -LARGEST)
+    require(item, values, is_small, f"the size of a number has a limit of {LARGEST:g}")
 
 
 def check_bins(item: Item, bins: float) -> None:

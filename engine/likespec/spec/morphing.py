@@ -45,18 +45,22 @@ def with_morphing(component: Component, item: Item, scope: Scope) -> Component:
 
 def _separated(norms: Norms | None, shifts: Shifts, total: float, section: Item) -> tuple[Norms | None, Shifts]:
     """The varied templates get the nominal sum, and what that takes from them becomes a norm factor."""
+
+    def written(name: str) -> Item:
+        return section[name] or section[name.partition("[")[0]]
+
     ratios = np.stack([shifts.up.sum(axis=1), shifts.down.sum(axis=1)]) / total
     factors = {name: (up, down, interpolation) for name, up, down, interpolation in (norms.rows() if norms else ())}
     is_positive, is_negligible = (ratios > 0).all(axis=0), (np.abs(ratios - 1) < _NEGLIGIBLE_NORM).all(axis=0)
     for i, name in enumerate(shifts.nuisances):
         if not is_positive[i]:
-            raise section[name]["shape"].mistake(f"both templates of '{name}' need a sum above 0")
+            raise written(name)["shape"].mistake(f"both templates of '{name}' need a sum above 0")
         if is_negligible[i]:
             continue
         up, down, interpolation = factors.get(name, (1.0, 1.0, "combine"))
         if interpolation != "combine":
             hint = "give it 'interpolation: combine'"
-            raise section[name]["norm"].key_mistake("this 'norm' joins the one that 'separate_norm' makes", hint)
+            raise written(name)["norm"].key_mistake("this 'norm' joins the one that 'separate_norm' makes", hint)
         up_ratio, down_ratio = ratios[:, i] ** (1.0 if shifts.strengths is None else shifts.strengths[i])
         factors[name] = up * up_ratio, down * down_ratio, interpolation
     if factors:

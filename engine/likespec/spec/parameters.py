@@ -33,7 +33,8 @@ class _Numbers:
         self.items = items
         with Attempts() as attempt:
             self.arrays = {key: attempt(_numbers, key, item, scope) for key, item in items.items() if item}
-        lengths = {key: len(array) for key, array in self.arrays.items() if array.ndim}
+        lengths = {"size": _size(entry["size"], scope)} if entry["size"] else {}
+        lengths |= {key: len(array) for key, array in self.arrays.items() if array.ndim}
         self.is_vector = bool(lengths)
         first = next(iter(lengths), "")
         self.size = lengths.get(first, 1)
@@ -43,7 +44,7 @@ class _Numbers:
                 raise items[key].mistake("a vector needs at least one entry")
             if length != self.size:
                 found = f"'{key}' of '{self.name}' has {counted(length, 'entry', 'entries')}"
-                raise items[key].mistake(f"{found}, but '{first}' has {self.size}")
+                raise items[key].mistake(f"{found}, but '{first}' {'is' if first == 'size' else 'has'} {self.size}")
 
     def get(self, key: str, default: float | Floats | None = None) -> Floats:
         values = self.arrays.get(key, default)
@@ -56,6 +57,12 @@ class _Numbers:
         values = self.get(key, default)
         require(self.items[key], values, values > least, f"'{key}' of '{self.name}' must be above {least}", hint)
         return values
+
+
+def _size(item: Item, scope: Scope) -> int:
+    size = scope.number(item, "a size")
+    require(item, size, size >= 1 and size == int(size), "'size' must be a whole number of at least 1")
+    return int(size)
 
 
 def _numbers(key: str, item: Item, scope: Scope) -> Floats:

@@ -4,10 +4,10 @@ Includes, loops and definitions are already expanded and data files are already 
 symbols are parameters, observables and the columns of the channel's own table. Arrays are never modified.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -112,6 +112,75 @@ class Shifts(Variations):
     kind = "shape"
     strengths: Floats | None = None  # only with code4p: the templates stand at θ = ±1/strength
     logarithmic: bool = False  # they act on the template's logarithm
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        strengths = [np.ones(len(part.nuisances)) if part.strengths is None else part.strengths for part in parts]
+        return cls(
+            nuisances=tuple(name for part in parts for name in part.nuisances),
+            up=np.vstack([part.up for part in parts]),
+            down=np.vstack([part.down for part in parts]),
+            interpolations=tuple(code for part in parts for code in part.interpolations),
+            strengths=np.concatenate(strengths) if any(part.strengths is not None for part in parts) else None,
+            logarithmic=parts[-1].logarithmic,
+        )
+
+
+@record
+class WrittenSides:
+    """Those of one shape systematic, as (nuisances, bins). One that is None is the mirror image of the other."""
+
+    nuisances: tuple[str, ...]
+    up: Floats | None
+    down: Floats | None
+    relative: bool  # they are factors on the template
+    interpolation: str
+
+    def shifts(self, nominal: Floats, logarithmic: bool) -> tuple[Floats, Floats]:
+        """Δ₊ and Δ₋ of the template, or of its logarithm."""
+
+        def given(side: Floats) -> Floats:
+            if logarithmic:
+                return log_ratio(side, 1.0 * (nominal > 0) if self.relative else nominal)
+            return np.maximum(side - 1, -1) * np.maximum(nominal, 0) if self.relative else side - nominal
+
+        def mirrored(shift: Floats) -> Floats:
+            return -shift if logarithmic else np.maximum(-shift, np.where(nominal < 0, -np.inf, -nominal))
+
+        shifts = [given(side) for side in (self.up, self.down) if side is not None]
+        up, down = shifts[0], shifts[-1]
+        return mirrored(down) if self.up is None else up, mirrored(up) if self.down is None else down
+
+    def whole(self, nominal: Floats | None, logarithmic: bool) -> Shifts:
+        """Two sides that are no factors need no `nominal`."""
+        up, down = self.up, self.down
+        if self.relative or up is None or down is None:
+            assert nominal is not None
+            shifts = self.shifts(nominal, logarithmic)
+            up, down = (nominal * np.exp(shift) if logarithmic else nominal + shift for shift in shifts)
+        codes = (self.interpolation,) * len(self.nuisances)
+        return Shifts(nuisances=self.nuisances, up=up, down=down, interpolations=codes, logarithmic=logarithmic)
+
+
+def log_ratio(side: Floats, nominal: Floats) -> Floats:
+    """0 where either is not above 0."""
+    return np.log(np.divide(side, nominal, out=np.ones(side.shape), where=(side > 0) & (nominal > 0)))
+
+
+@record
+class VectorShifts(Modifier):
+    """The shape systematics of vector nuisances, by the vector's name. As whole templates they could take gigabytes."""
+
+    kind = "vector shape"
+    vectors: Mapping[str, WrittenSides]
+    logarithmic: bool = False
+
+    @classmethod
+    def of(cls, vectors: Mapping[str, WrittenSides], logarithmic: bool = False) -> Self:
+        nuisances = tuple(name for sides in vectors.values() for name in sides.nuisances)
+        return cls(nuisances=nuisances, vectors=vectors, logarithmic=logarithmic)
 
 
 @record

@@ -1,19 +1,23 @@
-"""The parts of the error of the parameter of interest, from the curvature with nuisances held at their best fit."""
+"""The parts of the error of the parameter of interest, from the curvature at the best fit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
-from likespec.arrays import Mask
+from likespec.arrays import Floats, Mask
 from likespec.fit.covariance import covariance_at
+from likespec.fit.objective import Minimum
 from likespec.inference.result import Json, Result, result
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Table
 from likespec.stats.study import Study
+
+_SHOWN = 20  # sources; the JSON has all
 
 
 @result
@@ -26,12 +30,19 @@ class BreakdownResult(Result):
     syst: float
     groups: Mapping[str, float]
     ungrouped: float | None = None  # the nuisances that are in no group, if others are in one
+    sources: Mapping[str, float] | None = None  # signed, the largest first
 
     def tables(self) -> list[Table]:
         parts = [("total", self.total), ("statistical", self.stat), ("systematic", self.syst)]
         parts += [(f"  {name}", error) for name, error in self.groups.items()]
         parts += [] if self.ungrouped is None else [("  (in no group)", self.ungrouped)]
-        return [Table(("source", f"error of {self.poi}"), [(name, f"{error:.3g}") for name, error in parts])]
+        sources = [(name, f"{shift:+.3g}") for name, shift in (self.sources or {}).items()]
+        if len(sources) > _SHOWN:
+            sources[_SHOWN:] = [(f"and {len(sources) - _SHOWN} smaller", "")]
+        return [
+            Table(("source", f"error of {self.poi}"), [(name, f"{error:.3g}") for name, error in parts]),
+            *[Table(("auxiliary observation of", f"shift of {self.poi}"), sources)] * bool(sources),
+        ]
 
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.rankings import breakdown_plot
@@ -44,7 +55,7 @@ class BreakdownResult(Result):
         return fields["total"]
 
 
-def run(study: Study) -> BreakdownResult:
+def run(study: Study, by: str = "fixing") -> BreakdownResult:
     study.require_likelihood("a breakdown")
     best, covariance = study.certified_best()
     poi = study.poi
@@ -56,23 +67,48 @@ def run(study: Study) -> BreakdownResult:
     total = float(covariance.errors[poi])
     others = study.objective.free & (np.arange(len(best.point)) != poi)
 
-    def error_without(held: Mask) -> float:
-        return float(covariance_at(replace(best, objective=best.objective.holding(held & others))).errors[poi])
-
-    def part(held: Mask) -> float:
-        return math.sqrt(max(total**2 - error_without(held) ** 2, 0))
-
-    pulled = study.parameters.is_constrained
+    part: Callable[[Mask], float]
+    if by == "sources":
+        shifts, part = _sources(best, covariance.rows(np.array([poi]))[0])
+    else:
+        shifts, part = None, partial(_gain_from_holding, best, poi, total)
+    pulled = study.parameters.is_constrained & (others | (by == "sources") & study.objective.free)
     labels = [owner.groups for owner in study.parameters.owners]
-    names = dict.fromkeys(name for position in np.flatnonzero(others) for name in labels[position])
+    names = dict.fromkeys(name for position in np.flatnonzero(others | pulled) for name in labels[position])
     groups = {name: part(np.array([name in member_of for member_of in labels])) for name in names}
-    ungrouped = pulled & others & np.array([not member_of for member_of in labels])
+    ungrouped = pulled & np.array([not member_of for member_of in labels])
+    syst, sources = part(pulled), None
+    if shifts is not None:
+        largest_first = np.argsort(-np.abs(shifts), kind="stable")
+        sources = {study.parameters.names[at]: float(shifts[at]) for at in largest_first[pulled[largest_first]]}
     return BreakdownResult(
         poi=study.poi_name,
         value=float(best.point[poi]),
         total=total,
-        stat=error_without(pulled),
-        syst=part(pulled),
+        stat=math.sqrt(max(total**2 - syst**2, 0)),
+        syst=syst,
+        sources=sources,
         groups=dict(sorted(groups.items(), key=lambda group: -group[1])),
         ungrouped=part(ungrouped) if groups and ungrouped.any() else None,
     )
+
+
+def _gain_from_holding(best: Minimum, poi: int, total: float, held: Mask) -> float:
+    objective = best.objective.holding(held & (np.arange(len(held)) != poi))
+    return math.sqrt(max(total**2 - covariance_at(replace(best, objective=objective)).errors[poi] ** 2, 0))
+
+
+def _sources(best: Minimum, response: Floats) -> tuple[Floats, Callable[[Mask], float]]:
+    """The shift by each auxiliary observation (Pinto et al., EPJC 84 (2024) 593), and the spread that some cause."""
+    shifts, correlated = np.zeros(len(response)), []
+    for term, data in best.objective.likelihood.pairs(best.objective.data):
+        if found := term.shifts_by_source(best.point, data, response):
+            shifts[term.parameters] = found.shifts
+            if found.correlation is not None:
+                correlated.append((term.parameters, found.correlation - np.eye(len(found.shifts))))
+
+    def spread(among: Mask) -> float:
+        some = np.where(among, shifts, 0)
+        return math.sqrt(some @ some + sum(some[entries] @ rho @ some[entries] for entries, rho in correlated))
+
+    return shifts, spread

@@ -195,7 +195,6 @@ def _most_correlated(covariance: Covariance, among: Mask, is_free: Mask) -> Mask
     return np.isin(np.arange(len(among)), np.lexsort((-strengths, ~among))[:_SUMMARY_CORRELATION])
 
 
-@np.errstate(all="ignore")
 def _yields(study: Study, best: Minimum, covariance: FitCovariance) -> dict[str, dict[str, ComponentYield]]:
     if not any(getattr(channel, "components", ()) for channel in study.spec.channels.values()):
         return {}

@@ -3,7 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+import numpy as np
+
 from likespec.arrays import Floats
+
+_WORTH_SYMMETRY = 200  # columns; for fewer, sorting the rows by sign costs as much as it saves
 
 Accumulator = Callable[[Floats, Floats], None]
 
@@ -47,7 +51,20 @@ class Field(ABC):
 
 def outer(left: Floats, weights: Floats, right: Floats) -> Floats:
     """Σ_r L[t, r, i] w[t, r] R[t, r, j], as (points t, i, j)."""
+    if left is right and len(weights) == len(left) == 1 and left.shape[2] >= _WORTH_SYMMETRY:
+        return _symmetric_outer(left[0], weights[0])[None]
     return (left * weights[:, :, None]).mT @ right
+
+
+def _symmetric_outer(rows: Floats, weights: Floats) -> Floats:
+    """NumPy computes only half of a product XᵀX."""
+    scaled, is_negative = rows * np.sqrt(np.abs(weights))[:, None], weights < 0
+    if not is_negative.any():
+        return scaled.T @ scaled
+    positive, negative = scaled[~is_negative], scaled[is_negative]
+    total = positive.T @ positive
+    total -= negative.T @ negative
+    return total
 
 
 def add_symmetrised(matrix: Floats, out: Floats) -> None:

@@ -12,6 +12,7 @@ from likespec.model.fields.formulas import Scalars
 from likespec.model.modifiers.bin_errors import BinErrorEffect
 from likespec.model.modifiers.effect import Effect, OnBins, OnResponse, OnTemplate, OnYield
 from likespec.model.modifiers.variations import NormEffect, ResponseEffect, ShapeEffect
+from likespec.model.modifiers.vectors import VectorShapeEffect
 from likespec.model.parameters import Columns
 from likespec.spec.types import Component
 
@@ -20,6 +21,7 @@ MODIFIERS: dict[str, type[OnYield | OnTemplate | OnResponse | OnBins]] = {
     "bin error": BinErrorEffect,
     "norm": NormEffect,
     "shape": ShapeEffect,
+    "vector shape": VectorShapeEffect,
     "response": ResponseEffect,
 }
 

@@ -15,7 +15,7 @@ from likespec.model.fields.interpolation import SCHEMES, Morph, NormFactors
 from likespec.model.modifiers.effect import Definition, Effect, OnResponse, OnTemplate, OnYield, Sides
 from likespec.model.parameters import Columns, ParameterTable
 from likespec.spec.records import Phrase
-from likespec.spec.types import Norms, ResponseShifts, Shifts, Variations
+from likespec.spec.types import Norms, ResponseShifts, Shifts, Variations, log_ratio
 
 _MOST_NAMED = 3  # nuisances in a summary
 _ODD = "Δ(θ) = θ (d₊ − d₋)/2"
@@ -100,7 +100,7 @@ class ShapeEffect(_TwoSided, OnTemplate):
 
     def vary(self, morph: Morph, rows: slice, nominal: Floats, columns: Columns) -> None:
         shifts = self.modifier
-        up, down = (_log_ratio(s, nominal) if shifts.logarithmic else s - nominal for s in (shifts.up, shifts.down))
+        up, down = (log_ratio(s, nominal) if shifts.logarithmic else s - nominal for s in (shifts.up, shifts.down))
         at, strengths = columns.of_entries(shifts.nuisances), shifts.strengths
         if strengths is None:
             morph.vary_by_name(rows, at, up, down, shifts.interpolations)
@@ -144,10 +144,6 @@ class ShapeEffect(_TwoSided, OnTemplate):
 
     def exported(self) -> Shifts | str:
         return "the logarithmic 'morphing' (Combine's shapeN)" if self.is_logarithmic else self.modifier
-
-
-def _log_ratio(side: Floats, nominal: Floats) -> Floats:
-    return np.log(np.divide(side, nominal, out=np.ones(side.shape), where=(side > 0) & (nominal > 0)))
 
 
 class ResponseEffect(_TwoSided, OnResponse):
