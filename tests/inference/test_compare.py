@@ -59,3 +59,26 @@ def test_with_counts_the_size_stays_below_alpha():
 def test_what_has_no_answer_fails(options, reason):
     with pytest.raises(InferenceError, match=reason):
         measured({"a": 1, "b": 1}, ("a", 1, 1), ("a * b", 2, 1)).compare(**options)
+
+
+@pytest.mark.parametrize(("null", "measurement", "below"), [(0, 5.2, math.inf), (3, 8, 34 / 6)])
+def test_five_sigma_on_and_near_a_bound(null, measurement, below):
+    """Below the bound the statistic is null² − 2 x null, so it is as large again `below` standard deviations down."""
+    analysis, alpha = measured({"a": {"value": 1, "min": 0}}, ("a", measurement, 1)), stats.norm.sf(5)
+    result = analysis.compare(h0={"a": null}, alpha=alpha)
+    assert result.p_value == pytest.approx(stats.norm.sf([measurement - null, below]).sum(), rel=0.08)
+    assert result.p_value_error < 0.03 * result.p_value
+    assert result.critical_value == pytest.approx(25, abs=0.25)
+    assert result.power == pytest.approx(stats.norm.sf(5 + null - measurement), abs=0.025)
+
+
+def test_five_sigma_with_few_counts():
+    result = counted({"a": {"value": 1, "min": 0}}, ("a + 0.5", 9)).compare(h0={"a": 0}, alpha=stats.norm.sf(5))
+    assert (result.p_value, result.type_1_error) == pytest.approx(stats.poisson.sf([8, 7], 0.5), rel=1e-3)
+
+
+def test_a_tail_that_no_truth_within_the_bounds_reaches():
+    analysis = measured({"a": {"value": 0.5, "min": 0, "max": 1}}, ("a", 9, 1))
+    assert analysis.compare(h0={"a": 0}).p_value_is_bound
+    with pytest.raises(InferenceError, match="set 'toys'"):
+        analysis.compare(h0={"a": 0}, alpha=1e-9)

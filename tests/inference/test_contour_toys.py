@@ -58,3 +58,12 @@ def test_few_counts_call_for_toys_and_too_few_toys_are_refused():
     assert analysis.contour(pois=["a", "b"], cl=0.68, toys=200).method == "toys"
     with pytest.raises(InferenceError, match="cannot resolve"):
         analysis.contour(pois=["a", "b"], cl=0.99, toys=200)
+
+
+def test_a_bound_that_the_region_does_not_reach_still_lowers_the_level():
+    analysis = measured({"a": {"value": 1, "min": 0}, "b": 0}, ("a", 2.2, 1), ("b", 0, 1))
+    result = analysis.contour(pois=["a", "b"], cl=0.9, toys=20000)
+    a, (u, v) = np.arange(0.005, 0.6, 0.01), np.random.default_rng(3).standard_normal((2, 40000))
+    critical = np.array([np.quantile(u**2 - np.minimum(own + u, 0) ** 2 + v**2, 0.9) for own in a])
+    lowest = np.concatenate(result.regions[0].paths)[:, 0].min()
+    assert lowest == pytest.approx(a[(a - 2.2) ** 2 < critical].min(), abs=0.05)  # the χ² level gives 0.054

@@ -264,3 +264,27 @@ def test_a_small_delta_has_the_errors_of_theory(loss, delta):
     a = load(channel, parameters={"a": 1}).fit().parameters["a"]
     assert a.value == pytest.approx(0, abs=1e-4)
     assert a.error == pytest.approx(np.sqrt(variance / 401), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters", "reason"),
+    [
+        ("where(x < b, a, 0)", {"a": 1, "b": 4}, "moves a step"),
+        ("a * sin(b * x)", {"a": 1, "b": {"value": 1, "min": 0.01, "max": 3}}, "'b'"),
+        ("a + b * x", {"a": 1, "b": {"value": 1, "min": 0}}, "bound"),
+    ],
+)
+def test_the_f_law_is_refused_where_the_model_is_irregular(model, parameters, reason):
+    analysis = load(rows({"x": X, "y": Y - 2 - 0.7 * X}, model=model), parameters=parameters)
+    with pytest.raises(InferenceError, match=f"F distribution cannot be trusted.*{reason}"):
+        analysis.interval(poi="b")
+
+
+def test_the_f_law_serves_a_mildly_curved_model():
+    def squares(rate):
+        curve = np.exp(rate * X)
+        return Y @ Y - (Y @ curve) ** 2 / (curve @ curve)
+
+    found = load(rows(model="a * exp(b * x)"), parameters={"a": 2, "b": 0.1}).interval(poi="b", cl=0.9)
+    top = optimize.minimize_scalar(squares, (0.1, 0.2)).fun * (1 + stats.f.ppf(0.9, 1, 10) / 10)
+    assert [squares(found.lower), squares(found.upper)] == pytest.approx([top, top], rel=1e-4)

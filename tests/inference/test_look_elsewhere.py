@@ -79,3 +79,20 @@ def test_without_any_excess_the_global_p_value_is_one():
 def test_a_position_that_matters_without_a_signal_is_refused():
     with pytest.raises(InferenceError, match="even without a signal"):
         bump(2, extra=" + 0.01 * centre")[0].significance(search=SEARCH)
+
+
+def test_the_local_significance_of_few_events_is_their_poisson_tail():
+    """Each place of the signal lies in one bin. √q₀ would give 3.38, where 4 events over 0.4 are 3.17."""
+    channel = {
+        "kind": "binned",
+        "observable": "m",
+        "bins": 3,
+        "data": [0, 4, 0],
+        "signal": {"peak": {"yield": "s", "shape": {"normal": {"mean": "centre", "sigma": 0.1}}}},
+        "background": {"flat": {"yield": 1.2, "shape": "uniform"}},
+    }
+    parameters = {"s": 1, "centre": {"value": 1.5, "fixed": True}}
+    analysis = one_channel(channel, parameters, poi="s", observables={"m": {"range": [0, 3]}})
+    result = analysis.significance(search={"over": "centre", "range": [1.4, 1.6]}, toys=200)
+    assert result.p_value == pytest.approx(stats.poisson.sf(3, 0.4), rel=0.01)
+    assert result.z == pytest.approx(stats.norm.isf(stats.poisson.sf(3, 0.4)), abs=0.005)

@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from likespec.model.build import build_likelihood
 from likespec.problems import InferenceError
@@ -60,3 +61,10 @@ def test_toys_are_added_until_the_precision_or_the_cap(study):
     tail, values = toy_tail(study, count, TRUTH, 11, toys=None, seed=1, stream=0, cap=3000)
     assert len(values) == 3000
     assert "cap of 3000" in study.notes[0]
+
+
+def test_a_tail_that_failed_toys_could_double_is_only_a_bound():
+    values = np.concatenate([np.zeros(992), np.full(3, 9.0), np.full(5, np.nan)])
+    tail = tail_probability(values, 5.0)
+    assert tail.is_bound
+    assert stats.binom.cdf(8, 1000, tail.p) == pytest.approx(0.05)

@@ -7,6 +7,7 @@ from scipy import optimize, stats
 import likespec
 from likespec.problems import InferenceError
 from measurements import counted, measured
+from small_specs import one_channel
 
 POSITIVE = {"value": 1, "min": 0}
 
@@ -135,3 +136,43 @@ def test_toys_that_would_take_hours_are_not_replaced_by_the_formulas(monkeypatch
     monkeypatch.setattr("likespec.stats.method._UNASKED_WORK", 1.0)
     with pytest.raises(InferenceError, match="write 'method: toys'"):
         counted({"mu": POSITIVE}, ("mu + 1", 1), poi="mu").limit()
+
+
+@pytest.mark.parametrize("method", ["asymptotic", "auto"])
+@pytest.mark.parametrize(("definition", "most"), [("a + b", np.inf), ("a / (a + b + 1e-3)", 1)])
+def test_an_interval_stays_within_the_values_of_its_definition(method, definition, most):
+    analysis = measured({"a": POSITIVE, "b": POSITIVE}, ("a", 0.3, 1), ("b", 0.2, 1), poi="g", define={"g": definition})
+    found = analysis.interval(method=method, toys=300)
+    assert found.lower == 0
+    assert found.upper <= most
+
+
+def test_the_end_of_a_definitions_range_is_a_bound():
+    """The share b²/(a² + b²) is b²/100 here, so it has the interval of a square."""
+    analysis = measured(
+        {"a": 10, "b": 1}, ("a", 10, 0.01), ("b", 1.3, 1), poi="g", define={"g": "b**2 / (a**2 + b**2)"}
+    )
+
+    def excess(b):
+        """The statistic is (|x| − b)², and the data have x = 1.3."""
+        inner, outer = sorted([1.3, max(2 * b - 1.3, 0)])
+        return 1 - np.diff(stats.foldnorm.cdf([inner, outer], b))[0] - 2 * stats.norm.sf(1)
+
+    found = analysis.interval(toys=3000)
+    ends = np.array([optimize.brentq(excess, *bracket) for bracket in ((0.1, 1.2), (1.4, 4))])
+    assert 10 * np.sqrt([found.lower, found.upper]) == pytest.approx(ends / np.hypot(1, ends / 10), abs=0.06)
+
+
+@pytest.mark.parametrize("kind", ["interval", "contour", "compare"])
+def test_no_formula_serves_an_end_point(kind):
+    channel = {
+        "kind": "unbinned",
+        "observable": "x",
+        "data": np.linspace(0.1, 5, 30).tolist(),
+        "signal": {"flat": {"yield": "n", "shape": {"formula": "where(x <= end, 1, 0)"}}},
+    }
+    analysis = one_channel(channel, {"end": 7, "n": 30}, poi="end", observables={"x": {"range": [0, 10]}})
+    options = {"interval": {}, "contour": {"pois": ["end", "n"]}, "compare": {"h0": {"end": 6}}}[kind]
+    with pytest.raises(InferenceError, match="no asymptotic law holds, since 'end' moves a step"):
+        getattr(analysis, kind)(method="asymptotic", **options)
+    assert analysis.interval(poi="n", method="asymptotic").value == pytest.approx(30, rel=1e-3)

@@ -24,7 +24,7 @@ def drawn(plan: Plan, toys: int) -> dict[str, Any]:
 
 
 def p_value_fields(tail: Tail) -> dict[str, Any]:
-    """Where no toy reached the data, the p-value is an upper bound, which has no error."""
+    """Where too few toys reached the data, the p-value is an upper bound, which has no error."""
     return {"p_value": tail.p, **({"p_value_is_bound": True} if tail.is_bound else {"p_value_error": tail.error})}
 
 

@@ -65,19 +65,19 @@ def background_truth(study: Study, observed: ParameterProfile) -> Floats:
     return np.where(np.arange(len(null.point)) == study.poi, 0.0, observed.best.point)
 
 
-def asimov_profile(study: Study, observed: ParameterProfile, value: float) -> ParameterProfile:
+def asimov_profile(observed: ParameterProfile, value: float) -> ParameterProfile:
     """The profile on the Asimov data of the conditional fit at `value`, whose best fit is that very point."""
-    return profile_on_asimov(observed.best.objective, observed.possible_at(value).point, study.poi)
+    return AsimovProfile(asimov_minimum(observed.best.objective, observed.possible_at(value).point), observed.position)
 
 
-def profile_on_asimov(objective: Objective, truth: Floats, position: int) -> ParameterProfile:
+def asimov_minimum(objective: Objective, truth: Floats) -> Minimum:
     expected = objective.on(expected_dataset(objective, truth))
     if math.isinf((local := expected.at(truth)).value):
         asimov_data(objective.likelihood, truth)  # fails with the reason
-    return _AsimovProfile(Minimum(expected, *local), position)
+    return Minimum(expected, *local)
 
 
-class _AsimovProfile(ParameterProfile):
+class AsimovProfile(ParameterProfile):
     def _fit(self, value: float) -> Conditional:
         try:
             return super()._fit(value)
@@ -93,7 +93,7 @@ class Exclusion:
         self.is_cls = is_cls
         self.observed = ParameterProfile(study.best_nonnegative(), study.poi)
         self.background = background_truth(study, self.observed)
-        self.asimov = profile_on_asimov(self.observed.best.objective, self.background, study.poi)
+        self.asimov = AsimovProfile(asimov_minimum(self.observed.best.objective, self.background), study.poi)
 
     def points(self, value: float) -> list[Floats]:
         """The fits on which the test of this value rests."""

@@ -13,6 +13,7 @@ from likespec.model.likelihood import Likelihood
 from likespec.model.term import Dataset
 
 _MOST_MULTIPLIERS = 25
+_ON_THE_WAY = np.linspace(0, 1, 17)
 _MET_WITHIN = 1e-5  # of a function's error; the multiplier corrects −ln L for what is left, to first order
 _FIRST_STIFFNESS, _STIFFEST = 100.0, 1e5  # in units of that error; what so stiff a tie cannot meet is out of reach
 
@@ -46,7 +47,17 @@ class Function:
         return self.derived.values(points)
 
     def held_fits(self, objective: Objective, starts: Floats, like: Floats) -> Fits:
-        return self.tied_fits(objective, starts, self.derived.value(like), self.error)[0]
+        """A function that turns on the way to a toy's own best fit, as a square does, has the value there too."""
+        value = self.derived.value(like)
+        fits = self.tied_fits(objective, starts, value, self.error)[0]
+        own = minimize(objective, fits.points, is_near=True, explores=False).points
+        steps = np.diff([self.values(fits.points + share * (own - fits.points)) for share in _ON_THE_WAY], axis=0)
+        if len(rows := np.flatnonzero((steps > 0).any(axis=0) & (steps < 0).any(axis=0))):
+            others = self.tied_fits(objective.on(objective.data.take(rows)), own[rows], value, self.error)[0]
+            wins = others.converged & ~(fits.values[rows] <= others.values)
+            for whole, part in zip(fits, others, strict=True):
+                whole[rows[wins]] = part[wins]
+        return fits
 
     def tied_fits(
         self, objective: Objective, starts: Floats, value: float, unit: float, slope: float = 0.0

@@ -5,11 +5,15 @@ linear model with normal errors (Bates and Watts, Nonlinear Regression Analysis 
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from scipy.special import betainc, betaincinv, betaln, chdtri, ndtri_exp
 
+from likespec.expressions import constant
+from likespec.model.build import build_likelihood
 from likespec.problems import InferenceError
+from likespec.stats.method import Verdict
 from likespec.stats.study import Study
 
 
@@ -21,6 +25,26 @@ class FDistribution:
     def level(self, cl: float, held: int) -> float:
         """The −2Δln L that encloses a region in `held` parameters."""
         return -self.rows * math.log(betaincinv(self.dof / 2, held / 2, 1 - cl))
+
+    def vouch(self, study: Study, level: float, verdict: Callable[[Study, float], Verdict]) -> None:
+        """Fails unless the same region would follow χ² if σ were known, as `verdict` says of a study and a level."""
+        best, (term,) = study.best(), study.likelihood.terms
+        scatter = term.scatter(best.point, best.objective.data[0], self.rows - self.dof)
+        if scatter is None or scatter.is_rounding:
+            return
+        (name,) = term.channels
+        channel = replace(study.spec.channels[name], sigma=constant(scatter.sigma))  # type: ignore[call-arg]
+        spec = replace(study.spec, channels={name: channel})
+        likelihood = build_likelihood(spec)
+        objective = replace(study.objective, likelihood=likelihood, data=likelihood.observed)
+        known = Study(spec, study.setting.varied(objective, best.point), study.poi_name, study.workers)
+        holds, reason = verdict(known, self.dof * math.expm1(level / self.rows))
+        if not holds:
+            formula = "; or write 'method: asymptotic' to accept it" * (not likelihood.moving_steps.any())
+            raise InferenceError(
+                f"the F distribution cannot be trusted, since {reason}; for toys, give channel '{name}' a 'sigma', or "
+                f"make that a parameter with 'method: likelihood'{formula}"
+            )
 
     def as_chi_square(self, delta: float) -> float:
         """The χ² of one degree of freedom that has the p-value of this −2Δln L."""

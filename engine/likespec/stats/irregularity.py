@@ -1,6 +1,7 @@
 """Why Wilks' theorem may fail however many events there are. docs/toys.md lists these conditions."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from likespec.fit.search.landscape import landscape_of, turns_around
 from likespec.model.derived import Derived
 from likespec.numerics.covariance import Covariance
 from likespec.problems import InferenceError
-from likespec.stats.asymptotics import profile_on_asimov
+from likespec.stats.asymptotics import AsimovProfile, asimov_minimum
 from likespec.stats.expected import expected_information
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
@@ -70,9 +71,10 @@ def dead_end(
         objective = objective.holding(likelihood.moving_breaks)
     is_curved = landscape_of(likelihood).nonlinear
     is_bounded = np.isfinite(objective.lower) | np.isfinite(objective.upper)
+    truth = cache(lambda: asimov_minimum(objective, point))
     for position in among[(objective.free & (is_curved | with_bounds & is_bounded))[among]].tolist():
         try:
-            reason = _stop(profile_on_asimov(objective, point, position), level, with_bounds)
+            reason = _stop(AsimovProfile(truth(), position), level, with_bounds)
         except InferenceError:
             reason = _LEVELS_OFF
         if reason:

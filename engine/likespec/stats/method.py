@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats, Indices
+from likespec.fit.fisher import moving_steps
 from likespec.fit.search.landscape import landscape_of
 from likespec.model import poisson
 from likespec.model.term import Evaluation, Order, Term, TermData
@@ -44,9 +45,17 @@ class Plan(NamedTuple):
 
 
 def choose(
-    study: Study, method: str, toys: int | None, seed: int | None, verdict: Callable[[], Verdict], fits: int = 2
+    study: Study,
+    tested: Indices,
+    method: str,
+    toys: int | None,
+    seed: int | None,
+    verdict: Callable[[], Verdict],
+    fits: int = 2,
 ) -> Plan:
     """Settle `method`, and for `auto` note the reason. `fits` is the number of fits that each toy would need."""
+    if method == "asymptotic":
+        _refuse_steps(study, tested)
     if method == "asymptotic" and (toys or seed is not None):
         study.notes.append("'toys' and 'seed' have no effect with 'method: asymptotic'")
     seed, objective = seed_or_default(seed), study.objective
@@ -62,6 +71,17 @@ def choose(
         )
     study.notes.append(f"asymptotic formulas were {'chosen' if holds else 'not trusted'}: {reason}")
     return Plan(not holds, toys, max(affordable_toys(study.objective, fits, _AUTO_WORK), _FEWEST_TOYS), seed)
+
+
+def _refuse_steps(study: Study, tested: Indices) -> None:
+    """The formulas are the user's to choose where more events would make them right. Along a step none would."""
+    if study.likelihood.moving_steps[tested].any():
+        steps = tested[moving_steps(study.objective, study.best().point)[tested]]
+        if len(steps):
+            raise InferenceError(
+                f"no asymptotic law holds, since {study.parameters.listed(steps)} moves a step or an end point of the "
+                "model; use 'method: toys'"
+            )
 
 
 def by_regularity(study: Study, tested: Indices, pairs: list[tuple[Floats, Floats]], least: float) -> Verdict:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Indices
 from likespec.fit.minimize import explore, minimize
 from likespec.fit.objective import Infeasible, Minimum, Objective
 from likespec.fit.search.landscape import landscape_of
@@ -23,6 +23,7 @@ from likespec.stats.study import Study, check_not_below
 _EXPLORED_EVERY = 0.7  # standard deviations along the profile
 FAR_AWAY = 1e5  # standard deviations; a model that levels off has done so there
 _ROUGH_STEPS = 4  # of Newton's method: enough for the parameters that enter linearly
+_AT_THE_EDGE = 1e-3  # of a function's error: well above the tolerance of an interval's end
 _CLOSER = 0.1  # where a valley can split in two, as that of a squared coupling does
 
 
@@ -108,6 +109,14 @@ class Profile(ABC):
             bisect.insort(self._known, known, key=lambda known: known.at)
         return known
 
+    def nearest(self, value: float) -> Conditional:
+        value = min(max(value, self._known[0].at), self._known[-1].at)  # it may be infinite
+        return min(self._known, key=lambda known: abs(known.at - value))
+
+    def within_range(self, end: float) -> float:
+        """An end of an interval, as a value that the quantity can take."""
+        return end
+
     def known_between(self, low: float, high: float) -> list[Conditional]:
         return [known for known in self._known if low <= known.at <= high]
 
@@ -169,7 +178,7 @@ class ParameterProfile(Profile):
         )
 
     def _starts(self, value: float) -> list[Floats]:
-        nearest = min(self._known, key=lambda known: abs(known.at - value))
+        nearest = self.nearest(value)
         after = bisect.bisect(self._known, value, key=lambda known: known.at)
         predicted = nearest.point + (value - nearest.at) * nearest.tangent
         if 0 < after < len(self._known):  # a cubic through both neighbours
@@ -246,11 +255,18 @@ class DerivedProfile(Profile):
         centre = Conditional(value, 0, 0, 2 / self.coordinate.error**2, best.point, np.zeros(len(best.point)))
         super().__init__(best, name, centre, -math.inf, math.inf)
         self._beyond: list[Conditional] = []
+        self._impossible: list[float] = []
 
     def take_start(self, point: Floats) -> float:
         """Remember a point that fits cannot walk to, as one beyond a pole. Returns the function's value there."""
         self._beyond.append(self.centre._replace(at=self.coordinate.derived.value(point), point=point))
         return self._beyond[-1].at
+
+    def within_range(self, end: float) -> float:
+        """Fits meet a value only within a tolerance, so an end at the edge of the function's range may lie past it."""
+        if not any(abs(end - value) < _AT_THE_EDGE * self.coordinate.error for value in self._impossible):
+            return end
+        return self.coordinate.derived.value(self.nearest(end).point)
 
     def _fit(self, value: float) -> Conditional:
         nearest = min([*self._known, *self._beyond], key=lambda known: abs(known.at - value))
@@ -260,11 +276,20 @@ class DerivedProfile(Profile):
         fits, (slope,) = self.coordinate.tied_fits(self.best.objective, nearest.point, value, unit, nearest.slope / 2)
         (point,), (depth,), _ = fits
         if math.isinf(depth):
+            self._impossible.append(value)
             raise Infeasible(f"no parameters give '{self.name}' = {value:.6g}")
         if math.isnan(depth):
             raise InferenceError("the fit did not converge")
         check_not_below(self.best, depth, point)
         return Conditional(value, max(2 * (depth - self.best.value), 0), 2 * slope, math.nan, point, nearest.tangent)
+
+
+def tested_parameters(study: Study) -> Indices:
+    """The parameter of interest, or the free parameters of its definition."""
+    if study.poi_name in study.parameters.index:
+        return np.array([study.poi])
+    used = Derived(study.spec.definitions[study.poi_name], study.parameters).parameters
+    return used[study.objective.free[used]]
 
 
 def profile_of_interest(study: Study) -> Profile:

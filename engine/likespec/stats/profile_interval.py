@@ -12,7 +12,8 @@ from likespec.model.derived import Derived
 from likespec.numerics.function_range import image
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
-from likespec.stats.profile import FAR_AWAY, Conditional, ParameterProfile, Profile, derived_profile
+from likespec.stats.labelling import in_one_labelling
+from likespec.stats.profile import FAR_AWAY, Conditional, ParameterProfile, Profile, derived_profile, tested_parameters
 from likespec.stats.study import Study
 
 Piece = tuple[float, float]
@@ -35,9 +36,14 @@ class Region(NamedTuple):
     def of_interest(self) -> tuple[float, list[Piece]]:
         """The best value and the pieces, in terms of the parameter of interest."""
         if self.function is None:
-            return self.profile.centre.at, self.pieces
+            inside = self.profile.within_range
+            return self.profile.centre.at, [(inside(low), inside(high)) for low, high in self.pieces]
         images = [part for piece in self.pieces for part in _image(self.function, self.profile, self.tested[0], piece)]
         return self.function.value(self.profile.best.point), merged(images)
+
+    def outermost_fits(self) -> list[Floats]:
+        """The known fits that are nearest to the ends of the pieces."""
+        return [self.profile.nearest(end).point for piece in self.pieces for end in piece]
 
     def errors_of_interest(self, lower: float, upper: float) -> list[float]:
         """Errors of the two outermost ends, as those of the parameter of interest."""
@@ -50,14 +56,16 @@ class Region(NamedTuple):
 
 def profile_region(study: Study, level: float) -> Region:
     """Where −2Δln L is below `level`."""
+    tested = tested_parameters(study)
+    return in_one_labelling(study, tested, lambda: _region(study, tested, level), Region.outermost_fits)
+
+
+def _region(study: Study, tested: Indices, level: float) -> Region:
     best, covariance = study.certified_best()
     rivals = [rival.point for rival in study.minima().rivals(level)]
     function = None
-    if study.poi_name in study.parameters.index:
-        tested = np.array([study.poi])
-    else:
+    if study.poi_name not in study.parameters.index:
         function = Derived(study.spec.definitions[study.poi_name], study.parameters)
-        tested = function.parameters[study.objective.free[function.parameters]]
         if math.isnan(value := function.value(best.point)):
             raise InferenceError(f"'{study.poi_name}' is not defined at the best fit")
     if len(tested) == 1:  # a function's region is the image of this one, even where the function is infinite

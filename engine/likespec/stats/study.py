@@ -1,6 +1,7 @@
 """What an inference works on: a likelihood, a data set, what is held fixed, and the best fit."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -66,6 +67,13 @@ class Setting:
             return []
         return [f"the fit holds {likelihood.parameters.listed(differs)} away from the truth at which data are made"]
 
+    def varied(self, objective: Objective, best: Floats) -> "Setting":
+        """With another objective that has the same best point."""
+        other = copy(self)
+        other.objective = objective
+        other.restart_from(best)
+        return other
+
     def restart_from(self, point: Floats | None) -> None:
         self.seed = point
         self.minima: dict[int | None, Minima] = {}  # by the entry that is kept from being negative
@@ -91,12 +99,15 @@ class Study:
     """One inference's view of a setting. `notes` end up in its result."""
 
     def __init__(self, spec: Spec, setting: Setting, poi: str | None, workers: Workers) -> None:
-        self.spec, self.setting, self.workers = spec, setting, workers
-        self.objective, self.start = setting.objective, setting.start
+        self.spec, self.workers = spec, workers
+        self.take(setting)
         self.likelihood = self.objective.likelihood
         self.parameters = self.likelihood.parameters
         self.poi_name = poi or ""
         self.notes = list(setting.notes)
+
+    def take(self, setting: Setting) -> None:
+        self.setting, self.objective, self.start = setting, setting.objective, setting.start
 
     @property
     def poi(self) -> int:

@@ -59,10 +59,13 @@ class Surface:
         self._places = np.vstack([self._places, minimum.point[self.positions]])
         return height
 
+    def nearest(self, place: Floats) -> Height:
+        return self._heights[int(np.argmin((((self._places - place) @ self._metric) ** 2).sum(axis=1)))]
+
     def at(self, place: Floats) -> Height:
         if known := self._known.get(tuple(place.tolist())):
             return known
-        nearest = self._heights[int(np.argmin((((self._places - place) @ self._metric) ** 2).sum(axis=1)))]
+        nearest = self.nearest(place)
         starts = [nearest.point + (place - nearest.point[self.positions]) @ nearest.tangents, nearest.point.copy()]
         for start in starts:
             start[self.positions] = place

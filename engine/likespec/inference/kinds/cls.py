@@ -55,14 +55,14 @@ def run(
 ) -> ClsResult:
     if at <= 0:
         raise InferenceError(f"CLs tests a signal, so '{study.poi_name}' must be above 0")
-    test = Exclusion(study)
+    test, tested = Exclusion(study), np.array([study.poi])
     study.note_bounds(*test.points(at))
 
     def verdict() -> Verdict:
         pair = test.background, test.asimov.possible_at(at).point
-        return by_regularity(study, np.array([study.poi]), [pair], LEAST_FOR_LIMITS)
+        return by_regularity(study, tested, [pair], LEAST_FOR_LIMITS)
 
-    plan = choose(study, method, toys, seed, verdict, fits=4)
+    plan = choose(study, tested, method, toys, seed, verdict, fits=4)
     if plan.uses_toys:
         return _from_toys(study, test, at, plan)
     observed, expected = test.cls(at), test.expected_cls(at)

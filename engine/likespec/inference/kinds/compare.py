@@ -8,17 +8,22 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, chndtr, ndtr, ndtri
 
 from likespec.fit.objective import Infeasible, Objective
+from likespec.fit.search.landscape import landscape_of
 from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn, p_value_fields, p_value_label, with_error
+from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
 from likespec.report.tables import Table, facts
+from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
 from likespec.stats.irregularity import AT_THE_END, USUAL_REACH, are_degenerate, dead_end, hidden_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
+from likespec.stats.neyman.discovery import weighted_null
+from likespec.stats.profile import FAR_AWAY, ParameterProfile
 from likespec.stats.study import Study, asimov_data
 from likespec.stats.toys.engine import report_failures, run_toys
-from likespec.stats.toys.rejection import POWER_TOYS, Rejection, null_toys
-from likespec.stats.toys.tails import toy_tail
+from likespec.stats.toys.rejection import POWER_TOYS, Rejection, can_resolve, null_toys, resolves
+from likespec.stats.toys.tails import Tail, toy_tail
 
 _FIT_NOISE = 1e-6  # in −ln L: two fits of one minimum agree to this
 _FARTHEST_REACH = 16.0  # in −2 ln L; a bound beyond it at most halves a p-value that toys could hardly resolve
@@ -32,7 +37,7 @@ class CompareResult(MethodResult):
     dof: int | None = None  # the parameters that h1 frees, if it contains h0
     p_value: float
     p_value_error: float | None = None  # the Monte Carlo error
-    p_value_is_bound: bool | None = None  # true if no toy was as extreme as the data
+    p_value_is_bound: bool | None = None  # true if too few toys were as extreme as the data
     alpha: float  # the size that was asked for
     critical_value: float  # the test rejects h0 above this
     rejected: bool  # whether the data reject h0 at this size
@@ -68,7 +73,7 @@ def run(
 ) -> CompareResult:
     study.require_likelihood("a likelihood ratio")
     test = _Test(study, h0, h1 or {})
-    plan = choose(study, method, toys, seed, test.verdict)
+    plan = choose(study, np.flatnonzero(test.freed), method, toys, seed, test.verdict)
     numbers = test.by_toys(alpha, plan) if plan.uses_toys else test.asymptotic(alpha)
     return CompareResult(
         statistic=test.statistic,
@@ -87,6 +92,25 @@ def _fitted(given: Hypothesis, objective: Objective, name: str) -> tuple[Hypothe
     except Infeasible as error:
         raise InferenceError(f"the data are impossible under {name}: {error}") from None
     return given._replace(start=best.point), best.value
+
+
+def _median_reaches(profile: ParameterProfile, null: float, level: float, side: int) -> float:
+    """The truth to one side of h0 whose Asimov data have this statistic, or else the last that the model allows."""
+
+    def excess(distance: float) -> tuple[float, float]:
+        try:
+            root = math.sqrt(asimov_profile(profile, null + side * distance).at(null).delta)
+        except InferenceError:
+            return math.inf, math.nan
+        return root - math.sqrt(level), root / distance
+
+    bound = profile.upper if side > 0 else profile.lower
+    if bound == null:
+        return null
+    distance = crossing(excess, profile.width(level, side), abs(bound - null))
+    if math.isinf(distance):  # the model levels off, or ends on a bound
+        distance = min(abs(bound - null), FAR_AWAY * profile.width(1.0, side))
+    return null + side * distance
 
 
 class _Test:
@@ -140,12 +164,8 @@ class _Test:
 
     def by_toys(self, alpha: float, plan: Plan) -> dict[str, Any]:
         study, ratio, (_, toys, cap, seed) = self.study, Ratio(self.null, self.other), plan
-        needed = null_toys(alpha, toys, cap)
-        tail, null = toy_tail(study, ratio, self.null.start, self.statistic, toys=toys, seed=seed, stream="h0", cap=cap)
-        if (have := len(null)) < needed:
-            more = run_toys(study, ratio, self.null.start, needed - have, seed=seed, stream="h0", first=have)
-            report_failures(study, null := np.concatenate([null, more]))
-        test = Rejection.from_toys(null[:, 0], alpha)
+        is_far = not toys and not can_resolve(min(alpha, chdtrc(1, max(self.statistic, 0))), cap)
+        tail, test, count = (is_far and self._weighted_null(alpha, plan)) or self._plain_null(alpha, plan)
         other = run_toys(study, ratio, self.other.start, toys or min(POWER_TOYS, cap), seed=seed, stream="h1")
         power = test.power(other[:, 0])
         return {
@@ -154,8 +174,40 @@ class _Test:
             "type_1_error": test.size,
             "power": power.value,
             "power_error": power.error,
-            **drawn(plan, len(null) + len(other)),
+            **drawn(plan, count + len(other)),
         }
+
+    def _plain_null(self, alpha: float, plan: Plan) -> tuple[Tail, Rejection, int]:
+        study, ratio, (_, toys, cap, seed) = self.study, Ratio(self.null, self.other), plan
+        needed = null_toys(alpha, toys, cap)
+        tail, null = toy_tail(study, ratio, self.null.start, self.statistic, toys=toys, seed=seed, stream="h0", cap=cap)
+        if (have := len(null)) < needed:
+            more = run_toys(study, ratio, self.null.start, needed - have, seed=seed, stream="h0", first=have)
+            report_failures(study, null := np.concatenate([null, more]))
+        return tail, Rejection.from_toys(null[:, 0], alpha), len(null)
+
+    def _only_direction(self) -> ParameterProfile | None:
+        """The profile along the one parameter that h1 frees, if data can differ from h0 in no other way."""
+        likelihood, free = self.study.likelihood, self.other.objective.free
+        is_rough = landscape_of(likelihood).suspects | likelihood.moving_steps
+        if not self.is_nested or self.freed.sum() != 1 or (is_rough & free).any():
+            return None
+        return ParameterProfile(self.other.fit(self.study.objective), int(np.argmax(self.freed)))
+
+    def _weighted_null(self, alpha: float, plan: Plan) -> tuple[Tail, Rejection, int] | None:
+        """Toys on both sides of h0, at the threshold and as far out as the data, weighted to it; None if in vain."""
+        if not (profile := self._only_direction()):
+            return None
+        value = float(self.null.start[profile.position])
+        levels = (float(chdtri(1, alpha)), max(self.statistic, USUAL_REACH))
+        ends = {_median_reaches(profile, value, level, side) for level in levels for side in (-1, 1)} - {value}
+        others = [self.other.start, *(profile.at(end).point for end in sorted(ends))]
+        toys = min(POWER_TOYS * len(others), plan.cap)
+        null, count = weighted_null(self.study, profile, value, others, toys, plan.seed)
+        if not all(resolves(null, threshold) for threshold in (self.statistic, float(null.threshold(0, alpha)))):
+            return None
+        p = math.exp(null.log_tail(0, self.statistic))
+        return Tail(p, p * null.tail_error(0, self.statistic), count), Rejection.from_weights(null, alpha), count
 
     def _expected(self, truth: Hypothesis, rival: Hypothesis) -> float:
         """How much worse, in −2 ln L, the rival fits the Asimov data of the truth."""

@@ -1,9 +1,9 @@
 """Confidence regions in two parameters, traced on the profile likelihood."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,9 @@ from likespec.numerics.plane_region import PlaneRegion
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Cell, Table, percent
-from likespec.stats.f_distribution import FDistribution, f_distribution
-from likespec.stats.irregularity import USUAL_REACH, dead_end
+from likespec.stats.f_distribution import f_distribution
+from likespec.stats.irregularity import USUAL_REACH, competing_valley, dead_end
+from likespec.stats.labelling import in_one_labelling
 from likespec.stats.method import LEAST_FOR_INTERVALS, Verdict, by_regularity, choose
 from likespec.stats.neyman.region import Level, ToyRegion, fits_for_each_toy
 from likespec.stats.study import Study
@@ -59,6 +60,16 @@ class ContourResult(MethodResult):
         gallery.add("contour", regions_plot(caption, regions, self.best, list(map(gallery.labels.axis, self.pois))))
 
 
+class _Outlines(NamedTuple):
+    surface: Surface
+    valleys: list[Height]
+    trace: Callable[[Level], PlaneRegion]
+    planes: list[PlaneRegion]  # at the levels of the formulas
+
+    def fits(self) -> Iterator[Floats]:
+        return (self.surface.nearest(place).point for plane in self.planes for path in plane.paths for place in path)
+
+
 def run(
     study: Study,
     pois: Sequence[str],
@@ -67,25 +78,26 @@ def run(
     toys: int | None = None,
     seed: int | None = None,
 ) -> ContourResult:
-    law = f_distribution(study, "a contour", method)
-    method = "asymptotic" if law else method
-    surface = Surface(_best(study), _positions(study, pois))
-    minima, levels = study.minima(), np.atleast_1d(cl).tolist()
-    valleys = [surface.centre, *map(surface.remember, minima.rivals(max(RIVAL_WITHIN, -2 * math.log1p(-max(levels)))))]
-    trace = partial(_traced, surface, valleys, minima.survey)
-    planes = [trace(_formula_level(level, law)) for level in levels]
-    widest = planes[int(np.argmax(levels))]
-    plan = choose(study, method, toys, seed, lambda: _verdict(study, surface, widest), fits_for_each_toy(study))
+    law, cls = f_distribution(study, "a contour", method), np.atleast_1d(cl).tolist()
+    positions, levels = _positions(study, pois), [law.level(cl, 2) if law else -2 * math.log1p(-cl) for cl in cls]
+    outlines = in_one_labelling(study, np.array(positions), lambda: _outlines(study, positions, levels), _Outlines.fits)
+    surface, valleys, trace, planes = outlines
+    widest, highest = planes[int(np.argmax(levels))], max(levels)
+    if law and method == "auto":
+        law.vouch(
+            study, highest, lambda known, height: _verdict(known, Surface(_best(known), positions), widest, height)
+        )
+    verdict, method = partial(_verdict, study, surface, widest, highest), "asymptotic" if law else method
+    plan = choose(study, np.array(positions), method, toys, seed, verdict, fits_for_each_toy(study))
     best = surface.best.point[surface.positions].tolist()
     if not plan.uses_toys:
         for name in _cutting_bounds(surface, widest):
             study.notes.append(f"a bound of '{name}' cuts a region; near it the χ² levels hold only roughly")
-        regions = [_region(level, plane) for level, plane in zip(levels, planes, strict=True)]
+        regions = list(map(_region, cls, planes))
         return ContourResult(pois=list(pois), method="asymptotic", best=best, regions=regions)
     toy_region, regions = ToyRegion(study, surface, valleys, trace, plan), []
-    for level, plane in zip(levels, planes, strict=True):
-        plane, error = toy_region.at(level, plane, _formula_level(level, law))
-        regions.append(_region(level, plane, error))
+    for share, level, plane in zip(cls, levels, planes, strict=True):
+        regions.append(_region(share, *toy_region.at(share, plane, _flat(level))))
     return ContourResult(pois=list(pois), best=best, regions=regions, **drawn(plan, toy_region.finish()))
 
 
@@ -98,12 +110,18 @@ def _region(cl: float, plane: PlaneRegion, area_error: float | None = None) -> R
     )
 
 
-def _formula_level(cl: float, law: FDistribution | None) -> Level:
-    level = law.level(cl, 2) if law else -2 * math.log1p(-cl)
+def _outlines(study: Study, positions: list[int], levels: list[float]) -> _Outlines:
+    surface, minima = Surface(_best(study), positions), study.minima()
+    valleys = [surface.centre, *map(surface.remember, minima.rivals(max(RIVAL_WITHIN, *levels)))]
+    trace = partial(_traced, surface, valleys, minima.survey)
+    return _Outlines(surface, valleys, trace, [trace(_flat(level)) for level in levels])
+
+
+def _flat(level: float) -> Level:
     return lambda place: (level, np.zeros(2))
 
 
-def _verdict(study: Study, surface: Surface, plane: PlaneRegion) -> Verdict:
+def _verdict(study: Study, surface: Surface, plane: PlaneRegion, level: float) -> Verdict:
     if names := _cutting_bounds(surface, plane):
         return Verdict(False, f"a bound of '{names[0]}' cuts a region")
     if len(plane.paths) > 1:
@@ -111,10 +129,15 @@ def _verdict(study: Study, surface: Surface, plane: PlaneRegion) -> Verdict:
     path = plane.paths[0]
     extremes = path[[*path.argmin(axis=0), *path.argmax(axis=0)]]
     tested, best = np.array(surface.positions), surface.best.point
+    # The outcomes that a point accepts lie as far from it as the best fit does, so a bound that near takes some away.
+    mirrored = 2 * extremes - best[tested]
+    if (is_near := ((mirrored <= surface.lower) | (mirrored >= surface.upper)).any(axis=0)).any():
+        return Verdict(False, f"a region comes close to a bound of {study.parameters.listed(tested[is_near])}")
     # The rules are made for points up to two standard deviations apart, and a 95% region reaches farther.
-    ends = map(surface.at, extremes)
+    ends = list(map(surface.at, extremes))
     pairs = [(best + (end.point - best) * math.sqrt(USUAL_REACH / max(end.delta, USUAL_REACH)), best) for end in ends]
-    if reason := dead_end(study.objective, tested, best):
+    stops = (dead_end(study.objective, tested, point) for point in (best, *(pair[0] for pair in pairs)))
+    if reason := competing_valley(study, level) or next(filter(None, stops), None):
         return Verdict(False, reason)
     return by_regularity(study, tested, pairs, LEAST_FOR_INTERVALS)
 

@@ -1,6 +1,7 @@
 """Goodness of fit: the likelihood ratio to the saturated model."""
 
 from dataclasses import field
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -29,7 +30,7 @@ class GofResult(MethodResult):
     dof: int
     p_value: float
     p_value_error: float | None = None  # Monte Carlo error
-    p_value_is_bound: bool | None = None  # no toy reached the data, so the p-value is an upper bound
+    p_value_is_bound: bool | None = None  # too few toys reached the data, so the p-value is an upper bound
     distributions: Distributions | None = field(default=None, repr=False)  # of the deviance
 
     def tables(self) -> list[Table]:
@@ -65,7 +66,8 @@ def run(study: Study, method: str = "auto", toys: int | None = None, seed: int |
     if dof < 1:
         raise InferenceError("the model has as many free parameters as there are measurements, so it fits any data")
     statistic = max(2 * best.value, 0.0)
-    plan = choose(study, method, toys, seed, lambda: by_deviance(study, best.point, covariance.root, dof), fits=1)
+    verdict = partial(by_deviance, study, best.point, covariance.root, dof)
+    plan = choose(study, np.empty(0, dtype=int), method, toys, seed, verdict, fits=1)
     if not plan.uses_toys:
         return GofResult(method="asymptotic", statistic=statistic, dof=dof, p_value=float(chdtrc(dof, statistic)))
     deviance = Deviance(silent)
@@ -75,8 +77,6 @@ def run(study: Study, method: str = "auto", toys: int | None = None, seed: int |
             method="exact", statistic=statistic, dof=dof, p_value=p, p_value_error=0.0, distributions=summary
         )
     tail, values = toy_tail(study, deviance, best.point, statistic, toys=toys, seed=seed, stream="gof", cap=plan.cap)
-    if tail.is_bound:
-        study.notes.append(f"the χ² distribution, which may be far off, gives p = {chdtrc(dof, statistic):.2g}")
     return GofResult(
         statistic=statistic,
         dof=dof,

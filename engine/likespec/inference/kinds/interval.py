@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -89,8 +90,11 @@ def run(
     level = law.level(cl, 1) if law else float(chdtri(1, 1 - cl))
     region = profile_region(study, level)
     fields: dict[str, Any] = {"method": "asymptotic"}
+    if law and method == "auto":
+        law.vouch(study, level, lambda known, height: wilks_holds(known, profile_region(known, height), height))
     bounds, method = (region.profile.lower, region.profile.upper), "asymptotic" if law else method
-    plan = choose(study, method, toys, seed, lambda: wilks_holds(study, region, level), FITS_FOR_AN_INTERVAL)
+    verdict = partial(wilks_holds, study, region, level)
+    plan = choose(study, region.tested, method, toys, seed, verdict, FITS_FOR_AN_INTERVAL)
     if plan.uses_toys and any(math.isfinite(end) for piece in region.pieces for end in piece):
         region, (lowest, *inner, highest) = toy_region(study, region, cl, plan)
         errors = region.errors_of_interest(lowest.error, highest.error)

@@ -93,7 +93,7 @@ def run(
     seed: int | None = None,
     derived: Sequence[str] = (),
 ) -> LimitResult:
-    test = Exclusion(study, is_cls=criterion == "cls")
+    test, tested = Exclusion(study, is_cls=criterion == "cls"), np.array([study.poi])
     expected = test.expected_limits(1 - cl)
     observed = test.limit(1 - cl)
     if math.isinf(test.observed.upper):  # then no method finds what the formulas do not
@@ -105,9 +105,9 @@ def run(
 
     def verdict() -> Verdict:
         median = test.asimov.at(min(expected[2], test.observed.upper))
-        return by_regularity(study, np.array([study.poi]), [(test.background, median.point)], LEAST_FOR_LIMITS)
+        return by_regularity(study, tested, [(test.background, median.point)], LEAST_FOR_LIMITS)
 
-    plan = choose(study, method, toys, seed, verdict, FITS_FOR_A_LIMIT)
+    plan = choose(study, tested, method, toys, seed, verdict, FITS_FOR_A_LIMIT)
     if plan.uses_toys:
         answer = _from_toys(study, test, answer, plan)
     test.check(answer.observed, answer.expected)

@@ -16,7 +16,7 @@ from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.hypotheses import Ratio, hypothesis
 from likespec.stats.irregularity import hidden_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
-from likespec.stats.neyman.discovery import excesses_are_alike, weighted_background
+from likespec.stats.neyman.discovery import excesses_are_alike, weighted_null
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import run_toys
@@ -76,7 +76,7 @@ def run(
         raise InferenceError(
             f"the test is for an excess, so 'at' must lie between 0 and the upper bound, not at {at:g}"
         )
-    plan = choose(study, method, toys, seed, lambda: test.verdict(at, power), _FITS)
+    plan = choose(study, np.array([study.poi]), method, toys, seed, lambda: test.verdict(at, power), _FITS)
     chance, fields = test.numerical(plan, at) if plan.uses_toys else test.asymptotic()
     reached = chance(at)
     required, required_error = test.required(chance, power)
@@ -131,7 +131,7 @@ class _Test:
         """√q₀ is normal, of unit width, around its value on the Asimov data."""
 
         def chance(value: float) -> Share:
-            delta = asimov_profile(self.study, self.observed, value).possible_at(0.0).delta
+            delta = asimov_profile(self.observed, value).possible_at(0.0).delta
             return Share(float(ndtr(math.sqrt(delta) + ndtri(self.alpha))), 0.0)
 
         if doubt := self._doubt():
@@ -150,7 +150,7 @@ class _Test:
             test = Rejection.from_toys(null, self.alpha)
         else:  # toys of a signal whose median is at the threshold, weighted to the background, reach any size
             signal = self._truth(_reach(self.asymptotic()[0], 0.5, self._guess(0.5), self.observed.upper))
-            distribution = weighted_background(study, self.observed, signal, count := 2 * each, plan.seed)
+            distribution = weighted_null(study, self.observed, 0.0, [signal], count := 2 * each, plan.seed)[0]
             test = Rejection.from_weights(distribution, self.alpha)
         fields = {**drawn(plan, count), "type_1_error": test.size}
 

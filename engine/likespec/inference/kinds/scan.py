@@ -12,7 +12,8 @@ from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Estimate, Table, facts
 from likespec.stats.f_distribution import f_distribution
-from likespec.stats.profile import Profile, profile_of_interest
+from likespec.stats.labelling import in_one_labelling
+from likespec.stats.profile import Conditional, Profile, profile_of_interest, tested_parameters
 from likespec.stats.study import Study
 
 _THREE_SIGMA = 9.0  # in −2Δln L
@@ -56,13 +57,21 @@ def run(
     derived: Sequence[str] | None = None,
 ) -> ScanResult:
     law = f_distribution(study, "a scan")
-    profile = profile_of_interest(study)
-    if values is None:
-        level = law.level(math.erf(math.sqrt(_THREE_SIGMA / 2)), 1) if law else _THREE_SIGMA
-        low, high = range or (_default_end(profile, level, -1), _default_end(profile, level, 1))
-        values = np.linspace(low, high, points).tolist()
-    # Going outwards gives each fit a neighbour to start from.
-    found = {value: profile.at(value).delta for value in sorted(values, key=lambda v: abs(v - profile.centre.at))}
+    level = law.level(math.erf(math.sqrt(_THREE_SIGMA / 2)), 1) if law else _THREE_SIGMA
+
+    def scanned() -> tuple[float, list[float], dict[float, Conditional]]:
+        profile = profile_of_interest(study)
+        if (places := values) is None:
+            low, high = range or (_default_end(profile, level, -1), _default_end(profile, level, 1))
+            places = np.linspace(low, high, points).tolist()
+        # Going outwards gives each fit a neighbour to start from.
+        best = profile.centre.at
+        return best, list(places), {v: profile.at(v) for v in sorted(places, key=lambda v: abs(v - best))}
+
+    best, values, fits = in_one_labelling(
+        study, tested_parameters(study), scanned, lambda found: (fit.point for fit in found[2].values())
+    )
+    found = {value: fit.delta for value, fit in fits.items()}
     if law:
         found = {value: law.as_chi_square(delta) for value, delta in found.items()}
         study.notes.append("'delta' is the χ² that has the same p-value, so it is 1 at the ends of the 68.27% interval")
@@ -71,7 +80,7 @@ def run(
         study.notes.append(f"the data are impossible at {delta.count(None)} of the values, which have no 'delta'")
     return ScanResult(
         poi=study.poi_name,
-        value=profile.centre.at,
+        value=best,
         values=list(values),
         delta=delta,
         derived=fit.run(study, derived).derived if derived else None,

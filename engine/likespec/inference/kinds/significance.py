@@ -33,7 +33,7 @@ class SignificanceResult(MethodResult):
     expected_z: float | None  # the median if the parameter of interest is 1
     p_value_error: float | None = None  # Monte Carlo error
     z_error: float | None = None  # Monte Carlo error
-    p_value_is_bound: bool | None = None  # no toy reached the data: the p-value is an upper bound, and Z a lower one
+    p_value_is_bound: bool | None = None  # too few toys reached the data: p is an upper bound, and Z a lower one
     global_p_value: float | None = None  # after `trials` or a `search`
     global_p_value_error: float | None = None  # Monte Carlo error
     global_p_value_is_bound: bool | None = None  # as for the local one
@@ -90,18 +90,10 @@ def run(
         observed = ParameterProfile(known, study.poi)
         null = observed.possible_at(0.0)
 
-    def verdict() -> Verdict:
-        tested, best = np.array([study.poi]), observed.best
-        is_excess = null.delta > 4 * AT_THE_END  # then the bound at 0 is not what has stopped the fit
-        with_bounds = math.isfinite(observed.upper)
-        if is_excess and (reason := dead_end(best.objective, tested, best.point, AT_THE_END, with_bounds)):
-            return Verdict(False, reason)
-        pair = null.point, _weak_signal(study, observed)
-        return by_regularity(study, tested, [pair], LEAST_FOR_SIGNIFICANCE)
-
-    plan = choose(study, method, toys, seed, verdict)
+    plan = choose(study, np.array([study.poi]), method, toys, seed, lambda: _verdict(study, observed))
     if plan.uses_toys:
-        answer = _from_toys(study, observed, plan)
+        answer, expected = _from_toys(study, observed, plan), _expected(study, observed)
+        answer = replace(answer, expected_z=None if expected is None else toy_expected_z(study, observed, plan))
     else:
         z, expected = math.sqrt(null.delta), _expected(study, observed)
         answer = SignificanceResult(
@@ -111,12 +103,21 @@ def run(
     return answer if trials is None else _with_trials(answer, trials)
 
 
+def _verdict(study: Study, observed: ParameterProfile) -> Verdict:
+    tested, best, null = np.array([study.poi]), observed.best, observed.possible_at(0.0)
+    is_excess = null.delta > 4 * AT_THE_END  # then the bound at 0 is not what has stopped the fit
+    with_bounds = math.isfinite(observed.upper)
+    if is_excess and (reason := dead_end(best.objective, tested, best.point, AT_THE_END, with_bounds)):
+        return Verdict(False, reason)
+    return by_regularity(study, tested, [(null.point, _weak_signal(observed))], LEAST_FOR_SIGNIFICANCE)
+
+
 def _searched(
     study: Study, search: Search, method: str, toys: int | None, seed: int | None, trials: float | None
 ) -> SignificanceResult:
     study.note_bounds(search.null.start, search.best.point, among=search.null.objective)
     study.objective = study.objective.holding(search.over)  # its grid is in `fits`
-    plan = choose(study, method, toys, seed, search.verdict, fits=search.fits_for_each_toy())
+    plan = choose(study, np.array([study.poi]), method, toys, seed, search.verdict, fits=search.fits_for_each_toy())
     tail, count = search.by_toys(plan) if plan.uses_toys else (search.by_upcrossings(), 0)
     overall = SignificanceResult(
         poi=study.poi_name,
@@ -129,9 +130,23 @@ def _searched(
         **(drawn(plan, count) if plan.uses_toys else {"method": "asymptotic"}),
     )
     over = study.parameters.names[search.over]
-    study.notes.append(f"Z is the largest local significance, √q₀, over the range of '{over}'")
-    local = float(ndtr(-search.z))
-    return replace(_with_trials(overall, trials or 1), p_value=local, p_value_error=None, p_value_is_bound=None)
+    study.notes.append(f"Z is the local significance where q₀ is largest over the range of '{over}'")
+    answer = _with_trials(overall, trials or 1)
+    if search.z and plan.uses_toys and (local := _local_from_toys(study, search, plan)):
+        fields = ("z", "z_error", "p_value", "p_value_error", "p_value_is_bound")
+        return replace(answer, toys=count + (local.toys or 0), **{name: getattr(local, name) for name in fields})
+    return replace(answer, p_value=float(ndtr(-search.z)), p_value_error=None, p_value_is_bound=None)
+
+
+def _local_from_toys(study: Study, search: Search, plan: Plan) -> SignificanceResult | None:
+    """With the signal's place taken as known, unless √q₀ is its significance."""
+    study.objective = search.best.objective.holding(search.over).holding(search.hidden)
+    observed = ParameterProfile(replace(search.best, objective=study.objective), study.poi)
+    holds, reason = _verdict(study, observed)
+    if holds:
+        return None
+    study.notes.append(f"the local significance is not √q₀, since {reason}")
+    return _from_toys(study, observed, plan._replace(toys=None))
 
 
 def _with_trials(answer: SignificanceResult, trials: float) -> SignificanceResult:
@@ -156,9 +171,9 @@ def _absent_parameters(study: Study, null: Floats) -> Mask:
     return study.objective.holding(study.poi).free & (local.curvature.diagonal == 0) & (local.gradient == 0)
 
 
-def _weak_signal(study: Study, observed: ParameterProfile) -> Floats:
+def _weak_signal(observed: ParameterProfile) -> Floats:
     """A point about two standard deviations from the background, whatever the data show."""
-    asimov = asimov_profile(study, observed, 0.0)
+    asimov = asimov_profile(observed, 0.0)
     return asimov.centre.point + min(asimov.first_guess(4.0), observed.upper) * asimov.centre.tangent
 
 
@@ -166,12 +181,11 @@ def _from_toys(study: Study, observed: ParameterProfile, plan: Plan) -> Signific
     excess = toy_excess(study, observed, plan)
     p, z = math.exp(excess.log_p), z_of(excess.log_p)
     z_error = excess.relative_error * math.sqrt(2 * math.pi) * math.exp(excess.log_p + z**2 / 2) if z else 0.0
-    expected = _expected(study, observed)
     return SignificanceResult(
         poi=study.poi_name,
         z=z,
         p_value=p,
-        expected_z=None if expected is None else toy_expected_z(study, observed, plan),
+        expected_z=None,
         p_value_error=None if excess.is_bound else p * excess.relative_error,
         z_error=None if excess.is_bound else z_error,
         p_value_is_bound=excess.is_bound or None,
@@ -184,7 +198,7 @@ def _expected(study: Study, observed: ParameterProfile) -> float | None:
     if observed.upper < 1:
         return None
     try:
-        return math.sqrt(asimov_profile(study, observed, 1.0).possible_at(0.0).delta)
+        return math.sqrt(asimov_profile(observed, 1.0).possible_at(0.0).delta)
     except InferenceError as error:
         study.notes.append(f"there is no expected significance: {error}")
         return None

@@ -69,7 +69,7 @@ def make_belt(
     if (position := profile.position) is not None:  # there may be no fit at a node, and the model may end at `lower`
         tested[:, position], objective = nodes, objective.bounded(position, profile.lower)
     ratios = ProfileRatios(objective.free, objective.lower, profile.coordinate, tested, np.array([*tested, *others]))
-    outcomes = all_outcomes(profile.best.objective, ratios.truths[: len(nodes) + 1])
+    outcomes = all_outcomes(profile.best.objective, ratios.truths)
     if outcomes is not None:
         belt = _Enumerated(study, profile, outcomes, ratios)
         if belt.is_sound:

@@ -12,6 +12,7 @@ from likespec.stats.method import Plan
 from likespec.stats.neyman.belt import Belt, make_belt
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
+from likespec.stats.toys.rejection import can_resolve
 from likespec.stats.toys.tails import FIRST_TOYS, P_VALUE_PRECISION, add_until_precise, note_bound, tail_probability
 from likespec.stats.toys.weighted import Distributions, WeightedDistribution
 
@@ -32,8 +33,8 @@ def z_of(log_p: float) -> float:
     return max(-float(ndtri_exp(min(log_p, -0.5))), 0.0)
 
 
-def _distribution(belt: Belt) -> tuple[WeightedDistribution, float]:
-    _, ratio, log_weights = belt.at(0.0)
+def _distribution(belt: Belt, value: float = 0.0) -> tuple[WeightedDistribution, float]:
+    _, ratio, log_weights = belt.at(value)
     return WeightedDistribution(ratio[1:], log_weights, belt.is_exact), float(ratio[0])
 
 
@@ -43,14 +44,17 @@ def excesses_are_alike(profile: ParameterProfile) -> bool:
     return not (landscape_of(objective.likelihood).suspects & objective.holding(profile.position).free).any()
 
 
-def weighted_background(
-    study: Study, profile: ParameterProfile, signal: Floats, toys: int, seed: int
-) -> WeightedDistribution:
-    """The distribution of q₀ without a signal and with one, from toys of both."""
-    belt = make_belt(study, profile, [0.0], [signal], seed)
+def weighted_null(
+    study: Study, profile: ParameterProfile, value: float, others: list[Floats], toys: int, seed: int
+) -> tuple[WeightedDistribution, int]:
+    """The distribution of −2Δln L at a value, if it is true and if the first of `others` is, from toys of them all.
+
+    Their number comes with it, and is 0 after an exact sum.
+    """
+    belt = make_belt(study, profile, [value], others, seed)
     belt.extend(toys)
     belt.report()
-    return _distribution(belt)[0]
+    return _distribution(belt, value)[0], 0 if belt.is_exact else belt.size
 
 
 def toy_excess(study: Study, observed: ParameterProfile, plan: Plan) -> Excess:
@@ -64,28 +68,28 @@ def toy_excess(study: Study, observed: ParameterProfile, plan: Plan) -> Excess:
     def extend(total: int) -> float:
         belt.extend(total)
         distribution, statistic = _distribution(belt)
-        is_reached = np.isfinite(distribution.log_tail(0, statistic))
-        precision = P_VALUE_PRECISION * max(statistic / _FAR_TAIL, 1)
-        return float(np.linalg.norm(distribution.influence(0, statistic))) / precision if is_reached else math.inf
+        return distribution.tail_error(0, statistic) / (P_VALUE_PRECISION * max(statistic / _FAR_TAIL, 1))
 
     add_until_precise(study, extend, plan.toys, plan.cap, first=2 * FIRST_TOYS)
     belt.report()
     distribution, statistic = _distribution(belt)
     summary, log_p = distribution.summary(["background"], statistic), float(distribution.log_tail(0, statistic))
-    if math.isinf(log_p):
-        tail = tail_probability(distribution.statistic, statistic)
-        note_bound(study, tail)
-        return Excess(math.log(tail.p), 1.0, belt.size, True, summary)
-    if is_weighted and not belt.is_exact:
+    if math.isinf(log_p) or not (is_weighted or belt.is_exact):
+        failed = np.full(belt.size - len(distribution.statistic), np.nan)
+        note_bound(study, tail := tail_probability(np.append(distribution.statistic, failed), statistic))
+        return Excess(math.log(tail.p), tail.error / tail.p, belt.size, tail.is_bound, summary)
+    if not belt.is_exact:
         study.notes.append("half of the toys were drawn at the best fit, and weighted to the background alone")
-    error = float(np.linalg.norm(distribution.influence(0, statistic)))
-    return Excess(log_p, error, 0 if belt.is_exact else belt.size, False, summary)
+    return Excess(log_p, distribution.tail_error(0, statistic), 0 if belt.is_exact else belt.size, False, summary)
 
 
 def toy_expected_z(study: Study, observed: ParameterProfile, plan: Plan) -> float | None:
     """The significance of the median toy with the parameter of interest at 1."""
-    distribution = weighted_background(
-        study, observed, observed.at(1.0).point, min(2 * FIRST_TOYS, plan.cap), plan.seed
-    )
-    z = z_of(float(distribution.log_tail(0, distribution.threshold(1, 0.5))))
+    toys = min(2 * FIRST_TOYS, plan.cap)
+    distribution = weighted_null(study, observed, 0.0, [observed.at(1.0).point], toys, plan.seed)[0]
+    log_p = float(distribution.log_tail(0, distribution.threshold(1, 0.5)))
+    if not (distribution.is_exact or excesses_are_alike(observed) or can_resolve(math.exp(log_p), toys // 2)):
+        study.notes.append("there is no expected significance: too few toys of the background are as extreme")
+        return None
+    z = z_of(log_p)
     return z if math.isfinite(z) else None

@@ -36,6 +36,8 @@ def wilks_holds(study: Study, region: Region, level: float) -> Verdict:
     for end, bound in ((region.pieces[0][0], profile.lower), (region.pieces[-1][1], profile.upper)):
         if math.isfinite(end) and abs(bound - end) <= abs(end - best.at):
             return Verdict(False, f"the interval comes close to the bound of '{profile.name}' at {bound:g}")
+        if math.isfinite(end) and profile.position is None and not _is_possible(profile, 2 * end - best.at):
+            return Verdict(False, f"the interval comes close to the end of the values that '{profile.name}' can take")
     is_open = math.isinf(region.pieces[0][0]) or math.isinf(region.pieces[-1][1])
     levelling = region.tested[: is_open and profile.position is not None]
     if reason := competing_valley(study, level) or dead_end(study.objective, levelling, best.point, 4 * level):

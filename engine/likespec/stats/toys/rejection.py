@@ -31,6 +31,11 @@ def can_resolve(alpha: float, toys: int) -> bool:
     return alpha * toys >= _FEWEST_BEYOND
 
 
+def resolves(null: WeightedDistribution, threshold: float) -> bool:
+    """Whether the weighted toys beyond a threshold are worth as many as plain ones have to be."""
+    return null.tail_error(0, threshold) <= 1 / math.sqrt(_FEWEST_BEYOND)
+
+
 def null_toys(alpha: float, toys: int | None, cap: int) -> int:
     """How many toys to draw for a critical value."""
     count = toys or min(max(math.ceil(_USUALLY_BEYOND / alpha), POWER_TOYS), cap)
@@ -64,7 +69,10 @@ class Rejection:
     @classmethod
     def from_weights(cls, null: WeightedDistribution, alpha: float) -> "Rejection":
         """From weighted toys, which reach sizes that plain ones cannot."""
-        error = float(np.linalg.norm(null.influence(0, float(null.threshold(0, alpha)))))
+        threshold = float(null.threshold(0, alpha))
+        if not resolves(null, threshold):
+            raise InferenceError(f"too few toys come near the threshold of a test of size {alpha:.3g}; set more 'toys'")
+        error = null.tail_error(0, threshold)
         thresholds = null.threshold(0, alpha * np.exp([error, 0, -error]))
         beyond = null.statistic[tail_start(null.statistic) > thresholds[1]]
         return cls(thresholds, float(np.exp(null.log_tail(0, beyond.min(initial=np.inf)))))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from likespec.arrays import Floats, Mask
 from likespec.fit.objective import Objective
@@ -24,7 +25,7 @@ class Tail(NamedTuple):
     p: float
     error: float
     toys: int
-    is_bound: bool = False  # no toy was in the tail, and `p` is an upper bound at 95% confidence
+    is_bound: bool = False  # no more toys reached the tail than failed, so `p` is an upper bound at 95% confidence
 
 
 def in_tail(values: Floats, observed: float) -> Mask:
@@ -40,8 +41,8 @@ def tail_probability(values: Floats, observed: float) -> Tail:
     """The share of toys at or above the observed value. Failed toys, which may lie on either side, widen the error."""
     failed = int(np.isnan(values).sum())
     toys, hits = values.size - failed, int(in_tail(values, observed).sum())
-    if not hits:
-        bound = -math.expm1(math.log(1 - _BOUND_CL) / toys) + failed / values.size
+    if hits <= failed:  # Clopper and Pearson's limit, were all the failed ones in the tail
+        bound = float(betaincinv(hits + failed + 1, toys - hits, _BOUND_CL)) if hits < toys else 1.0
         return Tail(bound, bound, toys, is_bound=True)
     p = hits / toys
     return Tail(p, math.hypot(math.sqrt(p * (1 - p) / toys), failed / values.size / 2), toys)
@@ -112,6 +113,6 @@ def toy_tail(
 def note_bound(study: Study, tail: Tail) -> None:
     if tail.is_bound:
         study.notes.append(
-            f"none of {tail.toys} toys is as extreme as the data, so the p-value is only an upper bound "
+            f"too few of {tail.toys} toys are as extreme as the data, so the p-value is only an upper bound "
             f"(at {_BOUND_CL:.0%} confidence)"
         )

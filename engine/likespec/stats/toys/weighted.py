@@ -54,6 +54,10 @@ class WeightedDistribution:
         influence[:count] += np.exp(weights[:count] - self._log_tails[hypothesis, count])
         return influence
 
+    def tail_error(self, hypothesis: int, threshold: float) -> float:
+        """The Monte Carlo error of `log_tail`; inf if nothing reaches the threshold."""
+        return float(np.linalg.norm(self.influence(hypothesis, threshold))) if self._reaching(threshold) else math.inf
+
     def influence_at_quantile(self, hypothesis: int, other: int, tail: float) -> Floats:
         """As `influence`, at a threshold that is itself the quantile of the `other` hypothesis in these toys."""
         step = 0.3 * min(tail, 1 - tail)
