@@ -2,9 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from bisect import bisect
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,18 +63,24 @@ class MissingFile(Problem):
 
 _MOST_LISTED = 8  # names, so that a message stays one line
 _EXCERPT_WIDTH = 110
-_HIDES_DATA = re.compile(r"""\b(blind|fit_ranges)["']? *:(?! *false)""")
+_HIDING_KEYS = ("blind", "fit_ranges")
+_HIDES_DATA = re.compile(rf"""\b({"|".join(_HIDING_KEYS)})["']? *:(?! *false)""")
 _NUMBER = re.compile(r"(?<![\w.])[\d.]*\d[\w.]*")
+
+
+@lru_cache(maxsize=1)  # a datacard can have a hundred mistakes, and hundreds of megabytes
+def _lines_and_secrecy(source: str) -> tuple[list[str], bool]:
+    return source.split("\n"), any(key in source for key in _HIDING_KEYS) and bool(_HIDES_DATA.search(source))
 
 
 def _excerpt(place: Place) -> str:
     if place.source is None or place.line is None:
         return ""
-    lines = place.source.split("\n", place.line)
+    lines, hides_data = _lines_and_secrecy(place.source)
     if len(lines) < place.line:
         return ""
     text, offset = lines[place.line - 1].rstrip(), (place.column or 1) - 1
-    if _HIDES_DATA.search(place.source):  # any number on the line may be an observed one
+    if hides_data:  # any number on the line may be an observed one
         text, offset = _NUMBER.sub("…", text), len(_NUMBER.sub("…", text[:offset]))
     start = max(0, offset - _EXCERPT_WIDTH // 2) if len(text) > _EXCERPT_WIDTH else 0
     shown = "".join(c if c.isprintable() else " " for c in text[start : start + _EXCERPT_WIDTH])
@@ -147,8 +155,25 @@ def listed(names: Iterable[str]) -> str:
 def did_you_mean(name: str, valid_here: Iterable[str]) -> str | None:
     """A hint with the nearest name that would be accepted, if any is near."""
     by_folded = {candidate.casefold(): candidate for candidate in valid_here}
-    close = difflib.get_close_matches(name[:200].casefold(), by_folded, n=1)
+    folded = name[:200].casefold()
+    close = difflib.get_close_matches(folded, _neighbours(folded, by_folded), n=1)
     return f"did you mean '{by_folded[close[0]]}'?" if close else None
+
+
+_MOST_COMPARED = 2000  # names, which takes a tenth of a second
+
+
+def _neighbours(name: str, others: Collection[str]) -> Collection[str]:
+    """Of too many names, those that start or end most like this one, since a slip leaves one of its ends intact."""
+    if len(others) <= _MOST_COMPARED:
+        return others
+    found: set[str] = set()
+    reach = _MOST_COMPARED // 4
+    for step in (1, -1):
+        ordered = sorted(other[::step] for other in others)
+        at = bisect(ordered, name[::step])
+        found.update(other[::step] for other in ordered[max(at - reach, 0) : at + reach])
+    return found
 
 
 def suggest(name: str, valid_here: Iterable[str]) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from likespec.problems import InputError
+from likespec.problems import InputError, suggest
 
 DIVIDER = "-----\n"
 
@@ -55,3 +55,9 @@ def test_a_python_spec_is_located_by_its_keys(build):
 def test_too_many_parameters(build):
     with pytest.raises(InputError, match="this makes 120,000 parameters, more than the limit of 100,000 for a model"):
         build({"parameters": {"a": np.ones(60_000), "b": np.ones(60_000)}})
+
+
+@pytest.mark.parametrize("written", ["xhannel_1234_jes", "channel_1234_jex", "channel_1234__jes"])
+def test_the_nearest_of_very_many_names(written):
+    names = [f"channel_{i}_{source}" for i in range(2000) for source in ("jes", "btag", "lumi")]
+    assert suggest(written, names) == "did you mean 'channel_1234_jes'?"

@@ -141,7 +141,7 @@ def _stored(source: Item, axis: Axis, scope: Scope) -> Contents:
         if source[key] and (key, source[key].value) != ("weight", 1):  # which says that data are plain counts
             raise source[key].key_mistake(f"'name' picks a finished histogram, so '{key}' has no effect on it")
     values, errors, edges = _histogram(source, scope)
-    if is_root(source) and axis.edges is not None and len(edges) == len(axis.edges):
+    if axis.edges is not None and len(edges) == len(axis.edges) and (edges != axis.edges).any() and is_root(source):
         agree = _on_edge(edges, axis.edges, _slack(edges))
         if not agree.all():
             i = agree.argmin()

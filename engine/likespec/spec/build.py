@@ -151,6 +151,9 @@ class _Builder:
                 self.names.observables[entry.key] = self.names.meanings[entry.key] = built
 
     def _parameters(self) -> tuple[Correlation, ...]:
+        declared = [*self.root["parameters"], *self.root["nuisances"]]
+        for count, entry in enumerate(declared, 1):  # too many names are refused before any is built
+            check_entries(entry, count)
         covariances = []
         for section, builder in (("parameters", build_parameter), ("nuisances", partial(build_nuisance, alike={}))):
             for entry in self._intact(section):

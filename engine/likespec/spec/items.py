@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar, cast
 
@@ -86,7 +87,7 @@ class Item:
     @property
     def path(self) -> Path:
         """The file that the value names."""
-        return Path(self.place.file).parent / self.value
+        return _beside(self.place.file, self.value)
 
     def ancestor(self, levels: int) -> Item:
         return self if levels == 0 else cast(Item, self.parent).ancestor(levels - 1)
@@ -121,6 +122,11 @@ class Item:
         """The fields that every named record has."""
         texts = {key: self[key].value for key in NAMING_KEYS}
         return {"name": self.key, "place": self.key_place, **texts}
+
+
+@lru_cache(maxsize=256)  # a spec may name one file for thousands of histograms
+def _beside(file: str, name: str) -> Path:
+    return Path(file).parent / name
 
 
 class Attempts:

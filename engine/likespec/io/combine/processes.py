@@ -11,7 +11,7 @@ from likespec.expressions import quoted
 from likespec.io.combine.card import FACTOR_TYPES, SHAPE_TYPES, BinErrorRule, Card, Column, Effect, Systematic
 from likespec.io.combine.shapes import Shapes
 from likespec.io.data.table import Histogram
-from likespec.problems import Problems, mistake
+from likespec.problems import InputError, Problems, mistake
 
 FLOOR = 1e-9  # of a bin's share of its process, or with autoMCStats of its count
 
@@ -105,12 +105,15 @@ def _add_templates(
     process.entry["template"] = (nominal.contents * (rate / total)).tolist()
     problems = Problems()
     for systematic, effect in shaped:
-        with problems.collecting(effect.line.place(effect.word)):
+        try:
             _check_shape(systematic, effect, shaped[0][0], systematics)
             name = shapes.template_name(column, systematic.name)
             up, down = (_varied(process, name + side, shapes) * (rate / total) for side in ("Up", "Down"))
             shape = {"up": up.tolist(), "down": down.tolist()} | ({} if effect.up == 1 else {"strength": effect.up})
             systematics.put(systematic.name, {"shape": shape}, effect.line.spot(effect.word))
+        except InputError:  # only now is its place worth finding
+            with problems.collecting(effect.line.place(effect.word)):
+                raise
     problems.raise_any()
     if shaped or (nominal.contents < FLOOR * (1 if rule else total)).any():
         process.entry.update(_morphing(rule, shaped, rate))
