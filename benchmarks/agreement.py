@@ -8,6 +8,7 @@ from worker import Answer
 VALUE_IN_ERRORS = 0.1
 ERROR_SHARE = 0.1
 NLL = 0.01
+CORRELATION = 0.01
 SHARE = 0.01  # of a CLs, a limit or an area
 SMALL_CLS = 1e-4
 IMPACT_SHARE = 0.05  # of the largest impact
@@ -41,6 +42,14 @@ def fit(ours: Answer, theirs: Answer) -> str | None:
         (f"error of {n}", e, theirs["errors"].get(n, math.nan), ERROR_SHARE * e) for n, e in ours["errors"].items()
     )
     return minimum(ours, theirs) or _first_difference(errors)
+
+
+def covariance(ours: Answer, theirs: Answer) -> str | None:
+    correlations = (
+        (f"correlation of r and {name}", one, theirs["correlations"].get(name, math.nan), CORRELATION)
+        for name, one in ours["correlations"].items()
+    )
+    return fit(ours, theirs) or _first_difference(correlations)
 
 
 def _band_pairs(ours: Answer, theirs: Answer, label: str = "") -> Iterable[Pair]:

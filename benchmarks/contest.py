@@ -23,7 +23,7 @@ OUR_SECONDS = 120.0
 @dataclass(frozen=True)
 class Contender:
     module: str
-    environment: str  # whose Python runs it: ours, pip or root
+    environment: str  # whose Python runs it: ours, or one of install.ENVIRONMENTS
     packages: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
 
@@ -38,6 +38,8 @@ CONTENDERS = {
     "RooFit": Contender("with_roofit", "root", ("ROOT",)),
     "iminuit": Contender("with_iminuit", "pip", ("iminuit", "numba", "numba_stats")),
     "SciPy": Contender("with_scipy", "pip", ("scipy",)),
+    "hep-combine": Contender("with_hep_combine", "combine", ("hep-combine",)),
+    "rabbit": Contender("with_rabbit", "rabbit", ("rabbit-fit", "tensorflow")),
 }
 
 
@@ -58,9 +60,19 @@ class Timing:
 class Outcome:
     job: Job
     timings: dict[str, list[Timing]]  # by contender, the one that counts first
+    reference: Timing | None = None  # likespec's on the job's reference
 
     def best(self, contender: str) -> Timing:
         return self.timings[contender][0]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where the inputs come from."""
+
+    data: Path  # the public ones
+    kept: Path  # the simulated ones that are slow to write
+    seed: int
 
 
 def _stop_at(process: subprocess.Popen[bytes], limit: float) -> bool:
@@ -115,17 +127,19 @@ def _rank(timing: Timing) -> tuple[int, float]:
     return ["ok", "timeout", "differs", "failed", "absent"].index(timing.status), timing.seconds or float("inf")
 
 
-def run(job: Job, pythons: dict[str, str | None], data: Path, limit: float) -> Outcome:
+def run(job: Job, pythons: dict[str, str | None], sources: Sources, limit: float) -> Outcome:
     """Time likespec, then every peer whose environment is among `pythons`."""
+    data = sources.data
     arguments = job.options | {name: str(data / file) for name, file in job.files.items()}
     if missing := [file for file in job.files.values() if not (data / file).is_file()]:
         return Outcome(job, {OURS: [Timing("absent", reason=f"no {missing[0]} in the public data: see --data")]})
     with tempfile.TemporaryDirectory() as folder:
-        if job.make:
+        if job.make or job.kept:
             # In another process, because a child's peak memory starts from its parent's.
             with ProcessPoolExecutor(1) as pool:
-                arguments |= pool.submit(job.make, Path(folder)).result()
-        ours = _time(OURS, sys.executable, job.task, arguments, OUR_SECONDS)[0]
+                work = (job.make, Path(folder)) if job.make else (job.kept, sources.kept, sources.seed)
+                arguments |= pool.submit(*work).result()
+        ours = _time(OURS, sys.executable, job.task, arguments, max(OUR_SECONDS, limit))[0]
         timings = {OURS: [_judged(ours, job, ours.answer, job.published(data) if job.published else None)]}
         for peer in job.peers:
             if (environment := CONTENDERS[peer].environment) in pythons:

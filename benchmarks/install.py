@@ -4,10 +4,20 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 HOME = Path(__file__).resolve().parent / ".peers"
 PIP_PEERS = ["nextstat==0.10.1", "pyhf==0.7.6", "jax==0.10.2", "iminuit==2.33.0", "numba-stats==1.14.0"]
+COMBINE_PEERS = ["hep-combine==2.0.1"]
+RABBIT_PEERS = [
+    "rabbit-fit==0.2.5",
+    "tensorflow==2.22.1",
+    "tf_keras==2.22.0",
+    "tensorflow-probability==0.25.0",
+    "wums==0.2.0",
+]
 CONDA_PEERS = ["root_base=6.40.00", "numpy"]
 
 
@@ -41,3 +51,12 @@ def root() -> str | None:
     return _install(
         prefix, CONDA_PEERS, [conda, "create", "--yes", "--quiet", "--prefix", prefix, *channel, *CONDA_PEERS]
     )
+
+
+# The word in each environment's option and variable, what its Python must have, and how it is installed.
+ENVIRONMENTS: dict[str, tuple[str, str, Callable[[], str | None]]] = {
+    "pip": ("peers", "nextstat, pyhf, jax, iminuit and numba-stats", pip_peers),
+    "root": ("root", "ROOT", root),
+    "combine": ("combine", "hep-combine", partial(pip_peers, "combine", COMBINE_PEERS)),
+    "rabbit": ("rabbit", "rabbit-fit and tf_keras", partial(pip_peers, "rabbit", RABBIT_PEERS)),
+}

@@ -1,6 +1,7 @@
 """The table of jobs: what is timed, on which input, against whom, and the goal."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,11 +10,16 @@ from typing import Any
 
 import agreement
 import inputs
+import large_models
 from worker import Answer
 
 TEMPLATE_PEERS = ("NextStat", "pyhf", "RooFit")
 EVENT_PEERS = ("NextStat", "RooFit", "iminuit")
 BASELINE = ("baseline",)
+COMBINE, RABBIT = ("hep-combine",), ("rabbit",)
+
+LARGE_TIME_LIMIT = 600.0
+WARM_UP_SIZE = 5  # channels or nuisances
 
 SBOTTOM, ONE_LEPTON = "sbottom_A_1300.json", "1Lbb_750_100.json.gz"
 WORKSPACES = [
@@ -37,11 +43,18 @@ class Job:
     check: Callable[[Answer, Answer], str | None] | None = None  # None compares times alone
     files: dict[str, str] = field(default_factory=dict)  # arguments that are paths inside the public data
     make: Callable[[Path], dict[str, Any]] | None = None  # writes inputs in a folder, and gives their arguments
+    kept: Callable[[Path, int], dict[str, Any]] | None = (
+        None  # as `make`, from a seed, in a folder that outlives the run
+    )
     options: dict[str, Any] = field(default_factory=dict)  # further arguments
     published: Callable[[Path], Answer] | None = None  # what likespec must find, read from the public data
     ratio: float | None = None  # goals: the least ratio, the most time and the most memory
     seconds: float | None = None
     megabytes: float | None = None
+    reference: "Job | None" = None  # an earlier job, and the most that likespec may take beside what it took there
+    extra_seconds: float | None = None
+    memory_growth: float | None = None
+    time_limit: float = 30.0  # for one peer
 
 
 def _template(task: str, file: str, peers: tuple[str, ...], check: Any, **rest: Any) -> Job:
@@ -63,6 +76,17 @@ def _toys(file: str, toys: int, sample: int, ratio: float) -> Job:
     return _template("toy_cls", file, ("NextStat",), None, options=options, ratio=ratio, megabytes=500)
 
 
+def _large_inputs(home: Path, seed: int, sort: str, size: int, warm_up: bool) -> dict[str, Any]:
+    sizes = {"model": size} | ({"small": WARM_UP_SIZE} if warm_up else {})
+    return {argument: str(large_models.kept(home, seed, sort, size)) for argument, size in sizes.items()}
+
+
+def _large(task: str, size: int, peers: tuple[str, ...] = (), check: Any = None, **rest: Any) -> Job:
+    sort, unit = ("precision", "nuisances") if peers == RABBIT else ("combination", "channels")
+    kept = partial(_large_inputs, sort=sort, size=size, warm_up=not task.endswith("_command"))
+    return Job(f"large {task} {size} {unit}", task, peers, check, kept=kept, time_limit=LARGE_TIME_LIMIT, **rest)
+
+
 def _harvest(data: Path) -> Answer:
     harvest = json.loads((data / "histfactory/1Lbb_patchset/harvest.json").read_text())
     del harvest["C1N2_Wh_hbb_375_50"]  # from a local minimum: see tests/test_published_sweep.py
@@ -74,6 +98,8 @@ _PATCHSET = {
     "model": "histfactory/1Lbb_patchset/BkgOnly.json.gz",
     "patchset": "histfactory/1Lbb_patchset/patchset.json.gz",
 }
+_FIT_100 = _large("fit_command", 100)
+_FIT_1000 = _large("fit_command", 1000, seconds=60, megabytes=4000, reference=_FIT_100, memory_growth=12)
 
 JOBS = [
     *(_template("fit", file, TEMPLATE_PEERS, agreement.minimum, ratio=4) for file in WORKSPACES),
@@ -127,4 +153,24 @@ JOBS = [
         seconds=10,
         megabytes=2000,
     ),
+    _large("load_and_fit", 100, COMBINE, agreement.fit, ratio=2, megabytes=500),
+    _large("load_and_limit", 100, COMBINE, agreement.band, ratio=10, megabytes=500),
+    _large("load_and_fit", 300, COMBINE, agreement.fit, ratio=5),
+    _FIT_100,
+    _FIT_1000,
+    *(
+        _large(task, 1000, reference=_FIT_1000, extra_seconds=60)
+        for task in ("impacts_command", "explain_command", "fit_report_command")
+    ),
+    _large("load_and_covariance", 1000, RABBIT, agreement.covariance, ratio=10, megabytes=2000),
+    _large("load_and_covariance", 5000, RABBIT, agreement.covariance, ratio=5, megabytes=2000),
 ]
+
+
+def matching(pattern: re.Pattern[str]) -> list[Job]:
+    """The jobs of these names, and the earlier ones that their goals refer to."""
+    names = {job.name for job in JOBS if pattern.search(job.name)}
+    for job in reversed(JOBS):
+        if job.name in names and job.reference:
+            names.add(job.reference.name)
+    return [job for job in JOBS if job.name in names]

@@ -3,6 +3,7 @@
 import gzip
 import os
 from pathlib import Path
+from typing import Any
 
 CORES = os.cpu_count() or 1
 MASS_RANGE = (100.0, 160.0)
@@ -35,3 +36,13 @@ def read_text(file: str) -> str:
     """The text of a JSON file, gzipped or not."""
     content = Path(file).read_bytes()
     return (gzip.decompress(content) if file.endswith(".gz") else content).decode()
+
+
+def covariance_answer(names: list[str], values: Any, covariance: Any) -> dict[str, Any]:
+    """A fit with a digest of its covariance: the correlations with r, and the error of the sum of all parameters."""
+    errors, r = covariance.diagonal() ** 0.5, names.index("r")
+    return {
+        "values": dict(zip(names, values, strict=True)),
+        "errors": dict(zip(names, errors, strict=True)) | {"the sum": covariance.sum() ** 0.5},
+        "correlations": dict(zip(names, covariance[r] / errors / errors[r], strict=True)),
+    }

@@ -35,14 +35,28 @@ def ratio(outcome: Outcome) -> tuple[float, bool] | None:
     return seconds / ours.seconds, bound
 
 
+def beside_reference(outcome: Outcome) -> tuple[float | None, float | None]:
+    """likespec's extra seconds and its growth in memory from the job's reference, where each is a goal and is known."""
+    job, ours, reference = outcome.job, outcome.best(OURS), outcome.reference
+    if not reference or ours.status != "ok" or reference.status != "ok":
+        return None, None
+    return (
+        ours.seconds - reference.seconds if job.extra_seconds else None,
+        ours.megabytes / reference.megabytes if job.memory_growth else None,
+    )
+
+
 def met(outcome: Outcome) -> bool | None:
     """Whether all the job's goals hold; None where the run cannot tell."""
     job, ours, found = outcome.job, outcome.best(OURS), ratio(outcome)
     if ours.status != "ok":
         return None if ours.status == "absent" else False
     limits = [(job.seconds, ours.seconds), (job.megabytes, ours.megabytes)]
+    limits += zip((job.extra_seconds, job.memory_growth), beside_reference(outcome), strict=True)
     if any(goal and used and used > goal for goal, used in limits):
         return False
+    if any(goal and used is None for goal, used in limits):
+        return None
     if not job.ratio or (found and found[0] >= job.ratio):
         return True
     return False if found and not found[1] else None
@@ -50,6 +64,7 @@ def met(outcome: Outcome) -> bool | None:
 
 def _goal(job: Job) -> str:
     goals = [(job.ratio, "{:.2g}×"), (job.seconds, "< {:g} s"), (job.megabytes, "< {:g} MB")]
+    goals += [(job.extra_seconds, "< +{:g} s"), (job.memory_growth, "memory ≤ {:g}×")]
     return ", ".join(form.format(goal) for goal, form in goals if goal)
 
 
@@ -60,11 +75,12 @@ def header() -> str:
 def row(outcome: Outcome) -> str:
     times = [_cell(outcome.best(name)) if name in outcome.timings else "" for name in CONTENDERS]
     memory, found = outcome.best(OURS).megabytes, ratio(outcome)
+    extra, growth = beside_reference(outcome)
     return _row(
         [
             outcome.job.name,
-            times[0],
-            f"{memory:.0f} MB" if memory else "",
+            times[0] + ("" if extra is None else f" ({extra:+.0f} s)"),
+            (f"{memory:.0f} MB" if memory else "") + (f" ({_figure(growth)}×)" if growth else ""),
             *times[1:],
             f"{'> ' if found[1] else ''}{_figure(found[0])}×" if found else "",
             _goal(outcome.job),
@@ -75,7 +91,7 @@ def row(outcome: Outcome) -> str:
 
 def notes(outcome: Outcome) -> list[str]:
     """A list item with the setting behind each time shown, and why any contender has no time that counts."""
-    remarks = []
+    remarks = [f"beside {outcome.job.reference.name}"] if outcome.job.reference else []
     for name in outcome.timings:
         best = outcome.best(name)
         reason = " ".join(best.reason.replace("`", "'").split())[:200]
@@ -92,7 +108,10 @@ def record(outcome: Outcome) -> dict[str, Any]:
         "job": job.name,
         "ratio": found and found[0],
         "ratio_is_lower_bound": found and found[1],
-        "goal": {"ratio": job.ratio, "seconds": job.seconds, "megabytes": job.megabytes},
+        "goal": {
+            name: getattr(job, name) for name in ("ratio", "seconds", "megabytes", "extra_seconds", "memory_growth")
+        },
+        "reference": job.reference and job.reference.name,
         "met": met(outcome),
         "timings": {name: [asdict(timing) for timing in timings] for name, timings in outcome.timings.items()},
     }

@@ -49,6 +49,11 @@ def as_script(module: str, task: str, **arguments: object) -> Attempt:
     return Attempt("script", lambda: json.loads(output_of(sys.executable, "-c", code).splitlines()[-1]))
 
 
+def from_files(work: Callable[[str], Answer], model: str, small: str, setting: str = "") -> Attempt:
+    """From the files to the answer. The same work on a small model first does the imports that a program puts off."""
+    return Attempt(setting, lambda: work(model), warm=lambda: work(small))
+
+
 def _timed(call: Callable[[], Any]) -> tuple[float, Any]:
     start = time.perf_counter()
     answer = call()

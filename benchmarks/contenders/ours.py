@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import likespec
-from models import CONTOUR_CL, CONTOUR_POIS, CORES, CURVE_START, MASS_RANGE, TIME_RANGE, parameters
-from worker import Answer, Attempt, Attempts, output_of
+from models import CONTOUR_CL, CONTOUR_POIS, CORES, CURVE_START, MASS_RANGE, TIME_RANGE, covariance_answer, parameters
+from worker import Answer, Attempt, Attempts, from_files, output_of
 
 _NORMAL = {"mean": "mean", "sigma": "sigma"}
 _SHAPES = {
@@ -18,6 +18,8 @@ _SHAPES = {
     "voigt": {"voigt": _NORMAL | {"width": "width"}},
     "decay": {"convolve": [{"formula": "where(x > 0, exp(-x / tau), 0)"}, {"normal": {"mean": 0, "sigma": "sigma"}}]},
 }
+_PROGRAM = Path(sys.executable).with_name("likespec")
+_FIT = {"kind": "fit"}
 _CLS = {"kind": "cls", "method": "asymptotic"}
 _LIMIT = {"kind": "limit", "method": "asymptotic"}
 
@@ -76,6 +78,30 @@ def toy_cls(model: str, toys: int, sample: int) -> Attempts:
     yield Attempt(f"jobs={CORES}", lambda: {"observed": analysis.cls(method="toys", toys=toys, seed=1).observed})
 
 
+def load_and_fit(model: str, small: str) -> Attempts:
+    def work(card: str) -> Answer:
+        # The peer profiles the nuisances of autoMCStats, and does not list them.
+        return {
+            field: {name: number for name, number in numbers.items() if not name.startswith("prop_bin")}
+            for field, numbers in _fit(likespec.load(card)).items()
+        }
+
+    yield from_files(work, model, small)
+
+
+def load_and_limit(model: str, small: str) -> Attempts:
+    yield from_files(lambda card: _band(likespec.load(card).limit(method="asymptotic")), model, small)
+
+
+def load_and_covariance(model: str, small: str) -> Attempts:
+    def work(spec: str) -> Answer:
+        best = likespec.load(spec).fit()
+        matrix = best.covariance()
+        return covariance_answer(matrix.names, [best.parameters[name].value for name in matrix.names], matrix.array)
+
+    yield from_files(work, model, small)
+
+
 def _event_analysis(events: str, shape: str, formula: bool = False, channels: int = 1) -> Any:
     x = np.load(events)
     share = f" / {channels}" if channels > 1 else ""
@@ -117,8 +143,7 @@ def least_squares(points: str) -> Attempts:
 def _command(spec: dict[str, Any], *options: object) -> Any:
     """Write the spec (JSON is YAML) in the scratch folder, and return what runs it and reads the results."""
     Path("spec.yaml").write_text(json.dumps({"likespec": 1} | spec))
-    program = Path(sys.executable).with_name("likespec")
-    return lambda: json.loads(output_of(program, "run", "spec.yaml", "--json", "-", *options))["results"]
+    return lambda: json.loads(output_of(_PROGRAM, "run", "spec.yaml", "--json", "-", *options))["results"]
 
 
 def _json_band(result: Answer) -> Answer:
@@ -132,15 +157,39 @@ def limit_command(model: str) -> Attempts:
 
 def counting_command() -> Attempts:
     count = {"kind": "counting", "data": 25, "signal": {"s": {"yield": "mu"}}, "background": {"b": {"yield": 10}}}
-    spec = {"parameters": {"mu": 1}, "channels": {"count": count}, "inferences": {"best": {"kind": "fit"}}}
+    spec = {"parameters": {"mu": 1}, "channels": {"count": count}, "inferences": {"best": _FIT}}
     run = _command(spec)
     yield Attempt("", lambda: {"mu": run()["best"]["parameters"]["mu"]["value"]})
 
 
 def report_command(model: str) -> Attempts:
-    inferences = {"best": {"kind": "fit"}, "ranking": {"kind": "impacts"}, "upper": _LIMIT}
+    inferences = {"best": _FIT, "ranking": {"kind": "impacts"}, "upper": _LIMIT}
     run = _command({"include": [model], "inferences": inferences}, "--report", "report.html")
     yield Attempt("", lambda: _json_band(run()["upper"]) | {"bytes": Path("report.html").stat().st_size})
+
+
+def _strength(result: Answer) -> Answer:
+    errors = sum(bool(parameter.get("error")) for parameter in result["parameters"].values())
+    return {"r": result["parameters"]["r"], "parameters with an error": errors}
+
+
+def fit_command(model: str) -> Attempts:
+    run = _command({"include": [model], "inferences": {"best": _FIT}})
+    yield Attempt("", lambda: _strength(run()["best"]))
+
+
+def fit_report_command(model: str) -> Attempts:
+    run = _command({"include": [model], "inferences": {"best": _FIT}}, "--report", "report.html")
+    yield Attempt("", lambda: _strength(run()["best"]) | {"bytes": Path("report.html").stat().st_size})
+
+
+def impacts_command(model: str) -> Attempts:
+    run = _command({"include": [model], "inferences": {"best": _FIT, "ranking": {"kind": "impacts", "largest": 30}}})
+    yield Attempt("", lambda: {name: [one["up"], one["down"]] for name, one in run()["ranking"]["impacts"].items()})
+
+
+def explain_command(model: str) -> Attempts:
+    yield Attempt("", lambda: {"characters": len(output_of(_PROGRAM, "explain", model))})
 
 
 def sweep(model: str, patchset: str) -> Attempts:

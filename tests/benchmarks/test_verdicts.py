@@ -2,9 +2,11 @@
 
 import importlib
 import math
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 
@@ -12,7 +14,7 @@ import pytest
 def bench(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
     return SimpleNamespace(
-        **{name: importlib.import_module(name) for name in ("agreement", "contest", "jobs", "table")}
+        **{name: importlib.import_module(name) for name in ("agreement", "contest", "jobs", "models", "table")}
     )
 
 
@@ -61,3 +63,35 @@ def test_a_sweep_must_have_every_published_point(bench):
     assert bench.agreement.points({"a": point, "b": point}, {"a": point}) is None
     assert "no result for b" in bench.agreement.points({"a": point}, {"a": point, "b": point})
     assert "a expected[4]" in bench.agreement.points({"a": point}, {"a": point | {"expected": [0.1, 0.2, 0.4, 0.6, 1]}})
+
+
+@pytest.mark.parametrize(
+    ("status", "seconds", "megabytes", "met"),
+    [("ok", 41, 101, True), ("ok", 39, 101, False), ("ok", 41, 99, False), ("timeout", 41, 101, None)],
+)
+def test_goals_beside_a_reference(bench, status, seconds, megabytes, met):
+    job = bench.jobs.Job("job", "fit", reference=bench.jobs.Job("other", "fit"), extra_seconds=60, memory_growth=12)
+    ours = bench.contest.Timing("ok", seconds=100, megabytes=1200)
+    reference = bench.contest.Timing(status, seconds=seconds, megabytes=megabytes)
+    assert bench.table.met(bench.contest.Outcome(job, {"likespec": [ours]}, reference)) is met
+
+
+def test_a_chosen_job_comes_after_those_that_it_refers_to(bench):
+    assert [job.name for job in bench.jobs.matching(re.compile("explain_command"))] == [
+        "large fit_command 100 channels",
+        "large fit_command 1000 channels",
+        "large explain_command 1000 channels",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("with_r", "between_nuisances", "difference"),
+    [(0.305, 0.9, None), (0.32, 0.9, "correlation of r and a"), (0.3, 0.0, "error of the sum")],
+)
+def test_covariances_agree_off_the_diagonal_too(bench, with_r, between_nuisances, difference):
+    def answer(ra, ab):
+        matrix = np.array([[1, ra, 0], [ra, 1, ab], [0, ab, 1]])
+        return bench.models.covariance_answer(["r", "a", "b"], [1, 0, 0], matrix)
+
+    found = bench.agreement.covariance(answer(0.3, 0.9), answer(with_r, between_nuisances))
+    assert (found and found.split(" is ")[0]) == difference
