@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Iterable
+from statistics import NormalDist
+
+import numpy as np
 
 from worker import Answer
 
@@ -12,6 +15,7 @@ CORRELATION = 0.01
 SHARE = 0.01  # of a CLs, a limit or an area
 SMALL_CLS = 1e-4
 IMPACT_SHARE = 0.05  # of the largest impact
+COMBINE_QUANTILES = (0.025, 0.16, 0.5, 0.84, 0.975)
 
 Pair = tuple[str, float, float, float]  # what it is, ours, theirs, tolerance
 
@@ -61,6 +65,19 @@ def _band_pairs(ours: Answer, theirs: Answer, label: str = "") -> Iterable[Pair]
 
 def band(ours: Answer, theirs: Answer) -> str | None:
     return _first_difference(_band_pairs(ours, theirs))
+
+
+def combine_band(ours: Answer, theirs: Answer) -> str | None:
+    """Combine's band is not quite at ±1σ and ±2σ, so ours is moved to its quantiles p.
+
+    An expected 95% limit solves √q_A = Φ⁻¹(p) + Φ⁻¹(1 − 0.05 p), and is nearly linear in √q_A.
+    """
+    normal = NormalDist()
+    own, wanted = (
+        [normal.inv_cdf(p) + normal.inv_cdf(1 - 0.05 * p) for p in quantiles]
+        for quantiles in (map(normal.cdf, range(-2, 3)), COMBINE_QUANTILES)
+    )
+    return band(ours | {"expected": np.interp(wanted, own, ours["expected"])}, theirs)
 
 
 def points(ours: Answer, theirs: Answer) -> str | None:

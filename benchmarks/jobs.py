@@ -154,7 +154,7 @@ JOBS = [
         megabytes=2000,
     ),
     _large("load_and_fit", 100, COMBINE, agreement.fit, ratio=2, megabytes=500),
-    _large("load_and_limit", 100, COMBINE, agreement.band, ratio=10, megabytes=500),
+    _large("load_and_limit", 100, COMBINE, agreement.combine_band, ratio=10, megabytes=500),
     _large("load_and_fit", 300, COMBINE, agreement.fit, ratio=5),
     _FIT_100,
     _FIT_1000,

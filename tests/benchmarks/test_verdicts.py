@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 
 @pytest.fixture
@@ -95,3 +96,12 @@ def test_covariances_agree_off_the_diagonal_too(bench, with_r, between_nuisances
 
     found = bench.agreement.covariance(answer(0.3, 0.9), answer(with_r, between_nuisances))
     assert (found and found.split(" is ")[0]) == difference
+
+
+def test_a_band_is_compared_at_the_quantiles_of_combine(bench):
+    def unit_normal_limits(quantiles):
+        return {"observed": 2.0, "expected": [stats.norm.isf(0.05 * p, loc=stats.norm.ppf(p)) for p in quantiles]}
+
+    ours = unit_normal_limits(stats.norm.cdf([-2, -1, 0, 1, 2]))
+    assert bench.agreement.combine_band(ours, unit_normal_limits([0.025, 0.16, 0.5, 0.84, 0.975])) is None
+    assert "expected[4]" in bench.agreement.combine_band(ours, unit_normal_limits([0.025, 0.16, 0.5, 0.84, 0.978]))
