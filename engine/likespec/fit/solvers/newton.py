@@ -25,6 +25,8 @@ _FLAT_DAMPING = 1e-6  # so little only lifts flat directions; needing more means
 _MOST_DAMPING = 1e4  # then a step is 1e-4 of the gradient's, and more damping cannot help
 _MOST_GAUSS_NEWTON_STEPS = 12
 _MOST_BLOCKED_STEPS = 6  # in a row; then the minimum is on an edge, where the log barrier is faster
+_MOST_SHORT_STEPS = 6  # in all; with floors, the minimum is then on one, and rounding them off is faster
+_SHORT = 0.2  # of a step
 _MOST_STEPS, _MOST_HOPELESS_STEPS = 300, 25
 
 
@@ -44,8 +46,11 @@ def descend(
     most_steps: int = _MOST_STEPS,
 ) -> Descent:
     """Go downhill from a valid point. `last_edm` is that of the full step which led there, if one did."""
-    damping, blocked = 0.0, 0
+    damping, blocked, short_steps = 0.0, 0, 0
+    gives_up_on_floors = gives_up_at_edges and objective.likelihood.has_floors and not objective.relaxation.kink_widths
     for count in range(most_steps):
+        if gives_up_on_floors and short_steps >= _MOST_SHORT_STEPS:
+            break
         step = _newton_step(objective, local, damping)
         if step is None or (count >= _MOST_HOPELESS_STEPS and local.value > objective.hopeless):
             break
@@ -59,6 +64,7 @@ def descend(
             return Descent(_last_step(objective, local, step), True)
         following, length, met_invalid = line_search(objective, local, step.move)
         blocked = blocked + 1 if met_invalid else 0
+        short_steps += length < _SHORT and not met_invalid
         if following is None:
             if landed := _landed(objective, local, step.move):
                 local, last_edm = landed, 0.0
@@ -74,7 +80,7 @@ def descend(
             break
         if length == 1:
             damping = damping / 10 if damping > _FLAT_DAMPING else 0.0
-        elif length < 0.2 and not met_invalid:
+        elif length < _SHORT and not met_invalid:
             damping = max(4 * damping, 1e-3)
     return Descent(local, False, blocked > 0)
 
