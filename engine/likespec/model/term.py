@@ -265,6 +265,10 @@ class Term(ABC, Generic[Data]):
             sides = (self.expectations(np.where(axes, side[used, None], point), data, None) for side in values)
             yield Bend.of(used, slice(None), *sides)
 
+    def add_slopes_elsewhere(self, point: Floats, theta: Floats, data: Data, gradient: Floats) -> None:
+        """Add the gradients at `theta` that it would have with the tensions at `point`, if it knows them."""
+        return None
+
     def tensions(self, theta: Floats, data: Data) -> Floats | None:
         """The slopes of its value by each of its expectations, if it knows them."""
         return None

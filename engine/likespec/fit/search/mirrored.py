@@ -21,6 +21,7 @@ from likespec.problems import InferenceError
 _MOST_ROUNDS = 4  # each from a lower minimum than the last
 _LEAST_IMPACT = 0.4  # of the data on a nuisance: three times its pull, plus the logarithm of its curvature
 _MOST_PROBED, _MOST_FITTED = 14, 6
+_MOST_BENT = 32  # that are fitted in one round
 _TRUSTED_GAIN = 0.5  # in −ln L; a Newton step that gains more is too long to give a good estimate
 _NONLINEAR = 0.6  # the logarithm of a rise over that of a parabola
 _CONVEX = 0.6  # the least ratio of a profile's slope to its chord in one valley; it is 2 for a parabola
@@ -38,6 +39,7 @@ def search_mirrored(minima: Minima, interpolated: Mask) -> None:
             with suppress(InferenceError):
                 if (point := _scouted(base, start)) is not None:
                     minima.offer_minimum(local_minimum(minima.objective, point, is_near=True))
+        _cross_together(minima, _most_bent(minima.best, interpolated)[:_MOST_BENT])
         if minima.best is base:
             break
 
@@ -58,11 +60,8 @@ def search_mirrored_together(minima: Minima, interpolated: Mask) -> None:
         )
         if not len(among):
             break
-        probes, each, moved = points[among], np.arange(len(among)), nuisances[moved]
-        here = probes[each, moved]
-        probes[each, moved] = -np.copysign(np.maximum(np.abs(here), _OTHER_SIDE), here)
         impatient = replace(objective, data=data.take(among), hopeless=before[among].max())
-        minima.offer(rows[among], local_minima(impatient, probes))
+        minima.offer(rows[among], local_minima(impatient, _crossed(points[among], nuisances[moved])))
         has_gained = is_lower(minima.values[rows], before)
         rows, has_crossed = rows[has_gained], (minima.points[rows] * points < 0)[has_gained][:, nuisances]
 
@@ -78,6 +77,37 @@ def _bends(term: Term, data: TermData, points: Floats, typical: Floats, nuisance
         is_lopsided = np.linalg.norm(even, axis=1) > np.tan(GENTLE_TURN / 2) * np.linalg.norm(odd, axis=1)
         bends[:, used[which]] += np.where(is_lopsided, np.inf, 0) if tensions is None else -tensions[:, where] @ even.T
     return bends
+
+
+def _cross_together(minima: Minima, nuisances: Indices) -> None:
+    """The probes miss some valleys, so those that toys would try are fitted as toys are."""
+    if not len(nuisances):
+        return
+    base = minima.best
+    impatient = replace(base.objective, hopeless=base.value)
+    fits = local_minima(impatient, _crossed(np.tile(base.point, (len(nuisances), 1)), nuisances))
+    minima.offer(np.zeros(len(nuisances), dtype=int), fits)
+    if len(moves := fits.points[fits.converged & is_lower(fits.values, base.value)] - base.point) > 1:
+        # Valleys in separate parts of the model add up.
+        minima.offer(np.zeros(1, dtype=int), local_minima(impatient, base.point + moves.sum(axis=0)))
+
+
+def _crossed(points: Floats, nuisances: Indices) -> Floats:
+    """Move one nuisance in each row to its other side."""
+    here = points[moved := (np.arange(len(points)), nuisances)]
+    points[moved] = -np.copysign(np.maximum(np.abs(here), _OTHER_SIDE), here)
+    return points
+
+
+def _most_bent(base: Minimum, interpolated: Mask) -> Indices:
+    """Those whose other side may be lower, as in `_bends`, from how all slopes differ between the two sides of 0."""
+    objective, point, is_moved = base.objective, base.point, interpolated & base.interior
+    sides, slopes = np.where(is_moved, [[-_OTHER_SIDE], [_OTHER_SIDE]], point), np.zeros((2, len(point)))
+    for term, data in objective.likelihood.pairs(objective.data):
+        term.add_slopes_elsewhere(point, sides, data, slopes)
+    excess = (slopes[0] - slopes[1]) / 2 / np.maximum(np.abs(point), _OTHER_SIDE)
+    bent = np.flatnonzero(is_moved & (excess > _BEND_MARGIN))
+    return bent[np.argsort(-excess[bent] / base.curvature.scale[bent])]
 
 
 def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:

@@ -230,6 +230,13 @@ class PoissonBins(Term[Counts]):
                 theta[moved] = point[entries[which]]
                 yield Bend.of(which, tile.bins, *sides)
 
+    def add_slopes_elsewhere(self, point: Floats, theta: Floats, data: Counts, gradient: Floats) -> None:
+        rates = self._rates(point[None])
+        scale = self._normalisation(rates, data)
+        slope = scale * poisson.loss(data.counts, rates * scale, Order.GRADIENT).slope
+        for tile in self.tiles:
+            tile.rates.at(theta, 1).add_gradient(np.tile(slope[:, tile.bins], (len(theta), 1)), gradient)
+
     def tensions(self, theta: Floats, data: Counts) -> Floats:
         rates = self._rates(theta)
         return np.where(rates > 0, (rates * self._normalisation(rates, data) - data.counts) / np.sqrt(rates), 0)
