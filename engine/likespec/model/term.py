@@ -265,8 +265,8 @@ class Term(ABC, Generic[Data]):
             sides = (self.expectations(np.where(axes, side[used, None], point), data, None) for side in values)
             yield Bend.of(used, slice(None), *sides)
 
-    def add_slopes_elsewhere(self, point: Floats, theta: Floats, data: Data, gradient: Floats) -> None:
-        """Add the gradients at `theta` that it would have with the tensions at `point`, if it knows them."""
+    def add_slopes_elsewhere(self, theta: Floats, data: Data, gradient: Floats) -> None:
+        """Add the gradients that it would have if its tensions stayed those of the first point, if it knows them."""
         return None
 
     def tensions(self, theta: Floats, data: Data) -> Floats | None:

@@ -102,10 +102,11 @@ def _crossed(points: Floats, nuisances: Indices) -> Floats:
 def _most_bent(base: Minimum, interpolated: Mask) -> Indices:
     """Those whose other side may be lower, as in `_bends`, from how all slopes differ between the two sides of 0."""
     objective, point, is_moved = base.objective, base.point, interpolated & base.interior
-    sides, slopes = np.where(is_moved, [[-_OTHER_SIDE], [_OTHER_SIDE]], point), np.zeros((2, len(point)))
+    sides, slopes = np.array([point] * 3), np.zeros((3, len(point)))
+    sides[1, is_moved], sides[2, is_moved] = -_OTHER_SIDE, _OTHER_SIDE
     for term, data in objective.likelihood.pairs(objective.data):
-        term.add_slopes_elsewhere(point, sides, data, slopes)
-    excess = (slopes[0] - slopes[1]) / 2 / np.maximum(np.abs(point), _OTHER_SIDE)
+        term.add_slopes_elsewhere(sides, data, slopes)
+    excess = (slopes[1] - slopes[2]) / 2 / np.maximum(np.abs(point), _OTHER_SIDE)
     bent = np.flatnonzero(is_moved & (excess > _BEND_MARGIN))
     return bent[np.argsort(-excess[bent] / base.curvature.scale[bent])]
 

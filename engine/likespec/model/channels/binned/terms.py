@@ -230,12 +230,12 @@ class PoissonBins(Term[Counts]):
                 theta[moved] = point[entries[which]]
                 yield Bend.of(which, tile.bins, *sides)
 
-    def add_slopes_elsewhere(self, point: Floats, theta: Floats, data: Counts, gradient: Floats) -> None:
-        rates = self._rates(point[None])
-        scale = self._normalisation(rates, data)
-        slope = scale * poisson.loss(data.counts, rates * scale, Order.GRADIENT).slope
+    def add_slopes_elsewhere(self, theta: Floats, data: Counts, gradient: Floats) -> None:
         for tile in self.tiles:
-            tile.rates.at(theta, 1).add_gradient(np.tile(slope[:, tile.bins], (len(theta), 1)), gradient)
+            rates = tile.rates.at(theta, 1)
+            scale = self._normalisation(rates.value[:1], data)
+            slope = scale * poisson.loss(data.counts[:, tile.bins], rates.value[:1] * scale, Order.GRADIENT).slope
+            rates.add_gradient(slope.repeat(len(theta), axis=0), gradient)
 
     def tensions(self, theta: Floats, data: Counts) -> Floats:
         rates = self._rates(theta)
