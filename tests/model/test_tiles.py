@@ -173,3 +173,36 @@ def test_the_correlations_of_over_a_thousand_parameters_are_those_that_matter():
     assert any("leaves out all but the 100" in note for note in fit.notes)
     with pytest.raises(likespec.InferenceError, match="no error for 'mo'"):
         fit.covariance(["mo"])
+
+
+def test_many_small_unbinned_channels_have_a_sparse_hessian():
+    """Each channel's background is its number of events less the signal's, so only μ's own channel measures it."""
+    events = np.random.default_rng(0).uniform(0, 1, (320, 5))
+
+    def channel(values, total):
+        return {
+            "kind": "unbinned",
+            "observable": "x",
+            "data": values,
+            "signal": {"s": {"yield": total, "shape": "uniform"}},
+        }
+
+    channels = {f"c{i}": channel(values, f"mu + rest[{i}]") for i, values in enumerate(events)}
+    parameters = {"mu": 2, "rest": {"value": 1, "size": len(events)}}
+    spec = {"likespec": 1, "observables": {"x": {"range": [0, 1]}}, "parameters": parameters}
+    analysis = likespec.load(spec | {"channels": channels | {"alone": channel(events[0, :4], "mu")}})
+    assert analysis.likelihood().sparsity
+    fit = analysis.fit()
+    assert (fit.parameters["rest[200]"].value, fit.parameters["rest[200]"].error) == pytest.approx((1, 3))
+    assert fit.yields["c250"]["s"].postfit.error == pytest.approx(5**0.5)
+
+
+def test_what_is_too_large_is_refused_with_its_reason():
+    channel = {"kind": "binned", "data": np.ones(13_000), "signal": {"s": {"template": np.ones(13_000), "scale": "v"}}}
+    spec = {"likespec": 1, "parameters": {"v": {"value": 2, "size": 13_000}}, "channels": {"c": channel}}
+    assert likespec.load(spec).fit().parameters["v[7]"].error == pytest.approx(1)
+    with pytest.raises(likespec.InferenceError, match="limit of 2,000 for 'minimizer: minuit'"):
+        likespec.load(spec | {"minimizer": "minuit"}).fit()
+    channel["signal"]["s"]["scale"] = "exp(v)"
+    with pytest.raises(likespec.InputError, match="ties 13,000 bins of components to 13,000 parameters"):
+        likespec.load(spec)

@@ -38,7 +38,7 @@ def with_fisher_information(minimum: Minimum) -> Minimum:
     matrix = minimum.curvature.among(everything)
     if not minimum.edges:
         # The information jumps where a break passes a row or the edge of a bin. The side that has less counts.
-        moves = np.diag(_ASIDE / speeds)[speeds > 0]
+        moves = np.where(everything[speeds > 0, None] == everything, _ASIDE / speeds, 0)
         sides = [_information(objective, aside).among(everything) for aside in point + np.vstack([moves, -moves])]
         matrix = min(sides, key=lambda side: np.nan_to_num(np.log1p(side.diagonal()[objective.free]).sum(), nan=np.inf))
     # Each step takes one parameter away, which follows the others so that the step stays where it is.

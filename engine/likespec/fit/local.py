@@ -34,6 +34,7 @@ _BARRIER_STRENGTHS = (0.5, *10.0 ** -np.arange(1, 9))  # in events; −ln L ends
 _WEAKEST_IN_A_BATCH = 1e-6  # where only the values matter, and not which edges hold them
 _NEWTON_UP_TO = 8  # parameters; above, a Hessian for each fit of a batch costs more than the steps that it saves
 _PERSEVERES_UP_TO = 50  # parameters; above, a fit of its own takes seconds to fail along the same edge
+_MINUIT_UP_TO = 500  # parameters; above, it takes minutes to get nowhere that Newton's method has not
 _FEW_LEFT = 4  # fits of a batch; so few are done one by one as fast as together
 _RUNAWAY = 1e4  # times a parameter's starting value and error
 
@@ -247,7 +248,8 @@ def _minimum_on_edges(
 
 def _persevere(objective: Objective, first: Local, stalled: Local) -> Minimum | None:
     """Newton's method without its early exit, then from where Minuit gets to."""
-    for start, with_minuit in ((stalled, False), (stalled, True), (first, True)):
+    attempts = (stalled, False), (stalled, True), (first, True)
+    for start, with_minuit in attempts if np.count_nonzero(objective.free) <= _MINUIT_UP_TO else attempts[:1]:
         descent = descend(objective, descend_with_minuit(objective, start).local if with_minuit else start)
         if descent.converged:
             return Minimum(objective, *descent.local)

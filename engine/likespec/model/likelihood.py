@@ -109,4 +109,4 @@ class Likelihood:
 
     def yields(self, point: Floats, data: Dataset, with_slopes: bool = True) -> Iterator[Yields]:
         """A few components at a time. Mind the floating-point warnings."""
-        return (some for term, part in self.pairs(data) for some in term.yields_in_parts(point, part, with_slopes))
+        return (some for term, part in self.pairs(data) for some in term.yields(point, part, with_slopes))

@@ -339,9 +339,6 @@ class Term(ABC, Generic[Data]):
     def scatter(self, point: Floats, data: Data, leverage: float) -> Scatter | None:
         return None
 
-    def yields(self, point: Floats, data: Data, with_slopes: bool = True) -> Yields | None:
-        return None
-
-    def yields_in_parts(self, point: Floats, data: Data, with_slopes: bool = True) -> Iterable[Yields]:
-        """A few components at a time, where the Jacobian of all would be huge."""
-        return filter(None, [self.yields(point, data, with_slopes)])
+    def yields(self, point: Floats, data: Data, with_slopes: bool = True) -> Iterable[Yields]:
+        """A few components at a time, since the Jacobian of all may be huge."""
+        return ()

@@ -15,7 +15,7 @@ from scipy.linalg import lapack
 from likespec.arrays import Floats, Indices, Mask
 from likespec.numerics.cells import Cells, block, crossed, selector
 from likespec.numerics.covariance import Covariance
-from likespec.numerics.curvature import LEAST_SHARE, Curvature, HessianSum, check_cells
+from likespec.numerics.curvature import LEAST_SHARE, MAX_CELLS, Curvature, HessianSum, check_cells
 from likespec.numerics.fronts import Front, fronts_of
 
 _LEAST_SIZE = 300  # parameters; for fewer, the overhead of each front outweighs the zeros
@@ -31,7 +31,7 @@ def sparsity_of(cliques: Sequence[Indices], separable: Mask) -> "Sparsity | None
         return None
     sparsity = Sparsity(fronts_of(cliques, separable), size)
     check_cells(sparsity.starts[-1])
-    return sparsity if sparsity.starts[-1] < _MOST_STORED * size**2 else None
+    return sparsity if sparsity.starts[-1] < _MOST_STORED * size**2 or size**2 > MAX_CELLS else None
 
 
 class Sparsity:

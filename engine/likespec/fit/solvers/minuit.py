@@ -12,6 +12,7 @@ from likespec.arrays import Floats
 from likespec.fit.objective import Descent, Local, Objective, is_lower
 from likespec.model.term import Order
 from likespec.numerics.covariance import Root
+from likespec.problems import InferenceError
 
 if TYPE_CHECKING:
     from iminuit import Minuit
@@ -20,6 +21,7 @@ _INVALID_RISE = 1e6  # MIGRAD backs away from a large value, but loses its way a
 _RESOLUTION = 3e-5  # standard deviations, over which −ln L changes by 5e-10
 _MOST_JUDGED = 6  # coordinates; iminuit copies its covariance entry by entry, which would outlast a large fit
 _MOST_RESTARTS = 6
+MAX_MINUIT_PARAMETERS = 2000  # its steps cost the square of their number, and it needs about as many as there are
 
 
 class _View:
@@ -107,11 +109,17 @@ def judged(objective: Objective, origin: Local, root: Root) -> tuple[bool, Float
 def descend_with_minuit(objective: Objective, local: Local) -> Descent:
     """Let MIGRAD do all the work, in units of each parameter's conditional error, restarting until it stays put."""
     free = np.flatnonzero(objective.free)
+    if len(free) > MAX_MINUIT_PARAMETERS:
+        limit = f"more than the limit of {MAX_MINUIT_PARAMETERS:,} for 'minimizer: minuit'"
+        raise InferenceError(f"this fit has {len(free):,} free parameters, {limit}; leave that key out")
     valid = not len(free)
     for _ in range(0 if valid else _MOST_RESTARTS):
         unit = 1 / objective.at(local.point, Order.GAUSS_NEWTON).curvature.scale
         unit = np.where(np.isfinite(unit) & (unit > 0), unit, 1.0)
-        view, migrad = _View(objective, local, np.diag(unit)[:, free]), _Migrad(len(free), 1e-5)
+        view, migrad = (
+            _View(objective, local, unit[:, None] * (np.arange(len(unit))[:, None] == free)),
+            _Migrad(len(free), 1e-5),
+        )
         migrad.minuit.limits = ((np.array([objective.lower, objective.upper]) - local.point) / unit).T[free]
         minuit = migrad.run(view, ncall=1000 + 100 * len(free) + 5 * len(free) ** 2, iterate=2)
         valid, previous = minuit.valid or bool(minuit.fmin and minuit.fmin.edm < 1e-6), local.value

@@ -263,7 +263,7 @@ class PoissonBins(Term[Counts]):
             records[channel.name] = Record(columns, counts, None if np.array_equal(counts, variances) else variances)
         return records
 
-    def yields_in_parts(self, point: Floats, data: Counts, with_slopes: bool = True) -> Iterator[Yields]:
+    def yields(self, point: Floats, data: Counts, with_slopes: bool = True) -> Iterator[Yields]:
         def of_tile(tile: Tile) -> tuple[Floats, Floats]:
             rates = tile.rates.at(point[None], int(with_slopes))
             if with_slopes:
@@ -335,8 +335,8 @@ class MultinomialBins(PoissonBins):
     def outcomes(self, points: Floats, data: Counts, most: int) -> None:
         return None
 
-    def yields_in_parts(self, point: Floats, data: Counts, with_slopes: bool = True) -> Iterator[Yields]:
-        ((labels, values, jacobian),) = super().yields_in_parts(point, data)
+    def yields(self, point: Floats, data: Counts, with_slopes: bool = True) -> Iterator[Yields]:
+        ((labels, values, jacobian),) = super().yields(point, data)
         rates = self.rates.at(point[None], 1)
         scale, log_slope = self._normalisation(rates.value, data)[0, 0], self._log_total_slope(rates)
         yield Yields(labels, scale * values, scale * (jacobian - np.outer(values, log_slope)))

@@ -20,8 +20,10 @@ from likespec.model.channels.binned.templates import Rows, bin_rates, columns_of
 from likespec.model.modifiers.registry import effects_of
 from likespec.model.parameters import ParameterTable
 from likespec.numerics.cells import selector
+from likespec.numerics.curvature import MAX_CELLS
 from likespec.numerics.fronts import neighbourly_order
 from likespec.numerics.grouping import Grouping
+from likespec.problems import mistake
 from likespec.spec.types import Component, CountedChannel
 
 _WORTH_CUTTING = 250_000  # rows × columns; a smaller Jacobian stays in cache
@@ -46,6 +48,7 @@ class Tile:
         bins, lengths = np.concatenate([piece.bins for piece in pieces]), [len(rows.bins) for rows in self.blocks]
         self.bins, self._table = selector(bins), table
         self.by_component = Grouping(np.repeat(np.arange(len(lengths)), lengths), len(lengths))
+        _check_size(self.blocks, table)
         self.rates = bin_rates(self.blocks, len(bins), table)
         self._by_rounding = {0.0: self.rates}
 
@@ -54,6 +57,14 @@ class Tile:
         if share not in self._by_rounding:
             self._by_rounding[share] = bin_rates(self.blocks, self.rates.size, self._table, share)
         return self._by_rounding[share]
+
+
+def _check_size(blocks: Sequence[Rows], table: ParameterTable) -> None:
+    rows = sum(len(some.bins) for some in blocks)
+    if rows * len(table) > MAX_CELLS and rows * (columns := len(columns_of(blocks, table))) > MAX_CELLS:
+        channel = blocks[0].channel
+        message = f"the channel '{channel.name}' ties {rows:,} bins of components to {columns:,} parameters at once"
+        raise mistake(channel.place, f"{message}, more than the limit of {MAX_CELLS:,} pairs", "split the channel")
 
 
 def tiles_of(

@@ -260,7 +260,10 @@ class Events(Term[EventData]):
     def _whole_yields(self) -> Field:
         return modified_yields([source.events for source in self.sources], self.effects, self.columns)
 
-    def yields(self, point: Floats, data: EventData, with_slopes: bool = True) -> Yields:
+    def yields(self, point: Floats, data: EventData, with_slopes: bool = True) -> list[Yields]:
+        return [self.component_yields(point, data)]
+
+    def component_yields(self, point: Floats, data: EventData) -> Yields:
         theta, totals = point[None, self.columns.selector], self.loss.totals
         whole = self._whole_yields.at(theta, 1)
         values, slopes = whole.value[0], whole.jacobian[0]

@@ -15,6 +15,7 @@ from likespec.numerics.cells import cells
 from likespec.problems import Problem
 
 _MOST_EVENTS, _LEAST_MEMBERS = 2500, 3  # larger or fewer channels gain nothing from a batch
+_YIELDS_AT_ONCE = 100  # members; it bounds the memory
 _MOST_PADDING = 4  # times the real work
 _ROW_COST = 32  # in events
 _MOST_ROWS = 2048  # at a time, which bounds the memory for a batch of toys
@@ -44,6 +45,10 @@ class EventGroup(Term[EventData]):
         entries, size = self._batch.entries, len(members[0].table)
         self._by_entry, self._by_cell = _Scatter(entries), _Scatter(entries[:, :, None] * size + entries[:, None])
         self.parameters, self._cells = self._by_entry.targets, cells(*np.divmod(self._by_cell.targets, size))
+
+    @property
+    def cliques(self) -> list[Indices]:
+        return [np.unique(entries) for entries in self._batch.entries]
 
     def _rows(self, theta: Floats) -> Floats:
         return theta.take(self._batch.entries.ravel(), axis=1).reshape(-1, self._batch.entries.shape[1])
@@ -100,16 +105,20 @@ class EventGroup(Term[EventData]):
     def records(self, data: EventData) -> dict[str, Record]:
         return {name: record for member, part in self._split(data) for name, record in member.records(part).items()}
 
-    def yields(self, point: Floats, data: EventData, with_slopes: bool = True) -> Yields:
-        labels = [(member.channel.name, part.name) for member in self._members for part in member.channel.components]
+    def yields(self, point: Floats, data: EventData, with_slopes: bool = True) -> Iterator[Yields]:
         if not self._batch.loss.is_extended:
-            _, values, jacobians = zip(*(member.yields(point, part) for member, part in self._split(data)), strict=True)
-            return Yields(labels, np.concatenate(values), np.concatenate(jacobians))
+            yield from (member.component_yields(point, part) for member, part in self._split(data))
+            return
         entries = self._batch.entries
         whole = self._batch.whole_yields.at(point[entries], 1)
-        jacobian = np.zeros((*whole.value.shape, len(point)))
-        np.put_along_axis(jacobian, entries[:, None], whole.jacobian, axis=2)
-        return Yields(labels, whole.value.ravel(), jacobian.reshape(-1, len(point)))
+        for some in (slice(first, first + _YIELDS_AT_ONCE) for first in range(0, len(entries), _YIELDS_AT_ONCE)):
+            labels = [
+                (term.channel.name, part.name) for term in self._members[some] for part in term.channel.components
+            ]
+            jacobian = np.zeros((*whole.value[some].shape, len(point)))
+            slopes = np.broadcast_to(whole.jacobian, (len(entries), *whole.jacobian.shape[1:]))[some]
+            np.put_along_axis(jacobian, entries[some, None], slopes, axis=2)
+            yield Yields(labels, whole.value[some].ravel(), jacobian.reshape(-1, len(point)))
 
 
 def _is_small(term: Events) -> bool:

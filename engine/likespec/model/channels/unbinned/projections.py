@@ -94,7 +94,9 @@ class _Projection:
         self._total = EventData((), np.full((1, 1), self.weights.sum()))  # all that yields need of the data
 
     def size(self) -> float:
-        return len(self.events) if self.truth is None else self.term.yields(self.truth, self._total).values.sum()
+        return (
+            len(self.events) if self.truth is None else self.term.component_yields(self.truth, self._total).values.sum()
+        )
 
     def histograms(self, edges: Floats) -> list[Floats]:
         """Of the weights and of their squares."""
@@ -102,7 +104,9 @@ class _Projection:
         if self.truth is None:
             squares = self.weights**2 if channel.squared_weights is None else channel.squared_weights
             return [np.histogram(self.events, edges, weights=terms)[0] for terms in (self.weights, squares)]
-        counts = self.term.yields(self.truth, self._total).values @ self._shares(edges, self.truth)(self.truth)
+        counts = self.term.component_yields(self.truth, self._total).values @ self._shares(edges, self.truth)(
+            self.truth
+        )
         if channel.weights is None and channel.blind_weight == 1:
             return [counts, counts]
         data = Events(channel, self.view.table).asimov(self.truth)
@@ -121,7 +125,7 @@ class _Projection:
     def expansion(self, edges: Floats) -> tuple[Floats, Floats]:
         """Each component's counts in these bins, and the Jacobian of their sum."""
         point, errors = self.view.point, self.view.uncertainty.errors
-        shares_at, yields = self._shares(edges, point), self.term.yields(point, self._total)
+        shares_at, yields = self._shares(edges, point), self.term.component_yields(point, self._total)
         shares = shares_at(point)
         jacobian = shares.T @ yields.jacobian
         for entry in self.term.parameters[errors[self.term.parameters] > 0]:
