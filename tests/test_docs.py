@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 import likespec
+from likespec.model.shapes.registry import shape_kinds
 from likespec.spec.source.schema import bundled_schema
 
 ROOT = Path(__file__).parents[1]
@@ -45,6 +46,7 @@ def test_yaml_is_well_formed(block):
 @pytest.mark.parametrize("block", blocks("python", SELF_CONTAINED))
 def test_python_examples_run(block, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
+    shape_kinds()  # the built-in ones must be registered first
     monkeypatch.setattr("likespec.model.shapes.density.KINDS", {})  # an example's shape must not stay registered
     names = {"__name__": __name__}
     exec(block, names)

@@ -24,7 +24,7 @@ def test_the_page_has_every_limit_on_input():
     package = ROOT / "engine/likespec"
     in_code = {
         (".".join(path.relative_to(package).with_suffix("").parts), name)
-        for folder in ("expressions", "io", "spec")
+        for folder in ("expressions", "fit", "io", "numerics", "spec")
         for path in (package / folder).rglob("*.py")
         for name in re.findall(r"^(MAX_\w+) =", path.read_text("utf-8"), re.MULTILINE)
     }
