@@ -131,7 +131,7 @@ class Scatter(NamedTuple):
     is_rounding: bool  # the residuals are too small for the term's value to be −ln L
 
 
-class Bend(NamedTuple):
+class Asymmetry(NamedTuple):
     """The parts of a change of expectations that are alike and opposite on its two sides, as (which, where)."""
 
     which: Indices  # among the entries that were moved
@@ -258,12 +258,12 @@ class Term(ABC, Generic[Data]):
         """
         return np.empty((len(theta), 0))
 
-    def bends(self, point: Floats, data: Data, entries: Indices, values: Floats) -> Iterator[Bend]:
+    def asymmetries(self, point: Floats, data: Data, entries: Indices, values: Floats) -> Iterator[Asymmetry]:
         """Move each entry in turn to its three `values`: below, at and above a centre. Zeros may be left out."""
         if len(used := np.flatnonzero(np.isin(entries, self.parameters))):
             axes = np.arange(len(point)) == entries[used, None]
             sides = (self.expectations(np.where(axes, side[used, None], point), data, None) for side in values)
-            yield Bend.of(used, slice(None), *sides)
+            yield Asymmetry.of(used, slice(None), *sides)
 
     def add_slopes_elsewhere(self, theta: Floats, data: Data, gradient: Floats) -> None:
         """Add the gradients that it would have if its tensions stayed those of the first point, if it knows them."""

@@ -21,13 +21,13 @@ from likespec.problems import InferenceError
 _MOST_ROUNDS = 4  # each from a lower minimum than the last
 _LEAST_IMPACT = 0.4  # of the data on a nuisance: three times its pull, plus the logarithm of its curvature
 _MOST_PROBED, _MOST_FITTED = 14, 6
-_MOST_BENT = 32  # that are fitted in one round
+_MOST_LOPSIDED = 32  # that are fitted in one round
 _TRUSTED_GAIN = 0.5  # in −ln L; a Newton step that gains more is too long to give a good estimate
 _NONLINEAR = 0.6  # the logarithm of a rise over that of a parabola
 _CONVEX = 0.6  # the least ratio of a profile's slope to its chord in one valley; it is 2 for a parabola
 _SMALL_MODEL, _RANDOM_STARTS = 50, 6  # up to so many parameters, a rugged model can afford so many
 _OTHER_SIDE = 0.4  # where a valley lies at the least, given the smoothing of the interpolation around 0
-_BEND_MARGIN = 0.7  # for the bend at a typical point standing in for that at each fit
+_GAIN_MARGIN = 0.7  # for the even part at a typical point standing in for that at each fit
 _MOST_SCOUTING_STEPS = 5
 _BESIDE = 0.1  # squared standard deviations, within which a descent is back at the known minimum
 
@@ -39,13 +39,13 @@ def search_mirrored(minima: Minima, interpolated: Mask) -> None:
             with suppress(InferenceError):
                 if (point := _scouted(base, start)) is not None:
                     minima.offer_minimum(local_minimum(minima.objective, point, is_near=True))
-        _cross_together(minima, _most_bent(minima.best, interpolated)[:_MOST_BENT])
+        _cross_together(minima, _most_lopsided(minima.best, interpolated)[:_MOST_LOPSIDED])
         if minima.best is base:
             break
 
 
 def search_mirrored_together(minima: Minima, interpolated: Mask) -> None:
-    """For a batch: a fit from the other side of each nuisance that the data bend enough."""
+    """For a batch: a fit from the other side of each nuisance whose even part the data favour enough."""
     objective, likelihood, rows = minima.objective, minima.objective.likelihood, np.flatnonzero(minima.converged)
     nuisances = np.flatnonzero(interpolated)
     has_crossed = np.zeros((len(rows), len(nuisances)), dtype=bool)  # these need not go back
@@ -54,9 +54,9 @@ def search_mirrored_together(minima: Minima, interpolated: Mask) -> None:
             break
         points, before = minima.points[rows], minima.values[rows]
         typical, data = np.median(points, axis=0), objective.data.take(rows)
-        bends = sum(_bends(term, part, points, typical, nuisances) for term, part in likelihood.pairs(data))
+        gains = sum(_even_gains(term, part, points, typical, nuisances) for term, part in likelihood.pairs(data))
         among, moved = np.nonzero(
-            np.where(has_crossed, 0, bends) > _BEND_MARGIN * np.maximum(np.abs(points[:, nuisances]), _OTHER_SIDE)
+            np.where(has_crossed, 0, gains) > _GAIN_MARGIN * np.maximum(np.abs(points[:, nuisances]), _OTHER_SIDE)
         )
         if not len(among):
             break
@@ -66,17 +66,19 @@ def search_mirrored_together(minima: Minima, interpolated: Mask) -> None:
         rows, has_crossed = rows[has_gained], (minima.points[rows] * points < 0)[has_gained][:, nuisances]
 
 
-def _bends(term: Term, data: TermData, points: Floats, typical: Floats, nuisances: Indices) -> Floats:
+def _even_gains(term: Term, data: TermData, points: Floats, typical: Floats, nuisances: Indices) -> Floats:
     """As (points, nuisances): the gain in −ln L, to first order, from the part of ±1σ that is alike on both sides.
 
     The rest of the likelihood is convex, so the other side of a nuisance at α can be lower only if this exceeds |α|.
     """
-    bends, used = np.zeros((len(points), len(nuisances))), np.flatnonzero(np.isin(nuisances, term.interpolated))
+    gains, used = np.zeros((len(points), len(nuisances))), np.flatnonzero(np.isin(nuisances, term.interpolated))
     tensions = term.tensions(points, data) if len(used) else None
-    for which, where, even, odd in term.bends(typical, data, nuisances[used], np.outer([-1, 0, 1], np.ones(len(used)))):
+    for which, where, even, odd in term.asymmetries(
+        typical, data, nuisances[used], np.outer([-1, 0, 1], np.ones(len(used)))
+    ):
         is_lopsided = np.linalg.norm(even, axis=1) > np.tan(GENTLE_TURN / 2) * np.linalg.norm(odd, axis=1)
-        bends[:, used[which]] += np.where(is_lopsided, np.inf, 0) if tensions is None else -tensions[:, where] @ even.T
-    return bends
+        gains[:, used[which]] += np.where(is_lopsided, np.inf, 0) if tensions is None else -tensions[:, where] @ even.T
+    return gains
 
 
 def _cross_together(minima: Minima, nuisances: Indices) -> None:
@@ -99,16 +101,16 @@ def _crossed(points: Floats, nuisances: Indices) -> Floats:
     return points
 
 
-def _most_bent(base: Minimum, interpolated: Mask) -> Indices:
-    """Those whose other side may be lower, as in `_bends`, from how all slopes differ between the two sides of 0."""
+def _most_lopsided(base: Minimum, interpolated: Mask) -> Indices:
+    """Those whose other side may be lower, as in `_even_gains`, from how all slopes differ between the two sides of 0."""
     objective, point, is_moved = base.objective, base.point, interpolated & base.interior
     sides, slopes = np.array([point] * 3), np.zeros((3, len(point)))
     sides[1, is_moved], sides[2, is_moved] = -_OTHER_SIDE, _OTHER_SIDE
     for term, data in objective.likelihood.pairs(objective.data):
         term.add_slopes_elsewhere(sides, data, slopes)
     excess = (slopes[1] - slopes[2]) / 2 / np.maximum(np.abs(point), _OTHER_SIDE)
-    bent = np.flatnonzero(is_moved & (excess > _BEND_MARGIN))
-    return bent[np.argsort(-excess[bent] / base.curvature.scale[bent])]
+    lopsided = np.flatnonzero(is_moved & (excess > _GAIN_MARGIN))
+    return lopsided[np.argsort(-excess[lopsided] / base.curvature.scale[lopsided])]
 
 
 def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:

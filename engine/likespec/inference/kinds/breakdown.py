@@ -72,15 +72,15 @@ def run(study: Study, by: str = "fixing") -> BreakdownResult:
         shifts, part = _sources(best, covariance.rows(np.array([poi]))[0])
     else:
         shifts, part = None, partial(_gain_from_holding, best, poi, total)
-    pulled = study.parameters.is_constrained & (others | (by == "sources") & study.objective.free)
+    constrained = study.parameters.is_constrained & (others | (by == "sources") & study.objective.free)
     labels = [owner.groups for owner in study.parameters.owners]
-    names = dict.fromkeys(name for position in np.flatnonzero(others | pulled) for name in labels[position])
+    names = dict.fromkeys(name for position in np.flatnonzero(others | constrained) for name in labels[position])
     groups = {name: part(np.array([name in member_of for member_of in labels])) for name in names}
-    ungrouped = pulled & np.array([not member_of for member_of in labels])
-    syst, sources = part(pulled), None
+    ungrouped = constrained & np.array([not member_of for member_of in labels])
+    syst, sources = part(constrained), None
     if shifts is not None:
         largest_first = np.argsort(-np.abs(shifts), kind="stable")
-        sources = {study.parameters.names[at]: float(shifts[at]) for at in largest_first[pulled[largest_first]]}
+        sources = {study.parameters.names[at]: float(shifts[at]) for at in largest_first[constrained[largest_first]]}
     return BreakdownResult(
         poi=study.poi_name,
         value=float(best.point[poi]),

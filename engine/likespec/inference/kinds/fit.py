@@ -78,7 +78,7 @@ class FitResult(Result):
             if fitted.pull is None
         ]
         free += [(name, fitted, "derived") for name, fitted in (self.derived or {}).items()]  # type: ignore[misc]
-        pulled = [
+        constrained = [
             (name, fitted, f"{fitted.pull:+.2f}", fitted.constraint and f"{fitted.constraint:.2f}")
             for name, fitted in parameters
             if fitted.pull is not None
@@ -88,7 +88,7 @@ class FitResult(Result):
         ]
         return [
             Table(("parameter", "value", ""), free),
-            Table(("nuisance", "value", "pull", "constraint"), pulled),
+            Table(("nuisance", "value", "pull", "constraint"), constrained),
             Table(("channel", "component", "yield before", "yield after"), yields),
             Table(
                 ("channel", "residual σ", "degrees of freedom"),

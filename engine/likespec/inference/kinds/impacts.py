@@ -138,12 +138,12 @@ def _estimates(best: Minimum, poi: int, moved: Indices) -> Floats:
     values = np.clip(best.point + np.outer([-1, 0, 1], errors), objective.lower, objective.upper)[:, moved]
     nudge = _NUDGE / errors[poi]
     for term, data in objective.likelihood.pairs(objective.data):
-        is_bent = np.isin(moved, term.interpolated)
+        is_interpolated = np.isin(moved, term.interpolated)
         here, nudged = term.expectations(best.point + np.outer([0, nudge], response), data, None)
-        even = np.zeros(np.count_nonzero(is_bent))
-        for bend in term.bends(best.point, data, moved[is_bent], values[:, is_bent]):
-            even[bend.which] += bend.even @ np.nan_to_num((nudged - here) / nudge)[bend.where]
-        sizes[is_bent] += np.abs(even)
+        even = np.zeros(np.count_nonzero(is_interpolated))
+        for part in term.asymmetries(best.point, data, moved[is_interpolated], values[:, is_interpolated]):
+            even[part.which] += part.even @ np.nan_to_num((nudged - here) / nudge)[part.where]
+        sizes[is_interpolated] += np.abs(even)
     return np.nan_to_num(sizes, nan=np.inf)
 
 

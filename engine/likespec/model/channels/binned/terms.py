@@ -13,7 +13,7 @@ from likespec.model.channels.binned.rates import RatesAt
 from likespec.model.channels.binned.templates import component_rows, systematics_of
 from likespec.model.channels.binned.tiles import Tile, tiles_of
 from likespec.model.parameters import ParameterTable
-from likespec.model.term import Bend, Evaluation, Order, Record, Term, TermData, Yields
+from likespec.model.term import Asymmetry, Evaluation, Order, Record, Term, TermData, Yields
 from likespec.model.weights import weight_sizes
 from likespec.numerics.cells import block
 from likespec.numerics.curvature import HessianSum
@@ -218,7 +218,7 @@ class PoissonBins(Term[Counts]):
     def expectations(self, theta: Floats, data: Counts, events: int | None) -> Floats:
         return poisson.stabilised(self._rates(theta))
 
-    def bends(self, point: Floats, data: Counts, entries: Indices, values: Floats) -> Iterator[Bend]:
+    def asymmetries(self, point: Floats, data: Counts, entries: Indices, values: Floats) -> Iterator[Asymmetry]:
         theta = np.tile(point, (min(len(entries), _MOST_MOVED), 1))
         for tile in self.tiles:
             used = np.flatnonzero(np.isin(entries, tile.rates.parameters))
@@ -228,7 +228,7 @@ class PoissonBins(Term[Counts]):
                     theta[moved] = side[which]
                     sides.append(poisson.stabilised(tile.rates.at(theta[: len(which)], 0).value))
                 theta[moved] = point[entries[which]]
-                yield Bend.of(which, tile.bins, *sides)
+                yield Asymmetry.of(which, tile.bins, *sides)
 
     def add_slopes_elsewhere(self, theta: Floats, data: Counts, gradient: Floats) -> None:
         for tile in self.tiles:
