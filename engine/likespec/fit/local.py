@@ -10,8 +10,9 @@ A batch goes through the first three together, and what is left of it goes throu
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,11 +22,12 @@ from likespec.fit.irls import reweighted_minimum
 from likespec.fit.kinks import Search, settle_in_kinks, sharpened_minimum
 from likespec.fit.objective import Descent, Fits, Infeasible, Local, Minimum, Objective, is_lower
 from likespec.fit.search.landscape import landscape_of
-from likespec.fit.solvers.batch_newton import batch_newton
+from likespec.fit.solvers.batch_newton import MOST_STEPS, batch_newton
 from likespec.fit.solvers.bfgs import batch_bfgs
 from likespec.fit.solvers.levenberg_marquardt import descend_squares
 from likespec.fit.solvers.minuit import descend_with_minuit
 from likespec.fit.solvers.newton import descend, descend_from_afar
+from likespec.fit.solvers.rough import rough_fits
 from likespec.model.starts import valid_starts
 from likespec.model.term import Order
 from likespec.problems import InferenceError
@@ -36,13 +38,26 @@ _NEWTON_UP_TO = 8  # parameters; above, a Hessian for each fit of a batch costs 
 _PERSEVERES_UP_TO = 50  # parameters; above, a fit of its own takes seconds to fail along the same edge
 _MINUIT_UP_TO = 500  # parameters; above, it takes minutes to get nowhere that Newton's method has not
 _FEW_LEFT = 4  # fits of a batch; so few are done one by one as fast as together
+_RACING_STEPS = 10  # of Newton's method; a fit from far away that needs more is in a curved valley
+_VALLEY_STEPS, _VALLEY_EDM = 60, 1e-4  # along such a valley, after which Newton's method takes over again
+_STILL_IN_THE_RACE = 1.0  # in −ln L above the lowest minimum
 _RUNAWAY = 1e4  # times a parameter's starting value and error
 
 State = TypeVar("State", Descent, Fits)
 
 
-def local_minima(objective: Objective, starts: Floats) -> Fits:
-    """Fit each data set from its row of `starts`; either may be one for all. Held parameters keep each row's values."""
+class Race(NamedTuple):
+    """Fits from far away, of which only the lowest on each data set matters."""
+
+    sets: Indices  # of each fit
+    lowest: Floats  # the minimum that is known of each data set, or inf
+
+
+def local_minima(objective: Objective, starts: Floats, race: Race | None = None) -> Fits:
+    """Fit each data set from its row of `starts`; either may be one for all. Held parameters keep each row's values.
+
+    In a `race`, a fit that the batch leaves well above a minimum of its data set is given up.
+    """
     starts = np.atleast_2d(starts)
     count = max(len(starts), objective.data.size) if len(starts) and objective.data.size else 0
     points = objective.within_bounds(np.broadcast_to(starts, (count, starts.shape[1]))).astype(float)
@@ -52,17 +67,25 @@ def local_minima(objective: Objective, starts: Floats) -> Fits:
     if len(rows := np.flatnonzero(np.isinf(fits.values))):
         points[rows], fits.values[rows] = _valid_starts(objective, points[rows], rows)
     likelihood = objective.likelihood
-    sizes = np.where(likelihood.parameters.start == 0, np.inf, np.abs(likelihood.parameters.start))
-    if objective.minimizer == "newton" and count > 1 and not (likelihood.has_kinks or likelihood.is_reweighted):
-        _descend_together(objective, fits)
+    is_batched = objective.minimizer == "newton" and not (likelihood.has_kinks or likelihood.is_reweighted)
+    if is_batched := is_batched and count > 1:
+        may_curve = _may_curve(objective)
+        _descend_together(objective, fits, _RACING_STEPS if race and may_curve else MOST_STEPS)
+        if may_curve and len(fits.unfinished):
+            _follow_valleys(objective, fits)
         if len(fits.unfinished) > _FEW_LEFT:
             _leave_folds(objective, fits)
-    for row in fits.unfinished:
-        if fits.values[row] > objective.hopeless and (np.abs(points[row]) > _RUNAWAY * sizes).any():
+    sets, lowest = (race.sets, race.lowest.copy()) if race else (np.arange(count), np.full(count, np.inf))
+    np.minimum.at(lowest, sets[fits.converged], fits.values[fits.converged])
+    for row in sorted(fits.unfinished.tolist(), key=fits.values.item):
+        hopeless = min(lowest[sets[row]] + _STILL_IN_THE_RACE, objective.hopeless)
+        if is_batched and race and fits.values[row] > hopeless:
             continue
         try:
-            minimum = local_minimum(objective.on(objective.data.take([row])), points[row].copy(), is_near=True)
+            alone = replace(objective, data=objective.data.take([row]), hopeless=hopeless)
+            minimum = local_minimum(alone, points[row].copy(), is_near=True)
             points[row], fits.values[row], fits.converged[row] = minimum.point, minimum.value, True
+            lowest[sets[row]] = min(lowest[sets[row]], minimum.value)
         except InferenceError as error:
             fits.values[row] = np.inf if isinstance(error, Infeasible) else np.nan
     return fits
@@ -101,7 +124,7 @@ def _under_log_barrier(
     return state, reached
 
 
-def _descend_together(objective: Objective, fits: Fits) -> None:
+def _descend_together(objective: Objective, fits: Fits, most_steps: int = MOST_STEPS) -> None:
     if moves_breaks(objective):
         return descend_across_breaks(_descend_together, objective, fits)
     likelihood, starts, size = objective.likelihood, fits.points.copy(), np.count_nonzero(objective.free)
@@ -109,7 +132,7 @@ def _descend_together(objective: Objective, fits: Fits) -> None:
         typical = np.median(starts[rows], axis=0)
         expected = objective.on(likelihood.asimov(typical)).at(typical, Order.GAUSS_NEWTON)
         batch_bfgs(objective, rows, fits, expected.curvature)
-    if not len(rows := np.flatnonzero(batch_newton(objective, fits.unfinished, fits))):
+    if not len(rows := np.flatnonzero(batch_newton(objective, fits.unfinished, fits, most_steps))):
         return
 
     def advance(relaxed: Objective, state: Fits) -> Fits:
@@ -124,10 +147,24 @@ def _descend_together(objective: Objective, fits: Fits) -> None:
     if strength:
         values = blocked.values(held.points)
         found = held.converged & np.isfinite(values)
-        fits.points[rows[found]], fits.values[rows[found]] = held.points[found], values[found]
+        fits.points[rows[found]] = held.points[found]
+        fits.values[rows] = np.where(found, values, np.minimum(values, fits.values[rows]))
         fits.converged[rows[found]] = True
         if size > _PERSEVERES_UP_TO:
             fits.values[rows[~found]] = np.nan
+
+
+def _may_curve(objective: Objective) -> bool:
+    is_small = np.count_nonzero(objective.free) <= _PERSEVERES_UP_TO and not moves_breaks(objective)
+    return is_small and bool((landscape_of(objective.likelihood).suspects & objective.free).any())
+
+
+def _follow_valleys(objective: Objective, fits: Fits) -> None:
+    """Newton's method creeps along a valley that curves as an amplitude makes up for a change of shape."""
+    rows = fits.unfinished
+    found, _ = rough_fits(objective, fits.points[rows], _VALLEY_STEPS, rows, edm_goal=_VALLEY_EDM)
+    fits.points[rows], fits.values[rows] = found.points, found.values
+    batch_newton(objective, rows, fits)
 
 
 def _leave_folds(objective: Objective, fits: Fits) -> None:

@@ -13,7 +13,7 @@ from likespec.arrays import Floats, Indices
 from likespec.fit.minimize import explore, minimize
 from likespec.fit.objective import Infeasible, Minimum, Objective
 from likespec.fit.search.landscape import landscape_of
-from likespec.fit.solvers.batch_newton import rough_fits
+from likespec.fit.solvers.rough import rough_fits
 from likespec.model.derived import Derived
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError

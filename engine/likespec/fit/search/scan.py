@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.local import local_minima
+from likespec.fit.local import Race, local_minima
 from likespec.fit.minima import RIVAL_WITHIN, Minima
 from likespec.fit.objective import Fits, Infeasible, Objective, is_lower
 from likespec.fit.search.doubts import COMES_BACK, PLAIN_KINK, doubts
 from likespec.fit.search.landscape import Landscape, visible
-from likespec.fit.solvers.batch_newton import rough_fits
+from likespec.fit.solvers.rough import rough_fits
 from likespec.problems import InferenceError
 
 _FLOATS_AT_ONCE = 4_000_000
@@ -21,9 +21,12 @@ _MOST_RIVALS = 24
 _NARROW, _SPIKE = 0.05, 1e-3  # of the starting value of a width: it needs five standard deviations, and it is refused
 _WORTH_NARROWING = 4.5  # in −ln L, gained before a width gets that narrow: three standard deviations
 _UNSEEN_DEPTH = 0.4  # of a valley, between two nodes: over three times the sin² of half a gentle turn
-_ROUGH_STEPS = 3  # of Newton's method at a node: enough for the parameters that enter linearly
+_OUT_OF_REACH = 6.0  # in −ln L: more than releasing a shallow node gains from the noise in a toy
+_ROUGH_STEPS = 3  # at a node: enough for the parameters that enter linearly
 _SCATTERED_STARTS, _SCATTERED_STEPS = 16, 6  # for each suspect, where there are several
 _DENSE_STARTS, _DENSE_FLOATS = 256, 2_000_000  # for a fit that stays poor: fewer starts on large data
+
+_Plan = tuple[list[int], Floats, bool]  # some suspects, their values at each node, and whether they are free there
 
 
 def search_grid(minima: Minima) -> None:
@@ -32,10 +35,10 @@ def search_grid(minima: Minima) -> None:
     nodes, shape = np.array(list(itertools.product(*axes.values()))), [len(values) for values in axes.values()]
     everyone, starts = np.arange(len(minima.values)), np.broadcast_to(minima.starts, minima.points.shape)
     for rows in np.array_split(everyone, min(1 + nodes.size * starts.size // _FLOATS_AT_ONCE, len(everyone))):
-        survey, _ = _profile(objective.holding(list(axes)), rows, starts[rows], list(axes), nodes, None)
+        survey = _survey(objective.holding(list(axes)), rows, _at_nodes(starts[rows], list(axes), nodes))
         depths = np.nan_to_num(survey.values, nan=np.inf, posinf=np.inf)
         floors = np.where(_are_valleys(depths.reshape(*shape, -1)).reshape(depths.shape), depths, np.inf)
-        minima.offer(*_released(objective, rows, survey.points, floors, _MOST_RELEASED))
+        _release(minima, *_deepest(rows, survey.points, floors, _MOST_RELEASED))
         is_missed = is_lower(depths.min(axis=0), np.where(minima.converged[rows], minima.values[rows], np.inf))
         minima.values[rows[is_missed]], minima.converged[rows[is_missed]] = np.nan, False
     if minima.is_single:
@@ -69,9 +72,11 @@ def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices, shou
     """From the spec's values of the suspects, and then from the fit."""
     objective = minima.objective
     (is_doubtful, bent, along), likelihood = doubts(minima, landscape, suspects), objective.likelihood
+    if len(bent) and len(suspects) == 1 and not minima.is_single:  # a scan will follow that valley
+        bent, along = bent[is_unscanned := ~is_doubtful[bent, 0]], along[is_unscanned]
     if len(bent):
         starts = minima.points[bent] + np.array([-1, -0.5, 0.5, 1])[:, None, None] * along
-        minima.offer(*_released(objective, bent, starts, np.zeros(starts.shape[:2]), len(starts)))
+        _release(minima, *_deepest(bent, starts, np.zeros(starts.shape[:2]), len(starts)))
     if np.count_nonzero(steps := likelihood.moving_steps[suspects]) and not likelihood.not_a_likelihood:
         # The fit of a step has looked wherever −ln L stays low, so only a poor fit can have a rival.
         is_poor = likelihood.misfit(minima.points, objective.data) != 0
@@ -84,8 +89,8 @@ def _scan_doubtful(minima: Minima, landscape: Landscape, suspects: Indices, shou
     origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
     origins[:, scanned] = np.clip(objective.likelihood.parameters.start, objective.lower, objective.upper)[scanned]
     if len(scanned) > 1:
-        settled, _ = _profile(objective.holding(scanned), rows, origins, [], np.empty((1, 0)), _SCATTERED_STEPS)
-        _scan(minima, landscape, rows, settled.points[0], scanned, _SCATTERED_STARTS)
+        settled, _ = rough_fits(objective.holding(scanned), origins, _SCATTERED_STEPS, rows)
+        _scan(minima, landscape, rows, settled.points, scanned, _SCATTERED_STARTS)
         origins = np.where(minima.converged[:, None], minima.points, minima.starts)[rows]
     for _ in range(len(suspects)):
         before = minima.values[rows]
@@ -123,33 +128,54 @@ def _scan(
     plans = [([at], nodes[:, None], False) for at, (nodes, angle) in lattices.items() if angle > least[at]]
     if scattered and len(lattices) > 1:
         plans.append((list(lattices), _scattered([nodes for nodes, _ in lattices.values()], scattered), True))
-    for positions, nodes, is_free in plans:
-        fitted, steps = (weighted, _SCATTERED_STEPS) if is_free else (weighted.holding(positions), _ROUGH_STEPS)
-        for part in np.array_split(
-            np.arange(len(rows)), min(1 + len(nodes) * origins.size // _FLOATS_AT_ONCE, len(rows))
-        ):
-            (points, depths, is_settled), gradients = _profile(
-                fitted, rows[part], origins[part], positions, nodes, steps
-            )
-            depths = np.nan_to_num(depths, nan=np.inf, posinf=np.inf)
-            floors = depths if is_free else _floors(depths, gradients[..., positions[0]])
-            if not (minima.is_single or is_free) and len(lattices) == 1:
-                rim = np.where(np.isfinite(depths), depths, -np.inf).max(axis=0)
-                lowest = np.fmin(depths.min(axis=0), minima.values[rows[part]])
-                floors = np.where(is_settled & (floors - _UNSEEN_DEPTH * (1 + rim - floors) > lowest), np.inf, floors)
-            # Only the fit of the data has to know its rivals; for a toy the lowest minimum is enough.
-            rivals = np.count_nonzero(floors < floors.min() + RIVAL_WITHIN) if minima.is_single else 0
-            most = min(max(int(rivals), _ALWAYS_RELEASED), _MOST_RIVALS)
-            found, fits = _released(_wary(broad, minima, rows[part]), rows[part], points, floors, most)
-            # What has left the lattice is a copy a period away, or a peak that has run out of the data.
-            for at, (values, _) in lattices.items():
-                fits.converged[np.abs(2 * fits.points[:, at] - values[0] - values[-1]) > 1.002 * np.ptp(values)] = False
-            _offer_unless_spikes(minima, landscape, broad, found, fits)
+    most_nodes = max((len(nodes) for _, nodes, _ in plans), default=0)
+    for part in np.array_split(np.arange(len(rows)), min(1 + most_nodes * origins.size // _FLOATS_AT_ONCE, len(rows))):
+        valleys = [_valleys(minima, weighted, rows[part], origins[part], plan, len(lattices) == 1) for plan in plans]
+        if not valleys:
+            return
+        found, starts = map(np.concatenate, zip(*valleys, strict=True))
+        fits = local_minima(broad.on(broad.data.take(found)), starts, Race(found, _known(minima)))
+        # What has left the lattice is a copy a period away, or a peak that has run out of the data.
+        for at, (values, _) in lattices.items():
+            fits.converged[np.abs(2 * fits.points[:, at] - values[0] - values[-1]) > 1.002 * np.ptp(values)] = False
+        _offer_unless_spikes(minima, landscape, broad, found, fits)
 
 
-def _wary(objective: Objective, minima: Minima, rows: Indices) -> Objective:
-    """For fits from far away, which are given up if they stall above what is known."""
-    return replace(objective, hopeless=np.where(minima.converged[rows], minima.values[rows], np.inf).max() + 1)
+def _valleys(
+    minima: Minima, objective: Objective, rows: Indices, origins: Floats, plan: _Plan, is_alone: bool
+) -> tuple[Indices, Floats]:
+    """The data set and a point of each valley that is worth a free fit. `is_alone` says that one suspect is scanned."""
+    (positions, nodes, is_free), known = plan, _known(minima)[rows]
+    fitted, steps = (objective, _SCATTERED_STEPS) if is_free else (objective.holding(positions), _ROUGH_STEPS)
+
+    def is_promising(rounds: int, depths: Floats) -> Mask:
+        depths = depths.reshape(len(nodes), -1)
+        return (_is_near(depths, depths, known) | (rounds < steps // 2)).ravel()
+
+    # Only the fit of the data has to know its rivals; for a toy the lowest minimum is enough.
+    starts, sets = _at_nodes(origins, positions, nodes), np.tile(rows, len(nodes))
+    fits, gradients = rough_fits(
+        fitted, np.concatenate(starts), steps, sets, None if minima.is_single else is_promising
+    )
+    points, depths, is_settled = _by_node(fits, len(nodes))
+    floors = depths if is_free else _floors(depths, gradients[:, positions[0]].reshape(depths.shape))
+    if minima.is_single:
+        rivals = int(np.count_nonzero(floors < floors.min() + RIVAL_WITHIN))
+        return _deepest(rows, points, floors, min(max(rivals, _ALWAYS_RELEASED), _MOST_RIVALS))
+    if is_alone:
+        rim, lowest = np.where(np.isfinite(depths), depths, -np.inf).max(axis=0), np.minimum(depths.min(axis=0), known)
+        floors = np.where(is_settled & (floors - _UNSEEN_DEPTH * (1 + rim - floors) > lowest), np.inf, floors)
+    return _deepest(rows, points, np.where(_is_near(floors, depths, known), floors, np.inf), _ALWAYS_RELEASED)
+
+
+def _is_near(floors: Floats, depths: Floats, known: Floats) -> Mask:
+    """Whether these nodes of a scan might lead below what is known, unlike its plateau beside a clear signal."""
+    plateau = np.median(depths, axis=0)
+    return ~(floors - np.maximum(plateau - floors, 0) > known + _OUT_OF_REACH) & np.isfinite(floors)
+
+
+def _known(minima: Minima) -> Floats:
+    return np.where(minima.converged, minima.values, np.inf)
 
 
 def _offer_unless_spikes(minima: Minima, landscape: Landscape, broad: Objective, rows: Indices, fits: Fits) -> None:
@@ -158,13 +184,13 @@ def _offer_unless_spikes(minima: Minima, landscape: Landscape, broad: Objective,
     def is_stopped(objective: Objective, points: Floats) -> Mask:
         return np.asarray(((points <= objective.lower) & landscape.is_width & objective.free).any(axis=1))
 
-    known, is_narrow = np.where(minima.converged[rows], minima.values[rows], np.inf), is_stopped(broad, fits.points)
+    known, is_narrow = _known(minima)[rows], is_stopped(broad, fits.points)
     minima.offer(rows, fits._replace(converged=fits.converged & ~is_narrow))
     if len(going := np.flatnonzero(is_narrow & fits.converged & (fits.values < known - _WORTH_NARROWING))):
         sharp = replace(
             broad, data=broad.data.take(rows[going]), lower=landscape.without_spikes(minima.objective, _SPIKE)
         )
-        fits = local_minima(_wary(sharp, minima, rows[going]), fits.points[going])
+        fits = local_minima(sharp, fits.points[going], Race(rows[going], _known(minima)))
         is_peak = ~is_stopped(sharp, fits.points) & (fits.values < known[going] - RIVAL_WITHIN)
         minima.offer(rows[going], fits._replace(converged=fits.converged & is_peak))
 
@@ -189,31 +215,34 @@ def _scattered(lattices: list[Floats], each: int) -> Floats:
     return np.column_stack([np.interp(share, np.linspace(0, 1, len(nodes)), nodes) for share, nodes in pairs])
 
 
-def _profile(
-    objective: Objective, rows: Indices, origins: Floats, positions: list[int], nodes: Floats, steps: int | None
-) -> tuple[Fits, Floats]:
-    """Fit these data sets from `origins` with `positions` at each node, as (nodes, rows).
-
-    In so many `steps` the fits are rough, and come with their gradients.
-    """
+def _at_nodes(origins: Floats, positions: list[int], nodes: Floats) -> Floats:
+    """As (nodes, data sets, parameters)."""
     points = np.repeat(origins[None], len(nodes), axis=0)
     points[:, :, positions] = nodes[:, None]
-    fits = Fits(points, np.empty(points.shape[:2]), np.zeros(points.shape[:2], dtype=bool))
-    copied, gradients = len(rows) * objective.data.width * (objective.data.size > 1), np.empty(points.shape)
-    for part in np.array_split(np.arange(len(nodes)), min(1 + len(nodes) * copied // _FLOATS_AT_ONCE, len(nodes))):
-        batch, starts = objective.on(objective.data.take(np.tile(rows, len(part)))), np.concatenate(points[part])
-        found, slopes = (local_minima(batch, starts), 0 * starts) if steps is None else rough_fits(batch, starts, steps)
-        for whole, some in zip((*fits, gradients), (*found, slopes), strict=True):
-            whole[part] = some.reshape(whole[part].shape)
-    return fits, gradients
+    return points
 
 
-def _released(objective: Objective, rows: Indices, points: Floats, floors: Floats, most: int) -> tuple[Indices, Fits]:
-    """Free fits from the deepest valleys of each data set. `floors` is (nodes, rows), and inf off the valleys."""
+def _survey(objective: Objective, rows: Indices, starts: Floats) -> Fits:
+    """Fit these data sets from starts of (nodes, rows)."""
+    copied = len(rows) * objective.data.width * (objective.data.size > 1)
+    parts = np.array_split(starts, min(1 + len(starts) * copied // _FLOATS_AT_ONCE, len(starts)))
+    found = (local_minima(objective.on(objective.data.take(np.tile(rows, len(p)))), np.concatenate(p)) for p in parts)
+    return _by_node(Fits(*map(np.concatenate, zip(*found, strict=True))), len(starts))
+
+
+def _by_node(fits: Fits, nodes: int) -> Fits:
+    return Fits(*(part.reshape(nodes, -1, *part.shape[1:]) for part in fits))
+
+
+def _deepest(rows: Indices, points: Floats, floors: Floats, most: int) -> tuple[Indices, Floats]:
+    """The deepest valleys of each data set. `floors` is (nodes, rows), and inf off the valleys."""
     deepest = np.argsort(floors, axis=0, kind="stable")[:most]
     ranks, among = np.nonzero(np.isfinite(np.take_along_axis(floors, deepest, axis=0)))
-    batch = objective.on(objective.data.take(rows[among]))
-    return rows[among], local_minima(batch, points[deepest[ranks, among], among])
+    return rows[among], points[deepest[ranks, among], among]
+
+
+def _release(minima: Minima, rows: Indices, starts: Floats) -> None:
+    minima.offer(rows, local_minima(minima.objective.on(minima.objective.data.take(rows)), starts))
 
 
 def _are_valleys(depths: Floats) -> Mask:

@@ -1,20 +1,22 @@
 """Newton steps for many fits at once, each with its Hessian and its set of active bounds. The first axis is the fit."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.linalg import lapack
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.objective import Fits, Objective
+from likespec.fit.objective import Descent, Fits, Objective
 from likespec.fit.solvers.newton import ARMIJO, CREEPING_EDM, descend
 from likespec.model.term import Order
 
 _CONVERGED_EDM = 1e-8  # the last step is still taken, so values are better than this
-_ROUGH_EDM = 0.01  # leaves an error of about 0.001 after the last step
-_MOST_STEPS = 40  # what takes longer is left to the solver for one fit
+MOST_STEPS = 40  # what takes longer is left to the solver for one fit
 _MOST_STEPS_ALONG_EDGES = 120
 _MOST_BLOCKED_STEPS = 4  # in a row; then the minimum is on an edge, where the log barrier is faster
 _MOST_SHORTENINGS = 12  # to about 1e-9 of a step
 _GAUSS_NEWTON_SHARES = (0.01, 0.05, 0.2, 0.5)
+_HESSIAN_FLOATS = 100_000  # more would leave the cache
 _VECTORISED_UP_TO = 10  # parameters; above, one LAPACK call for each fit is faster
 
 
@@ -22,54 +24,60 @@ def dot(left: Floats, right: Floats) -> Floats:
     return np.einsum("ti,ti->t", left, right)
 
 
-def batch_newton(objective: Objective, rows: Indices, fits: Fits) -> Mask:
+def batch_newton(objective: Objective, rows: Indices, fits: Fits, most_steps: int = MOST_STEPS) -> Mask:
     """Move these rows of `fits` downhill. Returns which fits are stopped by points where the model is undefined."""
     blocked = np.zeros(len(fits.values), dtype=int)
-    for part in objective.in_parts(rows, Order.HESSIAN):
-        _descend(objective, part, fits, blocked, _MOST_STEPS, None)
+    if objective.likelihood.sparsity:
+        for row in rows.tolist():
+            blocked[row] = descend_singly(objective, row, fits, row, most_steps).met_invalid
+    else:
+        for group in in_groups(objective, rows):
+            _descend(objective, group, fits, blocked, most_steps)
     return (blocked > 0) & ~fits.converged
 
 
-def rough_fits(objective: Objective, starts: Floats, most_steps: int) -> tuple[Fits, Floats]:
-    """Good enough to compare valleys. With them come the gradients, by the held parameters too."""
-    count, gradients = len(starts), np.empty(starts.shape)
-    fits = Fits(starts, np.empty(count), np.zeros(count, dtype=bool))
-    for part in objective.in_parts(np.arange(count), Order.HESSIAN):
-        if objective.free.any():
-            _descend(objective, part, fits, np.zeros(count, dtype=int), most_steps, gradients)
-        else:
-            total = objective.evaluate(part, starts[part], Order.GRADIENT)
-            fits.values[part], fits.converged[part], gradients[part] = total.value, True, total.gradient
-    return fits, gradients
+def in_groups(objective: Objective, rows: Indices) -> Iterator[Indices]:
+    """As many fits as can keep their Hessians at once, so that the few slow ones among them share their steps."""
+    each = max(np.count_nonzero(objective.free) ** 2, len(objective.free))
+    length = max(_HESSIAN_FLOATS // each, len(next(objective.in_parts(rows, Order.HESSIAN), rows)), 1)
+    return (rows[first : first + length] for first in range(0, len(rows), length))
 
 
-def _descend(
-    objective: Objective, rows: Indices, fits: Fits, blocked: Indices, most_steps: int, rough_gradients: Floats | None
-) -> None:
-    def expanded(rows: Indices, points: Floats, order: Order = Order.HESSIAN) -> tuple[Floats, Floats, Floats]:
-        total = objective.evaluate(rows, points, order)
-        if rough_gradients is not None:
-            rough_gradients[rows] = total.gradient
-        return total.value, total.gradient[:, free], total.hessian.among(free)
+def expanded(objective: Objective, rows: Indices, points: Floats, order: Order) -> tuple[Floats, Floats, Floats]:
+    """Values, whole gradients, and Hessians among the free parameters."""
+    free, found = np.flatnonzero(objective.free), []
+    for part in objective.in_parts(np.arange(len(rows)), order):
+        total = objective.evaluate(rows[part], points[part], order)
+        hessian = total.hessian.among(free) if order >= Order.GAUSS_NEWTON else np.empty((len(part), 0, 0))
+        found.append((total.value, total.gradient, hessian))
+    values, gradients, hessians = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+    return values, gradients, hessians
 
-    if objective.likelihood.sparsity:
-        return _descend_singly(objective, rows, fits, blocked, most_steps, rough_gradients)
+
+def moved(objective: Objective, points: Floats, moves: Floats) -> Floats:
+    """By moves of the free parameters, which end exactly on the bounds that they reach."""
+    free, ends = objective.free, points.copy()
+    here, lower, upper = points[:, free], objective.lower[free], objective.upper[free]
+    ends[:, free] = np.where(moves <= lower - here, lower, np.where(moves >= upper - here, upper, here + moves))
+    return ends
+
+
+def _descend(objective: Objective, rows: Indices, fits: Fits, blocked: Indices, most_steps: int) -> None:
     # Under a log barrier the fits go on along edges, and only as far as its strength makes it matter.
     barrier = objective.relaxation.barrier
     patience, edm_goal = (_MOST_STEPS_ALONG_EDGES, 0.1 * barrier) if barrier else (_MOST_BLOCKED_STEPS, _CONVERGED_EDM)
-    free, edm_goal = np.flatnonzero(objective.free), edm_goal if rough_gradients is None else _ROUGH_EDM
+    free = np.flatnonzero(objective.free)
     lower, upper, points = objective.lower[free], objective.upper[free], fits.points[rows]
-    values, gradient, hessian = expanded(rows, points)
+    values, gradient, hessian = expanded(objective, rows, points, Order.HESSIAN)
     for steps_left in range(patience if barrier else most_steps, -1, -1):
-        here = points[:, free]
+        here, gradient = points[:, free], gradient[:, free]
         below, above = lower - here, upper - here
         move, edm = _step(hessian, gradient, below, above, 1e-10)
         is_exact = np.isfinite(edm)
         if len(bad := np.flatnonzero(~is_exact)):
-            positive = expanded(rows[bad], points[bad], Order.GAUSS_NEWTON)[2]
+            positive = expanded(objective, rows[bad], points[bad], Order.GAUSS_NEWTON)[2]
             move[bad], edm[bad] = _step_where_indefinite(hessian[bad], positive, gradient[bad], below[bad], above[bad])
-        trial = points.copy()
-        trial[:, free] = np.where(move <= below, lower, np.where(move >= above, upper, here + move))
+        trial = moved(objective, points, move)
         slopes = dot(np.where(move == 0, 0, gradient), move)
         # Without a positive Hessian a stationary point may be a saddle, which is left to the solver for one fit.
         is_flat = edm < edm_goal + 1e-14 * np.abs(values)
@@ -81,11 +89,11 @@ def _descend(
         if not (steps_left and going.any()):
             return
         rows, points, trial, before, slopes = rows[going], points[going], trial[going], values[going], slopes[going]
-        values, gradient, hessian = expanded(rows, trial)
+        values, gradient, hessian = expanded(objective, rows, trial, Order.HESSIAN)
         blocked[rows] = np.where(np.isinf(values), blocked[rows] + 1, 0)
         if len(long := np.flatnonzero(~(values <= before + ARMIJO * slopes))):
             lengths = shorten(objective, rows, points, trial, before, slopes, long)
-            values[long], gradient[long], hessian[long] = expanded(rows[long], trial[long])
+            values[long], gradient[long], hessian[long] = expanded(objective, rows[long], trial[long], Order.HESSIAN)
             if not lengths.all():
                 going = np.delete(np.arange(len(rows)), long[lengths == 0])
                 rows, trial, values, gradient, hessian = (a[going] for a in (rows, trial, values, gradient, hessian))
@@ -93,20 +101,14 @@ def _descend(
             return
 
 
-def _descend_singly(
-    objective: Objective, rows: Indices, fits: Fits, blocked: Indices, most_steps: int, gradients: Floats | None
-) -> None:
+def descend_singly(objective: Objective, data_set: int, fits: Fits, row: int, most_steps: int) -> Descent:
     """Sparse Hessians are factored one at a time, and are too large to gain from a batch."""
-    gives_up = not objective.relaxation.barrier
-    for row in rows.tolist():
-        single = objective.on(objective.data.take([row]))
-        local, fits.converged[row] = single.at(fits.points[row].copy()), False
-        if np.isfinite(local.value):
-            steps = most_steps if gives_up else _MOST_STEPS_ALONG_EDGES
-            local, fits.converged[row], blocked[row] = descend(single, local, gives_up, most_steps=steps)
-        fits.points[row], fits.values[row] = local.point, local.value
-        if gradients is not None:
-            gradients[row] = local.gradient
+    single, gives_up = objective.on(objective.data.take([data_set])), not objective.relaxation.barrier
+    end = Descent(single.at(fits.points[row].copy()), False)
+    if np.isfinite(end.local.value):
+        end = descend(single, end.local, gives_up, most_steps=most_steps if gives_up else _MOST_STEPS_ALONG_EDGES)
+    fits.points[row], fits.values[row], fits.converged[row] = end.local.point, end.local.value, end.converged
+    return end
 
 
 def shorten(
@@ -117,7 +119,7 @@ def shorten(
     lengths, waiting = np.full(len(rows), 0.4), np.arange(len(rows))
     for attempt in range(_MOST_SHORTENINGS):
         ends = points[waiting] + lengths[waiting, None] * moves[waiting]
-        rise = objective.evaluate(rows[waiting], ends, Order.VALUE).value - values[waiting]
+        rise = objective.values(ends, rows[waiting]) - values[waiting]
         waiting = waiting[~(rise <= ARMIJO * lengths[waiting] * slopes[waiting])]
         if not len(waiting):
             break
@@ -149,13 +151,17 @@ def _step(hessian: Floats, gradient: Floats, below: Floats, above: Floats, dampi
     return move, edm
 
 
+def gauss_newton_steps(positive: Floats, gradient: Floats, below: Floats, above: Floats) -> tuple[Floats, Floats]:
+    diagonal = np.einsum("tii->ti", positive)
+    diagonal[...] = np.where(diagonal == 0, gradient**2 / 10, diagonal)  # a yield without events has only a slope
+    return _step(positive, gradient, below, above, 1e-7)
+
+
 def _step_where_indefinite(
     exact: Floats, positive: Floats, gradient: Floats, below: Floats, above: Floats
 ) -> tuple[Floats, Floats]:
     """Gauss-Newton steps. Where those creep, as little of that Hessian is mixed into the exact one as will do."""
-    diagonal = np.einsum("tii->ti", positive)
-    diagonal[...] = np.where(diagonal == 0, gradient**2 / 10, diagonal)  # a yield without events has only a slope
-    move, edm = _step(positive, gradient, below, above, 1e-7)
+    move, edm = gauss_newton_steps(positive, gradient, below, above)
     rows = np.flatnonzero(edm < CREEPING_EDM)
     for share in _GAUSS_NEWTON_SHARES:
         if not len(rows):

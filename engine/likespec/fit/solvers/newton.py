@@ -46,7 +46,7 @@ def descend(
     most_steps: int = _MOST_STEPS,
 ) -> Descent:
     """Go downhill from a valid point. `last_edm` is that of the full step which led there, if one did."""
-    damping, blocked, short_steps = 0.0, 0, 0
+    damping, blocked, short_steps, stuck_at = 0.0, 0, 0, None
     gives_up_on_floors = gives_up_at_edges and objective.likelihood.has_floors and not objective.relaxation.kink_widths
     for count in range(most_steps):
         if gives_up_on_floors and short_steps >= _MOST_SHORT_STEPS:
@@ -55,6 +55,8 @@ def descend(
         if step is None or (count >= _MOST_HOPELESS_STEPS and local.value > objective.hopeless):
             break
         if step.edm < _ROUNDING_EDM and damping:  # damping, not convergence, may be what makes it small
+            if local is stuck_at:
+                break
             damping, step = 0.0, _newton_step(objective, local, 0.0) or step
         is_saddle = step.edm < _ROUNDING_EDM and step.damping > _FLAT_DAMPING
         if is_saddle and (beyond := _leave_saddle(objective, local, step.factor)):
@@ -73,7 +75,7 @@ def descend(
                 return Descent(_last_step(objective, local, step), True)
             if damping >= _MOST_DAMPING:
                 break
-            damping = max(100 * damping, 1e-2)
+            damping, stuck_at = max(100 * damping, 1e-2), stuck_at if damping else local
             continue
         local, last_edm = following, step.edm
         if gives_up_at_edges and blocked >= _MOST_BLOCKED_STEPS:
