@@ -156,7 +156,7 @@ def _descend_together(objective: Objective, fits: Fits, most_steps: int = MOST_S
 
 def _may_curve(objective: Objective) -> bool:
     is_small = np.count_nonzero(objective.free) <= _PERSEVERES_UP_TO and not moves_breaks(objective)
-    return is_small and bool((landscape_of(objective.likelihood).suspects & objective.free).any())
+    return bool(is_small and (landscape_of(objective.likelihood).suspects & objective.free).any())
 
 
 def _follow_valleys(objective: Objective, fits: Fits) -> None:

@@ -38,7 +38,7 @@ def batch_newton(objective: Objective, rows: Indices, fits: Fits, most_steps: in
 
 def in_groups(objective: Objective, rows: Indices) -> Iterator[Indices]:
     """As many fits as can keep their Hessians at once, so that the few slow ones among them share their steps."""
-    each = max(np.count_nonzero(objective.free) ** 2, len(objective.free))
+    each = max(int(objective.free.sum()) ** 2, len(objective.free))
     length = max(_HESSIAN_FLOATS // each, len(next(objective.in_parts(rows, Order.HESSIAN), rows)), 1)
     return (rows[first : first + length] for first in range(0, len(rows), length))
 
