@@ -26,6 +26,11 @@ def text_of(cell: Cell) -> str:
     return str(cell)
 
 
+def surprise(pull: float | None, constraint: float | None) -> float:
+    """Ranks nuisances: twice the Kullback-Leibler divergence of the fitted normal from the constraint term, plus 1."""
+    return (pull or 0) ** 2 + (constraint or 1) ** 2 - 2 * math.log(constraint or 1)
+
+
 def _rounded(values: list[float], error: float) -> tuple[list[str], int]:
     """The values to the second digit of the error, and the power of ten that they share."""
     last = int(f"{error:.1e}".split("e")[1]) - 1

@@ -1,8 +1,11 @@
 """Tables and their cells, apart from any format."""
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import NamedTuple
+
+_LONGEST, _KEPT = 500, 30  # rows: nobody reads a longer table, and the second fit on a screen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,20 @@ class Table(NamedTuple):
 def facts(*rows: tuple[str, Cell]) -> Table:
     """Labelled values, without those that are None."""
     return Table((), [row for row in rows if row[1] is not None])
+
+
+def is_long(rows: Sized) -> bool:
+    return len(rows) > _LONGEST
+
+
+def abridged(table: Table, which: str, rest: str, weights: Sequence[float] | None = None) -> list[Table]:
+    """Of a long table only the first or the weightiest rows, and a line that says `which` and where the `rest` is."""
+    rows = table.rows
+    if not is_long(rows):
+        return [table]
+    kept = range(_KEPT) if weights is None else heapq.nlargest(_KEPT, range(len(rows)), key=weights.__getitem__)
+    words = f"These are the {_KEPT} {which}; {len(rows) - _KEPT:,} more are left out, and {rest}."
+    return [table._replace(rows=[rows[row] for row in kept]), Table((), [(words,)])]
 
 
 BAND_LABELS = ("−2σ", "−1σ", "median", "+1σ", "+2σ")

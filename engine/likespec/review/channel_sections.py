@@ -1,4 +1,4 @@
-"""One channel's data, components and yields."""
+"""Each channel's data, components and yields."""
 
 from collections.abc import Mapping
 
@@ -12,10 +12,32 @@ from likespec.review.formulas import expectation
 from likespec.review.words import shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.records import Phrase
-from likespec.spec.types import Channel, Component, Observable
+from likespec.spec.types import ROLES, Channel, Component, Observable, Spec
+
+_MOST_SECTIONS = 50  # each fills half a page
 
 
-def channel_section(channel: Channel, yields: Mapping[tuple[str, str], float], write: Writer) -> Section:
+def channel_sections(spec: Spec, yields: Mapping[tuple[str, str], float], write: Writer, full: bool) -> list[Section]:
+    """Unless `full`, many channels get a row each, and only the first its section."""
+    channels = list(spec.channels.values())
+    if full or len(channels) <= _MOST_SECTIONS:
+        return [_section(channel, yields, write) for channel in channels]
+    rows = [_row(channel, yields, write) for channel in channels]
+    words = f"Each of the {len(rows):,} channels has a row. The first follows in detail; explain --full shows all so."
+    table = Table(("channel", "kind", "bins", "components", "systematics", *ROLES, "data"), rows)
+    return [Section("Channels", [words], [table]), _section(channels[0], yields, write)]
+
+
+def _row(channel: Channel, yields: Mapping[tuple[str, str], float], write: Writer) -> tuple[Cell, ...]:
+    components = channel.components
+    systematics = set().union(*(effect.systematics for c in components for effect in effects_of(c)))
+    by_role = ([yields[channel.name, c.name] for c in components if c.role == role] for role in ROLES)
+    counts = (count or None for count in (channel.bin_count, len(components), len(systematics)))
+    data = _cell("blind" if channel.blind else kind_of(channel).data_summary(), write)
+    return channel.name, channel.kind, *counts, *(sum(parts) if parts else None for parts in by_role), data
+
+
+def _section(channel: Channel, yields: Mapping[tuple[str, str], float], write: Writer) -> Section:
     paragraphs = list(filter(None, [channel.label, channel.description]))
     kind = kind_of(channel)
     stated: list[Fact] = [

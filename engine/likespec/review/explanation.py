@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,11 @@ from likespec.inference.points import point_name
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.parameters import ParameterTable
 from likespec.report.sections import Section, sections_text
-from likespec.report.tables import Cell, Table, facts
-from likespec.review.channel_sections import channel_section
+from likespec.report.tables import Cell, Table, abridged, facts, is_long
+from likespec.review.channel_sections import channel_sections
 from likespec.review.flags import flag_table, flags_of
 from likespec.review.formulas import constraint_terms, legend
-from likespec.review.reach import Touch, is_bin_error, reach_table, touches_of, where, yields_at
+from likespec.review.reach import Touch, is_bin_error, reach_tables, touches_of, where, yields_at
 from likespec.review.shape_formulas import densities_in
 from likespec.review.subject import Subject
 from likespec.review.words import entries, listed, math, shown, worded
@@ -51,7 +52,7 @@ def explain_model(model: CheckedModel, full: bool = False, remarks: Sequence[str
     spec, likelihood = model.spec, model.likelihood()
     write, touches, yields = Writer(spec), touches_of(spec), yields_at(likelihood, {})
     flags = flags_of(spec, likelihood, touches)
-    reach = reach_table(spec, likelihood, touches, full)
+    reach = reach_tables(spec, likelihood, touches, full)
     effects = (
         "+1σ and −1σ give the change of a component's yield when the nuisance moves by its constraint term's width"
     )
@@ -61,8 +62,8 @@ def explain_model(model: CheckedModel, full: bool = False, remarks: Sequence[str
         Section("To check", ["Bins count from 0." if flags else "Nothing stands out."], [flag_table(flags, full)]),
         _likelihood(spec, likelihood.parameters),
         _parameters(spec, touches, write, full),
-        *(channel_section(channel, yields, write) for channel in spec.channels.values()),
-        Section("What each nuisance touches", [effects] * any(row[-2] for row in reach.rows), [reach]),
+        *channel_sections(spec, yields, write, full),
+        Section("What each nuisance touches", [effects] * any(row[-2] for row in reach[0].rows), reach),
         _inferences(spec),
     ]
     filled = [section._replace(tables=[table for table in section.tables if table.rows]) for section in sections]
@@ -128,17 +129,34 @@ def _parameters(spec: Spec, touches: Mapping[str, list[Touch]], write: Writer, f
         else:
             groups = ", ".join(parameter.groups) or None
             constrained.append((*start(parameter), worded(parameter.constraint.phrase()), groups, remark))
+    definitions = [(name, write.body(node)) for name, node in spec.definitions.items()]
+    errors = [(*key, listed(names, 2)) for key, names in bin_errors.items()]
+    if is_long(errors) or is_long(constrained):
+        families: dict[str, list[list[str]]] = {}
+        for (_, family), names in bin_errors.items():
+            families.setdefault(family, []).append(names)
+        errors = [(counted(len(each), "channel"), key, listed(chain(*each), 2)) for key, each in families.items()]
     tables = [
         Table(("parameter", "value", "bounds", "", "unit", "touches", ""), free),
         Table(("nuisance", "value", "bounds", "", "unit", "constraint term", "group", ""), constrained),
-        Table(
-            ("simulation errors of", "constraint term", "nuisances"),
-            [(*key, listed(names, 2)) for key, names in bin_errors.items()],
-        ),
+        Table(("simulation errors of", "constraint term", "nuisances"), errors),
         Table(("nuisance", "with", "correlation"), list(_correlations(spec, None if full else _MOST_CORRELATIONS))),
-        Table(("definition", "value"), [(name, write.body(node)) for name, node in spec.definitions.items()]),
+        Table(("definition", "value"), definitions),
     ]
+    if not full:
+        tables[:2] = map(_alike_together, tables[:2])
+        tables = [part for table in tables for part in abridged(table, "first rows", "explain --full lists all")]
     return Section("Parameters", [], tables)
+
+
+def _alike_together(table: Table) -> Table:
+    """In a long table, rows that differ only in their names become one."""
+    if not is_long(table.rows):
+        return table
+    alike: dict[tuple[Cell, ...], list[Cell]] = {}
+    for name, *cells in table.rows:
+        alike.setdefault(tuple(cells), []).append(name)
+    return table._replace(rows=[(listed(names, 3), *cells) for cells, names in alike.items()])
 
 
 def _correlations(spec: Spec, most: int | None) -> Iterator[tuple[Cell, ...]]:

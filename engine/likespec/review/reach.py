@@ -1,5 +1,7 @@
 """Which parameter touches which component, and by how much."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -8,7 +10,8 @@ import numpy as np
 from likespec.expressions import Node
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.likelihood import Likelihood
-from likespec.report.tables import Cell, Table
+from likespec.model.term import Yields
+from likespec.report.tables import Cell, Table, abridged
 from likespec.review.words import listed, percent
 from likespec.spec.types import BinErrors, Channel, Shape, Spec
 
@@ -19,6 +22,13 @@ class Touch(NamedTuple):
     channel: str
     component: str  # empty in a channel without components
     how: str
+
+
+class _Response(NamedTuple):
+    at: tuple[str, str]  # a channel and a component
+    up: float  # factors on its yield
+    down: float
+    share: float  # the larger change, over the channel's yield
 
 
 def touches_of(spec: Spec) -> dict[str, list[Touch]]:
@@ -52,43 +62,87 @@ def is_bin_error(touches: list[Touch]) -> bool:
     return bool(touches) and all(touch.how == BinErrors.kind for touch in touches)
 
 
-@np.errstate(all="ignore")
 def yields_at(likelihood: Likelihood, values: Mapping[str, float]) -> dict[tuple[str, str], float]:
-    point = likelihood.parameters.replaced(likelihood.parameters.start, values)
-    parts = likelihood.yields(point, likelihood.observed, with_slopes=False)
+    parts = _yields(likelihood, values)
     return {label: value for part in parts for label, value in zip(part.labels, part.values.tolist(), strict=True)}
 
 
-def reach_table(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[Touch]], full: bool) -> Table:
-    """A row for each nuisance, or if `full` for each component that it touches."""
+@np.errstate(all="ignore")
+def _yields(likelihood: Likelihood, values: Mapping[str, float]) -> list[Yields]:
+    point = likelihood.parameters.replaced(likelihood.parameters.start, values)
+    return list(likelihood.yields(point, likelihood.observed, with_slopes=False))
+
+
+def _apart(touches: Mapping[str, list[Touch]]) -> list[list[str]]:
+    """The parameters in a few sets, in each of which no two touch the same channel (a greedy colouring)."""
+    sets: list[list[str]] = []
+    taken: dict[str, set[int]] = defaultdict(set)
+    for name, touched in touches.items():
+        near = [taken[channel] for channel in {touch.channel for touch in touched}]
+        free = next(itertools.filterfalse(set().union(*near).__contains__, itertools.count()))
+        if free == len(sets):
+            sets.append([])
+        sets[free].append(name)
+        for numbers in near:
+            numbers.add(free)
+    return sets
+
+
+def _responses(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[Touch]]) -> dict[str, list[_Response]]:
+    """Of the yields that each scalar nuisance changes visibly. Those in different channels are moved together."""
     nominal = yields_at(likelihood, {})
+    rows, yields = {label: row for row, label in enumerate(nominal)}, np.array(list(nominal.values()))
     totals = dict.fromkeys(spec.channels, 0.0)
     for (channel, _), value in nominal.items():
         totals[channel] += abs(value)
+    ends = {
+        name: parameter.constraint.one_sigma(parameter.value[0])
+        for name in touches
+        if (parameter := spec.parameters[name]).constraint and not parameter.is_vector
+    }
+    movable = {name: touches[name] for name in ends if len(ends[name]) and nominal}
+    found = {}
+    for names in _apart(movable):
+        sides = (_yields(likelihood, {name: ends[name][side] for name in names}) for side in (0, 1))
+        with np.errstate(all="ignore"):
+            ratios = np.array([np.concatenate([part.values for part in parts]) for parts in sides]) / yields
+            shifts = np.abs((ratios - 1) * yields).max(axis=0).tolist()
+        is_shown = (np.isfinite(ratios).all(axis=0) & (np.abs(ratios - 1).max(axis=0) > _SHOWN_CHANGE)).tolist()
+        ups, downs = ratios.tolist()
+        for name in names:
+            found[name] = [
+                _Response(at, ups[row], downs[row], shifts[row] / totals[at[0]])
+                for at in dict.fromkeys(touch[:2] for touch in touches[name])
+                if (row := rows.get(at)) is not None and is_shown[row]
+            ]
+    return found
+
+
+def reach_tables(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[Touch]], full: bool) -> list[Table]:
+    """A row for each nuisance, or if `full` for each component that it touches."""
+    touches = {
+        name: touched
+        for name, touched in touches.items()
+        if spec.parameters[name].constraint and touched and (full or not is_bin_error(touched))
+    }
+    responses = _responses(spec, likelihood, touches)
     rows: list[tuple[Cell, ...]] = []
-    for name, parameter in spec.parameters.items():
-        touched = touches[name]
-        if parameter.constraint is None or not touched or (is_bin_error(touched) and not full):
-            continue
-        moved = () if parameter.is_vector else parameter.constraint.one_sigma(parameter.value[0])
-        sides = [yields_at(likelihood, {name: value}) for value in moved]
-        places = list(dict.fromkeys((touch.channel, touch.component) for touch in touched))
-        ratios = {
-            at: np.array([side[at] for side in sides]) / nominal[at] for at in places if sides and nominal.get(at)
-        }
-        ratios = {
-            at: both for at, both in ratios.items() if np.isfinite(both).all() and abs(both - 1).max() > _SHOWN_CHANGE
-        }
-        if full:
-            hows = {at: [touch.how for touch in touched if touch[:2] == at] for at in places}
-            rows += [(name, listed(hows[at]), *at, *map(percent, ratios.get(at, ())), "", "")[:6] for at in places]
-            continue
-        most = max(ratios, key=lambda at: abs((ratios[at] - 1) * nominal[at]).max() / totals[at[0]], default=None)
-        effect = ("", "", "") if most is None else (*map(percent, ratios[most]), f"{most[1]} in {most[0]}")
-        rows.append((name, listed(dict.fromkeys(touch.how for touch in touched)), where(touched, spec), *effect))
     if full:
-        return Table(("nuisance", "through", "channel", "component", "+1σ", "−1σ"), rows)
-    return Table(("nuisance", "through", "touches", "+1σ", "−1σ", "on"), rows)
+        for name, touched in touches.items():
+            effects = {at: (percent(up), percent(down)) for at, up, down, _ in responses.get(name, ())}
+            hows = defaultdict(list)
+            for touch in touched:
+                hows[touch[:2]].append(touch.how)
+            rows += [(name, listed(how), *at, *effects.get(at, ("", ""))) for at, how in hows.items()]
+        return [Table(("nuisance", "through", "channel", "component", "+1σ", "−1σ"), rows)]
+    shares = []
+    for name, touched in touches.items():
+        most = max(responses.get(name, ()), key=lambda response: response.share, default=None)
+        effect = (percent(most.up), percent(most.down), f"{most.at[1]} in {most.at[0]}") if most else ("", "", "")
+        rows.append((name, listed(dict.fromkeys(touch.how for touch in touched)), where(touched, spec), *effect))
+        shares.append(most.share if most else 0.0)
+    table = Table(("nuisance", "through", "touches", "+1σ", "−1σ", "on"), rows)
+    return abridged(table, "nuisances that change a channel's yield most", "explain --full lists all", shares)
 
 
 def where(touches: list[Touch], spec: Spec) -> str:

@@ -18,7 +18,8 @@ from likespec.numerics.covariance import Covariance
 from likespec.numerics.curvature import check_cells
 from likespec.problems import InferenceError, suggest
 from likespec.report.gallery import Gallery, Headline
-from likespec.report.tables import Estimate, Table, facts
+from likespec.report.numbers import surprise
+from likespec.report.tables import Estimate, Table, abridged, facts
 from likespec.stats.study import Study
 
 _LARGEST_CORRELATION = 1000  # parameters, whose matrix is already a million numbers of JSON
@@ -83,13 +84,27 @@ class FitResult(Result):
             for name, fitted in parameters
             if fitted.pull is not None
         ]
+        surprises = [surprise(fitted.pull, fitted.constraint) for _, fitted in parameters if fitted.pull is not None]
         yields = [
             (c, name, part.prefit, part.postfit) for c, parts in self.yields.items() for name, part in parts.items()
         ]
+        moves = [abs(after.value - before.value) / (before.error or math.inf) for *_, before, after in yields]
+        singles = [not name.endswith("]") for name, *_ in free]
+        rest = "--json and --csv have all"
         return [
-            Table(("parameter", "value", ""), free),
-            Table(("nuisance", "value", "pull", "constraint"), constrained),
-            Table(("channel", "component", "yield before", "yield after"), yields),
+            *abridged(Table(("parameter", "value", ""), free), "first, with the entries of vectors last", rest, singles),
+            *abridged(
+                Table(("nuisance", "value", "pull", "constraint"), constrained),
+                "most pulled or constrained nuisances",
+                rest,
+                surprises,
+            ),
+            *abridged(
+                Table(("channel", "component", "yield before", "yield after"), yields),
+                "yields that moved most for their errors before",
+                rest,
+                moves,
+            ),
             Table(
                 ("channel", "residual σ", "degrees of freedom"),
                 [(name, scatter.sigma, f"{scatter.dof:g}") for name, scatter in (self.residuals or {}).items()],

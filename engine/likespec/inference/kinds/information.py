@@ -13,7 +13,7 @@ from likespec.inference.result import Json, NamedMatrix, Result, result
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
-from likespec.report.tables import Table
+from likespec.report.tables import Table, abridged
 from likespec.stats.study import Study, asimov_data
 
 _STATIONARY = 0.02  # the gradient on Asimov data, in standard deviations; quadrature keeps it from being exactly 0
@@ -42,7 +42,7 @@ class InformationResult(Result):
             for i, j in zip(rows[strongest], columns[strongest], strict=True)
         ]
         return [
-            Table(("parameter", "at", "error", "conditional error"), errors),
+            *abridged(Table(("parameter", "at", "error", "conditional error"), errors), "first", "--json has all"),
             Table(("strongest pairs", "correlation", "conditional correlation"), pairs),
         ]
 

@@ -12,6 +12,7 @@ from likespec.arrays import Floats
 from likespec.report.figures import canvas
 from likespec.report.figures.canvas import BLUE, GREY, ORANGE, Entry, Plot, name_columns, name_rows
 from likespec.report.labels import Labels, literal
+from likespec.report.numbers import surprise
 
 # More rows than these cannot be read on one page.
 _MOST_PULLS, _MOST_IMPACTS, _MOST_CORRELATED, _MOST_GROUPS = 30, 20, 16, 20
@@ -44,10 +45,7 @@ def _draw_pulls(axes: Axes, rows: Sequence[Pull]) -> ErrorbarContainer:
 
 
 def pulls_plot(pulls: Mapping[str, Pull], labels: Labels) -> Plot:
-    # Twice the Kullback-Leibler divergence of the fitted normal from the constraint term, plus one.
-    moved = {
-        name: (value or 0) ** 2 + (error or 1) ** 2 - 2 * np.log(error or 1) for name, (value, error) in pulls.items()
-    }
+    moved = {name: surprise(*pull) for name, pull in pulls.items()}
     names = sorted(moved, key=lambda name: -moved[name])[:_MOST_PULLS]
     caption = "Fitted nuisances with their errors, in units of their constraint terms."
     if len(names) < len(moved):
