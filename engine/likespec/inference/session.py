@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
@@ -68,7 +69,7 @@ class Session:
                 "the likelihood has several minima: the fit was restarted from a lower one than the first"
             )
         answer = kind_named(inference.kind).run(study, options, self.results)
-        origin = Origin(self.spec, options, setting.seed)
+        origin = Origin(self.spec, options, setting.seed, ref(study.likelihood))
         return replace(answer, notes=tuple(dict.fromkeys([*study.notes, *answer.notes])), origin=origin)
 
 

@@ -16,7 +16,7 @@ from likespec.model.channels.binned.terms import PoissonBins
 from likespec.model.channels.rows import RowTerm
 from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import ParameterTable
-from likespec.model.term import TermData
+from likespec.model.term import Term, TermData
 from likespec.numerics.grouping import Grouping
 from likespec.spec.types import Channel, Component, CountedChannel, Observable, TableChannel
 
@@ -88,8 +88,11 @@ class Points:
     remark: str = ""  # on its error bars, for the caption
 
 
-def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
-    term, fitted = PoissonBins([replace(channel, fitted=None)], view.table, channel.extended), channel.fitted_bins
+def counted_picture(channel: CountedChannel, term: Term, view: Viewpoint) -> Stack:
+    """`term` is the likelihood's, which serves if it has all the channel's bins and no others."""
+    if not isinstance(term, PoissonBins) or len(term.channels) > 1 or channel.fitted is not None:
+        term = PoissonBins([replace(channel, fitted=None)], view.table, channel.extended)
+    fitted = channel.fitted_bins
     size, truth = len(fitted), view.asimov_point(channel)
     counts = term.observed.counts[0]
     total = None if channel.extended else counts[fitted].sum()
@@ -111,7 +114,9 @@ def counted_picture(channel: CountedChannel, view: Viewpoint) -> Stack:
         for first in range(0, tile.rates.size, _BINS_AT_ONCE):
             count, groups = min(_BINS_AT_ONCE, tile.rates.size - first), row_bins - first
             values, jacobian = rates.sums(Grouping(np.where((groups >= 0) & (groups < count), groups, -1), count))
-            errors.append(view.uncertainty.propagated(scale * (jacobian - np.outer(values, log_slope))))
+            if total is not None:
+                jacobian = scale * (jacobian - np.outer(values, log_slope))
+            errors.append(view.uncertainty.propagated(jacobian))
 
     edges = channel.edges if channel.edges is not None and np.isfinite(channel.edges).all() else None
     return Stack(

@@ -6,7 +6,7 @@ import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,14 +22,18 @@ _LONGEST_NAME = 160  # in bytes
 
 
 class Figures(Mapping[str, "Plot"]):
-    """Matplotlib figures. Their names are safe for files, and differ even where a file system ignores letter case."""
+    """Matplotlib figures. Their names are safe for files, and differ even where a file system ignores letter case.
+
+    A function in the place of a figure draws it when it is asked for or saved. Pages leave those out.
+    """
 
     def __init__(self) -> None:
         self.notes: list[str] = []  # why a figure is missing
-        self._plots: dict[str, Plot] = {}
+        self._plots: dict[str, Plot | Callable[[], Plot]] = {}
+        self._asked_for: dict[str, Plot] = {}
         self._taken: set[str] = set()
 
-    def add(self, name: str, plot: Plot) -> None:
+    def add(self, name: str, plot: Plot | Callable[[], Plot]) -> None:
         stem = _stem(name)
         choices = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         free = next(choice for choice in choices if choice.casefold() not in self._taken)
@@ -37,7 +41,24 @@ class Figures(Mapping[str, "Plot"]):
         self._plots[free] = plot
 
     def __getitem__(self, name: str) -> Plot:
-        return self._plots[name]
+        self._asked_for[name] = self._drawn(name)  # so that the user's changes to it are saved
+        return self._asked_for[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._plots
+
+    def _drawn(self, name: str) -> Plot:
+        plot = self._asked_for.get(name) or self._plots[name]
+        return plot() if callable(plot) else plot
+
+    def on_page(self) -> tuple[list[Plot], list[str]]:
+        """The figures that a page shows, and its notes."""
+        plots = [plot for plot in self._plots.values() if not callable(plot)]
+        rest = (
+            f"{len(self) - len(plots):,} more figures of channels are left out here. "
+            "--plots FOLDER saves all, and in Python results.plot() has each by its name"
+        )
+        return plots, self.notes + [rest] * (len(plots) < len(self))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._plots)
@@ -49,7 +70,7 @@ class Figures(Mapping[str, "Plot"]):
         return f"<figures: {', '.join(self) or 'none'}>"
 
     def _repr_html_(self) -> str:
-        return figures_html(self.values(), self.notes)
+        return figures_html(*self.on_page())
 
     def save(self, folder: str | Path, format: str = "pdf", inputs: Iterable[Path] = ()) -> list[Path]:
         """Write a file for each figure, unless one would replace any of `inputs`."""
@@ -59,9 +80,10 @@ class Figures(Mapping[str, "Plot"]):
         paths, inputs = [Path(folder, f"{name}.{format}") for name in self], list(inputs)
         for path in paths:
             check_output(path, inputs)
-        for path, plot in zip(paths, self.values(), strict=True):
+        for path, name in zip(paths, self, strict=True):
+            content = self._drawn(name).rendered(format)
             with replacing(path, inputs) as stream:
-                stream.write(plot.rendered(format))
+                stream.write(content)
         return paths
 
 
@@ -70,7 +92,7 @@ def joined(groups: Mapping[str | None, Figures]) -> Figures:
     figures = Figures()
     for group, members in groups.items():
         figures.notes += [note if group is None else f"{group}: {note}" for note in members.notes]
-        for name, plot in members.items():
+        for name, plot in members._plots.items():
             figures.add(f"{group or ''} {name}", plot)
     return figures
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from likespec.arrays import Floats
+from likespec.numerics.covariance import Covariance
 from likespec.problems import InferenceError
 from likespec.report.figure_files import Figures
 from likespec.report.labels import Labels
@@ -34,10 +36,16 @@ class Gallery(Figures):
         self.poi = origin.poi if origin else None
         self._stamp = _stamp(origin) if origin else None
 
-    def add(self, name: str, plot: Plot) -> None:
+    def add(self, name: str, plot: Plot | Callable[[], Plot]) -> None:
+        super().add(name, (lambda: self._stamped(plot())) if callable(plot) else self._stamped(plot))
+
+    def _stamped(self, plot: Plot) -> Plot:
+        from likespec.report.figures.canvas import styled
+
         if self._stamp:
-            plot.suptitle(self._stamp, x=0.99, ha="right", fontsize=11, fontstyle="italic")
-        super().add(name, plot)
+            with styled():
+                plot.suptitle(self._stamp, x=0.99, ha="right", fontsize=11, fontstyle="italic")
+        return plot
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -50,11 +58,11 @@ class Gallery(Figures):
             except InferenceError as error:
                 self.notes.append(f"a figure is left out: {error}")
 
-    def add_channels(self, origin: Origin | None) -> None:
+    def add_channels(self, origin: Origin | None, best: tuple[Floats, Covariance] | None = None) -> None:
         from likespec.report.figures.channels import channel_figures
 
         with self.attempt():
-            for name, plot in channel_figures(origin):
+            for name, plot in channel_figures(origin, best):
                 self.add(name, plot)
 
 

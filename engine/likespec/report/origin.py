@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+from weakref import ref
 
 from likespec.arrays import Floats
 from likespec.model.build import build_likelihood
+from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError
 from likespec.spec.types import Spec
 from likespec.stats.study import LowerMinimum, Setting, Study
@@ -21,6 +23,7 @@ class Origin:
     spec: Spec
     options: Mapping[str, Any]
     seed: Floats | None  # where the fit was restarted
+    likelihood: ref[Likelihood] | None = None  # spares building it again, while the analysis still has it
 
     @property
     def poi(self) -> str | None:
@@ -37,7 +40,8 @@ def replayed(origin: Origin | None) -> Iterator[Study]:
     spec, options = origin.spec, origin.options
     workers = Workers()
     with workers.run(), one_blas_thread():
-        setting = Setting(spec, build_likelihood(spec, options.get("channels")), options)
+        likelihood = origin.likelihood() if origin.likelihood else None
+        setting = Setting(spec, likelihood or build_likelihood(spec, options.get("channels")), options)
         setting.restart_from(origin.seed)
         try:
             yield Study(spec, setting, origin.poi, workers)

@@ -89,10 +89,11 @@ class FitResult(Result):
             (c, name, part.prefit, part.postfit) for c, parts in self.yields.items() for name, part in parts.items()
         ]
         moves = [abs(after.value - before.value) / (before.error or math.inf) for *_, before, after in yields]
-        singles = [not name.endswith("]") for name, *_ in free]
+        poi = self.origin and self.origin.poi
+        ranks = [2 if name == poi or remark == "derived" else not name.endswith("]") for name, _, remark in free]
         rest = "--json and --csv have all"
         return [
-            *abridged(Table(("parameter", "value", ""), free), "first, with the entries of vectors last", rest, singles),
+            *abridged(Table(("parameter", "value", ""), free), "first parameters", rest, ranks),
             *abridged(
                 Table(("nuisance", "value", "pull", "constraint"), constrained),
                 "most pulled or constrained nuisances",
@@ -101,7 +102,7 @@ class FitResult(Result):
             ),
             *abridged(
                 Table(("channel", "component", "yield before", "yield after"), yields),
-                "yields that moved most for their errors before",
+                "yields that the fit moved by the most errors",
                 rest,
                 moves,
             ),
@@ -115,8 +116,8 @@ class FitResult(Result):
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.rankings import Pull, pulls_plot
 
-        gallery.add_channels(self.origin)
         parameters = self.parameters.items()
+        gallery.add_channels(self.origin, (np.array([fitted.value for _, fitted in parameters]), self._covariance))
         if pulls := {
             name: Pull(fitted.pull, fitted.constraint) for name, fitted in parameters if fitted.pull is not None
         }:

@@ -1,57 +1,144 @@
-"""A figure for every channel, at the best fit."""
+"""A figure for every channel, at the best fit. Of many channels a summary and a few are drawn, and the others wait."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
+import numpy as np
+
+from likespec.arrays import Floats
 from likespec.model.channels.kinds.registry import CHANNELS, kind_of
 from likespec.model.pictures import Points, Stack, Viewpoint
-from likespec.numerics.covariance import Covariance
+from likespec.model.term import Term, TermData
+from likespec.numerics.covariance import Covariance, DenseRoot
 from likespec.problems import InferenceError
-from likespec.report.figures.canvas import Plot
+from likespec.report.figures.canvas import Plot, styled
 from likespec.report.figures.points import points_figure
-from likespec.report.figures.stacks import ranked_components, regions_figure, stack_figure
+from likespec.report.figures.stacks import Key, ranked_components, regions_figure, stack_figure
+from likespec.report.figures.survey import Survey
 from likespec.report.origin import Origin, replayed
-from likespec.stats.study import Study
+from likespec.spec.types import Channel
+from likespec.workers.threads import one_blas_thread
 
 _MOST_REGIONS = 30  # in one figure
+_MOST_DRAWN = 50  # channels with a figure of their own, each of which adds 0.1 MB to a page
+
+Picture = Stack | Points
 
 
-def channel_figures(origin: Origin | None) -> Iterator[tuple[str, Plot]]:
-    found, stage = pictures_of(origin)
-    stacks = [picture for picture in found if isinstance(picture, Stack)]
-    overall = ranked_components(stacks)
+@dataclass(frozen=True)
+class _Scene:
+    view: Viewpoint
+    stage: str
+    channels: list[Channel]
+    terms: dict[str, tuple[Term, TermData]]
+    poi: int | None
+
+    def overviews(self) -> Iterator[Stack]:
+        for name, kind in CHANNELS.items():
+            yield from kind.overviews([channel for channel in self.channels if channel.kind == name], self.view)
+
+    def pictures(self, channel: Channel) -> list[Picture]:
+        return list(kind_of(channel).pictures(self.view, *self.terms[channel.name]))
+
+    def everything(self) -> list[Picture]:
+        return [*self.overviews(), *(picture for channel in self.channels for picture in self.pictures(channel))]
+
+    def along_poi(self) -> "_Scene":
+        """Its bands are those of the parameter of interest alone, which cost little and show the sensitivity."""
+        lone = np.where(np.arange(len(self.view.point)) == self.poi, self.view.uncertainty.errors**2, 0)
+        return replace(self, view=replace(self.view, uncertainty=Covariance(DenseRoot(np.empty((len(lone), 0))), lone)))
+
+
+def channel_figures(
+    origin: Origin | None, best: tuple[Floats, Covariance] | None = None
+) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
+    """`best` spares a new fit. A function stands for a figure that waits."""
+    scene = _scene(origin, best)
+    with one_blas_thread():
+        if len(scene.channels) > _MOST_DRAWN:
+            rough = scene.along_poi()
+            sketches = {channel.name: rough.pictures(channel) for channel in scene.channels}
+            if sum(not _is_region(found[0]) for found in sketches.values()) > _MOST_DRAWN:
+                yield from _summarised(scene, sketches)
+                return
+        found = scene.everything()
+    overall = ranked_components([picture for picture in found if isinstance(picture, Stack)])
     for picture in found:
-        channel = picture.channel
-        if isinstance(picture, Points):
-            yield f"channel {channel.name}", points_figure(picture, stage)
-        elif not isinstance(picture, Stack):
-            raise TypeError(f"no figure draws the {type(picture).__name__} of the channel '{channel.name}'")
-        elif len(picture.counts) > 1:
-            along = f" {picture.observable.name}" if picture.is_projection and picture.observable else ""
-            yield f"channel {channel.name}{along}", stack_figure(picture, overall, stage)
-    for is_asimov, name in ((False, "regions"), (True, "Asimov regions")):
-        regions = [stack for stack in stacks if len(stack.counts) == 1 and stack.is_asimov == is_asimov]
-        for first in range(0, len(regions), _MOST_REGIONS):
-            yield name, regions_figure(regions[first : first + _MOST_REGIONS], overall, stage)
+        if not _is_region(picture):
+            yield _name(picture), _figure(picture, overall, scene.stage)
+    yield from _regions(found, overall, scene.stage)
 
 
-def pictures_of(origin: Origin | None) -> tuple[list[Stack | Points], str]:
+def pictures_of(origin: Origin | None) -> tuple[list[Picture], str]:
     """At the best fit, or at the starting values if there is none; and words that say which."""
+    scene = _scene(origin, None)
+    return scene.everything(), scene.stage
+
+
+def _scene(origin: Origin | None, best: tuple[Floats, Covariance] | None) -> _Scene:
     with replayed(origin) as study:
-        covariance: Covariance
+        stage = "Post-fit"
         try:
-            best, covariance = study.certified_best()
-            point, stage = best.point, "Post-fit"
+            if best is None:
+                minimum, covariance = study.certified_best()
+                best = minimum.point, covariance
         except InferenceError:
-            point, covariance, stage = study.start, study.prior_covariance(), "Pre-fit (the fit failed)"
-        truth = study.setting.truth if study.setting.is_asimov else None
-        return list(_pictures(study, Viewpoint(study.parameters, point, covariance, truth))), stage
-
-
-def _pictures(study: Study, view: Viewpoint) -> Iterator[Stack | Points]:
+            best, stage = (study.start, study.prior_covariance()), "Pre-fit (the fit failed)"
+    view = Viewpoint(study.parameters, *best, study.setting.truth if study.setting.is_asimov else None)
     pairs = study.likelihood.pairs(study.objective.data)
     terms = {name: (term, data) for term, data in pairs for name in term.channels}
     channels = [channel for name, channel in study.spec.channels.items() if name in terms]
-    for name, kind in CHANNELS.items():
-        yield from kind.overviews([channel for channel in channels if channel.kind == name], view)
-    for channel in channels:
-        yield from kind_of(channel).pictures(view, *terms[channel.name])
+    return _Scene(view, stage, channels, terms, study.parameters.index.get(study.poi_name))
+
+
+def _summarised(scene: _Scene, sketches: dict[str, list[Picture]]) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
+    overall = ranked_components([found[0] for found in sketches.values() if isinstance(found[0], Stack)])
+    poi = None if scene.poi is None else scene.view.table.names[scene.poi]
+    survey = Survey([found[0] for found in sketches.values()], poi)
+    regions = [found[0].channel for found in sketches.values() if _is_region(found[0])]
+    chosen = survey.chosen(sketches.keys() - {channel.name for channel in regions})
+    yield f"channel summary of {len(sketches)}", survey.summary_figure(chosen, scene.stage)
+    if pulls := survey.pulls_figure():
+        yield f"channel pulls of {len(sketches)}", pulls
+    for stack in scene.overviews():
+        yield _name(stack), _figure(stack, overall, scene.stage)
+
+    def drawn(sketch: Picture, position: int) -> Plot:
+        with styled(), one_blas_thread(), np.errstate(all="ignore"):
+            return _figure(scene.pictures(sketch.channel)[position], overall, scene.stage)
+
+    for name, reason in chosen.items():
+        for position, sketch in enumerate(sketches[name]):
+            plot = drawn(sketch, position)
+            plot.caption += f" It is {reason}."
+            yield _name(sketch), plot
+    yield from _regions([picture for channel in regions for picture in scene.pictures(channel)], overall, scene.stage)
+    for name, found in sketches.items():
+        if name not in chosen and not _is_region(found[0]):
+            yield from ((_name(sketch), partial(drawn, sketch, position)) for position, sketch in enumerate(found))
+
+
+def _is_region(picture: Picture) -> bool:
+    return isinstance(picture, Stack) and len(picture.counts) == 1
+
+
+def _name(picture: Picture) -> str:
+    along = picture.observable if isinstance(picture, Stack) and picture.is_projection else None
+    return f"channel {picture.channel.name}" + (f" {along.name}" if along else "")
+
+
+def _figure(picture: Picture, overall: Sequence[Key], stage: str) -> Plot:
+    if isinstance(picture, Points):
+        return points_figure(picture, stage)
+    if isinstance(picture, Stack):
+        return stack_figure(picture, overall, stage)
+    raise TypeError(f"no figure draws the {type(picture).__name__} of the channel '{picture.channel.name}'")
+
+
+def _regions(pictures: Sequence[Picture], overall: Sequence[Key], stage: str) -> Iterator[tuple[str, Plot]]:
+    stacks = [picture for picture in pictures if isinstance(picture, Stack) and _is_region(picture)]
+    for is_asimov, name in ((False, "regions"), (True, "Asimov regions")):
+        regions = [stack for stack in stacks if stack.is_asimov == is_asimov]
+        for first in range(0, len(regions), _MOST_REGIONS):
+            yield name, regions_figure(regions[first : first + _MOST_REGIONS], overall, stage)

@@ -42,7 +42,7 @@ class _Counted(ChannelKind):
         return self.channel.extended
 
     def pictures(self, view: Viewpoint, term: Term, data: TermData) -> list[Stack]:
-        return [counted_picture(self.channel, view)]
+        return [counted_picture(self.channel, term, view)]
 
 
 class CountingKind(_Counted):
