@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from likespec.arrays import Floats
 from likespec.expressions import Node, evaluate
 from likespec.model.modifiers.registry import effects_of
 from likespec.review.equivalence import differs
@@ -13,7 +14,7 @@ from likespec.review.words import entries, listed, shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.constraints import Constraint
 from likespec.spec.items import counted
-from likespec.spec.types import Channel, Component, Inference, Modifier, Observable, Parameter, Shape
+from likespec.spec.types import Channel, Component, Inference, Modifier, Observable, Parameter, Shape, WrittenSides
 
 _MOST_SHOWN = 3
 
@@ -27,6 +28,8 @@ def arrow(old: Any, new: Any, digits: int = 6) -> str:
 
 def array_change(old: Any, new: Any, unit: str, has_total: bool) -> str:
     """What follows the array's name."""
+    if unit == "row" and old.ndim == new.ndim == 2 and old.shape[1] == new.shape[1]:
+        return _rows_change(old, new)
     units = "entries" if unit == "entry" or old.ndim > 1 else f"{unit}s"
     total = ""
     if has_total and old.dtype.kind == new.dtype.kind == "f" and unit in ("bin", "repeat") and old.ndim == 1:
@@ -44,6 +47,20 @@ def array_change(old: Any, new: Any, unit: str, has_total: bool) -> str:
     at = unit if old.ndim == 1 else "entry"
     details = [f"{at} {listed(index)}: {arrow(old[*index], new[*index])}" for index in changed[:_MOST_SHOWN]]
     return f"{words} ({'; '.join(details)}{'; …' * (len(changed) > _MOST_SHOWN)})"
+
+
+def _rows_change(old: Floats, new: Floats) -> str:
+    """Of a matrix with a row for each entry of a vector, and a column for each bin."""
+    shared = min(len(old), len(new))
+    rows = [
+        row for row in np.flatnonzero((old[:shared] != new[:shared]).any(axis=1)) if differs(old[row], new[row]).any()
+    ]
+    words = [f"has {counted(len(new), 'row')} in place of {len(old):,}"] * (len(old) != len(new))
+    if rows:
+        first = array_change(old[rows[0]], new[rows[0]], "bin", has_total=False)
+        others = f"changed in {len(rows):,} of {shared:,} rows ({listed(rows)}): " * (len(rows) > 1)
+        words.append(f"{others}row {rows[0]} {first}")
+    return "; ".join(words)
 
 
 def summary(value: Any, write: Writer) -> str:
@@ -66,6 +83,8 @@ def summary(value: Any, write: Writer) -> str:
             return f"{value.kind} {shown(value.options) if value.options else ''}".rstrip()
         case Modifier():
             return listed(filter(None, value.nuisances), 2)
+        case WrittenSides():
+            return f"{counted(len(value.nuisances), 'row')} ({value.form})"
         case Mapping() if "up" in value and "down" in value:
             return f"up {shown(value['up'])}, down {shown(value['down'])}"
         case Constraint():

@@ -1,7 +1,7 @@
 """The changes between two Specs, found by walking all their records."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +14,10 @@ from likespec.review.change_words import array_change, arrow, summary
 from likespec.review.equivalence import differs, equivalent_fields, same_expression, same_set
 from likespec.review.hidden_data import hiding
 from likespec.review.parts import DATA, Key, Part, counted_in, is_record, is_wording, parts_of
+from likespec.review.words import shown
 from likespec.review.writing import Writer
 from likespec.spec.constraints import Constraint
-from likespec.spec.types import Channel, Component, Shape, Spec
+from likespec.spec.types import Channel, Component, Parameter, Shape, Spec, WrittenSides
 
 _HAVE_A_TOTAL = ("template", "counts", "up", "down")
 Memo = dict[tuple[Any, Any], list["Change"]]
@@ -99,6 +100,9 @@ class _Comparison:
             return []
         if isinstance(owner, Component) and (old is True or new is True):  # a modifier lists only flags that are set
             old, new = bool(old), bool(new)
+        if isinstance(owner, WrittenSides) and (old is None or new is None):
+            before, after = ("mirrored" if side is None else shown(side) for side in (old, new))
+            return [Change((), f"{before} → {after}")]
         if old is None:
             return [Change((), f"added: {self._summary(new, 1)}")]
         if new is None:
@@ -120,6 +124,8 @@ class _Comparison:
                 return None
         if isinstance(old, np.ndarray) and isinstance(new, np.ndarray):
             is_same = old.shape == new.shape and not differs(old, new).any()
+            if old.shape != new.shape and isinstance(owner, Parameter | Constraint):  # then its size may say all
+                is_same = not differs(np.concatenate([old, new]), old[0]).any()
             return None if is_same else array_change(old, new, counted_in(owner, key), key.field in _HAVE_A_TOTAL)
         if is_record(old) or is_record(new) or isinstance(old, Node) or isinstance(new, Node):
             return f"{self._summary(old, 0)} → {self._summary(new, 1)}"
@@ -160,6 +166,8 @@ def _is_copy(old: Any, new: Any) -> bool:
         return type(old) is type(new) and np.array_equal(old, new)
     if dataclasses.is_dataclass(old) and type(old) is type(new):
         return all(_is_copy(getattr(old, field.name), getattr(new, field.name)) for field in dataclasses.fields(old))
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        return old.keys() == new.keys() and all(_is_copy(old[name], new[name]) for name in old)
     if isinstance(old, tuple) and isinstance(new, tuple) and old and dataclasses.is_dataclass(old[0]):
         return len(old) == len(new) and all(map(_is_copy, old, new))
     return bool(old == new)

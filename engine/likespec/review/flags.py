@@ -1,6 +1,7 @@
 """What a reviewer looks for in a model. None of it need be a mistake."""
 
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.likelihood import Likelihood
 from likespec.model.modifiers.effect import Effect, OnBins, OnTemplate, OnYield, Sides
 from likespec.model.modifiers.registry import effects_of
-from likespec.report.tables import Table
+from likespec.report.tables import Table, is_long
 from likespec.review.reach import Touch
 from likespec.review.words import listed, percent
 from likespec.spec.types import Channel, Component, Spec
@@ -19,6 +20,7 @@ from likespec.spec.types import Channel, Component, Spec
 _NOTICEABLE = 0.005  # a smaller relative variation is not worth calling one-sided
 _HUGE = 2.0  # as a factor, either way
 _LARGE_SIMULATION_ERROR = 0.2  # of a bin's expected count
+_MOST_OF_A_KIND = 20  # in a table that is too long to read
 _ORDER = (
     *("blind channel", "unused parameter", "negative template", "nothing expected", "empty template", "no events"),
     *("left-out events", "large simulation error", "huge variation", "one-sided variation", "variation without effect"),
@@ -52,11 +54,20 @@ def flag_table(flags: list[Flag], full: bool) -> Table:
     alike: dict[Any, list[Flag]] = {}
     for flag in flags:
         alike.setdefault(flag if full else flag[:2], []).append(flag)
-    rows = []
+    shown = []
     for group in alike.values():
-        kind, subject, detail, _ = max(group, key=lambda flag: flag.size)
-        rows.append((kind, subject, detail + f"; and {len(group) - 1} more" * (len(group) > 1)))
-    return Table(("what", "of", "detail"), rows)
+        flag = max(group, key=lambda flag: flag.size)
+        shown.append(flag._replace(detail=flag.detail + f"; and {len(group) - 1} more" * (len(group) > 1)))
+    if is_long(shown) and not full:
+        shown = [flag for _, group in groupby(shown, lambda flag: flag.kind) for flag in _largest(list(group))]
+    return Table(("what", "of", "detail"), [flag[:3] for flag in shown])
+
+
+def _largest(flags: list[Flag]) -> list[Flag]:
+    if len(flags) <= _MOST_OF_A_KIND:
+        return flags
+    rest = Flag(flags[0].kind, f"{len(flags) - _MOST_OF_A_KIND:,} more", "explain --full lists all")
+    return [*sorted(flags, key=lambda flag: -flag.size)[:_MOST_OF_A_KIND], rest]
 
 
 def _bins(mask: Mask) -> str:
@@ -100,15 +111,18 @@ def _component_flags(component: Component, place: str, values: Mapping[str, Any]
         yield Flag("negative template", place, f"in {_bins(nominal < 0)}")
     if component.role == "background" and template and not template.symbols and (nominal == 0).any():
         yield Flag("empty template", place, f"in {_bins(nominal == 0)}")
-    for shift in OnTemplate.among(effects_of(component)):
-        for side, templates in zip(("up", "down"), shift.sides(nominal), strict=False):
-            is_negative = (templates < 0) & (nominal >= 0)
-            for row in np.flatnonzero(is_negative.any(axis=1)):
-                detail = f"'{side}' of {place}, {_bins(is_negative[row])}"
-                yield Flag("negative template", shift.systematics[row], detail)
-    for effect in effects_of(component):
+    for effect in (part for whole in effects_of(component) for part in whole.in_parts()):
         if sides := effect.sides(nominal):
             yield from _variation_flags(effect, sides, place)
+            if isinstance(effect, OnTemplate):
+                yield from _negative_sides(effect, sides, place)
+
+
+def _negative_sides(effect: Effect, sides: Sides, place: str) -> Iterator[Flag]:
+    for side, templates in (("up", sides.up), ("down", sides.down)):
+        is_negative = (templates < 0) & (sides.nominal >= 0)
+        for row in np.flatnonzero(is_negative.any(axis=1)):
+            yield Flag("negative template", effect.systematics[row], f"'{side}' of {place}, {_bins(is_negative[row])}")
 
 
 def _variation_flags(effect: Effect, sides: Sides, place: str) -> Iterator[Flag]:

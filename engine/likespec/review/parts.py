@@ -104,10 +104,10 @@ def _split(record: Any, field: str, value: Any) -> Parts:
             return each({"columns": "column", "events": "data in", "column_errors": "errors of column"}[field], value)
         case Component(), "modifiers":
             return {key: part for effect in effects_of(record) for key, part in _modifier_parts(effect).items()}
-        case VectorShifts(), "vectors":
-            return each("", value)
-        case VectorShifts() | WrittenSides(), "nuisances":  # they follow from the vectors' names and rows
+        case WrittenSides(), "nuisances":  # they follow from the vector's name and rows
             return {}
+        case Parameter(), "value":
+            return {Key("size"): Part("size", len(value)), Key(field): Part(field, value)}
         case Shape(), "arguments":
             return each("", _shape_arguments(value))
         case Inference(), "options":
@@ -146,6 +146,10 @@ def _pairs(correlations: tuple[Correlation, ...]) -> dict[str, Any]:
 def _modifier_parts(effect: Effect) -> Parts:
     """Systematics fall into one part for each nuisance, and one for each setting that they share."""
     modifier, title = effect.modifier, effect.title
+    if isinstance(modifier, VectorShifts):
+        settings = (part for key, part in parts_of(modifier).items() if key.field not in ("nuisances", "vectors"))
+        vectors = {Key(title, name): Part(f"{title} {name}", sides) for name, sides in modifier.vectors.items()}
+        return vectors | {Key(part.words): part for part in settings if part.value is not False}
     if not isinstance(modifier, Variations):
         return {Key(title): Part(title, modifier)}
     fields = dict(part for key, part in parts_of(modifier).items() if key.field != "nuisances")
@@ -190,6 +194,8 @@ def counted_in(record: Any, key: Key) -> str:
     """What the entries of a part's arrays are."""
     if isinstance(record, Parameter) or key.field == "edges":
         return "entry"
+    if isinstance(record, WrittenSides):
+        return "row"
     if isinstance(record, Channel):
         return kind_of(record).entry
     return "bin" if isinstance(record, Component | Modifier) or key.field in ("up", "down") else "entry"

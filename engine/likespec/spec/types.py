@@ -138,6 +138,11 @@ class WrittenSides:
     relative: bool  # they are factors on the template
     interpolation: str
 
+    @property
+    def form(self) -> str:
+        mirrored = [f"'{name}' mirrored" for name, side in (("up", self.up), ("down", self.down)) if side is None]
+        return ", ".join([self.interpolation, *["relative"] * self.relative, *mirrored])
+
     def shifts(self, nominal: Floats, logarithmic: bool) -> tuple[Floats, Floats]:
         """Δ₊ and Δ₋ of the template, or of its logarithm."""
 

@@ -59,6 +59,10 @@ class Effect(ABC):
         """The modifier of a component that has only these bins."""
         return self.modifier
 
+    def in_parts(self) -> Iterable[Self]:
+        """A few nuisances at a time, where the `sides` of all would be huge."""
+        return [self]
+
     @abstractmethod
     def pattern(self) -> str:
         """Its part of the formula for ν. @ stands for what it acts on, except in a factor of the yield."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from likespec.model.modifiers.variations import ShapeEffect
 from likespec.model.parameters import Columns
 from likespec.spec.records import Phrase
 from likespec.spec.types import Shifts, VectorShifts, WrittenSides
+
+_CELLS_AT_ONCE = 30_000  # of whole templates, which then stay in cache
 
 
 class VectorShapeEffect(OnTemplate):
@@ -59,7 +62,15 @@ class VectorShapeEffect(OnTemplate):
 
     def summary(self) -> Iterator[Phrase]:
         for name, sides in self.modifier.vectors.items():
-            yield "Δ: the {} entries of {} ({})", len(sides.nuisances), name, sides.interpolation
+            yield "Δ: the {} entries of {} ({})", len(sides.nuisances), name, sides.form
+
+    def in_parts(self) -> Iterator[Self]:
+        for name, sides in self.modifier.vectors.items():
+            step = 1 + _CELLS_AT_ONCE // max(side.shape[1] for side in (sides.up, sides.down) if side is not None)
+            for rows in (slice(first, first + step) for first in range(0, len(sides.nuisances), step)):
+                up, down = (None if side is None else side[rows] for side in (sides.up, sides.down))
+                part = replace(sides, nuisances=sides.nuisances[rows], up=up, down=down)
+                yield type(self)(VectorShifts.of({name: part}, self.is_logarithmic), self.component)
 
     def sides(self, template: Floats) -> Sides:
         whole = self._whole(template)
