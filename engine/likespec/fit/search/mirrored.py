@@ -102,7 +102,7 @@ def _crossed(points: Floats, nuisances: Indices) -> Floats:
 
 
 def _most_lopsided(base: Minimum, interpolated: Mask) -> Indices:
-    """Those whose other side may be lower, as in `_even_gains`, from how all slopes differ between the two sides of 0."""
+    """Those whose other side may be lower, as in `_even_gains`, from the slopes on both sides of 0."""
     objective, point, is_moved = base.objective, base.point, interpolated & base.interior
     sides, slopes = np.array([point] * 3), np.zeros((3, len(point)))
     sides[1, is_moved], sides[2, is_moved] = -_OTHER_SIDE, _OTHER_SIDE
