@@ -9,6 +9,7 @@ A batch goes through the first three together, and what is left of it goes throu
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -40,24 +41,24 @@ _MINUIT_UP_TO = 500  # parameters; above, it takes minutes to get nowhere that N
 _FEW_LEFT = 4  # fits of a batch; so few are done one by one as fast as together
 _RACING_STEPS = 10  # of Newton's method; a fit from far away that needs more is in a curved valley
 _VALLEY_STEPS, _VALLEY_EDM = 60, 1e-4  # along such a valley, after which Newton's method takes over again
-_STILL_IN_THE_RACE = 1.0  # in −ln L above the lowest minimum
+_MOST_ALIKE = 2  # fits that stall at one height and are finished all the same: enough for a mirror image
+_MOST_STALLED_RIVALS = 4  # in a race; more come from a parameter that runs away
+HOPELESS_ABOVE = 1.0  # in −ln L; a fit that stalls so far above a minimum will not end below it
 _RUNAWAY = 1e4  # times a parameter's starting value and error
 
 State = TypeVar("State", Descent, Fits)
 
 
 class Race(NamedTuple):
-    """Fits from far away, of which only the lowest on each data set matters."""
+    """Fits from far away, of which only the lowest on each data set matter."""
 
     sets: Indices  # of each fit
     lowest: Floats  # the minimum that is known of each data set, or inf
+    within: float  # how far above it another minimum is still of interest
 
 
 def local_minima(objective: Objective, starts: Floats, race: Race | None = None) -> Fits:
-    """Fit each data set from its row of `starts`; either may be one for all. Held parameters keep each row's values.
-
-    In a `race`, a fit that the batch leaves well above a minimum of its data set is given up.
-    """
+    """Fit each data set from its row of `starts`; either may be one for all. Held parameters keep each row's values."""
     starts = np.atleast_2d(starts)
     count = max(len(starts), objective.data.size) if len(starts) and objective.data.size else 0
     points = objective.within_bounds(np.broadcast_to(starts, (count, starts.shape[1]))).astype(float)
@@ -66,29 +67,40 @@ def local_minima(objective: Objective, starts: Floats, race: Race | None = None)
         return fits._replace(converged=np.isfinite(fits.values))
     if len(rows := np.flatnonzero(np.isinf(fits.values))):
         points[rows], fits.values[rows] = _valid_starts(objective, points[rows], rows)
-    likelihood = objective.likelihood
-    is_batched = objective.minimizer == "newton" and not (likelihood.has_kinks or likelihood.is_reweighted)
-    if is_batched := is_batched and count > 1:
+    likelihood, is_race = objective.likelihood, race is not None
+    race = race or Race(np.arange(count), np.full(count, np.inf), np.inf)
+    if objective.minimizer == "newton" and count > 1 and not (likelihood.has_kinks or likelihood.is_reweighted):
         may_curve = _may_curve(objective)
-        _descend_together(objective, fits, _RACING_STEPS if race and may_curve else MOST_STEPS)
+        _descend_together(objective, fits, _RACING_STEPS if is_race and may_curve else MOST_STEPS)
         if may_curve and len(fits.unfinished):
             _follow_valleys(objective, fits)
         if len(fits.unfinished) > _FEW_LEFT:
             _leave_folds(objective, fits)
-    sets, lowest = (race.sets, race.lowest.copy()) if race else (np.arange(count), np.full(count, np.inf))
-    np.minimum.at(lowest, sets[fits.converged], fits.values[fits.converged])
+    else:
+        race = race._replace(within=np.inf)
+    _finish_singly(objective, fits, race)
+    return fits
+
+
+def _finish_singly(objective: Objective, fits: Fits, race: Race) -> None:
+    """Lowest first. Fits that stall too high are left, and so are most of those that stall on one plateau."""
+    lowest, stalls = race.lowest.copy(), defaultdict[int, list[float]](list)
+    np.minimum.at(lowest, race.sets[fits.converged], fits.values[fits.converged])
     for row in sorted(fits.unfinished.tolist(), key=fits.values.item):
-        hopeless = min(lowest[sets[row]] + _STILL_IN_THE_RACE, objective.hopeless)
-        if is_batched and race and fits.values[row] > hopeless:
+        value, data_set = fits.values[row], int(race.sets[row])
+        hopeless, earlier = min(lowest[data_set] + HOPELESS_ABOVE, objective.hopeless), stalls[data_set]
+        is_copy = sum(not is_lower(other, value) for other in earlier) >= _MOST_ALIKE
+        is_late = value > hopeless and sum(other > hopeless for other in earlier) >= _MOST_STALLED_RIVALS
+        if race.within < np.inf and (value > lowest[data_set] + race.within or is_copy or is_late):
             continue
+        earlier.append(value)
         try:
             alone = replace(objective, data=objective.data.take([row]), hopeless=hopeless)
-            minimum = local_minimum(alone, points[row].copy(), is_near=True)
-            points[row], fits.values[row], fits.converged[row] = minimum.point, minimum.value, True
-            lowest[sets[row]] = min(lowest[sets[row]], minimum.value)
+            minimum = local_minimum(alone, fits.points[row].copy(), is_near=True)
+            fits.points[row], fits.values[row], fits.converged[row] = minimum.point, minimum.value, True
+            lowest[data_set] = min(lowest[data_set], minimum.value)
         except InferenceError as error:
             fits.values[row] = np.inf if isinstance(error, Infeasible) else np.nan
-    return fits
 
 
 def local_minimum(objective: Objective, *starts: Floats, is_near: bool = False) -> Minimum:
@@ -115,7 +127,7 @@ def _under_log_barrier(
     """An interior-point method: follow the minimum as the barrier weakens. Returns its last strength, 0 if idle."""
     reached = 0.0
     for strength in (strength for strength in _BARRIER_STRENGTHS if strength >= weakest):
-        if not objective.likelihood.has_edges(objective.data, strength):
+        if not objective.likelihood.has_edges(objective.data, strength, objective.lower):
             return state, 0.0
         state = advance(objective.relaxed(barrier=strength), state)
         if not reached and not np.any(state.converged):

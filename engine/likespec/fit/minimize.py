@@ -7,7 +7,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.fit.local import local_minima, local_minimum
 from likespec.fit.minima import Minima
-from likespec.fit.objective import Fits, Infeasible, Minimum, Objective
+from likespec.fit.objective import Fits, Infeasible, Minimum, Objective, is_lower
 from likespec.fit.search.doubts import CLEAR_WITHIN, doubts
 from likespec.fit.search.landscape import landscape_of
 from likespec.fit.search.mirrored import search_mirrored, search_mirrored_together
@@ -46,11 +46,18 @@ def explore(minimum: Minimum, valleys: list[Floats] | None = None, best: Minimum
     with np.errstate(all="ignore"):
         minima = _known(objective, minimum.point, minimum)
         if valleys is None:
-            is_clear = best is not None and minimum.value < best.value + _CLEAR_UP_TO and _is_clear(best)
-            return _explored(minima, should_fit=False, is_clear=is_clear)
+            return _explored(minima, should_fit=False, is_clear=best is not None and _follows_from(best, minimum))
         starts = np.where(objective.free, np.array(valleys), minimum.point)
         minima.offer(np.zeros(len(starts), dtype=int), local_minima(objective, starts))
         return minima
+
+
+def _follows_from(best: Minimum, minimum: Minimum) -> bool:
+    """Whether the search for the best fit has ruled out anything below this minimum."""
+    can_recur = landscape_of(best.objective.likelihood).recurrent & minimum.objective.free
+    if not is_lower(best.value, minimum.value) and not can_recur.any():
+        return True
+    return minimum.value < best.value + _CLEAR_UP_TO and _is_clear(best)
 
 
 def _is_clear(best: Minimum) -> bool:

@@ -89,8 +89,8 @@ class Likelihood:
     def kink_widths(self, point: Floats, data: Dataset, share: float) -> dict[Term, float]:
         return {term: term.kink_width(point, part, share) for term, part in self.pairs(data)}
 
-    def has_edges(self, data: Dataset, strength: float) -> bool:
-        return any(term.has_edges(part, strength) for term, part in self.pairs(data))
+    def has_edges(self, data: Dataset, strength: float, lower: Floats) -> bool:
+        return any(term.has_edges(part, strength) and not term.stays_positive(lower) for term, part in self.pairs(data))
 
     def edges(self, point: Floats, data: Dataset, strength: float) -> list[str]:
         return [edge for term, part in self.pairs(data) for edge in term.edges(point, part, strength)]

@@ -235,6 +235,10 @@ class Term(ABC, Generic[Data]):
         """Whether an expectation could fall through zero with less to oppose it than a barrier of this strength."""
         return False
 
+    def stays_positive(self, lower: Floats) -> bool:
+        """Whether it is known that no expectation is negative at any point above these lower bounds."""
+        return False
+
     def edges(self, point: Floats, data: Data, strength: float) -> list[str]:
         """The places where a barrier of this strength is what holds an expectation above zero."""
         return []

@@ -39,11 +39,10 @@ class Grouping:
 
     def weighted_sum(self, weights: Floats | None, matrices: Floats) -> Floats:
         """Σ_r w[t, r] M[t, r, j] over the rows r of each group, as (batch, groups, columns)."""
-        if self._is_dense and weights is not None and len(weights) > 1 and 4 * matrices.shape[2] < self.size:
-            columns = (matrices.mT * weights[:, None]).reshape(len(weights) * matrices.shape[2], len(self.groups))
-            return (
-                (columns @ self._matrix.T).reshape(len(weights), matrices.shape[2], self.size).mT
-            )  # one product for the batch
+        if self._is_dense and len(matrices) > 1 and 4 * matrices.shape[2] < self.size:  # one product for the batch
+            columns = matrices.mT if weights is None else matrices.mT * weights[:, None]
+            sums = columns.reshape(len(matrices) * matrices.shape[2], len(self.groups)) @ self._matrix.T
+            return sums.reshape(*columns.shape[:2], self.size).mT
         if self._is_dense:
             return (self._matrix if weights is None else self._matrix * weights[:, None]) @ matrices
         if weights is None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.local import Race, local_minima
+from likespec.fit.local import HOPELESS_ABOVE, Race, local_minima
 from likespec.fit.minima import RIVAL_WITHIN, Minima
 from likespec.fit.objective import Fits, Infeasible, Objective, is_lower
 from likespec.fit.search.doubts import COMES_BACK, PLAIN_KINK, doubts
@@ -134,7 +134,7 @@ def _scan(
         if not valleys:
             return
         found, starts = map(np.concatenate, zip(*valleys, strict=True))
-        fits = local_minima(broad.on(broad.data.take(found)), starts, Race(found, _known(minima)))
+        fits = local_minima(broad.on(broad.data.take(found)), starts, _race(minima, found))
         # What has left the lattice is a copy a period away, or a peak that has run out of the data.
         for at, (values, _) in lattices.items():
             fits.converged[np.abs(2 * fits.points[:, at] - values[0] - values[-1]) > 1.002 * np.ptp(values)] = False
@@ -174,6 +174,10 @@ def _is_near(floors: Floats, depths: Floats, known: Floats) -> Mask:
     return ~(floors - np.maximum(plateau - floors, 0) > known + _OUT_OF_REACH) & np.isfinite(floors)
 
 
+def _race(minima: Minima, rows: Indices) -> Race:
+    return Race(rows, _known(minima), RIVAL_WITHIN if minima.is_single else HOPELESS_ABOVE)
+
+
 def _known(minima: Minima) -> Floats:
     return np.where(minima.converged, minima.values, np.inf)
 
@@ -190,7 +194,7 @@ def _offer_unless_spikes(minima: Minima, landscape: Landscape, broad: Objective,
         sharp = replace(
             broad, data=broad.data.take(rows[going]), lower=landscape.without_spikes(minima.objective, _SPIKE)
         )
-        fits = local_minima(sharp, fits.points[going], Race(rows[going], _known(minima)))
+        fits = local_minima(sharp, fits.points[going], _race(minima, rows[going]))
         is_peak = ~is_stopped(sharp, fits.points) & (fits.values < known[going] - RIVAL_WITHIN)
         minima.offer(rows[going], fits._replace(converged=fits.converged & is_peak))
 

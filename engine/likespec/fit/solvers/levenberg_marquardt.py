@@ -42,7 +42,7 @@ def descend_squares(objective: Objective, first: Local, is_near: bool) -> Minimu
         return lowest
     if sound := _sound_minimum(objective, lowest):
         return sound
-    if lowest.met_invalid and objective.likelihood.has_edges(objective.data, 0.1):
+    if lowest.met_invalid and objective.likelihood.has_edges(objective.data, 0.1, objective.lower):
         return lowest
     for start, damping, is_scattered in _retries(objective, first.point, lowest.local.point):
         local = objective.at(start, Order.GAUSS_NEWTON)

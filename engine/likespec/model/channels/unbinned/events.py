@@ -9,6 +9,7 @@ from scipy.special import gammaln
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, stream
+from likespec.expressions.areas import is_never_negative
 from likespec.expressions.graph import ZERO, placeholders, split_coefficient
 from likespec.expressions.integrals import lower_integrals
 from likespec.expressions.rewriting import frontier, rewrite
@@ -199,6 +200,12 @@ class Events(Term[EventData]):
 
     def has_edges(self, data: EventData, strength: float) -> bool:
         return True
+
+    def stays_positive(self, lower: Floats) -> bool:
+        table, yields = self.table, [source.events for source in self.sources]
+        known = [s for node in yields for s in node.symbols if table.is_entry(s) and lower[table.positions(s)] >= 0]
+        has_signs = self.loss.may_be_negative or any(self.effects)
+        return not has_signs and all(is_never_negative(node, known) for node in yields)
 
     def edges(self, point: Floats, data: EventData, strength: float) -> list[str]:
         scalars, loss = np.repeat(self._scalars(point), 2, axis=0), self.loss

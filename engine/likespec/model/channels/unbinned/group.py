@@ -87,6 +87,9 @@ class EventGroup(Term[EventData]):
     def has_edges(self, data: EventData, strength: float) -> bool:
         return True
 
+    def stays_positive(self, lower: Floats) -> bool:
+        return all(member.stays_positive(lower) for member in self._members)
+
     def edges(self, point: Floats, data: EventData, strength: float) -> list[str]:
         return [edge for member, part in self._split(data) for edge in member.edges(point, part, strength)]
 
