@@ -1,10 +1,15 @@
 """The search for other minima, against closed forms and scans in NumPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
+from likespec.fit.solvers.rough import rough_fits
+from likespec.model.likelihood import Likelihood
+from likespec.model.term import Dataset
 from small_specs import one_channel, search
 
 X = np.linspace(0, 10, 101)
@@ -68,7 +73,7 @@ def test_the_second_root_of_a_quadratic_is_reported():
     assert ends == pytest.approx(-1 + np.sqrt([4.1, 3.9, 3.9, 4.1]) * [-1, -1, 1, 1], abs=1e-4)
 
 
-def peak_on_flat(events, width):
+def peak_on_flat(events, width, **changes):
     channel = {
         "kind": "unbinned",
         "observable": "x",
@@ -77,7 +82,7 @@ def peak_on_flat(events, width):
         "background": {"flat": {"yield": "b", "shape": "uniform"}},
     }
     parameters = {"n": {"value": 5, "min": 0}, "b": 50, "place": {"value": 2, "min": 0, "max": 10}, "width": width}
-    return one_channel(channel, parameters, observables={"x": {"range": [0, 10]}})
+    return one_channel(channel, parameters | changes, observables={"x": {"range": [0, 10]}})
 
 
 def test_a_spike_on_two_events_is_not_a_peak():
@@ -148,3 +153,33 @@ def test_an_edge_is_found_however_it_is_written(edge):
     y = 3.0 * (X < 2.05) + 8.0 * (X < 7.05) - 4.0 * (X < 4.05)
     parameters = {"height": 1, "level": 0, "place": {"value": 2, "min": 0, "max": 10}}
     assert values(curve(y, f"level + height * {edge}", parameters))["place"] == pytest.approx(7.05, abs=0.05)
+
+
+@pytest.mark.parametrize("first", [2.0, 7.0])
+def test_toys_find_the_larger_of_two_clear_peaks_from_either(first):
+    parameters = {"height": 6, "place": {"value": first, "min": 1, "max": 9}}
+    toys, start = toys_of(curve(0 * X, "height * exp(-0.5 * ((x - place) / 0.3)**2)", parameters), 50)
+    y = toys.data[0].measured + 5.9 * bump(9 - first, 0.3)
+    toys = toys.on(Dataset([replace(toys.data[0], measured=y)]))
+    shapes = bump(np.linspace(1, 9, 16001)[:, None], 0.3)
+    gains = (y @ shapes.T) ** 2 / (shapes**2).sum(axis=1)
+    assert 2 * minimize(toys, start).values == pytest.approx((y**2).sum(axis=1) - gains.max(axis=1), abs=1e-3)
+
+
+def test_rough_fits_follow_a_valley_that_an_amplitude_bends():
+    """The data fix a·exp(−5k) well and k poorly, so that a changes by a factor of e¹⁰ along the valley."""
+    x = np.linspace(4.99, 5.01, 9)
+    analysis = curve(1e4 * np.exp(3 * (5 - x)), "a * exp(-k * x)", {"a": 1e4 * np.exp(5), "k": 1}, x)
+    toys, start = toys_of(analysis, 1)
+    fits, _ = rough_fits(toys.on(toys.likelihood.observed), start[None].copy(), 12)
+    assert fits.points[0] == pytest.approx([1e4 * np.exp(15), 3], rel=1e-2)
+
+
+def test_a_peak_that_runs_away_is_given_up(monkeypatch):
+    """With a yield of 1 most starts lead out of the range, where the peak's normalisation loses its digits."""
+    generator, evaluate, calls = np.random.default_rng(0), Likelihood.evaluate, []
+    events = np.concatenate([generator.normal(3, 0.6, 170), generator.uniform(0, 10, 130)])
+    analysis = peak_on_flat(events, {"value": 1, "min": 0}, place=2.5, b={"value": 80, "min": 0})
+    monkeypatch.setattr(Likelihood, "evaluate", lambda *arguments: calls.append(1) or evaluate(*arguments))
+    analysis.infer("scan", poi="n", values=[1])
+    assert len(calls) < 5000
