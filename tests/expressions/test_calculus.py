@@ -158,3 +158,17 @@ def test_a_tail_is_flat_where_an_exponential_in_it_overflows(text, slope, bend):
 def test_a_ratio_of_huge_exponentials_keeps_its_slope():
     node = parse("exp(a * x) / (1 + exp(x))", lambda name, _: stream(name) if name == "x" else symbol(name))
     assert evaluate(Differentiator()(node, symbol("a")), {"a": 1.0, "x": np.array([680.0])}) == pytest.approx(680)
+
+
+def test_a_moving_step_whose_condition_holds_a_choice():
+    assert_exact("integral(where(where(x < 1, x, x * x) < 2 * b, a * x, 0), x, 0, 3)", A * B)
+
+
+def test_a_moving_step_whose_condition_holds_an_integral_gives_no_number():
+    (node,) = lower_integrals([parsed("integral(where(integral(2 * u, u, 0, x) < a, 1, 0), x, 0, 3)")])
+    assert math.isnan(evaluate(node, {"a": A}))
+
+
+def test_a_narrow_peak_whose_parabola_is_written_out():
+    (node,) = lower_integrals([parsed("integral(1 + 1e4 * exp(-1e8 * (x * x - 0.6 * x + 0.09)), x, 0, 1)")])
+    assert evaluate(node, {}) == pytest.approx(1 + math.sqrt(math.pi), rel=1e-6)

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from likespec import InferenceError
 from measurements import counted, measured
@@ -67,3 +67,18 @@ def test_a_bound_that_the_region_does_not_reach_still_lowers_the_level():
     critical = np.array([np.quantile(u**2 - np.minimum(own + u, 0) ** 2 + v**2, 0.9) for own in a])
     lowest = np.concatenate(result.regions[0].paths)[:, 0].min()
     assert lowest == pytest.approx(a[(a - 2.2) ** 2 < critical].min(), abs=0.05)  # the χ² level gives 0.054
+
+
+@pytest.mark.parametrize(("counts", "cl"), [((0, 0), 0.9), ((0, 0), 0.6827), ((1, 0), 0.6827)])
+def test_the_region_of_few_counts_is_that_of_an_exact_sum(counts, cl):
+    step, n = 0.025, np.arange(18)
+    means = np.arange(step / 2, 4, step)[:, None]
+    deltas, chances, cells = 2 * (means - n + special.xlogy(n, n / means)), stats.poisson.pmf(n, means), 0
+    for delta, chance in zip(deltas, chances, strict=True):
+        both = delta[:, None] + deltas[:, None]
+        reaches = both >= both[:, *counts, None, None] - 1e-9
+        cells += np.count_nonzero((chance[:, None] * chances[:, None] * reaches).sum(axis=(1, 2)) > 1 - cl)
+    positive = {"value": 1, "min": 0}
+    analysis = counted({"a": positive, "b": positive}, *zip("ab", counts, strict=True))
+    (region,) = analysis.contour(pois=["a", "b"], cl=cl).regions
+    assert region.area == pytest.approx(cells * step**2, abs=4 * region.area_error)

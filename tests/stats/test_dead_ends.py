@@ -150,3 +150,22 @@ def test_a_slope_with_errors_on_x_that_may_be_vertical():
     top = np.linalg.eigvalsh(np.array([x, y]) @ np.array([x, y]).T)[0] + 0.25 * stats.chi2.ppf(0.95, 1)
     below, above = sorted(np.roots([x @ x - top, -2 * x @ y, y @ y - top]))
     assert found.pieces == [(None, pytest.approx(below, rel=1e-3)), (pytest.approx(above, rel=1e-3), None)]
+
+
+def test_toys_close_an_interval_that_levels_off_on_both_sides():
+    """tanh is a mean between −1 and 1, so the statistic is (x − mean)² less that of the nearest allowed mean."""
+    noise = np.random.default_rng(0).normal(0, 1.2, 10**5)
+
+    def excess(mean):
+        beyond = np.maximum(np.abs(mean + noise) - 1, 0)
+        return np.mean(noise**2 - beyond**2 >= mean**2) - ONE_SIGMA_TAILS
+
+    found, end = measured({"t": 0.1}, ("tanh(t)", 0, 1.2)).interval(), optimize.brentq(excess, 0.1, 1)
+    assert np.tanh([found.lower, found.upper]) == pytest.approx([-end, end], abs=0.025)
+
+
+def test_the_interval_of_a_radius_may_reach_its_cusp():
+    analysis = measured({"a": 1, "b": 1}, ("a", 0.3, 1), ("b", 0.4, 1), poi="r", define={"r": "sqrt(a**2 + b**2)"})
+    found = analysis.interval(method="asymptotic")
+    assert 0 <= found.lower < 1e-9
+    assert found.upper == pytest.approx(1.5, rel=1e-4)

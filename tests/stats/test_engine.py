@@ -8,6 +8,7 @@ from likespec.model.build import build_likelihood
 from likespec.problems import InferenceError
 from likespec.stats.study import Setting
 from likespec.stats.toys.engine import run_toys
+from likespec.stats.toys.rejection import critical_values
 from likespec.stats.toys.tails import tail_probability, toy_tail
 from likespec.workers.pool import Workers
 from stats.counting_models import counting
@@ -68,3 +69,10 @@ def test_a_tail_that_failed_toys_could_double_is_only_a_bound():
     tail = tail_probability(values, 5.0)
     assert tail.is_bound
     assert stats.binom.cdf(8, 1000, tail.p) == pytest.approx(0.05)
+
+
+def test_failed_toys_may_not_rival_the_tail_of_a_critical_value():
+    values = np.concatenate([np.arange(9950.0), np.full(50, np.nan)])
+    assert critical_values(values, 0.1)[1] == 8954
+    with pytest.raises(InferenceError, match="too many to trust"):
+        critical_values(values, 0.003)

@@ -176,3 +176,28 @@ def test_no_formula_serves_an_end_point(kind):
     with pytest.raises(InferenceError, match="no asymptotic law holds, since 'end' moves a step"):
         getattr(analysis, kind)(method="asymptotic", **options)
     assert analysis.interval(poi="n", method="asymptotic").value == pytest.approx(30, rel=1e-3)
+
+
+def test_no_expected_significance_from_toys_of_one_place_alone():
+    """Those would miss the excesses at all other places, and so give the local significance."""
+    x = np.arange(40.0)
+    y = 4 * np.exp(-((x - 20) ** 2) / 2)
+    channel = {"kind": "gaussian", "data": {"columns": {"x": x, "y": y}}, "measured": "y", "sigma": 1}
+    place = {"m": {"normal": {"mean": 20, "sigma": 5}}}
+    analysis = one_channel(channel | {"model": "5 * mu * exp(-(x - m)**2 / 2)"}, {"mu": POSITIVE}, nuisances=place)
+    assert analysis.significance(toys=100).expected_z is None
+
+
+def test_goodness_of_fit_with_a_frequency_that_has_caught_noise():
+    generator = np.random.default_rng(2)
+    t, y = np.arange(16) + generator.uniform(-0.3, 0.3, 16), generator.normal(size=16)
+    waves = np.sin(np.outer(np.linspace(0.3, 2.5, 1500), t))
+    waves /= np.linalg.norm(waves, axis=1, keepdims=True)
+    best = waves[np.argmax((waves @ y) ** 2)]
+    samples = np.vstack([y, best * (best @ y) + generator.normal(size=(5000, 16))])
+    observed, *toys = (samples**2).sum(axis=1) - ((samples @ waves.T) ** 2).max(axis=1)
+    channel = {"kind": "gaussian", "data": {"columns": {"t": t, "y": y}}, "measured": "y", "sigma": 1}
+    parameters = {"a": 1, "w": {"value": 1, "min": 0.3, "max": 2.5}}
+    found = one_channel(channel | {"model": "a * sin(w * t)"}, parameters).gof(toys=2000)
+    assert found.statistic == pytest.approx(observed, abs=0.01)
+    assert found.p_value == pytest.approx(np.mean(np.array(toys) >= observed), abs=0.04)

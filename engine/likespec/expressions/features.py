@@ -17,6 +17,7 @@ from likespec.expressions.graph import (
     Node,
     Operand,
     Operation,
+    topological,
 )
 from likespec.expressions.rewriting import parts_along, polynomial_degrees, substitute
 from likespec.expressions.roots import searched_roots
@@ -49,14 +50,40 @@ def features(
         if operation in SWITCHES:
             if not node.symbols <= integrand.symbols:  # it moves with an inner integral's variable, which smooths it
                 continue
-            difference = arguments[0] - (ZERO if operation is fn.absolute else arguments[1])
+            difference = _switched_by(node)
             found = solver.zeros(difference)
             if found is None and difference.symbols != {variable} and solver.is_plain(difference):
                 found = searched_roots(difference, variable, low, high)
             steps += found or []
         elif _may_peak(node, varying):
             peaks += solver.zeros(varying[0]) or []
+        elif operation is fn.exp or (operation is DIVIDE and varying[-1] is arguments[1]):
+            peaks += solver.vertex(varying[-1])
     return list(dict.fromkeys(steps)), list(dict.fromkeys(peaks))
+
+
+def buried_steps(integrand: Node, variable: Node, low: Operand, high: Operand) -> list[Node] | None:
+    """The moving steps whose conditions hold a `where`, which `features` skips. None if one holds an integral."""
+
+    def written_parts(node: Node) -> tuple[Node, ...]:
+        """The workings of an inner integral, and its checks, have conditions of their own."""
+        is_check = node.operation is fn.where and node.arguments[2].is_number and math.isnan(node.arguments[2].value)
+        return () if is_check or node.operation is UNIT_INTEGRAL or variable not in node.symbols else node.arguments
+
+    solver, steps = _Solver(variable), []
+    for node in topological([integrand], written_parts):
+        if node.operation in SWITCHES and {variable} < node.symbols:
+            difference = _switched_by(node)
+            if solver.is_plain(difference) or solver.zeros(difference) is not None:
+                continue
+            if any(part.operation is UNIT_INTEGRAL and variable in part.symbols for part in topological([difference])):
+                return None
+            steps += searched_roots(difference, variable, low, high)
+    return steps
+
+
+def _switched_by(switch: Node) -> Node:
+    return switch.arguments[0] - (ZERO if switch.operation is fn.absolute else switch.arguments[1])
 
 
 def _may_peak(node: Node, varying: list[Node]) -> bool:
@@ -95,6 +122,12 @@ class _Solver:
             return []
         roots = [(target - substitute(node, {self._x: ZERO})) / slope for target in targets]
         return roots if is_line else [fn.where(fn.less(fn.absolute(root), math.inf), root, 0) for root in roots]
+
+    def vertex(self, node: Node) -> list[Node]:
+        """Of a parabola that is written out in powers."""
+        if polynomial_degrees(node, self._x)[node] != 2 or self.zeros(node) is not None:
+            return []
+        return self.zeros(self._slope_of(node, self._x)) or []
 
     def _undo(self, node: Node) -> tuple[Node, Callable[[Node], list[Node]]] | None:
         """The argument that varies, and the values of it that give a value of the node."""

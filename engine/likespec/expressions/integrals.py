@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from likespec.expressions import functions as fn
-from likespec.expressions.features import features
+from likespec.expressions.features import buried_steps, features
 from likespec.expressions.graph import (
     INTEGRAL,
     ONE,
@@ -59,6 +59,9 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
         return integrand * (end - start)
     low, high = fn.minimum(start, end), fn.maximum(start, end)
     steps, seen_peaks = features(integrand, variable, low, high)
+    if (buried := buried_steps(integrand, variable, low, high)) is None:
+        return constant(math.nan)
+    steps += buried
     # Where a smooth integrand is split does not matter, so such a break needs no derivative.
     breaks = list(dict.fromkeys([*steps, *(fn.frozen(peak) for peak in (*peaks, *seen_peaks) if peak not in steps)]))
     breaks = [point for point in breaks if not _surely_outside(point, start, end)]

@@ -90,14 +90,23 @@ def _stop(profile: ParameterProfile, level: float, with_bounds: bool) -> str | N
     if (is_inside & (np.abs(np.sqrt(rises / level) - 1) < _PARABOLIC)).all():
         return None
     ends = np.clip([profile.end(level, side) for side in (-1, 1)], *bounds)
-    if np.isinf(ends).any():  # a reciprocal goes on beyond infinity
-        is_monotone = not landscape_of(objective.likelihood).suspects[profile.position]
-        return None if is_monotone and len(profile.far_values(level)) == 2 else _LEVELS_OFF
+    if np.isinf(ends).any():
+        return None if _passes_infinity(profile, level) else _LEVELS_OFF
     if np.isin(ends, bounds).any():
         return "may end on a bound" if with_bounds else None
     below, above = (profile.at(end).point for end in ends.tolist())
     chords = np.diff(objective.likelihood.expectations(np.array([below, point, above]), objective.data, None), axis=0)
     return None if np.nansum(chords[0] * chords[1]) > 0 else _LEVELS_OFF
+
+
+def _passes_infinity(profile: ParameterProfile, level: float) -> bool:
+    """Whether the expectations go on from one far side to the other, as those of a reciprocal do."""
+    objective = profile.best.objective
+    if landscape_of(objective.likelihood).suspects[profile.position] or len(far := profile.far_values(level)) < 2:
+        return False
+    points = np.array([profile.best.point, *(profile.at(value).point for value in far)])
+    centre, below, above = objective.likelihood.expectations(points, objective.data, None)
+    return bool(np.nansum((above - below) ** 2) < np.nansum((above - centre) ** 2))
 
 
 def bent_definition(study: Study, function: Derived, point: Floats) -> str | None:

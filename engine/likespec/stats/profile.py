@@ -24,6 +24,7 @@ _EXPLORED_EVERY = 0.7  # standard deviations along the profile
 FAR_AWAY = 1e5  # standard deviations; a model that levels off has done so there
 _ROUGH_STEPS = 4  # of Newton's method: enough for the parameters that enter linearly
 _AT_THE_EDGE = 1e-3  # of a function's error: well above the tolerance of an interval's end
+_SIMPLEX_TOLERANCE = 1e-12
 _CLOSER = 0.1  # where a valley can split in two, as that of a squared coupling does
 
 
@@ -256,6 +257,7 @@ class DerivedProfile(Profile):
         super().__init__(best, name, centre, -math.inf, math.inf)
         self._beyond: list[Conditional] = []
         self._impossible: list[float] = []
+        self._has_cusp = False
 
     def take_start(self, point: Floats) -> float:
         """Remember a point that fits cannot walk to, as one beyond a pole. Returns the function's value there."""
@@ -264,20 +266,55 @@ class DerivedProfile(Profile):
 
     def within_range(self, end: float) -> float:
         """Fits meet a value only within a tolerance, so an end at the edge of the function's range may lie past it."""
-        if not any(abs(end - value) < _AT_THE_EDGE * self.coordinate.error for value in self._impossible):
+        beyond = min(self._impossible, key=lambda value: abs(value - end), default=math.nan)
+        if not abs(beyond - end) < (margin := _AT_THE_EDGE * self.coordinate.error):
             return end
-        return self.coordinate.derived.value(self.nearest(end).point)
+        known = self.nearest(end)
+        last = self._towards(end + math.copysign(2 * margin, beyond - known.at), known.point)
+        return last if abs(last - end) < margin else end  # it is farther if the data have made the edge
+
+    def _out_of_range(self, value: float) -> Infeasible:
+        self._impossible.append(value)
+        return Infeasible(f"no parameters give '{self.name}' = {value:.6g}")
+
+    def _towards(self, value: float, start: Floats) -> float:
+        """How near to a value the function can come from a point, whatever the data say. NaN if that is not found."""
+        from scipy.optimize import minimize as simplex
+
+        objective, function, point = self.best.objective, self.coordinate.derived, start.copy()
+        moving = function.parameters[objective.free[function.parameters]]
+
+        def value_at(values: Floats) -> float:
+            point[moving] = values
+            return function.value(point)
+
+        found = simplex(
+            lambda values: abs(value_at(values) - value) / self.coordinate.error,
+            start[moving],
+            method="Nelder-Mead",
+            bounds=np.column_stack([objective.lower, objective.upper])[moving],
+            tol=_SIMPLEX_TOLERANCE,
+        )
+        return value_at(found.x) if found.success else math.nan
+
+    def _is_past_a_cusp(self, value: float, start: Floats) -> bool:
+        """A function may end in one, as a radius does at 0. No fit converges that is pulled close to it or beyond."""
+        farther = value + math.copysign(_AT_THE_EDGE / 10 * self.coordinate.error, value - self.centre.at)
+        return abs(self._towards(farther, start) - farther) > _AT_THE_EDGE / 100 * self.coordinate.error
 
     def _fit(self, value: float) -> Conditional:
         nearest = min([*self._known, *self._beyond], key=lambda known: abs(known.at - value))
         unit = max(self.coordinate.error, abs(value - self.centre.at) / 10)
         if math.isinf(unit):  # as for a half-life whose best rate is 0
             unit = abs(value) / 10 or 1.0
+        if self._has_cusp and self._is_past_a_cusp(value, nearest.point):
+            raise self._out_of_range(value)
         fits, (slope,) = self.coordinate.tied_fits(self.best.objective, nearest.point, value, unit, nearest.slope / 2)
         (point,), (depth,), _ = fits
+        if math.isnan(depth) and self._is_past_a_cusp(value, nearest.point):
+            self._has_cusp, depth = True, math.inf
         if math.isinf(depth):
-            self._impossible.append(value)
-            raise Infeasible(f"no parameters give '{self.name}' = {value:.6g}")
+            raise self._out_of_range(value)
         if math.isnan(depth):
             raise InferenceError("the fit did not converge")
         check_not_below(self.best, depth, point)

@@ -95,11 +95,12 @@ def run(
     bounds, method = (region.profile.lower, region.profile.upper), "asymptotic" if law else method
     verdict = partial(wilks_holds, study, region, level)
     plan = choose(study, region.tested, method, toys, seed, verdict, FITS_FOR_AN_INTERVAL)
-    if plan.uses_toys and any(math.isfinite(end) for piece in region.pieces for end in piece):
+    if plan.uses_toys:
         region, (lowest, *inner, highest) = toy_region(study, region, cl, plan)
         errors = region.errors_of_interest(lowest.error, highest.error)
-        fields = drawn(plan, sum(end.toys for end in (lowest, *inner, highest)))
-        fields |= dict(zip(("lower_error", "upper_error"), errors, strict=True))
+        count = sum(end.toys for end in (lowest, *inner, highest))
+        if count or np.isfinite(region.pieces).any():  # where the likelihood is flat, nothing was tested
+            fields = drawn(plan, count) | dict(zip(("lower_error", "upper_error"), errors, strict=True))
     for end, bound, word in zip((region.pieces[0][0], region.pieces[-1][1]), bounds, ("lower", "upper"), strict=True):
         if end == bound and math.isfinite(bound):
             study.notes.append(f"the interval reaches the {word} bound of '{region.profile.name}', {bound:g}")

@@ -52,8 +52,8 @@ class Belt(ABC):
         """Have this many toys in all."""
 
     @abstractmethod
-    def report(self) -> None:
-        """Add notes to the study."""
+    def report(self, tail: float = 1.0) -> None:
+        """Add notes to the study. Fails if a tail of this probability is in doubt."""
 
     def gaps(self) -> list[float]:
         """The values between nodes at which the weights are not to be trusted."""
@@ -109,7 +109,7 @@ class _Enumerated(Belt):
     def extend(self, total: int) -> None:
         pass
 
-    def report(self) -> None:
+    def report(self, tail: float = 1.0) -> None:
         self._study.notes.append(EXACT_NOTE)
 
 
@@ -150,8 +150,8 @@ class _Drawn(Belt):
         parts = self._kept[:, 1 : 1 + count], self._kept[:, 1 + count : 1 + 2 * count]
         self._statistics, self._weights = ((part, np.flatnonzero(np.isinf(part).any(axis=1))) for part in parts)
 
-    def report(self) -> None:
-        report_failures(self._study, self._rows[1:])
+    def report(self, tail: float = 1.0) -> None:
+        report_failures(self._study, self._rows[1:], tail)
 
     def at(self, value: float) -> Slice:
         rows, count = self._kept, len(self._nodes)
@@ -215,8 +215,8 @@ class _Unweighted(Belt):
         self._each += more
         self.size = self._each * (1 + len(self._others))
 
-    def report(self) -> None:
-        report_failures(self._study, self._rows)
+    def report(self, tail: float = 1.0) -> None:
+        report_failures(self._study, self._rows, tail)
 
     def at(self, value: float) -> Slice:
         nodes = self._nodes

@@ -59,7 +59,7 @@ class Construction:
             return error / max(P_VALUE_PRECISION * self.alpha / 2, abs(p - self.alpha) / 3)
 
         add_until_precise(self.study, extend, self.plan.toys, self.plan.cap)
-        belt.report()
+        belt.report(self.alpha)
         return math.exp(self._test(belt, value).log_p[0]) > self.alpha, 0 if belt.is_exact else belt.size
 
     def ends(
@@ -126,7 +126,7 @@ class Construction:
             extend(FIRST_TOYS)
         if not found or not (np.isinf(found[-1].values).any() or belt.is_exact):
             add_until_precise(self.study, extend, self.plan.toys, self.plan.cap)
-        belt.report()
+        belt.report(self.alpha)
         if np.isnan(found[-1].values).any():
             raise Unresolved(belt.size)
         return found[-1]

@@ -73,6 +73,7 @@ def toy_region(study: Study, region: Region, cl: float, plan: Plan) -> tuple[Reg
     if is_rough := moving_steps(study.objective, profile.centre.point)[region.tested].any():
         pieces = [(_halfway_out(profile, cl, -1), _halfway_out(profile, cl, 1))]
     widths = [sum(abs(end - _inner(piece, best)) for end in piece if math.isfinite(end)) for piece in pieces]
+    widths = widths if np.isfinite(pieces).any() else [profile.width(1.0)]
     profile.lower = _edge(profile, pieces[0][0], profile.lower, widths[0])
     profile.upper = _edge(profile, pieces[-1][1], profile.upper, widths[-1])
     ridges = [(left[1] + right[0]) / 2 for left, right in itertools.pairwise(pieces)]

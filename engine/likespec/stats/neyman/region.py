@@ -20,9 +20,10 @@ from likespec.stats.method import Plan
 from likespec.stats.study import Study
 from likespec.stats.surface import Height, Surface
 from likespec.stats.toys.engine import report_failures, run_toys
+from likespec.stats.toys.outcomes import all_outcomes
 from likespec.stats.toys.rejection import can_resolve, critical_values
 from likespec.stats.toys.statistics import nested_fits
-from likespec.stats.toys.tails import LIMIT_PRECISION, add_until_precise
+from likespec.stats.toys.tails import LIMIT_PRECISION, add_until_precise, in_tail, tail_probability, tail_start
 
 Level = Callable[[Floats], tuple[float, Floats]]  # the critical value at a place, and its gradient
 
@@ -33,6 +34,7 @@ _FIRST_BEYOND = 40  # toys above the critical value at each anchor
 _FEWEST_TOYS = 500
 _AREA_PRECISION = 2 * LIMIT_PRECISION
 _LOWEST_LEVEL = 0.05
+_MANY_TIES = 0.05  # of the toys beyond the critical value; fewer hardly move it
 _NEARLY_AN_ISLAND = 1.5  # times the critical value
 
 
@@ -59,6 +61,8 @@ class ToyRegion:
     ) -> None:
         self._study, self._surface, self._valleys, self._trace, self._plan = study, surface, valleys, trace, plan
         self._is_log = np.array([_is_log(study.objective.grid.get(position)) for position in surface.positions])
+        is_jagged = all_outcomes(study.objective, surface.best.point) is not None  # few counts put steps in the level
+        self._steps = _STEPS * (1 + is_jagged)
         self._anchors: list[Floats] = []
         self._values: list[Floats] = []
 
@@ -70,7 +74,7 @@ class ToyRegion:
                 f"{plan.toys or plan.cap} toys at each place cannot resolve a level of {100 * cl:.6g}%: set 'toys' "
                 "higher, or use 'method: asymptotic'"
             )
-        chart = Chart(np.concatenate(plane.paths), self._is_log, _STEPS)
+        chart = Chart(np.concatenate(plane.paths), self._is_log, self._steps)
 
         def extend(toys: int) -> float:
             nonlocal plane, level, error
@@ -102,7 +106,9 @@ class ToyRegion:
         if len(self._anchors) > _MOST_ANCHORS:
             raise InferenceError("the boundary of the region does not settle; give the two parameters bounds")
         self._values = [self._topped_up(number, toys) for number in range(len(self._anchors))]
-        low, values, high = np.maximum([critical_values(toys, alpha) for toys in self._values], _LOWEST_LEVEL).T
+        observed = (self._surface.at(anchor).delta for anchor in self._anchors)
+        levels = [_levels(toys, delta, alpha) for toys, delta in zip(self._values, observed, strict=True)]
+        low, values, high = np.maximum(levels, _LOWEST_LEVEL).T
         # The spread of the three is too noisy a measure of each error: that of χ² keeps it from being too small.
         usual = values / -math.log(alpha) * np.sqrt((1 - alpha) / alpha / np.array(list(map(len, self._values))))
         return CriticalSurface(chart, np.array(self._anchors), values, np.maximum((high - low) / 2, usual))
@@ -138,6 +144,19 @@ class ToyRegion:
                 if abs(height.delta / value - 1) < 0.05:
                     shifts += length * level.fluctuations(place) / np.linalg.norm(height.gradient - gradient)
         return float(np.linalg.norm(shifts))
+
+
+def _levels(toys: Floats, observed: float, alpha: float) -> Floats:
+    """The critical value, between those one standard error to either side.
+
+    With few counts the data tie with many toys, and the quantile stays at their own statistic over a wide area. Their
+    p-value still falls outwards, about as e^(−Δ/2), so it says how far above or below them the level lies.
+    """
+    quantiles, tail = critical_values(toys, alpha), tail_probability(toys, observed)
+    ties = np.count_nonzero(in_tail(toys, observed) & (tail_start(toys) <= observed))
+    if tail.is_bound or ties < _MANY_TIES * alpha * tail.toys:
+        return quantiles
+    return observed + 2 * math.log(tail.p / alpha) + 2 * tail.error / tail.p * np.array([-1, 0, 1])
 
 
 def _is_log(axis: Floats | None) -> bool:

@@ -15,6 +15,7 @@ from likespec.stats.study import Study
 
 DEFAULT_SEED = 1
 _MOST_FAILED = 0.01  # of the toys; leaving out more could move a tail of a few percent
+_MOST_OF_A_TAIL = 0.2  # the same share of a tail of 5%, for smaller tails
 _HOPELESS = 0.05  # a round with so many failures is not followed by another
 _LARGEST_CHUNK = 4096
 _FLOATS_IN_A_CHUNK = 2**21
@@ -84,12 +85,17 @@ def failed_rows(values: Floats) -> Mask:
     return np.asarray(np.isnan(values.reshape(len(values), -1)).any(axis=1))
 
 
-def report_failures(study: Study, values: Floats) -> None:
+def check_failures(values: Floats, tail: float = 1.0) -> int:
+    """The number of failed toys, if they can be left out where a tail of this probability matters."""
     failed = int(failed_rows(values).sum())
-    if failed > _MOST_FAILED * len(values):
+    if failed > min(_MOST_FAILED, _MOST_OF_A_TAIL * tail) * len(values):
         raise InferenceError(
             f"the fits of {failed} of {len(values)} toys failed, which is too many to trust the rest; "
             "bounds on the parameters that such data leave undetermined may help"
         )
-    if failed:
+    return failed
+
+
+def report_failures(study: Study, values: Floats, tail: float = 1.0) -> None:
+    if failed := check_failures(values, tail):
         study.notes.append(f"the fits of {failed} of {len(values)} toys failed, and those toys were left out")

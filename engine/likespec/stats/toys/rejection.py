@@ -7,6 +7,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.problems import InferenceError
+from likespec.stats.toys.engine import check_failures
 from likespec.stats.toys.tails import tail_start
 from likespec.stats.toys.weighted import WeightedDistribution
 
@@ -49,6 +50,7 @@ def null_toys(alpha: float, toys: int | None, cap: int) -> int:
 
 def critical_values(null: Floats, alpha: float) -> Floats:
     """The value that at most a share alpha of the toys exceed, between those one standard error to either side."""
+    check_failures(null, alpha)
     null = null[~np.isnan(null)]
     levels = 1 - alpha + np.array([-1, 0, 1]) * math.sqrt(alpha * (1 - alpha) / len(null))
     return np.quantile(null, levels.clip(0, 1), method="inverted_cdf")
