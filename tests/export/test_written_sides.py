@@ -46,3 +46,12 @@ def test_a_round_trip_keeps_the_likelihood(name, export, rename, tmp_path):
 def test_what_the_target_lacks_is_refused(shape, keys, message, export):
     with pytest.raises(likespec.InputError, match=message):
         export(model({"v": {"shape": {"up": UP, "down": DOWN, "relative": True, **shape}}}, **keys))
+
+
+def test_a_refusal_that_repeats_in_many_channels_is_told_once(monkeypatch):
+    monkeypatch.setattr("likespec.export.findings._MOST_REFUSALS", 2)
+    spec = model(SYSTEMATICS["relative vector"], morphing={"logarithmic": True})
+    spec["channels"] = dict.fromkeys(("one", "two", "three"), spec["channels"]["sr"])
+    with pytest.raises(likespec.InputError, match=r"logarithmic .* and in 2 more places") as error:
+        to_pyhf(spec)
+    assert len(error.value.problems) == 1

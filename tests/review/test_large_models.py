@@ -23,11 +23,11 @@ def chain(count=6, size=1):
     return likespec.load({"likespec": 1, "nuisances": nuisances, "channels": channels})
 
 
-def vector(shape=None, size=2, **keys):
+def vector(shape=None, size=2, sigma=1, **keys):
     systematics = {"pdf": {"shape": shape or {"up": UP, "relative": True}}}
     background = {"b": {"template": [10, 20, 30], "systematics": systematics, **keys}}
     channels = {"sr": {"kind": "binned", "data": [12, 22, 31], "background": background}}
-    nuisances = {"pdf": {"normal": {"mean": 0, "sigma": 1}, "size": size}}
+    nuisances = {"pdf": {"normal": {"mean": 0, "sigma": sigma}, "size": size}}
     return likespec.load({"likespec": 1, "nuisances": nuisances, "channels": channels})
 
 
@@ -103,3 +103,21 @@ def test_the_rows_of_a_vector_are_flagged_by_their_entries(monkeypatch):
 )
 def test_the_changes_of_a_vector_systematic(keys, words):
     assert [f"{change.path[-1]} {change.words}" for change in compare(vector(), vector(**keys)).changes] == words
+
+
+def test_a_vector_is_shown_for_its_strongest_entry():
+    # The sum of 60 changes by −2 for the first row, and by +4 for the second, which at σ = 2 is +8.
+    assert rows(vector(sigma=[1, 2]), "What each nuisance touches") == [
+        ("pdf", "vector shape, shown for pdf[1]", "b in sr", "+13.3%", "-13.3%", "b in sr")
+    ]
+    assert rows(vector(sigma=[3, 1]), "What each nuisance touches", full=True) == [
+        ("pdf", "vector shape, shown for pdf[0]", "sr", "b", "-10.0%", "+10.0%")
+    ]
+
+
+def test_a_change_all_over_a_model_is_cut_short(short_tables):
+    difference = compare(chain(10), chain(10, size=2))
+    heading, *lines = difference.text([]).split("\n")
+    assert (heading, len(lines)) == ("40 changes to the analysis:", 18)
+    assert "  channel …: background …: norm systematic …: up have 12 more changes, which --full lists" in lines
+    assert difference.text([], full=True).count("\n") == 40

@@ -2,12 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 
 from likespec.model.channels.kinds.base import ExportForm
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.modifiers.registry import effects_of
 from likespec.problems import Place, Problems, listed
+from likespec.spec.items import counted
 from likespec.spec.types import Channel, Spec
+
+_MOST_REFUSALS = 50  # of more, those with the same words become one
 
 
 class Findings:
@@ -32,6 +36,14 @@ class Findings:
 
     def finish(self) -> tuple[str, ...]:
         """The notes, unless something was refused."""
+        if len(found := self._problems.found) > _MOST_REFUSALS:
+            alike = defaultdict(list)
+            for problem in dict.fromkeys(found):
+                alike[problem.message].append(problem)
+            self._problems.found = [
+                replace(first, message=first.message + f", and in {counted(len(rest), 'more place')}" * bool(rest))
+                for first, *rest in alike.values()
+            ]
         self._problems.raise_any()
         return tuple(f"{listed(names)}: {change}" for change, names in self._changes.items())
 

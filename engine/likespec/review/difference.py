@@ -1,5 +1,6 @@
 """What changed between two analyses, either of which may be a sweep."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from likespec.inference.points import point_name
 from likespec.report.markdown import sections_markdown
 from likespec.report.sections import Section, one_line, sections_text
-from likespec.report.tables import Table
+from likespec.report.tables import Table, is_long
 from likespec.review.comparison import Change, Memo, changes_between
 from likespec.review.hidden_data import exposed_channels
 from likespec.review.movement import movement
@@ -17,6 +18,7 @@ from likespec.spec.items import counted
 from likespec.spec.types import Spec
 
 _MOST_ALIKE = 8
+_NAMED = re.compile(r"\b(channel|nuisance|parameter|definition|correlation|signal|background|systematic) .*")
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,17 @@ class Difference:
 
 
 def _shortened(changes: list[Change], full: bool) -> list[Change]:
-    groups = list(map(_long_list, changes))
+    if full:
+        return changes
+    kept = _cut(changes, list(map(_long_list, changes)))
+    return _cut(changes, list(map(_without_names, changes))) if is_long(kept) else kept
+
+
+def _cut(changes: list[Change], groups: list[tuple[str, ...] | None]) -> list[Change]:
     totals, seen, kept = Counter(groups), Counter[Any](), []
     for group, change in zip(groups, changes, strict=True):
         seen[group] += 1
-        if full or group is None or seen[group] <= _MOST_ALIKE or totals[group] == _MOST_ALIKE + 1:
+        if group is None or seen[group] <= _MOST_ALIKE or totals[group] == _MOST_ALIKE + 1:
             kept.append(change)
         elif seen[group] == _MOST_ALIKE + 1:
             kept.append(Change(group, f"have {totals[group] - _MOST_ALIKE:,} more changes, which --full lists"))
@@ -57,10 +65,15 @@ def _shortened(changes: list[Change], full: bool) -> list[Change]:
 
 
 def _long_list(change: Change) -> tuple[str, ...] | None:
-    """Only the correlations and one component's systematics are ever cut short."""
+    """The correlations and one component's systematics are cut short."""
     if change.path[0].startswith("correlation"):
         return ("correlations",)
     return (*change.path[:2], "systematics") if "systematic " in "".join(change.path[2:3]) else None
+
+
+def _without_names(change: Change) -> tuple[str, ...] | None:
+    """So are changes of one sort all over a large model, except those of what is blind."""
+    return None if change.path[-1] == "blind" else tuple(_NAMED.sub(r"\1 …", part) for part in change.path)
 
 
 def compare(old: Subject, new: Subject, full: bool = False) -> Difference:

@@ -2,18 +2,20 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from likespec.expressions import Node
 from likespec.model.channels.kinds.registry import kind_of
+from likespec.model.constraints import priors
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import Yields
 from likespec.report.tables import Cell, Table, abridged
 from likespec.review.words import listed, percent
-from likespec.spec.types import BinErrors, Channel, Shape, Spec
+from likespec.spec.types import BinErrors, Channel, Parameter, Shape, Spec, VectorShifts
 
 _SHOWN_CHANGE = 5e-5  # a smaller one would be printed as 0.00%
 
@@ -25,6 +27,7 @@ class Touch(NamedTuple):
 
 
 class _Response(NamedTuple):
+    entry: str  # that was moved
     at: tuple[str, str]  # a channel and a component
     up: float  # factors on its yield
     down: float
@@ -89,21 +92,21 @@ def _apart(touches: Mapping[str, list[Touch]]) -> list[list[str]]:
 
 
 def _responses(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[Touch]]) -> dict[str, list[_Response]]:
-    """Of the yields that each scalar nuisance changes visibly. Those in different channels are moved together."""
+    """Of the yields that each nuisance changes visibly. Those in different channels are moved together."""
     nominal = yields_at(likelihood, {})
     rows, yields = {label: row for row, label in enumerate(nominal)}, np.array(list(nominal.values()))
     totals = dict.fromkeys(spec.channels, 0.0)
     for (channel, _), value in nominal.items():
         totals[channel] += abs(value)
-    ends = {
-        name: parameter.constraint.one_sigma(parameter.value[0])
-        for name in touches
-        if (parameter := spec.parameters[name]).constraint and not parameter.is_vector
-    }
-    movable = {name: touches[name] for name in ends if len(ends[name]) and nominal}
+    vectors = [name for name, touched in touches.items() if any(touch.how == VectorShifts.kind for touch in touched)]
+    entries = {name: 0 for name in touches if not spec.parameters[name].is_vector}
+    entries |= _strongest_entries(likelihood, vectors, totals) if vectors else {}
+    moves = {name: _one_sigma(spec.parameters[name], entry) for name, entry in entries.items()}
+    movable = {name: touches[name] for name, (_, ends) in moves.items() if ends and nominal}
     found = {}
     for names in _apart(movable):
-        sides = (_yields(likelihood, {name: ends[name][side] for name in names}) for side in (0, 1))
+        points = ({entry: ends[side] for entry, ends in map(moves.__getitem__, names)} for side in (0, 1))
+        sides = (_yields(likelihood, point) for point in points)
         with np.errstate(all="ignore"):
             ratios = np.array([np.concatenate([part.values for part in parts]) for parts in sides]) / yields
             shifts = np.abs((ratios - 1) * yields).max(axis=0).tolist()
@@ -111,11 +114,36 @@ def _responses(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[To
         ups, downs = ratios.tolist()
         for name in names:
             found[name] = [
-                _Response(at, ups[row], downs[row], shifts[row] / totals[at[0]])
+                _Response(moves[name][0], at, ups[row], downs[row], shifts[row] / totals[at[0]])
                 for at in dict.fromkeys(touch[:2] for touch in touches[name])
                 if (row := rows.get(at)) is not None and is_shown[row]
             ]
     return found
+
+
+@np.errstate(all="ignore")
+def _strongest_entries(likelihood: Likelihood, vectors: list[str], totals: Mapping[str, float]) -> dict[str, int]:
+    """Of each vector, the one that to first order changes a component by the largest share of its channel."""
+    table, shares = likelihood.parameters, np.zeros(len(likelihood.parameters))
+    for part in likelihood.yields(table.start, likelihood.observed):
+        sizes = np.array([totals[channel] for channel, _ in part.labels])
+        shares = np.fmax(shares, np.fmax.reduce(np.abs(part.jacobian) / sizes[:, None]))
+    shares = np.nan_to_num(shares * priors(table)[1])
+    return {name: int(shares[table.span(name)].argmax()) for name in vectors}
+
+
+def _one_sigma(parameter: Parameter, entry: int) -> tuple[str, tuple[float, ...]]:
+    """The entry's name, and its values above and below."""
+    constraint = parameter.constraint
+    assert constraint is not None
+    if entry:
+        arrays = {key: value[entry:] for key, value in vars(constraint).items() if isinstance(value, np.ndarray)}
+        constraint = replace(constraint, **arrays)
+    return parameter.entry_names[entry], constraint.one_sigma(parameter.value[entry])
+
+
+def _through(name: str, hows: Iterable[str], response: _Response | None) -> str:
+    return listed(hows) + (f", shown for {response.entry}" if response and response.entry != name else "")
 
 
 def reach_tables(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[Touch]], full: bool) -> list[Table]:
@@ -129,17 +157,20 @@ def reach_tables(spec: Spec, likelihood: Likelihood, touches: Mapping[str, list[
     rows: list[tuple[Cell, ...]] = []
     if full:
         for name, touched in touches.items():
-            effects = {at: (percent(up), percent(down)) for at, up, down, _ in responses.get(name, ())}
+            by_place = {response.at: response for response in responses.get(name, ())}
             hows = defaultdict(list)
             for touch in touched:
                 hows[touch[:2]].append(touch.how)
-            rows += [(name, listed(how), *at, *effects.get(at, ("", ""))) for at, how in hows.items()]
+            for at, how in hows.items():
+                sides = (percent(found.up), percent(found.down)) if (found := by_place.get(at)) else ("", "")
+                rows.append((name, _through(name, how, found), *at, *sides))
         return [Table(("nuisance", "through", "channel", "component", "+1σ", "−1σ"), rows)]
     shares = []
     for name, touched in touches.items():
         most = max(responses.get(name, ()), key=lambda response: response.share, default=None)
         effect = (percent(most.up), percent(most.down), f"{most.at[1]} in {most.at[0]}") if most else ("", "", "")
-        rows.append((name, listed(dict.fromkeys(touch.how for touch in touched)), where(touched, spec), *effect))
+        through = _through(name, dict.fromkeys(touch.how for touch in touched), most)
+        rows.append((name, through, where(touched, spec), *effect))
         shares.append(most.share if most else 0.0)
     table = Table(("nuisance", "through", "touches", "+1σ", "−1σ", "on"), rows)
     return abridged(table, "nuisances that change a channel's yield most", "explain --full lists all", shares)

@@ -19,6 +19,8 @@ from likespec.report.terminal import printable
 from likespec.stats.study import asimov_data
 from likespec.stats.toys.engine import seed_or_default
 
+_MOST_LISTED = 50  # files
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
@@ -48,6 +50,8 @@ def execute(options: argparse.Namespace) -> int:
         _write(folder, tables)
     lines = ["Asimov data:" if options.asimov else f"Pseudo-data with seed {seed}:"]
     lines += [f"  {folder / name}: {', '.join(columns)}" for name, columns in tables.items()]
+    if len(tables) > _MOST_LISTED:
+        lines[4:-1] = [f"  … {len(tables) - 4:,} more files"]
     command = shlex.join(["likespec", "run", str(options.spec), "--data", str(folder)])
     print(printable("\n".join([*lines, f"To analyse them: {command}"])))
     return 0
