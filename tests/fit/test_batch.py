@@ -68,3 +68,15 @@ def test_held_values_are_kept_and_impossible_data_give_inf():
     assert fits.points[:2] == pytest.approx(np.array([[2, 3], [3, 2]]))
     assert fits.values == pytest.approx([0, 0, np.inf], abs=1e-9)
     assert fits.converged.tolist() == [True, True, False]
+
+
+def test_a_minimum_on_a_floor_and_on_an_edge():
+    """The deficit drives μ to −1, where the empty bin expects nothing, and θ to −0.5, where its template ends."""
+    floored = {"template": [0, 3], "floor": 0, "systematics": {"t": {"shape": {"up": [0, 9], "down": [0, -3]}}}}
+    channel = {"kind": "binned", "data": [0, 5], "signal": {"s": {"template": [1, 5], "scale": "mu"}}}
+    channel["background"] = {"b": {"template": [1, 20]}, "floored": floored}
+    spec = {"likespec": 1, "parameters": {"mu": 1}, "nuisances": {"t": "normal"}, "channels": {"c": channel}}
+    fit = likespec.load(spec).fit()
+    assert (fit.parameters["mu"].value, fit.parameters["t"].value) == pytest.approx((-1, -0.5), abs=1e-6)
+    assert fit.nll == pytest.approx(15 - 5 * np.log(15) + np.log(120) + 0.125 + np.log(2 * np.pi) / 2, abs=1e-6)
+    assert fit.parameters["mu"].error is None

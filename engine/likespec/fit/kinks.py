@@ -14,6 +14,7 @@ from likespec.problems import InferenceError
 Search = Callable[[Objective, list[Floats], bool], Minimum]  # from the first valid start, which may be near
 
 _ROUNDINGS = (1.0, *10.0 ** -np.arange(10))  # of a typical residual; 1 twice, since those at the start say little
+WEAKEST_BARRIER = 1e-8  # in events; −ln L ends too high by about so much
 _SHARP_ENOUGH = 1e-6  # beyond it, a fit that fails was stopped by rounding, and its start is good enough
 _MOST_CHANGES = 40  # of the set of parameters that are held in kinks
 _MOST_PROBED = 300  # parameters, at two evaluations each
@@ -23,13 +24,18 @@ _MARKED_KINK = 0.1  # the change of slope, in −ln L per error; it makes a para
 
 
 def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:
-    """For kinks that the terms know: follow the minimum while they are rounded off less and less."""
-    likelihood = objective.likelihood
+    """For kinks that the terms know: follow the minimum while they are rounded off less and less.
+
+    If it lies on an edge too, the log barrier weakens along with the rounding, and not anew at each stage.
+    """
+    likelihood, is_on_edge = objective.likelihood, False
     point = next((start for start in starts if np.isfinite(objective.value(start))), None)
     if point is None:
         raise InferenceError("the likelihood is not defined at the starting values")
     for share in _ROUNDINGS:
         rounded = objective.relaxed(kink_widths=likelihood.kink_widths(point, objective.data, share))
+        if is_on_edge:
+            rounded = rounded.relaxed(barrier=max(share / 10, WEAKEST_BARRIER))
         try:
             minimum = search(rounded, starts, is_near)
         except InferenceError:
@@ -37,6 +43,7 @@ def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats]
                 raise
             break
         point, starts, is_near = minimum.point, [minimum.point, starts[-1]], True
+        is_on_edge |= bool(minimum.edges and likelihood.edges(point, objective.data, WEAKEST_BARRIER))
     local = objective.at(point)
     kinked = [entry for term in likelihood.terms if term.has_kinks for entry in term.parameters]
     if not likelihood.has_kinks:  # a floor, which holds the parameters whose curvature grew as it was sharpened

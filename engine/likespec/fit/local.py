@@ -20,7 +20,7 @@ import numpy as np
 from likespec.arrays import Floats, Indices
 from likespec.fit.breaks import descend_across_breaks, minimum_across_breaks, moves_breaks
 from likespec.fit.irls import reweighted_minimum
-from likespec.fit.kinks import Search, settle_in_kinks, sharpened_minimum
+from likespec.fit.kinks import WEAKEST_BARRIER, Search, settle_in_kinks, sharpened_minimum
 from likespec.fit.objective import Descent, Fits, Infeasible, Local, Minimum, Objective, is_lower
 from likespec.fit.search.landscape import landscape_of
 from likespec.fit.solvers.batch_newton import MOST_STEPS, batch_newton
@@ -33,7 +33,7 @@ from likespec.model.starts import valid_starts
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 
-_BARRIER_STRENGTHS = (0.5, *10.0 ** -np.arange(1, 9))  # in events; −ln L ends too high by about the last one
+_BARRIER_STRENGTHS = (0.5, *np.geomspace(0.1, WEAKEST_BARRIER, 8))  # in events
 _WEAKEST_IN_A_BATCH = 1e-6  # where only the values matter, and not which edges hold them
 _NEWTON_UP_TO = 8  # parameters; above, a Hessian for each fit of a batch costs more than the steps that it saves
 _PERSEVERES_UP_TO = 50  # parameters; above, a fit of its own takes seconds to fail along the same edge
@@ -203,7 +203,7 @@ def _piecewise_minimum(objective: Objective, starts: list[Floats], is_near: bool
 
 
 def _smooth_minimum(objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:
-    uses_newton = objective.minimizer == "newton"
+    uses_newton, barrier = objective.minimizer == "newton", objective.relaxation.barrier
     is_squares = uses_newton and objective.likelihood.has_sum_of_squares
     order = Order.GAUSS_NEWTON if is_squares or (uses_newton and not is_near) else Order.HESSIAN
     first = _first_valid(objective, starts if is_near or not uses_newton else _prefitted(objective, starts), order)
@@ -212,11 +212,14 @@ def _smooth_minimum(objective: Objective, starts: list[Floats], is_near: bool) -
         if isinstance(descent, Minimum):
             return descent
     elif uses_newton:
-        descent = descend(objective, first, gives_up_at_edges=True) if is_near else descend_from_afar(objective, first)
+        descent = (
+            descend(objective, first, gives_up_at_edges=not barrier) if is_near else descend_from_afar(objective, first)
+        )
     else:
         descent = descend_with_minuit(objective, first)
     if descent.converged and (uses_newton or not _is_blocked(objective, descent.local)):
-        return Minimum(objective, *descent.local)
+        edges = objective.likelihood.edges(descent.local.point, objective.data, barrier) if barrier else []
+        return Minimum(objective, *descent.local, edges)
     minimum = minimum_on_floors(objective, descent.local.point, first.point)
     if minimum is None and (descent.met_invalid or not uses_newton):
         minimum = _minimum_on_edges(objective, first, descend if uses_newton else descend_with_minuit)

@@ -1,6 +1,7 @@
 """Translates a pyhf workspace (schema 1.0.0) into a document in the spec language with the same likelihood."""
 
 import difflib
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -192,9 +193,13 @@ def _poi(name: Any, parameters: dict[str, Parameter]) -> str | None:
         if len(parameters[name].inits) > 1:
             raise mistake(None, f"the POI '{name}' has one entry per bin, but must be a single number")
         return name
-    if difflib.get_close_matches(name.casefold(), map(str.casefold, parameters), cutoff=_TYPO_SIMILARITY):
+    if difflib.get_close_matches(_letters(name), map(_letters, parameters), cutoff=_TYPO_SIMILARITY):
         raise mistake(None, f"no modifier is named like the POI '{name}'", suggest(name, parameters))
     return None
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
 
 
 def _channel_entry(channel: _Channel, poi: str | None) -> dict[str, Any]:
