@@ -157,6 +157,14 @@ def test_background_only_workspace_has_no_poi():
     assert "poi" not in workspace_document(content, PLACE)
 
 
+@pytest.mark.parametrize("typed", ["mu.", " mu ", "\uff2d\uff35"])
+def test_a_poi_with_stray_characters_is_not_taken_for_a_missing_signal(typed):
+    content = workspace(NORMSYS)
+    content["measurements"][0]["config"]["poi"] = typed
+    with pytest.raises(InputError, match="no modifier is named like the POI"):
+        workspace_document(content, PLACE)
+
+
 def test_is_workspace():
     assert [is_workspace(content) for content in (workspace(), {"channels": {}}, [])] == [True, False, False]
 

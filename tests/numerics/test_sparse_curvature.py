@@ -54,6 +54,7 @@ def test_every_operation_agrees_with_dense_algebra(seed):
         (covariance.times(vectors), vectors @ inverse),
         (covariance.errors, np.sqrt(inverse.diagonal())),
         (covariance.among(some), inverse[np.ix_(some, some)]),
+        (root.rows(some) @ root.rows(some).T, inverse[np.ix_(some, some)]),
         (covariance.propagated(vectors), np.sqrt(np.diag(vectors @ inverse @ vectors.T))),
         (moves @ lifted @ moves.T, np.eye(active.sum())),
         (root.whitened(vectors), vectors @ moves.T),

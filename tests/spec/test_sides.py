@@ -70,7 +70,7 @@ def test_rows_come_from_a_file(tmp_path):
     np.savez(tmp_path / "ratios.npz", up=np.array([[1, 1, 1, 1], [1.5, 1, 1, 0.5]], dtype=np.float32))
     sides = {"up": {"file": str(tmp_path / "ratios.npz"), "name": "up"}, "relative": True}
     assert expected_at({"v[1]": 2}, {"v": {"shape": sides}}, morphing={"logarithmic": True}) == pytest.approx(
-        [22.5, 20, 0, 2]
+        [22.5, 20, 0, 2], abs=1e-13
     )
 
 

@@ -24,6 +24,9 @@ class Root(Protocol):
     def rows(self, entries: Indices, weights: Floats | None = None) -> Floats:
         """R[entries], or weights @ R[entries]. Columns of zeros may be left out."""
 
+    def among(self, entries: Indices) -> Floats:
+        """Those rows and columns of RRᵀ."""
+
     def variances(self) -> Floats:
         """diag RRᵀ."""
 
@@ -40,6 +43,10 @@ class DenseRoot:
 
     def rows(self, entries: Indices, weights: Floats | None = None) -> Floats:
         return self._matrix[entries] if weights is None else weights @ self._matrix[entries]
+
+    def among(self, entries: Indices) -> Floats:
+        rows = self._matrix[entries]
+        return rows @ rows.T
 
     def variances(self) -> Floats:
         return np.vecdot(self._matrix, self._matrix)
@@ -73,8 +80,7 @@ class Covariance:
         return self.times(1.0 * (entries[:, None] == np.arange(len(self.lone))))
 
     def among(self, entries: Indices) -> Floats:
-        root = self.root.rows(entries)
-        matrix = root @ root.T
+        matrix = self.root.among(entries)
         matrix.flat[:: len(matrix) + 1] += self.lone[entries]
         return matrix
 

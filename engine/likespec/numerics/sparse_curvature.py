@@ -45,7 +45,11 @@ class Sparsity:
         self.squares = [1 if front.is_diagonal else len(front.pivots) for front in fronts]  # columns before the rest
         self.shapes = [(len(f.pivots), square + len(f.rest)) for f, square in zip(fronts, self.squares, strict=True)]
         self.starts = np.cumsum([0, *map(math.prod, self.shapes)]).tolist()
-        self.parents = [int(self.front_of[front.rest[0]]) if len(front.rest) else None for front in self.fronts]
+        # For each front, the later ones that hold its rest: which part of it, and in which rows.
+        self.receivers = [
+            [(at, selector(some), self.rows(at, front.rest[some])) for at, some in self.by_front(front.rest)]
+            for front in self.fronts
+        ]
         self.updates = [block(front.rest, front.rest) for front in self.fronts]
         self._placements: dict[Cells, Any] = {}
         self.diagonal = self._positions(np.arange(size), np.arange(size))[0]
@@ -70,7 +74,7 @@ class Sparsity:
         for at, target, source in self._placements[where]:
             self.panel(entries, at)[target] += values[source]
 
-    def _by_front(self, parameters: Indices) -> Iterator[tuple[int, Indices]]:
+    def by_front(self, parameters: Indices) -> Iterator[tuple[int, Indices]]:
         """Each front, with the positions of its pivots among these parameters."""
         order = np.argsort(self.rank[parameters], kind="stable")
         fronts, firsts = np.unique(self.front_of[parameters[order]], return_index=True)
@@ -83,30 +87,29 @@ class Sparsity:
         found = np.searchsorted(ranks, self.rank[parameters])
         return np.where(np.append(ranks, -1)[found] == self.rank[parameters], found + is_diagonal, -1)
 
-    def _rows(self, at: int, parameters: Indices) -> Indices:
+    def rows(self, at: int, parameters: Indices) -> Indices:
+        """Of some pivots in their panel."""
         return self.rank[parameters] - self.rank[self.fronts[at].pivots[0]]
 
     def placements(self, rows: Indices, columns: Indices, must_fit: bool = True) -> list[_Placement]:
         """Of a block."""
         found, by_rank = [], np.argsort(self.rank[columns])
-        for at, some in self._by_front(rows):
+        for at, some in self.by_front(rows):
             places = self._columns(at, columns[by_rank])
             if must_fit:
                 self._check(at, columns[by_rank], places)
             if (is_here := places >= 0).any():
-                found.append(
-                    (at, crossed(self._rows(at, rows[some]), places[is_here]), crossed(some, by_rank[is_here]))
-                )
+                found.append((at, crossed(self.rows(at, rows[some]), places[is_here]), crossed(some, by_rank[is_here])))
         return found
 
     def _positions(self, rows: Indices, columns: Indices) -> tuple[Indices, slice | Indices]:
         """Of single cells in the whole array, and which of them have one."""
         positions = np.full(len(rows), -1)
-        for at, some in self._by_front(rows):
+        for at, some in self.by_front(rows):
             places = self._columns(at, columns[some])
             places[(rows[some] == columns[some]) & self.fronts[at].is_diagonal] = 0
             self._check(at, columns[some], places)
-            inside = self._rows(at, rows[some]) * self.shapes[at][1] + places
+            inside = self.rows(at, rows[some]) * self.shapes[at][1] + places
             positions[some] = np.where(places >= 0, self.starts[at] + inside, -1)
         return positions[positions >= 0], selector(np.flatnonzero(positions >= 0))
 
@@ -238,35 +241,55 @@ class SparseFactor:
         return np.ascontiguousarray(work.T)
 
     def rows(self, entries: Indices, weights: Floats | None = None) -> Floats:
-        """Only the fronts of these entries, and those that they update in turn, take part."""
-        sparsity, reached = self._sparsity, set[int]()
-        for first in np.unique(sparsity.front_of[entries]).tolist():
-            at: int | None = first
-            while at is not None and at not in reached:
-                reached.add(at)
-                at = sparsity.parents[at]
-        steps = [self._steps[at] for at in sorted(reached)]
-        ranks = sparsity.rank[np.concatenate([entries[:0], *(pivots for pivots, *_ in steps)])]
-        check_cells(len(ranks) * (count := len(entries if weights is None else weights)))
-        work, places, end = np.zeros((len(ranks), count)), np.searchsorted(ranks, sparsity.rank[entries]), 0
-        if weights is None:
-            work[places, np.arange(count)] = 1
-        else:
-            work[places] = weights.T
-        for pivots, rest, inverse, cross in steps:
-            here, end = work[end : end + len(pivots)], end + len(pivots)
-            used = selector(np.flatnonzero(here.any(axis=0)))
-            here[:, used] = part = _times(inverse, here[:, used])
-            work[None][crossed(np.searchsorted(ranks, sparsity.rank[rest]), np.arange(count)[used])] -= cross.T @ part
-        return work.T
+        weights = np.eye(len(entries)) if weights is None else weights
+        found = [np.empty((len(weights), 0))]
+        for used, part in self._parts(entries, weights):
+            found.append(np.zeros((len(weights), len(part))))
+            found[-1][used] = part.T
+        return np.hstack(found)
+
+    def among(self, entries: Indices) -> Floats:
+        parts = list(self._parts(entries, None))
+        is_whole = bool(parts) and len(parts[-1][0]) == len(entries)  # then no second matrix is needed
+        matrix = (last := parts.pop()[1]).T @ last if is_whole else np.zeros((len(entries), len(entries)))
+        for used, part in parts:
+            matrix[None][crossed(used, used)] += part.T @ part
+        return matrix
 
     def variances(self) -> Floats:
-        found = np.empty(self._sparsity.size)
-        for pivots, *_ in self._steps:
-            for first in range(0, len(pivots), _UNITS_AT_ONCE):
-                root = self.rows(some := pivots[first : first + _UNITS_AT_ONCE])
-                found[some] = np.einsum("ij,ij->i", root, root)
+        found = np.zeros(self._sparsity.size)
+        for first in range(0, len(found), _UNITS_AT_ONCE):
+            entries = self._sparsity.order[first : first + _UNITS_AT_ONCE]
+            for used, part in self._parts(entries, None):
+                found[entries[used]] += np.einsum("ij,ij->j", part, part)
         return found
+
+    def _parts(self, entries: Indices, weights: Floats | None) -> Iterator[tuple[Indices, Floats]]:
+        """(weights @ R[entries])ᵀ, a front at a time: which of its columns are not 0 there, and those.
+
+        Only the fronts of these entries take part, and those that they update in turn.
+        """
+        sparsity, count = self._sparsity, len(entries if weights is None else weights)
+        pending: dict[int, Floats] = {}
+
+        def right_side(at: int) -> Floats:
+            if at not in pending:
+                pending[at] = np.zeros((len(sparsity.fronts[at].pivots), count))
+            return pending[at]
+
+        for at, some in sparsity.by_front(entries):
+            rows = sparsity.rows(at, entries[some])
+            if weights is None:
+                right_side(at)[rows, some] = 1
+            else:
+                right_side(at)[rows] = weights.T[some]
+        while pending:
+            here, (_, _, inverse, cross) = pending.pop(at := min(pending)), self._steps[at]
+            used = np.flatnonzero(here.any(axis=0))
+            yield used, (part := _times(inverse, here[:, selector(used)]))
+            update = cross.T @ part
+            for later, part_of_rest, rows in sparsity.receivers[at]:
+                right_side(later)[None][crossed(rows, used)] -= update[part_of_rest]
 
 
 def _times(inverse: Floats, columns: Floats) -> Floats:

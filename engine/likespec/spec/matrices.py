@@ -13,10 +13,11 @@ _ASYMMETRY = 1e-5
 _LEAST_PIVOT = 1e-7
 
 
-def read_matrix(item: Item, scope: Scope, what: str, symmetric: bool = False) -> Floats:
+def read_matrix(item: Item, scope: Scope, what: str, symmetric: bool = False, compact: bool = False) -> Floats:
     if item.is_mapping:
-        stored = item["file"].read(scope.names.files.matrix, item["file"].path, item["name"].value, symmetric)
-        check_magnitude(item, stored)
+        stored = item["file"].read(scope.names.files.matrix, item["file"].path, item["name"].value, symmetric, compact)
+        if stored.dtype == float:  # single precision cannot be too large
+            check_magnitude(item, stored)
         return stored
     matrix = plain_numbers(item.value)
     if matrix is not None and matrix.ndim == 2 and matrix.size and (np.abs(matrix) < LARGEST).all():

@@ -45,7 +45,7 @@ def _rows(item: Item, subject: str, shape: tuple[int, int], scope: Scope) -> Flo
             raise item[key].key_mistake(f"'{key}' has no meaning here, since {subject} is a matrix", hint)
     elif not item.is_list:
         raise item.mistake(f"{subject} is a list of rows, or {{file: ...}}", hint)
-    if (rows := read_matrix(item, scope, subject)).shape != shape:
+    if (rows := read_matrix(item, scope, subject, compact=True)).shape != shape:
         needed = f"{counted(shape[0], 'row')} and {counted(shape[1], 'column')}"
         raise item.mistake(f"{subject} has {dimensions(rows)} in place of {needed}", hint)
     return rows

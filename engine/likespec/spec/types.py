@@ -130,7 +130,10 @@ class Shifts(Variations):
 
 @record
 class WrittenSides:
-    """Those of one shape systematic, as (nuisances, bins). One that is None is the mirror image of the other."""
+    """Those of one shape systematic, as (nuisances, bins). One that is None is the mirror image of the other.
+
+    They may be in single precision, as a file has them.
+    """
 
     nuisances: tuple[str, ...]
     up: Floats | None
@@ -154,7 +157,7 @@ class WrittenSides:
         def mirrored(shift: Floats) -> Floats:
             return -shift if logarithmic else np.maximum(-shift, np.where(nominal < 0, -np.inf, -nominal))
 
-        shifts = [given(side) for side in (self.up, self.down) if side is not None]
+        shifts = [given(np.asarray(side, dtype=float)) for side in (self.up, self.down) if side is not None]
         up, down = shifts[0], shifts[-1]
         return mirrored(down) if self.up is None else up, mirrored(up) if self.down is None else down
 
@@ -165,6 +168,7 @@ class WrittenSides:
             assert nominal is not None
             shifts = self.shifts(nominal, logarithmic)
             up, down = (nominal * np.exp(shift) if logarithmic else nominal + shift for shift in shifts)
+        up, down = np.asarray(up, dtype=float), np.asarray(down, dtype=float)
         codes = (self.interpolation,) * len(self.nuisances)
         return Shifts(nuisances=self.nuisances, up=up, down=down, interpolations=codes, logarithmic=logarithmic)
 
@@ -184,7 +188,7 @@ class VectorShifts(Modifier):
 
     @classmethod
     def of(cls, vectors: Mapping[str, WrittenSides], logarithmic: bool = False) -> Self:
-        nuisances = tuple(name for sides in vectors.values() for name in sides.nuisances)
+        nuisances = sum((sides.nuisances for sides in vectors.values()), ())
         return cls(nuisances=nuisances, vectors=vectors, logarithmic=logarithmic)
 
 

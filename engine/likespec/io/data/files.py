@@ -119,10 +119,15 @@ class DataFiles:
     def array(self, path: Path | str, name: str | None = None) -> Floats:
         return self._once(path, ("array", name), lambda path: self._array(path, name))
 
-    def matrix(self, path: Path | str, name: str | None = None, symmetric: bool = False) -> Floats:
-        """A symmetric one may be a table with a row for each pair of bins, whose order then leaves no doubt."""
-        what = ("matrix", name, symmetric)
-        return self._once(path, what, lambda path: _checked(self._matrix(path, name, symmetric), 2, path, name))
+    def matrix(
+        self, path: Path | str, name: str | None = None, symmetric: bool = False, compact: bool = False
+    ) -> Floats:
+        """A symmetric one may be a table with a row for each pair of bins, whose order then leaves no doubt.
+
+        A `compact` one stays in single precision if it is stored so.
+        """
+        what = ("matrix", name, symmetric, compact)
+        return self._once(path, what, lambda at: _checked(self._matrix(at, name, symmetric), 2, at, name, compact))
 
     def _once(self, path: Path | str, what: Hashable, read: Callable[[Path], T]) -> T:
         path = path if isinstance(path, Path) else Path(path)
@@ -197,7 +202,7 @@ def _required(name: str | None, path: Path) -> str:
     return name
 
 
-def _checked(array: NDArray[Any], dimensions: int, path: Path, name: str | None) -> Floats:
+def _checked(array: NDArray[Any], dimensions: int, path: Path, name: str | None, compact: bool = False) -> Floats:
     def refusal(fault: str) -> InputError:
         return mistake(None, f"'{path}' {fault}" if name is None else f"'{name}' in '{path}' {fault}")
 
@@ -206,7 +211,7 @@ def _checked(array: NDArray[Any], dimensions: int, path: Path, name: str | None)
     if array.ndim != dimensions:
         wanted = "a list of numbers" if dimensions == 1 else "a matrix"
         raise refusal(f"has the shape {array.shape}, but {wanted} is needed")
-    values = np.asarray(array, dtype=float)
+    values = array if compact and array.dtype == np.float32 else np.asarray(array, dtype=float)
     if np.count_nonzero(np.isfinite(values)) < values.size:  # quicker than `all` on a few bins
         index = np.unravel_index(np.isfinite(values).argmin(), values.shape)
         raise refusal(f"holds {values[index]} at index {', '.join(map(str, index))}")
