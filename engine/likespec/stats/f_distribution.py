@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from scipy.special import betainc, betaincinv, betaln, chdtri, ndtri_exp
 
 from likespec.expressions import constant
+from likespec.fit.search.landscape import landscape_of
 from likespec.model.build import build_likelihood
 from likespec.problems import InferenceError
 from likespec.stats.method import Verdict
@@ -28,6 +29,9 @@ class FDistribution:
 
     def vouch(self, study: Study, level: float, verdict: Callable[[Study, float], Verdict]) -> None:
         """Fails unless the same region would follow χ² if σ were known, as `verdict` says of a study and a level."""
+        is_curved = landscape_of(study.likelihood).nonlinear.any() or study.poi_name in study.spec.definitions
+        if not (is_curved or study.objective.is_bounded):
+            return
         best, (term,) = study.best(), study.likelihood.terms
         scatter = term.scatter(best.point, best.objective.data[0], self.rows - self.dof)
         if scatter is None or scatter.is_rounding:
