@@ -65,9 +65,11 @@ class Survey:
             for which, colour, size in ((~is_chosen, GREY, 3), (is_chosen, RED, 5)):
                 for markers, face in ((which & self._is_asimov, "white"), (which & ~self._is_asimov, colour)):
                     (handle,) = axes.plot(x[markers], y[markers], "o", color=colour, mfc=face, markersize=size)
-            for at in sorted(x[is_chosen & np.isfinite(y)], key=y.__getitem__)[-_CHOSEN:]:
+            named = np.sort(sorted(x[is_chosen & np.isfinite(y)], key=y.__getitem__)[-_CHOSEN:])
+            gaps = np.diff([0, *named, count])  # each name leans toward the wider one
+            for at, side in zip(named, np.where(gaps[:-1] > gaps[1:], "right", "left"), strict=True):
                 name = literal(self.names[at], 16)
-                axes.annotate(name, (at, y[at]), (0, 4), textcoords="offset points", ha="center", fontsize=9)
+                axes.annotate(name, (at, y[at]), (0, 4), textcoords="offset points", ha=side, fontsize=9)
             axes.set_ylim(0, 1.2 * axes.get_ylim()[1])
         legend(panels[0], [*entries, (handle, "Shown in detail")], ncols=2, loc="upper right", borderpad=0.2)
         panels[0].set_title(f"{count:,} channels", loc="left", fontweight="bold")
