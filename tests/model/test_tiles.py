@@ -170,7 +170,7 @@ def test_the_correlations_of_over_a_thousand_parameters_are_those_that_matter():
     fit = likespec.load(spec).fit()
     strengths = np.abs(covariance[0] / np.sqrt(covariance.diagonal()))[1:]
     assert set(fit.correlation) == {"mu", *(f"t{k}" for k in np.argsort(-strengths)[:99])}
-    assert any("leaves out all but the 100" in note for note in fit.notes)
+    assert any("holds only 100 parameters" in note for note in fit.notes)
     with pytest.raises(likespec.InferenceError, match="no error for 'mo'"):
         fit.covariance(["mo"])
 

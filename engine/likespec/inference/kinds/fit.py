@@ -190,12 +190,13 @@ def _correlation(study: Study, covariance: FitCovariance) -> NamedMatrix:
     table = study.parameters
     shown = covariance.meaningful & (covariance.errors > 0)
     if np.count_nonzero(shown) > _LARGEST_CORRELATION:
-        shown = shown & ~np.array([owner.is_vector for owner in table.owners])
-        omitted = "the entries of vectors, which are too many"
-        if np.count_nonzero(shown) > _LARGEST_CORRELATION:
-            shown = _most_correlated(covariance, shown, ~table.is_constrained)
-            omitted = f"all but the {_SUMMARY_CORRELATION} parameters that are most correlated with the free ones"
-        study.notes.append(f"the correlation matrix leaves out {omitted}")
+        singles = shown & ~np.array([owner.is_vector for owner in table.owners])
+        singles &= np.count_nonzero(singles) <= _LARGEST_CORRELATION
+        shown = singles | _most_correlated(covariance, shown, ~table.is_constrained)
+        study.notes.append(
+            f"the correlation matrix holds only {np.count_nonzero(shown)} parameters, among them the "
+            f"{_SUMMARY_CORRELATION} that are most correlated with the free ones"
+        )
     entries = shown.nonzero()[0]
     errors = covariance.errors[entries]
     matrix = np.minimum(np.maximum(covariance.among(entries) / (errors * errors[:, None]), -1), 1)
