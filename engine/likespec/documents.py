@@ -104,5 +104,5 @@ def collector_paused() -> Iterator[None]:
 
 def _place_at(spot: Spot | None, owner: Place) -> Place:
     if isinstance(spot, tuple):
-        return Place(owner.file, *spot, owner.within, owner.source)
+        return Place(owner.file, *spot, owner.within, owner.source, owner.point)
     return spot or owner

@@ -18,6 +18,7 @@ class Place:
     column: int | None = None
     within: str | None = None  # the row of a loop, or the keys that lead here in a source without lines
     source: str | None = field(default=None, repr=False, compare=False)  # the whole text, for the excerpt
+    point: str | None = field(default=None, repr=False, compare=False)  # of a sweep, if `within` names one
 
     @classmethod
     def at_offset(cls, file: str, text: str, offset: int) -> "Place":

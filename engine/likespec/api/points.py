@@ -64,7 +64,7 @@ def mistakes_at(faulty: Iterable[tuple[At, InputError]], total: int) -> InputErr
 
 
 def _naming(problem: Problem, names: list[str], total: int) -> Problem:
-    if len(names) == total or (len(names) == 1 and problem.place and names[0] in (problem.place.within or "")):
+    if len(names) == total or (len(names) == 1 and problem.place and names[0] == problem.place.point):
         return problem
     more = f" and {len(names) - _MOST_NAMED} more points" if len(names) > _MOST_NAMED else ""
     return replace(problem, message=f"{problem.message}, at {'; '.join(names[:_MOST_NAMED])}{more}")

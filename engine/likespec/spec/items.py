@@ -78,11 +78,15 @@ class Item:
             found = outer if self.value is None else find(container, self.key, outer)
             if found.line is not None or (found.within and found.within != container.place.within):
                 return found
-            outer = found if found.file != outer.file and found.within else replace(found, within=outer.within)
+            outer = (
+                found
+                if found.file != outer.file and found.within
+                else replace(found, within=outer.within, point=outer.point)
+            )
         if outer.line is not None or self.value is None:
             return outer
         step = f"[{self.key}]" if isinstance(self.key, int) else f"{'.' if outer.within else ''}{self.key}"
-        return Place(outer.file, within=(outer.within or "") + step)
+        return Place(outer.file, within=(outer.within or "") + step, point=outer.point)
 
     @property
     def path(self) -> Path:

@@ -176,7 +176,7 @@ class _SpecFile:
         except InputError as error:
             # A mistake in another file, such as a table, does not say whether the point chose that file.
             places = [problem.place for problem in error.problems if problem.place]
-            if point and all(at.file == self.place.file and point.note not in (at.within or "") for at in places):
+            if point and all(at.file == self.place.file and not at.point for at in places):
                 self._at_every_point = error.problems
             raise
         return Document(self._merger.merge(body, included, problems), self.place, tables)

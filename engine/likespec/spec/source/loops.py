@@ -215,9 +215,9 @@ class Expansion:
         return {**self._point.bindings, **scope.bindings} if scope.swept and self._point else scope.bindings
 
     def _noted(self, place: Place, scope: _Scope) -> Place:
-        at = f"at {self._point.note}" if scope.swept and self._point else None
-        within = ", ".join(filter(None, (place.within, at, scope.note))) or None
-        return Place(place.file, place.line, place.column, within, place.source)
+        point = self._point.note if scope.swept and self._point else None
+        within = ", ".join(filter(None, (place.within, point and f"at {point}", scope.note))) or None
+        return Place(place.file, place.line, place.column, within, place.source, point or place.point)
 
     def _report(self, written: Any, key: Hashable, error: InputError, place: Place) -> None:
         placed = [replace(problem, place=problem.place or place) for problem in error.problems]
