@@ -24,7 +24,7 @@ def peak_over_flat(events, mu, flat):
 
 
 @pytest.mark.parametrize("root", [10**6, 10**8, 10**9])
-def test_huge_counts_follow_the_normal_law(root):
+def test_huge_counts_follow_the_normal_distribution(root):
     analysis = search([root], [root**2], [root**2 + 2 * root])
     interval = analysis.interval()
     assert (interval.lower, interval.upper, analysis.significance().z) == pytest.approx((1, 3, 2), rel=1e-5)

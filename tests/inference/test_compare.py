@@ -7,7 +7,7 @@ from likespec import InferenceError
 from measurements import counted, measured
 
 
-def test_two_simple_hypotheses_follow_the_normal_law():
+def test_two_simple_hypotheses_follow_the_normal_distribution():
     analysis = measured({"m": {"value": 0, "fixed": True}}, ("m", 1.5, 1))
     toys = analysis.compare(h0={"m": 0}, h1={"m": 2}, toys=8000)
     formula = analysis.compare(h0={"m": 0}, h1={"m": 2}, method="asymptotic")

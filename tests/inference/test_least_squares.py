@@ -104,7 +104,7 @@ def test_irls_ends_at_the_minimum_for_its_own_weights(covariance, minimizer):
 
 @pytest.mark.parametrize("cl", [0.6827, 0.99])
 @pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
-def test_ordinary_regions_follow_the_t_and_f_laws(cl, unit):
+def test_ordinary_regions_follow_the_t_and_f_distributions(cl, unit):
     analysis = load(rows({"x": X, "y": Y * unit}), define={"middle": "a + 5 * b"})
     solution, (squares,), *_ = np.linalg.lstsq(DESIGN, Y * unit)
     covariance = squares / 10 * np.linalg.inv(DESIGN.T @ DESIGN)

@@ -56,7 +56,7 @@ def test_the_fit_is_that_without_one_bin(writing):
     assert any("singular" in note for note in fit.notes)
 
 
-def test_toys_and_the_constant_are_those_of_the_degenerate_normal_law():
+def test_toys_and_the_constant_are_those_of_the_degenerate_normal_distribution():
     analysis = spectrum(multinomial(Y))
     fit, gof = analysis.fit(), analysis.gof(method="toys", toys=4000)
     normal = stats.multivariate_normal(BASE + fit.parameters["a"].value * SHIFT, multinomial(Y), allow_singular=True)

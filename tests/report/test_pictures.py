@@ -65,7 +65,7 @@ def test_events_and_their_band(extended, ends):
     parameters = {"m": 4, "n": {"value": 300, "fixed": not extended}}
     (stack,) = pictures(peak(extended=extended), parameters, observables={"x": {"range": ends}})
     edges, parts, error = stack.prediction
-    shares, slopes = (np.diff(law(edges, EVENTS.mean())) for law in (stats.norm.cdf, stats.norm.pdf))
+    shares, slopes = (np.diff(f(edges, EVENTS.mean())) for f in (stats.norm.cdf, stats.norm.pdf))
     assert stack.counts.sum() == 400
     assert parts[0] == pytest.approx(400 * shares, abs=1e-2)
     assert error == pytest.approx(20 * np.hypot(shares * extended, slopes), abs=1e-3)

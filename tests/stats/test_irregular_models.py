@@ -173,7 +173,7 @@ def test_no_formula_serves_an_end_point(kind):
     }
     analysis = one_channel(channel, {"end": 7, "n": 30}, poi="end", observables={"x": {"range": [0, 10]}})
     options = {"interval": {}, "contour": {"pois": ["end", "n"]}, "compare": {"h0": {"end": 6}}}[kind]
-    with pytest.raises(InferenceError, match="no asymptotic law holds, since 'end' moves a step"):
+    with pytest.raises(InferenceError, match="no asymptotic formula holds, since 'end' moves a step"):
         getattr(analysis, kind)(method="asymptotic", **options)
     assert analysis.interval(poi="n", method="asymptotic").value == pytest.approx(30, rel=1e-3)
 

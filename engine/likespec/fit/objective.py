@@ -15,6 +15,7 @@ from likespec.numerics.curvature import Curvature
 from likespec.problems import InferenceError
 
 SAME_DEPTH = 1e-4  # in −ln L: well above the tolerance of any fit, and far below what matters to a result
+ROUNDING, AMPLE_ROUNDING = 1e-14, 1e-13  # shares of −ln L that rounding may hide: in most sums, and to be safe
 _OFF_A_BOUND = 1e-10  # of a parameter's starting value
 _FLOATS_AT_ONCE = 3_000_000  # in the arrays of one evaluation of a batch
 _FLOATS_IN_CACHE, _AMPLE_BATCH = 400_000, 256  # fewer are faster, once a part has so many fits to share its overhead
@@ -23,7 +24,7 @@ _LEAST_TILED_BATCH = 16  # a large model is evaluated tile by tile, which needs 
 
 def is_lower(value: Any, than: Any) -> Any:
     """Whether −ln L is lower by more than the fits and rounding can tell."""
-    return value < than - SAME_DEPTH - 1e-13 * abs(value)
+    return value < than - SAME_DEPTH - AMPLE_ROUNDING * abs(value)
 
 
 class Infeasible(InferenceError):

@@ -25,6 +25,7 @@ _ABOVE_ROUNDING = 1e-4  # rounding makes slopes uncertain by 1e-8 of their size
 _JITTER = 0.013  # of the starting values, at which a jump may happen to be 0
 _LADDER = np.outer([-1, 1], 0.5 ** np.arange(2, 18)).ravel()  # in spans, down to a place's error after 1e8 events
 _LEAST_SPAN = 1e-5  # of a variable's size, so that 1e-9 of a span is still more than rounding
+_EVENTS_FOR_A_RANGE, _TYPICAL_VALUES = 100, 7  # a few of each are enough to find the scale of a variable
 
 
 class Severity(enum.IntEnum):
@@ -167,6 +168,6 @@ class Breaks:
 
 def typical_variable(name: str, lower: float, upper: float, events: Mapping[str, Floats]) -> Variable:
     """An observable, with a few values across its range, or across its events if the range is open."""
-    known = np.array([lower, upper, *events.get(name, [])[:100]])
+    known = np.array([lower, upper, *events.get(name, [])[:_EVENTS_FOR_A_RANGE]])
     known = known[np.isfinite(known)] if np.isfinite(known).any() else np.array([-1.0, 1.0])
-    return Variable(stream(name), np.linspace(known.min(), known.max(), 9)[1:-1], lower, upper)
+    return Variable(stream(name), np.linspace(known.min(), known.max(), _TYPICAL_VALUES + 2)[1:-1], lower, upper)

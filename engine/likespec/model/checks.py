@@ -16,7 +16,7 @@ from likespec.numerics.quadrature import gauss_rule
 from likespec.problems import Problem, Problems
 from likespec.spec.types import Spec
 
-_PANELS = 128  # of four points each, where the sign of a shape is tested: cheap enough for every load
+_PANELS, _POINTS_IN_A_PANEL = 128, 4  # where the sign of a shape is tested: cheap enough for every load
 
 
 def check_model(spec: Spec, likelihood: Likelihood) -> None:
@@ -66,7 +66,7 @@ def _flaw(pdf: NumericDensity, values: Values) -> str | None:
             return f"is not valid, since {requirement},"
     if density.may_be_negative and np.isfinite(observable.upper - observable.lower):
         edges = np.linspace(observable.lower, observable.upper, _PANELS + 1)
-        x = gauss_rule(edges[:-1], edges[1:], 4)[0].ravel()
+        x = gauss_rule(edges[:-1], edges[1:], _POINTS_IN_A_PANEL)[0].ravel()
         unnormalised_pdf = density.unnormalised_pdf(stream(observable.name))
         heights = np.broadcast_to(evaluate(unnormalised_pdf, {**values, observable.name: x}), x.shape)
         for position in np.flatnonzero(~(heights >= 0))[:1]:

@@ -84,6 +84,7 @@ class Relaxation(NamedTuple):
 
 
 UNRELAXED = Relaxation()
+_CHANCE_SIGMAS = 3  # standard deviations of χ², which a good fit seldom exceeds
 
 
 class Evaluation:
@@ -152,8 +153,8 @@ class Sources(NamedTuple):
 
 
 def beyond_chance(deviance: Floats, dof: int) -> Floats:
-    """By how much a deviance is more than three standard deviations above the mean of χ²."""
-    return np.maximum(deviance - dof - 3 * np.sqrt(2 * dof), 0)
+    """By how much a deviance lies farther above the mean of χ² than chance explains."""
+    return np.maximum(deviance - dof - _CHANCE_SIGMAS * np.sqrt(2 * dof), 0)
 
 
 Data = TypeVar("Data", bound=TermData)

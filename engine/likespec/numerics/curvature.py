@@ -15,6 +15,7 @@ from likespec.problems import InferenceError
 MAX_CELLS = 150_000_000  # of one matrix, or 1.2 GB; a fit holds a few at once
 LEAST_SHARE = 1e-3  # of the largest; a parameter with a smaller share in a flat direction is not blamed
 _WORTH_ELIMINATING = 48  # separable parameters; for fewer, one dense Cholesky factor is faster
+SLIGHT_DAMPING, FAINT_DAMPING = 1e-9, 1e-10  # either lifts a flat direction above rounding, and hardly moves others
 
 
 def check_cells(count: int) -> None:

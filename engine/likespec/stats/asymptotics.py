@@ -15,6 +15,8 @@ from likespec.stats.study import LowerMinimum, Study, asimov_data
 
 BAND = (-2, -1, 0, 1, 2)  # the standard deviations at which expected values are given
 _FAR_FROM_DATA = 100.0  # in −2 ln L. So far out the nuisances stand in for the signal, in many ways
+_LEAST_ASIMOV = 1e-8  # of q; it keeps the formulas finite where the Asimov statistic is 0
+_SLOPE_STEP = 1e-5  # relative, for a slope that only guides the search for a limit
 
 
 def log_cls(q: float, q_asimov: float) -> float:
@@ -23,7 +25,7 @@ def log_cls(q: float, q_asimov: float) -> float:
         return -math.inf
     if q <= q_asimov:
         return float(log_ndtr(-math.sqrt(q)) - log_ndtr(math.sqrt(q_asimov) - math.sqrt(q)))
-    width = 2 * math.sqrt(max(q_asimov, 1e-8 * q))
+    width = 2 * math.sqrt(max(q_asimov, _LEAST_ASIMOV * q))
     return float(log_ndtr(-(q + q_asimov) / width) - log_ndtr(-(q - q_asimov) / width))
 
 
@@ -31,7 +33,7 @@ def log_two_sided(q: float, q_asimov: float) -> float:
     """ln p for t̃, the statistic of Feldman and Cousins, from their equations 43 and 44."""
     if math.isinf(q):
         return -math.inf
-    below = math.sqrt(q) if q <= q_asimov else (q + q_asimov) / (2 * math.sqrt(max(q_asimov, 1e-8 * q)))
+    below = math.sqrt(q) if q <= q_asimov else (q + q_asimov) / (2 * math.sqrt(max(q_asimov, _LEAST_ASIMOV * q)))
     return float(np.logaddexp(log_ndtr(-math.sqrt(q)), log_ndtr(-below)))
 
 
@@ -129,7 +131,7 @@ class Exclusion:
             return -float(ndtri_exp(log_p(max(q, 0), max(q_asimov, 0)) - math.log(2)))
 
         def excess(value: float) -> tuple[float, float]:
-            (q, slope), asimov, step = self.statistic(value), self.asimov.at(value), 1e-5 * value
+            (q, slope), asimov, step = self.statistic(value), self.asimov.at(value), _SLOPE_STEP * value
             here = two_sided(q, asimov.delta)
             return here - target, (two_sided(q + step * slope, asimov.delta + step * asimov.slope) - here) / step
 

@@ -16,6 +16,8 @@ _MOST_MULTIPLIERS = 25
 _ON_THE_WAY = np.linspace(0, 1, 17)
 _MET_WITHIN = 1e-5  # of a function's error; the multiplier corrects −ln L for what is left, to first order
 _FIRST_STIFFNESS, _STIFFEST = 100.0, 1e5  # in units of that error; what so stiff a tie cannot meet is out of reach
+_SLOW, _STUCK = 0.1, 0.9  # shares of the last miss that are left: the tie is stiffened, and at its stiffest given up
+_STIFFENING = 10
 
 
 class Coordinate(Protocol):
@@ -50,10 +52,10 @@ class Function:
         """A function that turns on the way to a toy's own best fit, as a square does, has the value there too."""
         value = self.derived.value(like)
         fits = self.tied_fits(objective, starts, value, self.error)[0]
-        own = minimize(objective, fits.points, is_near=True, explores=False).points
-        steps = np.diff([self.values(fits.points + share * (own - fits.points)) for share in _ON_THE_WAY], axis=0)
+        best = minimize(objective, fits.points, is_near=True, explores=False).points
+        steps = np.diff([self.values(fits.points + share * (best - fits.points)) for share in _ON_THE_WAY], axis=0)
         if len(rows := np.flatnonzero((steps > 0).any(axis=0) & (steps < 0).any(axis=0))):
-            others = self.tied_fits(objective.on(objective.data.take(rows)), own[rows], value, self.error)[0]
+            others = self.tied_fits(objective.on(objective.data.take(rows)), best[rows], value, self.error)[0]
             wins = others.converged & ~(fits.values[rows] <= others.values)
             for whole, part in zip(fits, others, strict=True):
                 whole[rows[wins]] = part[wins]
@@ -82,8 +84,8 @@ class Function:
             fits.converged[rows] = is_met = found.converged & (np.abs(miss) < _MET_WITHIN * unit)
             depths = objective.values(found.points, rows) + slopes[rows] * miss
             fits.values[rows] = np.where(is_met, depths, np.where(found.converged, np.inf, found.values))
-            is_stuck = (np.abs(miss) > 0.9 * missed[rows]) & (stiffness[rows] * unit**2 > _STIFFEST)
-            stiffness[rows] *= np.where(np.abs(miss) > 0.1 * missed[rows], 10, 1)
+            is_stuck = (np.abs(miss) > _STUCK * missed[rows]) & (stiffness[rows] * unit**2 > _STIFFEST)
+            stiffness[rows] *= np.where(np.abs(miss) > _SLOW * missed[rows], _STIFFENING, 1)
             missed[rows] = np.abs(miss)
             if not len(rows := rows[found.converged & ~is_met & ~is_stuck]):
                 break

@@ -9,6 +9,8 @@ from likespec.fit.objective import Objective
 from likespec.model.term import Dataset, Order, Term, TermData
 from likespec.numerics.curvature import Curvature
 
+NO_INFORMATION = 1e-200  # any less counts as none: no choice of units explains it
+
 # By objective, so that they last no longer than a run.
 _data: WeakKeyDictionary[Objective, dict[tuple[Term, bytes], TermData]] = WeakKeyDictionary()
 _information: WeakKeyDictionary[Objective, dict[bytes, Curvature]] = WeakKeyDictionary()

@@ -17,6 +17,8 @@ from likespec.problems import InferenceError
 from likespec.stats.method import Verdict
 from likespec.stats.study import Study
 
+_UNDERFLOW = 1e-300  # a smaller p-value is taken from its expansion, in logarithms
+
 
 @dataclass(frozen=True)
 class FDistribution:
@@ -53,7 +55,7 @@ class FDistribution:
     def as_chi_square(self, delta: float) -> float:
         """The χ² of one degree of freedom that has the p-value of this −2Δln L."""
         half, log_share = self.dof / 2, -delta / self.rows
-        if (p := betainc(half, 0.5, math.exp(log_share))) > 1e-300:
+        if (p := betainc(half, 0.5, math.exp(log_share))) > _UNDERFLOW:
             return float(chdtri(1, p))
         log_p = half * log_share - 0.5 * math.log(-math.expm1(log_share)) - math.log(half) - betaln(half, 0.5)
         return float(ndtri_exp(log_p - math.log(2))) ** 2

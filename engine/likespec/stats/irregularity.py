@@ -11,9 +11,10 @@ from likespec.fit.objective import Objective
 from likespec.fit.search.landscape import landscape_of, turns_around
 from likespec.model.derived import Derived
 from likespec.numerics.covariance import Covariance
+from likespec.numerics.curvature import SLIGHT_DAMPING
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import AsimovProfile, asimov_minimum
-from likespec.stats.expected import expected_information
+from likespec.stats.expected import NO_INFORMATION, expected_information
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 
@@ -24,13 +25,14 @@ _PARABOLIC = 0.2  # the relative change of √Δ; a fold within reach makes it 0
 _LEVELS_OFF = "comes close to where the expectations level off or turn back"
 USUAL_REACH = _NEAR_BOUND**2  # in −2 ln L
 AT_THE_END = 0.1  # in −2 ln L: a best fit with so little room has been stopped
-_DEGENERATE = 1e4  # an error over the conditional error; the damping of 1e-9 keeps an infinite one just above it
+_DEGENERATE = 1e4  # an error over the conditional error; SLIGHT_DAMPING keeps an infinite one just above it
 _RIVAL_MARGIN = 4.5  # in −ln L; a valley so far above a level seldom wins in another experiment
+_SAME_RELATIVE, _SAME_ABSOLUTE = 1e-6, 1e-3  # two fits whose expectations agree so well describe the same model
 
 
 def hidden_at(objective: Objective, point: Floats) -> Mask:
     """The free parameters on which the data expected at this point hold no information."""
-    return objective.free & ~(np.abs(expected_information(objective, point).diagonal) > 1e-200)
+    return objective.free & ~(np.abs(expected_information(objective, point).diagonal) > NO_INFORMATION)
 
 
 def moving_step(study: Study, point: Floats) -> str | None:
@@ -129,7 +131,7 @@ def bent_definition(study: Study, function: Derived, point: Floats) -> str | Non
 def _expected_covariance(objective: Objective, point: Floats) -> Covariance | None:
     """Of the parameters on which the data expected at this point hold information, if it can be found."""
     curvature = expected_information(objective, point)
-    factor = curvature.factor(objective.free & (curvature.diagonal > 0) & (curvature.diagonal < np.inf), 1e-9)
+    factor = curvature.factor(objective.free & (curvature.diagonal > 0) & (curvature.diagonal < np.inf), SLIGHT_DAMPING)
     return factor.covariance() if factor.is_positive else None
 
 
@@ -162,6 +164,6 @@ def competing_valley(study: Study, level: float) -> str | None:
     for rival in study.minima().rivals(level / 2 + _RIVAL_MARGIN):
         is_apart = suspects & (np.abs(rival.point - best.point) * best.curvature.scale > 1)
         both = study.likelihood.expectations(np.array([best.point, rival.point]), best.objective.data, None)
-        if is_apart.any() and not np.allclose(both[0], both[1], rtol=1e-6, atol=1e-3):
+        if is_apart.any() and not np.allclose(both[0], both[1], rtol=_SAME_RELATIVE, atol=_SAME_ABSOLUTE):
             return f"another value of {study.parameters.listed(is_apart)} fits nearly as well"
     return None

@@ -19,6 +19,9 @@ from likespec.stats.toys.tails import Tail, toy_tail
 _FOR_THE_DATA = 0.25
 _FOR_TOYS = 0.7
 _TIGHT_BELOW = 0.1  # the formula is an upper bound, and too high by about half its square
+_NULL_PROBES = 5  # positions, at all of which −ln L without a signal must be the same
+_FLAT, _FLAT_ROUNDING = 1e-5, 1e-12  # to within so much, plus this share of its value
+_CHECKED_PARTS = 8  # of the path, at whose ends the formula must have enough events
 
 
 class Search:
@@ -40,12 +43,12 @@ class Search:
             study.notes.append(f"the largest excess lies at an end of the range of '{name}'")
 
     def _check_absent(self, objective: Objective, name: str, ends: list[float]) -> None:
-        points = np.tile(self.null.start, (5, 1))
-        points[:, self.over] = np.linspace(ends[0], ends[1], 5)
+        points = np.tile(self.null.start, (_NULL_PROBES, 1))
+        points[:, self.over] = np.linspace(ends[0], ends[1], _NULL_PROBES)
         values = np.array([objective.value(point) for point in points])
         if not np.isfinite(values).all():
             raise InferenceError(f"the model is not defined over the whole range of '{name}'")
-        if np.ptp(values) > 1e-5 + 1e-12 * abs(values[0]):
+        if np.ptp(values) > _FLAT + _FLAT_ROUNDING * abs(values[0]):
             raise InferenceError(
                 f"the likelihood depends on '{name}' even without a signal, so there is nothing to search: "
                 "it must only place the signal, and have no constraint term"
@@ -80,7 +83,8 @@ class Search:
         if reason := near_bounds(self.study, self.null.objective.free, np.array([self.study.poi]), self.null.start):
             return Verdict(False, reason)
         # Where the background is thinnest, the tail of the local significance is farthest from normal.
-        pairs = [self.path.signal(position, self.z) for position in self.path.spaced(self.path.length / 8 or 1)]
+        positions = self.path.spaced(self.path.length / _CHECKED_PARTS or 1)
+        pairs = [self.path.signal(position, self.z) for position in positions]
         return by_events(self.study, [pair for pair in pairs if pair], LEAST_FOR_SIGNIFICANCE)
 
     def _upcrossing_bound(self) -> float:

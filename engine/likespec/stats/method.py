@@ -30,6 +30,8 @@ _FITS_FOR_A_SCAN = 50  # what the search for other minima costs along one parame
 _AUTO_WORK = 3e7  # in the units of `fit_cost`; about half a minute of one core
 _UNASKED_WORK = 4e9  # about an hour, which nobody should have to wait without having asked for it
 _FEWEST_TOYS = 4000  # however slow they are; they give a limit to about 2%
+_AS_GOOD_AS_NORMAL = 1e5  # effective events; a note does not quote a larger number
+_NO_SKEW = 1e-9  # of the variance; a smaller third cumulant is rounding
 
 
 class Verdict(NamedTuple):
@@ -79,8 +81,8 @@ def _refuse_steps(study: Study, tested: Indices) -> None:
         steps = tested[moving_steps(study.objective, study.best().point)[tested]]
         if len(steps):
             raise InferenceError(
-                f"no asymptotic law holds, since {study.parameters.listed(steps)} moves a step or an end point of the "
-                "model; use 'method: toys'"
+                f"no asymptotic formula holds, since {study.parameters.listed(steps)} moves a step or an end point of "
+                "the model; use 'method: toys'"
             )
 
 
@@ -96,7 +98,7 @@ def by_events(study: Study, pairs: list[tuple[Floats, Floats]], least: float) ->
     events = min((effective_events(study, *pair) for pair in pairs), default=math.inf)
     if events >= least and (reason := _small_sample(study)):
         return Verdict(False, reason)
-    if events > 1e5:
+    if events > _AS_GOOD_AS_NORMAL:
         return Verdict(True, "the measurement is normally distributed, or very nearly")
     words = f"the measurement rests in effect on {float(f'{events:.2g}'):g} events, and the formulas need {least:g}"
     return Verdict(events >= least, words)
@@ -128,7 +130,7 @@ def effective_events(study: Study, first: Floats, second: Floats) -> float:
             variance, third = variance + float((forth + back).sum()), third + 6 * float(np.abs(forth - back).sum())
     if not math.isfinite(variance + third):
         return 0.0
-    return variance**3 / third**2 if third > 1e-9 * variance > 0 else math.inf
+    return variance**3 / third**2 if third > _NO_SKEW * variance > 0 else math.inf
 
 
 def _divergences(study: Study, term: Term, first: Floats, second: Floats) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ from likespec.stats.summaries import Peaks, histogram_quantiles, moments
 WIDTHS = ("rms", "width_68", "width_fit", "width_fwhm")
 _REPLICAS = 500
 _FALSE_ALARMS = 0.01  # the share of normal samples that get any flag
+_NO_OUTLIERS = 0.2  # relative; outliers would put the root mean square farther from the 68% width
 
 
 class Comparison(NamedTuple):
@@ -28,7 +29,7 @@ def compare_with_normal(
     """`sigma` is the root mean square without `blur`, the variance that the bins add."""
     start, centre, end = histogram_quantiles(edges, counts)
     scale = np.sqrt(max(((end - start) / 2) ** 2 - 2 * blur, blur))
-    if abs(sigma / scale - 1) < 0.2:  # no outliers spoil the moments, which are the more precise
+    if abs(sigma / scale - 1) < _NO_OUTLIERS:  # then the moments are the more precise
         centre, scale = mean, sigma
     chances = np.diff(ndtr((edges - centre) / scale))
     replicas = np.random.default_rng(0).multinomial(round(size), chances / chances.sum(), _REPLICAS)
@@ -36,7 +37,7 @@ def compare_with_normal(
     peaks, found = Peaks(edges, every, centre, scale, size), moments((edges[1:] + edges[:-1]) / 2, every)
     low, _, high = np.transpose([histogram_quantiles(edges, row) for row in every])
     sigmas = np.sqrt(np.maximum(found.variance - every @ np.diff(edges) ** 2 / 12 / every.sum(axis=1), 0))
-    sigmas[0], found.skewness[0] = sigma, skewness  # the sample's own, with any tails beyond the bins
+    sigmas[0], found.skewness[0] = sigma, skewness  # those of the sample, with any tails beyond the bins
     widths = dict(zip(WIDTHS, (sigmas, (high - low) / 2, peaks.width_fit(), peaks.width_fwhm()), strict=True))
     pairs = list(combinations(WIDTHS, 2))
     contrasts = np.nan_to_num([*((widths[a] - widths[b]) / (widths[a] + widths[b]) for a, b in pairs), found.skewness])

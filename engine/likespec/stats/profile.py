@@ -15,6 +15,7 @@ from likespec.fit.objective import Infeasible, Minimum, Objective
 from likespec.fit.search.landscape import landscape_of
 from likespec.fit.solvers.rough import rough_fits
 from likespec.model.derived import Derived
+from likespec.numerics.curvature import FAINT_DAMPING
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
 from likespec.stats.coordinates import Coordinate, Function, Parameters
@@ -24,8 +25,14 @@ _EXPLORED_EVERY = 0.7  # standard deviations along the profile
 FAR_AWAY = 1e5  # standard deviations; a model that levels off has done so there
 _ROUGH_STEPS = 4  # of Newton's method: enough for the parameters that enter linearly
 _AT_THE_EDGE = 1e-3  # of a function's error: well above the tolerance of an interval's end
+_PAST_A_CUSP, _MISSED = _AT_THE_EDGE / 10, _AT_THE_EDGE / 100  # a probe so much farther out is missed by so much
 _SIMPLEX_TOLERANCE = 1e-12
 _CLOSER = 0.1  # where a valley can split in two, as that of a squared coupling does
+_LEAST_ROOT = 1e-6  # of delta; nearer to the minimum, the root's slope is 0/0
+_NEIGHBOURS = 3  # searched places whose valleys are tried at a new one
+_MOST_RETREAT = 10  # a guess from a tangent is at most so many times nearer than the fit that it comes from
+_LONG_MOVE = 10  # conditional errors, beyond which a tangent may lead somewhere worse than staying put
+_MOST_UNITS = 10  # between the best fit and a function's held value; farther out, the tie is softened to match
 
 
 class Conditional(NamedTuple):
@@ -42,14 +49,14 @@ class Conditional(NamedTuple):
     def signed_root(self, side: float = 1.0) -> tuple[float, float]:
         """√delta, which is nearly straight, and its slope towards `side`."""
         root = math.sqrt(self.delta)
-        return root, side * self.slope / (2 * root) if 1e-6 < root < math.inf else math.nan
+        return root, side * self.slope / (2 * root) if _LEAST_ROOT < root < math.inf else math.nan
 
 
 def response(held: Objective, minimum: Minimum, positions: list[int]) -> Floats:
     """A row for each held parameter: how a conditional minimum moves with it, which is −H⁻¹ ∂g/∂μ."""
     curvature, active = minimum.curvature, minimum.interior & held.free
     active[minimum.kinked] = False
-    factor = curvature.factor(active, 1e-10)
+    factor = curvature.factor(active, FAINT_DAMPING)
     rows = np.array(
         [-factor.solve(curvature.row(p)) if factor.is_positive else np.zeros(len(active)) for p in positions]
     )
@@ -72,7 +79,7 @@ class Explorer:
         """
         height = math.sqrt(2 * max(minimum.value - self._best.value, 0))
         place = offset * max(1, height / (abs(offset) or 1))
-        near = sorted(self._valleys, key=lambda searched: abs(place - searched))[:3]
+        near = sorted(self._valleys, key=lambda searched: abs(place - searched))[:_NEIGHBOURS]
         valleys = [point for searched in near for point in self._valleys[searched]]
         can_recur = (landscape_of(minimum.objective.likelihood).recurrent & minimum.objective.free).any()
         if abs(place - near[0]) > self._spacing * (_CLOSER if can_recur else 1):
@@ -129,7 +136,7 @@ class Profile(ABC):
             nearest = min(beyond, key=lambda known: abs(math.sqrt(known.delta) - math.sqrt(level)))
             root, slope = nearest.signed_root(side)
             distance = abs(nearest.at - centre.at)
-            return max(distance + (math.sqrt(level) - root) / slope, distance / 10)
+            return max(distance + (math.sqrt(level) - root) / slope, distance / _MOST_RETREAT)
         return self.width(level, side)
 
     def width(self, level: float, side: float = 1.0) -> float:
@@ -197,9 +204,8 @@ class ParameterProfile(Profile):
         starts = self._starts(value)
         for start in starts:
             start[self.position] = value
-        # Far from what is known, the tangent may lead somewhere worse than staying put.
-        moves = np.abs(starts[0] - starts[1]) * self.best.curvature.scale
-        if moves.max() > 10 and self._held.value(starts[1]) < self._held.value(self._held.within_bounds(starts[0])):
+        is_far = (np.abs(starts[0] - starts[1]) * self.best.curvature.scale).max() > _LONG_MOVE
+        if is_far and self._held.value(starts[1]) < self._held.value(self._held.within_bounds(starts[0])):
             starts.reverse()
         followed = minimize(self._held, *starts, is_near=True, explores=False).best
         offset = (value - self.centre.at) / self.width(1.0, math.copysign(1, value - self.centre.at))
@@ -299,14 +305,14 @@ class DerivedProfile(Profile):
 
     def _is_past_a_cusp(self, value: float, start: Floats) -> bool:
         """A function may end in one, as a radius does at 0. No fit converges that is pulled close to it or beyond."""
-        farther = value + math.copysign(_AT_THE_EDGE / 10 * self.coordinate.error, value - self.centre.at)
-        return abs(self._towards(farther, start) - farther) > _AT_THE_EDGE / 100 * self.coordinate.error
+        farther = value + math.copysign(_PAST_A_CUSP * self.coordinate.error, value - self.centre.at)
+        return abs(self._towards(farther, start) - farther) > _MISSED * self.coordinate.error
 
     def _fit(self, value: float) -> Conditional:
         nearest = min([*self._known, *self._beyond], key=lambda known: abs(known.at - value))
-        unit = max(self.coordinate.error, abs(value - self.centre.at) / 10)
+        unit = max(self.coordinate.error, abs(value - self.centre.at) / _MOST_UNITS)
         if math.isinf(unit):  # as for a half-life whose best rate is 0
-            unit = abs(value) / 10 or 1.0
+            unit = abs(value) / _MOST_UNITS or 1.0
         if self._has_cusp and self._is_past_a_cusp(value, nearest.point):
             raise self._out_of_range(value)
         fits, (slope,) = self.coordinate.tied_fits(self.best.objective, nearest.point, value, unit, nearest.slope / 2)

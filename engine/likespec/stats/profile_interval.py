@@ -23,6 +23,8 @@ _LEVEL = 0.01  # the rise of −2Δln L per e-fold of the distance; that of a lo
 _JUST_OUTSIDE = 0.01  # of an end's distance from the best fit
 _RUNGS = np.geomspace(2 / FAR_AWAY, 0.3, 10)  # of the way to a far value: each about three times the last
 _SHARES = np.array([0.99, -0.99, 0.8, -0.8, 0.5, -0.5])  # of the way from the best fit to the edge of its region
+_NEGLIGIBLE = 1e-3  # in −2Δln L: a ridge or a dip that is no larger is not followed up
+_SAME_PLACE = 1e-4  # of the region's width on its narrower side; nodes so close need one fit
 
 
 class Region(NamedTuple):
@@ -115,10 +117,10 @@ def _pieces(profile: Profile, level: float, nodes: list[float], far: Sequence[fl
         low, high = profile.end(level, -1), profile.end(level, 1)
         met = profile.known_between(low, high)
         # A slope back towards the best fit shows that the search has stepped over a ridge.
-        if not any(fit.slope * (fit.at - profile.centre.at) < -1e-3 for fit in met):
+        if not any(fit.slope * (fit.at - profile.centre.at) < -_NEGLIGIBLE for fit in met):
             return [(low, high)]
         nodes = [fit.at for fit in met]
-    centre, apart = profile.centre.at, 1e-4 * min(profile.width(level, side) for side in (-1, 1))
+    centre, apart = profile.centre.at, _SAME_PLACE * min(profile.width(level, side) for side in (-1, 1))
     places = [centre]
     for node in sorted(nodes, key=lambda node: abs(node - centre)):
         places += [node] * all(abs(node - place) > apart for place in places)
@@ -147,7 +149,7 @@ def _turns(profile: Profile, left: Conditional, right: Conditional, depth: int =
         return []
     cubic = np.polynomial.Polynomial([0, first, 3 * rise - 2 * first - last, first + last - 2 * rise])
     for root in np.asarray(cubic.deriv().roots(), dtype=complex).tolist():
-        if not root.imag and 0 < root.real < 1 and min(abs(cubic(root.real) - end) for end in (0, rise)) > 1e-3:
+        if not root.imag and 0 < root.real < 1 and min(abs(cubic(root.real) - end) for end in (0, rise)) > _NEGLIGIBLE:
             turn = profile.at(left.at + float(root.real) * width)
             return [*_turns(profile, left, turn, depth + 1), turn, *_turns(profile, turn, right, depth + 1)]
     return []

@@ -13,12 +13,16 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.fit.objective import Objective
 from likespec.model.term import Dataset, Order
+from likespec.numerics.curvature import FAINT_DAMPING
 from likespec.problems import InferenceError
+from likespec.stats.expected import NO_INFORMATION
 
 _FIRST_NODES = 17
 _FINEST = 2.0**-20  # of the range; what still turns within this is a jump
 _MOST_NODES = 20_000
 _LARGEST_ANGLE = 0.2  # chords then fall short of the arc by 0.3% for a normal peak
+_MIMICKED = 1e-8  # of the information on a signal; if other parameters leave less, the rest may be the damping's
+_SMALL_SIGNAL = 0.1  # conditional errors, to which the response is still linear
 
 
 class _Node(NamedTuple):
@@ -74,16 +78,16 @@ class SearchPath:
         point[self._over] = position
         curvature = self._objective.on(likelihood.asimov(point)).at(point, Order.GAUSS_NEWTON).curvature
         active = self._objective.free & ~self._objective.at_bound(point) & (curvature.diagonal > 0)
-        factor, row = curvature.factor(active, 1e-10), curvature.row(self._poi)
+        factor, row = curvature.factor(active, FAINT_DAMPING), curvature.row(self._poi)
         if not factor.is_positive:
             return None
         direction = -factor.solve(row)
         direction[self._poi] = 1
         information = row @ direction
-        if not 1e-8 * row[self._poi] < information < math.inf or information < 1e-200:
+        if not _MIMICKED * row[self._poi] < information < math.inf or information < NO_INFORMATION:
             return None
         signal = point.copy()
-        signal[self._poi] = 0.1 / math.sqrt(row[self._poi])
+        signal[self._poi] = _SMALL_SIGNAL / math.sqrt(row[self._poi])
         return _Node(point, direction, information**-0.5, likelihood.asimov(signal))
 
     def _response(self, test: _Node, truth: _Node) -> float:

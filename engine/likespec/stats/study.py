@@ -23,6 +23,7 @@ from likespec.spec.types import Spec
 from likespec.workers.pool import Workers
 
 COMMON_OPTIONS = ("poi", "fix", "channels", "data", "grid")
+_MOST_NAMED_EDGES = 4  # so that a note stays short
 
 
 class LowerMinimum(Exception):
@@ -167,8 +168,9 @@ class Study:
                 "interval; the other errors are those with it held at the bound"
             )
         if best.edges:
+            edges = "; ".join(best.edges[:_MOST_NAMED_EDGES])
             self.notes.append(
-                f"the fit ends on the edge where the expectation reaches zero in {'; '.join(best.edges[:4])}. "
+                f"the fit ends on the edge where the expectation reaches zero in {edges}. "
                 "Parameters that this edge holds have no parabolic error, so ask for an interval"
             )
         has_breaks = self.likelihood.has_moving_breaks

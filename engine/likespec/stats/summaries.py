@@ -8,6 +8,10 @@ from likespec.arrays import Floats
 
 PERCENTILES = (0.16, 0.5, 0.84)
 _FWHM_OF_NORMAL = 2 * np.sqrt(2 * np.log(2))
+_LEAST_KERNEL = 0.6  # of a bin's width; a narrower one would show the bins as ripples
+STEPS_IN_A_WIDTH = 20  # of the grid on which a density is followed
+_GRID = np.arange(-7 * STEPS_IN_A_WIDTH, 7 * STEPS_IN_A_WIDTH + 1)  # seven widths to either side
+_FIT_ROUNDS = 30  # for a normal peak each halves what the variance is off by
 
 
 class Moments(NamedTuple):
@@ -43,10 +47,10 @@ class Peaks:
 
     def __init__(self, edges: Floats, counts: Floats, centre: float, scale: float, size: float) -> None:
         centres, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-        kernels = np.maximum(0.9 * scale * size**-0.2, 0.6 * widths)
+        kernels = np.maximum(0.9 * scale * size**-0.2, _LEAST_KERNEL * widths)
         self._blur = counts @ (kernels**2 + widths**2 / 12) / counts.sum(axis=1)
-        self._step = max(scale, float(np.median(kernels))) / 20
-        self._x = centre + self._step * np.arange(-140, 141)
+        self._step = max(scale, float(np.median(kernels))) / STEPS_IN_A_WIDTH
+        self._x = centre + self._step * _GRID
         kernel = np.exp(-0.5 * ((self._x - centres[:, None]) / kernels[:, None]) ** 2) / kernels[:, None]
         self._density = np.maximum(counts @ kernel, 0)
         self._rows = np.arange(len(counts))
@@ -68,8 +72,8 @@ class Peaks:
 
     def width_fit(self) -> Floats:
         """Of the least-squares normal curve. Density × curve then has the curve's mean and half its variance."""
-        mean, variance = self._x[self._top], np.full(len(self._rows), (20 * self._step) ** 2)
-        for _ in range(30):
+        mean, variance = self._x[self._top], np.full(len(self._rows), (STEPS_IN_A_WIDTH * self._step) ** 2)
+        for _ in range(_FIT_ROUNDS):
             product = self._density * np.exp(-0.5 * (self._x - mean[:, None]) ** 2 / variance[:, None])
             mean, half_variance, _ = moments(self._x, product)
             variance = 2 * half_variance

@@ -15,6 +15,8 @@ from likespec.stats.study import check_not_below
 
 _EXPLORED_EVERY = 1.2  # standard deviations across the plane
 _SHORT_EDM = 1e-4  # a Newton step that gains less is right to about 1e-6 without another evaluation.
+_NEAR_EDM = 0.1  # a step that gains less is short enough to start the fit from its end
+_FLAT = 1e-14  # an eigenvalue, with a unit diagonal, that is rounding alone
 
 
 class Height(NamedTuple):
@@ -91,7 +93,7 @@ class Surface:
                 edm = -0.5 * float(gradient[active] @ step[active])
                 if edm < _SHORT_EDM and np.array_equal(held.within_bounds(point + step), point + step):
                     return Minimum(held, point + step, value - edm, gradient + curvature.matvec(step), curvature)
-                if edm < 0.1:
+                if edm < _NEAR_EDM:
                     return minimize(held, point + step, point, is_near=True, explores=False).best
         is_worse = held.value(held.within_bounds(predicted)) > held.value(neighbour)
         starts = (neighbour, predicted) if is_worse else (predicted, neighbour)
@@ -105,4 +107,4 @@ class Surface:
         scale = natural_scale(matrix.diagonal(), height.point[self.positions])
         levels, directions = np.linalg.eigh(matrix / np.outer(scale, scale))
         directions[:, 1] *= np.sign(np.linalg.det(directions))  # so that anticlockwise paths stay anticlockwise
-        return directions / np.sqrt(np.where(np.abs(levels) > 1e-14, np.abs(levels), 1)) / scale[:, None]
+        return directions / np.sqrt(np.where(np.abs(levels) > _FLAT, np.abs(levels), 1)) / scale[:, None]

@@ -6,18 +6,21 @@ from functools import partial
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.objective import Fits, Minimum, Objective
+from likespec.fit.objective import ROUNDING, Fits, Minimum, Objective
 from likespec.fit.solvers.batch_newton import dot, shorten
 from likespec.fit.solvers.newton import ARMIJO
 from likespec.model.term import Order
 from likespec.numerics.covariance import Root
-from likespec.numerics.curvature import Curvature
+from likespec.numerics.curvature import SLIGHT_DAMPING, Curvature
 
 _CONVERGED_EDM = 1e-7  # for a test statistic, of which only the value matters
 _REFIT_EDM = 1e-10  # for a shift of a parameter: about 1e-5 standard deviations are left
 _MOST_STEPS = 45  # what takes longer is cheaper by Newton's method
 _LONGEST_STEP = 30.0  # in standard deviations of the shared Hessian
 _MOST_ROUNDS = 4  # of changes to the set of active bounds
+_STEP_NOISE, _REFIT_NOISE = 1e-11, 1e-9  # in −ln L: so small a rise is rounding, and does not count against a step
+_STALLED = 1e-2  # of a step; a fit that can keep no more is left to Newton's method
+_LEAST_CURVATURE = 1e-6  # along a step, over that of the shared Hessian; an update with less would be nearly singular
 _FEWEST_FITS = 4  # fewer do not repay the overhead of many short steps
 
 Update = tuple[Floats, Floats, Floats]  # a step s, the change y of the gradient along it, and 1 / sᵀy
@@ -51,7 +54,7 @@ def batch_bfgs(objective: Objective, rows: Indices, fits: Fits, shared: Curvatur
             moving = objective.free & ~held[group[0]]
             if len(group) < _FEWEST_FITS or not (moving.any() and shared.diagonal[moving].all()):
                 continue
-            if (factor := shared.factor(moving, 1e-9)).is_positive:
+            if (factor := shared.factor(moving, SLIGHT_DAMPING)).is_positive:
                 root = factor.covariance().whole_root()
                 for part in objective.in_parts(np.array(group), Order.GRADIENT):
                     _descend(objective, part, fits, root, held)
@@ -69,7 +72,7 @@ def _descend(objective: Objective, rows: Indices, fits: Fits, root: Root, held: 
     for _ in range(_MOST_STEPS):
         direction = _bfgs_steps(slope, updates)
         edm = -0.5 * dot(slope, direction)
-        done = ~stopped & (edm < _CONVERGED_EDM + 1e-14 * np.abs(values))
+        done = ~stopped & (edm < _CONVERGED_EDM + ROUNDING * np.abs(values))
         fits.points[rows], fits.values[rows] = points, values
         if done.any():  # a minimum only if the bounds that are held push back
             pressed = held[rows[done]] & np.where(points[done] <= lower, gradient[done] >= 0, gradient[done] <= 0)
@@ -85,18 +88,19 @@ def _descend(objective: Objective, rows: Indices, fits: Fits, root: Root, held: 
         trial, hit = _up_to_bounds(points, direction, root, lower, upper)
         slopes, stopped = dot(slope, direction), np.zeros(len(rows), dtype=bool)
         total = objective.evaluate(rows, trial, Order.GRADIENT)
-        if len(long := np.flatnonzero(~(total.value <= values + ARMIJO * slopes + 1e-11))):
+        if len(long := np.flatnonzero(~(total.value <= values + ARMIJO * slopes + _STEP_NOISE))):
             lengths = shorten(objective, rows, points, trial, values, slopes, long)
             direction[long] *= lengths[:, None]
             short = objective.evaluate(rows[long], trial[long], Order.GRADIENT)
             total.value[long], total.gradient[long] = short.value, short.gradient
-            hit[long], stopped[long] = False, lengths < 1e-2
+            hit[long], stopped[long] = False, lengths < _STALLED
         held[rows] |= hit
         stopped |= hit.any(axis=1)
         points, values, gradient = trial, total.value, np.where(objective.free, total.gradient, 0)
         change = root.whitened(gradient) - slope
         slope, product = slope + change, dot(direction, change)
-        updates.append((direction, change, np.where(product > 1e-6 * dot(direction, direction), 1 / product, 0)))
+        is_curved = product > _LEAST_CURVATURE * dot(direction, direction)
+        updates.append((direction, change, np.where(is_curved, 1 / product, 0)))
 
 
 def _up_to_bounds(points: Floats, direction: Floats, root: Root, lower: Floats, upper: Floats) -> tuple[Floats, Mask]:
@@ -135,7 +139,8 @@ def refits_near(best: Minimum, positions: Indices, values: Floats) -> Fits:
     for attempt in range(_MOST_STEPS):
         local = objective.evaluate(rows, points, Order.GRADIENT)
         gradient = np.where(best.interior & ~is_held[rows], local.gradient, 0)
-        is_sound = (local.value < fits.values[rows] + 1e-9) & (objective.within_bounds(points) == points).all(axis=1)
+        is_inside = (objective.within_bounds(points) == points).all(axis=1)
+        is_sound = (local.value < fits.values[rows] + _REFIT_NOISE) & is_inside
         if attempt:
             product = dot(step, change := gradient - previous)
             updates.append((step, change, 1 / product))

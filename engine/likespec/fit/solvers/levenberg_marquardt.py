@@ -9,7 +9,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.fit.covariance import inverse_hessian
-from likespec.fit.objective import Descent, Local, Minimum, Objective
+from likespec.fit.objective import AMPLE_ROUNDING, Descent, Local, Minimum, Objective
 from likespec.fit.solvers.newton import Step, damped_step, descend, moved
 from likespec.model.term import Order
 from likespec.problems import InferenceError
@@ -17,9 +17,24 @@ from likespec.problems import InferenceError
 _CLOSE_EDM = 1e-2  # from here Newton's method takes over; farther out, the model's second derivatives mislead
 _MOST_STEPS = 2000  # the hardest of NIST's problems take about half as many
 _PATIENCE, _STALLED = 50, 1e-5  # so many steps must together gain this much
-_LEAST_DAMPING = 1e-15  # any less is lost to rounding
+_LAST_STEPS = _PATIENCE // 5  # of Newton's method, from where these steps have stalled
+_LEAST_DAMPING, _MOST_DAMPING = 1e-15, 1e30  # any less is lost to rounding, and so is the step with any more
+_FIRST_DAMPING = 1e-3  # once an undamped step has failed; the textbook value
+_DAMPING_RUNGS = [30.0**power for power in range(1, 12)]  # tried until the matrix is positive: from the least to past 1
 _SAME_END = 1e-6  # in −ln L
-_SCATTERED_STARTS = 8
+_STEP_NOISE = 1e-10  # in −ln L: so small a rise is rounding, and does not count against a step
+_MUCH_CLOSER = 1e-2  # of the EDM at which an undamped step went uphill; the next is tried from there
+_LEAST_UNIT = 1e-8  # in −ln L, so that the goals of a perfect fit stay within reach
+_WEAK_PULL = 0.1  # in events; a bin with fewer lets its expectation reach zero, which is for the log barrier
+_LOST = 1e-4  # the information on a parameter in units of its starting value: an error a hundred times that value
+_SCATTERED_STARTS, _SCATTER, _INSTEAD_OF_ZERO = 8, 0.7, 0.1  # log-normal, by about a factor of 2, which cannot move a 0
+_LEAST_SIZE = 1e-3  # of a starting value, so that relative steps can cross 0
+
+# Gains are shares of the fall that a step promises. A quarter and three quarters are the usual marks of a trust region.
+_LEAST_GAIN, _LEAST_UNDAMPED_GAIN = 1e-3, 0.25  # for a step to be taken
+_GOOD_GAIN = 0.75  # a step with less may have climbed the wall of a valley
+_SHORT_WAY_BACK = 0.3  # of that step; a longer way to the floor is no correction of it
+_AS_IF_LINEAR, _FAST_FALL = 0.01, 0.03  # after a gain so near to 1, the damping falls by this factor
 
 
 class Damping(NamedTuple):
@@ -30,6 +45,7 @@ class Damping(NamedTuple):
 
 
 _CAREFUL = Damping(1.0, is_relative=True)
+_HEAVY = Damping(100.0)  # the first steps then follow the gradient
 
 
 def descend_squares(objective: Objective, first: Local, is_near: bool) -> Minimum | Descent:
@@ -42,7 +58,7 @@ def descend_squares(objective: Objective, first: Local, is_near: bool) -> Minimu
         return lowest
     if sound := _sound_minimum(objective, lowest):
         return sound
-    if lowest.met_invalid and objective.likelihood.has_edges(objective.data, 0.1, objective.lower):
+    if lowest.met_invalid and objective.likelihood.has_edges(objective.data, _WEAK_PULL, objective.lower):
         return lowest
     for start, damping, is_scattered in _retries(objective, first.point, lowest.local.point):
         local = objective.at(start, Order.GAUSS_NEWTON)
@@ -63,13 +79,13 @@ def _retries(objective: Objective, start: Floats, end: Floats) -> Iterator[tuple
     yield start, _CAREFUL, False
     # A parameter may have run off to where it has no effect only because the others started far from their values.
     information = objective.at(end, Order.GAUSS_NEWTON).curvature.diagonal
-    is_lost = objective.free & ~(information * np.where(start == 0, 1, start) ** 2 > 1e-4)
+    is_lost = objective.free & ~(information * np.where(start == 0, 1, start) ** 2 > _LOST)
     if is_lost.any():
         yield np.where(is_lost, start, end), _CAREFUL, False
-    yield start, Damping(100.0), False
+    yield start, _HEAVY, False
     generator, is_moved = np.random.default_rng(0), objective.free & ~objective.likelihood.parameters.is_constrained
     for _ in range(_SCATTERED_STARTS):
-        scattered = np.where(start == 0, 0.1, start) * generator.lognormal(0, 0.7, len(start))
+        scattered = np.where(start == 0, _INSTEAD_OF_ZERO, start) * generator.lognormal(0, _SCATTER, len(start))
         yield objective.within_bounds(np.where(is_moved, scattered, start)), _CAREFUL, True
 
 
@@ -88,7 +104,7 @@ def _descend(objective: Objective, local: Local, rule: Damping) -> Descent:
     start, milestone, close = local.point, np.inf, _CLOSE_EDM
     for count in range(_MOST_STEPS):
         # Errors that are far too large make every EDM small, so then χ² itself is the measure.
-        unit = min(max(local.value, 1e-8), 1.0) if objective.likelihood.has_deviance else 1.0
+        unit = min(max(local.value, _LEAST_UNIT), 1.0) if objective.likelihood.has_deviance else 1.0
         close = min(close, _CLOSE_EDM * unit)
         if count % _PATIENCE == 0:
             if milestone - local.value < _STALLED * unit:
@@ -104,21 +120,21 @@ def _descend(objective: Objective, local: Local, rule: Damping) -> Descent:
             bold = damped_step(objective, local, curvature, active, scale, _rising_from(0)) if damping else step
             if bold and bold.edm < close:
                 trial = objective.at(moved(objective, local.point, bold.move))
-                if trial.value <= local.value + 1e-10:
+                if trial.value <= local.value + _STEP_NOISE:
                     return descend(objective, trial, True, bold.edm, _PATIENCE)
-                close = 1e-2 * bold.edm
-            if step.edm < 1e-13 * (unit + abs(local.value)):
+                close = _MUCH_CLOSER * bold.edm
+            if step.edm < AMPLE_ROUNDING * (unit + abs(local.value)):
                 break
         trial, gain = _tried(objective, local, step, scale)
-        if gain > (1e-3 if step.damping else 0.25):
+        if gain > (_LEAST_GAIN if step.damping else _LEAST_UNDAMPED_GAIN):
             # Nielsen's update (IMM-REP-1999-05), with a faster fall where the model is as good as linear.
-            factor = 0.03 if abs(gain - 1) < 0.01 else max(1 / 3, 1 - (2 * min(gain, 1) - 1) ** 3)
+            factor = _FAST_FALL if abs(gain - 1) < _AS_IF_LINEAR else max(1 / 3, 1 - (2 * min(gain, 1) - 1) ** 3)
             local, damping, growth = trial, step.damping * factor, 2.0
-        elif step.damping > 1e30:
+        elif step.damping > _MOST_DAMPING:
             break
         else:
-            damping, growth = step.damping * growth or 1e-3, 2 * growth
-    return descend(objective, objective.at(local.point), gives_up_at_edges=True, most_steps=_PATIENCE // 5)
+            damping, growth = step.damping * growth or _FIRST_DAMPING, 2 * growth
+    return descend(objective, objective.at(local.point), gives_up_at_edges=True, most_steps=_LAST_STEPS)
 
 
 def _tried(objective: Objective, local: Local, step: Step, scale: Floats) -> tuple[Local, float]:
@@ -131,9 +147,9 @@ def _tried(objective: Objective, local: Local, step: Step, scale: Floats) -> tup
     if step.damping or objective.is_bounded:
         promised = -float(move @ np.where(objective.free, local.gradient + 0.5 * local.curvature.matvec(move), 0))
     trial = objective.at(moved(objective, local.point, move), Order.GAUSS_NEWTON)
-    if local.value - 0.75 * promised < trial.value < np.inf:
+    if local.value - _GOOD_GAIN * promised < trial.value < np.inf:
         back = damped_step(objective, trial, trial.curvature, objective.movable(trial), scale, [step.damping])
-        if back and np.linalg.norm(back.move * scale) < 0.3 * np.linalg.norm(move * scale):
+        if back and np.linalg.norm(back.move * scale) < _SHORT_WAY_BACK * np.linalg.norm(move * scale):
             corrected = objective.at(moved(objective, trial.point, back.move), Order.GAUSS_NEWTON)
             trial = corrected if corrected.value < trial.value else trial
     is_usable = promised > 0 and math.isfinite(sum(trial.curvature.diagonal[objective.free].tolist()))
@@ -142,11 +158,11 @@ def _tried(objective: Objective, local: Local, step: Step, scale: Floats) -> tup
 
 def _rising_from(damping: float) -> Iterator[float]:
     yield damping
-    for power in range(1, 12):
-        yield max(damping, _LEAST_DAMPING) * 30.0**power
+    for rung in _DAMPING_RUNGS:
+        yield max(damping, _LEAST_DAMPING) * rung
 
 
 def _relative_scale(local: Local, start_sizes: Floats, active: Mask) -> Floats:
     """Steps as shares of each value, with a damping of 1 being the curvature of the stiffest parameter."""
-    natural, sizes = local.curvature.scale, np.maximum(np.abs(local.point), 1e-3 * start_sizes)
+    natural, sizes = local.curvature.scale, np.maximum(np.abs(local.point), _LEAST_SIZE * start_sizes)
     return np.where(start_sizes > 0, (natural * sizes)[active].max(initial=0) / sizes, natural)

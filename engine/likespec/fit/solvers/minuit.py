@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.fit.objective import Descent, Local, Objective, is_lower
+from likespec.fit.objective import AMPLE_ROUNDING, Descent, Local, Objective, is_lower
 from likespec.model.term import Order
 from likespec.numerics.covariance import Root
 from likespec.problems import InferenceError
@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 _INVALID_RISE = 1e6  # MIGRAD backs away from a large value, but loses its way after an infinite one
 _RESOLUTION = 3e-5  # standard deviations, over which −ln L changes by 5e-10
 _MOST_JUDGED = 6  # coordinates; iminuit copies its covariance entry by entry, which would outlast a large fit
+_KEPT_JUDGES = 8  # enough for each number of coordinates
+_JUDGE_TOLERANCE, _FIT_TOLERANCE = 0.01, 1e-5  # Minuit's `tol`; for a likelihood its EDM goal is a thousandth of that
+_LEAST_GAIN = 1e-5  # in −ln L: the judge's EDM goal, within which its minimum is no better than ours
+_ENOUGH_EDM = 1e-6  # a fit that gets so close counts, even if MIGRAD calls it invalid
+_NEXT_TO_A_BOUND = 1e-3  # in conditional errors, and in −ln L: from there a parameter is put on it
+_STEP_NOISE = 1e-9  # in −ln L: so small a rise is rounding, and does not count against that move
 _MOST_RESTARTS = 6
 MAX_MINUIT_PARAMETERS = 2000  # its steps cost the square of their number, and it needs about as many as there are
 
@@ -74,11 +80,11 @@ class _Migrad:
             del self._view  # it holds the data
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=_KEPT_JUDGES)
 def _judge(size: int, thread: int) -> _Migrad:
     """`thread` is only a key of the cache, so that no two threads share a Minuit."""
     ones = np.ones(size)
-    judge = _Migrad(size, 0.01, g2=lambda z: ones)
+    judge = _Migrad(size, _JUDGE_TOLERANCE, g2=lambda z: ones)
     judge.minuit.strategy = 0
     return judge
 
@@ -102,7 +108,7 @@ def judged(objective: Objective, origin: Local, root: Root) -> tuple[bool, Float
     )
     judge.minuit.reset()
     minuit = judge.run(view, iterate=1)
-    has_gained = (minuit.fval or 0) < -1e-5 - 1e-13 * abs(origin.value)  # more than MIGRAD's own EDM goal
+    has_gained = (minuit.fval or 0) < -_LEAST_GAIN - AMPLE_ROUNDING * abs(origin.value)
     return minuit.valid and origin.value < np.inf, view.point(np.array(minuit.values)) if has_gained else None
 
 
@@ -118,11 +124,12 @@ def descend_with_minuit(objective: Objective, local: Local) -> Descent:
         unit = np.where(np.isfinite(unit) & (unit > 0), unit, 1.0)
         view, migrad = (
             _View(objective, local, unit[:, None] * (np.arange(len(unit))[:, None] == free)),
-            _Migrad(len(free), 1e-5),
+            _Migrad(len(free), _FIT_TOLERANCE),
         )
         migrad.minuit.limits = ((np.array([objective.lower, objective.upper]) - local.point) / unit).T[free]
-        minuit = migrad.run(view, ncall=1000 + 100 * len(free) + 5 * len(free) ** 2, iterate=2)
-        valid, previous = minuit.valid or bool(minuit.fmin and minuit.fmin.edm < 1e-6), local.value
+        calls = 1000 + 100 * len(free) + 5 * len(free) ** 2  # Minuit's default, with 1000 in place of its 200
+        minuit = migrad.run(view, ncall=calls, iterate=2)
+        valid, previous = minuit.valid or bool(minuit.fmin and minuit.fmin.edm < _ENOUGH_EDM), local.value
         if (minuit.fval or 0) < 0:
             local = _onto_bounds(objective, view.point(np.array(minuit.values)))
         if not is_lower(local.value, previous):
@@ -136,6 +143,6 @@ def _onto_bounds(objective: Objective, point: Floats) -> Local:
     target = np.where(local.gradient > 0, objective.lower, objective.upper)
     distance, slope = np.abs(target - point), np.abs(local.gradient)
     is_pushed = objective.free & (slope >= distance * local.curvature.diagonal)
-    close = is_pushed & (distance * np.maximum(local.curvature.scale, slope) < 1e-3)
+    close = is_pushed & (distance * np.maximum(local.curvature.scale, slope) < _NEXT_TO_A_BOUND)
     snapped = objective.at(np.where(close, target, point)) if close.any() else local
-    return snapped if snapped.value <= local.value + 1e-9 else local
+    return snapped if snapped.value <= local.value + _STEP_NOISE else local

@@ -46,7 +46,7 @@ def run(study: Study, p_values: Sequence[float | str], earlier: Mapping[str, Res
     ]
     half = abs(sum(math.log(tail.p) for tail in inputs))
     p_value, is_bound = float(chdtrc(2 * len(inputs), 2 * half)), any(tail.is_bound for tail in inputs)
-    # The slope of the p-value by Σ ln p is the density of a gamma law.
+    # The slope of the p-value by Σ ln p is the density of a gamma distribution.
     slope = math.exp((len(inputs) - 1) * math.log(half or 1e-300) - half - math.lgamma(len(inputs)))
     error = slope * math.hypot(*(tail.error / tail.p for tail in inputs))
     return CombineResult(

@@ -221,13 +221,13 @@ class _Test:
             critical = chdtri(dof, alpha)
             p_value, power = chdtrc(dof, self.statistic), 1 - chndtr(critical, dof, separation)
         elif not self.is_nested and not (self.null.objective.free ^ self.other.objective.free).any():
-            p_value, critical, power = self._normal_law(alpha, separation)
+            p_value, critical, power = self._normal_approximation(alpha, separation)
         elif self._is_one_sided() and alpha < 0.5:
-            self.study.notes.append(f"{doubt}, so the law is half a χ² (Chernoff)")
+            self.study.notes.append(f"{doubt}, so the distribution is half a χ² (Chernoff)")
             critical = ndtri(alpha) ** 2
             p_value, power = ndtr(-math.sqrt(self.statistic)), ndtr(math.sqrt(separation) + ndtri(alpha))
         else:
-            raise InferenceError(f"no asymptotic law holds, since {doubt}; use 'method: toys'")
+            raise InferenceError(f"no asymptotic formula holds, since {doubt}; use 'method: toys'")
         return {
             "method": "asymptotic",
             "p_value": float(p_value),
@@ -242,11 +242,13 @@ class _Test:
         is_single = self.is_nested and self.freed.sum() == 1 and (objective.at_bound(point) == self.freed).all()
         return bool(is_single and not objective.grid and not hidden_at(self.other.objective, point).any())
 
-    def _normal_law(self, alpha: float, separation: float) -> tuple[float, float, float]:
+    def _normal_approximation(self, alpha: float, separation: float) -> tuple[float, float, float]:
         """The statistic is normal with mean ∓T and width 2√T (Blennow et al., JHEP 03 (2014) 028, section 3)."""
         null_separation = self._expected(self.null, self.other)
         if not (null_separation > _LEAST_SEPARATION and separation > _LEAST_SEPARATION):
-            raise InferenceError("one hypothesis can mimic the other, so no asymptotic law holds; use 'method: toys'")
+            raise InferenceError(
+                "one hypothesis can mimic the other, so no asymptotic formula holds; use 'method: toys'"
+            )
         self.study.notes.append(
             "the hypotheses are not nested, so the statistic is taken to be normal; that is exact only for normal "
             "data and hypotheses without free parameters"

@@ -27,6 +27,7 @@ from likespec.stats.surface import Height, Surface
 
 _USUAL_LEVELS = (math.erf(1 / math.sqrt(2)), math.erf(math.sqrt(2)))
 _TOUCHING = 1e-6  # of the extent of a region: an outline that is nearer to a bound runs along it
+_LEAST_ROOT = 1e-9  # keeps the slope of √delta finite at the tip of its cone
 
 
 @result
@@ -78,16 +79,17 @@ def run(
     toys: int | None = None,
     seed: int | None = None,
 ) -> ContourResult:
-    law, cls = f_distribution(study, "a contour", method), np.atleast_1d(cl).tolist()
-    positions, levels = _positions(study, pois), [law.level(cl, 2) if law else -2 * math.log1p(-cl) for cl in cls]
+    f_test, cls = f_distribution(study, "a contour", method), np.atleast_1d(cl).tolist()
+    positions = _positions(study, pois)
+    levels = [f_test.level(cl, 2) if f_test else -2 * math.log1p(-cl) for cl in cls]
     outlines = in_one_labelling(study, np.array(positions), lambda: _outlines(study, positions, levels), _Outlines.fits)
     surface, valleys, trace, planes = outlines
     widest, highest = planes[int(np.argmax(levels))], max(levels)
-    if law and method == "auto":
-        law.vouch(
+    if f_test and method == "auto":
+        f_test.vouch(
             study, highest, lambda known, height: _verdict(known, Surface(_best(known), positions), widest, height)
         )
-    verdict, method = partial(_verdict, study, surface, widest, highest), "asymptotic" if law else method
+    verdict, method = partial(_verdict, study, surface, widest, highest), "asymptotic" if f_test else method
     plan = choose(study, np.array(positions), method, toys, seed, verdict, fits_for_each_toy(study))
     best = surface.best.point[surface.positions].tolist()
     if not plan.uses_toys:
@@ -160,7 +162,7 @@ def _traced(surface: Surface, valleys: list[Height], survey: Fits | None, level:
         """In terms of √delta, which is nearly a cone."""
         height, (critical, slope) = surface.at(place), level(place)
         root = math.sqrt(height.delta / critical)
-        return root - 1, (height.gradient - root**2 * slope) / (2 * critical * max(root, 1e-9))
+        return root - 1, (height.gradient - root**2 * slope) / (2 * critical * max(root, _LEAST_ROOT))
 
     def level_at(point: Floats) -> float:
         return level(point[surface.positions])[0]

@@ -18,12 +18,13 @@ from likespec.report.tables import Estimate, Table, facts
 from likespec.spec.types import Channel
 from likespec.stats.normality import WIDTHS, Comparison, compare_with_normal
 from likespec.stats.study import Study
-from likespec.stats.summaries import histogram_quantiles, moments, quantiles
+from likespec.stats.summaries import STEPS_IN_A_WIDTH, histogram_quantiles, moments, quantiles
 
 _LEAST_COMPARED = 10  # entries; fewer have no density to speak of
 _LEAST_RESOLUTION = 5  # the variance over the part of it that binning adds; below this the bins shape the peak
 _MOST_BINS = 1000  # finer ones only slow the smoothing down
-_MOST_DRAWN_BINS = 50
+_REACH = 6  # widths to either side, beyond which a normal sample has no entries to bin
+_DRAWN_FOR_A_ROOT, _FEWEST_DRAWN_BINS, _MOST_DRAWN_BINS = 1.5, 5, 50  # a figure has that many times √entries
 
 
 @result
@@ -63,7 +64,8 @@ class DescribeResult(Result):
 
         filled = np.flatnonzero(self.counts)
         first, last = filled[0], filled[-1] + 1
-        step = -(-(last - first) // int(np.clip(1.5 * np.sqrt(self.entries), 5, _MOST_DRAWN_BINS)))
+        bins = int(np.clip(_DRAWN_FOR_A_ROOT * np.sqrt(self.entries), _FEWEST_DRAWN_BINS, _MOST_DRAWN_BINS))
+        step = -(-(last - first) // bins)
         starts = np.arange(first, last, step)
         edges = self.edges[np.append(starts, min(starts[-1] + step, len(self.counts)))]
         counts = np.add.reduceat(self.counts, starts)
@@ -151,11 +153,11 @@ def _histogram(sample: Sample, centre: float, scale: float) -> tuple[Floats, Flo
         blur = np.average(np.diff(sample.edges) ** 2, weights=sample.weights) / 12
         return sample.edges, sample.weights, float(blur)
     distinct = np.unique(sample.values)
-    width, step = scale / 20, 0.0
+    width, step = scale / STEPS_IN_A_WIDTH, 0.0
     if sample.edges is not None or 2 * len(distinct) <= len(sample.values):  # bins then hold whole steps of the lattice
         step = float(np.median(np.diff(distinct)))
         width = step * np.ceil(width / step)
         centre = distinct[np.abs(distinct - centre).argmin()] + step / 2
-    reach = int(np.ceil(6 * scale / width))
+    reach = int(np.ceil(_REACH * scale / width))
     edges = centre + width * np.arange(-reach, reach + 1)
     return edges, np.histogram(sample.values, edges, weights=sample.weights)[0], step**2 / 12

@@ -26,6 +26,7 @@ from likespec.stats.toys.weighted import plain_summary
 
 _USUAL_TOYS = 10_000  # which give a bias to 1% of the spread
 _FEWEST_TOYS = 10  # fewer give no width worth quoting
+_FEWEST_BINS, _MOST_BINS = 5, 40  # of a figure, which between them has √toys
 
 
 @result
@@ -75,7 +76,7 @@ class EnsembleResult(Result):
         ):
             finite = values[np.isfinite(values)]
             if len(finite) and sigma > 0:
-                counts, edges = np.histogram(finite, int(np.clip(np.sqrt(len(finite)), 5, 40)))
+                counts, edges = np.histogram(finite, int(np.clip(np.sqrt(len(finite)), _FEWEST_BINS, _MOST_BINS)))
                 caption = f"The {name} of '{self.poi}' in {len(finite)} toys, against a normal curve around the truth."
                 gallery.add(name, normal_plot(caption, edges, counts, Normal(len(finite), mean, sigma), label, "Toys"))
         found = plain_summary("toys", self.statistics, np.nan)
@@ -142,7 +143,7 @@ def run(
 
 
 def _moments(values: Floats) -> tuple[float, float, float, float]:
-    """The mean and its error, then the standard deviation and its error, which does not assume a normal law."""
+    """The mean and its error, then the standard deviation and its error, which holds for any distribution."""
     mean, width, root = float(values.mean()), float(values.std(ddof=1)), math.sqrt(len(values))
     return mean, width / root, width, float(np.std((values - mean) ** 2)) / (2 * width * root) if width else 0.0
 

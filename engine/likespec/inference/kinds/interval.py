@@ -22,6 +22,7 @@ from likespec.stats.profile_interval import profile_region
 from likespec.stats.study import Study
 
 ONE_SIGMA = float(erf(1 / math.sqrt(2)))
+_POINTS_IN_A_PIECE = 9  # of a figure, so that a narrow piece is not missed
 
 
 @result
@@ -60,7 +61,10 @@ class IntervalResult(MethodResult):
             if (entry := study.parameters.index.get(self.poi)) is not None:
                 low, high = max(low, study.objective.lower[entry]), min(high, study.objective.upper[entry])
             pieces = [(low if a is None else a, high if b is None else b) for a, b in self.pieces or [bounds]]
-            grids = [np.linspace(low, high, CURVE_POINTS), *(np.linspace(*piece, 9) for piece in pieces)]
+            grids = [
+                np.linspace(low, high, CURVE_POINTS),
+                *(np.linspace(*piece, _POINTS_IN_A_PIECE) for piece in pieces),
+            ]
             curve = scan.run(study, values=np.unique(np.concatenate(grids)).tolist())
         caption = f"The likelihood along '{self.poi}', with the interval ({self.method})."
         plot = profile_plot(caption, curve.values, curve.delta, curve.value, gallery.labels.axis(self.poi))
@@ -85,14 +89,14 @@ def run(
     seed: int | None = None,
     derived: Sequence[str] = (),
 ) -> IntervalResult:
-    law = f_distribution(study, "a profile interval", method)
+    f_test = f_distribution(study, "a profile interval", method)
     best, covariance = study.certified_best()
-    level = law.level(cl, 1) if law else float(chdtri(1, 1 - cl))
+    level = f_test.level(cl, 1) if f_test else float(chdtri(1, 1 - cl))
     region = profile_region(study, level)
     fields: dict[str, Any] = {"method": "asymptotic"}
-    if law and method == "auto":
-        law.vouch(study, level, lambda known, height: wilks_holds(known, profile_region(known, height), height))
-    bounds, method = (region.profile.lower, region.profile.upper), "asymptotic" if law else method
+    if f_test and method == "auto":
+        f_test.vouch(study, level, lambda known, height: wilks_holds(known, profile_region(known, height), height))
+    bounds, method = (region.profile.lower, region.profile.upper), "asymptotic" if f_test else method
     verdict = partial(wilks_holds, study, region, level)
     plan = choose(study, region.tested, method, toys, seed, verdict, FITS_FOR_AN_INTERVAL)
     if plan.uses_toys:

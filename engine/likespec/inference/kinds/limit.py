@@ -16,12 +16,13 @@ from likespec.report.gallery import Gallery, Headline
 from likespec.report.labels import CLS
 from likespec.report.origin import replayed
 from likespec.report.tables import Cell, Table, band_table, percent
-from likespec.stats.asymptotics import Exclusion
+from likespec.stats.asymptotics import BAND, Exclusion
 from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.exclusion import FITS_FOR_A_LIMIT, Curve, curve_of, toy_limits
 from likespec.stats.study import Study
 
 _MONOTONY_STEPS = 200  # at which a derived quantity must rise or fall, from 0 to the highest limit
+_CURVE_REACH = 1.15  # times the highest limit, so that a figure shows every crossing
 
 
 @result
@@ -70,9 +71,11 @@ class LimitResult(MethodResult):
         """At zero, signal and background are one hypothesis, so that CLs is 1."""
         with replayed(self.origin) as study:
             test = Exclusion(study)
-            reach = min(1.15 * max(self.observed, self.expected[-1]), test.observed.upper)
+            reach = min(_CURVE_REACH * max(self.observed, self.expected[-1]), test.observed.upper)
             values = np.union1d(reach * np.linspace(0, 1, points)[1:] ** 1.5, [self.observed]).tolist()
-            return Curve([0.0, *values], [1.0, *map(test.cls, values)], [[1.0] * 5, *map(test.expected_cls, values)])
+            return Curve(
+                [0.0, *values], [1.0, *map(test.cls, values)], [[1.0] * len(BAND), *map(test.expected_cls, values)]
+            )
 
     def headline(self, gallery: Gallery) -> Headline:
         return Headline(f"{percent(self.cl)} CL limit on {gallery.labels.axis(self.poi)}", self.observed, self.expected)

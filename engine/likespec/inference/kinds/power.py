@@ -27,6 +27,10 @@ _FITS = 12  # for each toy, over the whole search for the required value
 _SMALLEST_EXACT_SIZE = 1e-10  # a smaller one lies among the rare outcomes that an exact sum leaves out
 _SLOPE_STEP = 0.15  # relative; wide enough for the change of the power to stand out of the noise of toys
 _FARTHEST = 1e4  # times the first guess; a power that is still too low there has levelled off
+_LEAST_GUESS = 0.1  # standard deviations of signal, for a wanted power that is hardly above the size
+_NEARLY_NEVER = 1e-15  # keeps the normal quantile of a chance of 0 or 1 finite
+_TOY_TOLERANCE, _TOLERANCE = 3e-3, 1e-6  # relative, of the required value; the noise of toys makes more digits idle
+_TOLERANCE_AT_ZERO = 1e-12  # of the bracket, where a relative one could not be met
 
 
 @result
@@ -124,7 +128,7 @@ class _Test:
         return by_regularity(self.study, np.array([self.study.poi]), pairs, LEAST_FOR_SIGNIFICANCE)
 
     def _guess(self, wanted: float) -> float:
-        distance = self.observed.first_guess(max(ndtri(wanted) - ndtri(self.alpha), 0.1) ** 2)
+        distance = self.observed.first_guess(max(ndtri(wanted) - ndtri(self.alpha), _LEAST_GUESS) ** 2)
         return min(distance, self.observed.upper)
 
     def asymptotic(self) -> tuple[Chance, dict[str, Any]]:
@@ -190,8 +194,8 @@ def _reach(chance: Chance, wanted: float, guess: float, bound: float) -> float:
     from scipy.optimize import brentq
 
     def excess(value: float) -> float:
-        """On the scale of a normal law, where it is nearly straight."""
-        return float(ndtri(np.clip(chance(value).value, 1e-15, 1 - 1e-15)) - ndtri(wanted))
+        """As a normal quantile, which is nearly straight in the value."""
+        return float(ndtri(np.clip(chance(value).value, _NEARLY_NEVER, 1 - _NEARLY_NEVER)) - ndtri(wanted))
 
     low, high = 0.0, guess
     while excess(high) < 0:
@@ -200,4 +204,5 @@ def _reach(chance: Chance, wanted: float, guess: float, bound: float) -> float:
         low, high = high, min(2 * high, bound)
     if excess(low) >= 0:
         return low
-    return float(brentq(excess, low, high, xtol=1e-12 * high, rtol=3e-3 if chance(high).error else 1e-6))
+    tolerance = _TOY_TOLERANCE if chance(high).error else _TOLERANCE
+    return float(brentq(excess, low, high, xtol=_TOLERANCE_AT_ZERO * high, rtol=tolerance))

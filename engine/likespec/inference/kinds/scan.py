@@ -17,6 +17,7 @@ from likespec.stats.profile import Conditional, Profile, profile_of_interest, te
 from likespec.stats.study import Study
 
 _THREE_SIGMA = 9.0  # in −2Δln L
+_TOWARDS_A_BOUND, _WITHOUT_A_BOUND = 10, 2  # times a parabola's reach, where the profile never gets that high
 
 
 @result
@@ -56,8 +57,8 @@ def run(
     points: int = 31,
     derived: Sequence[str] | None = None,
 ) -> ScanResult:
-    law = f_distribution(study, "a scan")
-    level = law.level(math.erf(math.sqrt(_THREE_SIGMA / 2)), 1) if law else _THREE_SIGMA
+    f_test = f_distribution(study, "a scan")
+    level = f_test.level(math.erf(math.sqrt(_THREE_SIGMA / 2)), 1) if f_test else _THREE_SIGMA
 
     def scanned() -> tuple[float, list[float], dict[float, Conditional]]:
         profile = profile_of_interest(study)
@@ -72,8 +73,8 @@ def run(
         study, tested_parameters(study), scanned, lambda found: (fit.point for fit in found[2].values())
     )
     found = {value: fit.delta for value, fit in fits.items()}
-    if law:
-        found = {value: law.as_chi_square(delta) for value, delta in found.items()}
+    if f_test:
+        found = {value: f_test.as_chi_square(delta) for value, delta in found.items()}
         study.notes.append("'delta' is the χ² that has the same p-value, so it is 1 at the ends of the 68.27% interval")
     delta = [found[value] if math.isfinite(found[value]) else None for value in values]
     if None in delta:
@@ -95,8 +96,9 @@ def _default_end(profile: Profile, level: float, side: int) -> float:
     guess = profile.width(level, side)
     try:
         distance = abs(profile.end(level, side) - centre)
-    except InferenceError:  # only the choice of range is at stake; the scan's delta fits still have to succeed
+    except InferenceError:  # only the choice of range is at stake; the scan's fits still have to succeed
         distance = math.inf
     if math.isinf(distance):
-        distance = 10 * guess if math.isfinite(profile.upper if side > 0 else profile.lower) else 2 * guess
+        has_bound = math.isfinite(profile.upper if side > 0 else profile.lower)
+        distance = (_TOWARDS_A_BOUND if has_bound else _WITHOUT_A_BOUND) * guess
     return min(max(centre + side * distance, profile.lower), profile.upper)

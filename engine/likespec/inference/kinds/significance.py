@@ -15,13 +15,15 @@ from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
-from likespec.stats.irregularity import AT_THE_END, dead_end
+from likespec.stats.irregularity import AT_THE_END, USUAL_REACH, dead_end
 from likespec.stats.look_elsewhere import Search
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.discovery import toy_excess, toy_expected_z, z_of
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 from likespec.stats.toys.weighted import Distributions
+
+_CLEAR_OF_ZERO = 4 * AT_THE_END  # in −2 ln L, twice as far: then the bound at 0 is not what has stopped the fit
 
 
 @result
@@ -105,7 +107,7 @@ def run(
 
 def _verdict(study: Study, observed: ParameterProfile) -> Verdict:
     tested, best, null = np.array([study.poi]), observed.best, observed.possible_at(0.0)
-    is_excess = null.delta > 4 * AT_THE_END  # then the bound at 0 is not what has stopped the fit
+    is_excess = null.delta > _CLEAR_OF_ZERO
     with_bounds = math.isfinite(observed.upper)
     if is_excess and (reason := dead_end(best.objective, tested, best.point, AT_THE_END, with_bounds)):
         return Verdict(False, reason)
@@ -174,7 +176,7 @@ def _absent_parameters(study: Study, null: Floats) -> Mask:
 def _weak_signal(observed: ParameterProfile) -> Floats:
     """A point about two standard deviations from the background, whatever the data show."""
     asimov = asimov_profile(observed, 0.0)
-    return asimov.centre.point + min(asimov.first_guess(4.0), observed.upper) * asimov.centre.tangent
+    return asimov.centre.point + min(asimov.first_guess(USUAL_REACH), observed.upper) * asimov.centre.tangent
 
 
 def _from_toys(study: Study, observed: ParameterProfile, plan: Plan) -> SignificanceResult:

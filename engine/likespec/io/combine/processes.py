@@ -29,7 +29,7 @@ class Process:
 
 def read_process(card: Card, column: Column, effects: Effects, strength: str, shapes: Shapes) -> Process | None:
     """None for a column that can hold no events."""
-    gamma = _gamma(card, column, effects)
+    gamma = _gamma(column, effects)
     if column.rate == 0 and gamma is None:
         return None
     factors = [strength] * column.is_signal + card.factors(column) + ([gamma[0].name] if gamma else [])
@@ -65,7 +65,7 @@ def read_process(card: Card, column: Column, effects: Effects, strength: str, sh
     return process
 
 
-def _gamma(card: Card, column: Column, effects: Effects) -> tuple[Systematic, Effect] | None:
+def _gamma(column: Column, effects: Effects) -> tuple[Systematic, Effect] | None:
     found = [(systematic, effect) for systematic, effect in effects if systematic.kind == "gmN"]
     for systematic, effect in found:
         line, word, expected = effect.line, effect.word, systematic.count * effect.up

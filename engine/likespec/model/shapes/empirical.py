@@ -11,6 +11,7 @@ from likespec.model.shapes.piecewise import Piecewise, resolve
 
 _REACH = 24  # bandwidths, beyond which a kernel is below what a table keeps
 _BEYOND_NEAREST = 10  # bandwidths, in quadrature; cells further off add e⁻⁵⁰ of the nearest one
+_CELLS = 4  # in a bandwidth, so that the series of each is short
 _TERMS = 22  # of a cell's series, which then holds out to that reach
 _BLOCK = 2048  # points at a time, which bounds the memory
 _MOST_PANELS = 500_000  # a hundred for each of the separate peaks that a spec may have
@@ -62,7 +63,7 @@ class _KernelSum:
     """Σ w exp(−(z − place)²/2), from the Taylor series of narrow cells of events (Greengard and Strain 1991)."""
 
     def __init__(self, places: Floats, weights: Floats) -> None:
-        self._centres, cell = np.unique(np.round(4 * places) / 4, return_inverse=True)
+        self._centres, cell = np.unique(np.round(_CELLS * places) / _CELLS, return_inverse=True)
         offsets = places - self._centres[cell]
         term = weights * np.exp(-0.5 * offsets**2)
         self._moments = []

@@ -9,8 +9,10 @@ from likespec.arrays import Floats
 from likespec.expressions import Node, Program
 from likespec.numerics import TINY
 
-_OFFSETS = np.array([-1.0, 1.0])[:, None] * 4.0 ** np.arange(-50, 51)
+_RUNG_RATIO = 4.0  # between the distances of two neighbouring edges from their mark
+_OFFSETS = np.array([-1.0, 1.0])[:, None] * _RUNG_RATIO ** np.arange(-50, 51)
 _FURTHEST = 1e13  # times the largest scale: the end of a tail that never reaches 0
+_LAST_STRETCH = 100  # the horizon is so many times nearer, so that what lies beyond it shows a divergence
 _CHANGE = 0.3  # a function's scale is the distance over which it changes by this share
 _LEAST_MASS = 1e-9  # of the first peak's; the first panel may hold so much without being resolved
 _ROUNDING = 1e-14  # of a mark; a nearer point is the mark itself
@@ -51,16 +53,16 @@ class Outliner:
         rungs = np.unique(np.concatenate([np.empty(0), *ladders, *flat]).clip(-furthest, furthest))
         edges = np.unique(np.concatenate([marks, self._knots, _without_overlaps(rungs, marks)]))
         finest = 0.0 if len(steps) else min(scales, default=0.0)
-        return Outline(edges, np.union1d(marks, self._knots), steps, finest, furthest / 100)
+        return Outline(edges, np.union1d(marks, self._knots), steps, finest, furthest / _LAST_STRETCH)
 
 
 def _without_overlaps(rungs: Floats, marks: Floats) -> Floats:
-    """The ladders of several marks overlap. One rung for each factor of 4 from the nearest mark is enough."""
+    """The ladders of several marks overlap. One rung for each `_RUNG_RATIO` from the nearest mark is enough."""
     if len(marks) < 2 or not len(rungs):
         return rungs
     nearest = np.abs(rungs[:, None] - marks).argmin(axis=1)
     offsets = rungs - marks[nearest]
-    levels = np.round(np.log(np.abs(offsets) + TINY) / np.log(4))
+    levels = np.round(np.log(np.abs(offsets) + TINY) / np.log(_RUNG_RATIO))
     is_new = (np.diff(nearest) != 0) | (np.diff(np.sign(offsets)) != 0) | (np.diff(levels) != 0)
     return np.append(rungs[np.append(True, is_new)], rungs[-1])
 

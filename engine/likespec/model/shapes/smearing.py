@@ -31,6 +31,7 @@ _MOST_ROUNDS = 40  # of halving, which take a panel to 1e-12 of its width
 _MOST_PANELS, _MOST_PIECES = 8192, 4_000_000  # in x, and in t for all x: a table that needs more is noise
 _NEGLIGIBLE = 1e-15  # the share of an integral below which a piece is dropped
 _MOST_FAR = 1e-6  # the share beyond the horizon above which an integral counts as divergent
+_HORIZON_MARGIN = 4  # times |x|, by which the horizon recedes, since the factors' features lie x apart
 _LEAST_ERROR = 1e-200  # a piece with a smaller one is near underflow, and is not halved
 _NUDGE, _NUDGE_AT_ZERO = 1e-12, 1e-100  # from a step, just beyond rounding, to see its two sides
 _BLOCK = 512  # pieces at a time, to stay in cache
@@ -173,7 +174,8 @@ class _Smeared:
             done, areas = pieces.only(kept), np.where(rough, np.nan, probes[0])[kept]
             total += np.bincount(done.owners, areas, len(x))
             magnitude += np.bincount(done.owners, np.abs(areas), len(x))
-            is_far = np.abs(done.starts).min(axis=0) + done.widths > self._horizon + 4 * np.abs(x[done.owners])
+            horizon = self._horizon + _HORIZON_MARGIN * np.abs(x[done.owners])
+            is_far = np.abs(done.starts).min(axis=0) + done.widths > horizon
             far += np.bincount(done.owners, np.abs(areas) * is_far, len(x))
             self._found.append(done._replace(owners=done.owners + self._columns))
         self._columns += len(x)

@@ -17,6 +17,7 @@ from likespec.spec.types import Observable
 
 _HALF = constant(0.5)
 _NEGLIGIBLE_LOG = 40  # e⁻⁴⁰ of an area is below rounding
+_BELOW_THE_PEAK = 5  # in ln z: a margin for the bend near the peak, where the fall is slower than z^k
 _GAMMA_TAIL = 100  # scales; nothing is left of a gamma's area so far beyond twice its mean
 
 
@@ -82,7 +83,8 @@ def _gamma_area(k: Node, slope: Node, offset: Node, low: Node, high: Node) -> No
     """∫ z^(k − 1) e^(slope·z + offset) dz over the part of [low, high] above 0, by quadrature in ln z."""
     peak = fn.where(fn.less(slope, 0), fn.log(-k / slope), math.inf)
     end = fn.where(fn.greater(high, 0), fn.log(high), 0)
-    start = fn.where(fn.greater(low, 0), fn.log(low), fn.frozen(fn.minimum(end, peak) - _NEGLIGIBLE_LOG / k - 5))
+    negligible = fn.frozen(fn.minimum(end, peak) - _NEGLIGIBLE_LOG / k - _BELOW_THE_PEAK)
+    start = fn.where(fn.greater(low, 0), fn.log(low), negligible)
     u = bound_variable("u")
     area = split_integral(fn.exp(k * u + slope * fn.exp(u) + offset), u, start, end, [peak])
     return fn.where(fn.greater(high, 0), area, 0)

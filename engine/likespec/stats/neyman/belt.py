@@ -29,6 +29,9 @@ _MOST_DOUBT = 0.05  # the share of all weight that may depend on the degree of t
 _HEAVIEST = 2.0  # ln of a weight, which at a node is at most 0
 _UNWEIGHTED_NODES = 3  # a distribution changes far more slowly with the tested value than a toy's weight does
 _LARGE = 1e4  # stands in for an infinite ratio between two nodes
+_NOISE_SIGMAS = 4  # standard errors by which the sum of the weights may be off by chance
+_NEAR_BOUND = 100  # widths of a window; a bound farther away does not bend ln L within it
+_NODE_SPACING, _MOST_SPREAD = 0.4, 16  # in √distance from a bound, over that of the nearest node; and the most nodes
 
 
 class Slice(NamedTuple):
@@ -166,7 +169,8 @@ class _Drawn(Belt):
 
         def is_gap(value: float) -> bool:
             usual, rough = (np.exp(self._interpolated(self._weights, value, n)[1:]) for n in (_STENCIL, lower))
-            is_whole = abs(usual.sum() - self._each) < _MOST_DOUBT * self._each + 4 * np.sqrt(len(usual)) * usual.std()
+            noise = _NOISE_SIGMAS * np.sqrt(len(usual)) * usual.std()
+            is_whole = abs(usual.sum() - self._each) < _MOST_DOUBT * self._each + noise
             return not (is_whole and np.abs(usual - rough).sum() < _MOST_DOUBT * min(usual.sum(), rough.sum()))
 
         lower = min(len(self._nodes), _STENCIL) - 1
@@ -245,7 +249,7 @@ def _lagrange(nodes: Floats, at: float, count: int) -> Floats:
 def nearest_bound(profile: Profile, low: float, high: float) -> float:
     """The parameter's bound that is nearest to a window without touching it; inf if none is near."""
     gaps = {profile.lower: low - profile.lower, profile.upper: profile.upper - high}
-    near = [bound for bound, gap in gaps.items() if 0 < gap < 100 * (high - low)]
+    near = [bound for bound, gap in gaps.items() if 0 < gap < _NEAR_BOUND * (high - low)]
     return min(near, key=gaps.__getitem__, default=math.inf)
 
 
@@ -255,6 +259,6 @@ def spread_nodes(profile: Profile, near: float, far: float, least: int) -> list[
     if math.isinf(origin):
         return np.linspace(near, far, least).tolist()
     roots = np.sqrt(np.abs(np.array([near, far]) - origin))
-    count = min(max(least, math.ceil(np.ptp(roots) / roots.min() / 0.4) + 1), 16)
+    count = min(max(least, math.ceil(np.ptp(roots) / roots.min() / _NODE_SPACING) + 1), _MOST_SPREAD)
     inner = origin + math.copysign(1, near - origin) * np.linspace(roots[0], roots[1], count)[1:-1] ** 2
     return [near, *inner.tolist(), far]

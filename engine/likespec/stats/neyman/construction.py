@@ -21,6 +21,15 @@ _MOST_NODES = 48
 _FINE_STEPS = 16
 _ISLAND_HEIGHT = 1.0  # how far ln p may jump when one more outcome joins the tail
 _AT_THE_BOUND = 1e-3  # of the distance from the best fit
+_CLEAR_SIGMAS = 3  # errors between a p-value and alpha, at which more toys would not change the decision
+_FIRST_NODES = 5  # of a window; one more for a band, and for each window that has missed
+_INWARDS, _OUTWARDS = 3, 1.7  # factors by which a window that misses an end grows, as seen from the accepted value
+_FIRST_APPROACH, _NEXT_APPROACH = 10, 6  # a window that would pass a bound ends so many times nearer to it instead
+_WORTH_A_TRIAL = 4 * FIRST_TOYS  # before more toys are spent on a window, the first ones try it
+_FEW_OUTCOMES = 500  # so few make islands, and are cheap to sum again
+_FINE_HALVINGS, _EXACT_HALVINGS, _TOY_HALVINGS = 14, 6, 2  # of the cell of an end: p jumps most with few outcomes
+_CRAMPED = 0.75  # of a window: an end beyond it leaves too little room to see an island
+_LOWEST_EXCESS, _LARGEST_ERROR = -50, 10  # of ln p; they keep the interpolation finite where no toy reaches the tail
 
 
 class Ends(NamedTuple):
@@ -56,7 +65,7 @@ class Construction:
             test = self._test(belt, value)
             p = math.exp(test.log_p[0])
             error = p * test.error(0) if p else 0.0
-            return error / max(P_VALUE_PRECISION * self.alpha / 2, abs(p - self.alpha) / 3)
+            return error / max(P_VALUE_PRECISION * self.alpha / 2, abs(p - self.alpha) / _CLEAR_SIGMAS)
 
         add_until_precise(self.study, extend, self.plan.toys, self.plan.cap)
         belt.report(self.alpha)
@@ -78,9 +87,9 @@ class Construction:
         side = math.copysign(1, far - inner)
         if side * (far - bound) >= 0:
             near = inner + side * min(abs(near - inner), abs(bound - inner) / 2)
-            far = bound if self.others else bound + (near - bound) / 10
+            far = bound if self.others else bound + (near - bound) / _FIRST_APPROACH
         for attempt in range(_MOST_WINDOWS):
-            nodes = spread_nodes(self.profile, near, far, 5 + (len(which) > 1) + attempt)
+            nodes = spread_nodes(self.profile, near, far, _FIRST_NODES + (len(which) > 1) + attempt)
             found = self._within(nodes, which, scale)
             is_short, is_long = side * found.values == np.inf, side * found.values == -np.inf
             if abs(bound - far) <= _AT_THE_BOUND * abs(bound - inner) < math.inf:
@@ -88,11 +97,11 @@ class Construction:
             if not is_short.any() and not is_long.any():
                 return found
             if is_long.any():
-                near, far = inner + (near - inner) / 3, (near + far) / 2 if is_long.all() else far
+                near, far = inner + (near - inner) / _INWARDS, (near + far) / 2 if is_long.all() else far
             if is_short.any():
-                near, far = (near + far) / 2 if is_short.all() else near, inner + 1.7 * (far - inner)
+                near, far = (near + far) / 2 if is_short.all() else near, inner + _OUTWARDS * (far - inner)
                 if side * (far - bound) >= 0:
-                    far = bound if self.others else bound + (nodes[-1] - bound) / 6
+                    far = bound if self.others else bound + (nodes[-1] - bound) / _NEXT_APPROACH
         raise InferenceError(
             f"the toys give no end for '{self.profile.name}' anywhere near the asymptotic one; "
             "the data may not limit it on that side"
@@ -122,7 +131,7 @@ class Construction:
                 return math.inf
             return float((errors / scale(values)).max() / LIMIT_PRECISION) if np.isfinite(values).all() else 0.0
 
-        if self.plan.toys and self.plan.toys > 4 * FIRST_TOYS:  # try the window before spending them all on it
+        if self.plan.toys and self.plan.toys > _WORTH_A_TRIAL:
             extend(FIRST_TOYS)
         if not found or not (np.isinf(found[-1].values).any() or belt.is_exact):
             add_until_precise(self.study, extend, self.plan.toys, self.plan.cap)
@@ -144,12 +153,12 @@ class Construction:
         return values[order], log_p[order]
 
     def _crossings(self, belt: Belt, near: float, far: float, which: Sequence[int]) -> Ends:
-        is_small = belt.is_exact and belt.size < 500
+        is_small = belt.is_exact and belt.size < _FEW_OUTCOMES
         scanned, log_p = self._scan(belt, np.linspace(near, far, belt.scan_points), which if is_small else [])
         if np.isnan(log_p[:, which]).any():
             return Ends(np.full(len(which), np.nan), np.zeros(len(which)), belt.size, scanned, np.exp(log_p))
-        excess = np.maximum(log_p - math.log(self.alpha), -50)
-        halvings = 14 if is_small else 6 if belt.is_exact else 2
+        excess = np.maximum(log_p - math.log(self.alpha), _LOWEST_EXCESS)
+        halvings = _FINE_HALVINGS if is_small else _EXACT_HALVINGS if belt.is_exact else _TOY_HALVINGS
         values, errors = np.array([self._crossing(belt, scanned, excess[:, k], k, halvings) for k in which]).T
         return Ends(values, errors, 0 if belt.is_exact else belt.size, scanned, np.exp(log_p))
 
@@ -159,16 +168,16 @@ class Construction:
             return -outward, 0.0
         last = accepted[-1]
         # A belt in the order of Feldman and Cousins may go on beyond a gap, so its end must not be close to the edge.
-        is_cramped = belt.is_exact and not self.is_cls and abs(scanned[last] - scanned[0]) > 0.75 * np.ptp(scanned)
+        is_cramped = belt.is_exact and not self.is_cls and abs(scanned[last] - scanned[0]) > _CRAMPED * np.ptp(scanned)
         is_cramped &= self.profile.lower < 2 * scanned[-1] - scanned[0] < self.profile.upper
         if last == len(scanned) - 1 or is_cramped:
             return outward, 0.0
         ends, heights = scanned[last : last + 2].copy(), excess[last : last + 2].copy()
         for _ in range(halvings):
             test = self._test(belt, ends.mean())
-            height = max(test.log_p[which] - math.log(self.alpha), -50)
+            height = max(test.log_p[which] - math.log(self.alpha), _LOWEST_EXCESS)
             ends[int(height <= 0)], heights[int(height <= 0)] = ends.mean(), height
-        value, error = _outermost_zero(ends, heights), min(test.error(which), 10)
+        value, error = _outermost_zero(ends, heights), min(test.error(which), _LARGEST_ERROR)
         spread = _outermost_zero(scanned, excess + error) - _outermost_zero(scanned, excess - error)
         return value, abs(spread) / 2
 

@@ -19,6 +19,9 @@ from likespec.stats.toys.tails import P_VALUE_PRECISION, add_until_precise
 
 FITS_FOR_A_LIMIT = 7
 _DEEP_DEFICIT = 1.0  # in ln L
+_FAR_ABOVE = 1.3  # times the top of the band; a higher observed limit gets a window of its own
+_BAND_WINDOW = 0.8, 1.25  # where toys look first, in units of the lowest and the highest asymptotic limit
+_LONE_WINDOW = 0.6, 1.6  # and for the observed limit alone, in units of its distance from the best fit
 
 
 class Curve(NamedTuple):
@@ -69,14 +72,14 @@ def toy_limits(study: Study, test: Exclusion, alpha: float, guesses: list[float]
     construction = Construction(study, test.observed, plan, alpha, test.is_cls, _backgrounds(study, test))
     guesses = np.minimum(guesses, upper := test.observed.upper).tolist()
     observed, *band = guesses
-    if observed < 1.3 * band[-1]:
-        found = construction.ends(0, 0.8 * min(guesses), 1.25 * max(guesses), range(6), _scale, upper)
-    else:  # far above the band, the observed limit has toys of its own
+    low, high = _BAND_WINDOW
+    if observed < _FAR_ABOVE * band[-1]:
+        found = construction.ends(0, low * min(guesses), high * max(guesses), range(6), _scale, upper)
+    else:
         best = test.observed.centre.at
-        far = construction.ends(
-            best, best + 0.6 * (observed - best), best + 1.6 * (observed - best), [0], np.abs, upper
-        )
-        rest = construction.ends(0, 0.8 * band[0], 1.25 * band[-1], range(1, 6), _scale, upper)
+        first, last = (best + share * (observed - best) for share in _LONE_WINDOW)
+        far = construction.ends(best, first, last, [0], np.abs, upper)
+        rest = construction.ends(0, low * band[0], high * band[-1], range(1, 6), _scale, upper)
         is_below = rest.scanned < far.scanned[0]
         found = Ends(
             np.append(far.values, rest.values),

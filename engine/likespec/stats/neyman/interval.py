@@ -23,6 +23,9 @@ _EDGE_HALVINGS = 22
 _NEARLY = 0.98  # of a plateau of the profile: the farthest that toys are tested, since no fit finds a way off it
 _LOWEST_PLATEAU = 0.01  # in −2 ln L; no level of confidence rejects less
 _WALK_RISES = (10.0, 4.0, 0.0)  # in −2 ln L; from the first, under 1% of walks come back. A weak step never gets there
+_TWICE_AS_FAR = 4  # times a level of −2Δln L, on a parabola
+_ON_THE_BOUND = 1e-5  # of the interval's width; a bound so near to an accepted value is the end without a test
+_NEAR_BOUND = 2.5  # times the way to the asymptotic end: a bound in or just past the first window is tested first
 
 
 class End(NamedTuple):
@@ -40,7 +43,9 @@ def wilks_holds(study: Study, region: Region, level: float) -> Verdict:
             return Verdict(False, f"the interval comes close to the end of the values that '{profile.name}' can take")
     is_open = math.isinf(region.pieces[0][0]) or math.isinf(region.pieces[-1][1])
     levelling = region.tested[: is_open and profile.position is not None]
-    if reason := competing_valley(study, level) or dead_end(study.objective, levelling, best.point, 4 * level):
+    if reason := competing_valley(study, level) or dead_end(
+        study.objective, levelling, best.point, _TWICE_AS_FAR * level
+    ):
         return Verdict(False, reason)
     pairs = []
     for low, high in region.pieces:
@@ -128,10 +133,10 @@ def _end(construction: Construction, inner: float, guess: float, bound: float, w
     """It is sought from the share `nearest` of the way to the guess, to twice that way."""
     if math.isinf(guess):
         return _open_end(construction, inner, guess, width)
-    if abs(bound - inner) <= 1e-5 * width:
+    if abs(bound - inner) <= _ON_THE_BOUND * width:
         return End(bound, 0.0, 0)
     toys, reach = 0, guess - inner
-    if abs(bound - inner) <= 2.5 * abs(reach):
+    if abs(bound - inner) <= _NEAR_BOUND * abs(reach):
         is_accepted, toys = construction.accepts(bound)
         if is_accepted:
             return End(bound, 0.0, toys)

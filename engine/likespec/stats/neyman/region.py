@@ -36,6 +36,8 @@ _AREA_PRECISION = 2 * LIMIT_PRECISION
 _LOWEST_LEVEL = 0.05
 _MANY_TIES = 0.05  # of the toys beyond the critical value; fewer hardly move it
 _NEARLY_AN_ISLAND = 1.5  # times the critical value
+_ON_A_BOUND = 1e-9  # of a region's extent; fits that start a rounding error off a bound are slow
+_ON_THE_LEVEL = 0.05  # relative; where the outline is farther from the critical value, it runs along a bound
 
 
 @dataclass(frozen=True)
@@ -121,8 +123,8 @@ class ToyRegion:
             if valley.delta < _NEARLY_AN_ISLAND * level(place)[0]:
                 points.append(place[None])
         places = np.concatenate(points)
-        for bound in (surface.lower, surface.upper):  # fits that start a rounding error off a bound are slow
-            places = np.where(np.abs(places - bound) < 1e-9 * np.ptp(places, axis=0), bound, places)
+        for bound in (surface.lower, surface.upper):
+            places = np.where(np.abs(places - bound) < _ON_A_BOUND * np.ptp(places, axis=0), bound, places)
         possible = [place for place in places if surface.at(place).delta < math.inf]
         return chart.gaps(np.array(possible), self._anchors)
 
@@ -141,7 +143,7 @@ class ToyRegion:
             lengths = np.linalg.norm(np.diff(path, axis=0), axis=1)
             for place, length in zip(path, (lengths + np.roll(lengths, 1)) / 2, strict=False):
                 height, (value, gradient) = self._surface.at(place), level(place)
-                if abs(height.delta / value - 1) < 0.05:
+                if abs(height.delta / value - 1) < _ON_THE_LEVEL:
                     shifts += length * level.fluctuations(place) / np.linalg.norm(height.gradient - gradient)
         return float(np.linalg.norm(shifts))
 

@@ -19,6 +19,7 @@ _MOST_OF_A_TAIL = 0.2  # the same share of a tail of 5%, for smaller tails
 _HOPELESS = 0.05  # a round with so many failures is not followed by another
 _LARGEST_CHUNK = 4096
 _FLOATS_IN_A_CHUNK = 2**21
+_FLOATS_FOR_A_DATUM, _FLOATS_FOR_A_PARAMETER = 4, 60  # roughly, in a toy's fit. Other sizes of chunks give other toys
 
 Statistic = Callable[[Objective, Floats], Floats]  # (objective on a batch, truth) -> (toys, k); must be picklable
 Stream = int | str
@@ -36,7 +37,7 @@ class _Job(NamedTuple):
 def chunk_size(objective: Objective, truth: Floats) -> int:
     """A power of two, from the numbers of parameters and of data."""
     example = objective.likelihood.sample(truth, 1, np.random.default_rng(0))
-    each = 4 * max(example.width, objective.data.width) + 60 * len(truth)
+    each = _FLOATS_FOR_A_DATUM * max(example.width, objective.data.width) + _FLOATS_FOR_A_PARAMETER * len(truth)
     return int(min(2 ** math.floor(math.log2(max(_FLOATS_IN_A_CHUNK / each, 1))), _LARGEST_CHUNK))
 
 

@@ -7,6 +7,7 @@ from likespec.fit.objective import Objective
 from likespec.model.term import Dataset
 
 _MOST_OUTCOMES = 20_000
+_FITS_FOR_A_GRID = 100  # stands for its nodes, at each of which every outcome is fitted
 
 
 def all_outcomes(objective: Objective, truths: Floats) -> Objective | None:
@@ -15,7 +16,7 @@ def all_outcomes(objective: Objective, truths: Floats) -> Objective | None:
     if len(terms) != 1:
         return None
     # Each outcome is fitted, and the more slowly the more parameters there are.
-    most = _MOST_OUTCOMES // int(np.count_nonzero(objective.free) or 1) // (100 if objective.grid else 1)
+    most = _MOST_OUTCOMES // int(np.count_nonzero(objective.free) or 1) // (_FITS_FOR_A_GRID if objective.grid else 1)
     with np.errstate(all="ignore"):
         data = terms[0].outcomes(np.atleast_2d(truths), objective.data[0], most)
     return None if data is None else objective.on(Dataset([data]))

@@ -14,6 +14,7 @@ from likespec.stats.toys.weighted import WeightedDistribution
 _FEWEST_BEYOND = 10
 _USUALLY_BEYOND = 625  # gives the size to 4%
 POWER_TOYS = 10_000
+_LOST_SIZE, _LOST_POWER = 1e-3, 1e-5  # what failed outcomes may take from an exact sum: a share of alpha, and a chance
 
 
 class Share(NamedTuple):
@@ -91,7 +92,7 @@ class Rejection:
 def exact_rates(statistic: Floats, null: Floats, alternative: Floats, alpha: float) -> tuple[float, float]:
     """The size and the power, from the probability of every outcome under each hypothesis."""
     is_failed = np.isnan(statistic)
-    if null[is_failed].sum() > 1e-3 * alpha or alternative[is_failed].sum() > 1e-5:
+    if null[is_failed].sum() > _LOST_SIZE * alpha or alternative[is_failed].sum() > _LOST_POWER:
         raise InferenceError("the fits of some likely outcomes failed")
     order = np.argsort(-statistic)[: np.count_nonzero(~is_failed)]
     critical = statistic[order[np.searchsorted(np.cumsum(null[order]), alpha, side="right")]]

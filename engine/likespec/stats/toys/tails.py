@@ -17,8 +17,11 @@ LIMIT_PRECISION = 0.01
 FIRST_TOYS = 2000
 _BOUND_CL = 0.95
 _TIE = 1e-5  # above the tolerance of the fits, so that equal statistics compare equal
+_RELATIVE_TIE, _LARGEST = 1e-9, 1e300  # the same for the rounding of large ones; the cap avoids inf − inf
 _MOST_FITS = 2_000_000
 _MOST_WORK = 4e8  # in the units of `fit_cost`; a few minutes of one core
+_SPARE = 1.1  # times the toys that the error so far calls for, since that is an estimate
+_LEAST_GROWTH, _MOST_GROWTH = 1.3, 10  # of the toys in a round: few rounds, but none on a wild estimate
 
 
 class Tail(NamedTuple):
@@ -34,7 +37,9 @@ def in_tail(values: Floats, observed: float) -> Mask:
 
 
 def tail_start(observed: Floats | float) -> Floats:
-    return np.where(np.isinf(observed), observed, observed - _TIE - 1e-9 * np.minimum(np.abs(observed), 1e300))
+    return np.where(
+        np.isinf(observed), observed, observed - _TIE - _RELATIVE_TIE * np.minimum(np.abs(observed), _LARGEST)
+    )
 
 
 def tail_probability(values: Floats, observed: float) -> Tail:
@@ -78,7 +83,8 @@ def add_until_precise(
         if total >= cap:
             study.notes.append(f"the cap of {cap} toys was reached before the usual precision; 'toys' sets more")
             break
-        total = min(1000 * math.ceil(total * min(max(1.1 * excess**2, 1.3), 10) / 1000), cap)
+        growth = min(max(_SPARE * excess**2, _LEAST_GROWTH), _MOST_GROWTH)
+        total = min(1000 * math.ceil(total * growth / 1000), cap)
     return total
 
 

@@ -13,6 +13,9 @@ from likespec.arrays import Floats
 from likespec.stats.toys.tails import tail_start
 
 _HISTOGRAM_BINS = 40
+_SHOWN_TAIL, _MARGIN = 1e-3, 1.05  # a summary reaches just past this tail of every hypothesis
+_ROUNDING = 1e-12  # in ln p, so that a sum which equals a probability reaches it
+_SLOPE_STEP = 0.3  # of the smaller tail; wide enough for a slope to stand out of the noise of toys
 
 
 class Distributions(NamedTuple):
@@ -43,7 +46,7 @@ class WeightedDistribution:
 
     def threshold(self, hypothesis: int, tails: Floats | float) -> Floats:
         """The largest values that the statistic reaches with these probabilities or more."""
-        return self.statistic[np.searchsorted(self._log_tails[hypothesis, 1:], np.log(tails) - 1e-12)]
+        return self.statistic[np.searchsorted(self._log_tails[hypothesis, 1:], np.log(tails) - _ROUNDING)]
 
     def influence(self, hypothesis: int, threshold: float) -> Floats:
         """How much each toy moves `log_tail`. The norm of this is its Monte Carlo error."""
@@ -60,15 +63,15 @@ class WeightedDistribution:
 
     def influence_at_quantile(self, hypothesis: int, other: int, tail: float) -> Floats:
         """As `influence`, at a threshold that is itself the quantile of the `other` hypothesis in these toys."""
-        step = 0.3 * min(tail, 1 - tail)
+        step = _SLOPE_STEP * min(tail, 1 - tail)
         threshold, *ends = self.threshold(other, np.array([tail, tail - step, tail + step])).tolist()
         rise, theirs = (float(np.diff(self.log_tail(which, np.array(ends)))[0]) for which in (hypothesis, other))
         slope = rise / theirs if theirs > 0 and math.isfinite(rise) else 0.0
         return self.influence(hypothesis, threshold) - slope * self.influence(other, threshold)
 
     def summary(self, names: list[str], observed: float) -> Distributions:
-        reach = [observed, *(float(self.threshold(row, 1e-3)) for row in range(len(names)))]
-        top = 1.05 * max([1.0, *filter(math.isfinite, reach)])
+        reach = [observed, *(float(self.threshold(row, _SHOWN_TAIL)) for row in range(len(names)))]
+        top = _MARGIN * max([1.0, *filter(math.isfinite, reach)])
         edges, values = np.linspace(0, top, _HISTOGRAM_BINS + 1), np.clip(self.statistic, 0, top)
         shares = [
             np.histogram(values, edges, weights=np.exp(row))[0].tolist() for row in self._log_weights[: len(names)]

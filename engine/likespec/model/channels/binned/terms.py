@@ -24,6 +24,7 @@ _MOST_ENUMERATED = 50  # bins; more have too many outcomes for an exact sum
 _MOST_TRIED = 30  # times the outcomes that may be kept, which bounds the memory
 _MOST_MOVED = 128  # entries in one batch, which bounds the memory
 _NEGLIGIBLE = 18.0  # in ln L: outcomes that much less likely than the data are left out of exact sums
+_PARTS_OF_A_SHIFT = 10  # a floor is first rounded over one of them, and then over ever less
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +204,7 @@ class PoissonBins(Term[Counts]):
 
     def kink_width(self, point: Floats, data: Counts, share: float) -> float:
         """As a share of each bin's largest shift."""
-        return self.has_floors * share / 10
+        return self.has_floors * share / _PARTS_OF_A_SHIFT
 
     def has_edges(self, data: Counts, strength: float) -> bool:
         return bool(np.abs(data.counts).min() < strength)

@@ -16,6 +16,11 @@ _UNIT_SHARE = 0.01  # of the data's spread: a guess at the residuals where no σ
 _ROUNDING = 1e-13  # of the largest datum; a narrower corner cannot be resolved
 _TIED = 1e-6  # of the mean residual; quantiles that are closer than this are ties
 _LEAST_RESIDUAL = 1e-15  # keeps the density of a perfect fit finite
+_NORMAL_REACH, _NORMAL_NODES = (
+    8,
+    16000,
+)  # of a mean over a normal z: past all its weight, in steps that resolve a corner
+_WIDEST_BAND = 0.3  # with few rows, the rule for the bandwidth would reach into the tails
 
 
 def huber(z: Floats, delta: float) -> Loss:
@@ -81,7 +86,7 @@ class RobustLoss(LeastSquares):
 
     def _normal_means(self, scale: float = 1.0) -> tuple[float, float]:
         """E ρ″ and E ρ′² for a normal z of this standard deviation; the first is E zρ′/scale² by Stein's lemma."""
-        z = np.linspace(-8, 8, 16000)
+        z = np.linspace(-_NORMAL_REACH, _NORMAL_REACH, _NORMAL_NODES)
         slope, density = self._loss(scale * z).slope, np.exp(-(z**2) / 2)
         return float(np.average(z * slope, weights=density)) / scale, float(np.average(slope**2, weights=density))
 
@@ -144,7 +149,7 @@ def _band(rows: int) -> float:
 
     It is the bandwidth of Hall and Sheather (JRSS B 50 (1988) 381).
     """
-    return min(0.9716 * rows ** (-1 / 3), 0.3)
+    return min(0.9716 * rows ** (-1 / 3), _WIDEST_BAND)
 
 
 def density_at_median(residuals: Floats, fitted: int) -> float:

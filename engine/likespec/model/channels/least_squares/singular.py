@@ -16,6 +16,7 @@ from likespec.spec.types import GaussianChannel
 
 _SLACK = 0.01  # of a standard deviation, and of a gradient's length: predictions are rounded too
 _MOST_SIGMAS = 4  # of the variance that rounding may hide in a lost direction, by which data may lie along it
+_TIE_BREAK = 1.001  # the weight of the last row over that of the first, so that rounding does not choose among equals
 
 
 class SingularCovariance(LeastSquares):
@@ -24,7 +25,7 @@ class SingularCovariance(LeastSquares):
         self.lost, self._names = channel.lost, table.names
         vectors, widths = self.lost.vectors, self.lost.widths
         # The rows that weigh most in those directions, and among equals the last.
-        pivots = linalg.qr(vectors * np.linspace(1, 1.001, channel.size), mode="r", pivoting=True)[1]
+        pivots = linalg.qr(vectors * np.linspace(1, _TIE_BREAK, channel.size), mode="r", pivoting=True)[1]
         self._kept = kept = np.sort(pivots[len(vectors) :])
         projector = np.eye(channel.size) - (widths[:, None] * vectors.T) @ (vectors / widths)
         total = channel.covariance + np.diag(widths**2 - channel.covariance.diagonal())  # with σ² added

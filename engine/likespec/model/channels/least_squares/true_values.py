@@ -19,6 +19,7 @@ from likespec.model.parameters import Columns
 
 _MOST_STEPS = 100
 _MOST_HALVINGS = 14  # of a step; one that needs more is caught in a kink
+_MOST_SMOOTH_HALVINGS = 3 * _MOST_HALVINGS  # where the model has no kinks
 _OFF_CENTRE = 1e-3  # where Newton's method starts, since o itself may be a maximum, as under a vertex
 _FEW_SEGMENTS, _MANY_SEGMENTS = 8, 32  # of a line, on each of which z counts as straight; few if it turns once at most
 _RIVALS = 2  # valleys that are followed to their minima
@@ -33,6 +34,8 @@ _LEAST_REACH = 1e-6  # of a step, so that a row that has stopped can start again
 _BESIDE_CORNER = 1e-9  # just beyond rounding, so that each side of a step is tried
 _DIAGONAL_NUDGE = 1e-14  # keeps a row whose slopes are huge from being singular to rounding
 _UNKNOWN_LOSS = 50  # for a row without a finite one, which is then searched over ten errors
+_REACH_GROWTH = 4  # a step may be so many times the last, which saves halvings
+_WIGGLE_REACH, _WIGGLE_NODES = 3, 13  # errors to either side, and the points at which turns are counted there
 
 
 class Shifted(Vector):
@@ -136,7 +139,7 @@ class TrueValues:
             step = np.where(is_stuck[..., None], 0, -solve(rows.stiffness(), gradient[..., None])[..., 0])
             edm = -np.vecdot(step, gradient)
             step *= np.fmin(reach / np.abs(step), 1).min(axis=2, keepdims=True)
-            for halvings_left in range(_MOST_HALVINGS if self.corners else 3 * _MOST_HALVINGS, -1, -1):
+            for halvings_left in range(_MOST_HALVINGS if self.corners else _MOST_SMOOTH_HALVINGS, -1, -1):
                 rows = self._at(problem, shifts + step)
                 fall = -np.vecdot(step, gradient)
                 is_worse = (edm > _LOSS_NOISE * (1 + loss)) & ~(rows.loss <= loss - _SUFFICIENT_FALL * fall)
@@ -144,7 +147,7 @@ class TrueValues:
                     break
                 is_stuck |= is_worse & (halvings_left == 1)
                 step = np.where(is_worse[..., None], step / 2 * (halvings_left > 1), step)
-            reach = np.fmax(4 * np.abs(step).max(axis=2, keepdims=True), _LEAST_REACH)  # saves halvings next time
+            reach = np.fmax(_REACH_GROWTH * np.abs(step).max(axis=2, keepdims=True), _LEAST_REACH)
             if not (is_moving := edm > _EDM_GOAL * (1 + loss)).any():
                 break
         return rows._replace(converged=~(is_moving | is_stuck))
@@ -183,7 +186,8 @@ class TrueValues:
 
     def is_unresolved(self, theta: Floats) -> Mask:
         """The points at which the model turns twice within three errors of most rows, so that any data would fit."""
-        nodes = 3 * np.sin(np.linspace(-1, 1, 13)) / np.sin(1)  # uneven, so that no frequency is aliased to a low one
+        # They are uneven, so that no frequency is aliased to a low one.
+        nodes = _WIGGLE_REACH * np.sin(np.linspace(-1, 1, _WIGGLE_NODES)) / np.sin(1)
         is_blurred = np.zeros(len(theta), dtype=bool)
         for axis in self._lines[: len(self.slopes)] if self._segments == _MANY_SEGMENTS else ():
             shape = (len(theta), self.model.size, len(axis))
