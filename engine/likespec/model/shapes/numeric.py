@@ -118,8 +118,22 @@ def quadrature_for(
     return nodes, weights
 
 
+def _resolve(edges: Floats, cases: Cases, order: int, tolerance: float) -> bool:
+    """Whether a finer rule agrees on each panel, and finds all of each density, so that no narrow peak is missed."""
+    error = np.zeros(len(edges) - 1)
+    for pdf, values in cases:
+        finer = pdf.masses(edges[:-1], edges[1:], values)
+        if not abs(finer.sum() - 1) < tolerance / 10:
+            return False
+        error += np.abs(pdf.masses(edges[:-1], edges[1:], values, order) - finer)
+    return bool(error.max() < tolerance / 10)
+
+
 def _coarse_edges(cases: Cases, low: float, high: float, order: int, least: int) -> Floats:
     """As few of the densities' fine edges as a rule of this order needs. Panels here count in those edges."""
+    tolerance = 10.0 ** -(order + 1)
+    if np.isfinite(high - low) and _resolve(even := np.linspace(low, high, least + 1), cases, order, tolerance):
+        return even
     fine = np.unique(np.concatenate([pdf.edges(low, high, values) for pdf, values in cases]))
     even = np.linspace(fine[0], fine[-1], least + 1)
     fine = np.union1d(fine, even)
@@ -137,5 +151,5 @@ def _coarse_edges(cases: Cases, low: float, high: float, order: int, least: int)
             np.abs(pdf.masses(fine[first], fine[last], values, order) - (exact[last] - exact[first]))
             for (pdf, values), exact in zip(cases, cumulative, strict=True)
         )
-        edges.append(fine[first[refinement.settle((panels.widths > 1) & (error > 10.0 ** -(order + 1)))]])
+        edges.append(fine[first[refinement.settle((panels.widths > 1) & (error > tolerance))]])
     return np.sort(np.concatenate(edges))
