@@ -57,16 +57,15 @@ def _exchanged_pairs(best: Minimum, tested: Indices, fits: Iterable[Floats]) -> 
     # The search keeps the solutions of a square or a sine apart, and those on a grid, and each is a piece of its own.
     is_part = landscape.suspects & ~landscape.recurrent & ~objective.likelihood.parameters.is_constrained
     among = np.flatnonzero(is_part & objective.holding(list(objective.grid)).free)
-    points = list(fits) if len(among) > 1 else []
-    pairs = map(list, itertools.combinations(among[np.argsort(best.point[among])].tolist(), 2))
+    ordered, at = itertools.combinations(among[np.argsort(best.point[among])].tolist(), 2), best.point
+    pairs = [[i, j] for i, j in ordered if objective.lower[j] <= at[i] and at[j] <= objective.upper[i]]
+    points = list(fits) if pairs else []
     return [pair for pair in pairs if any(p[pair[0]] > p[pair[1]] for p in points) and _has_copy(best, pair, tested)]
 
 
 def _has_copy(best: Minimum, pair: list[int], tested: Indices) -> bool:
     objective, start = replace(best.objective, hopeless=best.value), best.point.copy()
     start[pair] = start[pair[::-1]]
-    if (objective.within_bounds(start) != start).any():
-        return False
     try:
         copy = local_minimum(objective, local_minimum(objective.holding(pair), start).point)
     except InferenceError:
