@@ -82,3 +82,10 @@ def test_the_largest_impacts_include_one_that_has_no_slope():
     found = likespec.load(spec).impacts(poi="mu", largest=2)
     assert {name: impact.up for name, impact in found.impacts.items()} == pytest.approx({"even": -0.4, "t6": -0.3})
     assert "the leading 4 were refitted" in found.notes[-1]
+
+
+def test_the_largest_impacts_include_a_square_in_a_formula():
+    model = "mu + 3 * q**2 + " + " + ".join(f"{k / 5} * t[{k - 1}]" for k in range(1, 7))
+    nuisances = {"q": "normal", "t": {"normal": {}, "size": 6}}
+    found = measured({"mu": 0}, (model, 0, 1), nuisances=nuisances).impacts(poi="mu", largest=2).impacts
+    assert {name: impact.up for name, impact in found.items()} == pytest.approx({"q": -3, "t[5]": -1.2})

@@ -206,3 +206,23 @@ def test_what_is_too_large_is_refused_with_its_reason():
     channel["signal"]["s"]["scale"] = "exp(v)"
     with pytest.raises(likespec.InputError, match="ties 13,000 bins of components to 13,000 parameters"):
         likespec.load(spec)
+
+
+def test_two_factors_in_each_bin_keep_the_hessian_sparse():
+    """Each bin measures μ with the variance (n + (b δ)² + b²/n_control)/s² = (120 + 100 + 25)/400."""
+    bins = 1500
+
+    def channel(count, template, **keys):
+        background = {"b": {"template": np.full(bins, template), "scale": "f", **keys}}
+        return {"kind": "binned", "data": np.full(bins, count), "background": background}
+
+    search = channel(120, 100, errors=np.full(bins, 10)) | {
+        "signal": {"s": {"template": np.full(bins, 20), "scale": "mu"}}
+    }
+    parameters = {"mu": 0.5, "f": {"value": 1.1, "size": bins}}
+    analysis = likespec.load(
+        {"likespec": 1, "parameters": parameters, "channels": {"sr": search, "cr": channel(400, 400)}}
+    )
+    assert analysis.likelihood().sparsity.starts[-1] < 500 * 2 * bins
+    fitted = analysis.fit().parameters["mu"]
+    assert (fitted.value, fitted.error) == pytest.approx((1, (245 / 400 / bins) ** 0.5))

@@ -61,6 +61,13 @@ def test_a_vector_is_its_entries(keys):
     assert expected_at(values, vector | other) == pytest.approx(expected_at(values, entries | other), rel=1e-12)
 
 
+@pytest.mark.parametrize("name", ["a", "v"])
+def test_a_negative_bin_has_no_logarithm_and_stays(name):
+    sides = {"up": [1.5] * 4 if name == "a" else [[1] * 4, [1.5] * 4], "relative": True}
+    keys = {"template": [10, -1, 4, 8], "morphing": {"logarithmic": True}}
+    assert expected_at({"a": 2, "v[1]": 2}, {name: {"shape": sides}}, **keys) == pytest.approx([22.5, -1, 9, 18])
+
+
 def test_a_norm_with_one_side_has_the_inverse_as_the_other():
     assert expected_at({"a": -1}, {"a": {"norm": {"up": 1.25}}}) == pytest.approx(0.8 * TEMPLATE)
     assert expected_at({"v[1]": 1}, {"v": {"norm": {"down": [1, 2]}}}) == pytest.approx(0.5 * TEMPLATE)

@@ -51,6 +51,14 @@ class ParameterTable:
         """The entry of a scalar symbol, or the entries of a vector one."""
         return self._spans[symbol.name][0 if symbol.entries is None else symbol.entries]
 
+    def entries_in(self, nodes: Iterable[Node]) -> Mask:
+        """Those that these expressions use, beside any observables."""
+        used = np.zeros(len(self), dtype=bool)
+        for symbol in frozenset().union(*(node.symbols for node in nodes)):
+            if symbol.name in self._spans and not isinstance(symbol.entries, str):
+                used[self.positions(symbol)] = True
+        return used
+
     def by_name(self, point: Floats) -> dict[str, Any]:
         """A point as `expressions.evaluate` takes it."""
         return {p.name: point[self._spans[p.name]] if p.is_vector else point[self.index[p.name]] for p in self.declared}

@@ -20,6 +20,7 @@ from likespec.numerics.cells import Cells
 from likespec.numerics.curvature import DenseHessianSum, HessianSum
 from likespec.problems import Place, Problem
 
+MOST_MOVED = 128  # entries in one batch, which bounds the memory
 _NO_ENTRIES: Indices = np.empty(0, dtype=int)
 
 
@@ -152,6 +153,10 @@ class Sources(NamedTuple):
     correlation: Floats | None = None  # of those observations
 
 
+def batches(moved: Indices) -> list[Indices]:
+    return [moved[first : first + MOST_MOVED] for first in range(0, len(moved), MOST_MOVED)]
+
+
 def beyond_chance(deviance: Floats, dof: int) -> Floats:
     """By how much a deviance lies farther above the mean of χ² than chance explains."""
     return np.maximum(deviance - dof - _CHANCE_SIGMAS * np.sqrt(2 * dof), 0)
@@ -265,10 +270,10 @@ class Term(ABC, Generic[Data]):
 
     def asymmetries(self, point: Floats, data: Data, entries: Indices, values: Floats) -> Iterator[Asymmetry]:
         """Move each entry in turn to its three `values`: below, at and above a centre. Zeros may be left out."""
-        if len(used := np.flatnonzero(np.isin(entries, self.parameters))):
-            axes = np.arange(len(point)) == entries[used, None]
-            sides = (self.expectations(np.where(axes, side[used, None], point), data, None) for side in values)
-            yield Asymmetry.of(used, slice(None), *sides)
+        for which in batches(np.flatnonzero(np.isin(entries, self.parameters))):
+            axes = np.arange(len(point)) == entries[which, None]
+            sides = (self.expectations(np.where(axes, side[which, None], point), data, None) for side in values)
+            yield Asymmetry.of(which, slice(None), *sides)
 
     def add_slopes_elsewhere(self, theta: Floats, data: Data, gradient: Floats) -> None:
         """Add the gradients that it would have if its tensions stayed those of the first point, if it knows them."""

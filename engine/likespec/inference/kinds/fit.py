@@ -192,7 +192,8 @@ def _correlation(study: Study, covariance: FitCovariance) -> NamedMatrix:
     if np.count_nonzero(shown) > _LARGEST_CORRELATION:
         singles = shown & ~np.array([owner.is_vector for owner in table.owners])
         singles &= np.count_nonzero(singles) <= _LARGEST_CORRELATION
-        shown = singles | _most_correlated(covariance, shown, ~table.is_constrained)
+        is_poi = np.array(table.names) == study.poi_name
+        shown = singles | (shown & is_poi) | _most_correlated(covariance, shown, ~table.is_constrained | is_poi)
         study.notes.append(
             f"the correlation matrix holds only {np.count_nonzero(shown)} parameters, among them the "
             f"{_SUMMARY_CORRELATION} that are most correlated with the free ones"

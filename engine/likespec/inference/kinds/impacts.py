@@ -138,12 +138,14 @@ def _estimates(best: Minimum, poi: int, moved: Indices) -> Floats:
     values = np.clip(best.point + np.outer([-1, 0, 1], errors), objective.lower, objective.upper)[:, moved]
     nudge = _NUDGE / errors[poi]
     for term, data in objective.likelihood.pairs(objective.data):
-        is_interpolated = np.isin(moved, term.interpolated)
+        may_curve = (
+            np.isin(moved, term.interpolated) | objective.likelihood.parameters.entries_in(term.formulas())[moved]
+        )
         here, nudged = term.expectations(best.point + np.outer([0, nudge], response), data, None)
-        even = np.zeros(np.count_nonzero(is_interpolated))
-        for part in term.asymmetries(best.point, data, moved[is_interpolated], values[:, is_interpolated]):
+        even = np.zeros(np.count_nonzero(may_curve))
+        for part in term.asymmetries(best.point, data, moved[may_curve], values[:, may_curve]):
             even[part.which] += part.even @ np.nan_to_num((nudged - here) / nudge)[part.where]
-        sizes[is_interpolated] += np.abs(even)
+        sizes[may_curve] += np.abs(even)
     return np.nan_to_num(sizes, nan=np.inf)
 
 

@@ -14,8 +14,6 @@ from likespec.model.parameters import Columns
 from likespec.numerics.grouping import spans
 from likespec.spec.types import Component
 
-_LOG_OF_NOTHING = -1e3  # its exponential is exactly zero
-
 
 class Template:
     """A component's template, with the effects that shift it."""
@@ -30,9 +28,9 @@ class Template:
         self.is_reshaped = self.floor > -np.inf or self.is_logarithmic or self.keeps_sum
 
     def start(self, nominal: Floats) -> Floats:
-        """What the shifts are added to."""
+        """What the shifts are added to. A bin without a logarithm has no shifts, and stays as it is."""
         if self.is_logarithmic:
-            return np.log(nominal, out=np.full(len(nominal), _LOG_OF_NOTHING), where=nominal > 0)
+            return np.log(nominal, out=nominal.astype(float), where=nominal > 0)
         return nominal if self.shifts else floored(nominal, self.component)
 
     def largest_shifts(self, nominal: Floats) -> Floats:
@@ -64,7 +62,7 @@ def morphed_templates(
             effect.vary(morph, span, nominal, columns)
     field: Field = morph
     if any(is_log := [template.is_logarithmic for template in templates]):
-        field = Elementwise(field, exponential, np.repeat(is_log, lengths))
+        field = Elementwise(field, exponential, np.repeat(is_log, lengths) & (np.concatenate(nominals) > 0))
     floors = np.array([template.floor for template in templates])
     if rounding and np.isfinite(floors).any():
         widths = rounding * np.concatenate(list(map(Template.largest_shifts, templates, nominals)))

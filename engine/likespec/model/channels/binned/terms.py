@@ -13,7 +13,7 @@ from likespec.model.channels.binned.rates import RatesAt
 from likespec.model.channels.binned.templates import component_rows, systematics_of
 from likespec.model.channels.binned.tiles import Tile, tiles_of
 from likespec.model.parameters import ParameterTable
-from likespec.model.term import Asymmetry, Evaluation, Order, Record, Term, TermData, Yields
+from likespec.model.term import MOST_MOVED, Asymmetry, Evaluation, Order, Record, Term, TermData, Yields, batches
 from likespec.model.weights import weight_sizes
 from likespec.numerics.cells import block
 from likespec.numerics.curvature import HessianSum
@@ -22,7 +22,6 @@ from likespec.spec.types import CountedChannel
 
 _MOST_ENUMERATED = 50  # bins; more have too many outcomes for an exact sum
 _MOST_TRIED = 30  # times the outcomes that may be kept, which bounds the memory
-_MOST_MOVED = 128  # entries in one batch, which bounds the memory
 _NEGLIGIBLE = 18.0  # in ln L: outcomes that much less likely than the data are left out of exact sums
 _PARTS_OF_A_SHIFT = 10  # a floor is first rounded over one of them, and then over ever less
 
@@ -220,10 +219,9 @@ class PoissonBins(Term[Counts]):
         return poisson.stabilised(self._rates(theta))
 
     def asymmetries(self, point: Floats, data: Counts, entries: Indices, values: Floats) -> Iterator[Asymmetry]:
-        theta = np.tile(point, (min(len(entries), _MOST_MOVED), 1))
+        theta = np.tile(point, (min(len(entries), MOST_MOVED), 1))
         for tile in self.tiles:
-            used = np.flatnonzero(np.isin(entries, tile.rates.parameters))
-            for which in np.split(used, range(_MOST_MOVED, len(used), _MOST_MOVED)) if len(used) else ():
+            for which in batches(np.flatnonzero(np.isin(entries, tile.rates.parameters))):
                 moved, sides = (np.arange(len(which)), entries[which]), []
                 for side in values:
                     theta[moved] = side[which]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Floats, Indices
+from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node, constant, evaluate, symbol
 from likespec.expressions.graph import ONE
 from likespec.expressions.rewriting import factors
@@ -74,20 +74,46 @@ def tiles_of(
     sizes = [np.count_nonzero(channel.fitted_bins) for channel in channels]
     pieces = list(map(Piece, channels, np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])))
     rows = sum(rows.size for rows in blocks)
-    if not may_cut or rows * len(table) < _WORTH_CUTTING or rows * len(columns_of(blocks, table)) < _WORTH_CUTTING:
+    if not may_cut or rows * len(table) < _WORTH_CUTTING:
         return [Tile(pieces, table, blocks)]
     by_channel: dict[str, list[Rows]] = {channel.name: [] for channel in channels}
     for some in blocks:
         by_channel[some.channel.name].append(some)
-    columns = [columns_of(some, table).indices for some in by_channel.values()]
+    per_bin = [_per_bin_entries(some, table) for some in by_channel.values()]
+    is_coupled = _coupled(per_bin, len(table))
+    if rows * (len(columns_of(blocks, table)) + np.count_nonzero(is_coupled)) < _WORTH_CUTTING:
+        return [Tile(pieces, table, blocks)]
+    per_bin = [np.where(is_coupled[entries], entries, -1) for entries in per_bin]
+    columns = [
+        np.union1d(columns_of(some, table).indices, entries[entries >= 0])
+        for some, entries in zip(by_channel.values(), per_bin, strict=True)
+    ]
     tiles, whole = [], []
     for at in neighbourly_order(columns, len(table)):
         if _rows(channels[at]) * len(columns[at]) >= _WORTH_CUTTING and _is_binwise(channels[at]):
-            tiles += [Tile([window], table) for window in _windows(pieces[at], table)]
+            tiles += [Tile([window], table) for window in _windows(pieces[at], per_bin[at], table)]
         else:
             whole.append(at)
     runs = _runs([columns[at] for at in whole], [_rows(channels[at]) for at in whole], len(table))
     return tiles + [Tile([pieces[at] for at in sorted(whole[run])], table) for run in runs]
+
+
+def _per_bin_entries(blocks: Sequence[Rows], table: ParameterTable) -> Indices:
+    """The parameters that touch single bins of one channel, as (any, bins), with −1 for none."""
+    names = dict.fromkeys(effect.modifier.nuisances for rows in blocks for effect in rows.on_bins)
+    vectors = [table.positions(vector) for vector in dict.fromkeys(v for rows in blocks for v in rows.per_bin)]
+    singles = [[-1 if name is None else table.index[name] for name in some] for some in names]
+    return np.array([*vectors, *singles], dtype=int).reshape(-1, blocks[0].size)
+
+
+def _coupled(per_bin: Sequence[Indices], size: int) -> Mask:
+    """Those that meet another in a bin. The rest cost next to nothing, since their part of the Hessian is diagonal."""
+    is_coupled = np.zeros(size + 1, dtype=bool)
+    for entries in per_bin:
+        is_crowded = ((entries >= 0) & (entries != entries.max(axis=0, initial=-1))).any(axis=0)
+        is_coupled[entries[:, is_crowded]] = True
+    is_coupled[-1] = False
+    return is_coupled
 
 
 def _rows(channel: CountedChannel) -> int:
@@ -123,19 +149,27 @@ def _is_binwise(channel: CountedChannel) -> bool:
     )
 
 
-def _windows(piece: Piece, table: ParameterTable) -> Iterator[Piece]:
+def _windows(piece: Piece, per_bin: Indices, table: ParameterTable) -> Iterator[Piece]:
     channel, fitted = piece.channel, piece.channel.fitted_bins
     starts = np.arange(0, len(fitted), math.ceil(len(fitted) / _MOST_WINDOWS))
     nominals = [np.broadcast_to(evaluate(component.template or ONE), len(fitted)) for component in channel.components]
-    acts = np.zeros((len(table), len(starts)), dtype=bool)
+    names = (
+        name for component in channel.components for effect in effects_of(component) for name in effect.systematics
+    )
+    shared = np.unique(table.entries(dict.fromkeys(names)))
+    acts = np.zeros((len(shared), len(starts)), dtype=bool)
     for component, nominal in zip(channel.components, nominals, strict=True):
         for effect in effects_of(component):
             reach = effect.reach(nominal)
             reach = np.logical_or.reduceat(reach, starts, axis=1) if len(starts) < len(fitted) else reach
-            acts[table.entries(effect.systematics)] |= reach
+            acts[np.searchsorted(shared, table.entries(effect.systematics))] |= reach
     ends = np.append(starts, len(fitted))
     rows = (len(channel.components) * np.diff(ends)).tolist()
-    for run in _runs([np.flatnonzero(column) for column in np.ascontiguousarray(acts.T)], rows, len(table)):
+    columns = [shared[column] for column in np.ascontiguousarray(acts.T)]
+    if (per_bin >= 0).any():
+        parts = zip(columns, np.split(per_bin, starts[1:], axis=1), strict=True)
+        columns = [np.union1d(column, entries[entries >= 0]) for column, entries in parts]
+    for run in _runs(columns, rows, len(table)):
         window = slice(int(ends[run.start]), int(ends[run.stop]))
         components = tuple(_within(c, nominal, window) for c, nominal in zip(channel.components, nominals, strict=True))
         first, inside = np.count_nonzero(fitted[: window.start]), fitted[window]
