@@ -6,7 +6,7 @@ import numpy as np
 
 from likespec.fit.covariance import FitCovariance, covariance_at, inverse_hessian
 from likespec.fit.local import local_minimum, minimum_on_floors, runs_away
-from likespec.fit.objective import Minimum
+from likespec.fit.objective import Local, Minimum
 from likespec.fit.solvers.minuit import judged
 from likespec.numerics.covariance import Covariance
 from likespec.problems import InferenceError
@@ -22,10 +22,9 @@ def certified(minimum: Minimum) -> tuple[Minimum, FitCovariance]:
         # Along an edge or a kink there is no smooth minimum for MIGRAD to judge.
         if minimum.edges or len(minimum.kinked):
             return minimum, covariance_at(minimum)
-        # The last step was not evaluated, so the point itself is now, for the judge and for the errors.
-        objective = minimum.objective
-        fresh = objective.at(minimum.point)
-        minimum = minimum if np.isinf(fresh.value) else Minimum(objective, *fresh)
+        objective, minimum = minimum.objective, minimum.evaluated()
+        value = minimum.value if minimum.evaluated_by is objective else np.inf
+        fresh = Local(minimum.point, value, minimum.gradient, minimum.curvature)
         inverse = inverse_hessian(minimum)
         is_valid, lower = judged(objective, fresh, inverse.root)
         if lower is not None:
@@ -48,7 +47,7 @@ def _polished(minimum: Minimum, inverse: Covariance) -> Minimum:
     move = -inverse.times(gradient)
     if not 0 <= -0.5 * move @ gradient < _POLISHING_EDM:
         return minimum
-    return replace(minimum, point=minimum.objective.within_bounds(minimum.point + move))
+    return replace(minimum, point=minimum.objective.within_bounds(minimum.point + move), evaluated_by=None)
 
 
 def _refuse_asymptote(minimum: Minimum, inverse: Covariance) -> None:

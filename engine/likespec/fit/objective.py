@@ -150,6 +150,7 @@ class Minimum:
     curvature: Curvature
     edges: list[str] = field(default_factory=list)  # where an expectation has reached zero
     kinked: Indices = field(default_factory=lambda: np.empty(0, dtype=int))  # parameters that rest in a kink
+    evaluated_by: Objective | None = None  # at this very point; a solver's last step usually is not evaluated
 
     @cached_property
     def at_bound(self) -> Mask:
@@ -159,6 +160,12 @@ class Minimum:
     def interior(self) -> Mask:
         """The parameters that are free to move both ways."""
         return self.objective.free & ~self.at_bound
+
+    def evaluated(self) -> "Minimum":
+        """A smooth minimum, with the value and derivatives of its own point if that is valid."""
+        if self.evaluated_by is self.objective or math.isinf((local := self.objective.at(self.point)).value):
+            return self
+        return Minimum(self.objective, *local, evaluated_by=self.objective)
 
 
 class Descent(NamedTuple):

@@ -91,7 +91,7 @@ def _retries(objective: Objective, start: Floats, end: Floats) -> Iterator[tuple
 
 def _sound_minimum(objective: Objective, descent: Descent) -> Minimum | None:
     if descent.converged:
-        minimum = Minimum(objective, *descent.local)
+        minimum = Minimum(objective, *descent.local).evaluated()
         with suppress(InferenceError):
             inverse_hessian(minimum)
             return minimum
