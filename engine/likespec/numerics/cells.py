@@ -22,11 +22,19 @@ def crossed(rows: Indices, columns: Indices) -> tuple[slice | Indices, ...]:
 class Cells:
     """Made once by `block` or `cells`, and equal only to itself: a sparse Hessian remembers where they lie."""
 
-    __slots__ = ("columns", "index", "is_block", "rows")
+    __slots__ = ("_flat", "columns", "index", "is_block", "is_scattered", "rows")
 
     def __init__(self, rows: Indices, columns: Indices, is_block: bool) -> None:
         self.rows, self.columns, self.is_block = rows, columns, is_block
         self.index = crossed(rows, columns) if is_block else (slice(None), rows, columns)
+        self.is_scattered = not all(isinstance(part, slice) for part in self.index)
+        self._flat: dict[int, Indices] = {}
+
+    def flat(self, size: int) -> Indices:
+        """Their positions in one flattened matrix, by which NumPy reaches them several times faster."""
+        if size not in self._flat:
+            self._flat[size] = (size * (self.rows[:, None] if self.is_block else self.rows) + self.columns).ravel()
+        return self._flat[size]
 
 
 def block(rows: Indices, columns: Indices) -> Cells:

@@ -14,6 +14,7 @@ from likespec.problems import InferenceError
 
 MAX_CELLS = 150_000_000  # of one matrix, or 1.2 GB; a fit holds a few at once
 LEAST_SHARE = 1e-3  # of the largest; a parameter with a smaller share in a flat direction is not blamed
+_FLAT_UP_TO = 400  # parameters; for more, the flat indices of a block take too much memory to keep
 _WORTH_ELIMINATING = 48  # separable parameters; for fewer, one dense Cholesky factor is faster
 SLIGHT_DAMPING, FAINT_DAMPING = 1e-9, 1e-10  # either lifts a flat direction above rounding, and hardly moves others
 
@@ -100,7 +101,11 @@ class DenseHessianSum(HessianSum):
         self._matrices = np.zeros((points, size, size))
 
     def add(self, where: Cells, values: Floats) -> None:
-        self._matrices[where.index] += values
+        points, size, _ = self._matrices.shape
+        if points == 1 and where.is_scattered and size <= _FLAT_UP_TO:
+            self._matrices.ravel()[where.flat(size)] += values.ravel()
+        else:
+            self._matrices[where.index] += values
 
     def among(self, entries: Indices) -> Floats:
         if len(entries) == self._matrices.shape[1]:
@@ -162,8 +167,12 @@ class _DenseFactor:
         if len(self.dense) >= _WORTH_ELIMINATING and np.count_nonzero(active & separable) >= _WORTH_ELIMINATING:
             self.dense, self.eliminated = np.flatnonzero(active & ~separable), np.flatnonzero(active & separable)
         self._is_whole = len(self.dense) == self._size > 0
-        rows = matrix if self._is_whole else matrix.take(self.dense, axis=0)
-        self.reduced = rows.copy() if self._is_whole else rows.take(self.dense, axis=1)
+        if len(self.dense) and self.dense[-1] - self.dense[0] < len(self.dense):  # a run, as when the first is held
+            rows = matrix[run := slice(self.dense[0], self.dense[-1] + 1)]
+            self.reduced = rows[:, run].copy()
+        else:
+            rows = matrix.take(self.dense, axis=0)
+            self.reduced = rows.take(self.dense, axis=1)
         if lift is not None:
             self.reduced.flat[:: len(rows) + 1] += lift[self.dense]
         self.is_positive = True
