@@ -17,10 +17,11 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.kinks import Search
-from likespec.fit.objective import Fits, Minimum, Objective
+from likespec.fit.objective import ROUNDING, Fits, Minimum, Objective
 from likespec.fit.solvers.batch_newton import solve
 from likespec.model.breaks import Severity
 from likespec.model.term import Order
+from likespec.numerics.curvature import SLIGHT_DAMPING
 from likespec.problems import InferenceError
 
 # Offsets are in spans of the variable that a break lies along.
@@ -30,6 +31,9 @@ _DIFFERENCE = 1e-6  # the relative step for the slopes of offsets
 _DEPENDENT = 1e-7  # the share of its variance that an offset keeps from rounding alone, once others fix it
 _RIDGE = 1e-4  # the curvature, per squared span, that stands in where a step leaves none
 _SETTLED = 1e-8  # a gain in −ln L
+_WORTH_A_MOVE = _SETTLED / 10  # a smaller one is not taken
+_SAFELY_POSITIVE = 0.1  # of the Gauss-Newton Hessian; an exact one that exceeds it converges faster
+_MOST_RESTORINGS = 6  # corrections that bring a curved break back to its datum
 _NEAR = 0.05  # while Newton steps gain more, a walk would be wasted
 _MOST_ROUNDS = 100
 _NEWTON_LENGTHS = np.array([3, 1, 0.5, 0.2, 0.05, 0.01, 1e-3])
@@ -78,7 +82,7 @@ def descend_across_breaks(smooth: Callable[[Objective, Fits], None], objective: 
             before = part.values.copy()
             _newton_step(batch, part)
             _walk(batch, part, np.flatnonzero(part.values > before - _NEAR))
-            is_settled = ~(part.values < before - _SETTLED - 1e-14 * np.abs(before))
+            is_settled = ~(part.values < before - _SETTLED - ROUNDING * np.abs(before))
             fits.points[rows], fits.values[rows] = part.points, part.values
             fits.converged[rows] = is_settled & (part.converged | (not held.free.any()))
             if not len(rows := rows[~is_settled]):
@@ -139,11 +143,11 @@ def _frame(objective: Objective, points: Floats, order: Order) -> _Frame:
     scale = np.sqrt(np.einsum("tii->ti", hessian).clip(0))
     units = np.where(objective.free & ~is_held & (scale > 0), 1 / scale, 0)
     products = units[:, :, None] * units[:, None]
-    lift = np.eye(size) * np.where(units > 0, 1e-9, 1)[:, None]
+    lift = np.eye(size) * np.where(units > 0, SLIGHT_DAMPING, 1)[:, None]
     scaled = hessian * products + lift
-    if order is Order.HESSIAN:  # where it is safely positive, it converges faster
+    if order is Order.HESSIAN:
         exact = np.nan_to_num(objective.evaluate(rows, points, order).hessian.among(np.arange(size)) * products) + lift
-        scaled = np.where(np.linalg.eigvalsh(exact - 0.1 * scaled)[:, :1, None] > 0, exact, scaled)
+        scaled = np.where(np.linalg.eigvalsh(exact - _SAFELY_POSITIVE * scaled)[:, :1, None] > 0, exact, scaled)
     covariance = remaining = np.linalg.pinv(scaled, hermitian=True) * products
 
     def variances(matrices: Floats) -> Floats:
@@ -178,7 +182,7 @@ def _restored(
     if not has_goal.any():
         return objective.within_bounds(points)
     inverse = None
-    for _ in range(6):
+    for _ in range(_MOST_RESTORINGS):
         miss = np.nan_to_num(goal - _offsets(objective, rows, points)[everyone, data], posinf=0, neginf=0)
         if np.abs(miss).max() < _BESIDE / 2:
             break
@@ -193,7 +197,7 @@ def _restored(
 def _take_lowest(fits: Fits, rows: Indices, points: Floats, values: Floats) -> None:
     order = np.lexsort((values, rows))
     lowest = order[np.unique(rows[order], return_index=True)[1]]
-    lowest = lowest[values[lowest] < fits.values[rows[lowest]] - _SETTLED / 10]
+    lowest = lowest[values[lowest] < fits.values[rows[lowest]] - _WORTH_A_MOVE]
     fits.points[rows[lowest]], fits.values[rows[lowest]] = points[lowest], values[lowest]
 
 
@@ -201,7 +205,7 @@ def _newton_step(objective: Objective, fits: Fits) -> None:
     frame = _frame(objective, fits.points, Order.HESSIAN)
     moves = -np.einsum("tij,tj->ti", _holding(frame.covariance, frame.normals * frame.rests[..., None]), frame.gradient)
     goals = np.where(frame.rests, np.take_along_axis(frame.offsets, frame.nearest, axis=1), np.nan)
-    rows, starts = np.flatnonzero(np.vecdot(moves, frame.gradient) < -_SETTLED / 10), fits.points.copy()
+    rows, starts = np.flatnonzero(np.vecdot(moves, frame.gradient) < -_WORTH_A_MOVE), fits.points.copy()
     before = fits.values.copy()
     for length in _NEWTON_LENGTHS:
         if not len(rows := rows[(fits.values[rows] == before[rows]) | (length >= 0.5)]):
@@ -256,7 +260,7 @@ def _walk_along(objective: Objective, fits: Fits, starts: Floats, frame: _Frame,
             if len(frame.entries) == 1:  # then the curvature at each trial serves, which far away is much better
                 movable = np.einsum("tii->ti", following)[at[:, None], smooth] > 0
                 gradient = np.where(movable, total.gradient[:, smooth], 0)
-                moves[:, smooth] = -solve(total.hessian.among(smooth), gradient, movable, 1e-9)
+                moves[:, smooth] = -solve(total.hessian.among(smooth), gradient, movable, SLIGHT_DAMPING)
             # Only a point that the others might carry below the best one is worth their step.
             values[part] = np.fmin(total.value, total.value + 0.5 * np.vecdot(moves, total.gradient))
             if (kept := total.value + np.vecdot(moves, total.gradient) < fits.values[at]).any():

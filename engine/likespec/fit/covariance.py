@@ -14,11 +14,12 @@ from likespec.fit.objective import Minimum, Objective
 from likespec.fit.solvers.batch_newton import solve
 from likespec.model.term import Evaluation, Order, Term, TermData
 from likespec.numerics.covariance import Covariance, DenseRoot
-from likespec.numerics.curvature import DenseCurvature, check_cells
+from likespec.numerics.curvature import SLIGHT_DAMPING, DenseCurvature, check_cells
 from likespec.problems import InferenceError
 
 # Eigenvalues of the Hessian scaled to a unit diagonal.
 _SUSPICIOUS = 1e-4  # the exact Hessian of a degenerate model may be this far from singular, as no fit is exact
+_NEARLY_SINGULAR = 1e-8  # names the culprits where the exact Hessian has no inverse, but its Gauss-Newton part has
 SINGULAR = 1e-13  # rounding alone
 _DAMPING, _ONLY_DAMPING = 1e-12, 1e10  # a variance so many times the conditional one is that of the damping
 _PINNED = 0.9  # an error that an edge shrinks below this share says more about the edge than about the data
@@ -49,7 +50,7 @@ def _checked_inverse(minimum: Minimum) -> Covariance:
     # The exact Hessian is only as singular as the fit is converged, but its Gauss-Newton part is singular to rounding.
     flat = minimum.objective.at(minimum.point, Order.GAUSS_NEWTON).curvature.flat_parameters(minimum.interior, SINGULAR)
     if not len(flat) and not inverse:
-        flat = curvature.flat_parameters(minimum.interior, 1e-8)
+        flat = curvature.flat_parameters(minimum.interior, _NEARLY_SINGULAR)
     if len(flat) == 1:
         raise InferenceError(
             f"the likelihood does not depend on {listed(flat)} at the best fit; fix it or constrain it"
@@ -74,7 +75,7 @@ def covariance_at(minimum: Minimum) -> FitCovariance:
     if minimum.objective.likelihood.not_a_likelihood:
         covariance, leverages = _sandwich(minimum)
     if minimum.edges:
-        unpinned = minimum.objective.at(minimum.point).curvature.factor(minimum.interior, 1e-9)
+        unpinned = minimum.objective.at(minimum.point).curvature.factor(minimum.interior, SLIGHT_DAMPING)
         meaningful = meaningful & (unpinned.is_positive and covariance.errors >= _PINNED * unpinned.covariance().errors)
     return FitCovariance(covariance.root, covariance.lone, meaningful & ~in_corners(minimum), leverages)
 

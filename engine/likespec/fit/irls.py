@@ -9,6 +9,10 @@ from likespec.problems import InferenceError
 
 _MOST_REWEIGHTINGS = 300
 _SETTLED = 1e-7  # conditional errors between the minimum and the point of its weights
+_ROUNDING = 1e-12  # of a parameter's value; it matters where the errors are tiny
+_OVERSHOOT = 0.5  # of the last move: one that goes so far back shows an oscillation, and halves the share that is taken
+_RECOVERY = 1.2  # the factor on that share after any other move
+_SHORTENINGS = 0.5 ** np.arange(30)  # σ may not be valid at the minimum for the old weights
 
 
 def reweighted_minimum(search: Search, objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:
@@ -23,11 +27,10 @@ def reweighted_minimum(search: Search, objective: Objective, starts: list[Floats
         minimum = search(objective.relaxed(weights_at=anchor), starts, is_near)
         starts, is_near = [minimum.point, starts[-1]], True
         move = (minimum.point - anchor) * minimum.curvature.scale
-        if (np.abs(move) <= _SETTLED + 1e-12 * np.abs(anchor) * minimum.curvature.scale).all():
+        if (np.abs(move) <= _SETTLED + _ROUNDING * np.abs(anchor) * minimum.curvature.scale).all():
             return minimum
-        overshoots = move @ last_move < -0.5 * last_move @ last_move
-        share, last_move = share / 2 if overshoots else min(1.0, 1.2 * share), move
-        # σ may not be valid at the minimum for the old weights.
-        nearer = (anchor + length * (minimum.point - anchor) for length in share * 0.5 ** np.arange(30))
+        overshoots = move @ last_move < -_OVERSHOOT * last_move @ last_move
+        share, last_move = share / 2 if overshoots else min(1.0, _RECOVERY * share), move
+        nearer = (anchor + length * (minimum.point - anchor) for length in share * _SHORTENINGS)
         anchor = next(filter(is_valid, nearer), anchor)
     raise InferenceError("the weights of IRLS do not settle: check 'sigma', or use 'method: likelihood'")

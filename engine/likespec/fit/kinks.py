@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.objective import Local, Minimum, Objective
-from likespec.fit.solvers.newton import descend
+from likespec.fit.objective import ROUNDING, Local, Minimum, Objective
+from likespec.fit.solvers.newton import LEAST_FALL, descend
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 
@@ -15,11 +15,15 @@ Search = Callable[[Objective, list[Floats], bool], Minimum]  # from the first va
 
 _ROUNDINGS = (1.0, *10.0 ** -np.arange(10))  # of a typical residual; 1 twice, since those at the start say little
 WEAKEST_BARRIER = 1e-8  # in events; −ln L ends too high by about so much
+_ROUNDING_OVER_BARRIER = 10  # the share that is rounded off, over the barrier's strength at that stage
+_HELD_BY_A_FLOOR = 10  # times a parameter's curvature beside the floor
 _SHARP_ENOUGH = 1e-6  # beyond it, a fit that fails was stopped by rounding, and its start is good enough
 _MOST_CHANGES = 40  # of the set of parameters that are held in kinks
 _MOST_PROBED = 300  # parameters, at two evaluations each
 _ASIDE = 1e-5  # in errors: the step to either side that shows a kink
-_JUMP = 0.01  # in −ln L over those steps; a kink would need a slope of a thousand
+_LEAST_KINK = 1e-8  # in −ln L over those steps, where a parabola would give 1e-10
+_RELEASE = 1e-3  # in errors: the step that shows whether a held parameter wants to leave its kink
+_JUMP = 0.01  # in −ln L over the steps aside; a kink would need a slope of a thousand
 _MARKED_KINK = 0.1  # the change of slope, in −ln L per error; it makes a parabolic error 5% too large
 
 
@@ -35,7 +39,7 @@ def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats]
     for share in _ROUNDINGS:
         rounded = objective.relaxed(kink_widths=likelihood.kink_widths(point, objective.data, share))
         if is_on_edge:
-            rounded = rounded.relaxed(barrier=max(share / 10, WEAKEST_BARRIER))
+            rounded = rounded.relaxed(barrier=max(share / _ROUNDING_OVER_BARRIER, WEAKEST_BARRIER))
         try:
             minimum = search(rounded, starts, is_near)
         except InferenceError:
@@ -47,7 +51,8 @@ def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats]
     local = objective.at(point)
     kinked = [entry for term in likelihood.terms if term.has_kinks for entry in term.parameters]
     if not likelihood.has_kinks:  # a floor, which holds the parameters whose curvature grew as it was sharpened
-        kinked = np.flatnonzero(minimum.curvature.diagonal > 10 * np.abs(local.curvature.diagonal)).tolist()
+        is_held = minimum.curvature.diagonal > _HELD_BY_A_FLOOR * np.abs(local.curvature.diagonal)
+        kinked = np.flatnonzero(is_held).tolist()
         if not local.curvature.factor(minimum.interior).is_positive:  # beside a kink it need not be that of a minimum
             local = objective.at(point, Order.GAUSS_NEWTON)
     curvature, inner = minimum.curvature if minimum.edges else local.curvature, np.flatnonzero(minimum.interior)
@@ -68,8 +73,8 @@ def settle_in_kinks(objective: Objective, local: Local) -> Minimum | None:
             return None
         if not converged:
             continue
-        moves = [(i, point) for i in np.flatnonzero(held).tolist() for point in _to_either_side(local, i, 1e-3)]
-        lower = [(i, point) for i, point in moves if objective.value(point) < local.value - 1e-8]
+        moves = [(i, point) for i in np.flatnonzero(held).tolist() for point in _to_either_side(local, i, _RELEASE)]
+        lower = [(i, point) for i, point in moves if objective.value(point) < local.value - LEAST_FALL]
         if not lower:
             return Minimum(objective, *local, kinked=np.flatnonzero(held))
         held[lower[0][0]] = False
@@ -106,4 +111,4 @@ def _kinks(objective: Objective, local: Local) -> Indices:
     rises = np.array(
         [(objective.values(_to_either_side(local, i, _ASIDE)) - local.value).sum() for i in suspects.tolist()]
     )
-    return suspects[(1e-8 + 1e-14 * abs(local.value) < rises) & (rises < np.inf)]  # a parabola would give 1e-10
+    return suspects[(_LEAST_KINK + ROUNDING * abs(local.value) < rises) & (rises < np.inf)]

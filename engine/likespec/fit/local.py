@@ -45,6 +45,8 @@ _MOST_ALIKE = 2  # fits that stall at one height and are finished all the same: 
 _MOST_STALLED_RIVALS = 4  # in a race; more come from a parameter that runs away
 HOPELESS_ABOVE = 1.0  # in −ln L; a fit that stalls so far above a minimum will not end below it
 _RUNAWAY = 1e4  # times a parameter's starting value and error
+_LEAST_SLOPE, _PROBE = 1e-3, 0.01  # in errors: where Minuit has left such a slope, a step that long looks for an edge
+_AT_THE_EDGE = 1e-6  # in −ln L; a fit that gains less without the barrier, and meets invalid points, was there already
 
 State = TypeVar("State", Descent, Fits)
 
@@ -264,12 +266,12 @@ def _first_valid(objective: Objective, starts: list[Floats], order: Order = Orde
 
 
 def _is_blocked(objective: Objective, local: Local) -> bool:
-    """Whether a step of a hundredth of an error downhill leaves the region where the likelihood is defined."""
+    """Whether a short step downhill leaves the region where the likelihood is defined."""
     scale = local.curvature.scale
     slope = np.where(objective.movable(local), local.gradient / scale, 0)
     steepness = float(np.linalg.norm(slope))
-    return steepness > 1e-3 and math.isinf(
-        objective.value(objective.within_bounds(local.point - 0.01 * slope / steepness / scale))
+    return steepness > _LEAST_SLOPE and math.isinf(
+        objective.value(objective.within_bounds(local.point - _PROBE * slope / steepness / scale))
     )
 
 
@@ -294,7 +296,8 @@ def _minimum_on_edges(
         if released.converged:
             return Minimum(objective, *released.local)
         # No term sees an edge where a whole yield, and not a sum of them, reaches zero.
-        edges = ["a channel"] if strength and released.met_invalid and local.value - released.local.value < 1e-6 else []
+        is_stopped = released.met_invalid and local.value - released.local.value < _AT_THE_EDGE
+        edges = ["a channel"] if strength and is_stopped else []
     return Minimum(objective, point, local.value, gradient, curvature, edges) if edges and converged else None
 
 

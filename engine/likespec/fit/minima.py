@@ -11,6 +11,8 @@ from likespec.fit.search.landscape import landscape_of
 from likespec.problems import InferenceError
 
 RIVAL_WITHIN = 12.5  # in −ln L: five standard deviations
+_MIRRORED = 0.01  # conditional errors between one minimum and the negative of another
+_ASIDE = 1.1  # times both, where an even likelihood is still the same
 
 
 class Minima:
@@ -94,9 +96,9 @@ def _is_same(value: float, point: Floats, known: Minimum) -> bool:
     is_apart = objective.free & (np.abs(point - known.point) * scale > 1)
     if is_apart[list(objective.grid)].any():
         return False
-    is_mirrored = is_apart & (np.abs(point + known.point) * scale < 0.01)
+    is_mirrored = is_apart & (np.abs(point + known.point) * scale < _MIRRORED)
     if is_mirrored.any():  # then the likelihood must be even, and not just happen to have its minima at ±x
-        aside = [np.where(is_mirrored, 1.1 * end, end) for end in (point, known.point)]
+        aside = [np.where(is_mirrored, _ASIDE * end, end) for end in (point, known.point)]
         if not is_lower(*sorted(objective.values(np.array(aside)))):
             return True
     return not (is_apart & landscape_of(objective.likelihood).recurrent).any()

@@ -89,6 +89,7 @@ class Objective:
     def in_parts(self, rows: Indices, order: Order) -> Iterator[Indices]:
         """These rows, in parts small enough to be evaluated at once."""
         size, width = len(self.free), self.data.width
+        # A rough count of the floats that one fit holds.
         each = 4 * size * (width + size) if order >= Order.GAUSS_NEWTON else 40 * size + 10 * width
         length = max(_FLOATS_IN_CACHE // (each + 1), min(_FLOATS_AT_ONCE // (each + 1), _AMPLE_BATCH), 1)
         if order < Order.GAUSS_NEWTON and length < _LEAST_TILED_BATCH and self.likelihood.sparsity:

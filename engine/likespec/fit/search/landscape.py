@@ -25,7 +25,7 @@ GENTLE_TURN = 0.7  # radians between two nodes; a normal peak turns by that much
 _TIGHT_WITHIN = 1.0  # widths of a constraint term: a nuisance that turns gently over so many has no room for valleys
 _REACH = 5.0  # widths of a constraint term, beyond which no other minimum can make up for the pull
 _FAR_PULL = 3.0  # widths of a constraint term: a pull that a strong signal can pay for
-_FIRST_NODES = 129  # between bounds. Every eighth is kept even where the curve is straight
+_FIRST_NODES, _KEPT_EVERY = 129, 8  # between bounds; some are kept even where the curve is straight
 _DISTANCES = np.geomspace(0.1, 1e6, 62)  # in conditional errors: the first nodes towards a side without a bound
 _MOST_HALVINGS = 8
 _MOST_NODES = 2048  # between bounds. Without them a frequency turns for ever, and gets half as many, close by
@@ -33,8 +33,12 @@ _ALIKE = 0.25  # the cosine between the effects of moving two normal peaks, one 
 _MOST_TWINS = 16  # suspects among which pairs are sought, since each pair costs a fit
 _LARGEST = 1e70  # of an expectation; an angle needs its fourth power
 _SMALL_STEP = 1e-3  # in conditional errors
+_STEPS_IN_A_RANGE = 10  # at the least, so that a step off one bound stays far from the other
+_UNTELLING = 10  # times a starting value: so large an error says nothing of a parameter's units
+_ROUNDING = 1e-9  # of an expectation, or of 1 if it is small
 _PROBES_AT_ONCE = 512
 _FEWEST_SEEING, _MOST_EVENTS = 3, 8192  # one event alone sees every curve as straight
+_MORE_EVENTS = 8  # times as many are tried where too few see a feature
 _EVENTS = 2048  # at which the curve of an unbinned channel is followed
 
 _landscapes: WeakKeyDictionary[Likelihood, "Landscape"] = WeakKeyDictionary()
@@ -130,7 +134,7 @@ class Landscape:
         """Values of a suspect so close that no valley lies unseen between them, and the whole angle along them."""
         lower, upper = self.extent(objective, position, here := point[position])
         nodes, most = np.linspace(lower, upper, _FIRST_NODES), _MOST_NODES
-        coarse = nodes[::8]
+        coarse = nodes[::_KEPT_EVERY]
         if is_open := math.isinf(upper - lower):
             distances = _DISTANCES * _typical_steps(objective, point)[position]
             nodes, most = np.unique(np.clip([*(here - distances), *(here + distances)], lower, upper)), most // 2
@@ -188,7 +192,7 @@ def visible(objective: Objective, point: Floats) -> Floats:
     is_off = objective.free & ((point == 0) | objective.at_bound(point))
     if not is_off.any():
         return point
-    step = np.minimum(_typical_steps(objective, point), (objective.upper - objective.lower) / 10)
+    step = np.minimum(_typical_steps(objective, point), (objective.upper - objective.lower) / _STEPS_IN_A_RANGE)
     return point + is_off * np.where(point < objective.upper, step, -step)
 
 
@@ -210,7 +214,7 @@ def _typical_steps(objective: Objective, point: Floats) -> Floats:
     """Conditional errors in the first data set. Where those say next to nothing, the spec's values tell the units."""
     errors = 1 / objective.on(objective.data.take([0])).at(point, Order.GAUSS_NEWTON).curvature.scale
     start = np.abs(objective.likelihood.parameters.start)
-    is_telling = (errors > 0) & (errors < np.where(start > 0, 10 * start, np.inf))
+    is_telling = (errors > 0) & (errors < np.where(start > 0, _UNTELLING * start, np.inf))
     return np.where(is_telling, errors, np.where(start > 0, start, 1.0))
 
 
@@ -233,7 +237,7 @@ def turns_around(objective: Objective, points: Floats, moves: Floats, events: in
         squares = chords * chords
         is_unseen = ~(squares.sum(axis=2) > _FEWEST_SEEING * squares.max(axis=2)).all(axis=1)
         if is_unseen.any():  # a narrow feature lies between the events that were picked
-            angles[is_unseen] = turns_around(objective, points[is_unseen], moves[is_unseen], 8 * events)
+            angles[is_unseen] = turns_around(objective, points[is_unseen], moves[is_unseen], _MORE_EVENTS * events)
     return angles
 
 
@@ -247,5 +251,5 @@ def _distinct(curve: Floats) -> Mask:
     is_defined = np.asarray((np.abs(curve) < _LARGEST).all(axis=1))
     defined = curve[is_defined]
     changes = np.abs(np.diff(defined, axis=0, prepend=np.inf))
-    is_defined[is_defined] = (changes > 1e-9 * (1 + np.abs(defined))).any(axis=1)
+    is_defined[is_defined] = (changes > _ROUNDING * (1 + np.abs(defined))).any(axis=1)
     return is_defined

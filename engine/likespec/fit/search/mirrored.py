@@ -10,25 +10,40 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.local import local_minima, local_minimum
+from likespec.fit.local import HOPELESS_ABOVE, local_minima, local_minimum
 from likespec.fit.minima import Minima
 from likespec.fit.objective import Minimum, is_lower
 from likespec.fit.search.landscape import GENTLE_TURN
 from likespec.fit.solvers.newton import descend, gauss_newton_step, line_search
 from likespec.model.term import Order, Term, TermData
+from likespec.numerics.curvature import SLIGHT_DAMPING
 from likespec.problems import InferenceError
 
 _MOST_ROUNDS = 4  # each from a lower minimum than the last
-_LEAST_IMPACT = 0.4  # of the data on a nuisance: three times its pull, plus the logarithm of its curvature
+_LEAST_IMPACT, _PULL_WEIGHT = (
+    0.4,
+    3,
+)  # of the data on a nuisance: its weighted pull, plus the logarithm of its curvature
+_LEAST_CURVATURE = 1e-3  # keeps that logarithm finite
+_NEAR_PROBE, _FAR_PROBE, _PAST_THE_MIRROR = 0.6, 1.3, 0.5  # on the other side: the least sizes, and how far one adds
 _MOST_PROBED, _MOST_FITTED = 14, 6
 _MOST_LOPSIDED = 32  # that are fitted in one round
-_TRUSTED_GAIN = 0.5  # in −ln L; a Newton step that gains more is too long to give a good estimate
+_TRUSTED_GAIN, _TRUSTED_SHARE = (
+    0.5,
+    0.25,
+)  # in −ln L, or of a probe's rise; a step that gains more gives a poor estimate
+_MAY_BE_AS_DEEP, _AS_DEEP = (
+    0.1,
+    0.02,
+)  # in −ln L above the minimum: where a probe's slope may lead, and the probe itself
+_EVEN, _PULLED = 0.5, 0.3  # a rise below that share of a parabola's, opposite a pull above this, marks an even effect
 _NONLINEAR = 0.6  # the logarithm of a rise over that of a parabola
 _CONVEX = 0.6  # the least ratio of a profile's slope to its chord in one valley; it is 2 for a parabola
 _SMALL_MODEL, _RANDOM_STARTS = 50, 6  # up to so many parameters, a rugged model can afford so many
 _OTHER_SIDE = 0.4  # where a valley lies at the least, given the smoothing of the interpolation around 0
 _GAIN_MARGIN = 0.7  # for the even part at a typical point standing in for that at each fit
-_MOST_SCOUTING_STEPS = 5
+_MOST_SCOUTING_STEPS, _MOST_FINISHING_STEPS = 5, 30  # by Gauss-Newton, and then by Newton
+_SCOUTED_EDM = 1e-3  # from here Newton's method takes over
 _BESIDE = 0.1  # squared standard deviations, within which a descent is back at the known minimum
 
 
@@ -117,14 +132,15 @@ def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:
     """Move each nuisance that the data act on to its other side, and see whether the way back is all downhill."""
     objective, point, diagonal = base.objective, base.point, base.curvature.diagonal
     start = objective.likelihood.parameters.start
-    impact = 3 * np.abs(point - start) + np.abs(np.log(np.maximum(diagonal, 1e-3)))
+    impact = _PULL_WEIGHT * np.abs(point - start) + np.abs(np.log(np.maximum(diagonal, _LEAST_CURVATURE)))
     suspects = np.flatnonzero(interpolated & base.interior & (impact > _LEAST_IMPACT))
     suspects = suspects[np.argsort(-impact[suspects])][: 2 * _MOST_PROBED]
-    if not len(suspects) or not (factor := base.curvature.factor(base.interior, 1e-9)).is_positive:
+    if not len(suspects) or not (factor := base.curvature.factor(base.interior, SLIGHT_DAMPING)).is_positive:
         return []
     side, size = np.where(point[suspects] < 0, -1, 1), np.abs(point[suspects])
-    further = (-side * np.maximum(size + 0.5, 1.3))[:_MOST_PROBED], (side * (size + 1))[:_MOST_PROBED]
-    targets = np.concatenate([-side * np.maximum(size, 0.6), *further])
+    far = np.maximum(size + _PAST_THE_MIRROR, _FAR_PROBE)
+    further = (-side * far)[:_MOST_PROBED], (side * (size + 1))[:_MOST_PROBED]
+    targets = np.concatenate([-side * np.maximum(size, _NEAR_PROBE), *further])
     moved, rows = np.concatenate([suspects, *[suspects[:_MOST_PROBED]] * 2]), np.arange(len(targets))
     probes = np.tile(point, (len(moved), 1))
     probes[rows, moved] = targets
@@ -139,15 +155,15 @@ def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:
     raw_rises = total.value - base.value
     rises = raw_rises - gains
     # In one convex valley the profile's slope is steeper than its chord. Another valley matters if it may be as deep.
-    is_odd = ((slopes * distances < _CONVEX * rises) & (rises - slopes**2 < 0.1)) | (rises < 0.02)
+    is_odd = ((slopes * distances < _CONVEX * rises) & (rises - slopes**2 < _MAY_BE_AS_DEEP)) | (rises < _AS_DEEP)
     linearity = raw_rises / (0.5 * diagonal[moved] * distances**2)
     oddity = np.abs(np.log(np.abs(linearity)))
-    is_short = gains < np.maximum(_TRUSTED_GAIN, raw_rises / 4)
+    is_short = gains < np.maximum(_TRUSTED_GAIN, _TRUSTED_SHARE * raw_rises)
     is_worth = np.isfinite(rises) & np.where(is_short, is_odd, oddity > _NONLINEAR)
     lowest_of_each = {moved[row]: row for row in np.argsort(-raw_rises) if is_worth[row]}
     starts = [probes[row] for row in sorted(lowest_of_each.values(), key=lambda row: -oddity[row])[:_MOST_FITTED]]
     # Several that each act alike on both sides may only gain by crossing together.
-    even = suspects[((linearity < 0.5)[: len(suspects)]) & (size > 0.3)]
+    even = suspects[((linearity < _EVEN)[: len(suspects)]) & (size > _PULLED)]
     if len(even) > 2:
         starts.append(objective.within_bounds(np.where(np.isin(np.arange(len(point)), even), -point, point)))
     # The probes do not see what a parameter on a bound would do if it were let go.
@@ -165,7 +181,7 @@ def _scouted(base: Minimum, point: Floats) -> Floats | None:
     local = objective.at(point, Order.GAUSS_NEWTON)
     for _ in range(_MOST_SCOUTING_STEPS):
         step = gauss_newton_step(objective, local)
-        if step is None or step.edm < 1e-3:
+        if step is None or step.edm < _SCOUTED_EDM:
             break
         offset = np.where(objective.free, local.point + step.move - base.point, 0)
         if offset @ base.curvature.matvec(offset) < _BESIDE:
@@ -173,5 +189,6 @@ def _scouted(base: Minimum, point: Floats) -> Floats | None:
         if (following := line_search(objective, local, step.move, Order.GAUSS_NEWTON)[0]) is None:
             break
         local = following
-    local, converged, _ = descend(objective, objective.at(local.point), gives_up_at_edges=True, most_steps=30)
-    return local.point if converged or local.value < base.value + 1 else None
+    local = objective.at(local.point)
+    local, converged, _ = descend(objective, local, gives_up_at_edges=True, most_steps=_MOST_FINISHING_STEPS)
+    return local.point if converged or local.value < base.value + HOPELESS_ABOVE else None

@@ -22,6 +22,8 @@ _NARROW, _SPIKE = 0.05, 1e-3  # of the starting value of a width: it needs five 
 _WORTH_NARROWING = 4.5  # in −ln L, gained before a width gets that narrow: three standard deviations
 _UNSEEN_DEPTH = 0.4  # of a valley, between two nodes: over three times the sin² of half a gentle turn
 _OUT_OF_REACH = 6.0  # in −ln L: more than releasing a shallow node gains from the noise in a toy
+_WITHIN_LATTICE = 1.002  # times its width, so that a fit which ends on its rim counts as inside
+_LEVEL = 1e-9  # in −ln L: nodes that differ by less lie on a plateau
 _ROUGH_STEPS = 3  # at a node: enough for the parameters that enter linearly
 _SCATTERED_STARTS, _SCATTERED_STEPS = 16, 6  # for each suspect, where there are several
 _DENSE_STARTS, _DENSE_FLOATS = 256, 2_000_000  # for a fit that stays poor: fewer starts on large data
@@ -39,7 +41,7 @@ def search_grid(minima: Minima) -> None:
         depths = np.nan_to_num(survey.values, nan=np.inf, posinf=np.inf)
         floors = np.where(_are_valleys(depths.reshape(*shape, -1)).reshape(depths.shape), depths, np.inf)
         _release(minima, *_deepest(rows, survey.points, floors, _MOST_RELEASED))
-        is_missed = is_lower(depths.min(axis=0), np.where(minima.converged[rows], minima.values[rows], np.inf))
+        is_missed = is_lower(depths.min(axis=0), _known(minima)[rows])
         minima.values[rows[is_missed]], minima.converged[rows[is_missed]] = np.nan, False
     if minima.is_single:
         minima.survey = Fits(survey.points[:, 0], depths[:, 0], survey.converged[:, 0])
@@ -137,7 +139,8 @@ def _scan(
         fits = local_minima(broad.on(broad.data.take(found)), starts, _race(minima, found))
         # What has left the lattice is a copy a period away, or a peak that has run out of the data.
         for at, (values, _) in lattices.items():
-            fits.converged[np.abs(2 * fits.points[:, at] - values[0] - values[-1]) > 1.002 * np.ptp(values)] = False
+            has_left = np.abs(2 * fits.points[:, at] - values[0] - values[-1]) > _WITHIN_LATTICE * np.ptp(values)
+            fits.converged[has_left] = False
         _offer_unless_spikes(minima, landscape, broad, found, fits)
 
 
@@ -254,5 +257,5 @@ def _are_valleys(depths: Floats) -> Mask:
     is_valley = np.isfinite(depths)
     for axis in range(depths.ndim - 1):
         rises = np.diff(depths, axis=axis, prepend=np.inf, append=np.inf)
-        is_valley &= ~(np.delete(rises, -1, axis) >= -1e-9) & ~(np.delete(rises, 0, axis) < -1e-9)
+        is_valley &= ~(np.delete(rises, -1, axis) >= -_LEVEL) & ~(np.delete(rises, 0, axis) < -_LEVEL)
     return is_valley

@@ -6,16 +6,22 @@ import numpy as np
 from scipy.linalg import lapack
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.objective import Descent, Fits, Objective
-from likespec.fit.solvers.newton import ARMIJO, CREEPING_EDM, descend
+from likespec.fit.objective import ROUNDING, Descent, Fits, Objective
+from likespec.fit.solvers.newton import ARMIJO, CREEPING_EDM, MOST_CUT, descend
 from likespec.model.term import Order
+from likespec.numerics.curvature import FAINT_DAMPING
 
 _CONVERGED_EDM = 1e-8  # the last step is still taken, so values are better than this
+_BARRIER_EDM = 0.1  # of the barrier's strength, by which −ln L is off in any case
 MOST_STEPS = 40  # what takes longer is left to the solver for one fit
 _MOST_STEPS_ALONG_EDGES = 120
 _MOST_BLOCKED_STEPS = 4  # in a row; then the minimum is on an edge, where the log barrier is faster
 _MOST_SHORTENINGS = 12  # to about 1e-9 of a step
+_GENTLE_CUT, _GENTLE_SHORTENINGS = 0.4, 4  # the share that is kept at first; a step that needs more is far too long
+_ONTO_THE_BOUND = 1 + 1e-12  # so that rounding does not stop a step short of it
 _GAUSS_NEWTON_SHARES = (0.01, 0.05, 0.2, 0.5)
+_GAUSS_NEWTON_DAMPING = 1e-7  # that Hessian is singular wherever two parameters act alike
+_STRAIGHT_FALL = 10  # in −ln L: how far a step follows a slope without curvature, as of a yield without events
 _HESSIAN_FLOATS = 100_000  # more would leave the cache
 _VECTORISED_UP_TO = 10  # parameters; above, one LAPACK call for each fit is faster
 
@@ -65,14 +71,15 @@ def moved(objective: Objective, points: Floats, moves: Floats) -> Floats:
 def _descend(objective: Objective, rows: Indices, fits: Fits, blocked: Indices, most_steps: int) -> None:
     # Under a log barrier the fits go on along edges, and only as far as its strength makes it matter.
     barrier = objective.relaxation.barrier
-    patience, edm_goal = (_MOST_STEPS_ALONG_EDGES, 0.1 * barrier) if barrier else (_MOST_BLOCKED_STEPS, _CONVERGED_EDM)
+    patience = _MOST_STEPS_ALONG_EDGES if barrier else _MOST_BLOCKED_STEPS
+    edm_goal = _BARRIER_EDM * barrier if barrier else _CONVERGED_EDM
     free = np.flatnonzero(objective.free)
     lower, upper, points = objective.lower[free], objective.upper[free], fits.points[rows]
     values, gradient, hessian = expanded(objective, rows, points, Order.HESSIAN)
     for steps_left in range(patience if barrier else most_steps, -1, -1):
         here, gradient = points[:, free], gradient[:, free]
         below, above = lower - here, upper - here
-        move, edm = _step(hessian, gradient, below, above, 1e-10)
+        move, edm = _step(hessian, gradient, below, above, FAINT_DAMPING)
         is_exact = np.isfinite(edm)
         if len(bad := np.flatnonzero(~is_exact)):
             positive = expanded(objective, rows[bad], points[bad], Order.GAUSS_NEWTON)[2]
@@ -80,7 +87,7 @@ def _descend(objective: Objective, rows: Indices, fits: Fits, blocked: Indices, 
         trial = moved(objective, points, move)
         slopes = dot(np.where(move == 0, 0, gradient), move)
         # Without a positive Hessian a stationary point may be a saddle, which is left to the solver for one fit.
-        is_flat = edm < edm_goal + 1e-14 * np.abs(values)
+        is_flat = edm < edm_goal + ROUNDING * np.abs(values)
         fits.converged[rows] = done = is_flat & is_exact & np.isfinite(values)
         is_last = done & (not barrier)  # so short a step needs no evaluation, except next to an edge
         fits.points[rows] = np.where(is_last[:, None], trial, points)
@@ -116,14 +123,14 @@ def shorten(
 ) -> Floats:
     """Pull the `long` rows of `trial` back towards `points` until they lie downhill. Returns the shares kept, or 0."""
     rows, points, moves, values, slopes = rows[long], points[long], (trial - points)[long], values[long], slopes[long]
-    lengths, waiting = np.full(len(rows), 0.4), np.arange(len(rows))
+    lengths, waiting = np.full(len(rows), _GENTLE_CUT), np.arange(len(rows))
     for attempt in range(_MOST_SHORTENINGS):
         ends = points[waiting] + lengths[waiting, None] * moves[waiting]
         rise = objective.values(ends, rows[waiting]) - values[waiting]
         waiting = waiting[~(rise <= ARMIJO * lengths[waiting] * slopes[waiting])]
         if not len(waiting):
             break
-        lengths[waiting] *= 0.4 if attempt < 4 else 0.1
+        lengths[waiting] *= _GENTLE_CUT if attempt < _GENTLE_SHORTENINGS else MOST_CUT
     lengths[waiting] = 0
     trial[long] = points + lengths[:, None] * moves
     return lengths
@@ -147,14 +154,14 @@ def _step(hessian: Floats, gradient: Floats, below: Floats, above: Floats, dampi
         # Failing that, go straight as far as the first bound.
         straight = np.where(crossing[cut] & (held == 0), 0, straight)
         share = np.where(held != 0, held / straight, 1).min(axis=1, keepdims=True)
-        move[cut] = np.where(dot(slope, turned)[:, None] < 0, turned, straight * np.minimum(share * (1 + 1e-12), 1))
+        move[cut] = np.where(dot(slope, turned)[:, None] < 0, turned, straight * np.minimum(share * _ONTO_THE_BOUND, 1))
     return move, edm
 
 
 def gauss_newton_steps(positive: Floats, gradient: Floats, below: Floats, above: Floats) -> tuple[Floats, Floats]:
     diagonal = np.einsum("tii->ti", positive)
-    diagonal[...] = np.where(diagonal == 0, gradient**2 / 10, diagonal)  # a yield without events has only a slope
-    return _step(positive, gradient, below, above, 1e-7)
+    diagonal[...] = np.where(diagonal == 0, gradient**2 / _STRAIGHT_FALL, diagonal)
+    return _step(positive, gradient, below, above, _GAUSS_NEWTON_DAMPING)
 
 
 def _step_where_indefinite(
@@ -167,7 +174,7 @@ def _step_where_indefinite(
         if not len(rows):
             break
         mixed = exact[rows] + share * (positive[rows] - exact[rows])
-        longer, deeper = _step(mixed, gradient[rows], below[rows], above[rows], 1e-7)
+        longer, deeper = _step(mixed, gradient[rows], below[rows], above[rows], _GAUSS_NEWTON_DAMPING)
         works = np.isfinite(deeper)
         move[rows[works]], edm[rows[works]] = longer[works], deeper[works]
         rows = rows[~works]

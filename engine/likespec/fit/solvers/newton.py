@@ -10,23 +10,41 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats, Mask
-from likespec.fit.objective import Descent, Local, Objective
+from likespec.fit.objective import AMPLE_ROUNDING, ROUNDING, Descent, Local, Objective
 from likespec.model.term import Order
-from likespec.numerics.curvature import Curvature, Factor
+from likespec.numerics.curvature import FAINT_DAMPING, SLIGHT_DAMPING, Curvature, Factor
 
 ARMIJO = 1e-4  # the share of the fall along its slope that a step must gain; the textbook value
 CREEPING_EDM = 0.05  # below it, Gauss-Newton steps near a stationary point are too short to be worth taking
+LEAST_FALL = 1e-8  # in −ln L: a probe that gains less beside a minimum does not disprove it
+LEAST_CUT, MOST_CUT = 0.5, 0.1  # the shares that a line search keeps of a step, whatever its parabola says
 _CONVERGED_EDM = 1e-12  # a step of about 1e-6 standard deviations
 _CONVERGING_EDM = 1e-7  # enough once convergence is seen to be quadratic, since the last step is still taken
-_NEARLY_QUADRATIC_EDM = 1e-4  # enough if the EDM shrinks a thousandfold in a step
+_NEARLY_QUADRATIC_EDM = 1e-4  # enough if it shrinks faster still
+_CONVERGING, _NEARLY_QUADRATIC = 1e-2, 1e-3  # the shares of the last EDM that show each of the two
 _ROUNDING_EDM = 1e-5  # enough if rounding hides any further fall
 _NEAR_EDM = 5.0  # about three standard deviations: from there the exact Hessian is the better guide
 _FLAT_DAMPING = 1e-6  # so little only lifts flat directions; needing more means negative curvature
 _MOST_DAMPING = 1e4  # then a step is 1e-4 of the gradient's, and more damping cannot help
+_RISE_IF_FAILED, _LEAST_IF_FAILED = (
+    100,
+    1e-2,
+)  # the factor on the damping, and its floor, after a step that gains nothing
+_RISE_IF_SHORT, _LEAST_IF_SHORT = 4, 1e-3  # and after a short one
+_FALL_IF_WHOLE = 10  # its divisor after a whole step, as in Marquardt's rule
+_GAUSS_NEWTON_RUNGS = 1e3 ** np.arange(6)  # factors on a damping, tried in turn until the matrix is positive
+_EXACT_RUNGS = 8.0 ** np.arange(22)  # finer, to lift the exact Hessian by just enough
 _MOST_GAUSS_NEWTON_STEPS = 12
 _MOST_BLOCKED_STEPS = 6  # in a row; then the minimum is on an edge, where the log barrier is faster
 _MOST_SHORT_STEPS = 6  # in all; with floors, the minimum is then on one, and rounding them off is faster
 _SHORT = 0.2  # of a step
+_MISLED = 0.1  # of a Gauss-Newton step; if less is kept, that Hessian is a poor guide here
+_SHORTEST = 1e-12  # of a step, where a line search gives up
+_HALVED_DOWN_TO = 0.01  # of a step that ends on invalid points; an edge that is nearer still is sought faster
+_LAST_BITS, _LEAST_CHANGE = 4e-16, 1e-14  # relative and absolute: a change of −ln L that floats cannot show
+_BOUNDS_ONE_BY_ONE, _MOST_BOUND_ROUNDS = 8, 12  # each costs a factorisation, so the last rounds hold all that cross
+_INVERSE_ITERATIONS = 12  # the direction off a saddle need only be rough
+_SADDLE_STEPS = (1, 0.2, 0.03)  # in conditional errors; shorter ones, in case the ground soon rises again
 _MOST_STEPS, _MOST_HOPELESS_STEPS = 300, 25
 
 
@@ -71,19 +89,19 @@ def descend(
             if landed := _landed(objective, local, step.move):
                 local, last_edm = landed, 0.0
                 continue
-            if step.edm < _ROUNDING_EDM + 1e-14 * abs(local.value) and not met_invalid:
+            if step.edm < _ROUNDING_EDM + ROUNDING * abs(local.value) and not met_invalid:
                 return Descent(_last_step(objective, local, step), True)
             if damping >= _MOST_DAMPING:
                 break
-            damping, stuck_at = max(100 * damping, 1e-2), stuck_at if damping else local
+            damping, stuck_at = max(_RISE_IF_FAILED * damping, _LEAST_IF_FAILED), stuck_at if damping else local
             continue
         local, last_edm = following, step.edm
         if gives_up_at_edges and blocked >= _MOST_BLOCKED_STEPS:
             break
         if length == 1:
-            damping = damping / 10 if damping > _FLAT_DAMPING else 0.0
+            damping = damping / _FALL_IF_WHOLE if damping > _FLAT_DAMPING else 0.0
         elif length < _SHORT and not met_invalid:
-            damping = max(4 * damping, 1e-3)
+            damping = max(_RISE_IF_SHORT * damping, _LEAST_IF_SHORT)
     return Descent(local, False, blocked > 0)
 
 
@@ -100,14 +118,14 @@ def descend_from_afar(objective: Objective, local: Local) -> Descent:
         if order is Order.HESSIAN:
             return descend(objective, following, True, step.edm * (length == 1))
         local = following
-        if length < 0.1:
+        if length < _MISLED:
             break
     return descend(objective, objective.at(local.point), True)
 
 
 def gauss_newton_step(objective: Objective, local: Local) -> Step | None:
     """The step from a point that was evaluated with the Gauss-Newton Hessian."""
-    return damped_step(objective, local, local.curvature, objective.movable(local), None, [1e-9])
+    return damped_step(objective, local, local.curvature, objective.movable(local), None, [SLIGHT_DAMPING])
 
 
 def _landed(objective: Objective, local: Local, move: Floats) -> Local | None:
@@ -117,13 +135,14 @@ def _landed(objective: Objective, local: Local, move: Floats) -> Local | None:
     if not reached.any():
         return None
     landed = objective.at(np.where(reached, target, local.point))
-    is_level = landed.value <= local.value + 1e-13 * (1 + abs(local.value))
+    is_level = landed.value <= local.value + AMPLE_ROUNDING * (1 + abs(local.value))
     return landed if is_level and np.isfinite(landed.gradient[objective.free]).all() else None
 
 
 def _edm_goal(last_edm: float) -> float:
     """The faster the EDM shrinks, the less the Hessian can change over the last step, which is not evaluated."""
-    return max(_CONVERGED_EDM, min(_CONVERGING_EDM, 1e-2 * last_edm), min(_NEARLY_QUADRATIC_EDM, 1e-3 * last_edm))
+    converging = min(_CONVERGING_EDM, _CONVERGING * last_edm)
+    return max(_CONVERGED_EDM, converging, min(_NEARLY_QUADRATIC_EDM, _NEARLY_QUADRATIC * last_edm))
 
 
 def _newton_step(objective: Objective, local: Local, damping: float) -> Step | None:
@@ -136,10 +155,10 @@ def _newton_step(objective: Objective, local: Local, damping: float) -> Step | N
     # A yield without events has only a slope, and its value, which may be tiny, says nothing of a fitting step.
     is_straight = (positive.diagonal == 0) & (local.gradient != 0)
     scale = np.where(is_straight, np.fmin(positive.scale, np.abs(local.gradient)), positive.scale)
-    step = damped_step(objective, local, positive, active, scale, max(damping, 1e-9) * 1e3 ** np.arange(6))
+    step = damped_step(objective, local, positive, active, scale, max(damping, SLIGHT_DAMPING) * _GAUSS_NEWTON_RUNGS)
     if step and step.edm > CREEPING_EDM:
         return step._replace(is_exact=False)
-    lifts = max(damping, 1e-10) * 8.0 ** np.arange(22)  # of the exact Hessian, by just enough to make it positive
+    lifts = max(damping, FAINT_DAMPING) * _EXACT_RUNGS
     return damped_step(objective, local, local.curvature, active, scale, lifts) or step
 
 
@@ -169,14 +188,15 @@ def damped_step(
     if not np.count_nonzero(active & ((move < below) | (move > above))):
         return Step(move, edm, factor, damping, damping == 0)
     taken, moving, scale = np.zeros_like(move), active.copy(), curvature.scale if scale is None else scale
-    for attempt in range(12):  # stop at the first bound, hold that parameter there, and solve for the rest again
+    # Stop at the first bound, hold that parameter there, and solve for the rest again.
+    for attempt in range(_MOST_BOUND_ROUNDS):
         crossing = moving & ((taken + move < below) | (taken + move > above))
         if not crossing.any():
             taken += move
             break
         bound = np.where(move < 0, below, above)
         lengths = (bound - taken)[crossing] / move[crossing]
-        stopped = np.flatnonzero(crossing)[lengths <= (lengths.min() if attempt < 8 else 1)]
+        stopped = np.flatnonzero(crossing)[lengths <= (lengths.min() if attempt < _BOUNDS_ONE_BY_ONE else 1)]
         taken += lengths.min() * move
         taken[stopped], moving[stopped] = bound[stopped], False
         slope = np.where(moving, gradient + curvature.matvec(taken) + damping * scale**2 * taken, 0)
@@ -210,9 +230,9 @@ def line_search(
 ) -> tuple[Local | None, float, bool]:
     """The next point if there is a lower one, the share of the step taken, and whether invalid points were met."""
     slope = float(local.gradient[objective.free] @ move[objective.free])
-    rounding = max(4e-16 * abs(local.value), 1e-14)
+    rounding = max(_LAST_BITS * abs(local.value), _LEAST_CHANGE)
     length, met_invalid = 1.0, False
-    while length > 1e-12 and slope < 0:
+    while length > _SHORTEST and slope < 0:
         point = moved(objective, local.point, length * move)
         trial = objective.at(point, order if length == 1 else Order.VALUE)
         rise = trial.value - local.value
@@ -223,11 +243,11 @@ def line_search(
             rise = np.inf
         if np.isinf(rise):
             met_invalid = True
-            length *= 0.5 if length > 0.01 else 0.1
+            length *= LEAST_CUT if length > _HALVED_DOWN_TO else MOST_CUT
         elif -length * slope < rounding:
             break
         else:  # to the lowest point of the parabola through what is known
-            length *= min(max(0.5 * length * slope / (length * slope - rise), 0.1), 0.5)
+            length *= min(max(0.5 * length * slope / (length * slope - rise), MOST_CUT), LEAST_CUT)
     return None, 0.0, met_invalid
 
 
@@ -235,12 +255,12 @@ def _leave_saddle(objective: Objective, local: Local, lifted: Factor) -> Local |
     """Go down along the direction of negative curvature, which inverse iteration on the lifted Hessian finds."""
     scale = local.curvature.scale
     direction = np.cos(np.arange(len(scale))) / scale
-    for _ in range(12):
+    for _ in range(_INVERSE_ITERATIONS):
         direction = lifted.solve(direction * scale**2)
         direction /= np.linalg.norm(direction * scale)
-    for length in (1, 0.2, 0.03):
+    for length in _SADDLE_STEPS:
         ends = [objective.within_bounds(local.point + side * length * direction) for side in (1, -1)]
         values = [objective.value(end) for end in ends]
-        if min(values) < local.value - 1e-8 - 1e-14 * abs(local.value):
+        if min(values) < local.value - LEAST_FALL - ROUNDING * abs(local.value):
             return objective.at(ends[int(np.argmin(values))])
     return None

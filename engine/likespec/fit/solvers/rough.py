@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.objective import Fits, Objective
+from likespec.fit.objective import ROUNDING, Fits, Objective
 from likespec.fit.search.landscape import landscape_of
 from likespec.fit.solvers.batch_newton import descend_singly, dot, expanded, gauss_newton_steps, in_groups, moved
-from likespec.fit.solvers.newton import ARMIJO
+from likespec.fit.solvers.newton import ARMIJO, LEAST_CUT, MOST_CUT
 from likespec.model.term import Order
 
 _ROUGH_EDM = 0.01  # leaves an error of about 0.001 after the last step
@@ -74,7 +74,7 @@ class _Descents:
     def _accept(self, rows: Indices, points: Floats, values: Floats, gradients: Floats, hessians: Floats) -> None:
         moves, edm = self._steps(self._free, points, gradients, hessians)
         slopes = dot(np.where(moves == 0, 0, gradients[:, self._free]), moves)
-        is_done = edm < self._edm_goal + 1e-14 * np.abs(values)  # so short a step needs no evaluation
+        is_done = edm < self._edm_goal + ROUNDING * np.abs(values)  # so short a step needs no evaluation
         points[is_done] = moved(self._objective, points[is_done], moves[is_done])
         for whole, some in zip(
             self.fits, (points, np.where(is_done, values + slopes / 2, values), is_done), strict=True
@@ -97,5 +97,5 @@ class _Descents:
             is_mended = (rises + falls < 0) & ~self._mendings[rows].any(axis=1)
             mendings[:, linear] = np.where(is_mended[:, None], moves, 0)
         expected = self._shares[rows] * self.slopes[rows]
-        self._shares[rows] *= np.where(is_mended, 1, np.clip(0.5 * expected / (expected - rises), 0.1, 0.5))
+        self._shares[rows] *= np.where(is_mended, 1, np.clip(0.5 * expected / (expected - rises), MOST_CUT, LEAST_CUT))
         self._mendings[rows] = mendings
