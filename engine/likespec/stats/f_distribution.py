@@ -29,7 +29,7 @@ class FDistribution:
         """The −2Δln L that encloses a region in `held` parameters."""
         return -self.rows * math.log(betaincinv(self.dof / 2, held / 2, 1 - cl))
 
-    def vouch(self, study: Study, level: float, verdict: Callable[[Study, float], Verdict]) -> None:
+    def require_regular(self, study: Study, level: float, verdict: Callable[[Study, float], Verdict]) -> None:
         """Fails unless the same region would follow χ² if σ were known, as `verdict` says of a study and a level."""
         is_curved = landscape_of(study.likelihood).nonlinear.any() or study.poi_name in study.spec.definitions
         if not (is_curved or study.objective.is_bounded):

@@ -30,7 +30,7 @@ _RIVAL_MARGIN = 4.5  # in −ln L; a valley so far above a level seldom wins in 
 _SAME_RELATIVE, _SAME_ABSOLUTE = 1e-6, 1e-3  # two fits whose expectations agree so well describe the same model
 
 
-def hidden_at(objective: Objective, point: Floats) -> Mask:
+def unidentified_at(objective: Objective, point: Floats) -> Mask:
     """The free parameters on which the data expected at this point hold no information."""
     return objective.free & ~(np.abs(expected_information(objective, point).diagonal) > NO_INFORMATION)
 
@@ -50,8 +50,8 @@ def irregularity(study: Study, tested: Indices, null: Floats, other: Floats) -> 
     if (is_loose := landscape.suspects & nuisances & study.parameters.is_constrained).any():
         return f"the constraint term of {listed(is_loose)} leaves room for several minima"
     is_nonlinear = landscape.nonlinear & nuisances
-    if is_nonlinear.any() and (is_hidden := is_nonlinear & hidden_at(objective, null)).any():
-        return f"without a signal the data say nothing of {listed(is_hidden)}"
+    if is_nonlinear.any() and (is_unidentified := is_nonlinear & unidentified_at(objective, null)).any():
+        return f"without a signal the data say nothing of {listed(is_unidentified)}"
     if (landscape.nonlinear & ~study.likelihood.moving_breaks)[tested].any():  # a kink bends any path, and harmlessly
         move = np.where(np.isin(np.arange(len(null)), tested), (other - null) / 2, 0)
         if turns_around(objective, (null + move)[None], move[None, None], None)[0, 0] > _MOST_BEND:

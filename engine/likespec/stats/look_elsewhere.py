@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from likespec.fit.objective import Objective
 from likespec.problems import InferenceError
 from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
-from likespec.stats.irregularity import hidden_at, near_bounds
+from likespec.stats.irregularity import near_bounds, unidentified_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events
 from likespec.stats.search_path import SearchPath
 from likespec.stats.study import Study
@@ -31,8 +31,8 @@ class Search:
         start[self.over] = np.clip(start[self.over], ends[0], ends[1])
         self._whole = hypothesis(_searched(study, self.over, ends), start)
         null = self._whole.holding({study.poi: 0.0, self.over: start[self.over]})
-        self.hidden = hidden_at(null.objective, null.start)
-        null = null._replace(objective=null.objective.holding(self.hidden))
+        self.unidentified = unidentified_at(null.objective, null.start)
+        null = null._replace(objective=null.objective.holding(self.unidentified))
         background = null.fit(study.objective)
         self.null = null._replace(start=background.point)
         self._check_absent(background.objective, name, ends)
@@ -72,8 +72,8 @@ class Search:
         return tail, len(values)
 
     def _doubt(self) -> str | None:
-        names = self.study.parameters.listed(self.hidden)
-        return f"the signal has further free parameters ({names})" if self.hidden.any() else None
+        names = self.study.parameters.listed(self.unidentified)
+        return f"the signal has further free parameters ({names})" if self.unidentified.any() else None
 
     def verdict(self) -> Verdict:
         if doubt := self._doubt():

@@ -16,7 +16,7 @@ from likespec.problems import InferenceError
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
-from likespec.stats.irregularity import AT_THE_END, USUAL_REACH, are_degenerate, dead_end, hidden_at
+from likespec.stats.irregularity import AT_THE_END, USUAL_REACH, are_degenerate, dead_end, unidentified_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.discovery import weighted_null
 from likespec.stats.profile import FAR_AWAY, ParameterProfile
@@ -136,8 +136,8 @@ class _Test:
         if not self.is_nested:
             return "the hypotheses are not nested"
         listed = self.study.parameters.listed
-        if (hidden := hidden_at(self.other.objective, self.null.start)).any():
-            return f"under h0 the data hold no information on {listed(hidden)}"
+        if (unidentified := unidentified_at(self.other.objective, self.null.start)).any():
+            return f"under h0 the data hold no information on {listed(unidentified)}"
         if (bounded := self.other.objective.at_bound(self.null.start)).any():
             return f"h0 lies on a bound of {listed(bounded)}"
         if are_degenerate(self.other.objective, self.freed, self.null.start):
@@ -240,7 +240,7 @@ class _Test:
         """Whether h1 frees a single parameter, which h0 holds on its bound, and all else is regular."""
         point, objective = self.null.start, self.other.objective
         is_single = self.is_nested and self.freed.sum() == 1 and (objective.at_bound(point) == self.freed).all()
-        return bool(is_single and not objective.grid and not hidden_at(self.other.objective, point).any())
+        return bool(is_single and not objective.grid and not unidentified_at(self.other.objective, point).any())
 
     def _normal_approximation(self, alpha: float, separation: float) -> tuple[float, float, float]:
         """The statistic is normal with mean ∓T and width 2√T (Blennow et al., JHEP 03 (2014) 028, section 3)."""

@@ -86,7 +86,7 @@ def run(
     surface, valleys, trace, planes = outlines
     widest, highest = planes[int(np.argmax(levels))], max(levels)
     if f_test and method == "auto":
-        f_test.vouch(
+        f_test.require_regular(
             study, highest, lambda known, height: _verdict(known, Surface(_best(known), positions), widest, height)
         )
     verdict, method = partial(_verdict, study, surface, widest, highest), "asymptotic" if f_test else method

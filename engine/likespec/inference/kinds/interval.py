@@ -95,7 +95,7 @@ def run(
     region = profile_region(study, level)
     fields: dict[str, Any] = {"method": "asymptotic"}
     if f_test and method == "auto":
-        f_test.vouch(study, level, lambda known, height: wilks_holds(known, profile_region(known, height), height))
+        f_test.require_regular(study, level, lambda known, rise: wilks_holds(known, profile_region(known, rise), rise))
     bounds, method = (region.profile.lower, region.profile.upper), "asymptotic" if f_test else method
     verdict = partial(wilks_holds, study, region, level)
     plan = choose(study, region.tested, method, toys, seed, verdict, FITS_FOR_AN_INTERVAL)

@@ -14,7 +14,7 @@ from likespec.problems import InferenceError
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.hypotheses import Ratio, hypothesis
-from likespec.stats.irregularity import hidden_at
+from likespec.stats.irregularity import unidentified_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.discovery import excesses_are_alike, weighted_null
 from likespec.stats.profile import ParameterProfile
@@ -115,11 +115,10 @@ class _Test:
         return self.observed.possible_at(value).point
 
     def _doubt(self) -> str | None:
-        hidden = hidden_at(self._whole.objective, self.null)
-        hidden[self.study.poi] = False
-        return (
-            f"without a signal the data say nothing of {self.study.parameters.listed(hidden)}" if hidden.any() else None
-        )
+        unidentified = unidentified_at(self._whole.objective, self.null)
+        unidentified[self.study.poi] = False
+        names = self.study.parameters.listed(unidentified)
+        return f"without a signal the data say nothing of {names}" if unidentified.any() else None
 
     def verdict(self, at: float, wanted: float) -> Verdict:
         if doubt := self._doubt():

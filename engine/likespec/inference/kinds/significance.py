@@ -142,7 +142,7 @@ def _searched(
 
 def _local_from_toys(study: Study, search: Search, plan: Plan) -> SignificanceResult | None:
     """With the signal's place taken as known, unless √q₀ is its significance."""
-    study.objective = search.best.objective.holding(search.over).holding(search.hidden)
+    study.objective = search.best.objective.holding(search.over).holding(search.unidentified)
     observed = ParameterProfile(replace(search.best, objective=study.objective), study.poi)
     holds, reason = _verdict(study, observed)
     if holds:
