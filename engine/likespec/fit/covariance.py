@@ -22,6 +22,7 @@ _SUSPICIOUS = 1e-4  # the exact Hessian of a degenerate model may be this far fr
 _NEARLY_SINGULAR = 1e-8  # names the culprits where the exact Hessian has no inverse, but its Gauss-Newton part has
 SINGULAR = 1e-13  # rounding alone
 _DAMPING, _ONLY_DAMPING = 1e-12, 1e10  # a variance so many times the conditional one is that of the damping
+_STIFFENED = 2.0  # a barrier multiplies the curvature of what it acts on by far more, and leaves the rest alone
 _PINNED = 0.9  # an error that an edge shrinks below this share says more about the edge than about the data
 
 _NO_CURVATURE = "the likelihood has no finite curvature at the best fit, so there are no errors"
@@ -75,9 +76,20 @@ def covariance_at(minimum: Minimum) -> FitCovariance:
     if minimum.objective.likelihood.not_a_likelihood:
         covariance, leverages = _sandwich(minimum)
     if minimum.edges:
-        unpinned = minimum.objective.at(minimum.point).curvature.factor(minimum.interior, SLIGHT_DAMPING)
-        meaningful = meaningful & (unpinned.is_positive and covariance.errors >= _PINNED * unpinned.covariance().errors)
+        meaningful = meaningful & ~_held_by_edges(minimum, covariance.errors)
     return FitCovariance(covariance.root, covariance.lone, meaningful & ~in_corners(minimum), leverages)
+
+
+def _held_by_edges(minimum: Minimum, errors: Floats) -> Mask:
+    """The parameters that move an expectation at its edge, and that no other makes up for.
+
+    Without the barrier the point is no minimum, so only the Gauss-Newton part of that Hessian need be positive.
+    """
+    unheld = minimum.objective.at(minimum.point, Order.GAUSS_NEWTON).curvature
+    moves_edge = minimum.curvature.diagonal > _STIFFENED * unheld.diagonal
+    if not (factor := unheld.factor(minimum.interior, SLIGHT_DAMPING)).is_positive:
+        return minimum.interior
+    return moves_edge & ~(errors >= _PINNED * factor.covariance().errors)
 
 
 def _sandwich(minimum: Minimum) -> tuple[Covariance, dict[Term, float]]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.objective import ROUNDING, Local, Minimum, Objective
+from likespec.fit.objective import BESIDE_ZERO, ROUNDING, Local, Minimum, Objective
 from likespec.fit.solvers.newton import LEAST_FALL, descend
 from likespec.model.term import Order
 from likespec.problems import InferenceError
@@ -24,6 +24,7 @@ _ASIDE = 1e-5  # in errors: the step to either side that shows a kink
 _LEAST_KINK = 1e-8  # in −ln L over those steps, where a parabola would give 1e-10
 _RELEASE = 1e-3  # in errors: the step that shows whether a held parameter wants to leave its kink
 _JUMP = 0.01  # in −ln L over the steps aside; a kink would need a slope of a thousand
+_FAINT_KINK = 1e-3  # the change of slope, in −ln L per error, that is left of none on Asimov data
 _MARKED_KINK = 0.1  # the change of slope, in −ln L per error; it makes a parabolic error 5% too large
 
 
@@ -58,6 +59,22 @@ def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats]
     curvature, inner = minimum.curvature if minimum.edges else local.curvature, np.flatnonzero(minimum.interior)
     sharp = replace(minimum, objective=objective, value=local.value, curvature=curvature)
     return replace(sharp, kinked=np.intersect1d(kinked, inner))
+
+
+def with_kinks_at_zero(minimum: Minimum) -> Minimum:
+    """The same minimum, which now names the nuisances that rest in the kink of their interpolation."""
+    objective = minimum.objective
+    if not len(kinked := objective.kinked_at_zero) or not len(resting := kinked[minimum.point[kinked] == 0]):
+        return minimum
+    sides = np.array([minimum.point] * 2)
+    sides[:, resting] = [[BESIDE_ZERO], [-BESIDE_ZERO]]
+    above, below = (objective.at(side, Order.GRADIENT).gradient for side in sides)
+    if not len(resting := resting[((above - below) / minimum.curvature.scale)[resting] > _FAINT_KINK]):
+        return minimum
+    curvature = minimum.curvature
+    if not (minimum.edges or curvature.factor(minimum.interior).is_positive):  # the kinks make it a minimum
+        curvature = objective.at(minimum.point, Order.GAUSS_NEWTON).curvature
+    return replace(minimum, curvature=curvature, kinked=np.union1d(minimum.kinked, resting))
 
 
 def settle_in_kinks(objective: Objective, local: Local) -> Minimum | None:

@@ -20,7 +20,7 @@ import numpy as np
 from likespec.arrays import Floats, Indices
 from likespec.fit.breaks import descend_across_breaks, minimum_across_breaks, moves_breaks
 from likespec.fit.irls import reweighted_minimum
-from likespec.fit.kinks import WEAKEST_BARRIER, Search, settle_in_kinks, sharpened_minimum
+from likespec.fit.kinks import WEAKEST_BARRIER, Search, settle_in_kinks, sharpened_minimum, with_kinks_at_zero
 from likespec.fit.objective import Descent, Fits, Infeasible, Local, Minimum, Objective, is_lower
 from likespec.fit.search.landscape import landscape_of
 from likespec.fit.solvers.batch_newton import MOST_STEPS, batch_newton
@@ -112,7 +112,7 @@ def local_minimum(objective: Objective, *starts: Floats, is_near: bool = False) 
         search = partial(sharpened_minimum, search)
     if objective.likelihood.is_reweighted:
         search = partial(reweighted_minimum, search)
-    return search(objective, list(starts), is_near)
+    return with_kinks_at_zero(search(objective, list(starts), is_near))
 
 
 def _valid_starts(objective: Objective, points: Floats, rows: Indices) -> tuple[Floats, Floats]:

@@ -16,6 +16,7 @@ from likespec.problems import InferenceError
 
 SAME_DEPTH = 1e-4  # in −ln L: well above the tolerance of any fit, and far below what matters to a result
 ROUNDING, AMPLE_ROUNDING = 1e-14, 1e-13  # shares of −ln L that rounding may hide: in most sums, and to be safe
+BESIDE_ZERO = 1e-100  # there the value is that at 0, and the derivatives are those of one side
 _OFF_A_BOUND = 1e-10  # of a parameter's starting value
 _FLOATS_AT_ONCE = 3_000_000  # in the arrays of one evaluation of a batch
 _FLOATS_IN_CACHE, _AMPLE_BATCH = 400_000, 256  # fewer are faster, once a part has so many fits to share its overhead
@@ -121,6 +122,13 @@ class Objective:
     @cached_property
     def is_bounded(self) -> bool:
         return bool((self.free & ((self.lower > -np.inf) | (self.upper < np.inf))).any())
+
+    @cached_property
+    def kinked_at_zero(self) -> Indices:
+        """The free nuisances that can cross the kink of a piecewise interpolation."""
+        if not len(kinked := self.likelihood.kinked_at_zero):
+            return kinked
+        return kinked[self.free[kinked] & (self.lower[kinked] < 0) & (self.upper[kinked] > 0)]
 
     def within_bounds(self, point: Floats) -> Floats:
         if not self.is_bounded:

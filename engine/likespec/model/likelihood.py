@@ -40,6 +40,7 @@ class Likelihood:
         self.has_kinks = any(term.has_kinks for term in terms)
         self.has_moving_breaks = bool(self.moving_breaks.any())
         self.has_floors = any(term.has_floors for term in terms)
+        self.kinked_at_zero = np.unique(np.concatenate([np.empty(0, int), *(term.kinked_at_zero for term in terms)]))
         self.is_reweighted = any(term.is_reweighted for term in terms)
 
     @cached_property

@@ -210,6 +210,7 @@ class Term(ABC, Generic[Data]):
     is_sum_of_squares = False
     has_kinks = False  # everywhere, so that a fit must always round them off
     has_floors = False  # kinks that matter only if a fit ends on one
+    kinked_at_zero: Indices = _NO_ENTRIES  # the nuisances that it interpolates piecewise
     only_in_weights: Indices = _NO_ENTRIES  # free entries that IRLS holds in each fit, and that it cannot measure
     is_reweighted = False
     separable: Indices = _NO_ENTRIES  # entries among which this term's Hessian is diagonal

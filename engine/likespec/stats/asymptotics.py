@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 from likespec.arrays import Floats
-from likespec.fit.objective import Minimum, Objective
+from likespec.fit.objective import SAME_DEPTH, Minimum, Objective
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
 from likespec.stats.expected import expected_dataset
@@ -16,6 +16,7 @@ from likespec.stats.study import LowerMinimum, Study, asimov_data
 BAND = (-2, -1, 0, 1, 2)  # the standard deviations at which expected values are given
 _FAR_FROM_DATA = 100.0  # in −2 ln L. So far out the nuisances stand in for the signal, in many ways
 _LEAST_ASIMOV = 1e-8  # of q; it keeps the formulas finite where the Asimov statistic is 0
+_TELLING = 1.0  # q̃. Where the Asimov statistic is lost in the fits' tolerance, so much is a deficit of 35 errors
 _SLOPE_STEP = 1e-5  # relative, for a slope that only guides the search for a limit
 
 
@@ -25,7 +26,8 @@ def log_cls(q: float, q_asimov: float) -> float:
         return -math.inf
     if q <= q_asimov:
         return float(log_ndtr(-math.sqrt(q)) - log_ndtr(math.sqrt(q_asimov) - math.sqrt(q)))
-    width = 2 * math.sqrt(max(q_asimov, _LEAST_ASIMOV * q))
+    q_asimov = max(q_asimov, _LEAST_ASIMOV * q)  # towards 0 the ratio tends to exp(−q/2)
+    width = 2 * math.sqrt(q_asimov)
     return float(log_ndtr(-(q + q_asimov) / width) - log_ndtr(-(q - q_asimov) / width))
 
 
@@ -112,6 +114,17 @@ class Exclusion:
 
     def cls(self, value: float) -> float:
         return math.exp(log_cls(self.statistic(value)[0], self.asimov.possible_at(value).delta))
+
+    def mimics_background(self, value: float) -> bool:
+        """Whether the data speak against a value that the Asimov data cannot tell from 0. Then CLs has no formula."""
+        return self.is_cls and self.asimov.at(value).delta < 2 * SAME_DEPTH and self.statistic(value)[0] > _TELLING
+
+    def require_sensitivity(self, value: float) -> None:
+        if math.isfinite(value) and self.mimics_background(value):
+            raise InferenceError(
+                f"with '{self.observed.name}' = {value:.4g} the model can mimic the background alone, so the formulas "
+                "give no CLs there; bound or fix the parameters that shape the signal, or ask for an interval"
+            )
 
     def expected_cls(self, value: float) -> list[float]:
         band = np.array(BAND)

@@ -5,12 +5,13 @@ EDM is the estimated distance to the minimum, ½ gᵀH⁻¹g: by how much −ln 
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats, Mask
-from likespec.fit.objective import AMPLE_ROUNDING, ROUNDING, Descent, Local, Objective
+from likespec.fit.objective import AMPLE_ROUNDING, BESIDE_ZERO, ROUNDING, Descent, Local, Objective
 from likespec.model.term import Order
 from likespec.numerics.curvature import FAINT_DAMPING, SLIGHT_DAMPING, Curvature, Factor
 
@@ -45,6 +46,7 @@ _LAST_BITS, _LEAST_CHANGE = 4e-16, 1e-14  # relative and absolute: a change of �
 _BOUNDS_ONE_BY_ONE, _MOST_BOUND_ROUNDS = 8, 12  # each costs a factorisation, so the last rounds hold all that cross
 _INVERSE_ITERATIONS = 12  # the direction off a saddle need only be rough
 _SADDLE_STEPS = (1, 0.2, 0.03)  # in conditional errors; shorter ones, in case the ground soon rises again
+_MOST_CROSSINGS = 40  # rounds, in each of which any number of nuisances cross their kinks
 _MOST_STEPS, _MOST_HOPELESS_STEPS = 300, 25
 
 
@@ -80,9 +82,14 @@ def descend(
         if is_saddle and (beyond := _leave_saddle(objective, local, step.factor)):
             local = beyond
             continue
+        meets_kink = step.edm >= _CONVERGED_EDM and _meets_kink(objective, local.point, step.move)
         if step.edm < _edm_goal(last_edm * step.is_exact):
+            if meets_kink:
+                return _descend_by_sides(objective, local, gives_up_at_edges, most_steps - count)
             return Descent(_last_step(objective, local, step), True)
         following, length, met_invalid = line_search(objective, local, step.move)
+        if meets_kink and length < 1:
+            return _descend_by_sides(objective, following or local, gives_up_at_edges, most_steps - count)
         blocked = blocked + 1 if met_invalid else 0
         short_steps += length < _SHORT and not met_invalid
         if following is None:
@@ -103,6 +110,34 @@ def descend(
         elif length < _SHORT and not met_invalid:
             damping = max(_RISE_IF_SHORT * damping, _LEAST_IF_SHORT)
     return Descent(local, False, blocked > 0)
+
+
+def _meets_kink(objective: Objective, point: Floats, move: Floats) -> bool:
+    kinked = objective.kinked_at_zero
+    return bool(len(kinked) and (np.sign(point[kinked]) != np.sign(point[kinked] + move[kinked])).any())
+
+
+def _descend_by_sides(objective: Objective, local: Local, gives_up_at_edges: bool, most_steps: int) -> Descent:
+    """Kinks at 0 become bounds, within which all is smooth. Nuisances that end on one cross it if that leads down."""
+    kinked, point = objective.kinked_at_zero, local.point.copy()
+    sides = np.copysign(1, np.where(point == 0, -local.gradient, point)[kinked])
+    for _ in range(_MOST_CROSSINGS):
+        lower, upper = objective.lower.copy(), objective.upper.copy()
+        lower[kinked[sides > 0]], upper[kinked[sides < 0]] = BESIDE_ZERO, -BESIDE_ZERO
+        smooth = replace(objective, lower=lower, upper=upper)
+        descent = descend(smooth, smooth.at(smooth.within_bounds(point)), gives_up_at_edges, most_steps=most_steps)
+        point = descent.local.point.copy()
+        is_held = np.abs(point[kinked]) <= BESIDE_ZERO
+        if not is_held.any():
+            return descent
+        point[kinked[is_held]] *= -1
+        falls = sides * (objective.at(point, Order.GRADIENT).gradient / descent.local.curvature.scale)[kinked]
+        is_crossing = is_held & (falls > math.sqrt(2 * _CONVERGED_EDM))
+        point[kinked[is_held]] = 0
+        if not (descent.converged and is_crossing.any()):
+            return descent._replace(local=objective.at(point))
+        sides[is_crossing] *= -1
+    return Descent(objective.at(point), False)
 
 
 def descend_from_afar(objective: Objective, local: Local) -> Descent:
@@ -156,9 +191,11 @@ def _newton_step(objective: Objective, local: Local, damping: float) -> Step | N
     is_straight = (positive.diagonal == 0) & (local.gradient != 0)
     scale = np.where(is_straight, np.fmin(positive.scale, np.abs(local.gradient)), positive.scale)
     step = damped_step(objective, local, positive, active, scale, max(damping, SLIGHT_DAMPING) * _GAUSS_NEWTON_RUNGS)
-    if step and step.edm > CREEPING_EDM:
-        return step._replace(is_exact=False)
     lifts = max(damping, FAINT_DAMPING) * _EXACT_RUNGS
+    if step and step.edm > CREEPING_EDM:
+        # On a fold the positive part sees no minimum, while the exact Hessian may only have a flat direction.
+        lifted = None if damping else damped_step(objective, local, local.curvature, active, scale, lifts[:1])
+        return lifted if lifted and lifted.edm < CREEPING_EDM else step._replace(is_exact=False)
     return damped_step(objective, local, local.curvature, active, scale, lifts) or step
 
 

@@ -65,6 +65,7 @@ def run(
     plan = choose(study, tested, method, toys, seed, verdict, fits=4)
     if plan.uses_toys:
         return _from_toys(study, test, at, plan)
+    test.require_sensitivity(at)
     observed, expected = test.cls(at), test.expected_cls(at)
     return ClsResult(poi=study.poi_name, at=at, method="asymptotic", observed=observed, expected=expected)
 

@@ -113,6 +113,8 @@ def run(
     plan = choose(study, tested, method, toys, seed, verdict, FITS_FOR_A_LIMIT)
     if plan.uses_toys:
         answer = _from_toys(study, test, answer, plan)
+    else:
+        test.require_sensitivity(observed)
     test.check(answer.observed, answer.expected)
     study.note_bounds(*test.points(answer.observed))
     limits = {name: _derived_limit(study, name, answer.observed, answer.expected) for name in derived}
@@ -124,7 +126,7 @@ def _check_beyond(study: Study, test: Exclusion, limit: float, alpha: float) -> 
     minima = study.minima(nonnegative=study.poi in study.setting.minima)
     rivals = [float(minimum.point[study.poi]) for minimum in minima.rivals()]
     for value in (*rivals, *test.observed.far_values(2 * RIVAL_WITHIN)):
-        if value > limit and test.cls(value) > alpha:
+        if value > limit and (test.cls(value) > alpha or test.mimics_background(value)):
             raise InferenceError(
                 f"values just above '{study.poi_name}' = {limit:.4g} are excluded, but another minimum at {value:.4g} "
                 "is not; ask for an interval, which gives every piece, or bound the parameter"

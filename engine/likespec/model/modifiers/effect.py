@@ -51,6 +51,11 @@ class Effect(ABC):
         """The nuisances that its fields depend on: all but those that touch single bins."""
         return tuple(filter(None, self.modifier.nuisances))
 
+    @property
+    def kinked_at_zero(self) -> Iterable[str]:
+        """The systematics whose two sides may meet at an angle."""
+        return ()
+
     def reach(self, template: Floats) -> Mask:
         """As (systematics, bins): where each may change the component."""
         return np.ones((len(self.systematics), len(template)), dtype=bool)

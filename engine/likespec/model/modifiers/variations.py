@@ -1,6 +1,6 @@
 """Systematics that are given by their two sides: on the yield, on the template and on the response."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import ClassVar, Self
@@ -35,6 +35,10 @@ class _TwoSided(Effect):
     modifier: Variations
     symbol: ClassVar[str]
 
+    @property
+    def kinked_at_zero(self) -> Iterable[str]:
+        return compress(self.modifier.nuisances, map("code0".__eq__, self.modifier.interpolations))
+
     def summary(self) -> Iterator[Phrase]:
         return self._by_interpolation(None)
 
@@ -56,6 +60,12 @@ class _TwoSided(Effect):
 class NormEffect(_TwoSided, OnYield):
     modifier: Norms
     title, symbol = "norm systematic", "κ"
+
+    @property
+    def kinked_at_zero(self) -> Iterable[str]:
+        if "code1" not in (norms := self.modifier).interpolations:
+            return ()
+        return compress(norms.nuisances, (np.array(norms.interpolations) == "code1") & (norms.down != 1 / norms.up))
 
     @classmethod
     def factors(cls, rows: Sequence[Self | None], columns: Columns) -> Field:

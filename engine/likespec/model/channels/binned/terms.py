@@ -12,6 +12,7 @@ from likespec.model import poisson
 from likespec.model.channels.binned.rates import RatesAt
 from likespec.model.channels.binned.templates import component_rows, systematics_of
 from likespec.model.channels.binned.tiles import Tile, tiles_of
+from likespec.model.modifiers.registry import effects_of
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import MOST_MOVED, Asymmetry, Evaluation, Order, Record, Term, TermData, Yields, batches
 from likespec.model.weights import weight_sizes
@@ -70,6 +71,8 @@ class PoissonBins(Term[Counts]):
         self.size, self._table = int(self.starts[-1]), table
         self.tiles = tiles_of(channels, self.blocks, table, may_cut)
         self.interpolated = table.entries(systematics_of(self.blocks))
+        effects = (effect for rows in self.blocks for effect in effects_of(rows.component))
+        self.kinked_at_zero = table.entries({name for effect in effects for name in effect.kinked_at_zero})
         is_used, is_coupled = np.zeros((2, len(table)), dtype=bool)
         is_used[self.interpolated] = is_coupled[self.interpolated] = True
         for rates in (tile.rates for tile in self.tiles):

@@ -56,6 +56,7 @@ class Events(Term[EventData]):
         systematics = [name for row in self.effects for effect in row for name in effect.systematics]
         self.columns = Columns(table, self.scalar_nodes, systematics)
         self.parameters, self.interpolated = self.columns.indices, table.entries(systematics)
+        self.kinked_at_zero = table.entries(name for row in self.effects for e in row for name in e.kinked_at_zero)
         self.loss = EventLoss(
             modified_yields(self.scalar_nodes, [*self.effects * 2, *[[]] * len(arguments)], self.columns),
             EventSum(self.density_node, list(map(stream, self.names)), scalars),

@@ -40,6 +40,7 @@ class EventGroup(Term[EventData]):
         self.channels, self.place = tuple(member.channel.name for member in members), members[0].place
         self.notes = tuple(note for member in members for note in member.notes)
         self.interpolated = np.concatenate([member.interpolated for member in members])
+        self.kinked_at_zero = np.concatenate([member.kinked_at_zero for member in members])
         self._batch = ChannelBatch(forms)
         self.observed = self._batch.packed([member.observed for member in members])
         entries, size = self._batch.entries, len(members[0].table)
