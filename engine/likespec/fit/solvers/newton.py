@@ -83,7 +83,7 @@ def descend(
             local = beyond
             continue
         meets_kink = step.edm >= _CONVERGED_EDM and _meets_kink(objective, local.point, step.move)
-        if step.edm < _edm_goal(last_edm * step.is_exact):
+        if step.edm < _edm_goal(last_edm * step.is_exact, objective.relaxation.barrier):
             if meets_kink:
                 return _descend_by_sides(objective, local, gives_up_at_edges, most_steps - count)
             return Descent(_last_step(objective, local, step), True)
@@ -174,8 +174,10 @@ def _landed(objective: Objective, local: Local, move: Floats) -> Local | None:
     return landed if is_level and np.isfinite(landed.gradient[objective.free]).all() else None
 
 
-def _edm_goal(last_edm: float) -> float:
+def _edm_goal(last_edm: float, barrier: float) -> float:
     """The faster the EDM shrinks, the less the Hessian can change over the last step, which is not evaluated."""
+    if 0 < barrier < _CONVERGING_EDM:  # its force, which enters the Hessian, is only right once the EDM is far below it
+        return _CONVERGED_EDM
     converging = min(_CONVERGING_EDM, _CONVERGING * last_edm)
     return max(_CONVERGED_EDM, converging, min(_NEARLY_QUADRATIC_EDM, _NEARLY_QUADRATIC * last_edm))
 
