@@ -172,3 +172,20 @@ def test_a_moving_step_whose_condition_holds_an_integral_gives_no_number():
 def test_a_narrow_peak_whose_parabola_is_written_out():
     (node,) = lower_integrals([parsed("integral(1 + 1e4 * exp(-1e8 * (x * x - 0.6 * x + 0.09)), x, 0, 1)")])
     assert evaluate(node, {}) == pytest.approx(1 + math.sqrt(math.pi), rel=1e-6)
+
+
+@pytest.mark.parametrize("level", [0.3678, 0.3])
+@pytest.mark.parametrize("written", ["{}", "a"])
+def test_a_window_narrower_than_the_cells_of_the_search(level, written):
+    (node,) = lower_integrals([parsed(f"integral(where(x * exp(-x) > {written.format(level)}, 1, 0), x, 0, 1000)")])
+    width = (special.lambertw(-level) - special.lambertw(-level, -1)).real
+    assert evaluate(node, {"a": level}) == pytest.approx(width, rel=1e-7)
+
+
+def test_many_steps_that_stay_put_are_left_to_the_panels():
+    assert_exact("integral(where(sin(x) > 0, a, 0), x, 0, 10 * pi)", 5 * math.pi * A, rel=1e-6)
+
+
+def test_a_narrow_moyal_peak_on_a_pedestal():
+    z = "(x - 37 - a) / 0.01"
+    assert_exact(f"integral(1 + 100 * b * exp(-({z} + exp(-{z})) / 2), x, 36, 100)", 64 + B * math.sqrt(2 * math.pi))

@@ -139,3 +139,11 @@ def test_a_second_peak_is_an_island_without_a_grid():
     bounded = {"a": {"value": 2.1, "min": 1, "max": 9}}
     found = interval(measured(bounded, channels={"c": channel}, observables={"x": {"range": [0, 10]}}), "a")
     assert [sum(piece) / 2 for piece in found.pieces] == pytest.approx([2, 7], abs=1e-3)
+
+
+def test_an_end_that_comes_from_an_inner_piece_has_its_monte_carlo_error():
+    """Feldman and Cousins' lower end lies 1.645σ below a measurement that is 0.6σ inside its bound."""
+    analysis = measured({"angle": 0.6}, ("mixing", 0.97, 0.05), define={"mixing": "sin(2 * angle)**2"})
+    found = analysis.interval(poi="mixing", cl=0.9, seed=1)
+    assert 2e-4 < found.lower_error < 4e-3
+    assert found.lower == pytest.approx(0.8878, abs=3.5 * found.lower_error)

@@ -20,7 +20,7 @@ from likespec.expressions.graph import (
     topological,
 )
 from likespec.expressions.rewriting import parts_along, polynomial_degrees, substitute
-from likespec.expressions.roots import searched_roots
+from likespec.expressions.roots import likely_roots, searched_roots
 
 SWITCHES = (fn.less, fn.less_equal, fn.greater, fn.greater_equal, fn.minimum, fn.maximum, fn.absolute)
 _PEAKED = (fn.erf, fn.erfc, fn.normal_cdf, fn.tanh, fn.cosh, fn.atan)
@@ -30,6 +30,7 @@ _INVERSES: dict[Operation, Callable[[Node], Node]] = {
     fn.log10: lambda y: 10**y,
     fn.sqrt: lambda y: y * y,
 }
+_MOST_TURNS = 2  # of an exponent: a peak, and a dip that may come before it
 _MOST_SOLUTIONS = 4  # nested squares double them; past this a search is cheaper
 
 
@@ -80,6 +81,23 @@ def buried_steps(integrand: Node, variable: Node, low: Operand, high: Operand) -
                 return None
             steps += searched_roots(difference, variable, low, high)
     return steps
+
+
+def searched_features(integrand: Node, variable: Node, low: Operand, high: Operand) -> list[Node]:
+    """What `features` cannot solve for and no derivative needs: steps that stay put, and the peaks of exponentials."""
+    solver, places = _Solver(variable), []
+
+    def is_unsolved(node: Node) -> bool:
+        return solver.is_plain(node) and solver.zeros(node) is None
+
+    for node in parts_along(integrand, variable):
+        if variable not in node.symbols or not node.symbols <= integrand.symbols:
+            continue
+        if node.operation in SWITCHES and node.symbols == {variable} and is_unsolved(_switched_by(node)):
+            places += likely_roots(_switched_by(node), variable, low, high)
+        elif node.operation is fn.exp and is_unsolved(exponent := node.arguments[0]) and not solver.vertex(exponent):
+            places += likely_roots(Differentiator()(exponent, variable), variable, low, high, _MOST_TURNS)
+    return places
 
 
 def _switched_by(switch: Node) -> Node:

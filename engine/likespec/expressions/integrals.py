@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from likespec.expressions import functions as fn
-from likespec.expressions.features import buried_steps, features
+from likespec.expressions.features import buried_steps, features, searched_features
 from likespec.expressions.graph import (
     INTEGRAL,
     ONE,
@@ -47,7 +47,8 @@ def lower_integrals(roots: Iterable[Node]) -> list[Node]:
         if node.operation is not INTEGRAL:
             return None
         integrand, variable, start, end = lower_integrals(node.arguments)
-        return split_integral(integrand, variable, start, end)
+        places = searched_features(integrand, variable, fn.minimum(start, end), fn.maximum(start, end))
+        return split_integral(integrand, variable, start, end, places)
 
     return rewrite(roots, replacement)
 

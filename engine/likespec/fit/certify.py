@@ -15,7 +15,7 @@ _MOST_APPEALS = 5  # new fits from where MIGRAD got to
 _POLISHING_EDM = 5e-8  # a step below it changes nothing but the last digits of the values
 _FAR_BEYOND = 1e3  # errors so many times the way travelled may come from an asymptote
 _UNMOVED = 1e-9  # in errors: such a parameter started at its minimum
-_MOST_PROBED = 3  # parameters, which bounds the cost where many are barely measured
+_MOST_PROBED = 30  # parameters, which bounds the cost where many are barely measured
 _LOPSIDED, _LOPSIDED_ROUNDING = 1e-4, 1e-12  # a rise of −ln L on one side alone: so much, plus this share of its value
 
 
@@ -61,7 +61,8 @@ def _refuse_asymptote(minimum: Minimum, inverse: Covariance) -> None:
     objective, table = minimum.objective, minimum.objective.likelihood.parameters
     errors, travelled = inverse.errors, np.abs(minimum.point - table.start)
     suspects = ~table.is_constrained & (errors > _FAR_BEYOND * travelled) & (travelled > _UNMOVED * errors)
-    for position in np.flatnonzero(suspects)[:_MOST_PROBED]:
+    positions = np.flatnonzero(suspects)
+    for position in positions[np.argsort(travelled[positions] / errors[positions])][:_MOST_PROBED]:
         move = inverse.times(np.arange(len(errors)) == position) * travelled[position] / errors[position] ** 2
         here, *ends = objective.values(objective.within_bounds(minimum.point + np.outer([0, 1, -1], move)))
         if min(ends) <= here and max(ends) > here + _LOPSIDED + _LOPSIDED_ROUNDING * abs(here):

@@ -47,11 +47,9 @@ class Region(NamedTuple):
         """The known fits that are nearest to the ends of the pieces."""
         return [self.profile.nearest(end).point for piece in self.pieces for end in piece]
 
-    def errors_of_interest(self, lower: float, upper: float) -> list[float]:
-        """Errors of the two outermost ends, as those of the parameter of interest."""
-        (low, high), *inner = self.pieces
-        narrower = [(low + lower, high), *inner]
-        narrower[-1] = (narrower[-1][0], narrower[-1][1] - upper)
+    def errors_of_interest(self, errors: dict[float, float]) -> list[float]:
+        """Those of the outermost ends of the parameter of interest, from the error at each end of the pieces."""
+        narrower = [(low + errors[low], high - errors[high]) for low, high in self.pieces]
         ends = (np.ravel(region.of_interest()[1])[[0, -1]] for region in (self, self._replace(pieces=narrower)))
         return np.nan_to_num(np.abs(np.subtract(*ends)), posinf=0).tolist()
 

@@ -100,9 +100,9 @@ def run(
     verdict = partial(wilks_holds, study, region, level)
     plan = choose(study, region.tested, method, toys, seed, verdict, FITS_FOR_AN_INTERVAL)
     if plan.uses_toys:
-        region, (lowest, *inner, highest) = toy_region(study, region, cl, plan)
-        errors = region.errors_of_interest(lowest.error, highest.error)
-        count = sum(end.toys for end in (lowest, *inner, highest))
+        region, ends = toy_region(study, region, cl, plan)
+        errors = region.errors_of_interest({end.value: end.error for end in ends})
+        count = sum(end.toys for end in ends)
         if count or np.isfinite(region.pieces).any():  # where the likelihood is flat, nothing was tested
             fields = drawn(plan, count) | dict(zip(("lower_error", "upper_error"), errors, strict=True))
     for end, bound, word in zip((region.pieces[0][0], region.pieces[-1][1]), bounds, ("lower", "upper"), strict=True):
