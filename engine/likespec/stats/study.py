@@ -171,7 +171,8 @@ class Study:
             edges = "; ".join(best.edges[:_MOST_NAMED_EDGES])
             self.notes.append(
                 f"the fit ends on the edge where the expectation reaches zero in {edges}. "
-                "Parameters that this edge holds have no parabolic error, so ask for an interval"
+                "Parameters that this edge holds have no parabolic error, so ask for an interval; the other errors are "
+                "those along the edge"
             )
         has_breaks = self.likelihood.has_moving_breaks
         if has_breaks and (steps := moving_steps(best.objective, best.point)).any():
