@@ -18,6 +18,7 @@ from likespec.problems import InferenceError
 from likespec.stats.study import Study
 
 _APART = 0.01  # in conditional errors; two fits of one minimum agree better
+_MOST_PARTINGS = 4  # each halves the gap that the last has left
 
 Answer = TypeVar("Answer")
 
@@ -27,22 +28,30 @@ def in_one_labelling(
 ) -> Answer:
     """If parts have changed places in the fits that an answer rests on, it is found again with a bound between them.
 
-    Should those fits reach that bound, the parts run into each other, and the first answer stands.
+    If one part reaches that bound, it moves. If both do, they run into each other, and the first answer stands.
     """
     mixed = answer()
     if not (pairs := _exchanged_pairs(study.best(), tested, fits_of(mixed))):
         return mixed
     whole, members = study.setting, np.unique(pairs)
-    lower, upper = _parting_bounds(study, pairs)
-    study.take(whole.varied(replace(whole.objective, lower=lower, upper=upper), study.best().point))
-    try:
-        parted = answer()
-        points = np.array(list(fits_of(parted)))
+    best, places = study.best().point, _parting_places(study, pairs)
+    for _ in range(_MOST_PARTINGS):
+        lower, upper = whole.objective.lower.copy(), whole.objective.upper.copy()
+        np.minimum.at(upper, lows := [low for low, _ in pairs], places)
+        np.maximum.at(lower, highs := [high for _, high in pairs], places)
+        study.take(whole.varied(replace(whole.objective, lower=lower, upper=upper), best))
+        try:
+            parted = answer()
+        except InferenceError:
+            break
+        points = np.array([best, *fits_of(parted)])
         is_stopped = (points <= lower) & (lower > whole.objective.lower)
         if not (is_stopped | (points >= upper) & (upper < whole.objective.upper)).any():
             return parted
-    except InferenceError:
-        pass
+        highest, lowest = points[:, lows].max(axis=0), points[:, highs].min(axis=0)
+        if not (highest < lowest).all():
+            break
+        places = (highest + lowest) / 2
     study.take(whole)
     study.notes.append(
         f"the parts that {study.parameters.listed(members)} describe run into each other and change places, so the "
@@ -74,12 +83,9 @@ def _has_copy(best: Minimum, pair: list[int], tested: Indices) -> bool:
     return bool(is_apart[tested].any() and is_apart[pair].all() and not is_lower(*sorted([copy.value, best.value])))
 
 
-def _parting_bounds(study: Study, pairs: list[list[int]]) -> tuple[Floats, Floats]:
+def _parting_places(study: Study, pairs: list[list[int]]) -> Floats:
     """Between the two of each pair, at the same number of errors from both."""
     best, covariance = study.certified_best()
-    lower, upper = study.objective.lower.copy(), study.objective.upper.copy()
-    for low, high in pairs:
-        errors = covariance.errors[[high, low]]
-        between = np.average(best.point[[low, high]], weights=errors if errors.all() else None)
-        upper[low], lower[high] = min(upper[low], between), max(lower[high], between)
-    return lower, upper
+    errors = [covariance.errors[pair[::-1]] for pair in pairs]
+    weighted = zip(pairs, errors, strict=True)
+    return np.array([np.average(best.point[pair], weights=both if both.all() else None) for pair, both in weighted])

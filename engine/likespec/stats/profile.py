@@ -31,6 +31,7 @@ _CLOSER = 0.1  # where a valley can split in two, as that of a squared coupling 
 _LEAST_ROOT = 1e-6  # of delta; nearer to the minimum, the root's slope is 0/0
 _NEIGHBOURS = 3  # searched places whose valleys are tried at a new one
 _MOST_RETREAT = 10  # a guess from a tangent is at most so many times nearer than the fit that it comes from
+_JUMP = 0.01  # in −2 ln L: far above the tolerance of the fits, and too little to move an end
 _LONG_MOVE = 10  # conditional errors, beyond which a tangent may lead somewhere worse than staying put
 _MOST_UNITS = 10  # between the best fit and a function's held value; farther out, the tie is softened to match
 
@@ -114,8 +115,28 @@ class Profile(ABC):
                 return Conditional(value, math.inf, math.nan, math.nan, self.best.point, self.centre.tangent)
             except InferenceError as error:
                 raise InferenceError(f"with '{self.name}' held at {value:.6g}, {error}") from None
-            bisect.insort(self._known, known, key=lambda known: known.at)
+            self._known.insert(index := bisect.bisect(self._known, value, key=lambda known: known.at), known)
+            self._mend_around(index)
+            known = self._known[index]
         return known
+
+    def _refit(self, higher: Conditional, lower: Conditional) -> Conditional:
+        """The fit at the higher one's value, from the valley of the lower one."""
+        return higher
+
+    def _mend_around(self, index: int) -> None:
+        """A profile is continuous. Where their slopes cannot join two fits, the higher may be in a wrong valley."""
+        pending = [index - 1, index]
+        while pending:
+            if not 0 <= (left := pending.pop()) < len(self._known) - 1:
+                continue
+            a, b = self._known[left : left + 2]
+            least, most = sorted(slope * (b.at - a.at) for slope in (a.slope, b.slope))
+            if b.delta - a.delta < least - _JUMP or b.delta - a.delta > most + _JUMP:
+                at, lower = (left, b) if a.delta > b.delta else (left + 1, a)
+                if (mended := self._refit(self._known[at], lower)).delta < self._known[at].delta - _JUMP:
+                    self._known[at] = mended
+                    pending += [at - 1, at]
 
     def nearest(self, value: float) -> Conditional:
         value = min(max(value, self._known[0].at), self._known[-1].at)  # it may be infinite
@@ -211,6 +232,19 @@ class ParameterProfile(Profile):
         offset = (value - self.centre.at) / self.width(1.0, math.copysign(1, value - self.centre.at))
         minimum, has_rivals = self._explorer.checked(followed, offset)
         return self._conditional(minimum, self.best.value)._replace(has_rivals=has_rivals)
+
+    def _refit(self, higher: Conditional, lower: Conditional) -> Conditional:
+        if self._held.likelihood.has_moving_breaks:  # such a profile is jagged by nature
+            return higher
+        start = np.where(np.arange(len(lower.point)) == self.position, higher.at, lower.point)
+        try:
+            minimum = minimize(
+                replace(self._held, hopeless=self.best.value + higher.delta / 2), start, explores=False
+            ).best
+        except InferenceError:
+            return higher
+        check_not_below(self.best, minimum.value, minimum.point)
+        return self._conditional(minimum, self.best.value)._replace(has_rivals=True)
 
     def impatient_at(self, value: float, hopeless: float) -> Conditional:
         """As `at`, but fits that stall with a delta above `hopeless` are given up."""

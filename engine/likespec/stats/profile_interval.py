@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats, Indices
+from likespec.fit.objective import Minimum, is_lower
 from likespec.model.derived import Derived
 from likespec.numerics.function_range import image
 from likespec.numerics.roots import crossing
@@ -23,6 +24,7 @@ _LEVEL = 0.01  # the rise of −2Δln L per e-fold of the distance; that of a lo
 _JUST_OUTSIDE = 0.01  # of an end's distance from the best fit
 _RUNGS = np.geomspace(2 / FAR_AWAY, 0.3, 10)  # of the way to a far value: each about three times the last
 _SHARES = np.array([0.99, -0.99, 0.8, -0.8, 0.5, -0.5])  # of the way from the best fit to the edge of its region
+_ASIDE = 1.1  # times a best value: another at which to compare the two signs
 _NEGLIGIBLE = 1e-3  # in −2Δln L: a ridge or a dip that is no larger is not followed up
 _SAME_PLACE = 1e-4  # of the region's width on its narrower side; nodes so close need one fit
 
@@ -77,6 +79,8 @@ def _region(study: Study, tested: Indices, level: float) -> Region:
         is_open = extent > FAR_AWAY * profile.width(1.0)  # so far out, rounding may have made an end
         if far := profile.far_values(level, is_open):
             pieces = _pieces(profile, level, nodes + _towards(profile, far, pieces), far)
+        if len(pieces) > 1 and function is None and position not in study.objective.grid:
+            pieces = _of_one_sign(best, position, pieces)
         return Region(profile, [(max(a, profile.lower), min(b, profile.upper)) for a, b in pieces], tested, function)
     if math.isinf(value):
         raise InferenceError(f"'{study.poi_name}' is not finite at the best fit; ask for an interval of its inverse")
@@ -92,6 +96,15 @@ def _region(study: Study, tested: Indices, level: float) -> Region:
             floors.append(along.take_start(point))
             pieces = _pieces(along, level, _landmarks(along, floors))
     return Region(along, pieces, tested)
+
+
+def _of_one_sign(best: Minimum, position: int, pieces: list[Piece]) -> list[Piece]:
+    """Without the mirror images, if the sign has no effect: not only at the best fit, where solutions may lie at ±x."""
+    factors = np.where(np.arange(len(best.point)) == position, np.array([[1], [-1], [_ASIDE], [-_ASIDE]]), 1)
+    differs = any(is_lower(*sorted(pair)) for pair in best.objective.values(best.point * factors).reshape(2, 2))
+    if differs or any(low <= 0 <= high for low, high in pieces):
+        return pieces
+    return [(low, high) for low, high in pieces if (low > 0) == (best.point[position] > 0)]
 
 
 def _towards(profile: Profile, far: list[float], pieces: list[Piece]) -> list[float]:
