@@ -175,9 +175,13 @@ def _may_curve(objective: Objective) -> bool:
 
 def _follow_valleys(objective: Objective, fits: Fits) -> None:
     """Newton's method creeps along a valley that curves as an amplitude makes up for a change of shape."""
-    rows = fits.unfinished
-    found, _ = rough_fits(objective, fits.points[rows], _VALLEY_STEPS, rows, edm_goal=_VALLEY_EDM)
-    fits.points[rows], fits.values[rows] = found.points, found.values
+    rows, start = fits.unfinished, objective.likelihood.parameters.start
+    sizes = np.maximum(np.median(np.abs(fits.points), axis=0), np.abs(start))
+    farthest = np.where(sizes > 0, _RUNAWAY * sizes, np.inf)
+    found, _ = rough_fits(objective, fits.points[rows], _VALLEY_STEPS, rows, edm_goal=_VALLEY_EDM, farthest=farthest)
+    # A valley may have no end, and far out along it the model may be slow to evaluate.
+    rows = rows[is_near := (np.abs(found.points) <= farthest).all(axis=1)]
+    fits.points[rows], fits.values[rows] = found.points[is_near], found.values[is_near]
     batch_newton(objective, rows, fits)
 
 

@@ -24,8 +24,12 @@ def rough_fits(
     sets: Indices | None = None,
     select: Selection | None = None,
     edm_goal: float = _ROUGH_EDM,
+    farthest: Floats | None = None,
 ) -> tuple[Fits, Floats]:
-    """With their gradients, by the held parameters too. `sets` are the data sets of the fits, if not one for each."""
+    """With their gradients, by the held parameters too. `sets` are the data sets of the fits, if not one for each.
+
+    A fit stops once a parameter's size is beyond `farthest`.
+    """
     state, rows = _Descents(objective, starts, edm_goal), np.arange(len(starts))
     sets = rows if sets is None else sets
     if objective.likelihood.sparsity:
@@ -36,6 +40,8 @@ def rough_fits(
         for group in in_groups(objective, rows):
             state.advance(group, sets[group])
         is_going = (state.slopes[rows] < 0) & (state.steps[rows] < most_steps)
+        if farthest is not None:
+            is_going &= (np.abs(state.fits.points[rows]) <= farthest).all(axis=1)
         if select:
             is_going &= select(attempt, np.fmin(state.fits.values, state.fits.values + state.slopes / 2))[rows]
         if not len(rows := rows[is_going]):
