@@ -4,7 +4,7 @@ import argparse
 import json
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -37,9 +37,11 @@ def load(problem: Problem) -> likespec.Analysis:
         return likespec.load(path)
 
 
-def outcomes(task: Callable[[int], Any], options: argparse.Namespace) -> Iterator[tuple[int, Any, float]]:
+def outcomes(
+    task: Callable[[int], Any], options: argparse.Namespace, done: Container[int] = ()
+) -> Iterator[tuple[int, Any, float]]:
     """Each seed in turn, with what the task makes of it and its CPU seconds. What is not asked for is not finished."""
-    seeds = range(options.first_seed, options.first_seed + options.sets)
+    seeds = [seed for seed in range(options.first_seed, options.first_seed + options.sets) if seed not in done]
     if options.jobs == 1:
         yield from map(partial(_timed, task), seeds)
         return
