@@ -94,7 +94,7 @@ def test_tiles_give_the_values_and_derivatives_of_the_whole(seed, monkeypatch):
     np.testing.assert_allclose(found.jacobian[rows], expected.jacobian, atol=1e-9)
 
 
-def linear_model(channels=60, bins=10):
+def linear_model(channels=85, bins=10):
     """Counts so large that the fit is the generalised least-squares one, with 6 nuisances for each channel."""
     random, size = np.random.default_rng(3), 4 + 6 * channels
     signal, background = random.uniform(0, 2e5, (channels, bins)), np.full(bins, 1e8)
@@ -177,7 +177,7 @@ def test_the_correlations_of_over_a_thousand_parameters_are_those_that_matter():
 
 def test_many_small_unbinned_channels_have_a_sparse_hessian():
     """Each channel's background is its number of events less the signal's, so only μ's own channel measures it."""
-    events = np.random.default_rng(0).uniform(0, 1, (320, 5))
+    events = np.random.default_rng(0).uniform(0, 1, (510, 5))
 
     def channel(values, total):
         return {

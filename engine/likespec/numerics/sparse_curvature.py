@@ -18,7 +18,7 @@ from likespec.numerics.covariance import Covariance
 from likespec.numerics.curvature import LEAST_SHARE, MAX_CELLS, Curvature, HessianSum, check_cells
 from likespec.numerics.fronts import Front, fronts_of
 
-_LEAST_SIZE = 300  # parameters; for fewer, the overhead of each front outweighs the zeros
+_LEAST_SIZE = 500  # parameters; for fewer, the overhead of each front outweighs the zeros
 _MOST_STORED = 1 / 3  # of the dense matrix, whose one factorisation is otherwise as fast
 _UNITS_AT_ONCE = 512  # bounds the memory of the errors
 

@@ -26,7 +26,7 @@ _LEVELS_OFF = "comes close to where the expectations level off or turn back"
 USUAL_REACH = _NEAR_BOUND**2  # in −2 ln L
 AT_THE_END = 0.1  # in −2 ln L: a best fit with so little room has been stopped
 _DEGENERATE = 1e4  # an error over the conditional error; SLIGHT_DAMPING keeps an infinite one just above it
-_RIVAL_MARGIN = 4.5  # in −ln L; a valley so far above a level seldom wins in another experiment
+RIVAL_MARGIN = 4.5  # in −ln L; a valley so far above a level seldom wins in another experiment
 _SAME_RELATIVE, _SAME_ABSOLUTE = 1e-6, 1e-3  # two fits whose expectations agree so well describe the same model
 
 
@@ -161,7 +161,7 @@ def near_bounds(study: Study, among: Mask, tested: Indices | None, point: Floats
 def competing_valley(study: Study, level: float) -> str | None:
     """Whether another valley comes near this level of −2Δln L. One that fits the same as the best does no harm."""
     best, suspects = study.best(), landscape_of(study.likelihood).suspects
-    for rival in study.minima().rivals(level / 2 + _RIVAL_MARGIN):
+    for rival in study.minima().rivals(level / 2 + RIVAL_MARGIN):
         is_apart = suspects & (np.abs(rival.point - best.point) * best.curvature.scale > 1)
         both = study.likelihood.expectations(np.array([best.point, rival.point]), best.objective.data, None)
         if is_apart.any() and not np.allclose(both[0], both[1], rtol=_SAME_RELATIVE, atol=_SAME_ABSOLUTE):

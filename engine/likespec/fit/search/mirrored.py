@@ -44,6 +44,7 @@ _OTHER_SIDE = 0.4  # where a valley lies at the least, given the smoothing of th
 _GAIN_MARGIN = 0.7  # for the even part at a typical point standing in for that at each fit
 _MOST_SCOUTING_STEPS, _MOST_FINISHING_STEPS = 5, 30  # by Gauss-Newton, and then by Newton
 _SCOUTED_EDM = 1e-3  # from here Newton's method takes over
+_MOST_STIFFENING = 1.25  # times its gain: the most that the even part of code 4p adds to a curvature
 _BESIDE = 0.1  # squared standard deviations, within which a descent is back at the known minimum
 
 
@@ -123,9 +124,14 @@ def _most_lopsided(base: Minimum, interpolated: Mask) -> Indices:
     sides[1, is_moved], sides[2, is_moved] = -_OTHER_SIDE, _OTHER_SIDE
     for term, data in objective.likelihood.pairs(objective.data):
         term.add_slopes_elsewhere(sides, data, slopes)
-    excess = (slopes[1] - slopes[2]) / 2 / np.maximum(np.abs(point), _OTHER_SIDE)
-    lopsided = np.flatnonzero(is_moved & (excess > _GAIN_MARGIN))
-    return lopsided[np.argsort(-excess[lopsided] / base.curvature.scale[lopsided])]
+    gains, needed = (slopes[1] - slopes[2]) / 2, _GAIN_MARGIN * np.maximum(np.abs(point), _OTHER_SIDE)
+    lopsided = np.flatnonzero(is_moved & (gains > needed))
+    if len(lopsided) and (factor := base.curvature.factor(base.interior, SLIGHT_DAMPING)).is_positive:
+        # Where the data measure a nuisance, its other side costs more than its constraint term says.
+        variances = factor.covariance().rows(lopsided)[np.arange(len(lopsided)), lopsided]
+        needed[lopsided] *= np.maximum(1 / variances - _MOST_STIFFENING * gains[lopsided], 1)
+        lopsided = lopsided[gains[lopsided] > needed[lopsided]]
+    return lopsided[np.argsort(-gains[lopsided] / needed[lopsided])]
 
 
 def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:

@@ -5,13 +5,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from likespec.arrays import Floats
 from likespec.fit.fisher import moving_steps
 from likespec.fit.search.landscape import landscape_of
 from likespec.problems import InferenceError
 from likespec.stats.coordinates import Function
-from likespec.stats.irregularity import bent_definition, competing_valley, dead_end, near_bounds
+from likespec.stats.irregularity import RIVAL_MARGIN, bent_definition, competing_valley, dead_end, near_bounds
 from likespec.stats.method import LEAST_FOR_INTERVALS, Plan, Verdict, by_regularity
 from likespec.stats.neyman.construction import Construction
 from likespec.stats.profile import FAR_AWAY, Profile
@@ -81,9 +82,12 @@ def toy_region(study: Study, region: Region, cl: float, plan: Plan) -> tuple[Reg
     widths = widths if np.isfinite(pieces).any() else [profile.width(1.0)]
     profile.lower = _edge(profile, pieces[0][0], profile.lower, widths[0])
     profile.upper = _edge(profile, pieces[-1][1], profile.upper, widths[-1])
+    construction = Construction(study, profile, plan, 1 - cl)
+    if not is_rough and (more := _accepted_valleys(construction, pieces, cl)):
+        widths += [high - low for low, high in more]
+        pieces, widths = map(list, zip(*sorted(zip([*pieces, *more], widths, strict=True)), strict=True))
     ridges = [(left[1] + right[0]) / 2 for left, right in itertools.pairwise(pieces)]
     bounds = itertools.pairwise([profile.lower, *ridges, profile.upper])
-    construction = Construction(study, profile, plan, 1 - cl)
     ends = [
         _end(construction, _inner(piece, best), guess, bound, width, 0.0 if is_rough else 0.5)
         for piece, width, both in zip(pieces, widths, bounds, strict=True)
@@ -91,6 +95,22 @@ def toy_region(study: Study, region: Region, cl: float, plan: Plan) -> tuple[Reg
     ]
     found = [(low.value, high.value) for low, high in zip(ends[::2], ends[1::2], strict=True)]
     return region._replace(pieces=merged(found)), ends
+
+
+def _accepted_valleys(construction: Construction, pieces: list[Piece], cl: float) -> list[Piece]:
+    """Guesses of pieces in valleys that the formulas reject and the toys accept, as where a peak may be anywhere."""
+    profile, found = construction.profile, list[Piece]()
+    if (position := profile.position) is None:
+        return found
+    for rival in construction.study.minima().rivals(float(chdtri(1, 1 - cl)) / 2 + RIVAL_MARGIN):
+        value, known = float(rival.point[position]), [*pieces, *found]
+        gap = min(max(low - value, value - high) for low, high in known)
+        if gap > 0 and profile.lower <= value <= profile.upper:
+            if not construction.accepts(value)[0]:
+                break  # and the others are higher
+            reach = min(1 / float(rival.curvature.scale[position]), gap) / 2
+            found.append((max(value - reach, profile.lower), min(value + reach, profile.upper)))
+    return found
 
 
 def _halfway_out(profile: Profile, cl: float, side: float) -> float:
