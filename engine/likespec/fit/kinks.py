@@ -109,6 +109,8 @@ def in_corners(minimum: Minimum) -> Mask:
     likelihood, found = minimum.objective.likelihood, np.zeros(len(minimum.point), dtype=bool)
     if likelihood.not_a_likelihood:  # its values have units
         return found
+    unprobed = minimum.kinked[_MOST_PROBED:]
+    found[unprobed] = ~likelihood.moving_breaks[unprobed]  # no error is better than one that may be wrong
     for position in minimum.kinked[:_MOST_PROBED].tolist():
         rises = minimum.objective.values(_to_either_side(minimum, position, _ASIDE)) - minimum.value
         is_marked = not likelihood.moving_breaks[position] and rises.sum() > _MARKED_KINK * _ASIDE
