@@ -20,7 +20,7 @@ BESIDE_ZERO = 1e-100  # there the value is that at 0, and the derivatives are th
 _OFF_A_BOUND = 1e-10  # of a parameter's starting value
 _FLOATS_AT_ONCE = 3_000_000  # in the arrays of one evaluation of a batch
 _FLOATS_IN_CACHE, _AMPLE_BATCH = 400_000, 256  # fewer are faster, once a part has so many fits to share its overhead
-_LEAST_TILED_BATCH = 16  # a large model is evaluated tile by tile, which needs little memory and much overhead
+LEAST_TILED_BATCH = 16  # a large model is evaluated tile by tile, which needs little memory and much overhead
 
 
 def is_lower(value: Any, than: Any) -> Any:
@@ -93,8 +93,8 @@ class Objective:
         # A rough count of the floats that one fit holds.
         each = 4 * size * (width + size) if order >= Order.GAUSS_NEWTON else 40 * size + 10 * width
         length = max(_FLOATS_IN_CACHE // (each + 1), min(_FLOATS_AT_ONCE // (each + 1), _AMPLE_BATCH), 1)
-        if order < Order.GAUSS_NEWTON and length < _LEAST_TILED_BATCH and self.likelihood.sparsity:
-            length = _LEAST_TILED_BATCH
+        if order < Order.GAUSS_NEWTON and length < LEAST_TILED_BATCH and self.likelihood.sparsity:
+            length = LEAST_TILED_BATCH
         return (rows[first : first + length] for first in range(0, len(rows), length))
 
     def holding(self, entries: int | Indices | list[int] | Mask) -> "Objective":

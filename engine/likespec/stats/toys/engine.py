@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats, Mask
-from likespec.fit.objective import Objective
+from likespec.fit.objective import LEAST_TILED_BATCH, Objective
 from likespec.model.term import Dataset
 from likespec.problems import InferenceError
 from likespec.stats.study import Study
@@ -38,7 +38,8 @@ def chunk_size(objective: Objective, truth: Floats) -> int:
     """A power of two, from the numbers of parameters and of data."""
     example = objective.likelihood.sample(truth, 1, np.random.default_rng(0))
     each = _FLOATS_FOR_A_DATUM * max(example.width, objective.data.width) + _FLOATS_FOR_A_PARAMETER * len(truth)
-    return int(min(2 ** math.floor(math.log2(max(_FLOATS_IN_A_CHUNK / each, 1))), _LARGEST_CHUNK))
+    least = LEAST_TILED_BATCH if objective.likelihood.sparsity else 1
+    return int(min(2 ** math.floor(math.log2(max(_FLOATS_IN_A_CHUNK / each, least))), _LARGEST_CHUNK))
 
 
 def run_toys(
