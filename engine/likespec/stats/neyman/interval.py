@@ -9,6 +9,7 @@ from scipy.special import chdtri
 
 from likespec.arrays import Floats
 from likespec.fit.fisher import moving_steps
+from likespec.fit.objective import is_lower
 from likespec.fit.search.landscape import landscape_of
 from likespec.problems import InferenceError
 from likespec.stats.coordinates import Function
@@ -83,9 +84,6 @@ def toy_region(study: Study, region: Region, cl: float, plan: Plan) -> tuple[Reg
     profile.lower = _edge(profile, pieces[0][0], profile.lower, widths[0])
     profile.upper = _edge(profile, pieces[-1][1], profile.upper, widths[-1])
     construction = Construction(study, profile, plan, 1 - cl)
-    if not is_rough and (more := _accepted_valleys(construction, pieces, cl)):
-        widths += [high - low for low, high in more]
-        pieces, widths = map(list, zip(*sorted(zip([*pieces, *more], widths, strict=True)), strict=True))
     ridges = [(left[1] + right[0]) / 2 for left, right in itertools.pairwise(pieces)]
     bounds = itertools.pairwise([profile.lower, *ridges, profile.upper])
     ends = [
@@ -93,24 +91,36 @@ def toy_region(study: Study, region: Region, cl: float, plan: Plan) -> tuple[Reg
         for piece, width, both in zip(pieces, widths, bounds, strict=True)
         for guess, bound in zip(piece, both, strict=True)
     ]
-    found = [(low.value, high.value) for low, high in zip(ends[::2], ends[1::2], strict=True)]
-    return region._replace(pieces=merged(found)), ends
+    if not is_rough:
+        ends = _with_other_valleys(construction, ends, cl)
+    return region._replace(pieces=_pieces_of(ends)), ends
 
 
-def _accepted_valleys(construction: Construction, pieces: list[Piece], cl: float) -> list[Piece]:
-    """Guesses of pieces in valleys that the formulas reject and the toys accept, as where a peak may be anywhere."""
-    profile, found = construction.profile, list[Piece]()
+def _pieces_of(ends: list[End]) -> list[Piece]:
+    return merged([(low.value, high.value) for low, high in zip(ends[::2], ends[1::2], strict=True)])
+
+
+def _with_other_valleys(construction: Construction, ends: list[End], cl: float) -> list[End]:
+    """Toys may accept a valley of the profile that the formulas reject, as where a weak peak could be anywhere."""
+    profile = construction.profile
     if (position := profile.position) is None:
-        return found
+        return ends
     for rival in construction.study.minima().rivals(float(chdtri(1, 1 - cl)) / 2 + RIVAL_MARGIN):
-        value, known = float(rival.point[position]), [*pieces, *found]
-        gap = min(max(low - value, value - high) for low, high in known)
-        if gap > 0 and profile.lower <= value <= profile.upper:
-            if not construction.accepts(value)[0]:
-                break  # and the others are higher
-            reach = min(1 / float(rival.curvature.scale[position]), gap) / 2
-            found.append((max(value - reach, profile.lower), min(value + reach, profile.upper)))
-    return found
+        value, pieces = float(rival.point[position]), _pieces_of(ends)
+        if not profile.lower <= value <= profile.upper or any(low <= value <= high for low, high in pieces):
+            continue
+        if is_lower(profile.best.value + profile.at(value).delta / 2, rival.value):
+            continue  # another valley lies below it there
+        if not construction.accepts(value)[0]:
+            break  # and the others are higher
+        below = max([profile.lower, *(high for _, high in pieces if high < value)])
+        above = min([profile.upper, *(low for low, _ in pieces if low > value)])
+        width = 1 / float(rival.curvature.scale[position])
+        guesses = max(value - width, (value + below) / 2), min(value + width, (value + above) / 2)
+        ends = ends + [
+            _end(construction, value, *both, width, 0.5) for both in zip(guesses, (below, above), strict=True)
+        ]
+    return ends
 
 
 def _halfway_out(profile: Profile, cl: float, side: float) -> float:
