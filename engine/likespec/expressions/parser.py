@@ -25,6 +25,7 @@ from likespec.expressions.graph import (
     constant,
 )
 from likespec.expressions.integrals import bound_variable
+from likespec.expressions.reductions import REDUCTIONS, NotReducible, reduced
 from likespec.expressions.rewriting import take
 from likespec.problems import suggest
 
@@ -265,19 +266,33 @@ class _Parser:
     def call(self, name: _Token) -> Node:
         if name.text == "integral":
             return self.integral(name)
-        if name.text not in fn.LANGUAGE:
-            hint = "the natural logarithm is 'log'" if name.text == "ln" else suggest(name.text, [*fn.LANGUAGE])
+        if name.text not in (known := [*fn.LANGUAGE, *REDUCTIONS]):
+            hint = "the natural logarithm is 'log'" if name.text == "ln" else suggest(name.text, known)
             hint = "write a power as **" if name.text == "pow" else hint
             raise ExpressionError(name.offset, f"unknown function '{name.text[:40]}'", hint)
         arguments = [self.expression()]
         while self.accept(","):
             arguments.append(self.expression())
         self.expect(")")
+        if name.text in REDUCTIONS and (len(arguments) == 1 or name.text not in fn.LANGUAGE):
+            return self.reduction(name, arguments)
         builder, least, most = fn.LANGUAGE[name.text]
         if not least <= len(arguments) <= most:
             wanted = f"{'at least ' if most > least else ''}{least} argument{'s' * (least > 1)}"
             raise ExpressionError(name.offset, f"'{name.text}' takes {wanted}, not {len(arguments)}")
         return self.build(name, builder, *arguments)
+
+    def reduction(self, name: _Token, arguments: list[Node]) -> Node:
+        if len(arguments) > 1:
+            raise ExpressionError(name.offset, f"'{name.text}' takes one vector, not {len(arguments)} arguments")
+        if self.refused:
+            return arguments[0]
+        if is_text(arguments[0]) and name.text != "len":
+            raise ExpressionError(name.offset, f"'{name.text}' is applied to text")
+        try:
+            return reduced(name.text, arguments[0])
+        except NotReducible as error:
+            raise ExpressionError(name.offset, str(error)) from None
 
     def integral(self, name: _Token) -> Node:
         if len(self.bound) >= MAX_NESTED_INTEGRALS:
