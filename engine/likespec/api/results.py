@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from likespec.api.array_files import write_arrays
 from likespec.api.spreadsheet import results_csv
 from likespec.inference.run import Run
 from likespec.inference.swept import SweptResult
@@ -18,6 +19,10 @@ class Results(Run):
     def to_csv(self) -> str:
         """A row for each point of a sweep; without a sweep, a row for each value."""
         return results_csv(self)
+
+    def save_arrays(self, folder: str | Path) -> list[Path]:
+        """Write INFERENCE.parquet for each result that has `arrays`, and return the files."""
+        return write_arrays(self, Path(folder), self.spec.inputs)
 
     def plot(self) -> Figures:
         """The matplotlib figures of all results, by name."""

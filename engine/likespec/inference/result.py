@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
+from numpy.typing import NDArray
 
 from likespec.arrays import Floats
 from likespec.report.answers import Answer, answer_text, answers_html
@@ -37,6 +38,8 @@ class Result:
     draws_channels: ClassVar[bool] = False  # whether its figures show the data with the model
     notes: tuple[str, ...] = ()
     origin: Origin | None = field(default=None, repr=False, compare=False)
+    # Equally long columns, with an entry for each event or sample. They are in no JSON, CSV or lock.
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict, repr=False, compare=False)
 
     def tables(self) -> list[Table]:
         return []

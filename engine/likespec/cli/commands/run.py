@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from likespec.api.array_files import check_arrays
 from likespec.api.results import Results
 from likespec.cli.options import add_point, add_review, add_spec, add_workers, loaded, reading
 from likespec.cli.rescue import rescuing
@@ -32,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--csv", metavar="FILE", help="write the results as a table, a row for each point of a sweep")
     parser.add_argument("--report", metavar="FILE.html", help="write one page with the model, results and figures")
+    parser.add_argument("--arrays", metavar="FOLDER", help="write per-event and per-sample arrays here, as Parquet")
     parser.add_argument("--plots", metavar="FOLDER", help="save the figures in this folder")
     parser.add_argument("--plot-format", choices=FORMATS, help="of the saved figures (default: pdf)")
 
@@ -62,6 +64,8 @@ def _run(options: argparse.Namespace) -> int:
         check_figures(Path(options.plots), plot_format, analysis.spec.inferences, inputs, written)
     elif options.plot_format:
         raise mistake(Place("--plot-format"), "no figures are saved", "add --plots FOLDER")
+    if options.arrays is not None:
+        check_arrays(Path(options.arrays), analysis.spec.inferences, inputs, written)
     files = {Path(target): text_of for target, text_of in outputs if target != "-"}
     for path in files:
         check_output(path, inputs)
@@ -72,6 +76,10 @@ def _run(options: argparse.Namespace) -> int:
         for path, text_of in files.items():
             with problems.collecting():
                 write_text(path, text_of(results), inputs)
+        if options.arrays is not None:
+            with problems.collecting():
+                if not results.save_arrays(options.arrays):
+                    print("likespec: no result has arrays, so none were written", file=sys.stderr)
         if options.plots is not None:
             figures = results.plot()
             with problems.collecting():
