@@ -84,9 +84,9 @@ class Covariance:
         matrix.flat[:: len(matrix) + 1] += self.lone[entries]
         return matrix
 
-    def propagated(self, jacobian: Floats) -> Floats:
-        """√diag(J C Jᵀ), the errors of functions whose Jacobian J is (functions, parameters)."""
-        entries = np.flatnonzero((self.errors > 0) & jacobian.any(axis=0))
-        slopes = jacobian[:, entries]
+    def propagated(self, jacobian: Floats, entries: Indices | None = None) -> Floats:
+        """√diag(J C Jᵀ), the errors of functions whose Jacobian J is (functions, parameters or these entries)."""
+        used = np.flatnonzero((self.errors if entries is None else self.errors[entries]) * jacobian.any(axis=0) > 0)
+        entries, slopes = used if entries is None else entries[used], jacobian[:, used]
         whitened = self.root.rows(entries, slopes)
         return np.sqrt(np.vecdot(whitened, whitened) + slopes**2 @ self.lone[entries])

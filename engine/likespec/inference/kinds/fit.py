@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from likespec.arrays import Mask
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
+from likespec.inference.expectations import ChannelExpectations, ComponentYield, Stages, known
 from likespec.inference.result import Deferred, NamedMatrix, Result, Rows, result
 from likespec.model.constraints import priors
 from likespec.model.derived import Derived
@@ -36,12 +36,6 @@ class FittedParameter(Estimate):
 
 
 @result
-class ComponentYield:
-    prefit: Estimate  # at the spec's values, with the errors of the constraint terms
-    postfit: Estimate
-
-
-@result
 class Scatter:
     sigma: float  # the standard deviation of the rows, estimated from their residuals
     dof: float  # rows less the parameters that they measure; a parameter shared with other terms counts in part
@@ -56,20 +50,21 @@ class FitResult(Result):
     deviance: float | None
     correlation: NamedMatrix
     yields: Mapping[str, Mapping[str, ComponentYield]]
+    channels: Mapping[str, ChannelExpectations] | None = None
     derived: Mapping[str, Estimate] | None = None
     residuals: Mapping[str, Scatter] | None = None  # for each channel that is fitted by ordinary least squares
     _covariance: Covariance = field(repr=False, compare=False)
 
     def covariance(self, names: Iterable[str] | None = None) -> NamedMatrix:
         """Among these parameters, or among all that have an error, however many they are."""
-        known = {name: at for at, (name, fitted) in enumerate(self.parameters.items()) if fitted.error is not None}
-        chosen = list(known if names is None else dict.fromkeys(names))
+        places = {name: at for at, (name, fitted) in enumerate(self.parameters.items()) if fitted.error is not None}
+        chosen = list(places if names is None else dict.fromkeys(names))
         for name in chosen:
-            if name not in known:
-                hint = None if name in self.parameters else suggest(name, known)
+            if name not in places:
+                hint = None if name in self.parameters else suggest(name, places)
                 raise InferenceError(f"this fit has no error for '{name}'" + (f"; {hint}" if hint else ""))
         check_cells(len(chosen) ** 2)
-        return NamedMatrix(chosen, self._covariance.among(np.array([known[name] for name in chosen], dtype=int)))
+        return NamedMatrix(chosen, self._covariance.among(np.array([places[name] for name in chosen], dtype=int)))
 
     def tables(self) -> list[Table]:
         parameters = self.parameters.items()
@@ -152,6 +147,7 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
             if found.is_rounding:
                 study.notes.append(f"the model fits channel '{term.channels[0]}' exactly, to seven digits or more")
                 nll = math.nan
+    stages = Stages(study, best, covariance)
     return FitResult(
         _covariance=Covariance(covariance.root, covariance.lone),
         residuals=scatter or None,
@@ -159,7 +155,8 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
         nll=nll if math.isfinite(nll) else None,
         deviance=max(2 * best.value, 0.0) if likelihood.has_deviance else None,
         correlation=_correlation(study, covariance),
-        yields=Deferred(partial(_yields, study, best, covariance)),
+        yields=Deferred(stages.yields),
+        channels=Deferred(stages.channels),
         derived=(derived and {name: derived_estimate(study, name, best, covariance) for name in derived}) or None,
     )
 
@@ -170,20 +167,16 @@ def _parameters(study: Study, best: Minimum, covariance: FitCovariance) -> dict[
     return {
         name: FittedParameter(
             value=value,
-            error=_known(error) if has_error else None,
+            error=known(error) if has_error else None,
             fixed=not is_free,
             at_bound=at_bound,
-            pull=_known((value - centre) / width) if is_free else None,
-            constraint=_known(error / width) if has_error else None,
+            pull=known((value - centre) / width) if is_free else None,
+            constraint=known(error / width) if has_error else None,
         )
         for name, value, error, has_error, is_free, at_bound, centre, width in zip(
             table.names, *(c.tolist() for c in columns), strict=True
         )
     }
-
-
-def _known(value: float) -> float | None:
-    return value if math.isfinite(value) else None
 
 
 def _correlation(study: Study, covariance: FitCovariance) -> NamedMatrix:
@@ -213,33 +206,9 @@ def _most_correlated(covariance: Covariance, among: Mask, is_free: Mask) -> Mask
     return np.isin(np.arange(len(among)), np.lexsort((-strengths, ~among))[:_SUMMARY_CORRELATION])
 
 
-def _yields(study: Study, best: Minimum, covariance: FitCovariance) -> dict[str, dict[str, ComponentYield]]:
-    if not any(getattr(channel, "components", ()) for channel in study.spec.channels.values()):
-        return {}
-    spec_values = np.where(study.objective.free, study.parameters.start, study.start)
-    prior, is_unknown = study.prior_covariance(), best.interior & ~covariance.meaningful
-    found: dict[tuple[str, str], ComponentYield] = {}
-    for before, after in zip(
-        *(study.likelihood.yields(p, study.objective.data) for p in (spec_values, best.point)), strict=True
-    ):
-        errors = np.where(after.jacobian[:, is_unknown].any(axis=1), np.nan, covariance.propagated(after.jacobian))
-        columns = before.values, prior.propagated(before.jacobian), after.values, errors
-        found |= {
-            label: ComponentYield(
-                prefit=Estimate(value=a, error=_known(da)), postfit=Estimate(value=b, error=_known(db))
-            )
-            for label, a, da, b, db in zip(after.labels, *(column.tolist() for column in columns), strict=True)
-        }
-    return {
-        name: {component.name: found[name, component.name] for component in components}
-        for name, channel in study.spec.channels.items()
-        if (components := getattr(channel, "components", ())) and (name, components[0].name) in found
-    }
-
-
 def derived_estimate(study: Study, name: str, best: Minimum, covariance: FitCovariance) -> Estimate:
     function = Derived(study.spec.definitions[name], study.parameters)
     gradient = function.gradient(best.point)
     is_unreliable = (study.objective.free & ~covariance.meaningful & (gradient != 0)).any()
-    error = None if is_unreliable else _known(float(covariance.propagated(gradient[None])[0]))
+    error = None if is_unreliable else known(float(covariance.propagated(gradient[None])[0]))
     return Estimate(value=function.value(best.point), error=error)

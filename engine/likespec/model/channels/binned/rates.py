@@ -130,13 +130,21 @@ class RatesAt:
         if total.order >= Order.GAUSS_NEWTON:
             self.add_hessian(slope if total.order is Order.HESSIAN else None, curvature, total.hessian)
 
+    def slopes(self, grouping: Grouping) -> tuple[Floats, Indices]:
+        """The Jacobian of sums of rows at the first point, as (groups, entries), and the entries that they may use."""
+        rates = self._rates
+        used = (rates.slots >= 0) & (grouping.groups >= 0)
+        entries = np.union1d(rates.columns.indices, rates.local[rates.slots[used]])
+        jacobian = np.zeros((grouping.size, len(entries)))
+        jacobian[:, np.searchsorted(entries, rates.columns.indices)] = self._row_slopes(grouping)[0]
+        for slot, (factors, rows) in enumerate(zip(rates.slots, used, strict=True)):
+            slopes = self._times_factors(self._rows.value, slot)[0, rows]
+            np.add.at(jacobian, (grouping.groups[rows], np.searchsorted(entries, rates.local[factors[rows]])), slopes)
+        return jacobian, entries
+
     def sums(self, grouping: Grouping) -> tuple[Floats, Floats]:
         """Sums of rows at the first point, and their Jacobian as (groups, parameters)."""
-        rates = self._rates
+        slopes, entries = self.slopes(grouping)
         jacobian = np.zeros((grouping.size, self._width))
-        jacobian[:, rates.columns.selector] = self._row_slopes(grouping)[0]
-        for slot, factors in enumerate(rates.slots):
-            used = (factors >= 0) & (grouping.groups >= 0)
-            slopes = self._times_factors(self._rows.value, slot)[0]
-            np.add.at(jacobian, (grouping.groups[used], rates.local[factors[used]]), slopes[used])
+        jacobian[:, entries] = slopes
         return grouping.sum(self.by_row)[0], jacobian
