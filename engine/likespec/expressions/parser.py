@@ -3,18 +3,21 @@
 import math
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
+from likespec.expressions import complexes
 from likespec.expressions import functions as fn
+from likespec.expressions.complexes import NotReal, by_parts, is_complex
 from likespec.expressions.graph import (
     ADD,
     CONSTANT,
     DIVIDE,
     INTEGRAL,
     MULTIPLY,
+    POWER,
     SUBTRACT,
     ZERO,
     Node,
@@ -33,6 +36,8 @@ MAX_LENGTH = 50_000
 MAX_DEPTH = 100
 MAX_NESTED_INTEGRALS = 2
 RESERVED_NAMES = frozenset({"pi", "and", "or", "not"})
+_BUILT_IN = fn.LANGUAGE | complexes.LANGUAGE
+COMPLEX_HINT = "make it real with abs(), arg(), real() or imag()"
 
 Resolver = Callable[[str, int], Node]
 Bound = list[tuple[str, Node]]  # variables of integration, the innermost last
@@ -126,7 +131,11 @@ def _keeping_size(builder: Callable[..., Node], arguments: tuple[Node, ...]) -> 
     zeros = _zeros(size)
     bare = [a.arguments[0] if a.operation is ADD and a.arguments[1] is zeros else a for a in arguments]
     node = builder(*(ZERO if argument is zeros else argument for argument in bare))
-    return node + zeros if node.size is None else node
+    return by_parts(lambda part: part + zeros, node) if node.size is None else node
+
+
+def _not_real(token: _Token) -> ExpressionError:
+    return ExpressionError(token.offset, f"'{token.text}' needs real numbers, but gets a complex one", COMPLEX_HINT)
 
 
 class _Parser:
@@ -172,9 +181,11 @@ class _Parser:
             message = f"'{token.text}' is applied to text"
             raise ExpressionError(token.offset, message, "text can only be compared with text, by == or !=")
         try:
-            return arguments[0] if self.refused else _keeping_size(builder, arguments)
+            return arguments[0] if self.refused else _keeping_size(partial(complexes.applied, builder), arguments)
         except SizeMismatch as error:
             raise ExpressionError(token.offset, str(error)) from None
+        except NotReal:
+            raise _not_real(token) from None
 
     def whole(self) -> Node:
         node = self.expression()
@@ -210,7 +221,7 @@ class _Parser:
         while self.next.text == "[":
             base = self.indexed(base)
         token = self.next
-        return self.build(token, Node.__pow__, base, self.expression(_SIGN)) if self.accept("**") else base
+        return self.build(token, POWER, base, self.expression(_SIGN)) if self.accept("**") else base
 
     def atom(self) -> Node:
         token = self.next
@@ -266,7 +277,7 @@ class _Parser:
     def call(self, name: _Token) -> Node:
         if name.text == "integral":
             return self.integral(name)
-        if name.text not in (known := [*fn.LANGUAGE, *REDUCTIONS]):
+        if name.text not in (known := [*_BUILT_IN, *REDUCTIONS]):
             hint = "the natural logarithm is 'log'" if name.text == "ln" else suggest(name.text, known)
             hint = "write a power as **" if name.text == "pow" else hint
             raise ExpressionError(name.offset, f"unknown function '{name.text[:40]}'", hint)
@@ -276,7 +287,7 @@ class _Parser:
         self.expect(")")
         if name.text in REDUCTIONS and (len(arguments) == 1 or name.text not in fn.LANGUAGE):
             return self.reduction(name, arguments)
-        builder, least, most = fn.LANGUAGE[name.text]
+        builder, least, most = _BUILT_IN[name.text]
         if not least <= len(arguments) <= most:
             wanted = f"{'at least ' if most > least else ''}{least} argument{'s' * (least > 1)}"
             raise ExpressionError(name.offset, f"'{name.text}' takes {wanted}, not {len(arguments)}")
@@ -289,8 +300,12 @@ class _Parser:
             return arguments[0]
         if is_text(arguments[0]) and name.text != "len":
             raise ExpressionError(name.offset, f"'{name.text}' is applied to text")
+        if is_complex(arguments[0]) and name.text in ("min", "max"):
+            raise _not_real(name)
         try:
-            return reduced(name.text, arguments[0])
+            if is_complex(vector := arguments[0]) and name.text == "sum" and vector.size:
+                return by_parts(lambda part: reduced("sum", part + _zeros(vector.size)), vector)
+            return reduced(name.text, vector)
         except NotReducible as error:
             raise ExpressionError(name.offset, str(error)) from None
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from likespec.documents import BROKEN
 from likespec.expressions import is_text
+from likespec.expressions.complexes import is_complex
 from likespec.io.data.files import DataFiles
 from likespec.problems import Place, Problem, Problems, suggest
 from likespec.spec.channels import READERS
@@ -99,7 +100,9 @@ class _Builder:
             parameters=names.parameters,
             correlations=correlations,
             definitions={
-                n: names.nodes[n] for n in names.definitions if n in names.nodes and not is_text(names.nodes[n])
+                name: node
+                for name in names.definitions
+                if (node := names.nodes.get(name)) and not is_text(node) and not is_complex(node)
             },
             channels=channels,
             inferences={},

@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from likespec.expressions import Node, constant, evaluate, is_text
+from likespec.expressions.complexes import by_parts
 from likespec.expressions.graph import topological
 from likespec.problems import Problems, suggest
 from likespec.spec.items import Item, check_flood, require
@@ -87,15 +88,14 @@ def build_definitions(names: Namespace, settings: Mapping[str, Item], problems: 
 def _built(name: str, scope: Scope, setting: Item | None) -> Node:
     item = scope.names.definitions[name].item
 
-    def build() -> Node:
-        node = scope.anything(item)
+    def computed(node: Node) -> Node:
         if node.symbols or is_text(node):
             return node
         values = evaluate(node)
         require(item, values, ~np.isnan(values), f"'{name}' must be a number")
         return constant(values)
 
-    node = scope.names.reuse(("definition", name), item, build)
+    node = scope.names.reuse(("definition", name), item, lambda: by_parts(computed, scope.real_or_complex(item)))
     if setting is None:
         return node
     scope.names.replaced.add(name)
@@ -139,7 +139,7 @@ def check_unused(names: Namespace, problems: Problems, *, columns_known: bool) -
             continue
         if name not in with_columns:
             with problems.collecting():
-                scope.anything(definition.item)
+                scope.real_or_complex(definition.item)
         elif not all(is_column):
             stray = unknown[is_column.index(False)]
             problems.add(definition.item.place, f"unknown name '{stray}'", suggest(stray, [*names.sorts, *columns]))

@@ -8,8 +8,9 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import ExpressionError, Node, constant, evaluate, is_text, parse, symbol
+from likespec.expressions.complexes import by_parts, is_complex
 from likespec.expressions.graph import CONSTANT, topological
-from likespec.expressions.parser import Bound
+from likespec.expressions.parser import COMPLEX_HINT, Bound
 from likespec.problems import InputError, Place, Problem, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.items import AlreadyReported, Item, attempt_each, counted, require
@@ -48,6 +49,12 @@ class Scope:
 
     def anything(self, item: Item, fixed: str | None = None) -> Node:
         """An expression that may also be text, or not finite."""
+        node = self.real_or_complex(item, fixed)
+        if is_complex(node):
+            raise item.mistake("this is a complex number, but a real one is needed", COMPLEX_HINT)
+        return node
+
+    def real_or_complex(self, item: Item, fixed: str | None = None) -> Node:
         value = item.intact().value
         if isinstance(value, str):
             return self._parsed(item, fixed)
@@ -103,15 +110,10 @@ class Scope:
             raise text.mistake("this is text, but the rest of the list is numbers")
         varying = len({node for node in nodes if node.symbols})
         check_count(item, varying, MAX_VARYING_ITEMS, "different items that vary", "use one vector parameter")
-        total = constant([0.0 if node.symbols else evaluate(node) for node in nodes])
-        masks: dict[Node, Floats] = {}
-        for index, node in enumerate(nodes):
-            if node.symbols:
-                masks.setdefault(node, np.zeros(len(nodes)))[index] = 1
-        return sum((node * constant(mask) for node, mask in masks.items()), total)
+        return by_parts(_vector_of, *nodes)
 
     def _entry(self, item: Item, fixed: str | None) -> Node:
-        node = None if item.is_list else self.anything(item, fixed)
+        node = None if item.is_list else self.real_or_complex(item, fixed)
         if node is None or node.size is not None:
             raise item.mistake("each entry of this list must be a single number")
         return node
@@ -240,7 +242,8 @@ class Scope:
             if other not in known:
                 definition = names.definitions[other]
                 sees = not variables.keys().isdisjoint(definition.mentions) or any(map(known.get, definition.needs))
-                known[other] = self.anything(definition.item, fixed) if sees and other not in names.replaced else None
+                is_read_again = sees and other not in names.replaced
+                known[other] = self.real_or_complex(definition.item, fixed) if is_read_again else None
         return known[name]
 
     def _define(self, name: str) -> None:
@@ -258,7 +261,7 @@ class Scope:
             self.names.meaning(other)
             if other in self.names.broken:
                 raise AlreadyReported
-            node = self.anything(definitions[other].item) if is_local(other) else self.names.nodes[other]
+            node = self.real_or_complex(definitions[other].item) if is_local(other) else self.names.nodes[other]
             self._definitions[other] = node
 
     def _unknown(self, name: str, offset: int, item: Item) -> ExpressionError:
@@ -270,6 +273,15 @@ class Scope:
         is_cut_short = len(meant) > len(name)
         hint = f"write `{meant}` in backquotes" if is_cut_short else suggest(name, dict.fromkeys(valid))
         return ExpressionError(offset, f"unknown name '{name[:80]}'", hint)
+
+
+def _vector_of(*nodes: Node) -> Node:
+    total = constant([0.0 if node.symbols else evaluate(node) for node in nodes])
+    masks: dict[Node, Floats] = {}
+    for index, node in enumerate(nodes):
+        if node.symbols:
+            masks.setdefault(node, np.zeros(len(nodes)))[index] = 1
+    return sum((node * constant(mask) for node, mask in masks.items()), total)
 
 
 def plain_numbers(value: Any) -> Floats | None:
