@@ -9,6 +9,7 @@ from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.constraints import constraint_terms
 from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
+from likespec.model.penalties import penalty_terms
 from likespec.model.term import Term
 from likespec.problems import Problems
 from likespec.spec.types import Channel, Spec
@@ -21,9 +22,10 @@ def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Lik
     terms = _channel_terms([channel for channel in chosen if not channel.blind], table)
     if blind := [channel for channel in chosen if channel.blind]:
         terms += _blind_terms(blind, table)
-    if len(chosen) == 1 and not table.is_constrained.any():
+    penalties = penalty_terms(spec.penalties.values(), table, terms if len(chosen) < len(spec.channels) else None)
+    if len(chosen) == 1 and not (table.is_constrained.any() or penalties):
         terms[0].stand_alone()
-    return Likelihood(table, [*terms, *constraint_terms(table, spec.correlations)])
+    return Likelihood(table, [*terms, *constraint_terms(table, spec.correlations), *penalties])
 
 
 def _channel_terms(channels: Sequence[Channel], table: ParameterTable) -> list[Term]:

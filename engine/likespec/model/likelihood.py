@@ -42,6 +42,7 @@ class Likelihood:
         self.has_floors = any(term.has_floors for term in terms)
         self.kinked_at_zero = np.unique(np.concatenate([np.empty(0, int), *(term.kinked_at_zero for term in terms)]))
         self.is_reweighted = any(term.is_reweighted for term in terms)
+        self.penalties = [term for term in terms if term.is_penalty]
 
     @cached_property
     def sparsity(self) -> Sparsity | None:
@@ -64,6 +65,14 @@ class Likelihood:
 
     def value(self, point: Floats, data: Dataset) -> float:
         return float(self.evaluate(point[None], data, Order.VALUE).value[0])
+
+    @np.errstate(all="ignore")
+    def penalty(self, theta: Floats) -> Floats:
+        """The part of the value at each point that is no part of the data's probability."""
+        total = Evaluation(theta, Order.VALUE)
+        for term in self.penalties:
+            term.add(theta, term.observed, total)
+        return total.value
 
     def constant(self, point: Floats, data: Dataset) -> Floats:
         return sum((term.constant(point, part) for term, part in self.pairs(data)), np.zeros(1))

@@ -179,6 +179,7 @@ class Term(ABC, Generic[Data]):
     measurements: int | None = None  # independent numbers in the saturated model; None if there is no such model
     not_a_likelihood: str | None = None  # why its differences do not follow Wilks' theorem
     has_sandwich = False  # its errors rest on the scatter of its data, and on no classical formula
+    is_penalty = False  # it holds no data, and is no part of their probability
     unweighted_rows = 0  # that share an unknown σ, so that intervals come from the F distribution
 
     @abstractmethod

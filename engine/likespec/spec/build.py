@@ -23,9 +23,10 @@ from likespec.spec.items import Item
 from likespec.spec.limits import check_bins, check_entries
 from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Namespace
 from likespec.spec.parameters import build_nuisance, build_parameter, entry_hint, find_entry, with_settings
+from likespec.spec.penalties import build_penalties
 from likespec.spec.scope import Scope
 from likespec.spec.source.loading import Document
-from likespec.spec.types import Channel, Correlation, Inference, Observable, Parameter, Spec
+from likespec.spec.types import Channel, Correlation, Definitions, Inference, Observable, Parameter, Spec
 
 _MOST_ROWS_SHOWN = 3
 _SECTIONS = {"observables": OBSERVABLE, "parameters": PARAMETER, "nuisances": PARAMETER, "define": DEFINITION}
@@ -86,6 +87,9 @@ class _Builder:
         self._observables()
         correlations = self._parameters()
         build_definitions(names, self.settings, problems, varying=True)
+        penalties = {}
+        with problems.collecting():
+            penalties = build_penalties(root["penalties"], self.scope)
         channels = self._channels()
         failed = (entry for entry in root["channels"] if entry.key not in channels)
         check_unused(names, problems, columns_known=not any(e.value is BROKEN or e["data"].is_mapping for e in failed))
@@ -99,11 +103,12 @@ class _Builder:
             observables=names.observables,
             parameters=names.parameters,
             correlations=correlations,
-            definitions={
-                name: node
+            definitions=Definitions(
+                (name, node)
                 for name in names.definitions
                 if (node := names.nodes.get(name)) and not is_text(node) and not is_complex(node)
-            },
+            ),
+            penalties=penalties,
             channels=channels,
             inferences={},
             inputs=names.files.paths,
@@ -207,7 +212,7 @@ class _Builder:
             message = f"the 'errors' of this channel become the nuisance '{name}', but that name is taken"
             raise entry.key_mistake(message, "rename one of them")
         if pooled:
-            build = partial(stat_parameter, entry, pooled)
+            build = partial(stat_parameter, entry, pooled, self.scope)
             self._add(self.names.reuse(("stat", name), Item(name, entry), build, pooled), entry)
 
     def _check_settings(self) -> None:

@@ -83,7 +83,7 @@ def _check_keys(item: Item, setting: Setting) -> None:
     else:
         refused = dict.fromkeys(("yield", "shape"), "cannot stand beside a 'template', which holds the expected counts")
         if item["response"]:
-            refused["errors"] = "cannot stand beside a 'response'"
+            refused["error_nuisances"] = "cannot stand beside a 'response'"
     for key, cause in refused.items():
         if item[key]:
             raise item[key].key_mistake(f"'{key}' {cause}")
@@ -135,6 +135,9 @@ def _from_template(item: Item, setting: Setting, scope: Scope) -> dict[str, Any]
             raise item["template"].mistake(f"{subject} is empty")
         axis.check_size(item["template"], node.size, subject)
         contents, node = Contents(node.value), node if node.size else node * constant([1.0])
+    if item["errors"] and response is not None:
+        errors = _response_errors(item["errors"], response, scope.at_start(node), scope)
+        return {"template": node, "response": response, "errors": errors}
     if item["errors"] and node.symbols:
         raise item["errors"].key_mistake("'errors' needs a template of constants", "move the parameters to 'scale'")
     errors = _errors(item["errors"], contents, axis, scope) if item["errors"] else None
@@ -147,6 +150,18 @@ def _response(item: Item, axis: Axis, scope: Scope) -> Floats:
         message = f"the response has {dimensions(response)}, but the channel has {counted(axis.size or 0, 'bin')}"
         raise item.mistake(message, "it needs one row for each bin, and one column for each entry of the template")
     return response
+
+
+def _response_errors(item: Item, response: Floats, template: Floats, scope: Scope) -> Floats:
+    """√Σⱼ(Eᵢⱼ tⱼ)² in each bin i."""
+    if not (item.is_list or item["file"]) or item["column"] or item["counts"]:
+        raise item.mistake("beside a 'response', 'errors' is a matrix with the error of each of its entries")
+    errors = read_matrix(item, scope, "beside a 'response', 'errors'")
+    if errors.shape != response.shape:
+        raise item.mistake(f"the errors have {dimensions(errors)}, but the response has {dimensions(response)}")
+    if (errors < 0).any():
+        raise item.mistake(f"an error cannot be negative, but one is {errors.min():.10g}")
+    return np.linalg.norm(errors * template, axis=1)
 
 
 def _errors(item: Item, template: Contents, axis: Axis, scope: Scope) -> Floats:
@@ -164,9 +179,10 @@ def stat_name(channel: str) -> str:
     return f"{channel}_stat"
 
 
-def stat_parameter(channel: Item, components: tuple[Component, ...]) -> Parameter:
+def stat_parameter(channel: Item, components: tuple[Component, ...], scope: Scope) -> Parameter:
     """The pooled factor of the components that give errors. A bin with no content or no error keeps it at 1."""
-    total = np.sum([c.template.value for c in components if c.template], axis=0)
+    templates = [(c.response, scope.at_start(c.template)) for c in components if c.template]
+    total = np.sum([values if response is None else response @ values for response, values in templates], axis=0)
     variance = np.sum([c.errors**2 for c in components if c.errors is not None], axis=0)
     is_empty = (total <= 0) | (variance == 0)
     ones = np.ones(len(total))

@@ -11,6 +11,7 @@ from likespec.spec.items import AlreadyReported, Attempts, Item, attempt_each, c
 from likespec.spec.matrices import check_positive_definite, dimensions, read_symmetric
 from likespec.spec.parameters import entry_hint, find_entry
 from likespec.spec.scope import Scope
+from likespec.spec.selections import is_selection, selected
 from likespec.spec.types import Correlation
 
 _ROUNDING = 1e-9  # coefficients that were computed differ by less, and mistyped ones by more
@@ -49,7 +50,13 @@ def _statement(item: Item, scope: Scope) -> Statement:
 
 
 def _normal_entries(item: Item, scope: Scope) -> list[str]:
-    name, parameters = item.value, scope.names.parameters
+    parameters = scope.names.parameters
+    names = selected(item.value, parameters, item.mistake) if is_selection(item.value, parameters) else [item.value]
+    return [entry for name in names for entry in _entries_of(name, item, scope)]
+
+
+def _entries_of(name: str, item: Item, scope: Scope) -> list[str]:
+    parameters = scope.names.parameters
     if scope.names.is_broken(name):
         raise AlreadyReported
     found = find_entry(name, parameters)

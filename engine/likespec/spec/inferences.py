@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from likespec.expressions.reductions import MAX_REDUCED
 from likespec.problems import Place, suggest
 from likespec.spec.items import AlreadyReported, Attempts, Item, attempt_each, require
 from likespec.spec.limits import MAX_GRID_POINTS, MAX_SCAN_POINTS, MAX_TOYS, check_count
 from likespec.spec.namespace import DEFINITION, PARAMETER, Namespace, names_in
 from likespec.spec.parameters import assigned_values, check_within_bounds, entry_hint, find_entry
+from likespec.spec.patterns import is_pattern, named_by
 from likespec.spec.scope import Scope
+from likespec.spec.selections import is_selection, selected, selection
 from likespec.spec.source.inference_schemas import common_options, kind_schemas
-from likespec.spec.types import Inference, Parameter, Spec
+from likespec.spec.types import BEST, Inference, Parameter, Spec
 
 _NOT_OPTIONS = ("kind", "description", "label")
 _LARGEST_SHOWN = 1e300  # a message writes a count as a float, which a huge integer would overflow
@@ -70,16 +73,26 @@ class _Names:
             raise refuse(f"'{name}' is a vector, but one parameter is needed here", f"name an entry, such as {name}[0]")
         return parameter, index
 
+    def derived_names(self, item: Item) -> list[str]:
+        """A pattern stands for the definitions that it matches, and a vector for its entries."""
+        varying = {name: node for name, node in self.spec.definitions.items() if node.symbols}
+        if item.value not in varying and not is_pattern(item.value):
+            return [self.derived_name(item)]
+        sizes = {name: varying[name].size for name in named_by(item, varying, "definition in terms of parameters")}
+        check_count(item, sum(size or 1 for size in sizes.values()), MAX_REDUCED, "derived values")
+        return [entry for name, n in sizes.items() for entry in ([f"{name}[{i}]" for i in range(n or 0)] or [name])]
+
     def derived_name(self, item: Item) -> str:
         name, definitions = item.value, self.spec.definitions
-        if name in self.scope.names.broken:
+        if self.scope.names.is_broken(name):
             raise AlreadyReported
         if name not in definitions:
             hint = suggest(name, [other for other, node in definitions.items() if node.symbols])
             raise item.mistake(f"'{name}' is not a definition in terms of parameters", hint or "add it to 'define'")
         if definitions[name].size is not None or not definitions[name].symbols:
             sort = "a constant" if definitions[name].size is None else "a vector"
-            raise item.mistake(f"'{name}' is {sort}, but one number that varies with the parameters is needed here")
+            message = f"'{name}' is {sort}, but one number that varies with the parameters is needed here"
+            raise item.mistake(message, f"name an entry, such as {name}[0]" if definitions[name].symbols else None)
         return name
 
 
@@ -129,24 +142,41 @@ class _Question(_Names):
                 check_within_bounds(found[0], np.ones(1), self.item, "the default tested value", found[1])
 
     def _check_free(self, name: str, parameter: Parameter, index: int | None, refuse: Callable[..., Exception]) -> None:
-        if self.item["fix"][name] or self.item["fix"][parameter.name] or parameter.fixed[index or 0]:
+        held, parameters = [entry.key for entry in self.item["fix"]], self.spec.parameters
+        held += [n for key in held if is_selection(key, parameters) for n in selection(key, parameters)]
+        if parameter.fixed[index or 0] or name in held or parameter.name in held:
             raise refuse(f"'{name}' is fixed, but '{self.item.key}' needs to vary it")
 
     def check_values(self, name: str | None, values: Any, item: Item) -> None:
         if found := find_entry(name or "", self.spec.parameters):
             check_within_bounds(found[0], np.atleast_1d(values), item, "this value", found[1] or 0)
 
-    def assignments(self, item: Item) -> dict[str, float]:
-        def assign(entry: Item) -> dict[str, float]:
-            parameter, index = self.entry(entry.key, entry.key_mistake)
-            values = assigned_values(parameter, index, entry, self.scope).tolist()
-            return dict(zip(parameter.entry_names if index is None else [entry.key], values, strict=True))
+    def assignments(self, item: Item) -> dict[str, Any]:
+        def assign_to(name: str, entry: Item) -> dict[str, Any]:
+            parameter, index = self.entry(name, entry.key_mistake)
+            entries = parameter.entry_names if index is None else [name]
+            if item.key == "fix" and self._is_best(entry):
+                return dict.fromkeys(entries, BEST)
+            return dict(zip(entries, assigned_values(parameter, index, entry, self.scope).tolist(), strict=True))
+
+        def assign(entry: Item) -> tuple[bool, dict[str, Any]]:
+            if not is_selection(entry.key, parameters := self.spec.parameters):
+                return True, assign_to(entry.key, entry)
+            if self.scope.names.broken:  # it may stand for a name whose mistake is reported
+                raise AlreadyReported
+            names = selected(entry.key, parameters, entry.key_mistake)
+            return False, {key: value for name in names for key, value in assign_to(name, entry).items()}
 
         if not item.is_mapping:
             raise item.mistake(f"'{item.key}' takes values by name, such as {{mu: 1}}")
-        parts = attempt_each(assign, item)
-        # A single entry overrides its whole vector, in whichever order they are written.
-        return {name: value for part in sorted(parts, key=len, reverse=True) for name, value in part.items()}
+        # A name overrides a pattern, and an entry its whole vector, in whichever order they are written.
+        parts = sorted(attempt_each(assign, item), key=lambda part: (part[0], -len(part[1])))
+        return {name: value for _, part in parts for name, value in part.items()}
+
+    def _is_best(self, item: Item) -> bool:
+        """A constant of that name keeps its meaning."""
+        is_taken = BEST in item.bindings or self.scope.names.sorts.get(BEST) == [DEFINITION]
+        return isinstance(item.value, str) and item.value == BEST and not is_taken
 
     def data(self, item: Item) -> Any:
         if not item.is_mapping:
@@ -199,7 +229,7 @@ class _Question(_Names):
         return names
 
     def derived(self, item: Item) -> list[str]:
-        return attempt_each(self.derived_name, item.each())
+        return list(dict.fromkeys(name for names in attempt_each(self.derived_names, item.each()) for name in names))
 
     def channel(self, item: Item) -> str:
         if item.value not in self.spec.channels and f"channel {item.value}" not in self.scope.names.broken:
@@ -208,15 +238,20 @@ class _Question(_Names):
 
     def described(self, item: Item) -> str:
         name, chosen = self.channel(item), self.item["channels"]
-        if chosen and name not in [entry.value for entry in chosen.each()]:
+        if chosen and name not in self.channels(chosen):
             raise item.mistake(f"the channel '{name}' is not among the 'channels' of this inference")
         return name
 
     def channels(self, item: Item) -> list[str]:
-        channels = attempt_each(self.channel, item.each())
-        if len(set(channels)) < max(len(channels), 1):
+        def named(entry: Item) -> list[str]:
+            if is_pattern(entry.value) and not self.scope.names.broken:
+                return named_by(entry, self.spec.channels, "channel")
+            return [entry.value if is_pattern(entry.value) else self.channel(entry)]
+
+        found = attempt_each(named, item.each())
+        if len({entry.value for entry in item.each()}) < max(len(found), 1):
             raise item.mistake("'channels' needs at least one channel, each named once")
-        return channels
+        return list(dict.fromkeys(name for names in found for name in names))
 
     def p_value(self, item: Item) -> float | str:
         name = item.value

@@ -4,6 +4,7 @@ Includes, loops and definitions are already expanded and data files are already 
 symbols are parameters, observables and the columns of the channel's own table. Arrays are never modified.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from likespec.arrays import Floats, Mask
-from likespec.expressions import Node
+from likespec.expressions import Node, take
 from likespec.problems import Place
 from likespec.spec.constraints import Constraint
 from likespec.spec.records import record
@@ -341,6 +342,31 @@ class BinomialChannel(TableChannel):
 
 
 @record
+class Penalty(Named):
+    value: Node  # a scalar, which is added to −2 ln L
+
+
+class Definitions(dict[str, Node]):
+    """Those that depend on nothing but parameters. An entry of a vector can be looked up too, as `name[i]`."""
+
+    def _entry(self, key: object) -> tuple[Node, int] | None:
+        found = re.fullmatch(r"(.+)\[(0|[1-9][0-9]{0,8})\]", str(key))
+        vector = self.get(found[1]) if found else None
+        return (vector, int(found[2])) if found and vector and int(found[2]) < (vector.size or 0) else None
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(key) or self._entry(key) is not None
+
+    def __missing__(self, key: str) -> Node:
+        if (entry := self._entry(key)) is None:
+            raise KeyError(key)
+        return take(*entry)
+
+
+BEST = "best"  # as a value in `fix`: the one at the overall best fit
+
+
+@record
 class Inference:
     """`options` are the keys as written, checked against the model, with constant expressions evaluated."""
 
@@ -361,9 +387,10 @@ class Spec:
     observables: Mapping[str, Observable]
     parameters: Mapping[str, Parameter]
     correlations: tuple[Correlation, ...]
-    definitions: Mapping[str, Node]  # those that depend on nothing but parameters
+    definitions: Mapping[str, Node]  # see Definitions
     channels: Mapping[str, Channel]
     inferences: Mapping[str, Inference]
     inputs: tuple[Path, ...]  # every file that was read, and the `blind_files`
+    penalties: Mapping[str, Penalty] = field(default_factory=dict)
     blind_files: tuple[Path, ...] = ()  # these hold blind data, so not even their digests may be shown
     notes: tuple[str, ...] = ()  # about how the files were read

@@ -19,7 +19,7 @@ from likespec.model.likelihood import Likelihood
 from likespec.model.term import Dataset
 from likespec.numerics.covariance import Covariance, DenseRoot
 from likespec.problems import InferenceError
-from likespec.spec.types import Spec
+from likespec.spec.types import BEST, Spec
 from likespec.workers.pool import Workers
 
 COMMON_OPTIONS = ("poi", "fix", "channels", "data", "grid")
@@ -38,7 +38,7 @@ class Setting:
 
     def __init__(self, spec: Spec, likelihood: Likelihood, options: Mapping[str, Any]) -> None:
         table = likelihood.parameters
-        fixed = options.get("fix", {})
+        fixed = _held_values(spec, likelihood, options)
         self.start = table.replaced(table.start, fixed)
         free = ~table.fixed
         free[[table.index[name] for name in fixed]] = False
@@ -79,6 +79,19 @@ class Setting:
         self.seed = point
         self.minima: dict[int | None, Minima] = {}  # by the entry that is kept from being negative
         self.certified: tuple[Minimum, FitCovariance] | None = None
+
+
+def _held_values(spec: Spec, likelihood: Likelihood, options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Those of `fix`. The best ones are from the same channels and data, with nothing of `fix` held."""
+    if BEST not in (fixed := options.get("fix", {})).values():
+        return fixed
+    overall = Study(spec, Setting(spec, likelihood, {**options, "fix": {}}), None, Workers())
+    try:
+        best = overall.certified_best()[0].point
+    except InferenceError as error:
+        raise InferenceError(f"there is no overall best fit at which to hold parameters: {error}") from None
+    index = likelihood.parameters.index
+    return {name: float(best[index[name]]) if value == BEST else value for name, value in fixed.items()}
 
 
 def axis_values(axis: Mapping[str, Any], points: int = 50) -> Floats:

@@ -15,6 +15,7 @@ _NAMESPACES = {
     "parameters": "name",
     "nuisances": "name",
     "define": "name",
+    "penalties": "penalty",
     "channels": "channel",
 }
 _REDEFINABLE = ("parameters", "nuisances")

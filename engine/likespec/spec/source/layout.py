@@ -11,6 +11,7 @@ SPEC_LAYOUT: Layout = {
     "parameters": {},
     "nuisances": {},
     "define": {},
+    "penalties": {},
     "channels": {"signal": _COMPONENT, "background": _COMPONENT},
     "inferences": {},
 }
