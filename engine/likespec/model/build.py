@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from likespec.model.channels.kinds.registry import kind_of
+from likespec.model.choices import discrete_in, switched_terms
 from likespec.model.constraints import constraint_terms
 from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
@@ -30,8 +31,10 @@ def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Lik
 
 def _channel_terms(channels: Sequence[Channel], table: ParameterTable) -> list[Term]:
     kinds = sorted(map(kind_of, channels), key=lambda kind: not kind.is_pooled())
-    neighbours = itertools.groupby(kinds, lambda kind: kind.builder())
-    return [term for build, alike in neighbours for term in build([kind.channel for kind in alike], table)]
+    neighbours = itertools.groupby(kinds, lambda kind: (kind.builder(), discrete_in(kind.channel, table)))
+    return [
+        term for (build, _), alike in neighbours for term in switched_terms([k.channel for k in alike], table, build)
+    ]
 
 
 def _blind_terms(channels: Sequence[Channel], table: ParameterTable) -> list[Term]:

@@ -8,13 +8,15 @@ import numpy as np
 from likespec.arrays import Floats, Indices
 from likespec.expressions import evaluate, stream
 from likespec.model.channels.kinds.registry import kind_of
+from likespec.model.choices import combinations, discrete_in
 from likespec.model.likelihood import Likelihood
 from likespec.model.shapes.numeric import NumericDensity, Values
 from likespec.model.starts import valid_starts
 from likespec.model.term import Order
 from likespec.numerics.quadrature import gauss_rule
 from likespec.problems import Problem, Problems
-from likespec.spec.types import Spec
+from likespec.spec.choices import with_chosen_shapes
+from likespec.spec.types import Channel, Spec
 
 _PANELS, _POINTS_IN_A_PANEL = 128, 4  # where the sign of a shape is tested: cheap enough for every load
 
@@ -26,10 +28,9 @@ def check_model(spec: Spec, likelihood: Likelihood) -> None:
     with np.errstate(all="ignore"):
         start = table.by_name(table.start)
         for channel in spec.channels.values():
-            for component in channel.components:
-                flaws = itertools.starmap(_flaw, kind_of(channel).pdfs(component, start))
-                if (flaw := next(filter(None, flaws), None)) and (shape := component.shape):
-                    problems.add(shape.place, f"the shape of '{component.name}' {flaw} at the starting values")
+            choices = combinations(table, discrete_in(channel, table))
+            flaws = (flaw for chosen in choices for flaw in _flaws(with_chosen_shapes(channel, chosen), start | chosen))
+            problems.found += dict.fromkeys(flaws)
     problems.found += _unfitted_sigmas(likelihood)
     problems.raise_any()
     free = ~table.fixed & likelihood.used
@@ -57,6 +58,13 @@ def _unfitted_sigmas(likelihood: Likelihood) -> Iterator[Problem]:
             names = table.listed(unknown)
             message = f"only the sigma of channel '{term.channels[0]}' depends on {names}, which IRLS cannot fit"
             yield Problem(term.place, message, "give the channel 'method: likelihood' with the squared loss")
+
+
+def _flaws(channel: Channel, start: Values) -> Iterator[Problem]:
+    for component in channel.components:
+        flaws = itertools.starmap(_flaw, kind_of(channel).pdfs(component, start))
+        if (flaw := next(filter(None, flaws), None)) and (shape := component.shape):
+            yield Problem(shape.place, f"the shape of '{component.name}' {flaw} at the starting values")
 
 
 def _flaw(pdf: NumericDensity, values: Values) -> str | None:

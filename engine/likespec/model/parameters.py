@@ -29,6 +29,7 @@ class ParameterTable:
         self.upper: Floats = self._joined("upper", float)
         self.fixed: Mask = self._joined("fixed", bool)
         self.is_constrained: Mask = np.array([owner.term is not None for owner in self.owners], dtype=bool)
+        self.choices = {at: owner.choices for at, owner in enumerate(self.owners) if owner.choices}  # discrete entries
 
     def _joined(self, field: str, kind: type) -> Any:
         return np.concatenate([np.empty(0, kind), *(getattr(parameter, field) for parameter in self.declared)])

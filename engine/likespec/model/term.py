@@ -153,6 +153,19 @@ class Sources(NamedTuple):
     correlation: Floats | None = None  # of those observations
 
 
+class Switch(NamedTuple):
+    """How discrete parameters change a term."""
+
+    positions: Indices  # their entries
+    unused: Mask  # the entries without effect, with an axis before them for the choices of each
+    variant: Callable[[tuple[int, ...]], "Term"] | None  # with only the shapes of these choices; None if it is the same
+
+    @property
+    def optional(self) -> Mask:
+        """The entries that some choices leave without effect."""
+        return np.asarray(self.unused.reshape(-1, self.unused.shape[-1]).any(axis=0))
+
+
 def batches(moved: Indices) -> list[Indices]:
     return [moved[first : first + MOST_MOVED] for first in range(0, len(moved), MOST_MOVED)]
 
@@ -180,6 +193,7 @@ class Term(ABC, Generic[Data]):
     not_a_likelihood: str | None = None  # why its differences do not follow Wilks' theorem
     has_sandwich = False  # its errors rest on the scatter of its data, and on no classical formula
     is_penalty = False  # it holds no data, and is no part of their probability
+    switch: Switch | None = None
     unweighted_rows = 0  # that share an unknown σ, so that intervals come from the F distribution
 
     @abstractmethod
@@ -250,6 +264,10 @@ class Term(ABC, Generic[Data]):
     def edges(self, point: Floats, data: Data, strength: float) -> list[str]:
         """The places where a barrier of this strength is what holds an expectation above zero."""
         return []
+
+    def adopted(self, data: Data) -> Data:
+        """The data of a term for the same channel with other shapes, in the form that this one needs."""
+        return data
 
     def subsample(self, data: Data) -> Data:
         """Much smaller or simpler data with nearly the same minimum, if there are such."""

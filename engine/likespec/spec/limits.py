@@ -12,6 +12,7 @@ LARGEST = 10.0**MAX_EXPONENT
 MAX_BINS = 1_000_000  # in all channels together
 MAX_COEFFICIENTS = 100  # of a polynomial shape
 MAX_VARYING_ITEMS = 2000  # different ones in one list; each costs as much as the whole list
+MAX_COMBINATIONS = 1024  # of the choices in one channel, and of those that a fit tries one by one
 MAX_TOYS = 100_000_000
 MAX_SCAN_POINTS = 100_000
 MAX_GRID_POINTS = 1_000_000  # of all axes together

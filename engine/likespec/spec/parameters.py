@@ -8,6 +8,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.problems import suggest
+from likespec.spec.choices import build_discrete, chosen_value
 from likespec.spec.constraints import (
     Constraint,
     LogNormalConstraint,
@@ -151,6 +152,8 @@ def _plain_form(written: Any) -> str:
 
 def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool = False) -> tuple[Parameter, Floats | None]:
     """With the correlation among its entries, if it has a `covariance`."""
+    if entry["choices"]:
+        return build_discrete(entry, scope), None
     items = {key: entry[key] for key in ("value", "min", "max", "fixed")}
     if is_nuisance:
         family = _family(entry)
@@ -226,6 +229,8 @@ def entry_hint(name: str, parameters: Mapping[str, Parameter]) -> str | None:
 
 def assigned_values(parameter: Parameter, index: int | None, item: Item, scope: Scope) -> Floats:
     """What `item` gives to one entry or, without an index, to all of a vector."""
+    if parameter.choices:
+        return np.array([chosen_value(parameter.name, parameter.choices, item, scope)])
     size = len(parameter.value) if index is None else 1
     values = scope.constants(item, f"the value of '{item.key}'")
     if values.ndim and len(values) != size:

@@ -168,6 +168,9 @@ class Scope:
             return self._definition(name, offset, fixed)
         if fixed:
             raise ExpressionError(offset, f"{fixed} must be a constant, but '{name}' is a parameter", _CONSTANT_HINT)
+        if (parameter := names.parameters.get(name)) and parameter.choices and not parameter.choices.is_numeric:
+            hint = "only choices that are numbers stand in expressions; names pick a shape in 'choose'"
+            raise ExpressionError(offset, f"the choices of '{name}' are names, so it has no value here", hint)
         return names.nodes[name]
 
     def _sorts(self, name: str, item: Item) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from likespec.expressions import Node, constant, take
 from likespec.problems import suggest
+from likespec.spec.choices import CHOOSE, read_choose
 from likespec.spec.empirical_shapes import read_histogram, read_kernel_estimate
 from likespec.spec.items import AlreadyReported, Attempts, Item, attempt_each
 from likespec.spec.limits import MAX_COEFFICIENTS, check_count
@@ -169,6 +170,7 @@ _READERS: dict[str, Callable[[Item, Domain], dict[str, Any]]] = {
     "product": _product,
     "sum": _sum,
     "convolve": _convolve,
+    CHOOSE: lambda body, domain: read_choose(body, domain.scope, lambda item: _part(item, domain)),
     "histogram": lambda body, domain: read_histogram(body, domain.observable, Scope(domain.names)),
     "kde": lambda body, domain: read_kernel_estimate(body, domain.observable, Scope(domain.names)),
 }

@@ -37,6 +37,20 @@ class Observable(Named):
 
 
 @record
+class Choices:
+    """The values that a discrete parameter can take. likespec.model.choices says how a likelihood holds them."""
+
+    labels: tuple[str, ...]  # as written
+    values: Floats  # the numbers, or 0, 1, ... for names
+    is_numeric: bool  # only then may the parameter stand in expressions
+    penalty: float  # in −2 ln L, for each free parameter that only some of the choices use
+    is_held: bool  # by `fixed: true`
+
+    def label(self, value: float) -> str:
+        return self.labels[int(np.abs(self.values - value).argmin())]
+
+
+@record
 class Parameter(Named):
     """A free parameter or a nuisance. All arrays, the constraint's too, have one item per entry: one for a scalar."""
 
@@ -47,6 +61,7 @@ class Parameter(Named):
     fixed: Mask
     constraint: Constraint | None = None
     groups: tuple[str, ...] = ()
+    choices: Choices | None = None  # then it is a scalar, and `fixed` only says that no solver moves it
 
     @property
     def term(self) -> Constraint | None:

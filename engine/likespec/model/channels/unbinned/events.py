@@ -83,6 +83,9 @@ class Events(Term[EventData]):
     def _data(self, events: Mapping[str, Floats], weights: Floats | None = None) -> EventData:
         return self.loss.event_sum.prepare([np.atleast_2d(events[name]) for name in self.names], weights)
 
+    def adopted(self, data: EventData) -> EventData:
+        return replace(data, columns=self.loss.event_sum.prepare(data.columns[: len(self.names)]).columns)
+
     def _scalars(self, point: Floats) -> Floats:
         return self.loss.scalars.at(point[None, self.columns.selector], 0).value
 
