@@ -1,6 +1,9 @@
 """Whether two files mean the same by one name, and what it means once the including file has redefined it."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,8 @@ from likespec.problems import Place
 from likespec.spec.source.tables import path_in
 
 _STANDARD_NORMAL = {"mean": 0, "sigma": 1}
+_TERMS = ("normal", "lognormal", "poisson", "uniform", "from")
+_BOUNDS = {"min": np.minimum, "max": np.maximum}  # with the wider of two
 _COSMETIC = frozenset({"label", "description", "unit"})
 
 
@@ -38,6 +43,72 @@ def agree(first: Entry, second: Entry) -> bool:
     if first.value is BROKEN or second.value is BROKEN:
         return True
     return first.section == second.section and same(_essentials(first), _essentials(second))
+
+
+def reconciled(first: Entry, second: Entry) -> Entry | str:
+    """One entry for two includes, with the wider range, the first start and all groups; or what else differs."""
+    if agree(first, second):
+        return first
+    if not {first.section, second.section} <= {"parameters", "nuisances"}:
+        return f"see {first.key_place} and {second.key_place}"
+    one, other = _flattened(first), _flattened(second)
+    if (size := _size(one)) != _size(other):
+        sorts = ("a single number" if n is None else f"a vector of {n}" for n in (size, _size(other)))
+        return "it is {} in the first and {} in the second".format(*sorts)
+    may_differ = {"group", *_BOUNDS, *([] if "fixed" in one or "fixed" in other else ["value", "size"])}
+    for key in sorted((one.keys() | other.keys()) - may_differ, key=lambda key: (key == "value", key)):
+        if found := _difference(one, other, key):
+            return found
+    joined = LocatedDict(first.place, {**other.bindings, **one.bindings}).taking(_long_form(first)).taking(one)
+    joined.pop("uniform", None)
+    for key, wider in _BOUNDS.items():
+        if key not in one or key not in other:
+            joined.pop(key, None)
+        elif found := _difference(one, other, key):
+            if not all(np.asarray(side[key]).dtype.kind in "fi" for side in (one, other)):
+                return found
+            joined[key] = wider(one[key], other[key]).tolist()
+    if groups := [group for side in (one, other) for group in np.atleast_1d(side.get("group", [])).tolist()]:
+        joined["group"] = list(dict.fromkeys(groups))
+    if size is not None and _size(joined) is None:
+        joined["size"] = size
+    is_nuisance = "nuisances" in (first.section, second.section)
+    if is_nuisance and joined.keys().isdisjoint(_TERMS):
+        joined["uniform"] = {}
+    return replace(first, section="nuisances" if is_nuisance else "parameters", value=joined)
+
+
+def _flattened(entry: Entry) -> LocatedDict:
+    """A `uniform` nuisance has no constraint term, so it is a parameter with bounds."""
+    form = _essentials(entry)
+    if "uniform" in form and form["uniform"].keys().isdisjoint(form):
+        form.taking(flat := form.pop("uniform"))
+        if "value" not in form and all(isinstance(flat.get(key), int | float) for key in _BOUNDS):
+            form["value"] = (flat["min"] + flat["max"]) / 2
+    return form
+
+
+def _size(form: Mapping[str, Any]) -> Any:
+    parts = (part for key, part in form.items() if key != "group")
+    sizes = (len(part) if isinstance(part, list) else _size(part) for part in parts if isinstance(part, list | dict))
+    return form.get("size") or next(filter(None, sizes), None)
+
+
+def _difference(one: Mapping[str, Any], other: Mapping[str, Any], key: str) -> str | None:
+    if key in one and key in other:
+        if _same_item(one, other, key):
+            return None
+        if isinstance(inner := one[key], dict) and isinstance(other[key], dict):
+            return next(filter(None, (_difference(inner, other[key], part) for part in {**inner, **other[key]})), None)
+    elif key in _TERMS:
+        terms = (next((term for term in _TERMS if term in side), "none") for side in (one, other))
+        return "its constraint term is {} in the first and {} in the second".format(*terms)
+    was, now = (
+        shorten(json.dumps(side[key], default=str), 60) if key in side else "not given" for side in (one, other)
+    )
+    if was == now:
+        return f"its '{key}' is written alike, but stands for other values"
+    return f"its '{key}' is {was} in the first and {now} in the second"
 
 
 def same(first: Any, second: Any) -> bool:

@@ -7,7 +7,8 @@ from typing import Any
 from likespec.documents import BROKEN, LocatedDict, LocatedList, bindings_of, key_place_of, place_of
 from likespec.io.data.table import Table
 from likespec.problems import Place, Problems, suggest
-from likespec.spec.source.agreement import Entry, agree, redefined, same
+from likespec.spec.patterns import matching
+from likespec.spec.source.agreement import Entry, agree, reconciled, redefined, same
 
 # The sections that an include brings. Those with one word here share their names.
 _NAMESPACES = {
@@ -48,11 +49,11 @@ def blinded(document: Document, include: Mapping[str, Any]) -> Document:
     channels = document.content.get("channels", {})
     for index, name in enumerate(names):
         place = place_of(names, index, document.place)
-        if name not in channels:
+        if not (found := matching(name, channels)):
             problems.add(place, f"{document.place.file} has no channel '{name}'", suggest(name, channels))
-        elif channels[name] is not BROKEN:
-            channel = _with(channels[name], "blind", True, place_of(channels, name, document.place))
-            channels = _with(channels, name, channel, document.place)
+        for hidden in (hidden for hidden in found if channels[hidden] is not BROKEN):
+            channel = _with(channels[hidden], "blind", True, place_of(channels, hidden, document.place))
+            channels = _with(channels, hidden, channel, document.place)
     problems.raise_any()
     return replace(document, content=_with(document.content, "channels", channels, document.place))
 
@@ -116,8 +117,17 @@ class Merger:
                 earlier, source = first_seen.setdefault(key, (entry, include))
                 if source is include:
                     put(name, entry)
-                elif entry.section == "channels" or not agree(earlier, entry):
-                    _report_clash(name, earlier, entry, source, include, problems)
+                elif entry.section == "channels":
+                    message = f"the channel '{name}' is in both {source.file} and {include.file}"
+                    problems.add(include.place, message, "give one of the includes a 'prefix', or 'rename' the channel")
+                elif isinstance(joined := reconciled(earlier, entry), str):
+                    message = f"{source.file} and {include.file} define '{name}' differently: {joined}"
+                    problems.add(include.place, message, _remedy(name, earlier, entry))
+                elif joined is not earlier:
+                    if joined.section != earlier.section:
+                        del sections[earlier.section][name]
+                    first_seen[key] = joined, source
+                    put(name, joined)
         for name, entry in host_entries:
             key = (_NAMESPACES[entry.section], name)
             if key not in first_seen or host_by_name[key] is not entry:
@@ -156,17 +166,11 @@ def _entries(content: Mapping[str, Any], place: Place) -> list[tuple[str, Entry]
     return found
 
 
-def _report_clash(
-    name: str, earlier: Entry, entry: Entry, first: Included, second: Included, problems: Problems
-) -> None:
-    if entry.section == "channels":
-        message = f"the channel '{name}' is in both {first.file} and {second.file}"
-        problems.add(second.place, message, "rename one of the two, or include the channel only once")
-        return
-    can_settle = earlier.section in _REDEFINABLE and entry.section in _REDEFINABLE
+def _remedy(name: str, earlier: Entry, entry: Entry) -> str:
+    if earlier.section not in _REDEFINABLE or entry.section not in _REDEFINABLE:
+        return "rename one of the two"
     section = "nuisances" if "nuisances" in (earlier.section, entry.section) else "parameters"
-    hint = f"settle it by defining '{name}' under '{section}' in this file" if can_settle else "rename one of the two"
-    problems.add(second.place, f"{first.file} and {second.file} define '{name}' differently", hint)
+    return f"define '{name}' under '{section}' in this file, or keep the two apart with 'rename'"
 
 
 def _correlations(host: LocatedDict, included: Sequence[Included]) -> LocatedList:

@@ -14,6 +14,7 @@ from likespec.spec.source.includes import Document, Included, Merger, blinded, m
 from likespec.spec.source.limits import MAX_INCLUDE_DEPTH, MAX_SPEC_BYTES
 from likespec.spec.source.loops import Expansion, SharedParts
 from likespec.spec.source.python_reader import PYTHON_SPEC, read_python
+from likespec.spec.source.renaming import RENAMING_KEYS, renamed
 from likespec.spec.source.rows import Row, named_table
 from likespec.spec.source.salvage import salvage
 from likespec.spec.source.schema import find_faults
@@ -22,7 +23,7 @@ from likespec.spec.source.tables import open_table, path_in
 from likespec.spec.source.yaml_reader import read_yaml
 
 _READ_FIRST = ("include", "tables")
-_NO_OPTIONS = ("file", "description")
+_NO_OPTIONS = ("file", "description", *RENAMING_KEYS)
 
 
 class Documents:
@@ -149,6 +150,7 @@ class _SpecFile:
         self.body = _only(written, [key for key in written if key not in (*_READ_FIRST, "sweep")])
         self._shared, self._merger = SharedParts(), Merger()
         self._tables: dict[str, tuple[Any, Table]] = {}
+        self._adapted_models: dict[int, tuple[Document, Any, Document]] = {}
         self._at_every_point: tuple[Problem, ...] = ()  # mistakes in parts that the sweep does not touch
 
     def sweep(self) -> list[Row] | None:
@@ -199,12 +201,21 @@ class _SpecFile:
                 options["patchset"] = path_in(item, "patchset", place)
             with failures.collecting(place):
                 document = self.models.include(path_in(holder, key, place), options, self._chain, problems)
-                included.append(Included(blinded(document, item) if holder is item else document, place))
+                included.append(
+                    Included(self._adapted(index, document, item, place) if holder is item else document, place)
+                )
         for name, written in preamble.get("tables", {}).items():
             with failures.collecting():
                 tables[name] = self._table(name, written)
         failures.raise_any()
         return included, tables
+
+    def _adapted(self, index: int, document: Document, item: LocatedDict, place: Place) -> Document:
+        """The same object at each point of a sweep that touches neither the model nor its item."""
+        known = self._adapted_models.get(index)
+        if known is None or known[0] is not document or known[1] is not item:
+            known = self._adapted_models[index] = document, item, renamed(blinded(document, item), item, place)
+        return known[2]
 
     def _table(self, name: str, written: LocatedDict) -> Table:
         if name not in self._tables or self._tables[name][0] is not written:
