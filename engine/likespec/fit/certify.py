@@ -21,6 +21,9 @@ _LOPSIDED, _LOPSIDED_ROUNDING = 1e-4, 1e-12  # a rise of −ln L on one side alo
 
 def certified(minimum: Minimum) -> tuple[Minimum, FitCovariance]:
     """The minimum, or a lower one that MIGRAD led to, with its covariance. Raises InferenceError otherwise."""
+    if minimum.objective.choices:
+        chosen, covariance = certified(minimum.chosen())
+        return chosen.among(minimum.objective), covariance
     for _ in range(_MOST_APPEALS):
         # Along an edge or a kink there is no smooth minimum for MIGRAD to judge.
         if minimum.edges or len(minimum.kinked):

@@ -67,6 +67,7 @@ def _checked_inverse(minimum: Minimum) -> Covariance:
 
 def covariance_at(minimum: Minimum) -> FitCovariance:
     """H⁻¹, or the sandwich H⁻¹VH⁻¹ with V the variance of the gradient if the objective is not a true likelihood."""
+    minimum = minimum.chosen()
     meaningful = minimum.interior
     if moves_breaks(minimum.objective):
         on_steps, minimum = moving_steps(minimum.objective, minimum.point), with_fisher_information(minimum)

@@ -107,6 +107,10 @@ def _finish_singly(objective: Objective, fits: Fits, race: Race) -> None:
 
 def local_minimum(objective: Objective, *starts: Floats, is_near: bool = False) -> Minimum:
     """The minimum below the first valid start, on one data set. `is_near` says that the start is close to it."""
+    if objective.choices:  # those of the first start are kept
+        chosen = objective.chosen_at(starts[0])
+        others = (np.where(chosen.free, start, starts[0]) for start in starts)
+        return local_minimum(chosen, *others, is_near=is_near).among(objective)
     search: Search = _piecewise_minimum if moves_breaks(objective) else _smooth_minimum
     if objective.likelihood.has_kinks:
         search = partial(sharpened_minimum, search)
@@ -142,7 +146,7 @@ def _descend_together(objective: Objective, fits: Fits, most_steps: int = MOST_S
     if moves_breaks(objective):
         return descend_across_breaks(_descend_together, objective, fits)
     likelihood, starts, size = objective.likelihood, fits.points.copy(), np.count_nonzero(objective.free)
-    if size > _NEWTON_UP_TO and len(rows := fits.unfinished) and not likelihood.not_a_likelihood:
+    if size > _NEWTON_UP_TO and len(rows := fits.unfinished) and not (likelihood.not_a_likelihood or objective.choices):
         typical = np.median(starts[rows], axis=0)
         expected = objective.on(likelihood.asimov(typical)).at(typical, Order.GAUSS_NEWTON)
         batch_bfgs(objective, rows, fits, expected.curvature)

@@ -73,6 +73,15 @@ class Minima:
             raise self.first if isinstance(self.first, InferenceError) else InferenceError("the fit did not converge")
         return self._minimum_at(self.points[0])
 
+    @property
+    def chosen(self) -> "Minima":
+        """Of a single data set: those under its best choices of the discrete parameters."""
+        return self
+
+    def depths(self, position: int) -> Floats | None:
+        """Of a single data set: the lowest value under each choice of a discrete entry, if all were fitted."""
+        return None
+
     def rivals(self, within: float = RIVAL_WITHIN) -> list[Minimum]:
         """The other minima of a single data set that are at most so much higher, lowest first."""
         if len(self._found) < 2 and not self._is_moved[0]:

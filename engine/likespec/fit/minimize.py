@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.fit.choices import lowest_choice
 from likespec.fit.local import local_minima, local_minimum
 from likespec.fit.minima import Minima
 from likespec.fit.objective import Fits, Infeasible, Minimum, Objective, is_lower
@@ -23,11 +24,19 @@ def minimize(
 ) -> Minima:
     """The lowest minimum of each data set: below its start, below the valleys of the grid, or found by the search.
 
+    With discrete parameters, that is done for their combinations, and the lowest of those is taken.
     `start` is one point, or a row for each data set. For a single one, `fallbacks` stand in if it is invalid, and
     `is_near` says that it is close to the minimum. A step along a profile that was just searched need not explore.
     """
     starts = np.atleast_2d(start)
+
+    def under_choices(chosen: Objective, points: Floats) -> Minima:
+        others = (np.where(chosen.free, fallback, points[0]) for fallback in fallbacks)
+        return minimize(chosen, points, *others, is_near=is_near, explores=explores)
+
     with np.errstate(all="ignore"):
+        if objective.choices and len(starts) and objective.data.size:
+            return lowest_choice(objective, starts, under_choices)
         if len(starts) == objective.data.size == 1:
             minima = _single(objective, starts[0], *fallbacks, is_near=is_near)
         else:
@@ -42,9 +51,17 @@ def explore(minimum: Minimum, valleys: list[Floats] | None = None, best: Minimum
 
     `best` is the lowest minimum with more parameters free. Where that is in no doubt, neither is one a little higher.
     """
-    objective = minimum.objective
+    objective, landscape = minimum.objective, landscape_of(minimum.objective.likelihood)
+
+    def under_choices(chosen: Objective, points: Floats) -> Minima:
+        followed = minimize(chosen, points, is_near=True, explores=False)
+        return explore(followed.best, valleys) if followed.converged[0] else followed
+
     with np.errstate(all="ignore"):
         minima = _known(objective, minimum.point, minimum)
+        if objective.choices:
+            has_others = (landscape.suspects & objective.free).any() or landscape.interpolated.any()
+            return lowest_choice(objective, minimum.point[None], under_choices) if has_others else minima
         if valleys is None:
             return _explored(minima, should_fit=False, is_clear=best is not None and _follows_from(best, minimum))
         starts = np.where(objective.free, np.array(valleys), minimum.point)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
+from likespec.model.choices import alternatives_of
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import UNRELAXED, Dataset, Evaluation, Order, Relaxation
 from likespec.numerics.curvature import Curvature
@@ -41,6 +42,13 @@ class Local(NamedTuple):
     curvature: Curvature
 
 
+class Choosing(NamedTuple):
+    """What a fit does with the discrete parameters, which are never among the free ones. Both run over all entries."""
+
+    open: Mask  # it takes the best choice of these, and the others keep that of the start
+    penalties: Floats  # added to −ln L for each parameter that the choices use
+
+
 @dataclass(frozen=True, eq=False)
 class Objective:
     """A likelihood on a data set or a batch of them. Parameters that are not free keep the values of the start."""
@@ -54,10 +62,18 @@ class Objective:
     grid: Mapping[int, Floats] = field(default_factory=dict)  # values to try for parameters with many minima
     hopeless: float = np.inf  # a fit that stalls above this value is not worth the slow remedies
     relaxation: Relaxation = UNRELAXED
+    choices: Choosing | None = None  # None if the likelihood has no discrete parameter, or is that of one combination
+    offset: float = 0.0  # the penalty of that combination
+
+    def _penalised(self, theta: Floats, data: Dataset, order: Order) -> Evaluation:
+        total = self.likelihood.evaluate(theta, data, order, self.relaxation)
+        if self.choices or self.offset:
+            total.value += self.penalty_of_choices(theta)
+        return total
 
     def _evaluated(self, theta: Floats, data: Dataset, order: Order) -> Evaluation:
         """Derivatives that are not finite on a bound, as those of a root, are taken just inside it."""
-        total = self.likelihood.evaluate(theta, data, order, self.relaxation)
+        total = self._penalised(theta, data, order)
         if not (order and self.is_bounded) or math.isfinite(total.gradient.sum()):
             return total
         if (is_steep := self.at_bound(theta) & ~np.isfinite(total.gradient) & (total.value < np.inf)[:, None]).any():
@@ -73,7 +89,7 @@ class Objective:
         return Local(point, float(total.value[0]), total.gradient[0], curvature)
 
     def value(self, point: Floats) -> float:
-        return float(self.likelihood.evaluate(point[None], self.data, Order.VALUE, self.relaxation).value[0])
+        return float(self._penalised(point[None], self.data, Order.VALUE).value[0])
 
     def evaluate(self, rows: Indices, points: Floats, order: Order) -> Evaluation:
         """The data sets `rows` of the batch, each at its point."""
@@ -100,7 +116,39 @@ class Objective:
     def holding(self, entries: int | Indices | list[int] | Mask) -> "Objective":
         free = self.free.copy()
         free[entries] = False
-        return replace(self, free=free)
+        if not self.choices:
+            return replace(self, free=free)
+        is_open = self.choices.open.copy()
+        is_open[entries] = False
+        return replace(self, free=free, choices=self.choices._replace(open=is_open))
+
+    def choosing(self, is_open: Mask) -> "Objective":
+        """With the best choice taken of these discrete entries, and with their penalties on what is free now."""
+        penalties = alternatives_of(self.likelihood).penalties(np.flatnonzero(is_open), self.free)
+        return replace(self, choices=Choosing(is_open, penalties))
+
+    @property
+    def open_choices(self) -> Indices:
+        return np.flatnonzero(self.choices.open if self.choices else [])
+
+    def free_at(self, points: Floats) -> Mask:
+        """The free parameters, less those that the choices of a point, or of each, leave without effect."""
+        return self.free & ~alternatives_of(self.likelihood).unused_at(points) if self.choices else self.free
+
+    def penalty_of_choices(self, points: Floats, among: Mask | bool = True) -> Any:
+        """Their part of the value at a point, or at each. It is no part of the data's probability."""
+        if not self.choices:
+            return self.offset
+        return (among & ~alternatives_of(self.likelihood).unused_at(points)) @ self.choices.penalties
+
+    def chosen_at(self, point: Floats) -> "Objective":
+        """That of the choices which a point makes, as if there were no others. It has the same values there."""
+        if not self.choices:
+            return self
+        alternatives, offset = alternatives_of(self.likelihood), float(self.penalty_of_choices(point))
+        likelihood = alternatives.likelihood_at(point)
+        data = alternatives.adopted(likelihood, self.data)
+        return replace(self, likelihood=likelihood, data=data, free=self.free_at(point), choices=None, offset=offset)
 
     def bounded(self, position: int, lower: float, upper: float | None = None) -> "Objective":
         """With other bounds on one parameter."""
@@ -138,7 +186,7 @@ class Objective:
     def at_bound(self, point: Floats) -> Mask:
         if not self.is_bounded:
             return np.zeros(np.shape(point), dtype=bool)
-        return self.free & ((point <= self.lower) | (point >= self.upper))
+        return self.free_at(point) & ((point <= self.lower) | (point >= self.upper))
 
     def movable(self, local: Local) -> Mask:
         """The free parameters that no bound keeps from going downhill. Without a slope, one may be on a ridge."""
@@ -168,7 +216,17 @@ class Minimum:
     @cached_property
     def interior(self) -> Mask:
         """The parameters that are free to move both ways."""
-        return self.objective.free & ~self.at_bound
+        return self.objective.free_at(self.point) & ~self.at_bound
+
+    def chosen(self) -> "Minimum":
+        """As a minimum of its own choices alone."""
+        return replace(self, objective=self.objective.chosen_at(self.point)) if self.objective.choices else self
+
+    def among(self, objective: Objective) -> "Minimum":
+        """The way back from `chosen`, which keeps the weights of IRLS."""
+        if self.objective.relaxation is not objective.relaxation:
+            objective = replace(objective, relaxation=self.objective.relaxation)
+        return replace(self, objective=objective)
 
     def evaluated(self) -> "Minimum":
         """A smooth minimum, with the value and derivatives of its own point if that is valid."""

@@ -28,6 +28,13 @@ from likespec.spec.limits import MAX_COMBINATIONS
 from likespec.spec.types import Channel
 
 Builder = Callable[[Sequence[Channel], ParameterTable], Iterable[Term]]
+FEW_COMBINATIONS = 32  # trying so many costs about as much as finding out which are worth a try
+
+
+def with_values(points: Floats, positions: Indices, values: Floats | float) -> Floats:
+    changed = points.copy()
+    changed[..., positions] = values
+    return changed
 
 
 def _entries_in(part: object, table: ParameterTable) -> Mask:
@@ -96,7 +103,7 @@ class Alternatives:
 
     def __init__(self, likelihood: Likelihood) -> None:
         self._table, self._terms, self._observed = likelihood.parameters, likelihood.terms, likelihood.observed
-        self._switches = [term.switch for term in self._terms if term.switch]
+        self._switches = [term.switch for term in self._terms if term.switch and self._table.choices]
         self._likelihoods: dict[tuple[int, ...], Likelihood] = {}
         table = self._table
         self.positions: Indices = np.array([at for at in table.choices if likelihood.used[at]], dtype=int)
@@ -110,6 +117,33 @@ class Alternatives:
         """For each of these discrete entries, which of its choices is made: the nearest, counting from 0."""
         return tuple(np.abs(points[..., at, None] - self._table.choices[at].values).argmin(axis=-1) for at in positions)
 
+    def made(self, point: Floats, positions: Indices) -> Floats:
+        """The values of the choices that one point makes, which may itself lie between them."""
+        picks = zip(positions.tolist(), self.picks(point, positions), strict=True)
+        return np.array([self._table.choices[at].values[pick] for at, pick in picks])
+
+    def described(self, point: Floats, positions: Indices) -> str:
+        table = self._table
+        return ", ".join(f"'{table.names[at]}' = {table.choices[at].label(point[at])}" for at in positions.tolist())
+
+    def count(self, positions: Indices) -> int:
+        return math.prod(len(self._table.choices[at].values) for at in positions.tolist())
+
+    def every(self, point: Floats, positions: Indices) -> list[Floats]:
+        """The values of these entries in each of their combinations, starting with that of one point."""
+        made = self.made(point, positions).tolist()
+        found = (list(values.values()) for values in combinations(self._table, positions.tolist()))
+        return [np.array(values) for values in sorted(found, key=lambda values: values != made)]
+
+    def examples(self) -> list[Likelihood]:
+        """Of every combination, or of too many of a few in which each choice is made."""
+        start, axes = self._table.start, [self._table.choices[at].values for at in self.positions.tolist()]
+        if self.count(self.positions) <= FEW_COMBINATIONS:
+            found = self.every(start, self.positions)
+        else:
+            found = list(np.transpose([np.resize(values, max(map(len, axes))) for values in axes]))
+        return [self.likelihood_at(with_values(start, self.positions, values)) for values in found]
+
     def unused_at(self, points: Floats) -> Mask:
         """The parameters that have no effect under the choices of a point."""
         unused = np.broadcast_to(self.optional, points.shape)
@@ -117,23 +151,27 @@ class Alternatives:
             unused = unused & (switch.unused[self.picks(points, switch.positions)] | ~switch.optional)
         return unused
 
-    def governed_by(self, position: int) -> Mask:
-        """The parameters whose use depends on the choice of one discrete entry."""
+    def governed_by(self, positions: Indices) -> Mask:
+        """The parameters whose use depends on the choices of these discrete entries."""
         governed = np.zeros(len(self._table), dtype=bool)
         for switch in self._switches:
-            for axis in np.flatnonzero(switch.positions == position).tolist():
+            for axis in np.flatnonzero(np.isin(switch.positions, positions)).tolist():
                 varies = switch.unused.any(axis=axis) & ~switch.unused.all(axis=axis)
                 governed |= varies.reshape(-1, len(governed)).any(axis=0)
         return governed & self.optional
+
+    def penalties(self, positions: Indices, free: Mask) -> Floats:
+        """What each free parameter adds to −ln L where it is used, if these entries are chosen by a fit."""
+        each = (self._table.choices[at].penalty / 2 * self.governed_by(np.array([at])) for at in positions.tolist())
+        return free * np.max([np.zeros(len(free)), *each], axis=0)
 
     def likelihood_at(self, point: Floats) -> Likelihood:
         """With the shapes that one point chooses and no others, over the same entries. Its data are `adopted`."""
         key = tuple(map(int, self.picks(point, self.positions)))
         if key not in self._likelihoods:
             table = copy(self._table)
-            values = [table.choices[at].values[pick] for at, pick in zip(self.positions.tolist(), key, strict=True)]
-            table.start = table.start.copy()
-            table.start[self.positions] = values
+            table.start = with_values(table.start, self.positions, self.made(point, self.positions))
+            table.choices = {}
             chosen = self._likelihoods[key] = Likelihood(table, [self._term_at(term, point) for term in self._terms])
             chosen.observed = self.adopted(chosen, self._observed)
         return self._likelihoods[key]

@@ -17,6 +17,7 @@ from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
 from likespec.expressions.dependence import Dependence, bend_separate_summands, dependence, period
 from likespec.fit.objective import Objective
+from likespec.model.choices import alternatives_of
 from likespec.model.constraints import priors
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import Order
@@ -68,10 +69,16 @@ class Landscape:
         self.interpolated: Mask = np.zeros(len(table), dtype=bool)  # these can act alike in both directions
         for term in likelihood.terms:
             self.interpolated[term.interpolated] = True
+        if table.choices:  # a shape shows how it turns only where it is chosen
+            parts = [landscape_of(chosen) for chosen in alternatives_of(likelihood).examples()]
+            masks = np.any([(part.suspects, part.mixed, part.recurrent, part.is_width) for part in parts], axis=0)
+            self.suspects, self.mixed, self.recurrent, self.is_width = masks
+            self.twins = [pair for part in parts for pair in part.twins]
+            return
         everything = Objective(likelihood, likelihood.observed, ~table.fixed, table.lower, table.upper)
         for nuisances in _in_parts(np.flatnonzero(self.suspects & table.is_constrained)):
             self.suspects[nuisances] = _are_loose(everything, nuisances)
-        self.recurrent: Mask = self.suspects & (kinds == Dependence.RECURRENT)
+        self.recurrent = self.suspects & (kinds == Dependence.RECURRENT)
         # Where a width can reach 0, a few events that lie close together by chance make a minimum of any depth.
         self.is_width = self.suspects & (table.lower <= 0) & (table.start > 0)
         for widths in _in_parts(np.flatnonzero(self.is_width)):
