@@ -18,7 +18,7 @@ def every_kind(kinds=tuple(INFERENCES), **options):
         "signal": {"new": {"template": [5, 20, 5], "scale": "mu", "systematics": {"lumi": "5%"}}},
         "background": {"known": {"template": [105, 100, 95], "systematics": {"rate": "8%"}}},
     }
-    return {
+    spec = {
         "likespec": 1,
         "poi": "mu",
         "observables": {"x": {"range": [0, 3]}},
@@ -28,6 +28,17 @@ def every_kind(kinds=tuple(INFERENCES), **options):
         "channels": {"search": search},
         "inferences": {kind: {"kind": kind, **copy.deepcopy(INFERENCES[kind]), **options} for kind in kinds},
     }
+    if "sweights" in kinds:  # the one kind that needs events
+        spec["channels"]["events"] = {
+            "kind": "unbinned",
+            "observable": "x",
+            "data": [0.1, 0.5, 1.3, 1.4, 1.5, 1.6, 1.8, 2.4, 2.9],
+            "signal": {"new": {"yield": "4 * mu", "shape": {"normal": {"mean": 1.5, "sigma": 0.3}}}},
+            "background": {"known": {"yield": 5, "shape": {"exponential": {"slope": -0.1}}}},
+        }
+        for inference in spec["inferences"].values():
+            inference.setdefault("channels", ["search"])
+    return spec
 
 
 def with_toys(seed=1):

@@ -6,10 +6,11 @@ from typing import Any
 from likespec.api.methods import KindMethods
 from likespec.api.results import Results
 from likespec.inference.checked_model import CheckedModel
+from likespec.inference.earlier_specs import EarlierSpecs
 from likespec.inference.points import Points
 from likespec.inference.provenance import Inputs, provenance
 from likespec.inference.result import Failure, Result
-from likespec.inference.session import Session
+from likespec.inference.session import Session, with_needs
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError, InputError, Place, Problems, mistake, suggest
 from likespec.spec.inferences import build_inference
@@ -73,8 +74,8 @@ class Analysis(KindMethods):
             return self._plain_calls[name]
         if problems := check_inference(call, Place(name)):
             raise InputError(*problems)
-        inference = build_inference(name, call, self.spec, Place(name))
-        needed = _with_needs({**self.spec.inferences, name: inference}, [name])
+        inference = build_inference(name, call, self.spec, Place(name), EarlierSpecs(self.spec.file))
+        needed = with_needs({**self.spec.inferences, name: inference}, [name])
         if len(call) == 1:
             self._plain_calls[name] = needed
         return needed
@@ -91,13 +92,4 @@ def chosen_inferences(inferences: Mapping[str, Inference], only: str | Iterable[
         if name not in inferences:
             problems.add(Place("--only"), f"there is no inference named '{name}'", suggest(name, inferences))
     problems.raise_any()
-    return _with_needs(inferences, names)
-
-
-def _with_needs(inferences: Mapping[str, Inference], names: Iterable[str]) -> list[Inference]:
-    """These inferences and the earlier ones that they need, in the spec's order."""
-    wanted = set(names)
-    for inference in reversed(list(inferences.values())):
-        if inference.name in wanted:
-            wanted.update(inference.needs)
-    return [inference for name, inference in inferences.items() if name in wanted]
+    return with_needs(inferences, names)

@@ -10,6 +10,7 @@ from likespec.api.analysis import Analysis
 from likespec.api.points import find_point, read_points
 from likespec.api.sweep import Sweep
 from likespec.documents import collector_paused
+from likespec.inference.earlier_specs import EarlierSpecs
 from likespec.inference.points import Point
 from likespec.io.data.files import DataFiles
 from likespec.problems import Problems
@@ -56,10 +57,10 @@ def _read(
     """A Spec, whose document is freed before the likelihood is built, or else what reads the points of a sweep."""
 
     def spec_at(index: int, found: Problems, memo: dict[Any, Any] | None = None) -> Spec:
-        spec = build_spec(documents.document(index, found), files, found, memo, values)
+        spec = build_spec(documents.document(index, found), files, found, memo, values, earlier)
         return spec if data is None else with_data(spec, Path(data), files)
 
-    problems = Problems()
+    problems, earlier = Problems(), EarlierSpecs(source)
     documents = open_documents(source, files, problems)
     if problems.found or (documents.points is None and at is None):
         return spec_at(0, problems)

@@ -36,10 +36,13 @@ class Sweep(Analysis):
     ) -> None:
         self.points, self.specs = [point.at for point in points], [point.spec for point in points]
         blind = tuple(dict.fromkeys(path for spec in self.specs if isinstance(spec, Spec) for path in spec.blind_files))
-        inputs, faulty = tuple(dict.fromkeys([*files.paths, *blind])), []
+        earlier = {one.path: one for spec in self.specs if isinstance(spec, Spec) for one in spec.reliance.specs}
+        theirs = (path for other in earlier.values() for path in other.inputs)
+        inputs, faulty = tuple(dict.fromkeys([*files.paths, *blind, *theirs])), []
         for at, spec in points:
             try:
                 first = replace(_valid(spec), inputs=inputs, blind_files=blind, notes=files.notes)
+                first = replace(first, reliance=replace(first.reliance, specs=tuple(earlier.values())))
                 super().__init__(first, values, workers)
             except InputError as error:
                 faulty.append((at, error))

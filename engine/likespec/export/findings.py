@@ -66,7 +66,9 @@ class Findings:
             self.refuse(place, f"the {channel.kind} channel '{name}'")
         if len(kind.fitted_ends()):
             self.refuse(place, f"the 'fit_ranges' of '{name}'")
-        if kind.has_squared_weights():
+        if channel.weighting:
+            self.refuse(place, f"the sWeights of '{name}', whose uncertainty enters the errors")
+        elif kind.has_squared_weights():
             self.refuse(place, f"the weighted data of the {channel.kind} channel '{name}'")
         within = " in a channel of templates" * (form == "templates")
         for component in channel.components:

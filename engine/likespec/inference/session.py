@@ -13,6 +13,7 @@ from likespec.inference.registry import kind_named
 from likespec.inference.result import Failure, Result
 from likespec.problems import InferenceError
 from likespec.report.origin import Origin
+from likespec.spec.earlier_records import Reliance
 from likespec.spec.types import Inference
 from likespec.stats.study import COMMON_OPTIONS, LowerMinimum, Setting, Study
 from likespec.workers.digest import made_from
@@ -30,6 +31,7 @@ class Session:
         self.workers = workers
         self.results: dict[str, Result] = {}
         self._settings: dict[str, Setting] = {}
+        self._keys: dict[str, str] = {}  # of each inference's setting
         self._restarts = 0
 
     def run(self, inferences: Iterable[Inference]) -> dict[str, Result]:
@@ -41,22 +43,23 @@ class Session:
                 try:
                     self.results[inference.name] = self._answer(inference)
                 except LowerMinimum as lower:
-                    key = _setting_key(inference.options)
+                    key = self._keys[inference.name]
                     self._restarts += 1
                     self._settings[key].restart_from(lower.point)
-                    for stale in (i for i in inferences if _setting_key(i.options) == key or i.needs):
+                    for stale in (i for i in inferences if self._keys.get(i.name) == key or i.needs):
                         self.results.pop(stale.name, None)
                 except InferenceError as error:
                     self.results[inference.name] = Failure(kind=inference.kind, reason=str(error))
         return {inference.name: self.results[inference.name] for inference in inferences}
 
     def _answer(self, inference: Inference) -> Result:
-        options = inference.options
-        key = _setting_key(options)
+        options, notes = self._with_earlier_fit(inference)
+        key = self._keys[inference.name] = _setting_key(options)
         if key not in self._settings:
             channels = tuple(sorted(options["channels"])) if "channels" in options else None
             likelihood = self.model.likelihood(channels)
-            made_from(likelihood, (replace(self.spec, file="", inputs=(), blind_files=(), inferences={}), channels))
+            model = replace(self.spec, file="", inputs=(), blind_files=(), inferences={}, reliance=Reliance())
+            made_from(likelihood, (model, channels))
             self._settings[key] = Setting(self.spec, likelihood, options)
         setting = self._settings[key]
         study = Study(self.spec, setting, options.get("poi", self.spec.poi), self.workers)
@@ -70,7 +73,31 @@ class Session:
             )
         answer = kind_named(inference.kind).run(study, options, self.results)
         origin = Origin(self.spec, options, setting.seed, ref(study.likelihood))
-        return replace(answer, notes=tuple(dict.fromkeys([*study.notes, *answer.notes])), origin=origin)
+        return replace(answer, notes=tuple(dict.fromkeys([*study.notes, *notes, *answer.notes])), origin=origin)
+
+    def _with_earlier_fit(self, inference: Inference) -> tuple[Mapping[str, Any], list[str]]:
+        """Its options, with the values of the fit that its Asimov data come `from` written out, and notes on that."""
+        data = inference.options.get("data", {})
+        if "from" not in data:
+            return inference.options, []
+        values, notes = inference.earlier_values, []
+        if values is None:
+            fit: Any = self.results[name := data["from"]]
+            if isinstance(fit, Failure):
+                raise InferenceError(f"its Asimov data need the values of '{name}', which failed: {fit.reason}")
+            values = {key: fitted.value for key, fitted in fit.parameters.items()}
+            notes = [f"the Asimov data are made at the values of '{name}'"]
+            notes += [f"'{name}': {note}" for note in fit.notes if "blind" in note]
+        return {**inference.options, "data": {"asimov": {**values, **data["asimov"]}}}, notes
+
+
+def with_needs(inferences: Mapping[str, Inference], names: Iterable[str]) -> list[Inference]:
+    """These inferences and the earlier ones that they need, in the spec's order."""
+    wanted = set(names)
+    for inference in reversed(list(inferences.values())):
+        if inference.name in wanted:
+            wanted.update(inference.needs)
+    return [inference for name, inference in inferences.items() if name in wanted]
 
 
 def _setting_key(options: Mapping[str, Any]) -> str:

@@ -12,6 +12,7 @@ from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
 from likespec.model.penalties import penalty_terms
 from likespec.model.term import Term
+from likespec.model.weight_errors import WeightErrors
 from likespec.problems import Problems
 from likespec.spec.types import Channel, Spec
 
@@ -26,6 +27,8 @@ def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Lik
     penalties = penalty_terms(spec.penalties.values(), table, terms if len(chosen) < len(spec.channels) else None)
     if len(chosen) == 1 and not (table.is_constrained.any() or penalties):
         terms[0].stand_alone()
+    if any(channel.weighting for channel in chosen):
+        terms.append(WeightErrors(chosen, terms, table))
     return Likelihood(table, [*terms, *constraint_terms(table, spec.correlations), *penalties])
 
 

@@ -54,12 +54,16 @@ def lock_path(spec: Spec) -> Path:
 
 
 def model_digests(spec: Spec) -> dict[str, str]:
-    """Of what the YAML files among the inputs say, whatever their comments, layout, prose and inferences."""
-    digests = {}
+    """Of what the YAML files among the inputs say, whatever their comments, layout, prose and inferences.
+
+    The inferences of an earlier spec do count, since they decide what is taken from it.
+    """
+    digests, earlier = {}, {input_name(spec, other.path) for other in spec.reliance.specs}
     for path in spec.inputs:
         if path.suffix.lower() in (".yaml", ".yml"):
             document, _ = read_yaml(read_text(path), str(path), Problems())
-            model = {key: part for key, part in document.items() if key != "inferences"}
+            is_earlier = input_name(spec, path) in earlier
+            model = {key: part for key, part in document.items() if is_earlier or key != "inferences"}
             text = json.dumps(_meaning(model), sort_keys=True)
             digests[input_name(spec, path)] = f"model:{hashlib.sha256(text.encode()).hexdigest()}"
     return digests

@@ -36,7 +36,16 @@ from likespec.spec.types import (
 
 WORDING = ("title", "description", "label", "unit", "left_out")  # these never move a number
 DATA = {"left_out"}.union(*(kind.data_fields for kind in CHANNELS.values()))  # of a channel
-_WHEREABOUTS = ("place", "file", "inputs", "blind_files", "name", "notes")  # notes cite files and lines
+_WHEREABOUTS = (
+    "place",
+    "file",
+    "inputs",
+    "blind_files",
+    "name",
+    "notes",
+    "rows",
+    "reliance",
+)  # notes cite files and lines
 _WORDS = {
     "poi": "parameter of interest",
     "constraint": "constraint term",
@@ -52,6 +61,8 @@ _WORDS = {
     "strengths": "strength",
     "squared_weights": "squared weights of the data",
     "measured": "measured values",
+    "weighting": "source of the weights",
+    "earlier_values": "values of the earlier fit",
 }
 _ONE_OF = {"observables": "observable", "definitions": "definition", "channels": "channel", "inferences": "inference"}
 
@@ -128,6 +139,8 @@ def _usual_form(record: Any, field: str, value: Any) -> Any:
             return np.array([name or "" for name in value])
         case BinnedChannel(counts=counts), "squared_weights" if np.array_equal(value, counts):  # type: ignore[arg-type]
             return None
+        case Channel(), "weighting" if value:
+            return value.words
         case Channel(), "blind_weight" if value == 1:
             return None
         case UnbinnedChannel(), "weights" if value is not None and (value == 1).all():

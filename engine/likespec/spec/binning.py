@@ -158,7 +158,8 @@ def _counts(source: Item, scope: Scope) -> Floats:
 
 
 def _histogrammed(source: Item, edges: Floats, observable: Observable | None, scope: Scope) -> Contents:
-    (values,), weights = read_events(source, [observable.name if observable else ""], scope)
+    events = read_events(source, [observable.name if observable else ""], scope)
+    (values,), weights = events.values, events.weights
     slots = np.searchsorted(edges, values, side="right")
     slots[values == edges[-1]] -= 1
 

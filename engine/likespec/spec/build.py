@@ -14,10 +14,13 @@ from likespec.expressions import is_text
 from likespec.expressions.complexes import is_complex
 from likespec.io.data.files import DataFiles
 from likespec.problems import Place, Problem, Problems, suggest
+from likespec.spec.channel_rows import with_rows
 from likespec.spec.channels import READERS
 from likespec.spec.components import stat_name, stat_parameter
 from likespec.spec.correlations import Statement, build_correlations
 from likespec.spec.definitions import build_definitions, check_unused, order_definitions
+from likespec.spec.earlier import RESOLVER, Constrained, earlier_correlations, with_earlier_values, with_reliance
+from likespec.spec.earlier_records import Resolver
 from likespec.spec.inferences import check_poi_name, read_inference
 from likespec.spec.items import Item
 from likespec.spec.limits import check_bins, check_entries
@@ -25,6 +28,7 @@ from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Namespace
 from likespec.spec.parameters import build_nuisance, build_parameter, entry_hint, find_entry, with_settings
 from likespec.spec.penalties import build_penalties
 from likespec.spec.scope import Scope
+from likespec.spec.shared_data import check_counted_once, check_weights_apart
 from likespec.spec.source.loading import Document
 from likespec.spec.types import Channel, Correlation, Definitions, Inference, Observable, Parameter, Spec
 
@@ -38,19 +42,23 @@ def build_spec(
     problems: Problems,
     memo: dict[Any, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
+    earlier: Resolver | None = None,
+    keeps_rows: bool = False,
 ) -> Spec:
     """Raises InputError with every mistake, those already in `problems` too.
 
     Keep `memo` from one point of a sweep to the next, and entries that did not change give the same objects again.
-    `settings` replace the values of parameters, of their entries and of constant definitions.
+    `settings` replace the values of parameters, of their entries and of constant definitions. `earlier` gives the
+    results of other specs. With `keeps_rows`, binned channels too know the rows of their events.
     """
     root = Item(document.content, document.place)
     if any(root[section].value is BROKEN for section in (*_SECTIONS, "channels")):
         problems.raise_any()
     tables = dict.fromkeys(entry.key for entry in root["tables"]) | dict(document.tables)
     names = Namespace(files=files, memo=memo, tables={k: None if t is BROKEN else t for k, t in tables.items()})
+    names.meanings[RESOLVER] = earlier
     with problems.collecting(), np.errstate(all="ignore"):  # a limit on size ends the work at once
-        spec = _Builder(root, names, problems, settings or {}).build()
+        spec = _Builder(root, names, problems, settings or {}, keeps_rows).build()
     problems.found = _once_per_loop(problems.found)
     problems.raise_any()
     return spec
@@ -69,7 +77,11 @@ def _once_per_loop(found: list[Problem]) -> list[Problem]:
 
 
 class _Builder:
-    def __init__(self, root: Item, names: Namespace, problems: Problems, settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self, root: Item, names: Namespace, problems: Problems, settings: Mapping[str, Any], keeps_rows: bool
+    ) -> None:
+        self.keeps_rows = keeps_rows
+        self.fits: list[Constrained] = []  # those of other specs that give constraint terms
         self.root = root
         self.names = names
         self.problems = problems
@@ -94,6 +106,8 @@ class _Builder:
         failed = (entry for entry in root["channels"] if entry.key not in channels)
         check_unused(names, problems, columns_known=not any(e.value is BROKEN or e["data"].is_mapping for e in failed))
         self._check_settings()
+        check_counted_once(channels.values(), self.fits, problems)
+        check_weights_apart(channels.values(), root["channels"], problems)
         spec = Spec(
             file=root.place.file,
             title=_text(root["title"]),
@@ -121,7 +135,8 @@ class _Builder:
                 problems.add(entry.key_place, f"'{entry.key}' is ambiguous: it is {sorts}", "rename one of them")
         blind_files = tuple(filter(os.path.exists, self._blind_files(spec)))
         inputs = tuple(dict.fromkeys([*spec.inputs, *blind_files]))
-        return replace(spec, inferences=inferences, inputs=inputs, blind_files=blind_files)
+        spec = replace(spec, inferences=inferences, inputs=inputs, blind_files=blind_files)
+        return with_reliance(spec, names, self.fits)
 
     def _blind_files(self, spec: Spec) -> Iterator[Path]:
         """Not a file that also holds templates or the data of other channels, unless its blind part was read."""
@@ -164,8 +179,10 @@ class _Builder:
             check_entries(entry, count)
         covariances = []
         for section, builder in (("parameters", build_parameter), ("nuisances", partial(build_nuisance, alike={}))):
-            for entry in self._intact(section):
-                with self._or_broken(entry.key):
+            for written in self._intact(section):
+                with self._or_broken((entry := written).key):
+                    if entry["from"]:
+                        entry = with_earlier_values(entry, section == "nuisances", self.names, self.fits)
                     build = partial(builder, entry, self.scope)
                     parameter, correlation = self.names.reuse((section, entry.key), entry, build)
                     self._add(parameter, entry)
@@ -173,6 +190,7 @@ class _Builder:
                         covariances.append(Statement(entry["normal"]["covariance"], parameter.entry_names, correlation))
                 check_entries(entry, self.entries)
         with self.problems.collecting():
+            covariances += earlier_correlations(self.fits)
             return build_correlations(self.root["correlations"], covariances, self.scope)
         return ()
 
@@ -193,7 +211,7 @@ class _Builder:
         channels, bins = {}, 0
         for entry in self.root["channels"]:
             with self._or_broken(f"channel {entry.key}", stat_name(entry.key)):
-                build = partial(READERS[entry.intact()["kind"].value].build, entry, self.scope)
+                build = partial(self._channel, entry)
                 channel = channels[entry.key] = self.names.reuse(("channel", entry.key), entry, build)
                 bins += channel.bin_count
             check_bins(entry, bins)
@@ -204,6 +222,10 @@ class _Builder:
                     self._add_stat(entry, built)
                 check_entries(entry, self.entries)
         return channels
+
+    def _channel(self, entry: Item) -> Channel:
+        channel = READERS[entry["kind"].value].build(entry, self.scope)
+        return with_rows(channel, entry["data"], self.scope, self.keeps_rows or bool(self.fits))
 
     def _add_stat(self, entry: Item, channel: Channel) -> None:
         pooled = tuple(component for component in channel.components if component.errors is not None)

@@ -33,7 +33,7 @@ def read_histogram(body: Item, observable: Observable, scope: Scope) -> dict[str
 
 
 def read_kernel_estimate(body: Item, observable: Observable, scope: Scope) -> dict[str, Any]:
-    (events,), weights = read_events(body["events"], [observable.name], scope)
+    (events,), weights, _ = read_events(body["events"], [observable.name], scope)
     if body["weights"]:
         weights = _listed_weights(body, len(events), scope)
     weights = np.ones(len(events)) if weights is None else weights

@@ -174,6 +174,7 @@ def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
         observables=observables,
         events=dict(zip(names, kept.values, strict=True)),
         weights=kept.weights,
+        rows=kept.rows,
         fit_ranges=ranges,
         extended=channel["extended"].value is not False,
         left_out=left_out,

@@ -6,11 +6,13 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.problems import suggest
+from likespec.spec.earlier_records import TableRows
 from likespec.spec.items import Attempts, Item, counted
 from likespec.spec.limits import check_magnitude
 from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.scope import Scope
 from likespec.spec.sources import open_rows, per_row
+from likespec.spec.sweights import table_rows, with_sweights
 from likespec.spec.types import Observable
 
 Ranges = tuple[tuple[float, float], ...]
@@ -19,6 +21,7 @@ Ranges = tuple[tuple[float, float], ...]
 class Events(NamedTuple):
     values: list[Floats]  # for each observable
     weights: Floats | None = None
+    rows: TableRows | None = None
 
 
 def read_events(data: Item, observables: list[str], scope: Scope) -> Events:
@@ -31,12 +34,15 @@ def read_events(data: Item, observables: list[str], scope: Scope) -> Events:
         raise data["name"].key_mistake("'name' and 'column' both say what to read", "keep 'column'")
     wanted = _column_items(data, observables)
     rows = open_rows(data, scope.names, [*wanted, data["weight"]])
+    origin, weights = table_rows(data, wanted, rows), None
+    if data["weight"].is_mapping:
+        rows, origin, weights = with_sweights(data["weight"], rows, origin)
     with Attempts() as attempt:
         values = [attempt(_column, item, rows) for item in wanted]
-        weights = attempt(per_row, data["weight"], rows) if data["weight"] else None
+        weights = attempt(per_row, data["weight"], rows) if data["weight"] and weights is None else weights
     if weights is not None:
         check_magnitude(data["weight"], weights)
-    return Events(values, weights)
+    return Events(values, weights, origin)
 
 
 def is_root(source: Item) -> bool:
@@ -106,4 +112,4 @@ def _inside_ranges(events: Events, observables: tuple[Observable, ...], fit_rang
     if inside.all():
         return events
     weights = None if events.weights is None else events.weights[inside]
-    return Events([values[inside] for values in events.values], weights)
+    return Events([values[inside] for values in events.values], weights, events.rows and events.rows.only(inside))

@@ -8,6 +8,8 @@ import numpy as np
 
 from likespec.expressions.reductions import MAX_REDUCED
 from likespec.problems import Place, suggest
+from likespec.spec.earlier import RESOLVER, asimov_values
+from likespec.spec.earlier_records import Resolver
 from likespec.spec.items import AlreadyReported, Attempts, Item, attempt_each, require
 from likespec.spec.limits import MAX_GRID_POINTS, MAX_SCAN_POINTS, MAX_TOYS, check_count
 from likespec.spec.namespace import DEFINITION, PARAMETER, Namespace, names_in
@@ -16,15 +18,17 @@ from likespec.spec.patterns import is_pattern, named_by
 from likespec.spec.scope import Scope
 from likespec.spec.selections import is_selection, selected, selection
 from likespec.spec.source.inference_schemas import common_options, kind_schemas
-from likespec.spec.types import BEST, Inference, Parameter, Spec
+from likespec.spec.types import BEST, Inference, Parameter, Spec, UnbinnedChannel
 
 _NOT_OPTIONS = ("kind", "description", "label")
 _LARGEST_SHOWN = 1e300  # a message writes a count as a float, which a huge integer would overflow
 
 
-def build_inference(name: str, options: Mapping[str, Any], spec: Spec, place: Place) -> Inference:
+def build_inference(
+    name: str, options: Mapping[str, Any], spec: Spec, place: Place, resolver: Resolver | None = None
+) -> Inference:
     """An inference on a finished Spec. `options` holds its `kind` too."""
-    names = Namespace(nodes=dict(spec.definitions))
+    names = Namespace(nodes=dict(spec.definitions), meanings={RESOLVER: resolver})
     names.sorts = {key: [DEFINITION] for key in spec.definitions} | {key: [PARAMETER] for key in spec.parameters}
     earlier = {key: inference.kind for key, inference in spec.inferences.items()}
     return read_inference(Item(options, place, name), spec, Scope(names), earlier)
@@ -39,7 +43,12 @@ def read_inference(item: Item, spec: Spec, scope: Scope, earlier: Mapping[str, s
         written = (option for option in item if option and option.key not in _NOT_OPTIONS)
         options = {option.key: attempt(question.read, option) for option in written}
     return Inference(
-        name=item.key, kind=item["kind"].value, options=options, place=item.key_place, needs=tuple(question.needs)
+        name=item.key,
+        kind=item["kind"].value,
+        options=options,
+        place=item.key_place,
+        needs=tuple(question.needs),
+        earlier_values=question.earlier_values,
     )
 
 
@@ -103,6 +112,7 @@ class _Question(_Names):
         self.kind = kind_schemas()[item["kind"].value]
         self.poi = item["poi"].value or spec.poi
         self.needs: list[str] = []
+        self.earlier_values: dict[str, float] | None = None
 
     def read(self, option: Item) -> Any:
         schema = self.kind.options.get(option.key) or common_options().get(option.key, {})
@@ -120,6 +130,8 @@ class _Question(_Names):
             raise self.item.key_mistake(f"'{self.item.key}' has nothing to work on: the spec has no channels")
         if self._relies_on("sole_channel") and len(spec.channels) != 1:
             raise self.item.key_mistake(f"'{self.item.key}' needs a 'channel'", suggest("", spec.channels))
+        if self._relies_on("sole_channel") and self.kind.options["channel"]["x-read"] == "event_channel":
+            self._check_events(next(iter(spec.channels)), self.item.key_mistake)
 
     def check_poi(self) -> None:
         written, poi = self.item["poi"], self.poi
@@ -181,7 +193,21 @@ class _Question(_Names):
     def data(self, item: Item) -> Any:
         if not item.is_mapping:
             return item.value
-        return {entry.key: self.assignments(entry) if entry else {} for entry in item}
+        given, source = self.assignments(item["asimov"]) if item["asimov"] else {}, item["from"]
+        if source.is_mapping:
+            self.earlier_values = asimov_values(source, given, self.spec.parameters, self.scope.names)
+        elif source:
+            self._earlier_one(source, ["fit"], "values for Asimov data")
+        return {"asimov": given, **({"from": _as_written(self, source)} if source else {})}
+
+    def _earlier_one(self, item: Item, givers: list[str], what: str) -> str:
+        if (name := item.value) not in self.earlier:
+            raise item.mistake(f"no inference named '{name}' comes before this one", suggest(name, self.earlier))
+        if self.earlier[name] not in (*givers, None):
+            hint = f"those of kind {', '.join(givers)} do"
+            raise item.mistake(f"'{name}' is of kind '{self.earlier[name]}', which gives no {what}", hint)
+        self.needs.append(name)
+        return name
 
     def poi_values(self, item: Item) -> Any:
         if item.key == "values" and (self.item["range"] or self.item["points"]):
@@ -242,6 +268,16 @@ class _Question(_Names):
             raise item.mistake(f"the channel '{name}' is not among the 'channels' of this inference")
         return name
 
+    def event_channel(self, item: Item) -> str:
+        self._check_events(name := self.described(item), item.mistake)
+        return name
+
+    def _check_events(self, name: str, refuse: Callable[..., Exception]) -> None:
+        channel = self.spec.channels.get(name)
+        if channel and not (isinstance(channel, UnbinnedChannel) and channel.extended):
+            found = "not extended" if isinstance(channel, UnbinnedChannel) else f"of kind '{channel.kind}'"
+            raise refuse(f"'{self.item.key}' needs an extended unbinned channel, but '{name}' is {found}")
+
     def channels(self, item: Item) -> list[str]:
         def named(entry: Item) -> list[str]:
             if is_pattern(entry.value) and not self.scope.names.broken:
@@ -259,14 +295,8 @@ class _Question(_Names):
             p = self.scope.number(item, "a p-value")
             require(item, p, 0 < p <= 1, "a p-value must be above 0 and at most 1")
             return p
-        if name not in self.earlier:
-            raise item.mistake(f"no inference named '{name}' comes before this one", suggest(name, self.earlier))
         givers = [kind for kind, schema in kind_schemas().items() if schema.gives_p_value]
-        if self.earlier[name] not in (*givers, None):
-            hint = f"those of kind {', '.join(givers)} do"
-            raise item.mistake(f"'{name}' is of kind '{self.earlier[name]}', which gives no p-value", hint)
-        self.needs.append(name)
-        return name
+        return self._earlier_one(item, givers, "p-value")
 
     def _is_expression(self, item: Item) -> bool:
         names = names_in(item.value)
@@ -322,6 +352,7 @@ READERS: dict[str, Callable[[_Question, Item], Any]] = {
     "channels": _Question.channels,
     "data": _Question.data,
     "derived": _Question.derived,
+    "event_channel": _Question.event_channel,
     "grid": _Question.grid,
     "number": _Question.number,
     "p_values": _Question.p_values,

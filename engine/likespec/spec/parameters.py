@@ -120,7 +120,7 @@ def _uniform(numbers: _Numbers) -> _Term:
 
 
 # Each family's builder and keys. A key that the parameter has too, such as 'min', goes by another name here.
-_FAMILIES: dict[str, tuple[Callable[[_Numbers], _Term], dict[str, str]]] = {
+FAMILIES: dict[str, tuple[Callable[[_Numbers], _Term], dict[str, str]]] = {
     "normal": (_normal, {key: key for key in ("mean", "sigma", "sigma_above", "covariance")}),
     "lognormal": (_lognormal, {"median": "median", "kappa": "kappa"}),
     "poisson": (_poisson, {"count": "count", "observed": "observed"}),
@@ -157,7 +157,7 @@ def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool = False) -> 
     items = {key: entry[key] for key in ("value", "min", "max", "fixed")}
     if is_nuisance:
         family = _family(entry)
-        build, keys = _FAMILIES[family]
+        build, keys = FAMILIES[family]
         items.update({name: entry[family][key] for name, key in keys.items()})
     elif not entry.is_mapping:
         items["value"] = entry
@@ -180,9 +180,9 @@ def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool = False) -> 
 
 def _family(entry: Item) -> str:
     written = list(entry.value) if entry.is_mapping else [str(entry.value)]
-    families = [key for key in written if key in _FAMILIES]
+    families = [key for key in written if key in FAMILIES]
     if len(families) != 1:
-        raise entry.mistake(f"the nuisance '{entry.key}' needs exactly one constraint term", suggest("", _FAMILIES))
+        raise entry.mistake(f"the nuisance '{entry.key}' needs exactly one constraint term", suggest("", FAMILIES))
     return families[0]
 
 

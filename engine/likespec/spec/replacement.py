@@ -33,11 +33,19 @@ def with_data(spec: Spec, folder: Path, files: DataFiles) -> Spec:
     if any(parameter.term for parameter in parameters.values()):
         parameters = read(AUXILIARY_FILE, _parameters, parameters)
     problems.raise_any()
-    return replace(spec, channels=channels, parameters=parameters, inputs=(*spec.inputs, *paths), notes=files.notes)
+    return replace(
+        spec,
+        channels=channels,
+        parameters=parameters,
+        inputs=(*spec.inputs, *paths),
+        notes=(*files.notes, *spec.reliance.notes),
+    )
 
 
 def _channel(channel: Channel, table: Table) -> Channel:
-    return READERS[channel.kind].with_table(replace(channel, blind=False, blind_weight=1.0), table)
+    return READERS[channel.kind].with_table(
+        replace(channel, blind=False, blind_weight=1.0, rows=None, weighting=None), table
+    )
 
 
 def _parameters(parameters: Mapping[str, Parameter], table: Table) -> Mapping[str, Parameter]:

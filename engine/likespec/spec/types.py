@@ -16,6 +16,7 @@ from likespec.arrays import Floats, Mask
 from likespec.expressions import Node, take
 from likespec.problems import Place
 from likespec.spec.constraints import Constraint
+from likespec.spec.earlier_records import Reliance, TableRows, Weighting
 from likespec.spec.records import record
 
 ROLES = ("signal", "background")
@@ -255,6 +256,8 @@ class Channel(Named):
     blind_weight: float = 1.0  # Σw²/Σw of a blind channel's events, as the spec states it
     components: tuple[Component, ...] = ()
     left_out: int = 0  # events outside the bins or the range
+    rows: TableRows | None = None  # of its fitted events; those of a binned channel only where they are needed
+    weighting: Weighting | None = None  # if its weights are sWeights
 
     @property
     def bin_count(self) -> int:
@@ -390,6 +393,7 @@ class Inference:
     options: Mapping[str, Any]
     place: Place
     needs: tuple[str, ...] = ()  # the earlier inferences that its options name
+    earlier_values: Mapping[str, float] | None = None  # of another spec's fit, for its Asimov data
 
 
 @record
@@ -409,3 +413,4 @@ class Spec:
     penalties: Mapping[str, Penalty] = field(default_factory=dict)
     blind_files: tuple[Path, ...] = ()  # these hold blind data, so not even their digests may be shown
     notes: tuple[str, ...] = ()  # about how the files were read
+    reliance: Reliance = field(default_factory=Reliance)
