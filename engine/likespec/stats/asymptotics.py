@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri, ndtri_exp
 
 from likespec.arrays import Floats
-from likespec.fit.objective import SAME_DEPTH, Minimum, Objective
+from likespec.fit.minimize import minimize
+from likespec.fit.objective import SAME_DEPTH, Minimum, Objective, is_lower
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
 from likespec.stats.expected import expected_dataset
@@ -75,9 +76,14 @@ def asimov_profile(observed: ParameterProfile, value: float) -> ParameterProfile
 
 
 def asimov_minimum(objective: Objective, truth: Floats) -> Minimum:
+    """The truth itself, unless a choice with a smaller penalty fits its data nearly as well."""
     expected = objective.on(expected_dataset(objective, truth))
     if math.isinf((local := expected.at(truth)).value):
         asimov_data(objective.likelihood, truth)  # fails with the reason
+    if len(objective.open_choices) and objective.penalty_of_choices(truth):
+        best = minimize(expected, truth, is_near=True).best
+        if is_lower(best.value, local.value):
+            return best
     return Minimum(expected, *local)
 
 
@@ -89,6 +95,13 @@ class AsimovProfile(ParameterProfile):
             raise InferenceError("the Asimov data fit another point better than the one that they come from") from None
 
 
+class _UpperAsimovProfile(AsimovProfile):
+    """q̃ is 0 below the best fit, which another choice may have moved above the truth."""
+
+    def at(self, value: float) -> Conditional:
+        return self.centre._replace(at=value) if value < self.centre.at else super().at(value)
+
+
 class Exclusion:
     """Asymptotic CLs with q̃, or the p-value of Feldman and Cousins, as a function of the tested value."""
 
@@ -97,7 +110,7 @@ class Exclusion:
         self.is_cls = is_cls
         self.observed = ParameterProfile(study.best_nonnegative(), study.poi)
         self.background = background_truth(study, self.observed)
-        self.asimov = AsimovProfile(asimov_minimum(self.observed.best.objective, self.background), study.poi)
+        self.asimov = _UpperAsimovProfile(asimov_minimum(self.observed.best.objective, self.background), study.poi)
 
     def points(self, value: float) -> list[Floats]:
         """The fits on which the test of this value rests."""

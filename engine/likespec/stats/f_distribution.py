@@ -32,7 +32,7 @@ class FDistribution:
     def require_regular(self, study: Study, level: float, verdict: Callable[[Study, float], Verdict]) -> None:
         """Fails unless the same region would follow χ² if σ were known, as `verdict` says of a study and a level."""
         is_curved = landscape_of(study.likelihood).nonlinear.any() or study.poi_name in study.spec.definitions
-        if not (is_curved or study.objective.is_bounded):
+        if not (is_curved or study.objective.is_bounded or len(study.objective.open_choices)):
             return
         best, (term,) = study.best(), study.likelihood.terms
         scatter = term.scatter(best.point, best.objective.data[0], self.rows - self.dof)
@@ -67,7 +67,8 @@ def f_distribution(study: Study, purpose: str, method: str = "auto") -> FDistrib
     if others or not term.unweighted_rows or method == "toys":
         study.require_likelihood(purpose)
         return None
-    dof = term.unweighted_rows - int(study.objective.free.sum())
+    chosen = study.best().point if len(study.objective.open_choices) else study.start
+    dof = term.unweighted_rows - int(study.objective.free_at(chosen).sum())
     if dof < 1:
         raise InferenceError(
             f"channel '{term.channels[0]}' has no more rows than free parameters, so its σ is not known"

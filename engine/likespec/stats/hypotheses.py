@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Minimum, Objective
 from likespec.model.term import Dataset
@@ -26,9 +26,14 @@ class Hypothesis(NamedTuple):
         start[list(values)] = list(values.values())
         return Hypothesis(self.objective.holding(list(values)), start)
 
+    @property
+    def varied(self) -> Mask:
+        """The free parameters, and the discrete ones whose best choice is taken."""
+        objective = self.objective
+        return objective.free | objective.choices.open if objective.choices else objective.free
+
     def contains(self, other: "Hypothesis") -> bool:
-        free = self.objective.free
-        return bool((free | (~other.objective.free & (self.start == other.start))).all())
+        return bool((self.varied | (~other.varied & (self.start == other.start))).all())
 
 
 def hypothesis(objective: Objective, start: Floats) -> Hypothesis:
@@ -46,5 +51,5 @@ class Ratio:
         null, other = (Hypothesis(h.objective.on(toys.data), h.start) for h in (self.null, self.alternative))
         if not other.contains(null):
             return 2 * (minimize(*null).values - minimize(*other).values)
-        freed = Parameters(np.flatnonzero(other.objective.free & ~null.objective.free).tolist())
-        return nested_fits(other.objective, freed, np.where(null.objective.free, truth, null.start))[1][0]
+        freed = Parameters(np.flatnonzero(other.varied & ~null.varied).tolist())
+        return nested_fits(other.objective, freed, np.where(null.varied, truth, null.start))[1][0]

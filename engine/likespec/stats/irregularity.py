@@ -7,6 +7,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.fisher import moving_steps
+from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
 from likespec.fit.search.landscape import landscape_of, turns_around
 from likespec.model.derived import Derived
@@ -14,7 +15,7 @@ from likespec.numerics.covariance import Covariance
 from likespec.numerics.curvature import SLIGHT_DAMPING
 from likespec.problems import InferenceError
 from likespec.stats.asymptotics import AsimovProfile, asimov_minimum
-from likespec.stats.expected import NO_INFORMATION, expected_information
+from likespec.stats.expected import NO_INFORMATION, expected_dataset, expected_information
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.study import Study
 
@@ -32,7 +33,7 @@ _SAME_RELATIVE, _SAME_ABSOLUTE = 1e-6, 1e-3  # two fits whose expectations agree
 
 def unidentified_at(objective: Objective, point: Floats) -> Mask:
     """The free parameters on which the data expected at this point hold no information."""
-    return objective.free & ~(np.abs(expected_information(objective, point).diagonal) > NO_INFORMATION)
+    return objective.free_at(point) & ~(np.abs(expected_information(objective, point).diagonal) > NO_INFORMATION)
 
 
 def moving_step(study: Study, point: Floats) -> str | None:
@@ -68,6 +69,7 @@ def dead_end(
 
     That acts as a bound does. Stated bounds count only `with_bounds`.
     """
+    objective = objective.chosen_at(point)
     likelihood = objective.likelihood
     if likelihood.has_moving_breaks:  # among Asimov events a kink has no smooth profile
         objective = objective.holding(likelihood.moving_breaks)
@@ -147,7 +149,7 @@ def near_bounds(study: Study, among: Mask, tested: Indices | None, point: Floats
     """Whether experiments at this point often end with one of these on a bound, in a way that `tested` feels."""
     objective = study.objective
     room = np.minimum(point - objective.lower, objective.upper - point)
-    if not (among := among & (room < np.inf)).any():
+    if not (among := among & ~(objective.free & ~objective.free_at(point)) & (room < np.inf)).any():
         return None
     is_near = among & (room <= 0)
     if (covariance := _expected_covariance(objective, point)) is not None:
@@ -156,6 +158,23 @@ def near_bounds(study: Study, among: Mask, tested: Indices | None, point: Floats
             columns = covariance.rows(tested) / covariance.errors[tested, None]
             is_near &= ~(np.abs(columns) < _LEAST_CORRELATION * covariance.errors).all(axis=0)
     return f"{study.parameters.listed(is_near)} may end on a bound" if is_near.any() else None
+
+
+def competing_choice(study: Study, *points: Floats) -> str | None:
+    """Whether experiments at one of these points can end in another choice than it makes, or the points differ in one.
+
+    Five standard deviations between two choices leave the wrong one a chance of 0.6%.
+    """
+    objective, choices = study.objective, study.objective.open_choices
+    for point in points if len(choices) else ():
+        try:
+            minima = minimize(objective.on(expected_dataset(objective, point)), point, is_near=True)
+            others = np.array([*points, minima.best.point, *(rival.point for rival in minima.rivals())])
+        except InferenceError:
+            return f"some choices of {study.parameters.listed(choices)} cannot be fitted to the data that are expected"
+        if (differs := (others[:, choices] != point[choices]).any(axis=0)).any():
+            return f"the data can hardly tell the choices of {study.parameters.listed(choices[differs])} apart"
+    return None
 
 
 def competing_valley(study: Study, level: float) -> str | None:

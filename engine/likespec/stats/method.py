@@ -14,7 +14,14 @@ from likespec.model.term import Evaluation, Order, Term, TermData
 from likespec.numerics.covariance import Root
 from likespec.problems import InferenceError
 from likespec.stats.expected import expected_data
-from likespec.stats.irregularity import competing_valley, dead_end, irregularity, moving_step, near_bounds
+from likespec.stats.irregularity import (
+    competing_choice,
+    competing_valley,
+    dead_end,
+    irregularity,
+    moving_step,
+    near_bounds,
+)
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import seed_or_default
 from likespec.stats.toys.tails import affordable_toys, fit_cost, most_toys
@@ -88,6 +95,9 @@ def _refuse_steps(study: Study, tested: Indices) -> None:
 
 def by_regularity(study: Study, tested: Indices, pairs: list[tuple[Floats, Floats]], least: float) -> Verdict:
     """Whether the formulas hold for tests of these parameters that tell each pair of points apart."""
+    if reason := competing_choice(study, *(point for pair in pairs for point in pair)):
+        return Verdict(False, reason)
+    study = study.chosen_at(pairs[0][0]) if pairs else study
     verdict = by_events(study, pairs, least)
     reasons = (irregularity(study, tested, *pair) for pair in pairs if verdict.holds)
     return next((Verdict(False, reason) for reason in reasons if reason), verdict)
@@ -160,7 +170,11 @@ def by_deviance(study: Study, point: Floats, root: Root, dof: int) -> Verdict:
         if not dof * np.ptp(values) <= _MOST_REWEIGHTING * math.sqrt(2 * dof) * values[0]:
             return Verdict(False, "the weights of IRLS are too uncertain for the χ² distribution")
     objective = study.objective
-    if reason := near_bounds(study, objective.free, None, point) or moving_step(study, point):
+    if (
+        reason := competing_choice(study, point)
+        or near_bounds(study, objective.free, None, point)
+        or moving_step(study, point)
+    ):
         return Verdict(False, reason)
     may_turn = landscape_of(study.likelihood).suspects & objective.free & ~study.parameters.is_constrained
     turning = np.flatnonzero(may_turn & (not study.likelihood.is_reweighted))  # IRLS has no profile

@@ -270,7 +270,7 @@ class ParameterProfile(Profile):
         if not (far := [centre.at + side * FAR_AWAY * self.width(1.0, side) for side in sides]):
             return []
         starts = np.where(np.arange(len(centre.point)) == self.position, np.array(far)[:, None], centre.point)
-        depths = rough_fits(self._held, starts, _ROUGH_STEPS)[0].values
+        depths = rough_fits(self._held.chosen_at(centre.point), starts, _ROUGH_STEPS)[0].values
         return [value for value, depth in zip(far, depths, strict=True) if 2 * (depth - self.best.value) < level]
 
     def possible_at(self, value: float) -> Conditional:
@@ -362,11 +362,14 @@ class DerivedProfile(Profile):
 
 
 def tested_parameters(study: Study) -> Indices:
-    """The parameter of interest, or the free parameters of its definition."""
+    """The parameter of interest, or the free and the discrete parameters that its definition varies with."""
     if study.poi_name in study.parameters.index:
         return np.array([study.poi])
     used = Derived(study.spec.definitions[study.poi_name], study.parameters).parameters
-    return used[study.objective.free[used]]
+    study.require_always_used(free := used[study.objective.free[used]])
+    if len(choices := np.intersect1d(used, study.objective.open_choices)) and not len(free):
+        raise InferenceError(f"'{study.poi_name}' varies only with choices, which a fit or 'compare' tells apart")
+    return np.union1d(free, choices)
 
 
 def profile_of_interest(study: Study) -> Profile:

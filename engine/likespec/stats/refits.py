@@ -20,7 +20,7 @@ def refits(best: Minimum, positions: Indices, values: Floats, watched: int) -> F
     """Where the watched parameter ends when each position in turn is held at its value; NaN if that fit fails."""
     found = np.where(values == best.point[positions], best.point[watched], np.nan)
     objective = best.objective
-    is_smooth = not (best.edges or len(best.kinked) or objective.grid)
+    is_smooth = not (best.edges or len(best.kinked) or objective.grid or objective.choices)
     if is_smooth and objective.minimizer == "newton" and len(positions) >= _FEWEST_BATCHED:
         rows = np.flatnonzero(best.interior[positions] & np.isnan(found))
         length = max(_BATCH_FLOATS // len(best.point), _LEAST_BATCH)

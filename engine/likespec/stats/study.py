@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from likespec.arrays import Floats, Mask
+from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.certify import certified
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.fisher import moving_steps
 from likespec.fit.minima import Minima
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Minimum, Objective, is_lower
+from likespec.model.choices import alternatives_of
 from likespec.model.constraints import priors
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import Dataset
@@ -43,7 +44,9 @@ class Setting:
         free = ~table.fixed
         free[[table.index[name] for name in fixed]] = False
         self.notes = [*spec.notes, *(note for term in likelihood.terms for note in term.notes)]
-        idle = free & ~likelihood.used
+        self._is_open = is_open = np.zeros(len(table), dtype=bool)
+        is_open[[at for at, some in table.choices.items() if not (some.is_held or table.names[at] in fixed)]] = True
+        idle = (free | is_open) & ~likelihood.used
         if idle.any():
             self.notes.append(f"the likelihood does not use {table.listed(idle)}, so no fit varies that")
         data = likelihood.observed
@@ -52,18 +55,20 @@ class Setting:
         self.truth = table.replaced(table.start, options["data"]["asimov"] if self.is_asimov else {})
         if self.is_asimov:
             data = asimov_data(likelihood, self.truth)
-            self.start = np.where(free, self.truth, self.start)
+            self.start = np.where(free | is_open, self.truth, self.start)
             self.notes += [
                 "the data are Asimov data, not the observed ones",
                 *self.mismatch(likelihood, self.truth, free),
             ]
         grid = {table.index[name]: axis_values(axis) for name, axis in options.get("grid", {}).items()}
         self.objective = Objective(likelihood, data, free & ~idle, table.lower, table.upper, spec.minimizer, grid)
+        if table.choices:
+            self.objective = self.objective.choosing(is_open & likelihood.used)
         self.restart_from(None)
 
     def mismatch(self, likelihood: Likelihood, truth: Floats, free: Mask) -> list[str]:
         """A note if data are made at other values than those that the fit holds."""
-        differs = ~free & (truth != self.start)
+        differs = ~(free | self._is_open) & (truth != self.start)
         if not differs.any():
             return []
         return [f"the fit holds {likelihood.parameters.listed(differs)} away from the truth at which data are made"]
@@ -126,9 +131,26 @@ class Study:
     @property
     def poi(self) -> int:
         position = self.parameters.index[self.poi_name]
-        if not self.objective.free[position]:
+        self.require_always_used(np.array([position]))
+        if not self.objective.free_at(self.start)[position]:
             raise InferenceError(f"the likelihood does not depend on the parameter of interest '{self.poi_name}'")
         return position
+
+    def require_always_used(self, tested: Indices) -> None:
+        """Under the other choices its profile would be flat."""
+        for at in self.objective.open_choices.tolist():
+            if len(some := tested[alternatives_of(self.likelihood).governed_by(np.array([at]))[tested]]):
+                raise InferenceError(
+                    f"only some choices of '{self.parameters.names[at]}' use {self.parameters.listed(some)}, so the "
+                    "others say nothing of it; name one of those choices in 'fix'"
+                )
+
+    def chosen_at(self, point: Floats) -> "Study":
+        """With the model of the choices that a point makes, for what needs no best fit."""
+        chosen = copy(self)
+        chosen.objective = self.objective.chosen_at(point)
+        chosen.likelihood = chosen.objective.likelihood
+        return chosen
 
     def best(self) -> Minimum:
         best = self.minima().best
@@ -138,14 +160,28 @@ class Study:
         """All that the search finds, if need be with the parameter of interest at or above 0."""
         setting, key = self.setting, self.poi if nonnegative and self.objective.lower[self.poi] < 0 else None
         if key not in setting.minima:
+            self._require_comparable_choices()
             objective = self.objective if key is None else self.objective.bounded(key, 0)
             starts = [self.start] if setting.seed is None else [setting.seed, self.start]
             minima = minimize(objective, *starts, is_near=setting.seed is not None)
             for objection in self.likelihood.objections(minima.best.point, objective.data, objective.free):
                 raise InferenceError(f"at the best fit, {objection.message}; {objection.hint}")
             setting.minima[key] = minima
-        self.notes += _note_on_rivals(setting.minima[key])
+        self.notes += _note_on_rivals(setting.minima[key].chosen)
         return setting.minima[key]
+
+    def _require_comparable_choices(self) -> None:
+        """Ordinary least squares alone has the values of a likelihood, although their differences follow no χ²."""
+        choices, terms = self.objective.open_choices, self.likelihood.terms
+        if (
+            len(choices)
+            and (reason := self.likelihood.not_a_likelihood)
+            and (terms[1:] or not terms[0].unweighted_rows)
+        ):
+            raise InferenceError(
+                f"the best choice of {self.parameters.listed(choices)} needs a true likelihood, but {reason}; name a "
+                "choice in 'fix'"
+            )
 
     def best_nonnegative(self) -> Minimum:
         """The best fit with the parameter of interest at or above 0, as tests of a signal need it."""

@@ -38,7 +38,7 @@ class Surface:
         self.names = [objective.likelihood.parameters.names[position] for position in positions]
         self.lower, self.upper = objective.lower[positions], objective.upper[positions]
         self._held = objective.holding(positions)
-        self._takes_shortcut = objective.minimizer == "newton" and not self._held.axes
+        self._takes_shortcut = objective.minimizer == "newton" and not (self._held.axes or objective.choices)
         self._explorer = Explorer(best, _EXPLORED_EVERY)
         self._known: dict[tuple[float, ...], Height] = {}
         self._heights: list[Height] = []

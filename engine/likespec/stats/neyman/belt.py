@@ -95,10 +95,10 @@ class _Enumerated(Belt):
         self.is_sound = bool(self._best.converged.all())
 
     def _log_probabilities(self, truth: Floats) -> Floats:
-        return -(self._all.values(truth) + self._constant)[1:]
+        return self._all.penalty_of_choices(truth) - (self._all.values(truth) + self._constant)[1:]
 
     def at(self, value: float) -> Slice:
-        profile, has_nuisances = self._profile, self._all.free.sum() > 1
+        profile, has_nuisances = self._profile, self._all.free.sum() > 1 or self._all.choices
         truth = (profile.at(value) if has_nuisances else profile.centre).point.copy()
         if profile.position is not None:
             truth[profile.position] = value

@@ -23,4 +23,6 @@ def all_outcomes(objective: Objective, truths: Floats) -> Objective | None:
 
 
 def log_probabilities(outcomes: Objective, truth: Floats) -> Floats:
-    return -outcomes.values(truth) - outcomes.likelihood.constant(truth, outcomes.data)
+    return (
+        outcomes.penalty_of_choices(truth) - outcomes.values(truth) - outcomes.likelihood.constant(truth, outcomes.data)
+    )

@@ -41,7 +41,8 @@ class ProfileRatios:
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
         toys = replace(toys, free=self.free, lower=self.lower)
         best, ratios = nested_fits(toys, self.coordinate, self.tested)
-        return np.column_stack([self.coordinate.values(best.points), *ratios, *(-toys.values(p) for p in self.truths)])
+        log_likelihoods = (toys.penalty_of_choices(point) - toys.values(point) for point in self.truths)
+        return np.column_stack([self.coordinate.values(best.points), *ratios, *log_likelihoods])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,4 +53,5 @@ class Deviance:
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
         data = Dataset(term.with_observed(part, self.silent) for term, part in toys.likelihood.pairs(toys.data))
-        return 2 * minimize(toys.on(data), truth, is_near=True).values[:, None]
+        best = minimize(toys.on(data), truth, is_near=True)
+        return 2 * (best.values - toys.penalty_of_choices(best.points))[:, None]

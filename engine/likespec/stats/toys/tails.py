@@ -57,6 +57,8 @@ def fit_cost(objective: Objective) -> float:
     """Roughly the microseconds of one batched fit. It comes from sizes, not a clock, so that results repeat."""
     size = int(np.count_nonzero(objective.free))
     nodes = math.prod(map(len, objective.axes.values()))
+    if objective.choices:
+        nodes *= min(alternatives_of(objective.likelihood).count(objective.open_choices), FEW_COMBINATIONS)
     single = 20 * size + 2000 if objective.minimizer == "minuit" else 0
     return nodes * (2 + single + 0.3 * size**1.5 + 4e-4 * size**3 + 0.05 * objective.data.width * (3 + size))
 
