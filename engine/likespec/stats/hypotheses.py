@@ -8,10 +8,15 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.fit.minimize import minimize
-from likespec.fit.objective import Minimum, Objective
+from likespec.fit.objective import Minimum, Objective, is_lower
 from likespec.model.term import Dataset
+from likespec.problems import InferenceError
 from likespec.stats.coordinates import Parameters
+from likespec.stats.expected import expected_information
+from likespec.stats.study import asimov_data
 from likespec.stats.toys.statistics import nested_fits
+
+_ASIDE = 2.0  # conditional errors of every parameter, which is as far as toys go
 
 
 class Hypothesis(NamedTuple):
@@ -32,12 +37,38 @@ class Hypothesis(NamedTuple):
         objective = self.objective
         return objective.free | objective.choices.open if objective.choices else objective.free
 
+    @property
+    def size(self) -> int:
+        """The number of free parameters that the choices of its start use."""
+        return int(self.objective.free_at(self.start).sum())
+
     def contains(self, other: "Hypothesis") -> bool:
         return bool((self.varied | (~other.varied & (self.start == other.start))).all())
 
 
 def hypothesis(objective: Objective, start: Floats) -> Hypothesis:
     return Hypothesis(objective.on(Dataset()), start)
+
+
+def embedding(null: Hypothesis, other: Hypothesis) -> Floats | None:
+    """Where one choice holds another as a special case, as a polynomial holds one of lower order. Both are fitted.
+
+    It must fit the Asimov data of the other perfectly, at the best fit and well away from it.
+    """
+    if other.size <= null.size or len(null.objective.open_choices) or len(other.objective.open_choices):
+        return None
+    objective, found = null.objective, []
+    try:
+        scale = expected_information(objective, null.start).scale
+        aside = objective.within_bounds(null.start + np.where(objective.free_at(null.start), _ASIDE / scale, 0))
+        for truth in (null.start, aside):
+            asimov = objective.on(asimov_data(objective.likelihood, truth))
+            found.append(other.fit(asimov))
+            if is_lower(asimov.value(truth), found[-1].value):
+                return None
+    except InferenceError:
+        return None
+    return found[0].point
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from likespec.fit.objective import Objective
 from likespec.problems import InferenceError
 from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
-from likespec.stats.irregularity import near_bounds, unidentified_at
+from likespec.stats.irregularity import competing_choice, near_bounds, unidentified_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_events
 from likespec.stats.search_path import SearchPath
 from likespec.stats.study import Study
@@ -76,7 +76,7 @@ class Search:
         return f"the signal has further free parameters ({names})" if self.unidentified.any() else None
 
     def verdict(self) -> Verdict:
-        if doubt := self._doubt():
+        if doubt := self._doubt() or competing_choice(self.study, self.null.start):
             return Verdict(False, doubt)
         if self._upcrossing_bound() > _TIGHT_BELOW:
             return Verdict(False, "the Gross-Vitells formula is only an upper bound for so small an excess")

@@ -7,7 +7,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.fit.minimize import minimize
-from likespec.fit.objective import Infeasible, Minimum
+from likespec.fit.objective import Infeasible, Minimum, is_lower
 from likespec.numerics.curvature import natural_scale
 from likespec.problems import InferenceError
 from likespec.stats.profile import Explorer, response
@@ -60,6 +60,10 @@ class Surface:
         self._heights.append(height)
         self._places = np.vstack([self._places, minimum.point[self.positions]])
         return height
+
+    def reaches(self, minimum: Minimum) -> bool:
+        """Whether nothing lies below a minimum at its own place."""
+        return not is_lower(self.best.value + self.at(minimum.point[self.positions]).delta / 2, minimum.value)
 
     def nearest(self, place: Floats) -> Height:
         return self._heights[int(np.argmin((((self._places - place) @ self._metric) ** 2).sum(axis=1)))]

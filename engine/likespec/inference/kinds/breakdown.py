@@ -65,7 +65,7 @@ def run(study: Study, by: str = "fixing") -> BreakdownResult:
             f"ask for the expected one with data: {{asimov: {{{study.poi_name}: VALUE}}}}"
         )
     total = float(covariance.errors[poi])
-    others = study.objective.free & (np.arange(len(best.point)) != poi)
+    others = study.objective.free_at(best.point) & (np.arange(len(best.point)) != poi)
 
     part: Callable[[Mask], float]
     if by == "sources":

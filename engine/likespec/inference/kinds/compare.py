@@ -15,7 +15,7 @@ from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
-from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
+from likespec.stats.hypotheses import Hypothesis, Ratio, embedding, hypothesis
 from likespec.stats.irregularity import AT_THE_END, USUAL_REACH, are_degenerate, dead_end, unidentified_at
 from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
 from likespec.stats.neyman.discovery import weighted_null
@@ -77,7 +77,7 @@ def run(
     numbers = test.by_toys(alpha, plan) if plan.uses_toys else test.asymptotic(alpha)
     return CompareResult(
         statistic=test.statistic,
-        dof=int(test.freed.sum()) if test.is_nested else None,
+        dof=test.dof,
         alpha=alpha,
         rejected=numbers["p_value"] <= alpha,
         type_2_error=1 - numbers["power"],
@@ -115,19 +115,32 @@ def _median_reaches(profile: ParameterProfile, null: float, level: float, side: 
 
 class _Test:
     def __init__(self, study: Study, h0: Mapping[str, float], h1: Mapping[str, float]) -> None:
+        index, choices = study.parameters.index, study.objective.choices
+        if choices:  # a penalty serves to choose, so there is none where both hypotheses name the choice
+            is_named = np.isin(np.arange(len(study.start)), [index[name] for name in h0.keys() & h1.keys()])
+            study.objective = study.objective.choosing(choices.open & ~is_named)
         self.study, whole = study, hypothesis(study.objective, study.start)
-        null, other = (whole.holding({study.parameters.index[n]: v for n, v in h.items()}) for h in (h0, h1))
+        null, other = (whole.holding({index[name]: value for name, value in h.items()}) for h in (h0, h1))
         if null.contains(other):
             if other.contains(null):
                 raise InferenceError("h0 and h1 are the same hypothesis")
             raise InferenceError("h1 is a special case of h0, so it never fits better: swap the two")
         self.is_nested = other.contains(null)
-        self.freed = other.objective.free & ~null.objective.free
+        self.chosen = other.varied & ~null.varied & ~other.objective.free  # the discrete entries that h1 frees
         self.null, null_value = _fitted(null, study.objective, "h0")
         self.other, value = _fitted(other, study.objective, "h1")
         if self.is_nested and value > null_value + _FIT_NOISE:  # the wider fit ended in a false minimum
             self.other, value = _fitted(other._replace(start=self.null.start), study.objective, "h1")
         self.statistic = 2 * (max(null_value - value, 0) if self.is_nested else null_value - value)
+        self.freed = other.objective.free_at(self.other.start) & ~null.objective.free_at(self.null.start)
+        self.inside = self.null.start  # where h0 lies among the points of h1
+        self.dof = None
+        if self.is_nested and not self.chosen.any():
+            self.freed = other.objective.free & ~null.objective.free
+            self.dof = int(self.freed.sum())
+        elif choices and (inside := embedding(self.null, self.other)) is not None:
+            self.is_nested, self.inside = True, inside
+            self.dof = self.other.size - self.null.size
         if self.freed.any():
             study.notes.append(f"the power is that at the best fit of {study.parameters.listed(self.freed)} under h1")
 
@@ -136,11 +149,13 @@ class _Test:
         if not self.is_nested:
             return "the hypotheses are not nested"
         listed = self.study.parameters.listed
-        if (unidentified := unidentified_at(self.other.objective, self.null.start)).any():
+        if self.chosen.any():
+            return f"h1 takes the best choice of {listed(self.chosen)}"
+        if (unidentified := unidentified_at(self.other.objective, self.inside)).any():
             return f"under h0 the data hold no information on {listed(unidentified)}"
-        if (bounded := self.other.objective.at_bound(self.null.start)).any():
+        if (bounded := self.other.objective.at_bound(self.inside)).any():
             return f"h0 lies on a bound of {listed(bounded)}"
-        if are_degenerate(self.other.objective, self.freed, self.null.start):
+        if are_degenerate(self.other.objective, self.freed, self.inside):
             return f"the data do not tell {listed(self.freed)} from each other or from the other parameters"
         if self.other.objective.axes:
             return "the likelihood has many minima"
@@ -151,11 +166,11 @@ class _Test:
             return Verdict(False, doubt)
         objective, freed = self.other.objective.on(self.study.objective.data), np.flatnonzero(self.freed)
         reach = min(max(self.statistic, USUAL_REACH), _FARTHEST_REACH)
-        for point, level in ((self.null.start, reach), (self.other.start, AT_THE_END)):
+        for point, level in ((self.inside, reach), (self.other.start, AT_THE_END)):
             if doubt := dead_end(objective, freed, point, level, with_bounds=True):
                 return Verdict(False, doubt)
         # A best fit at or near h0 says nothing of the data that would reject it, so step away from it as well.
-        null, others = self.null.start, [self.other.start]
+        null, others = self.inside, [self.other.start]
         curvature = self.study.objective.on(self.study.likelihood.asimov(null)).at(null).curvature.diagonal
         others.append(self.other.objective.within_bounds(np.where(self.freed, null + 2 * curvature**-0.5, null)))
         pairs = [(null, other) for other in others]
@@ -190,7 +205,7 @@ class _Test:
         """The profile along the one parameter that h1 frees, if data can differ from h0 in no other way."""
         likelihood, free = self.study.likelihood, self.other.objective.free
         is_rough = landscape_of(likelihood).suspects | likelihood.moving_steps
-        if not self.is_nested or self.freed.sum() != 1 or (is_rough & free).any():
+        if self.dof != 1 or self.inside is not self.null.start or (is_rough & free).any():
             return None
         return ParameterProfile(self.other.fit(self.study.objective), int(np.argmax(self.freed)))
 
@@ -217,10 +232,13 @@ class _Test:
     def asymptotic(self, alpha: float) -> dict[str, Any]:
         separation, doubt = self._expected(self.other, self.null), self.irregularity()
         if doubt is None:
-            dof = int(self.freed.sum())
-            critical = chdtri(dof, alpha)
-            p_value, power = chdtrc(dof, self.statistic), 1 - chndtr(critical, dof, separation)
-        elif not self.is_nested and not (self.null.objective.free ^ self.other.objective.free).any():
+            critical = chdtri(self.dof, alpha)
+            p_value, power = chdtrc(self.dof, max(self.statistic, 0)), 1 - chndtr(critical, self.dof, separation)
+        elif (
+            not self.is_nested
+            and np.array_equal(self.null.varied, self.other.varied)
+            and self.null.size == self.other.size
+        ):
             p_value, critical, power = self._normal_approximation(alpha, separation)
         elif self._is_one_sided() and alpha < 0.5:
             self.study.notes.append(f"{doubt}, so the distribution is half a χ² (Chernoff)")
@@ -238,8 +256,8 @@ class _Test:
 
     def _is_one_sided(self) -> bool:
         """Whether h1 frees a single parameter, which h0 holds on its bound, and all else is regular."""
-        point, objective = self.null.start, self.other.objective
-        is_single = self.is_nested and self.freed.sum() == 1 and (objective.at_bound(point) == self.freed).all()
+        point, objective = self.inside, self.other.objective
+        is_single = self.dof == 1 and (objective.at_bound(point) == self.freed).all()
         return bool(is_single and not objective.grid and not unidentified_at(self.other.objective, point).any())
 
     def _normal_approximation(self, alpha: float, separation: float) -> tuple[float, float, float]:

@@ -114,7 +114,10 @@ def _region(cl: float, plane: PlaneRegion, area_error: float | None = None) -> R
 
 def _outlines(study: Study, positions: list[int], levels: list[float]) -> _Outlines:
     surface, minima = Surface(_best(study), positions), study.minima()
-    valleys = [surface.centre, *map(surface.remember, minima.rivals(max(RIVAL_WITHIN, *levels)))]
+    rivals = minima.rivals(max(RIVAL_WITHIN, *levels))
+    if len(study.objective.open_choices):  # another choice may lie below the minimum of one
+        rivals = [rival for rival in rivals if surface.reaches(rival)]
+    valleys = [surface.centre, *map(surface.remember, rivals)]
     trace = partial(_traced, surface, valleys, minima.survey)
     return _Outlines(surface, valleys, trace, [trace(_flat(level)) for level in levels])
 
@@ -193,7 +196,8 @@ def _cutting_bounds(surface: Surface, plane: PlaneRegion) -> list[str]:
 
 def _positions(study: Study, pois: Sequence[str]) -> list[int]:
     positions = [study.parameters.index[name] for name in pois]
+    study.require_always_used(np.array(positions))
     for name, position in zip(pois, positions, strict=True):
-        if not study.objective.free[position]:
+        if not study.objective.free_at(study.start)[position]:
             raise InferenceError(f"the likelihood does not depend on '{name}', so the region is open")
     return positions

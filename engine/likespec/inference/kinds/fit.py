@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from likespec.arrays import Mask
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
+from likespec.inference.chosen import Chosen, choices_table, chosen_in
 from likespec.inference.expectations import ChannelExpectations, ComponentYield, Stages, known
 from likespec.inference.result import Deferred, NamedMatrix, Result, Rows, result
 from likespec.model.constraints import priors
@@ -50,14 +51,17 @@ class FitResult(Result):
     deviance: float | None
     correlation: NamedMatrix
     yields: Mapping[str, Mapping[str, ComponentYield]]
+    choices: Mapping[str, Chosen] | None = None  # the discrete parameters, which are not among `parameters`
     channels: Mapping[str, ChannelExpectations] | None = None
     derived: Mapping[str, Estimate] | None = None
     residuals: Mapping[str, Scatter] | None = None  # for each channel that is fitted by ordinary least squares
     _covariance: Covariance = field(repr=False, compare=False)
+    _point: Mapping[str, float] = field(repr=False, compare=False)  # every entry, in the order of the covariance
 
     def covariance(self, names: Iterable[str] | None = None) -> NamedMatrix:
         """Among these parameters, or among all that have an error, however many they are."""
-        places = {name: at for at, (name, fitted) in enumerate(self.parameters.items()) if fitted.error is not None}
+        measured = {name for name, fitted in self.parameters.items() if fitted.error is not None}
+        places = {name: at for at, name in enumerate(self._point) if name in measured}
         chosen = list(places if names is None else dict.fromkeys(names))
         for name in chosen:
             if name not in places:
@@ -89,6 +93,7 @@ class FitResult(Result):
         rest = "--json and --csv have all"
         return [
             *abridged(Table(("parameter", "value", ""), free), "first parameters", rest, ranks),
+            choices_table(self.choices or {}),
             *abridged(
                 Table(("nuisance", "value", "pull", "constraint"), constrained),
                 "most pulled or constrained nuisances",
@@ -112,7 +117,7 @@ class FitResult(Result):
         from likespec.report.figures.rankings import Pull, pulls_plot
 
         parameters = self.parameters.items()
-        gallery.add_channels(self.origin, (np.array([fitted.value for _, fitted in parameters]), self._covariance))
+        gallery.add_channels(self.origin, (np.array(list(self._point.values())), self._covariance))
         if pulls := {
             name: Pull(fitted.pull, fitted.constraint) for name, fitted in parameters if fitted.pull is not None
         }:
@@ -128,9 +133,9 @@ class FitResult(Result):
     def sweep_rows(self) -> Rows:
         free = [(name, fitted) for name, fitted in self.parameters.items() if fitted.pull is None and not fitted.fixed]
         caption = f"the first {_MOST_IN_A_ROW} of the free parameters" if len(free) > _MOST_IN_A_ROW else ""
-        return {
-            caption: {**dict(free[:_MOST_IN_A_ROW]), **(self.derived or {}), "−ln L": self.nll and f"{self.nll:.3f}"}
-        }
+        chosen = {name: made.label for name, made in (self.choices or {}).items()}
+        nll = self.nll and f"{self.nll:.3f}"
+        return {caption: {**dict(free[:_MOST_IN_A_ROW]), **chosen, **(self.derived or {}), "−ln L": nll}}
 
 
 def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
@@ -139,7 +144,11 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
     for term in likelihood.terms:
         if term.has_sandwich:
             study.notes.append(f"the errors are sandwich errors, since {term.not_a_likelihood}")
-    nll = best.value + float(likelihood.constant(best.point, data)[0])
+    choices, value = chosen_in(study, best), best.value - float(best.objective.penalty_of_choices(best.point))
+    if (is_unused := study.objective.free & ~study.objective.free_at(best.point)).any():
+        study.notes.append(f"the choices of this fit do not use {study.parameters.listed(is_unused)}")
+        best = replace(best, point=np.where(is_unused, study.parameters.start, best.point))
+    nll = value + float(likelihood.constant(best.point, data)[0])
     scatter = {}
     for term, part in likelihood.pairs(data):
         if found := term.scatter(best.point, part, covariance.leverages.get(term, 0)):
@@ -150,10 +159,12 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
     stages = Stages(study, best, covariance)
     return FitResult(
         _covariance=Covariance(covariance.root, covariance.lone),
+        _point=dict(zip(study.parameters.names, best.point.tolist(), strict=True)),
+        choices=choices or None,
         residuals=scatter or None,
         parameters=_parameters(study, best, covariance),
         nll=nll if math.isfinite(nll) else None,
-        deviance=max(2 * best.value, 0.0) if likelihood.has_deviance else None,
+        deviance=max(2 * value, 0.0) if likelihood.has_deviance else None,
         correlation=_correlation(study, covariance),
         yields=Deferred(stages.yields),
         channels=Deferred(stages.channels),
@@ -162,7 +173,7 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
 
 
 def _parameters(study: Study, best: Minimum, covariance: FitCovariance) -> dict[str, FittedParameter]:
-    table, free = study.parameters, study.objective.free
+    table, free = study.parameters, study.objective.free_at(best.point)
     columns = (best.point, covariance.errors, covariance.meaningful, free, best.at_bound, *priors(table))
     return {
         name: FittedParameter(
@@ -176,6 +187,7 @@ def _parameters(study: Study, best: Minimum, covariance: FitCovariance) -> dict[
         for name, value, error, has_error, is_free, at_bound, centre, width in zip(
             table.names, *(c.tolist() for c in columns), strict=True
         )
+        if table.index[name] not in table.choices
     }
 
 

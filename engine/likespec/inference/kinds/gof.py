@@ -62,10 +62,10 @@ def run(study: Study, method: str = "auto", toys: int | None = None, seed: int |
     # A fixed nuisance that sits on its auxiliary observation, as that of an empty bin does, measures nothing.
     centre, _ = priors(study.parameters)
     silent = ~free & (best.point == centre)
-    dof = likelihood.measurements - int(silent.sum()) - int(free.sum())
+    dof = likelihood.measurements - int(silent.sum()) - int(study.objective.free_at(best.point).sum())
     if dof < 1:
         raise InferenceError("the model has as many free parameters as there are measurements, so it fits any data")
-    statistic = max(2 * best.value, 0.0)
+    statistic = max(2 * float(best.value - best.objective.penalty_of_choices(best.point)), 0.0)
     verdict = partial(by_deviance, study, best.point, covariance.root, dof)
     plan = choose(study, np.empty(0, dtype=int), method, toys, seed, verdict, fits=1)
     if not plan.uses_toys:

@@ -86,7 +86,7 @@ def run(study: Study, largest: int | None = None) -> ImpactsResult:
     study.require_likelihood("a ranking of impacts")
     best, covariance = study.certified_best()
     poi, table = study.poi, study.parameters
-    moved = np.setdiff1d(np.flatnonzero(study.objective.free), poi)
+    moved = np.setdiff1d(np.flatnonzero(study.objective.free_at(best.point)), poi)
     largest = largest or (len(moved) if len(moved) <= _MOST_REFITTED else _SHOWN)
     if _CANDIDATES * largest < len(moved):
         study.notes.append(

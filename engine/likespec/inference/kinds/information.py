@@ -10,6 +10,7 @@ from likespec.fit.breaks import moves_breaks
 from likespec.fit.covariance import SINGULAR
 from likespec.fit.fisher import moving_steps
 from likespec.inference.result import Json, NamedMatrix, Result, result
+from likespec.model.choices import alternatives_of
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
@@ -57,8 +58,12 @@ class InformationResult(Result):
 
 def run(study: Study, at: Mapping[str, float] | None = None) -> InformationResult:
     study.require_likelihood("the Fisher information")
-    table, free = study.parameters, np.flatnonzero(study.objective.free)
+    table = study.parameters
     point = study.best().point if at is None else table.replaced(study.start, at)
+    if len(choices := study.objective.open_choices):
+        study.notes.append(f"the matrix is that of {alternatives_of(study.likelihood).described(point, choices)}")
+    study = study.chosen_at(point)
+    free = np.flatnonzero(study.objective.free)
     names = [table.names[entry] for entry in free]
     if at is not None and (unnamed := [table.index[name] for name in names if name not in at]):
         study.notes.append(f"not named in 'at', and so at the spec's values: {table.listed(np.array(unnamed))}")

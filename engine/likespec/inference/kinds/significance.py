@@ -170,7 +170,7 @@ def _with_trials(answer: SignificanceResult, trials: float) -> SignificanceResul
 def _absent_parameters(study: Study, null: Floats) -> Mask:
     """The curvature of a yield also vanishes where no event was seen, but its slope does not."""
     local = study.objective.at(null)
-    return study.objective.holding(study.poi).free & (local.curvature.diagonal == 0) & (local.gradient == 0)
+    return study.objective.holding(study.poi).free_at(null) & (local.curvature.diagonal == 0) & (local.gradient == 0)
 
 
 def _weak_signal(observed: ParameterProfile) -> Floats:

@@ -4,6 +4,7 @@ Toys are drawn at a few nodes, fitted at all of them, and weighted to the tested
 are smooth in that value, so both are interpolated between the nodes. Enumerated outcomes are fitted exactly instead.
 """
 
+import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ from likespec.stats.profile import Profile
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import failed_rows, report_failures, run_toys
 from likespec.stats.toys.outcomes import all_outcomes
-from likespec.stats.toys.statistics import ProfileRatios
+from likespec.stats.toys.statistics import LogRatio, ProfileRatios, log_likelihood
 
 _STENCIL = 6
 _MOST_DOUBT = 0.05  # the share of all weight that may depend on the degree of the interpolation
@@ -78,7 +79,8 @@ def make_belt(
         if belt.is_sound:
             return belt
     has_steps = any(moving_steps(objective, point).any() for point in tested)
-    return (_Unweighted if has_steps else _Drawn)(study, profile, ratios, np.array(nodes, dtype=float), seed)
+    drawn = _Unweighted if has_steps else _Reweighted if len(objective.open_choices) else _Drawn
+    return drawn(study, profile, ratios, np.array(nodes, dtype=float), seed)
 
 
 class _Enumerated(Belt):
@@ -95,7 +97,7 @@ class _Enumerated(Belt):
         self.is_sound = bool(self._best.converged.all())
 
     def _log_probabilities(self, truth: Floats) -> Floats:
-        return self._all.penalty_of_choices(truth) - (self._all.values(truth) + self._constant)[1:]
+        return (log_likelihood(self._all, truth) - self._constant)[1:]
 
     def at(self, value: float) -> Slice:
         profile, has_nuisances = self._profile, self._all.free.sum() > 1 or self._all.choices
@@ -169,12 +171,15 @@ class _Drawn(Belt):
 
         def is_gap(value: float) -> bool:
             usual, rough = (np.exp(self._interpolated(self._weights, value, n)[1:]) for n in (_STENCIL, lower))
-            noise = _NOISE_SIGMAS * np.sqrt(len(usual)) * usual.std()
-            is_whole = abs(usual.sum() - self._each) < _MOST_DOUBT * self._each + noise
-            return not (is_whole and np.abs(usual - rough).sum() < _MOST_DOUBT * min(usual.sum(), rough.sum()))
+            is_smooth = np.abs(usual - rough).sum() < _MOST_DOUBT * min(usual.sum(), rough.sum())
+            return not (self._is_whole(usual) and is_smooth)
 
         lower = min(len(self._nodes), _STENCIL) - 1
         return list(filter(is_gap, ((self._values[1:] + self._values[:-1]) / 2).tolist()))
+
+    def _is_whole(self, weights: Floats) -> bool:
+        noise = _NOISE_SIGMAS * np.sqrt(len(weights)) * weights.std()
+        return bool(abs(weights.sum() - self._each) < _MOST_DOUBT * self._each + noise)
 
     def _interpolated(self, table: tuple[Floats, Indices], value: float, stencil: int = _STENCIL) -> Floats:
         columns, irregular = table
@@ -184,6 +189,45 @@ class _Drawn(Belt):
         values, line = columns @ _lagrange(self._nodes, at, stencil), _lagrange(self._nodes, at, 2)
         values[irregular] = np.clip(columns[irregular], -_LARGE, _LARGE) @ line
         return values
+
+
+class _Reweighted(_Drawn):
+    """The truth jumps where another choice becomes the best, so no weight can be interpolated.
+
+    The same toys are drawn again and weighted to each value, which costs little beside their fits.
+    """
+
+    def __init__(self, study: Study, profile: Profile, ratios: ProfileRatios, nodes: Floats, seed: int | None) -> None:
+        super().__init__(study, profile, ratios, nodes, seed)
+        self._profile, self._rounds = profile, list[int]()
+
+    def extend(self, total: int) -> None:
+        super().extend(total)
+        self._rounds.append(self._each)
+
+    def _log_weights(self, value: float) -> Floats:
+        """Of the toys that are kept: that at their own truth, times the ratio of the likelihoods."""
+        if value in self._values:
+            return self._weights[0][1:, int(np.argmax(self._values == value))]
+        change, seed = LogRatio(self._profile.at(value).point), self._seed
+        changes = [
+            run_toys(self._study, change, truth, self._each, seed=seed, stream=stream, first=0)[:, 0]
+            for stream, truth in enumerate(self._ratios.truths)
+        ]
+        parts = [(s, c[a:b]) for a, b in itertools.pairwise([0, *self._rounds]) for s, c in enumerate(changes)]
+        columns = 1 + len(self._nodes) + np.concatenate([np.full(len(part), stream) for stream, part in parts])
+        own = self._rows[1 + np.arange(self.size), columns]
+        return (own + np.concatenate([part for _, part in parts]))[~failed_rows(self._rows[1:])]
+
+    def at(self, value: float) -> Slice:
+        best, ratio, weights = super().at(value)
+        if math.isfinite(observed := self._profile.at(value).delta):
+            ratio[0], weights[0] = observed, np.minimum(self._log_weights(value), _HEAVIEST)
+        return Slice(best, ratio, weights)
+
+    def gaps(self) -> list[float]:
+        middles = ((self._values[1:] + self._values[:-1]) / 2).tolist()
+        return [value for value in middles if not self._is_whole(np.exp(self.at(value).log_weights[0]))]
 
 
 class _Unweighted(Belt):

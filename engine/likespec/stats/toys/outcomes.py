@@ -5,6 +5,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.fit.objective import Objective
 from likespec.model.term import Dataset
+from likespec.stats.toys.statistics import log_likelihood
 
 _MOST_OUTCOMES = 20_000
 _FITS_FOR_A_GRID = 100  # stands for its nodes, at each of which every outcome is fitted
@@ -23,6 +24,4 @@ def all_outcomes(objective: Objective, truths: Floats) -> Objective | None:
 
 
 def log_probabilities(outcomes: Objective, truth: Floats) -> Floats:
-    return (
-        outcomes.penalty_of_choices(truth) - outcomes.values(truth) - outcomes.likelihood.constant(truth, outcomes.data)
-    )
+    return log_likelihood(outcomes, truth) - outcomes.likelihood.constant(truth, outcomes.data)

@@ -28,6 +28,22 @@ def nested_fits(toys: Objective, held: Coordinate, tested: Floats) -> tuple[Mini
     return best, np.maximum(2 * (np.array(depths) - best.values), 0)
 
 
+def log_likelihood(toys: Objective, point: Floats) -> Floats:
+    """ln L of each toy, up to a constant of its own."""
+    chosen = toys.chosen_at(point)
+    return chosen.offset - chosen.values(point)
+
+
+@dataclass(frozen=True, eq=False)
+class LogRatio:
+    """ln L at a point, less that at the truth."""
+
+    point: Floats
+
+    def __call__(self, toys: Objective, truth: Floats) -> Floats:
+        return log_likelihood(toys, self.point) - log_likelihood(toys, truth)
+
+
 @dataclass(frozen=True, eq=False)
 class ProfileRatios:
     """Columns: the best value of a coordinate, −2Δln L at each tested value, and ln L at each of `truths`."""
@@ -41,7 +57,7 @@ class ProfileRatios:
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
         toys = replace(toys, free=self.free, lower=self.lower)
         best, ratios = nested_fits(toys, self.coordinate, self.tested)
-        log_likelihoods = (toys.penalty_of_choices(point) - toys.values(point) for point in self.truths)
+        log_likelihoods = (log_likelihood(toys, point) for point in self.truths)
         return np.column_stack([self.coordinate.values(best.points), *ratios, *log_likelihoods])
 
 

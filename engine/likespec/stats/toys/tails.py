@@ -9,6 +9,7 @@ from scipy.special import betaincinv
 
 from likespec.arrays import Floats, Mask
 from likespec.fit.objective import Objective
+from likespec.model.choices import FEW_COMBINATIONS, alternatives_of
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import Statistic, Stream, report_failures, run_toys
 
