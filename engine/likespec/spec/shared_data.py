@@ -2,7 +2,9 @@
 
 import filecmp
 import itertools
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +18,7 @@ from likespec.spec.types import Channel, UnbinnedChannel
 
 _BY_CHANCE = 1e-5  # an agreement that is less likely than this is taken for a copy
 _LEAST_SHARED = 3  # values; fewer may be an end of the range, or a mark for a missing value
+_LEAST_DISTINCT = 20  # different values, which no two samples hold equally often by chance
 _DIGITS = 7  # those of single precision, to which any numbers may have been rounded
 _same_bytes = partial(filecmp.cmp, shallow=False)
 
@@ -53,7 +56,7 @@ def check_weights_apart(channels: Iterable[Channel], section: Item, problems: Pr
 
 
 def _rename_hint(one: Observations, other: Observations) -> str:
-    is_by_name = one.channel == other.channel and not _are_same(one, other, is_namesake=False)
+    is_by_name = one.channel == other.channel and not hold_same_data(one, replace(other, channel=""))
     return "; if they only agree by chance, rename one of the channels" if is_by_name else ""
 
 
@@ -61,7 +64,7 @@ def _first_shared(
     some: Sequence[Observations], others: Sequence[Observations]
 ) -> tuple[Observations, Observations] | None:
     pairs = itertools.product(some, others)
-    return next(((a, b) for a, b in pairs if _are_same(a, b, is_namesake=a.channel == b.channel)), None)
+    return next(((a, b) for a, b in pairs if hold_same_data(a, b)), None)
 
 
 def _share_rows(one: TableRows | None, other: TableRows | None) -> bool | None:
@@ -71,39 +74,42 @@ def _share_rows(one: TableRows | None, other: TableRows | None) -> bool | None:
     return None
 
 
-def _are_same(one: Observations, other: Observations, is_namesake: bool) -> bool:
+def hold_same_data(one: Observations, other: Observations) -> bool:
     if (verdict := _share_rows(one.rows, other.rows)) is not None:
         return verdict
     pairs = itertools.product(one.values, other.values)
-    return any(_are_equal(a, b, is_namesake) or _share_values(a, b) for a, b in pairs)
+    return any(_are_equal(a, b, one.channel == other.channel) or _share_values(a, b) for a, b in pairs)
 
 
 def _are_equal(one: Floats, other: Floats, is_namesake: bool) -> bool:
-    """Entry by entry. Two counts of about n agree with the probability 1/√(4πn + 1)."""
-    if one.shape != other.shape:
+    """In any order. In units of their last digit, two counts near n agree with the probability 1/√(4πn + 1)."""
+    if one.shape != other.shape or not (both := ~np.isnan(one + other)).any():
         return False
-    both = ~np.isnan(one + other)
-    values = one[both]
-    if not len(values) or not np.array_equal(values, other[both]):
+    one, other = one[both], other[both]
+    if not np.array_equal(np.sort(one), np.sort(other)):
         return False
-    scaled = np.abs(values) / min(_resolution(values), 1)
-    return is_namesake or bool(-0.5 * np.log1p(4 * np.pi * scaled).sum() < np.log(_BY_CHANCE) and np.ptp(values) > 0)
+    is_in_order, distinct = np.array_equal(one, other), len(np.unique(one))
+    if (is_namesake and is_in_order) or distinct >= _LEAST_DISTINCT:
+        return True
+    log_chance = -0.5 * np.log1p(4 * np.pi * np.abs(one) / min(_resolution(one), 1)).sum()
+    return distinct > 1 and log_chance + (0 if is_in_order else math.lgamma(len(one) + 1)) < math.log(_BY_CHANCE)
 
 
 def _share_values(one: Floats, other: Floats) -> bool:
-    """Whether they have more values in common than their rounding explains, in any order."""
+    """Whether they have more values in common than chance explains, as if one held a part of the other."""
     from scipy.special import pdtrc
 
     samples = [np.unique(values[~np.isnan(values)], return_counts=True) for values in (one, other)]
-    shared = np.intersect1d(samples[0][0], samples[1][0], assume_unique=True)
+    (few, _), (many, _) = sorted(samples, key=lambda sample: len(sample[0]))
+    shared = np.intersect1d(few, many, assume_unique=True)
     if len(shared) < _LEAST_SHARED:
         return False
-    # The chance that two entries agree is bounded by how often those of one sample do, or by their last digit.
+    # Entries agree by chance as often as those within one sample do, or as their last digit and their spacing allow.
     sizes = [int(counts.sum()) for _, counts in samples]
     ties = [counts @ (counts - 1.0) / size / (size - 1) for (_, counts), size in zip(samples, sizes, strict=True)]
-    spread = min(float(np.diff(np.quantile(values, [0.25, 0.75]))[0]) for values, _ in samples)
-    chance = max(*ties, _resolution(shared) / spread)
-    return bool(pdtrc(len(shared) - 1, 2 * chance * sizes[0] * sizes[1]) < _BY_CHANCE)
+    by_rounding = np.minimum(_resolution(shared) / np.interp(few, many, np.gradient(many)), 1).sum()
+    expected = max(max(ties) * sizes[0] * sizes[1], by_rounding)
+    return bool(pdtrc(len(shared) - 1, 2 * expected) < _BY_CHANCE)
 
 
 def _resolution(values: Floats) -> float:

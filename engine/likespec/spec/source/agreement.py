@@ -124,7 +124,7 @@ def _same_item(first: Any, second: Any, key: str | int) -> bool:
     one, other = first[key], second[key]
     if not (isinstance(one, str) and isinstance(other, str)):
         return one is other or same(one, other)
-    if key == "file":
+    if key in ("file", "spec"):
         return path_in(first, key, Place("")).resolve() == path_in(second, key, Place("")).resolve()
     used, used_by_other = ({name: v for name, v in bindings_of(c).items() if name in one} for c in (first, second))
     return one.split() == other.split() and used == used_by_other

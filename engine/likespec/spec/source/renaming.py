@@ -129,8 +129,8 @@ class _Renamer:
         for old, entry in section.items():
             new, arguments = self._key(title, old)
             if isinstance(entry, dict):
-                if new != old and "from" in entry:
-                    raise self._mistake(old, f"'{old}' comes from another fit under that name, so it cannot be renamed")
+                if new != old and "from" in entry and "parameter" not in entry["from"]:
+                    entry = _with_name_in_fit(entry, old, self._place)
                 entry = self.mapping(entry, layout) if not arguments else self._function(entry, arguments)
             elif title != "nuisances":
                 entry = self._function(entry, arguments)
@@ -205,6 +205,13 @@ class _Renamer:
 
         changed = _TOKEN.sub(replaced, text)
         return text if changed == text else changed
+
+
+def _with_name_in_fit(entry: Any, name: str, place: Place) -> Any:
+    """The other spec's fit still knows it by its old name."""
+    reference = LocatedDict(place_of(entry, "from", place)).taking(entry["from"])
+    reference.put("parameter", name, reference.place)
+    return _rebuilt(entry, [(key, key, reference if key == "from" else part) for key, part in entry.items()])
 
 
 def _rebuilt(mapping: Any, items: list[tuple[str, str, Any]]) -> Any:

@@ -1,0 +1,321 @@
+"""sWeights, and fits with them, against the stacked equations written out in NumPy and against pseudo-experiments."""
+
+import json
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from scipy.optimize import root
+from scipy.special import ndtr
+
+import likespec
+from likespec.cli.main import main
+from likespec.export import to_hs3
+
+WEIGHT = {"from": {"spec": "mass.yaml", "inference": "weights"}, "component": "peak"}
+
+
+def draw(seed, signal=900, background=900):
+    """Masses reach beyond the fitted [0, 1], and times beyond [0, 4]. `kind` is 0 or 1 at random."""
+    generator = np.random.default_rng(seed)
+    s, b = generator.poisson([signal, background])
+    mass = np.concatenate([generator.normal(0.5, 0.12, s), generator.exponential(0.8, b) - 0.05])
+    time = np.concatenate([generator.exponential(1.5, s), generator.exponential(0.4, b)])
+    order = generator.permutation(s + b)
+    return {"mass": mass[order], "time": time[order], "kind": generator.integers(2, size=s + b)}
+
+
+def save(folder, events, **specs):
+    np.savez(folder / "events.npz", **events)
+    for name, spec in specs.items():
+        (folder / f"{name}.yaml").write_text(json.dumps(spec))
+
+
+def mass_channel(suffix="", **data):
+    return {
+        "kind": "unbinned",
+        "observable": "mass",
+        "data": {"file": "events.npz", **data},
+        "signal": {"peak": {"yield": f"s{suffix}", "shape": {"normal": {"mean": 0.5, "sigma": "width"}}}},
+        "background": {"rest": {"yield": f"b{suffix}", "shape": {"exponential": {"slope": "slope"}}}},
+    }
+
+
+def mass_spec(**data):
+    return {
+        "likespec": 1,
+        "observables": {"mass": {"range": [0, 1]}},
+        "parameters": {"s": 800, "b": 700, "width": {"value": 0.1, "min": 0.01}, "slope": -1},
+        "channels": {"spectrum": mass_channel(**data)},
+        "inferences": {"best": {"kind": "fit"}, "weights": {"kind": "sweights"}},
+    }
+
+
+def time_channel(weight=WEIGHT, tau="tau", **data):
+    return {
+        "kind": "unbinned",
+        "observable": "time",
+        "extended": False,
+        "data": {"file": "events.npz", "weight": weight, **data},
+        "signal": {"decay": {"shape": {"exponential": {"slope": f"-1 / {tau}"}}}},
+    }
+
+
+def time_spec(**channels):
+    return {
+        "likespec": 1,
+        "observables": {"time": {"range": [0, 4]}},
+        "parameters": {"tau": {"value": 1, "min": 0.05}},
+        "channels": channels or {"decays": time_channel()},
+        "inferences": {"best": {"kind": "fit"}},
+    }
+
+
+def pdfs(mass, width, slope):
+    peak = np.exp(-0.5 * ((mass - 0.5) / width) ** 2) / (width * np.sqrt(2 * np.pi) * (2 * ndtr(0.5 / width) - 1))
+    return np.column_stack([peak, slope * np.exp(slope * mass) / np.expm1(slope)])
+
+
+def by(function, values, step=1e-5):
+    shifts = step * np.diag(np.maximum(np.abs(values), 0.1))
+    return np.stack([(function(values + h) - function(values - h)) / (2 * h.sum()) for h in shifts], axis=-1)
+
+
+def mass_terms(mass, values):
+    """Each event's terms of the equations for (s, b, width, slope) and W, what they equal, and the weights."""
+
+    def density(p):
+        return pdfs(mass, *p[2:]) @ p[:2]
+
+    shares, (a, b, c) = pdfs(mass, *values[2:4]) / density(values[:4])[:, None], 1e-3 * values[4:7]
+    products = 1e3 * np.column_stack([shares[:, 0] ** 2, shares.prod(axis=1), shares[:, 1] ** 2])
+    terms = np.hstack([by(lambda p: np.log(density(p)), values[:4]), products])
+    return terms, np.array([1, 1, 0, 0, *values[4:7]]), shares @ np.linalg.inv([[a, b], [b, c]])
+
+
+def time_score(time, tau):
+    return by(lambda p: -time / p[0] - np.log(p[0] * -np.expm1(-4 / p[0])), np.array([tau]))[:, 0]
+
+
+def solved(equations, start, other_variance=0):
+    """`equations` gives the terms of all events, and what their sums equal."""
+
+    def excess(values):
+        terms, targets = equations(values)
+        return terms.sum(axis=0) - targets
+
+    values = root(excess, start, method="lm", options={"eps": 1e-10}).x
+    terms, inverse = equations(values)[0], np.linalg.inv(by(excess, values, 1e-4))
+    return values, inverse @ (terms.T @ terms + other_variance) @ inverse.T
+
+
+def reference(events, last_terms, start, in_mass_fit=True):
+    """`last_terms` gives those of the weighted fit from the events, their weights and its parameters."""
+    kept = (events["mass"] >= 0) & (events["mass"] <= 1) & in_mass_fit
+    events = {name: column[kept] for name, column in events.items()}
+
+    def equations(values):
+        terms, targets, weights = mass_terms(events["mass"], values)
+        last, more = last_terms(events, weights * (events["time"] <= 4)[:, None], values[7:])
+        return np.column_stack([terms, *last]), np.append(targets, more)
+
+    half = kept.sum() / 2
+    values, covariance = solved(equations, [half, half, 0.12, -1.2, 700 / half, 300 / half, 700 / half, *start])
+    return values[7:], covariance[7:, 7:]
+
+
+def lifetime(events, weights, values):
+    return [weights[:, 0] * time_score(events["time"], values[0])], [0]
+
+
+def check(folder, names, expected):
+    fit, (values, covariance) = likespec.load(folder / "time.yaml").fit(), expected
+    errors = np.sqrt(np.diag(covariance))
+    assert np.abs([fit.parameters[name].value for name in names] - values).max() < 0.003 * errors.min()
+    assert fit.covariance(names).array / np.outer(errors, errors) == pytest.approx(
+        covariance / np.outer(errors, errors), abs=2e-3
+    )
+
+
+def test_weights_follow_their_formula_and_know_their_rows(tmp_path):
+    save(tmp_path, events := draw(1), mass=mass_spec(where="kind == 1"))
+    results = likespec.load(tmp_path / "mass.yaml").run()
+    s, b, *shape = (results["best"].parameters[name].value for name in ("s", "b", "width", "slope"))
+    (rows,) = np.nonzero((events["kind"] == 1) & (events["mass"] >= 0) & (events["mass"] <= 1))
+    shares = pdfs(events["mass"][rows], *shape)
+    shares /= (shares @ [s, b])[:, None]
+    covariance, found = np.linalg.inv(shares.T @ shares), results["weights"]
+    assert found.arrays["row"].tolist() == rows.tolist()
+    assert found.arrays["weight.peak"] == pytest.approx(shares @ covariance[0], abs=1e-4)
+    assert found.arrays["weight.peak"] + found.arrays["weight.rest"] == pytest.approx(1)
+    assert found.components["rest"].sum == pytest.approx(b, abs=0.03)
+    assert found.components["rest"].sum_of_squares == pytest.approx(covariance[1, 1], rel=1e-4)
+    assert not any("refitted" in note for note in found.notes)
+
+
+def test_a_yield_that_is_held_is_refitted_for_the_weights(tmp_path):
+    spec = mass_spec()
+    spec["parameters"] |= {"width": {"value": 0.12, "fixed": True}, "slope": {"value": -1.25, "fixed": True}}
+    save(tmp_path, draw(2), mass=spec)
+    analysis = likespec.load(tmp_path / "mass.yaml")
+    held = analysis.sweights(fix={"s": 0})
+    assert held.components["peak"].sum == pytest.approx(analysis.fit().parameters["s"].value, abs=0.05)
+    assert any("refitted" in note for note in held.notes)
+
+
+def test_cuts_and_ranges_on_both_sides_keep_the_rows_matched(tmp_path):
+    events = draw(3) | {"quality": np.random.default_rng(0).random(len(draw(3)["mass"]))}
+    in_mass_fit = events["quality"] > 0.2
+    unusable = events | {"time": np.where(in_mass_fit, events["time"], np.nan)}  # in rows that have no weight
+    save(tmp_path, unusable, mass=mass_spec(where="quality > 0.2"), time=time_spec(a=time_channel(where="kind == 1")))
+
+    def terms(events, weights, values):
+        return lifetime(events, weights * events["kind"][:, None], values)
+
+    check(tmp_path, ["tau"], reference(events, terms, [1.5], in_mass_fit))
+
+
+def test_channels_that_share_their_weights_share_their_uncertainty(tmp_path):
+    halves = {f"kind{i}": time_channel(where=f"kind == {i}") for i in (0, 1)}
+    save(tmp_path, events := draw(4), mass=mass_spec(), time=time_spec(**halves))
+    check(tmp_path, ["tau"], reference(events, lifetime, [1.5]))
+
+
+def test_two_components_of_the_same_events_are_correlated(tmp_path):
+    spec = time_spec(signal=time_channel(), other=time_channel(WEIGHT | {"component": "rest"}, "short"))
+    spec["parameters"]["short"] = {"value": 0.5, "min": 0.05}
+    save(tmp_path, events := draw(5), mass=mass_spec(), time=spec)
+
+    def terms(events, weights, values):
+        return [weights[:, i] * time_score(events["time"], values[i]) for i in (0, 1)], [0, 0]
+
+    check(tmp_path, ["tau", "short"], reference(events, terms, [1.5, 0.4]))
+
+
+@pytest.mark.parametrize("bins", [None, 4])
+def test_an_extended_fit_has_the_whole_error_of_the_yield(tmp_path, bins):
+    channel = time_channel() | {"extended": True} | ({"kind": "binned", "bins": bins} if bins else {})
+    channel["signal"]["decay"]["yield"] = "n"
+    spec = time_spec(decays=channel)
+    spec["parameters"]["n"] = 500
+    save(tmp_path, events := draw(6), mass=mass_spec(), time=spec)
+
+    def terms(events, weights, values):
+        # In bins of equal width, an exponential's share is its value at their lower edges over the sum of those.
+        time = np.floor(events["time"])
+        in_bins = by(lambda p: -time / p[0] - np.log(np.exp(-np.arange(4) / p[0]).sum()), values[:1])[:, 0]
+        score = in_bins if bins else time_score(events["time"], values[0])
+        return [weights[:, 0] * score, weights[:, 0] / 1000], [0, values[1] / 1000]
+
+    check(tmp_path, ["tau", "n"], reference(events, terms, [1.5, 800]))
+
+
+def test_two_channels_of_one_fit_with_a_constraint_term(tmp_path):
+    spec = mass_spec()
+    spec["parameters"] = {"s0": 400, "b0": 400, "s1": 400, "b1": 400, "slope": -1}
+    spec["nuisances"] = {"width": {"normal": {"mean": 0.125, "sigma": 0.01}}}
+    spec["channels"] = {f"c{i}": mass_channel(i, where=f"kind == {i}") for i in (0, 1)}
+    spec["inferences"] = {f"c{i}": {"kind": "sweights", "channel": f"c{i}"} for i in (0, 1)}
+    users = {name: time_channel(WEIGHT | {"from": {"spec": "mass.yaml", "inference": name}}) for name in ("c0", "c1")}
+    save(tmp_path, events := draw(7), mass=spec, time=time_spec(**users))
+    mass, time, kind = (column[(events["mass"] >= 0) & (events["mass"] <= 1)] for column in events.values())
+
+    def equations(values):
+        terms, targets = np.zeros((len(mass), 13)), np.zeros(13)
+        for i, entries in enumerate(([0, 1, 10, 11, 2, 3, 4], [5, 6, 10, 11, 7, 8, 9])):
+            (rows,) = np.nonzero(kind == i)
+            terms[np.ix_(rows, entries)], targets[entries], weights = mass_terms(mass[rows], values[entries])
+            terms[rows, 12] = weights[:, 0] * (time[rows] <= 4) * time_score(time[rows], values[12])
+        targets[10] = (values[10] - 0.125) / 0.01**2
+        return terms, targets
+
+    start = [*[450, 330, 1.6, 0.7, 1.9] * 2, 0.12, -1.2, 1.5]
+    values, covariance = solved(equations, start, np.diag((np.arange(13) == 10) / 0.01**2))
+    check(tmp_path, ["tau"], (values[12:], covariance[12:, 12:]))
+
+
+def test_errors_match_the_spread_of_pseudo_experiments(tmp_path):
+    """A yield, since its error is a third larger with the uncertainty of the shapes than without."""
+    channel = time_channel() | {"extended": True}
+    channel["signal"]["decay"]["yield"] = "n"
+    spec = time_spec(decays=channel)
+    spec["parameters"]["n"] = 500
+    pulls = []
+    for seed in range(100, 220):
+        save(tmp_path, draw(seed, background=2000), mass=mass_spec(), time=spec)
+        fitted = likespec.load(tmp_path / "time.yaml").fit().parameters
+        truths = {"n": 900 * -np.expm1(-4 / 1.5), "tau": 1.5}
+        pulls.append([(fitted[name].value - truth) / fitted[name].error for name, truth in truths.items()])
+    assert np.std(pulls, axis=0) == pytest.approx(1, abs=0.15)
+    assert np.mean(pulls, axis=0) == pytest.approx(0, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("channel", "message"),
+    [
+        (time_channel(WEIGHT | {"component": "peek"}), "no component 'peek'; did you mean 'peak'"),
+        (time_channel(file="copy.npz"), "belong to the rows of another table"),
+        (time_channel(where="mass > 1"), "none of the rows"),
+        (time_channel(column="4 * mass"), "were made from 'mass'"),
+        (time_channel(WEIGHT | {"from": {"spec": "mass.yaml", "inference": "best"}}), "is of kind 'fit'"),
+        (time_channel() | {"blind": True}, "blind"),
+    ],
+)
+def test_mistakes_in_a_weight(tmp_path, channel, message):
+    save(tmp_path, draw(8), mass=mass_spec(), time=time_spec(decays=channel))
+    shutil.copy(tmp_path / "events.npz", tmp_path / "copy.npz")
+    with pytest.raises(likespec.InputError, match=f"time.yaml:1:.*{message}"):
+        likespec.load(tmp_path / "time.yaml")
+
+
+def test_weights_of_two_fits_to_the_same_events_are_refused(tmp_path):
+    spec = mass_spec()
+    spec["inferences"]["held"] = {"kind": "sweights", "fix": {"width": 0.1}}
+    other = time_channel(WEIGHT | {"from": {"spec": "mass.yaml", "inference": "held"}}, where="kind == 1")
+    save(tmp_path, draw(8), mass=spec, time=time_spec(one=time_channel(where="kind == 0"), other=other))
+    with pytest.raises(likespec.InputError, match="different fits to the same events"):
+        likespec.load(tmp_path / "time.yaml")
+
+
+def test_a_cut_on_the_mass_is_noted(tmp_path):
+    save(tmp_path, draw(8), mass=mass_spec(), time=time_spec(decays=time_channel(where="mass > 0.2")))
+    assert any("chosen or measured by 'mass'" in note for note in likespec.load(tmp_path / "time.yaml").fit().notes)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"extended": False}, {}, "is not extended"),
+        ({"kind": "binned", "bins": 10}, {"channel": "spectrum"}, "is of kind 'binned'"),
+        ({"data": {"file": "events.npz", "weight": "1 + kind"}}, {}, "holds weighted events"),
+        ({"blind": True}, {}, "is blind"),
+        ({}, {"data": {"asimov": {}}}, "Asimov data have no events"),
+    ],
+)
+def test_channels_without_sweights(tmp_path, change, options, message):
+    spec = mass_spec() | {"inferences": {}}
+    spec["channels"]["spectrum"] |= change
+    save(tmp_path, draw(8), mass=spec)
+    with pytest.raises((likespec.InputError, likespec.InferenceError), match=message):
+        likespec.load(tmp_path / "mass.yaml").sweights(**options)
+
+
+def test_what_would_lose_the_uncertainty_of_the_weights_is_refused(tmp_path):
+    save(tmp_path, draw(8), mass=mass_spec(), time=time_spec())
+    analysis = likespec.load(tmp_path / "time.yaml")
+    with pytest.raises(likespec.InferenceError, match="no Asimov data, since the events of 'decays' have sWeights"):
+        analysis.fit(data={"asimov": {}})
+    with pytest.raises(likespec.InferenceError, match="true likelihood"):
+        analysis.interval()
+    with pytest.raises(likespec.InputError, match="the sWeights of 'decays'"):
+        to_hs3(tmp_path / "time.yaml")
+
+
+def test_the_command_writes_the_weights_of_a_sweep(tmp_path):
+    save(tmp_path, events := draw(9), mass=mass_spec(where="kind >= least") | {"sweep": {"least": [0, 1]}})
+    assert main(["run", str(tmp_path / "mass.yaml"), "--jobs", "1", "--arrays", str(tmp_path / "out")]) == 0
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["weights.parquet"]
+    table = {name: np.array(c) for name, c in pq.read_table(tmp_path / "out/weights.parquet").to_pydict().items()}
+    assert (events["mass"][table["row"]] == table["event.mass"]).all()
+    assert set(events["kind"][table["row"][table["at.least"] == 1]]) == {1}
