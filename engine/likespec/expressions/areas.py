@@ -24,6 +24,7 @@ from likespec.expressions.graph import (
     topological,
 )
 from likespec.expressions.integrals import split_integral
+from likespec.expressions.interpolation import curve_of
 from likespec.expressions.rewriting import factors, linear_terms, polynomial_degree, rewrite, substitute
 from likespec.numerics.quadrature import unit_rule
 
@@ -170,6 +171,8 @@ def is_never_negative(node: Node, known: Iterable[Node] = ()) -> bool:
             return inner[-1] if inner[-1] == inner[-2] else 0
         if operation is POWER:
             return int(inner[0] == 1)
+        if curve := curve_of(part):
+            return int(curve.is_never_negative)
         return int(operation in _NEVER_NEGATIVE or (operation is fn.maximum and 1 in inner))
 
     for part in topological([node]):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from likespec.expressions import functions as fn
 from likespec.expressions.derivatives import Differentiator
 from likespec.expressions.graph import ADD, DIVIDE, INTEGRAL, MULTIPLY, POWER, SUBTRACT, Node, topological
+from likespec.expressions.interpolation import curve_of
 from likespec.expressions.rewriting import parts_along, polynomial_degree
 
 _PERIODIC = (fn.sin, fn.cos, fn.tan)
@@ -69,6 +70,8 @@ def _of_operation(node: Node, arguments: list[Dependence]) -> Dependence:
         return highest
     if operation is fn.where and not arguments[0]:
         return highest
+    if (curve := curve_of(node)) and curve.is_monotone and not node.is_bulk:
+        return max(highest, Dependence.MONOTONE)
     if operation in _EDGES and node.is_bulk:  # a knee or an edge passes the entries one by one, as a peak does
         return max(highest, Dependence.TURNING)
     exponent = node.arguments[-1]

@@ -19,6 +19,7 @@ from likespec.expressions.graph import (
     Operation,
     topological,
 )
+from likespec.expressions.interpolation import curve_of
 from likespec.expressions.rewriting import parts_along, polynomial_degrees, substitute
 from likespec.expressions.roots import likely_roots, searched_roots
 
@@ -56,6 +57,8 @@ def features(
             if found is None and difference.symbols != {variable} and solver.is_plain(difference):
                 found = searched_roots(difference, variable, low, high)
             steps += found or []
+        elif (curve := curve_of(node)) and curve.clamp:
+            steps += [place for end in curve.x[[0, -1]] for place in solutions(arguments[0], end, variable) or ()]
         elif _may_peak(node, varying):
             peaks += solver.zeros(varying[0]) or []
         elif operation is fn.exp or (operation is DIVIDE and varying[-1] is arguments[1]):
@@ -98,6 +101,16 @@ def searched_features(integrand: Node, variable: Node, low: Operand, high: Opera
         elif node.operation is fn.exp and is_unsolved(exponent := node.arguments[0]) and not solver.vertex(exponent):
             places += likely_roots(Differentiator()(exponent, variable), variable, low, high, _MOST_TURNS)
     return places
+
+
+def solutions(node: Node, value: Operand, variable: Node) -> list[Node] | None:
+    """Where the node has this value, and perhaps other places. None if they cannot all be written down."""
+    if variable not in node.symbols:
+        return []
+    if node.operation in (fn.minimum, fn.maximum, fn.where):
+        first, second = (solutions(branch, value, variable) for branch in node.arguments[-2:])
+        return None if first is None or second is None else first + second
+    return _Solver(variable).zeros(node - value)
 
 
 def _switched_by(switch: Node) -> Node:

@@ -24,6 +24,7 @@ from likespec.expressions.graph import (
     constant,
     stream,
 )
+from likespec.expressions.knots import cut_at_knots, knots_in
 from likespec.expressions.rewriting import rewrite, substitute
 from likespec.expressions.roots import is_searched
 
@@ -60,7 +61,8 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
         return integrand * (end - start)
     low, high = fn.minimum(start, end), fn.maximum(start, end)
     steps, seen_peaks = features(integrand, variable, low, high)
-    if (buried := buried_steps(integrand, variable, low, high)) is None:
+    buried, tables = buried_steps(integrand, variable, low, high), knots_in(integrand, variable)
+    if buried is None or tables is None:
         return constant(math.nan)
     steps += buried
     # Where a smooth integrand is split does not matter, so such a break needs no derivative.
@@ -74,6 +76,7 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
     direction = fn.where(fn.less_equal(start, end), 1, -1)
     edges = [low, *(_clipped(point, low, high) for point in _in_order(breaks)), high] if breaks else [start, end]
     total = remainder = lost = ZERO
+    parts = ONE
     for a, b in itertools.pairwise(edges):
         if is_open:
             piece, dropped = _open_piece(integrand, variable, a, b, t)
@@ -82,11 +85,15 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
             remainder = remainder + fn.where(fn.equal(b - a, math.inf), far_end, 0)
         else:
             piece = substitute(integrand, {variable: a + (b - a) * t}) * (b - a)
+        if tables:
+            piece, count = cut_at_knots(piece, t, a, b, tables)
+            parts = fn.maximum(parts, count)
         total = total + (fn.where(fn.equal(a, b), 0, piece) if breaks else piece)
-    result = UNIT_INTEGRAL(total, t, total, constant(bool(breaks)))
+    panels = (t, total, constant(bool(breaks)), *([parts] if tables else []))
+    result = UNIT_INTEGRAL(total, *panels)
     if is_open:  # an integrand that has not died away at the far end has no integral
-        magnitude = UNIT_INTEGRAL(fn.absolute(total), t, total, ONE)
-        remainder = remainder + _LOST_MARGIN * UNIT_INTEGRAL(lost, t, total, ONE)
+        magnitude = UNIT_INTEGRAL(fn.absolute(total), *panels)
+        remainder = remainder + _LOST_MARGIN * UNIT_INTEGRAL(lost, *panels)
         result = result * fn.where(fn.less_equal(remainder, _MOST_REMAINDER * magnitude), 1, math.nan)
     for step in filter(is_searched, steps):
         result = result * fn.where(fn.equal(step, step), 1, math.nan)

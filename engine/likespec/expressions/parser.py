@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import NamedTuple, NoReturn
 
@@ -26,6 +26,7 @@ from likespec.expressions.graph import (
     as_number,
     common_size,
     constant,
+    topological,
 )
 from likespec.expressions.integrals import bound_variable
 from likespec.expressions.reductions import REDUCTIONS, NotReducible, reduced
@@ -37,10 +38,11 @@ MAX_DEPTH = 100
 MAX_NESTED_INTEGRALS = 2
 RESERVED_NAMES = frozenset({"pi", "and", "or", "not"})
 _BUILT_IN = fn.LANGUAGE | complexes.LANGUAGE
+BUILT_IN_FUNCTIONS = frozenset({*_BUILT_IN, *REDUCTIONS, "integral"})
 COMPLEX_HINT = "make it real with abs(), arg(), real() or imag()"
 
 Resolver = Callable[[str, int], Node]
-Bound = list[tuple[str, Node]]  # variables of integration, the innermost last
+Bound = list[tuple[str, Node]]  # a function's arguments and the variables of integration, the innermost last
 
 _NAME = r"[^\W\d]\w*"
 _TOKEN = re.compile(
@@ -83,6 +85,16 @@ class ExpressionError(ValueError):
         self.problems = [(offset, message, hint)]
 
 
+class Functions(NamedTuple):
+    """`find(name, offset)` gives what builds a call from its arguments, or None. Both may raise ExpressionError.
+
+    It is asked about all but the built-in functions of real numbers.
+    """
+
+    find: Callable[[str, int], Callable[..., Node] | None] = lambda name, offset: None
+    names: Callable[[], Iterable[str]] = tuple  # to suggest
+
+
 class _Token(NamedTuple):
     kind: str
     text: str
@@ -94,14 +106,14 @@ def quoted(name: str) -> str:
     return name if re.fullmatch(_NAME, name) and name not in RESERVED_NAMES else f"`{name}`"
 
 
-def parse(text: str, resolve: Resolver, bound: Bound | None = None) -> Node:
+def parse(text: str, resolve: Resolver, bound: Bound | None = None, functions: Functions | None = None) -> Node:
     """Parse an expression. `resolve(name, offset)` gives each name's node; `a.b` arrives as one name.
 
     `bound` holds the variables of the integrals around the text. It is kept up to date, so `resolve` may read it.
     """
     if len(text) > MAX_LENGTH:
         raise ExpressionError(0, f"this expression is longer than the limit of {MAX_LENGTH} characters")
-    parser = _Parser(text, resolve, [] if bound is None else bound)
+    parser = _Parser(text, resolve, [] if bound is None else bound, functions or Functions())
     try:
         node = parser.whole()
     except ExpressionError as error:
@@ -134,12 +146,25 @@ def _keeping_size(builder: Callable[..., Node], arguments: tuple[Node, ...]) -> 
     return by_parts(lambda part: part + zeros, node) if node.size is None else node
 
 
+def check_count(function: str, offset: int, count: int, least: int, most: float) -> None:
+    if not least <= count <= most:
+        limit, words = (least, "at least " * (most > least)) if count < least else (most, "at most " * (most > least))
+        raise ExpressionError(offset, f"'{function}' takes {words}{limit} argument{'s' * (limit != 1)}, not {count}")
+
+
+def _nesting(integrand: Node, variable: Node) -> int:
+    """How many levels of integrals are done anew for each value of the variable."""
+    parts = topological([integrand], lambda node: node.arguments if variable in node.symbols else ())
+    inner = (part for part in parts if part.operation is INTEGRAL and variable in part.symbols)
+    return max((1 + _nesting(*part.arguments[:2]) for part in inner), default=0)
+
+
 def _not_real(token: _Token) -> ExpressionError:
     return ExpressionError(token.offset, f"'{token.text}' needs real numbers, but gets a complex one", COMPLEX_HINT)
 
 
 class _Parser:
-    def __init__(self, text: str, resolve: Resolver, bound: Bound) -> None:
+    def __init__(self, text: str, resolve: Resolver, bound: Bound, functions: Functions) -> None:
         found = _TOKEN.finditer(text.rstrip())
         self.tokens = [_Token(kind, m[kind], m.start(kind)) for m in found if (kind := m.lastgroup)]
         self.tokens.append(_Token("end", "", len(text)))
@@ -147,6 +172,8 @@ class _Parser:
         self.depth = 0
         self.resolve = resolve
         self.bound = bound
+        self.functions = functions
+        self.integrals = 0  # that are open
         self.refused: list[tuple[int, str, str | None]] = []
 
     @property
@@ -277,21 +304,37 @@ class _Parser:
     def call(self, name: _Token) -> Node:
         if name.text == "integral":
             return self.integral(name)
-        if name.text not in (known := [*_BUILT_IN, *REDUCTIONS]):
+        if name.text not in fn.LANGUAGE and name.text not in REDUCTIONS and (node := self.defined_call(name)):
+            return node
+        if name.text not in BUILT_IN_FUNCTIONS:
+            known = [*_BUILT_IN, *REDUCTIONS, *self.functions.names()]
             hint = "the natural logarithm is 'log'" if name.text == "ln" else suggest(name.text, known)
             hint = "write a power as **" if name.text == "pow" else hint
             raise ExpressionError(name.offset, f"unknown function '{name.text[:40]}'", hint)
+        arguments = self.arguments()
+        if name.text in REDUCTIONS and (len(arguments) == 1 or name.text not in fn.LANGUAGE):
+            return self.reduction(name, arguments)
+        builder, least, most = _BUILT_IN[name.text]
+        check_count(name.text, name.offset, len(arguments), least, most)
+        return self.build(name, builder, *arguments)
+
+    def arguments(self) -> list[Node]:
         arguments = [self.expression()]
         while self.accept(","):
             arguments.append(self.expression())
         self.expect(")")
-        if name.text in REDUCTIONS and (len(arguments) == 1 or name.text not in fn.LANGUAGE):
-            return self.reduction(name, arguments)
-        builder, least, most = _BUILT_IN[name.text]
-        if not least <= len(arguments) <= most:
-            wanted = f"{'at least ' if most > least else ''}{least} argument{'s' * (least > 1)}"
-            raise ExpressionError(name.offset, f"'{name.text}' takes {wanted}, not {len(arguments)}")
-        return self.build(name, builder, *arguments)
+        return arguments
+
+    def defined_call(self, name: _Token) -> Node | None:
+        try:
+            builder = self.functions.find(name.text.replace("`", ""), name.offset)
+        except ExpressionError as error:
+            self.refused += error.problems
+            return self.arguments()[0]
+        if builder is None:
+            return None
+        arguments = self.arguments()
+        return arguments[0] if self.refused else builder(*arguments)
 
     def reduction(self, name: _Token, arguments: list[Node]) -> Node:
         if len(arguments) > 1:
@@ -310,15 +353,20 @@ class _Parser:
             raise ExpressionError(name.offset, str(error)) from None
 
     def integral(self, name: _Token) -> Node:
-        if len(self.bound) >= MAX_NESTED_INTEGRALS:
-            raise ExpressionError(name.offset, f"integrals are nested deeper than the limit of {MAX_NESTED_INTEGRALS}")
+        too_deep = f"integrals are nested deeper than the limit of {MAX_NESTED_INTEGRALS}"
+        if self.integrals >= MAX_NESTED_INTEGRALS:
+            raise ExpressionError(name.offset, too_deep)
         variable_name = self.second_argument()
         if variable_name is None:
             raise ExpressionError(name.offset, "an integral is written integral(integrand, variable, from, to)")
         variable = bound_variable(variable_name)
         self.bound.append((variable_name, variable))
+        self.integrals += 1
         integrand = self.expression()
+        self.integrals -= 1
         self.bound.pop()
+        if _nesting(integrand, variable) >= MAX_NESTED_INTEGRALS:  # through definitions and functions
+            raise ExpressionError(name.offset, too_deep)
         self.expect(",")
         self.advance()
         limits = []

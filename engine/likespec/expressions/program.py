@@ -91,11 +91,12 @@ class _Integrals:
     """An integral and its derivatives, which share their panels and most of their arithmetic."""
 
     def __init__(self, members: list[Node]) -> None:
-        _, variable, guide, graded = members[0].arguments
+        _, variable, guide, graded, *parts = members[0].arguments
         integrands = list(dict.fromkeys([guide, *(member.arguments[0] for member in members)]))
         self.position = {member: integrands.index(member.arguments[0]) for member in members}
-        self.arguments = _independent_parts(integrands, variable)
-        self._program = Program(integrands, [variable, *self.arguments])
+        outside = _independent_parts(integrands, variable)
+        self.arguments, self._has_parts = [*outside, *parts], bool(parts)
+        self._program = Program(integrands, [variable, *outside])
         self._edges = quadrature.GRADED_EDGES if graded.value else quadrature.EVEN_EDGES
 
     def __call__(self, *values: Any) -> list[Any]:
@@ -110,12 +111,17 @@ class _Integrals:
         return [np.concatenate(parts).reshape(shape) for parts in zip(*blocks, strict=True)]
 
     def _integrate(self, values: Sequence[Any], shape: tuple[int, ...]) -> list[Any]:
+        edges = self._edges
+        if self._has_parts:  # the integrand jumps between so many equal parts of [0, 1]
+            *values, parts = values
+            edges = np.union1d(edges, np.linspace(0, 1, int(np.max(parts)) + 1))
+
         def integrands(points: np.ndarray) -> list[Any]:
             results = self._program([points.reshape(-1, *[1] * len(shape)), *values])
             full = (len(points), *shape)
             return [result if np.shape(result) == full else np.broadcast_to(result, full) for result in results]
 
-        return quadrature.integrate(integrands, self._edges)[0]
+        return quadrature.integrate(integrands, edges)[0]
 
 
 def _independent_parts(integrands: list[Node], variable: Node) -> list[Node]:
@@ -138,7 +144,7 @@ def _bundle_integrals(outputs: Sequence[Node], given: set[Node]) -> dict[Node, _
         if node in given:
             return ()
         if node.operation is UNIT_INTEGRAL:
-            return _independent_parts([node.arguments[0], node.arguments[2]], node.arguments[1])
+            return [*_independent_parts([node.arguments[0], node.arguments[2]], node.arguments[1]), *node.arguments[4:]]
         return node.arguments
 
     groups: dict[Node, list[Node]] = {}

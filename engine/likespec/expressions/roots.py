@@ -21,7 +21,7 @@ _HALVINGS_TO_A_TURN = 24  # its height is then right to rounding, being flat the
 _NEWTON_DRIFT = 1e-6  # a root that Newton's steps move by a larger share is a jump or a pole
 _DRIFT_AT_ZERO = 1e-15  # rounding, for a root at 0
 _X = stream(InternalName("#root"))
-_ENTRY = Operation("entry", lambda roots, number: roots[int(number)])
+ENTRY = Operation("entry", lambda roots, number: roots[int(number)])
 
 
 def searched_roots(function: Node, variable: Node, low: Operand, high: Operand) -> list[Node]:
@@ -30,7 +30,7 @@ def searched_roots(function: Node, variable: Node, low: Operand, high: Operand) 
     step = function / Differentiator()(function, variable)
     roots = []
     for number in range(MOST_ROOTS):
-        found = root = _ENTRY(search, number)
+        found = root = ENTRY(search, number)
         for _ in range(2):  # two of Newton's steps from a root give its derivatives to the third order
             root = root - substitute(step, {variable: root})
         is_sound = fn.less(fn.absolute(root - found), _NEWTON_DRIFT * fn.absolute(found) + _DRIFT_AT_ZERO)
@@ -41,7 +41,7 @@ def searched_roots(function: Node, variable: Node, low: Operand, high: Operand) 
 def likely_roots(function: Node, variable: Node, low: Operand, high: Operand, most: int = MOST_ROOTS) -> list[Node]:
     """The first few, without derivatives, as hints. All are 0 if there are more than MOST_ROOTS."""
     search = _search(function, variable, low, high)
-    roots = (fn.frozen(_ENTRY(search, number)) for number in range(most))
+    roots = (fn.frozen(ENTRY(search, number)) for number in range(most))
     return [fn.where(fn.less(fn.absolute(root), math.inf), root, 0) for root in roots]
 
 

@@ -1,12 +1,13 @@
 """Runs the inferences of other specs that a spec names under `from`."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from likespec.arrays import Floats
+from likespec.expressions.external import PythonFunction
 from likespec.inference.checked_model import CheckedModel
 from likespec.inference.result import Failure
 from likespec.inference.session import Session, with_needs
@@ -25,7 +26,8 @@ from likespec.workers.pool import Workers
 class EarlierSpecs:
     """A `Resolver`. It reads each spec and runs each inference once, however many ask for it."""
 
-    def __init__(self, root: Any = None) -> None:
+    def __init__(self, root: Any = None, python: Mapping[str, PythonFunction] | None = None) -> None:
+        self.python = python
         self._chain = [Path(root)] if isinstance(root, str | Path) else []  # the specs that are being read
         self._runs: dict[Path, _Run | InputError] = {}
 
@@ -65,7 +67,9 @@ class _Run:
             documents = open_documents(path, files, problems)
             if documents.points is not None:
                 raise mistake(None, f"{path.name} has a sweep, so it has no single result", "name a spec without one")
-            spec = build_spec(documents.document(), files, problems, earlier=earlier, keeps_rows=True)
+            spec = build_spec(
+                documents.document(), files, problems, earlier=earlier, keeps_rows=True, python=earlier.python
+            )
         self._spec, self._earlier, self._session = spec, earlier, Session(CheckedModel(spec), Workers())
         self._results: dict[str, EarlierResult] = {}
 

@@ -46,11 +46,13 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
 
 
 def provenance(spec: Spec, inputs: Inputs, settings: Any) -> dict[str, Any]:
+    python = {name.removesuffix("()"): function.python for name, function in spec.functions.items() if function.python}
     return {
         "spec": Path(spec.file).name,
         "inputs": dict(inputs.digests),
         "set": dict(settings),
         "blind": [name for name, channel in spec.channels.items() if channel.blind],
+        **({"functions": python} if python else {}),
         "seeds": {
             name: seed_or_default(inference.options.get("seed"))
             for name, inference in spec.inferences.items()

@@ -16,6 +16,8 @@ from likespec.expressions import Node, Program, stream, substitute
 from likespec.expressions.features import SWITCHES, features
 from likespec.expressions.graph import CONSTANT, InternalName, split_coefficient, topological
 from likespec.expressions.integrals import lower_integrals
+from likespec.expressions.interpolation import curve_of
+from likespec.expressions.knots import nearest_kinks
 from likespec.expressions.rewriting import rewrite
 from likespec.model.parameters import Columns, ParameterTable
 
@@ -66,7 +68,7 @@ class Breaks:
         self._found: dict[tuple[int, Node], Severity] = {}
         for function in functions:
             for axis, (x, _, lower, upper) in enumerate(variables):
-                for place in features(function, x, lower, upper)[0]:
+                for place in (*features(function, x, lower, upper)[0], *nearest_kinks(function, x)):
                     if place.symbols.difference(self._symbols) and (severity := self._severity(function, axis, place)):
                         self._found[axis, place] = max(severity, self._found.get((axis, place), severity))
 
@@ -74,7 +76,7 @@ class Breaks:
     def of_rows(cls, formula: Node, table: ParameterTable) -> list["Breaks"]:
         """Every vector of numbers in the formula is a variable."""
         parts = topological([formula]) if formula.symbols else []
-        if not any(part.operation in SWITCHES for part in parts):
+        if not any(part.operation in SWITCHES or curve_of(part) for part in parts):
             return []
         vectors = [node for node in parts if node.operation is CONSTANT and node.is_bulk]
         variables = {

@@ -1,12 +1,13 @@
 """Mistakes that show only when the model is evaluated."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from likespec.arrays import Floats, Indices
 from likespec.expressions import evaluate, stream
+from likespec.expressions.interpolation import Curve
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.choices import combinations, discrete_in
 from likespec.model.likelihood import Likelihood
@@ -14,8 +15,9 @@ from likespec.model.shapes.numeric import NumericDensity, Values
 from likespec.model.starts import valid_starts
 from likespec.model.term import Order
 from likespec.numerics.quadrature import gauss_rule
-from likespec.problems import Problem, Problems
+from likespec.problems import InputError, Problem, Problems
 from likespec.spec.choices import with_chosen_shapes
+from likespec.spec.functions import beyond_ends
 from likespec.spec.types import Channel, Spec
 
 _PANELS, _POINTS_IN_A_PANEL = 128, 4  # where the sign of a shape is tested: cheap enough for every load
@@ -44,6 +46,15 @@ def check_model(spec: Spec, likelihood: Likelihood) -> None:
             problems.found.append(Problem(fault.place, fault.message, hint))
     problems.found += likelihood.objections(table.start, likelihood.observed, free)
     problems.raise_any()
+
+
+def check_tables(spec: Spec, likelihood: Likelihood, misses: Mapping[Curve, float]) -> None:
+    """Raise InputError if an interpolated table ends too soon for the starting values. `misses` is being filled."""
+    if any(function.table for function in spec.functions.values()):
+        with np.errstate(all="ignore"):
+            value = likelihood.value(likelihood.parameters.start, likelihood.observed)
+        if misses and not np.isfinite(value):  # a miss alone may lie in the unused branch of a `where`
+            raise InputError(*beyond_ends(misses, spec.functions))
 
 
 def _unfitted_sigmas(likelihood: Likelihood) -> Iterator[Problem]:

@@ -14,7 +14,17 @@ from likespec.review.words import entries, listed, shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.constraints import Constraint
 from likespec.spec.items import counted
-from likespec.spec.types import Channel, Component, Inference, Modifier, Observable, Parameter, Shape, WrittenSides
+from likespec.spec.types import (
+    Channel,
+    Component,
+    Function,
+    Inference,
+    Modifier,
+    Observable,
+    Parameter,
+    Shape,
+    WrittenSides,
+)
 
 _MOST_SHOWN = 3
 
@@ -69,6 +79,8 @@ def summary(value: Any, write: Writer) -> str:
             return str(write(value)) if value.symbols else shown(evaluate(value))
         case Shape():
             return str(shape_formula(value, write))
+        case Function():
+            return value.words
         case Parameter():
             constraint = f", constraint term {worded(value.constraint.phrase())}" if value.constraint else ""
             return f"value {entries(value.value)}{', fixed' * bool(value.fixed.all())}{constraint}"

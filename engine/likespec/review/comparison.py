@@ -17,9 +17,10 @@ from likespec.review.parts import DATA, Key, Part, counted_in, is_record, is_wor
 from likespec.review.words import shown
 from likespec.review.writing import Writer
 from likespec.spec.constraints import Constraint
-from likespec.spec.types import Channel, Component, Parameter, Shape, Spec, WrittenSides
+from likespec.spec.types import Channel, Component, Function, Parameter, Shape, Spec, WrittenSides
 
 _HAVE_A_TOTAL = ("template", "counts", "up", "down")
+_DEFINING = ("definitions", "functions")
 Memo = dict[tuple[Any, Any], list["Change"]]
 
 
@@ -43,6 +44,7 @@ class _Comparison:
         # The name of a definition that changed would hide the change where it is used.
         kept = [name for name, node in old.definitions.items() if same_expression(node, new.definitions.get(name))]
         self._writers = [Writer(spec, {name: spec.definitions[name] for name in kept}) for spec in (old, new)]
+        self._written = old.written
 
     def records(self, old: Any, new: Any) -> list[Change]:
         if not dataclasses.is_dataclass(old):
@@ -91,7 +93,8 @@ class _Comparison:
             words = (after.get(key) or before[key]).words
             was, now = (side.get(key, Part("", None)).value for side in (before, after))
             # A definition acts only through what uses it.
-            is_idle = is_wording(new, key) or (key.field == "definitions" and (key not in before or key not in after))
+            is_idle = is_wording(new, key) or (key.field in _DEFINING and (key not in before or key not in after))
+            is_idle |= isinstance(new, Function)
             for path, text, matters in self._values(was, now, new, key):
                 yield Change((words, *path), text, matters and not is_idle)
 
@@ -149,6 +152,8 @@ class _Comparison:
         for a, b in zip(*lists, strict=False):
             if a.shape != b.shape or differs(a, b).any():
                 return f"{after}: a list in it {array_change(a, b, 'entry', has_total=False)}"
+        if not self._written.keys().isdisjoint(topological([old])):
+            return f"{after}: changed through the functions or constants that it uses"
         return f"{after}: changed in a length or in digits that are not shown"
 
 

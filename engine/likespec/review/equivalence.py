@@ -10,6 +10,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, evaluate
+from likespec.expressions.calls import Call
 from likespec.expressions.graph import ADD, DIVIDE, MULTIPLY, SUBTRACT, topological
 from likespec.model.channels.rows import with_columns
 from likespec.review.writing import written_name
@@ -57,6 +58,8 @@ def _of_operation(node: Node, arguments: list[int]) -> int:
         return math.prod(arguments)
     if operation is DIVIDE and arguments[1]:
         return arguments[0] * pow(arguments[1], -1, _PRIME)
+    if isinstance(operation, Call):
+        return _hash(operation.meaning, arguments)
     if name in _MIRRORED:
         return _hash(_MIRRORED[name], arguments[::-1])
     return _hash(name, sorted(arguments) if name in _SYMMETRIC else arguments)

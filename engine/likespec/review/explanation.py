@@ -130,6 +130,7 @@ def _parameters(spec: Spec, touches: Mapping[str, list[Touch]], write: Writer, f
             groups = ", ".join(parameter.groups) or None
             constrained.append((*start(parameter), worded(parameter.constraint.phrase()), groups, remark))
     definitions = [(name, write.body(node)) for name, node in spec.definitions.items()]
+    functions = [(function.signature(name), function.words) for name, function in spec.functions.items()]
     errors = [(*key, listed(names, 2)) for key, names in bin_errors.items()]
     if is_long(errors) or is_long(constrained):
         families: dict[str, list[list[str]]] = {}
@@ -141,7 +142,7 @@ def _parameters(spec: Spec, touches: Mapping[str, list[Touch]], write: Writer, f
         Table(("nuisance", "value", "bounds", "", "unit", "constraint term", "group", ""), constrained),
         Table(("simulation errors of", "constraint term", "nuisances"), errors),
         Table(("nuisance", "with", "correlation"), list(_correlations(spec, None if full else _MOST_CORRELATIONS))),
-        Table(("definition", "value"), definitions),
+        Table(("definition", "value"), [*definitions, *functions]),
     ]
     if not full:
         tables[:2] = map(_alike_together, tables[:2])

@@ -86,7 +86,7 @@ def parts_of(record: Any) -> Parts:
         return {Key(key): Part(key, value) for key, value in record.items()}
     parts = {Key("kind"): Part("kind", record.kind)} if isinstance(record, Channel) else {}
     for field in dataclasses.fields(record):
-        if field.name not in (*_WHEREABOUTS, "lost", "needs"):  # these two follow from other fields
+        if field.name not in (*_WHEREABOUTS, "lost", "needs", "written"):  # these follow from other fields
             parts |= _split(record, field.name, getattr(record, field.name))
     return parts
 
@@ -100,6 +100,8 @@ def _split(record: Any, field: str, value: Any) -> Parts:
             return {
                 Key(field, n): Part(f"{'nuisance' if p.constraint else 'parameter'} {n}", p) for n, p in value.items()
             }
+        case Spec(), "functions":
+            return each("definition", value)
         case Spec(), "correlations":
             return each("correlation of", _pairs(value))
         case Spec(), "inferences":

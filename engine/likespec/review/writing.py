@@ -9,6 +9,7 @@ from math import pi
 from typing import NamedTuple
 
 from likespec.expressions import Node, quoted
+from likespec.expressions.calls import Call
 from likespec.expressions.graph import ADD, AS_NUMBER, DIVIDE, INTEGRAL, MULTIPLY, ONE, POWER, SUBTRACT, topological
 from likespec.report.sections import Formula
 from likespec.review.words import joined, math, name_in_math, number_in_math, shown
@@ -36,13 +37,19 @@ class _Written(NamedTuple):
 
 
 class Writer:
-    """Uses the name of a definition wherever its graph appears. Plain numbers stay numbers: their origin is lost."""
+    """Uses the name of a definition wherever its graph appears. Plain numbers stay numbers: their origin is lost.
 
-    def __init__(self, spec: Spec, definitions: Mapping[str, Node] | None = None) -> None:
+    Calls and complex numbers are shown as they were written, unless they are to be `spelled_out`.
+    """
+
+    def __init__(self, spec: Spec, definitions: Mapping[str, Node] | None = None, spelled_out: bool = False) -> None:
         named = spec.definitions if definitions is None else definitions
         self._names = {node: name for name, node in reversed(list(named.items())) if node.arguments or _is_list(node)}
         self._sizes = {name: len(parameter.value) for name, parameter in spec.parameters.items()}
         self._known: dict[Node, _Written] = {node: _name(name) for node, name in self._names.items()}
+        self._forms = {} if spelled_out else spec.written
+        for node, form in self._forms.items():
+            self._known.setdefault(node, self._written(form))
 
     def __call__(self, node: Node) -> Formula:
         return self._written(node).formula
@@ -52,6 +59,7 @@ class Writer:
 
     def body(self, node: Node) -> Formula:
         """What a definition stands for."""
+        node = self._forms.get(node, node)
         for part in self._parts(node):
             self._written(part)
         return self._write(node).formula
@@ -70,7 +78,7 @@ class Writer:
         pending = list(node.arguments[::-1])
         while pending and len(found) + len(pending) < _LONGEST:
             part = pending.pop()
-            if part.operation is MULTIPLY and part not in self._names:
+            if part.operation is MULTIPLY and part not in self._names and part not in self._forms:
                 pending += part.arguments[::-1]
             else:
                 found.append(part)
@@ -112,7 +120,8 @@ class Writer:
         return reduce(_quotient, below, product)
 
     def _operation(self, node: Node) -> _Written:
-        operation, name = node.operation, node.operation.name
+        operation = node.operation
+        name = operation.title if isinstance(operation, Call) else operation.name
         parts = [self._known[argument] for argument in node.arguments]
         first, last = parts[0], parts[-1]
         if operation is AS_NUMBER:
@@ -132,7 +141,7 @@ class Writer:
         if operation is INTEGRAL:
             body, variable, start, end = (part.formula.latex for part in parts)
             call = Formula(call, rf"\Bigl(\int_{{{start}}}^{{{end}}} ({body})\,\mathrm{{d}}{variable}\Bigr)")
-        elif name == "sqrt":
+        elif operation.name == "sqrt":
             call = Formula(call, rf"\sqrt{{{arguments.latex}}}")
         return _Written(call, _Binding.CONDITION if name == "not" else _Binding.ATOM)
 

@@ -12,15 +12,18 @@ import numpy as np
 from likespec.documents import BROKEN
 from likespec.expressions import is_text
 from likespec.expressions.complexes import is_complex
+from likespec.expressions.external import PythonFunction
+from likespec.expressions.interpolation import watching_ends
 from likespec.io.data.files import DataFiles
 from likespec.problems import Place, Problem, Problems, suggest
 from likespec.spec.channel_rows import with_rows
 from likespec.spec.channels import READERS
 from likespec.spec.components import stat_name, stat_parameter
 from likespec.spec.correlations import Statement, build_correlations
-from likespec.spec.definitions import build_definitions, check_unused, order_definitions
+from likespec.spec.definitions import build_definitions, check_unused, functions_of, order_definitions, written_forms
 from likespec.spec.earlier import RESOLVER, Constrained, earlier_correlations, with_earlier_values, with_reliance
 from likespec.spec.earlier_records import Resolver
+from likespec.spec.functions import beyond_ends, is_signature
 from likespec.spec.inferences import check_poi_name, read_inference
 from likespec.spec.items import Item
 from likespec.spec.limits import check_bins, check_entries
@@ -44,12 +47,14 @@ def build_spec(
     settings: Mapping[str, Any] | None = None,
     earlier: Resolver | None = None,
     keeps_rows: bool = False,
+    python: Mapping[str, PythonFunction] | None = None,
 ) -> Spec:
     """Raises InputError with every mistake, those already in `problems` too.
 
     Keep `memo` from one point of a sweep to the next, and entries that did not change give the same objects again.
     `settings` replace the values of parameters, of their entries and of constant definitions. `earlier` gives the
-    results of other specs. With `keeps_rows`, binned channels too know the rows of their events.
+    results of other specs. With `keeps_rows`, binned channels too know the rows of their events. `python` holds
+    the functions that were given through the API.
     """
     root = Item(document.content, document.place)
     if any(root[section].value is BROKEN for section in (*_SECTIONS, "channels")):
@@ -57,8 +62,12 @@ def build_spec(
     tables = dict.fromkeys(entry.key for entry in root["tables"]) | dict(document.tables)
     names = Namespace(files=files, memo=memo, tables={k: None if t is BROKEN else t for k, t in tables.items()})
     names.meanings[RESOLVER] = earlier
-    with problems.collecting(), np.errstate(all="ignore"):  # a limit on size ends the work at once
+    names.python = python or {}
+    # A limit on size ends the work at once.
+    with problems.collecting(), watching_ends() as misses, np.errstate(all="ignore"):
         spec = _Builder(root, names, problems, settings or {}, keeps_rows).build()
+    if any(" nan" in problem.message for problem in problems.found):
+        problems.found += beyond_ends(misses, functions_of(names))
     problems.found = _once_per_loop(problems.found)
     problems.raise_any()
     return spec
@@ -123,6 +132,8 @@ class _Builder:
                 if (node := names.nodes.get(name)) and not is_text(node) and not is_complex(node)
             ),
             penalties=penalties,
+            functions=functions_of(names),
+            written=written_forms(names),
             channels=channels,
             inferences={},
             inputs=names.files.paths,
@@ -149,6 +160,8 @@ class _Builder:
         names, clashes = self.names, []
         for section, sort in _SECTIONS.items():
             for entry in self.root[section]:
+                if sort == DEFINITION and is_signature(entry.key):
+                    continue
                 sorts = names.sorts.setdefault(entry.key, [])
                 if sort in sorts:
                     hint = "a nuisance takes 'value', 'min', 'max' and 'fixed' beside its constraint term"

@@ -1,6 +1,7 @@
 """The entries of `define`: their order, their cycles and their values."""
 
 from collections.abc import Mapping
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -8,10 +9,23 @@ import numpy as np
 from likespec.expressions import Node, constant, evaluate, is_text
 from likespec.expressions.complexes import by_parts
 from likespec.expressions.graph import topological
-from likespec.problems import Problems, suggest
+from likespec.problems import Place, Problems, suggest
+from likespec.spec.functions import argument_names, function_name, is_signature, read_curve
 from likespec.spec.items import Item, check_flood, require
-from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Definition, Mention, Namespace, mentions_in
+from likespec.spec.namespace import (
+    COMPLEX,
+    DEFINITION,
+    OBSERVABLE,
+    PARAMETER,
+    WRITTEN,
+    Definition,
+    FunctionName,
+    Mention,
+    Namespace,
+    mentions_in,
+)
 from likespec.spec.scope import Scope
+from likespec.spec.types import Function
 
 _MOST_CYCLES = 10  # each one costs a pass over all definitions
 _MOST_NAMED = 10  # steps of a cycle, so that its message stays one line
@@ -19,21 +33,28 @@ _MOST_NAMED = 10  # steps of a cycle, so that its message stays one line
 
 def order_definitions(section: Item, names: Namespace, problems: Problems) -> None:
     """Enter the definitions in the namespace, each after those that it needs, without building them."""
-    items = {entry.key: entry["value"] if entry.is_mapping else entry for entry in section}
-    items = {name: item for name, item in items.items() if names.sorts[name] == [DEFINITION]}
-    mentions = {name: _mentions(item) for name, item in items.items()}
+    entries, arguments = _entries(section, names, problems)
+    items = {name: entry["value"] or entry for name, entry in entries.items()}
+    mentions = {name: _mentions(item, frozenset(arguments.get(name, ()))) for name, item in items.items()}
     named = {name: tuple(other for other, _ in mentions[name] if other in items) for name in items}
 
+    def is_plain(name: str) -> bool:
+        return name in names.definitions and name not in arguments
+
     def inside(mention: Mention) -> list[Mention]:
-        """In an integral a definition stands for its text, in which the variable hides its namesakes."""
+        """In an integral or a function a definition stands for its text, in which bound names hide others."""
         name, bound = mention
-        text = mentions[name] if bound and name in names.definitions and name not in names.broken else []
+        text = mentions[name] if bound and is_plain(name) and name not in names.broken else []
         return [(other, bound | inner) for other, inner in text if other not in bound]
 
-    for name in _in_order(named, section, names, problems):
-        needs = tuple(other for other, bound in mentions[name] if other in names.definitions and not bound)
-        needed = [names.definitions[other] for other in needs]
+    for name in _in_order(named, entries, names, problems):
+        if items[name]["interpolate"]:  # its names are those of constants and of its own columns
+            names.definitions[name] = Definition(item=items[name], arguments=arguments[name])
+            continue
+        needs = tuple(other for other, bound in mentions[name] if is_plain(other) and not bound)
         sorts = {other: names.sorts.get(other, []) for other, _ in topological(mentions[name], inside)}
+        called = (other for other in sorts if other in arguments and other in names.definitions)
+        needed = [names.definitions[other] for other in (*needs, *called)]
         parameters = [other for other in sorts if PARAMETER in sorts[other]] + [d.parameter for d in needed]
         observables = frozenset(other for other in sorts if sorts[other] == [OBSERVABLE])
         has_columns = any(not _is_declared(other, names) for other in sorts)
@@ -44,20 +65,49 @@ def order_definitions(section: Item, names: Namespace, problems: Problems) -> No
             parameter=next(filter(None, parameters), None),
             observables=observables.union(*(d.observables for d in needed)),
             is_local=has_columns or bool(observables) or any(d.is_local for d in needed),
+            arguments=arguments.get(name, ()),
         )
 
 
+def _entries(section: Item, names: Namespace, problems: Problems) -> tuple[dict[str, Item], dict[str, tuple[str, ...]]]:
+    """By name, and the arguments of those that are functions."""
+    entries: dict[str, Item] = {}
+    arguments: dict[str, tuple[str, ...]] = {}
+    for entry in section:
+        name = FunctionName(function_name(entry.key)) if is_signature(entry.key) else entry.key
+        with names.or_broken(problems, name):
+            if is_signature(entry.key):
+                if name in entries or str(name) in names.python:
+                    other = f"as {entries[name].key}" if name in entries else "in Python"
+                    raise entry.key_mistake(f"the function '{name}' is also defined {other}", "rename one of them")
+                entries[name], arguments[name] = entry, argument_names(entry.intact())
+            elif entry["interpolate"]:
+                raise entry.key_mistake("an interpolated table is a function", f"name its argument: {name}(x)")
+            elif names.sorts[name] == [DEFINITION]:
+                entries[name] = entry
+    return entries, arguments
+
+
 def _is_declared(name: str, names: Namespace) -> bool:
-    return name in names.sorts or ("." in name and name.partition(".")[0] in names.tables)
+    return (
+        name in names.sorts
+        or isinstance(name, FunctionName)
+        or ("." in name and name.partition(".")[0] in names.tables)
+    )
 
 
-def _mentions(item: Item) -> list[Mention]:
-    entries = [] if isinstance(item.value, np.ndarray) else item.each()
+def _mentions(item: Item, arguments: frozenset[str]) -> list[Mention]:
+    parts = [item["interpolate"][key] for key in ("x", "y", "where")] if item["interpolate"] else [item]
+    entries = (entry for part in parts if not isinstance(part.value, np.ndarray) for entry in part.each())
     texts = (entry for entry in entries if isinstance(entry.value, str))
-    return list(dict.fromkeys(m for text in texts for m in mentions_in(text.value) if m[0] not in text.bindings))
+    found = (m for text in texts for m in mentions_in(text.value) if m[0] not in text.bindings)
+    hidden = frozenset() if item["interpolate"] else arguments
+    return list(dict.fromkeys((name, bound | hidden) for name, bound in found if name not in hidden))
 
 
-def _in_order(needs: dict[str, tuple[str, ...]], section: Item, names: Namespace, problems: Problems) -> list[str]:
+def _in_order(
+    needs: dict[str, tuple[str, ...]], entries: Mapping[str, Item], names: Namespace, problems: Problems
+) -> list[str]:
     needs = dict(needs)
     for _ in range(_MOST_CYCLES):
         try:
@@ -65,7 +115,7 @@ def _in_order(needs: dict[str, tuple[str, ...]], section: Item, names: Namespace
         except CycleError as error:
             cycle = error.args[1][::-1]
             shown = cycle if len(cycle) <= _MOST_NAMED else [*cycle[: _MOST_NAMED - 2], "...", cycle[-1]]
-            problems.add(section[cycle[0]].key_place, f"'{cycle[0]}' is defined by itself: {' -> '.join(shown)}")
+            problems.add(entries[cycle[0]].key_place, f"'{cycle[0]}' is defined by itself: {' -> '.join(shown)}")
             needs.update(dict.fromkeys(cycle, ()))
             names.broken.update(cycle)
     names.broken.update(needs)
@@ -79,7 +129,10 @@ def build_definitions(names: Namespace, settings: Mapping[str, Item], problems: 
         if name in names.broken or (definition.parameter is not None) != varying:
             continue
         with names.or_broken(problems, name):
-            if definition.is_local:
+            if definition.item["interpolate"]:
+                build = partial(read_curve, definition.item, names)
+                names.meanings[name] = names.reuse(("definition", name), definition.item, build)
+            elif definition.is_local or definition.arguments:
                 names.meanings[name] = _local_meaning(name, names)
             else:
                 names.meanings[name] = names.nodes[name] = _built(name, scope, None if varying else settings.get(name))
@@ -121,13 +174,39 @@ def _local_meaning(name: str, names: Namespace) -> object:
         names.uses = outer
 
 
+def _texts(item: Item) -> list[Item]:
+    return [entry for entry in item.each() if isinstance(entry.value, str)]
+
+
+def functions_of(names: Namespace) -> dict[str, Function]:
+    """The functions and the complex definitions, which have no graph of their own, for people to read."""
+    found = {}
+    for name, definition in names.definitions.items():
+        item, meaning = definition.item, names.meanings.get(name)
+        if item["interpolate"] and meaning:
+            table = {key: getattr(meaning, key) for key in ("x", "y", "method", "clamp")}
+            found[f"{name}()"] = Function(place=item.key_place, arguments=definition.arguments, table=table)
+        elif definition.arguments or (COMPLEX, name) in names.uses:
+            text = ", ".join(" ".join(str(entry.value).split()) for entry in item.each())
+            formula, key = f"[{text}]" if item.is_list else text, f"{name}()" if definition.arguments else name
+            found[key] = Function(place=item.key_place, arguments=definition.arguments, formula=formula)
+    for name, function in names.python.items():
+        if FunctionName(name) in names.uses:
+            found[f"{name}()"] = Function(place=Place("functions"), arguments=("…",), python=function.origin())
+    return found
+
+
+def written_forms(names: Namespace) -> dict[Node, Node]:
+    return {key[1]: key[2] for key in names.uses if isinstance(key, tuple) and key[0] == WRITTEN}
+
+
 def check_unused(names: Namespace, problems: Problems, *, columns_known: bool) -> None:
     """A local definition that no channel uses is checked as far as it can be without one."""
     columns = [key[1] for key in names.uses if isinstance(key, tuple) and key[0] == "column"]
     folded = {column.strip().casefold() for column in columns}
     with_columns: set[str] = set()
     scope = Scope(names, tuple(names.observables))
-    unused = {name for name, d in names.definitions.items() if d.is_local and name not in names.uses}
+    unused = {name for name, d in names.definitions.items() if (d.is_local or d.arguments) and name not in names.uses}
     # One that stands in another's integral is checked there.
     unused -= {other for d in names.definitions.values() for other in d.mentions if other not in d.needs}
     for name, definition in names.definitions.items():
@@ -137,7 +216,11 @@ def check_unused(names: Namespace, problems: Problems, *, columns_known: bool) -
             with_columns.add(name)
         if name not in unused or name in names.broken:
             continue
-        if name not in with_columns:
+        if definition.arguments and all(is_column):
+            for text in _texts(definition.item):
+                with problems.collecting():
+                    scope.check_syntax(text)
+        elif name not in with_columns and not definition.arguments:
             with problems.collecting():
                 scope.real_or_complex(definition.item)
         elif not all(is_column):

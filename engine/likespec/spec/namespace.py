@@ -7,7 +7,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from likespec.expressions import ExpressionError, Node, parse, symbol, vector_symbol
-from likespec.expressions.parser import Bound
+from likespec.expressions.external import PythonFunction
+from likespec.expressions.graph import InternalName
+from likespec.expressions.parser import BUILT_IN_FUNCTIONS, Bound, Functions
 from likespec.io.data.files import DataFiles
 from likespec.io.data.table import Table
 from likespec.problems import InputError, Problems
@@ -15,9 +17,12 @@ from likespec.spec.items import Item, check_flood
 from likespec.spec.types import Observable, Parameter
 
 T = TypeVar("T")
-Mention = tuple[str, frozenset[str]]  # a name, and the variables of the integrals around it
+Mention = tuple[str, frozenset[str]]  # a name, and the arguments and variables of integration around it
 
 PARAMETER, DEFINITION, OBSERVABLE = "a parameter", "a definition", "an observable"
+FunctionName = InternalName  # only a call names a function, so a parameter or a column may have the same name
+COMPLEX = "complex"  # among the uses: (COMPLEX, the name of a complex definition)
+WRITTEN = "written"  # among the uses: (WRITTEN, an expression, the same with its calls left as they were written)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,11 +30,12 @@ class Definition:
     """An entry of `define`, and what it depends on directly or through others."""
 
     item: Item
-    mentions: tuple[str, ...]  # its names, with those of the definitions inside its integrals
-    needs: tuple[str, ...]  # the definitions that it names outside integrals
-    parameter: str | None  # one of the parameters, if any
-    observables: frozenset[str]
-    is_local: bool  # it has a meaning only inside a channel
+    mentions: tuple[str, ...] = ()  # its names, with those of the definitions inside its integrals
+    needs: tuple[str, ...] = ()  # the definitions that it names outside integrals
+    parameter: str | None = None  # one of the parameters, if any
+    observables: frozenset[str] = frozenset()
+    is_local: bool = False  # it has a meaning only inside a channel
+    arguments: tuple[str, ...] = ()  # of a function
 
 
 class _Kept(NamedTuple):
@@ -51,6 +57,7 @@ class Namespace:
     parameters: dict[str, Parameter] = field(default_factory=dict)
     definitions: dict[str, Definition] = field(default_factory=dict)  # each after those it needs
     nodes: dict[str, Node] = field(default_factory=dict)  # parameters, and the definitions that are not local
+    python: Mapping[str, PythonFunction] = field(default_factory=dict)
     # For each name, something that stays equal from point to point while the name means the same.
     meanings: dict[Hashable, Any] = field(default_factory=dict)
     uses: dict[Hashable, Any] = field(default_factory=dict)  # the meanings that were looked up
@@ -134,8 +141,12 @@ def mentions_in(text: str) -> tuple[Mention, ...]:
         names[name, frozenset(dict(bound))] = None
         raise ExpressionError(offset, name)  # after a refusal the parser only reads on
 
+    def note_call(name: str, offset: int) -> None:
+        if name not in BUILT_IN_FUNCTIONS:
+            note(FunctionName(name), offset)
+
     try:
-        parse(text, note, bound)
+        parse(text, note, bound, Functions(note_call))
     except ExpressionError:
         return tuple(names)
     return ()

@@ -1,23 +1,39 @@
 """Numbers, expressions and lists to graphs, with the names that are valid in one part of a spec."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.expressions import ExpressionError, Node, constant, evaluate, is_text, parse, symbol
+from likespec.expressions import (
+    ExpressionError,
+    Node,
+    SizeMismatch,
+    complexes,
+    constant,
+    evaluate,
+    is_text,
+    parse,
+    symbol,
+)
+from likespec.expressions.calls import Call
 from likespec.expressions.complexes import by_parts, is_complex
 from likespec.expressions.graph import CONSTANT, topological
-from likespec.expressions.parser import COMPLEX_HINT, Bound
+from likespec.expressions.parser import COMPLEX_HINT, Bound, Functions
+from likespec.expressions.parser import check_count as check_arguments
 from likespec.problems import InputError, Place, Problem, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.items import AlreadyReported, Item, attempt_each, counted, require
 from likespec.spec.limits import LARGEST, MAX_VARYING_ITEMS, check_count, check_magnitude
-from likespec.spec.namespace import OBSERVABLE, PARAMETER, Namespace, names_in
+from likespec.spec.namespace import COMPLEX, OBSERVABLE, PARAMETER, WRITTEN, FunctionName, Namespace, names_in
 from likespec.spec.slips import advice_on, find_pi, find_plus_minus
 
+MAX_CALLS = 20_000  # different ones in one part of a spec; functions that call others twice make exponentially many
 _NO_MESSAGE = ""  # refuses a name whose mistake is reported where it is declared
 _COLUMN, _VARIABLE, _TABLE_COLUMN = "a column of the data", "a loop or sweep variable", "a column of a table"
 _CONSTANT_HINT = "a number that never varies can be named under 'define'"
@@ -31,7 +47,9 @@ class Scope:
         self.observables = observables
         self.columns = columns
         self._definitions: dict[str, Node] = {}
-        self._bound: Bound = []  # the variables of the integrals that are being read
+        self._bound: Bound = []  # the arguments and the variables of integration around the text that is being read
+        self._calls: dict[tuple[str, tuple[Node, ...]], Node] = {}
+        self._is_spelled_out = False  # whether the text that is being read holds calls or complex numbers
         self._in_integrals: dict[tuple[Any, ...], dict[str, Node | None]] = {}
 
     def expression(self, item: Item, *, fixed: str | None = None, infinite: bool = False) -> Node:
@@ -119,10 +137,82 @@ class Scope:
         return node
 
     def _parsed(self, item: Item, fixed: str | None) -> Node:
+        def resolve(name: str, offset: int) -> Node:
+            node = self._resolve(name, offset, item, fixed)
+            if is_complex(node):
+                self._is_spelled_out, self.names.uses[COMPLEX, name] = True, None
+            return node
+
+        outer, self._is_spelled_out = self._is_spelled_out, False
+        with self._locating(item):
+            self._check_meaning(item)
+            node = parse(item.value, resolve, self._bound, Functions(partial(self._function, fixed), self._functions))
+        if self._is_spelled_out and not self._bound and node.symbols and node.arguments and not is_complex(node):
+            self._note_written(node, item.value, resolve)
+        self._is_spelled_out = outer
+        return node
+
+    def check_syntax(self, item: Item) -> None:
+        def refuse(name: str, offset: int) -> Node:
+            raise ExpressionError(offset, _NO_MESSAGE)
+
+        with self._locating(item):
+            parse(item.value, refuse, [], Functions(partial(self._function, None), self._functions))
+
+    def _note_written(self, node: Node, text: str, resolve: Callable[[str, int], Node]) -> None:
+        """For `explain` and `diff`: the same expression, in which calls and complex numbers keep their names."""
+
+        def named(name: str, offset: int) -> Node:
+            found = resolve(name, offset)
+            return symbol(name) if is_complex(found) else found
+
+        with suppress(ExpressionError, SizeMismatch):  # as with an index into a function's result
+            self.names.uses[WRITTEN, node, parse(text, named, [], Functions(lambda name, _: Call(name)))] = None
+
+    def _functions(self) -> list[str]:
+        return [*(str(name) for name in self.names.definitions if isinstance(name, FunctionName)), *self.names.python]
+
+    def _function(self, fixed: str | None, name: str, offset: int) -> Callable[..., Node] | None:
+        names, key = self.names, FunctionName(name)
+        self._is_spelled_out = True
+        if name in complexes.LANGUAGE:
+            return None
+        names.meaning(key)
+        if key in names.broken:
+            raise ExpressionError(offset, _NO_MESSAGE)
+        if key in names.definitions:
+            self._check_usable(key, offset, fixed)
+        return partial(self._call, key, offset) if key in names.definitions or name in names.python else None
+
+    def _call(self, key: str, offset: int, *arguments: Node) -> Node:
+        """A function's text is read with its arguments, and no other bound names."""
+        definition, meaning = self.names.definitions.get(key), self.names.meanings.get(key)
+        counts = (len(definition.arguments),) * 2 if definition else self.names.python[str(key)].argument_counts()
+        check_arguments(key, offset, len(arguments), *counts)
+        if definition is None or definition.item["interpolate"]:
+            if any(is_text(argument) or is_complex(argument) for argument in arguments):
+                raise ExpressionError(offset, f"'{key}' needs real numbers, and takes no text or complex ones")
+            try:
+                return meaning(*arguments) if callable(meaning) else self.names.python[str(key)](*arguments)
+            except SizeMismatch as error:
+                raise ExpressionError(offset, str(error)) from None
+        if (key, arguments) not in self._calls:
+            if len(self._calls) >= MAX_CALLS:
+                raise ExpressionError(offset, f"functions are called more often than the limit of {MAX_CALLS:,}")
+            outer, self._bound = self._bound, list(zip(definition.arguments, arguments, strict=True))
+            try:
+                self._calls[key, arguments] = self.real_or_complex(definition.item)
+            except RecursionError:
+                raise ExpressionError(offset, "functions call one another too deeply") from None
+            finally:
+                self._bound = outer
+        return self._calls[key, arguments]
+
+    @contextmanager
+    def _locating(self, item: Item) -> Iterator[None]:
         depth = len(self._bound)
         try:
-            self._check_meaning(item)
-            return parse(item.value, lambda name, offset: self._resolve(name, offset, item, fixed), self._bound)
+            yield
         except ExpressionError as error:
             place, said = item.place, [problem for problem in error.problems if problem[1] != _NO_MESSAGE]
             if advice := advice_on(item.value):
@@ -216,12 +306,7 @@ class Scope:
             return self.names.nodes[name]
         if self._bound and (node := self._in_integral(name, fixed)):
             return node
-        if fixed and definition.parameter:
-            cause = f"'{name}' depends on the parameter '{definition.parameter}'"
-            raise ExpressionError(offset, f"{fixed} must be a constant, but {cause}", _CONSTANT_HINT)
-        for observable in sorted(definition.observables):
-            if not (self.columns and self.columns.has(observable)):
-                self._check_observable(observable, offset, f"'{name}' depends on the observable '{observable}', so it")
+        self._check_usable(name, offset, fixed)
         if name not in self._definitions:
             bound, self._bound = self._bound, []
             try:
@@ -230,8 +315,17 @@ class Scope:
                 self._bound = bound
         return self._definitions[name]
 
+    def _check_usable(self, name: str, offset: int, fixed: str | None) -> None:
+        definition = self.names.definitions[name]
+        if fixed and definition.parameter:
+            cause = f"'{name}' depends on the parameter '{definition.parameter}'"
+            raise ExpressionError(offset, f"{fixed} must be a constant, but {cause}", _CONSTANT_HINT)
+        for observable in sorted(definition.observables):
+            if not (self.columns and self.columns.has(observable)):
+                self._check_observable(observable, offset, f"'{name}' depends on the observable '{observable}', so it")
+
     def _in_integral(self, name: str, fixed: str | None) -> Node | None:
-        """A definition's text, read again, if it names a variable of integration. From the bottom up, as below."""
+        """A definition's text, read again, if it holds a bound name. From the bottom up, as below."""
         names, variables = self.names, dict(self._bound)
         known = self._in_integrals.setdefault(tuple(self._bound), {})
 
@@ -275,6 +369,8 @@ class Scope:
         meant = next((other for other in valid if other != name and item.value.startswith(other, offset)), "")
         is_cut_short = len(meant) > len(name)
         hint = f"write `{meant}` in backquotes" if is_cut_short else suggest(name, dict.fromkeys(valid))
+        if name in self._functions():
+            return ExpressionError(offset, f"'{name}' is a function, so it needs its arguments in brackets")
         return ExpressionError(offset, f"unknown name '{name[:80]}'", hint)
 
 

@@ -397,6 +397,27 @@ class Inference:
 
 
 @record
+class Function:
+    """A function or a complex definition, for people to read. The graphs that use it hold it themselves."""
+
+    place: Place
+    arguments: tuple[str, ...]
+    formula: str | None = None
+    table: Mapping[str, Any] | None = None  # x, y, method and clamp
+    python: str | None = None  # where it comes from
+
+    def signature(self, key: str) -> str:
+        return key.replace("()", f"({', '.join(self.arguments)})")
+
+    @property
+    def words(self) -> str:
+        if self.table is None:
+            return self.formula or f"the Python function {self.python}, differentiated numerically"
+        x, beyond = self.table["x"], "held at its ends" if self.table["clamp"] else "invalid outside"
+        return f"{self.table['method']} interpolation of {len(x):,} points from {x[0]:g} to {x[-1]:g}, {beyond}"
+
+
+@record
 class Spec:
     file: str
     title: str | None
@@ -411,6 +432,8 @@ class Spec:
     inferences: Mapping[str, Inference]
     inputs: tuple[Path, ...]  # every file that was read, and the `blind_files`
     penalties: Mapping[str, Penalty] = field(default_factory=dict)
+    functions: Mapping[str, Function] = field(default_factory=dict)  # a function's name is followed by ()
+    written: Mapping[Node, Node] = field(default_factory=dict)  # expressions with their calls left as they were written
     blind_files: tuple[Path, ...] = ()  # these hold blind data, so not even their digests may be shown
     notes: tuple[str, ...] = ()  # about how the files were read
     reliance: Reliance = field(default_factory=Reliance)

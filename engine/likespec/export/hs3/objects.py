@@ -12,6 +12,8 @@ from likespec.export.findings import Findings
 from likespec.export.samples import entry_name
 from likespec.expressions import Node
 from likespec.expressions.graph import topological
+from likespec.expressions.interpolation import curve_of
+from likespec.expressions.rewriting import rewrite
 from likespec.problems import Place
 from likespec.spec.types import Spec
 
@@ -32,6 +34,7 @@ _PATTERNS = {
     "as_number": "({} ? 1.0 : 0.0)",
 }
 _BLIND_SPOT = 5  # characters after a word, within which ROOT overlooks a name
+_MOST_KNOTS = 500  # of a table that is written as a formula; ROOT compiles each part
 _LONGEST_TEXT = 400  # a longer part of a formula becomes a function, so that shared parts are not multiplied out
 
 
@@ -113,9 +116,20 @@ class Objects:
             self._functions[text] = self.function(wanted, "generic_function", expression=text)
         return self._functions[text]
 
+    def _without_tables(self, root: Node) -> Node:
+        def written_out(node: Node) -> Node | None:
+            if not (curve := curve_of(node)) or len(curve.x) > _MOST_KNOTS:
+                return None
+            if not curve.clamp:
+                self.findings.note("interpolated tables keep their end values, where the spec is invalid", [curve.name])
+            return curve.written_out(self._without_tables(node.arguments[0]))
+
+        return rewrite([root], written_out)[0]
+
     def expression(self, root: Node, wanted: str, place: Place) -> str:
         """A scalar in the syntax of C. The spec's definitions keep their names."""
         texts: dict[Node, str] = {}
+        root = self._without_tables(root)
         for node in topological([root], lambda node: node.arguments if node.operation.name in _PATTERNS else ()):
             if node.is_number and math.isfinite(node.value):
                 number = np.format_float_positional(node.value, trim="0")  # ROOT takes an exponent's e for a name
