@@ -24,30 +24,69 @@ _STALLING_STEPS = 30  # of Gauss-Newton: a fit that runs away has all but levell
 Fit = Callable[[Objective, Floats], Minima]  # of an objective without choices, from one start or a row for each
 
 
-def lowest_choice(objective: Objective, starts: Floats, fit: Fit) -> "Envelope":
-    """Of equal combinations, that of the first start wins. Raises InferenceError if there are too many to try."""
+def lowest_choice(objective: Objective, starts: Floats, fit: Fit) -> Minima:
+    """Of equal combinations, that of the first start wins."""
     alternatives, positions = alternatives_of(objective.likelihood), objective.open_choices
-    count, table = alternatives.count(positions), objective.likelihood.parameters
-
-    def branch(points: Floats) -> Minima:
-        return _retried(objective.chosen_at(points[0]), points, fit)
-
-    if count > FEW_COMBINATIONS and (categories := Categories(objective)).are_searchable:
-        first = branch(with_values(starts, positions, alternatives.made(starts[0], positions)))
-        found = categories.lowest(Fits(first.points.copy(), first.values.copy(), first.converged.copy()), fit)
-        return _Searched(objective, starts, first, found, branch)
+    count = alternatives.count(positions)
+    if count <= FEW_COMBINATIONS:
+        return _tried(objective, starts, fit)
+    too_many = (
+        f"the choices of {objective.likelihood.parameters.listed(positions)} make {count:,} combinations, more than "
+        f"the limit of {MAX_COMBINATIONS:,} that are tried one by one"
+    )
+    if (categories := Categories(objective, starts[0])).are_one:
+        if count > MAX_COMBINATIONS:
+            raise InferenceError(f"{too_many}, and they do not fall into channels with parameters of their own")
+        return _tried(objective, starts, fit)
+    starts = with_values(starts, positions, alternatives.made(starts[0], positions))
+    minima = _searched(objective, starts, fit, categories)
+    if minima.converged.all():
+        return minima
     if count > MAX_COMBINATIONS:
-        raise InferenceError(
-            f"the choices of {table.listed(positions)} make {count:,} combinations, more than the limit of "
-            f"{MAX_COMBINATIONS:,} that are tried one by one; none can be ruled out, since {categories.obstacle}"
-        )
-    every = alternatives.every(starts[0], positions)
-    return Envelope(objective, starts, [branch(with_values(starts, positions, values)) for values in every])
+        reason = "the lowest could not be told, since a fit failed or is far from parabolic, or too many are as good"
+        minima.first = InferenceError(f"{too_many}, and {reason}; hold some with 'fix'")
+    elif minima.is_single:
+        return _tried(objective, starts, fit)
+    else:
+        rows = np.flatnonzero(~minima.converged)
+        rest = _tried(objective.on(objective.data.take(rows)), starts[rows % len(starts)], fit)
+        minima.offer(rows, Fits(rest.points, rest.values, rest.converged))
+    return minima
 
 
-def _retried(chosen: Objective, starts: Floats, fit: Fit) -> Minima:
+def _tried(objective: Objective, starts: Floats, fit: Fit) -> "Envelope":
+    positions = objective.open_choices
+    every = alternatives_of(objective.likelihood).every(starts[0], positions)
+    return Envelope(objective, starts, [_branch(objective, with_values(starts, positions, v), fit) for v in every])
+
+
+def _searched(objective: Objective, starts: Floats, fit: Fit, categories: Categories) -> Minima:
+    """Where shared parameters can have several minima, the search starts from each, and takes data sets one by one."""
+    count = max(len(starts), objective.data.size)
+    if count > 1 and categories.have_valleys:
+        singles = (objective.on(objective.data.take([row])) for row in range(count))
+        each = [_searched(one, starts[[row % len(starts)]], fit, categories.on(one)) for row, one in enumerate(singles)]
+        parts = zip(*((minima.points, minima.values, minima.converged) for minima in each), strict=True)
+        return Minima(objective, starts, Fits(*map(np.concatenate, parts)), None)
+    first = _branch(objective, starts, fit)
+    found = categories.lowest(Fits(first.points.copy(), first.values.copy(), first.converged.copy()), fit)
+    if count > 1 or not found.converged[0]:
+        return Minima(objective, starts, found, None)
+    best = first if np.array_equal(found.points, first.points) else _branch(objective, found.points, fit)
+    if categories.have_valleys and best.converged[0]:
+        valleys = [best.best, *best.rivals(), *(first.rivals() if first is not best else ())]
+        points, values = np.array([m.point for m in valleys]), np.array([m.value for m in valleys])
+        found = categories.lowest(Fits(points, values, np.ones(len(values), dtype=bool)), fit)
+        if not found.converged.all():
+            return Minima(objective, starts, Fits(starts.copy(), np.full(1, np.nan), np.zeros(1, dtype=bool)), None)
+        if is_lower(found.values.min(), values[0]):
+            best = _branch(objective, found.points[[found.values.argmin()]], fit)
+    return _Searched(objective, starts, best, fit)
+
+
+def _branch(objective: Objective, starts: Floats, fit: Fit) -> Minima:
     """The best values under one choice may be a poor start for another, so failed fits start again from the spec's."""
-    minima = fit(chosen, starts)
+    minima = fit(chosen := objective.chosen_at(starts[0]), starts)
     if len(rows := np.flatnonzero(np.isnan(minima.values))):
         afresh = np.where(chosen.free, chosen.likelihood.parameters.start, minima.points[rows])
         again = fit(chosen.on(chosen.data.take(rows)), afresh)
@@ -131,32 +170,19 @@ class Envelope(Minima):
 class _Searched(Envelope):
     """Only the lowest combination is known. Its rivals are sought among those that differ from it in one choice."""
 
-    def __init__(
-        self, objective: Objective, starts: Floats, first: Minima, found: Fits, branch: Callable[[Floats], Minima]
-    ) -> None:
-        self._branch = branch
-        if first.is_single and found.converged[0]:
-            is_same = np.array_equal(found.points, first.points)
-            super().__init__(objective, starts, [first if is_same else branch(found.points)])
-        else:
-            reason = InferenceError(_UNSETTLED) if first.converged.all() else first.first
-            Minima.__init__(self, objective, starts, found, reason)
+    def __init__(self, objective: Objective, starts: Floats, best: Minima, fit: Fit) -> None:
+        super().__init__(objective, starts, [best])
+        self._fit = fit
 
     def _competing(self) -> list[Minima]:
         return [self.chosen, *self._neighbours]
 
     @cached_property
     def _neighbours(self) -> list[Minima]:
-        return [self._branch(point[None]) for point in _one_step_from(self.objective, self.best.point)]
+        return [_branch(self.objective, p[None], self._fit) for p in _one_step_from(self.objective, self.best.point)]
 
     def depths(self, position: int) -> None:
         return None
-
-
-_UNSETTLED = (
-    "the lowest combination of the choices was not found: some cannot be fitted, or too many fit nearly as well as "
-    "each other; hold some with 'fix', or give them fewer choices"
-)
 
 
 def _one_step_from(objective: Objective, point: Floats) -> Iterator[Floats]:

@@ -8,6 +8,7 @@ ends below that allowance shows that −ln L is no parabola in s, and is a failu
 """
 
 from collections.abc import Callable
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -47,20 +48,23 @@ class _Survey(NamedTuple):
 
 
 class Categories:
-    """`obstacle` says why the combinations of an objective cannot be searched, unless they `are_searchable`."""
-
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, start: Floats) -> None:
         self._objective = objective
         self._categories = _categories_of(objective)
-        self._shared = objective.free & ~np.any([category.own for category in self._categories], axis=0)
-        rough = self._shared & landscape_of(objective.likelihood).suspects
-        rough[list(objective.axes)] = True
-        self.obstacle = ""
-        if len(self._categories) == 1:
-            self.obstacle = "they act on the same channels, or choose whether the same parameters are used"
-        elif rough.any():
-            self.obstacle = f"each may have several minima in {objective.likelihood.parameters.listed(rough)}"
-        self.are_searchable = not self.obstacle
+        self._shared = objective.free_at(start) & ~np.any([category.own for category in self._categories], axis=0)
+        is_rough = landscape_of(objective.likelihood).suspects.copy()
+        is_rough[list(objective.axes)] = True
+        used = [
+            at for some in self._categories for term in some.terms for at in objective.likelihood.terms[term].parameters
+        ]
+        self.are_one = len(self._categories) == 1  # then there is nothing to search
+        self.have_valleys = bool((is_rough & self._shared)[used].any())  # in the parameters that they share
+
+    def on(self, objective: Objective) -> "Categories":
+        """For other data."""
+        other = copy(self)
+        other._objective = objective
+        return other
 
     def lowest(self, fits: Fits, fit: Callable[[Objective, Floats], Minima]) -> Fits:
         """From fits of any combination. A data set for which no lowest one can be vouched for has failed."""
