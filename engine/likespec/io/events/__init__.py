@@ -1,0 +1,1 @@
+"""Histograms from trees of events, which are read in chunks."""

@@ -1,0 +1,281 @@
+"""Fills all histograms of a tree in one pass, on the workers, unless the cache has them."""
+
+import gc
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, cached_property
+from importlib import import_module, metadata
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.expressions import Node
+from likespec.expressions.graph import Operation, topological
+from likespec.io.data.cache import Cache, identity_of, stamp_of
+from likespec.io.data.text import MIB
+from likespec.io.events.evaluation import Chunk, shared_nodes
+from likespec.io.events.histograms import EventFault, Plan, Request, added, selected, weights_at
+from likespec.io.events.trees import Header, opened_tree, title_of
+from likespec.problems import InputError, mistake
+from likespec.workers.digest import code_version, digest
+from likespec.workers.pool import Workers
+
+_TASK_ENTRIES = 100_000  # a task takes chunks until it has so many, which repays opening the file
+_WORTH_WORKERS = 8 * MIB  # of all files together
+_TASKS_AT_ONCE = 2000  # their sums wait in memory until they are added in order
+_OLDER_BYTES = 8 * MIB  # of histograms that an entry keeps for other specs, and for edits that are taken back
+
+
+class Origin(NamedTuple):
+    path: Path
+    tree: str | None
+
+
+class FaultyEvents(Exception):
+    """`fault` goes on from the name of the expression `node`. Without a node, it is a mistake in reading the file."""
+
+    def __init__(self, origin: Origin, node: Node | None, fault: Any) -> None:
+        super().__init__(origin, node, fault)
+        self.origin, self.node, self.fault = origin, node, fault
+
+
+class _Task(NamedTuple):
+    origin: Origin
+    path: Path  # absolute, since a worker may stand in another folder
+    tree: str | None
+    headings: Mapping[str, str]  # of the columns in this file, by their names in the expressions
+    cuts: Sequence[int]
+    plan: int = 0
+
+
+@cache
+def _version() -> str:
+    return " ".join([code_version(), *map(metadata.version, ("numpy", "scipy", "uproot", "pyarrow"))])
+
+
+class Filler:
+    """Keeps what it has read. Whatever is `secret` never reaches the disk."""
+
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self._headers: dict[Origin, Header | InputError] = {}
+        self._sums: dict[Origin, dict[Request, Floats]] = {}
+        self._identities: dict[Path, tuple[str | None, Any]] = {}
+        self._digests: dict[Any, bytes | None] = {}
+
+    @cached_property
+    def _cache(self) -> Cache:
+        return Cache()
+
+    def _key(self, origin: Origin, what: str) -> str | None:
+        if origin.path not in self._identities:
+            stamp = stamp_of(origin.path)
+            self._identities[origin.path] = identity_of(origin.path), stamp
+        identity = self._identities[origin.path][0]
+        return identity and f"{what} {_version()} {identity} {origin.tree!a}"
+
+    def _check_unchanged(self, origin: Origin) -> None:
+        if stamp_of(origin.path) != self._identities[origin.path][1]:
+            raise mistake(None, f"'{origin.path}' changed while it was read", "run again once it is complete")
+
+    def header(self, origin: Origin, *, secret: bool = False) -> Header:
+        self.read_headers({origin: secret})
+        if isinstance(found := self._headers[origin], InputError):
+            raise found
+        return found
+
+    def read_headers(self, origins: Mapping[Origin, bool]) -> None:
+        """`origins` tells of each whether it is secret."""
+        unread = []
+        for origin in [origin for origin in origins if origin not in self._headers]:
+            if (key := self._key(origin, "header")) and (kept := self._cache.get(key)):
+                self._headers[origin] = Header(*kept[0])
+            else:
+                unread.append(origin)
+        for origin in unread:
+            try:
+                with opened_tree(*origin) as tree:
+                    header = self._headers[origin] = tree.header()
+                self._check_unchanged(origin)
+            except InputError as error:
+                self._headers[origin] = error
+                continue
+            if not origins[origin] and (key := self._key(origin, "header")):
+                self._cache.put(key, header)
+        self._cache.trim()
+
+    def sums(self, origin: Origin, request: Request) -> Floats | None:
+        return self._sums.get(origin, {}).get(request)
+
+    def fill(self, wanted: Mapping[Origin, Mapping[Request, bool]], heading: Callable[[Origin, str], str]) -> None:
+        """`wanted` tells of each request whether it is secret, and `heading` how a tree spells a column."""
+        plans: dict[tuple[Request, ...], int] = {}
+        tasks, stored = [], {}
+        for origin, requests in wanted.items():
+            known = self._sums.setdefault(origin, {})
+            if all(request in known for request in requests):
+                continue
+            stored[origin] = entry = self._stored(origin)
+            for request, is_secret in requests.items():
+                if not is_secret and (key := self._digest(request)) in entry:
+                    known[request] = entry[key]
+            if missing := tuple(request for request in requests if request not in known):
+                task = self._task(origin, [node for request in missing for node in request.nodes], heading)
+                plan = plans.setdefault(missing, len(plans))
+                tasks += [task._replace(cuts=cuts, plan=plan) for cuts in _runs(task.cuts)]
+        requests_of = list(plans)
+        try:
+            for origin, done in groupby(self._done(requests_of, tasks), lambda pair: pair[0].origin):
+                totals: dict[Request, Floats] = {}
+                for task, sums in done:
+                    for request, part in zip(requests_of[task.plan], sums, strict=True):
+                        totals[request] = add_from(origin, request, totals.get(request), part)
+                self._keep(origin, totals, wanted[origin], stored[origin])
+        finally:
+            self._cache.trim()
+
+    def _task(self, origin: Origin, nodes: Sequence[Node], heading: Callable[[Origin, str], str]) -> _Task:
+        names = sorted({free.name for node in set(nodes) for free in node.symbols})
+        header = self.header(origin)
+        return _Task(origin, origin.path.absolute(), header.name, {n: heading(origin, n) for n in names}, header.cuts)
+
+    def _done(self, requests: Sequence[Sequence[Request]], tasks: list[_Task]) -> Iterator[tuple[_Task, list[Floats]]]:
+        """In the order of the tasks, which depend on nothing but the files."""
+        if not tasks:
+            return
+        size = sum((self._identities[path][1] or (0, 0))[1] for path in {task.origin.path for task in tasks})
+        nodes = {node for some in requests for request in some for node in request.nodes}
+        can_travel = all(self._node_digest(node) for node in nodes)
+        workers = self._workers if can_travel and (size > _WORTH_WORKERS or self._workers.scheduler) else Workers()
+        if any(task.tree for task in tasks):
+            import_module("uproot")  # once, for all processes that fork from this one
+        for first in range(0, len(tasks), _TASKS_AT_ONCE):
+            some = tasks[first : first + _TASKS_AT_ONCE]
+            yield from zip(some, workers.map(_fill, requests, some, "histograms", resumable=False), strict=True)
+        if not workers.scheduler:
+            workers.close()  # later work is better served by processes that fork with the model at hand
+
+    def events(
+        self, origin: Origin, request: Request, heading: Callable[[Origin, str], str]
+    ) -> Iterator[tuple[list[Floats], Floats]]:
+        """The columns and the weights of the selected events, chunk by chunk."""
+        task = self._task(origin, request.nodes, heading)
+
+        def read(chunk: Chunk) -> tuple[list[Floats], Floats]:
+            rows, columns = selected(chunk, request.selection)
+            return columns, weights_at(chunk, request.weighting.weight, rows)
+
+        return _each_chunk(task, shared_nodes(request.nodes), read)
+
+    def _stored(self, origin: Origin) -> dict[str, Floats]:
+        key = self._key(origin, "sums")
+        if not key or (kept := self._cache.get(key)) is None:
+            return {}
+        numbers, entry, first = np.frombuffer(kept[1], "<f8"), {}, 0
+        for name, (rows, bins) in kept[0].items():
+            entry[name] = numbers[first : (first := first + 2 * rows * bins)].reshape(2, rows, bins)
+        return entry
+
+    def _keep(
+        self, origin: Origin, totals: dict[Request, Floats], wanted: Mapping[Request, bool], older: dict[str, Floats]
+    ) -> None:
+        try:
+            self._check_unchanged(origin)
+        except InputError as error:
+            raise FaultyEvents(origin, None, error) from None
+        self._sums[origin] |= totals
+        public = (request for request, is_secret in wanted.items() if not is_secret)
+        entry = {name: self._sums[origin][request] for request in public if (name := self._digest(request))}
+        if entry.keys() <= older.keys() or not (key := self._key(origin, "sums")):
+            return
+        room = _OLDER_BYTES
+        for name, sums in older.items():
+            if name not in entry and (room := room - sums.nbytes) >= 0:
+                entry[name] = sums
+        shapes = {name: sums.shape[1:] for name, sums in entry.items()}
+        self._cache.put(key, shapes, b"".join(sums.astype("<f8").tobytes() for sums in entry.values()))
+
+    def _digest(self, request: Request) -> str:
+        """Of everything that the sums depend on, beside the file. Empty if that cannot be told."""
+        if (found := self._digests.get(request)) is None:
+            nodes, selection = list(map(self._node_digest, request.nodes)), request.selection
+            binning = repr((len(selection.conditions), selection.edges, selection.overflow)).encode()
+            found = self._digests[request] = hashlib.sha256(b"".join(nodes) + binning).digest() if all(nodes) else b""
+        return found.hex()
+
+    def _node_digest(self, root: Node) -> bytes:
+        known = self._digests
+        if root not in known:
+            for node in topological([root], lambda node: () if node in known else node.arguments):
+                if node not in known:
+                    parts = [_operation_digest(node), *(known[argument] or b"" for argument in node.arguments)]
+                    known[node] = hashlib.sha256(b"".join(parts)).digest() if all(parts) else b""
+        return known[root] or b""
+
+
+def _operation_digest(node: Node) -> bytes:
+    """Empty for a function given in Python, whose behaviour no digest can pin down."""
+    operation = node.operation
+    if Operation.registry.get(operation.name) is operation:
+        return digest((operation.name, node.value)).encode()
+    return b""
+
+
+def add_from(origin: Origin, request: Request, total: Floats | None, sums: Floats) -> Floats:
+    try:
+        return added(total, sums)
+    except ValueError as error:
+        raise FaultyEvents(origin, request.weighting.reweight, f"{error} in {title_of(*origin)}") from None
+
+
+def _runs(cuts: Sequence[int]) -> Iterator[Sequence[int]]:
+    """The cuts of each task. A tree without entries has one task too."""
+    first = 0
+    for last in range(1, len(cuts) - 1):
+        if cuts[last] - cuts[first] >= _TASK_ENTRIES:
+            yield cuts[first : last + 1]
+            first = last
+    yield cuts[first:]
+
+
+def _fill(requests: Sequence[Sequence[Request]], task: _Task) -> list[Floats]:
+    plan = Plan(requests[task.plan])
+    totals: list[Any] = [np.zeros((2, 0, request.selection.bins + 1)) for request in plan.requests]
+    for sums in _each_chunk(task, shared_nodes(plan.roots), plan.sums):
+        totals = [add_from(task.origin, *each) for each in zip(plan.requests, totals, sums, strict=True)]
+    return totals
+
+
+def _each_chunk(task: _Task, shared: frozenset[Node], work: Callable[[Chunk], Any]) -> Iterator[Any]:
+    first, headings = task.cuts[0], list(dict.fromkeys(task.headings.values()))
+    fault: EventFault | None = None
+    try:
+        with _collecting(), opened_tree(task.path, task.tree) as tree, np.errstate(all="ignore"):
+            for size, columns in (each for run in pairwise(task.cuts) for each in tree.chunks(headings, *run)):
+                try:
+                    yield work(Chunk({name: columns[heading] for name, heading in task.headings.items()}, size, shared))
+                except EventFault as error:
+                    fault = error
+                    break
+                first += size
+    except InputError as error:
+        raise FaultyEvents(task.origin, None, error) from None
+    if fault:
+        where = f"entry {first + fault.row} of {title_of(task.origin.path, task.tree)}"
+        raise FaultyEvents(task.origin, fault.node, f"{fault.fault} in {where}")
+
+
+@contextmanager
+def _collecting() -> Iterator[None]:
+    """The collector rests while a spec is read, but uproot's objects hold one another in cycles."""
+    was_enabled = gc.isenabled()
+    gc.enable()
+    try:
+        yield
+    finally:
+        if not was_enabled:
+            gc.disable()
