@@ -5,7 +5,7 @@ Arithmetic on such a column acts entry by entry, and an index or a reduction mak
 
 from likespec.expressions.graph import Node, Operation, apply, as_number, constant, symbol, topological
 
-_ARRAY = "array"
+_ARRAY, TEXT = "array", "text"  # in place of the entries of a symbol
 ENTRY = Operation("entry of array")
 REDUCTIONS = {name: Operation(f"{name} of array") for name in ("len", "sum", "min", "max")}
 TO_NUMBER = frozenset({ENTRY, *REDUCTIONS.values()})
@@ -33,3 +33,7 @@ def entry_of(array: Node, index: int) -> Node:
 
 def reduction_of(name: str, array: Node) -> Node:
     return apply(REDUCTIONS[name], as_number(array))
+
+
+def text_column(name: str) -> Node:
+    return symbol(name, TEXT)

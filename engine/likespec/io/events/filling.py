@@ -108,21 +108,26 @@ class Filler:
                 self._cache.put(key, header)
         self._cache.trim()
 
-    def sums(self, origin: Origin, request: Request) -> Floats | None:
+    def sums(self, origin: Origin, request: Request) -> Any:
+        """None until it is filled."""
         return self._sums.get(origin, {}).get(request)
+
+    def recall(self, wanted: Mapping[Origin, Mapping[Request, bool]]) -> bool:
+        """Take from the cache what it has. Returns whether nothing is left to fill."""
+        for origin, requests in wanted.items():
+            known = self._sums.setdefault(origin, {})
+            if unknown := [request for request, is_secret in requests.items() if not is_secret and request not in known]:
+                entry = self._stored(origin)
+                known |= {request: entry[key] for request in unknown if entry and (key := self._digest(request)) in entry}
+        return all(request in self._sums[origin] for origin, requests in wanted.items() for request in requests)
 
     def fill(self, wanted: Mapping[Origin, Mapping[Request, bool]], heading: Callable[[Origin, str], str]) -> None:
         """`wanted` tells of each request whether it is secret, and `heading` how a tree spells a column."""
         plans: dict[tuple[Request, ...], int] = {}
-        tasks, stored = [], {}
+        tasks = []
+        self.recall(wanted)
         for origin, requests in wanted.items():
-            known = self._sums.setdefault(origin, {})
-            if all(request in known for request in requests):
-                continue
-            stored[origin] = entry = self._stored(origin)
-            for request, is_secret in requests.items():
-                if not is_secret and (key := self._digest(request)) in entry:
-                    known[request] = entry[key]
+            known = self._sums[origin]
             if missing := tuple(request for request in requests if request not in known):
                 task = self._task(origin, [node for request in missing for node in request.nodes], heading)
                 plan = plans.setdefault(missing, len(plans))
@@ -134,7 +139,7 @@ class Filler:
                 for task, sums in done:
                     for request, part in zip(requests_of[task.plan], sums, strict=True):
                         totals[request] = add_from(origin, request, totals.get(request), part)
-                self._keep(origin, totals, wanted[origin], stored[origin])
+                self._keep(origin, totals, wanted[origin])
         finally:
             self._cache.trim()
 
@@ -161,13 +166,13 @@ class Filler:
 
     def events(
         self, origin: Origin, request: Request, heading: Callable[[Origin, str], str]
-    ) -> Iterator[tuple[list[Floats], Floats]]:
-        """The columns and the weights of the selected events, chunk by chunk."""
-        task = self._task(origin, request.nodes, heading)
+    ) -> Iterator[list[Floats]]:
+        """The columns and then the weights of the selected events, chunk by chunk."""
+        task, (weight, reweight, _) = self._task(origin, request.nodes, heading), request.weighting
 
-        def read(chunk: Chunk) -> tuple[list[Floats], Floats]:
+        def read(chunk: Chunk) -> list[Floats]:
             rows, columns = selected(chunk, request.selection)
-            return columns, weights_at(chunk, request.weighting.weight, rows)
+            return [*columns, weights_at(chunk, weight, rows) * weights_at(chunk, reweight, rows)]
 
         return _each_chunk(task, shared_nodes(request.nodes), read)
 
@@ -180,9 +185,7 @@ class Filler:
             entry[name] = numbers[first : (first := first + 2 * rows * bins)].reshape(2, rows, bins)
         return entry
 
-    def _keep(
-        self, origin: Origin, totals: dict[Request, Floats], wanted: Mapping[Request, bool], older: dict[str, Floats]
-    ) -> None:
+    def _keep(self, origin: Origin, totals: dict[Request, Floats], wanted: Mapping[Request, bool]) -> None:
         try:
             self._check_unchanged(origin)
         except InputError as error:
@@ -190,6 +193,7 @@ class Filler:
         self._sums[origin] |= totals
         public = (request for request, is_secret in wanted.items() if not is_secret)
         entry = {name: self._sums[origin][request] for request in public if (name := self._digest(request))}
+        older = self._stored(origin)
         if entry.keys() <= older.keys() or not (key := self._key(origin, "sums")):
             return
         room = _OLDER_BYTES

@@ -1,0 +1,35 @@
+"""The sums of a source's weights in each bin, whatever sort of file holds its events."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from likespec.arrays import Floats
+from likespec.io.events.histograms import bin_numbers
+from likespec.spec.events import column_items, read_events
+from likespec.spec.items import Item
+from likespec.spec.ntuples import Booking, Ntuples, may_hold_trees
+from likespec.spec.scope import Scope
+from likespec.spec.source.samples import NOMINAL_WEIGHT
+
+
+def booking_of(source: Item, names: Sequence[str], edges: Sequence[Floats], overflow: bool, scope: Scope) -> Booking | None:
+    """`names` are those of the observables, with `edges` for each. None if the source is no tree of events."""
+    if not may_hold_trees(source):
+        return None
+    along = tuple(tuple(axis.tolist()) for axis in edges)
+    return Ntuples.of(scope.names).book(source, column_items(source, list(names)), along, overflow)
+
+
+def event_sums(source: Item, names: Sequence[str], edges: Sequence[Floats], overflow: bool, scope: Scope) -> Floats:
+    """S[0, r, b] = Σw′ and S[1, r, b] = Σ(w′ − w)², as described at likespec.io.events.histograms.Request."""
+    if booking := booking_of(source, names, edges, overflow, scope):
+        return Ntuples.of(scope.names).sums(booking)
+    values, weights = read_events(source, list(names), scope)
+    bins, size = bin_numbers(values, edges, overflow), int(np.prod([len(axis) - 1 for axis in edges])) + 1
+    weights = shifts = np.ones(len(bins)) if weights is None else weights
+    if source[NOMINAL_WEIGHT]:
+        shifts = weights - read_events(source, list(names), scope, (NOMINAL_WEIGHT,)).weights
+    sums = np.array([[np.bincount(bins, terms, size)] for terms in (weights, shifts**2)], dtype=float)
+    sums[..., -1] = np.count_nonzero(bins == size - 1)
+    return sums
