@@ -54,6 +54,17 @@ class LocatedDict(dict[str, Any]):
         return self
 
 
+class Assembled(LocatedDict):
+    """A mapping whose entries were written in several places, each among its own loop variables."""
+
+    __slots__ = ("bindings_by_key", "written")
+
+    def __init__(self, place: Place, written: frozenset[str]) -> None:
+        super().__init__(place)
+        self.written = written  # the keys that stand at its own place
+        self.bindings_by_key: dict[str, Bindings] = {}
+
+
 class LocatedList(list[Any]):
     """A list that knows the place of itself and of each item."""
 
@@ -85,8 +96,10 @@ def key_place_of(container: Any, key: str | int, default: Place) -> Place:
     return place_of(container, key, default)
 
 
-def bindings_of(container: Any) -> Bindings:
-    """The loop and sweep variables that the strings directly inside `container` may use."""
+def bindings_of(container: Any, key: Any = None) -> Bindings:
+    """The loop and sweep variables that the strings directly inside `container` may use, or that under `key`."""
+    if isinstance(container, Assembled):
+        return container.bindings_by_key.get(key, {})
     return container.bindings if isinstance(container, LocatedDict | LocatedList) else {}
 
 

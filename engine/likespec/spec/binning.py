@@ -6,7 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats, Mask
-from likespec.spec.events import is_root, read_events, read_fit_ranges
+from likespec.spec.event_sums import booking_of, event_sums
+from likespec.spec.events import is_root, read_fit_ranges
+from likespec.spec.files import sole_path
+from likespec.spec.ntuples import Booking
+from likespec.spec.source.samples import CONDITIONS
 from likespec.spec.items import Item, counted, require
 from likespec.spec.limits import check_bins, check_magnitude
 from likespec.spec.scope import Scope
@@ -17,13 +21,27 @@ _EDGE_TOLERANCE = 1e-4  # of the narrowest bin; ROOT files may hold edges that w
 
 
 class Axis(NamedTuple):
-    """What is known of the bins; the last two say who sets their number, for messages."""
+    """What is known of the bins; `owner` and `unit` say who sets their number, for messages."""
 
     size: int | None = None
     edges: Floats | None = None
     observable: Observable | None = None
     owner: str = "the channel"
     unit: str = "bin"
+    overflow: bool = False  # events outside the edges count in the end bins
+    unmerged_edges: tuple[float, ...] | None = None  # those of all sources, if some of their bins are merged
+
+    @property
+    def unmerged(self) -> "Axis":
+        if (edges := self.unmerged_edges) is None:
+            return self
+        return self._replace(size=len(edges) - 1, edges=np.array(edges), unmerged_edges=None, unit="starting bin")
+
+    def merged(self, values: Floats) -> Floats:
+        """Sums along the last axis, which runs over the unmerged bins."""
+        if self.unmerged_edges is None or self.edges is None:
+            return values
+        return np.add.reduceat(values, np.searchsorted(self.unmerged_edges, self.edges[:-1]), axis=-1)
 
     def check_size(self, item: Item, size: int | None, subject: str) -> None:
         if self.size is not None and (size or 1) != self.size:
@@ -39,8 +57,12 @@ class Contents(NamedTuple):
 
 
 def read_axis(channel: Item, observable: Observable | None, sources: Iterable[Item], scope: Scope) -> Axis:
-    """From `bins`, or else from the first of the sources that is a ROOT histogram."""
-    item = channel["bins"]
+    """From `bins`, or else from the first of the sources that is a ROOT histogram. No bins are merged yet."""
+    axis = _written_axis(channel["bins"]["start"] or channel["bins"], observable, sources, scope)
+    return axis._replace(overflow=bool(channel["overflow"].value))
+
+
+def _written_axis(item: Item, observable: Observable | None, sources: Iterable[Item], scope: Scope) -> Axis:
     if item:
         bins = scope.constants(item, "'bins'", infinite=True)
         if not bins.ndim:
@@ -109,6 +131,10 @@ def fitted_bins(item: Item, axis: Axis, scope: Scope) -> Mask:
 
 def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Contents:
     """Constants, one for each bin, from a list, an expression or a source."""
+    if axis.unmerged_edges:
+        fine = read_contents(item, axis.unmerged, scope, subject)
+        errors = None if fine.errors is None else np.sqrt(axis.merged(fine.errors**2))
+        return fine._replace(values=axis.merged(fine.values), errors=errors)
     if not item.is_mapping:
         values = scope.constants(item, subject)
         if not values.ndim and values == 0:  # one 0 stands for all bins
@@ -118,12 +144,9 @@ def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Content
         contents = _stored(item, axis, scope)
     elif item["counts"]:
         contents = Contents(_counts(item, scope))
-    elif axis.edges is not None and (axis.observable or item["column"]):
-        contents = _histogrammed(item, axis.edges, axis.observable, scope)
     else:
-        other = "a histogram with 'name'" if is_root(item) else "a column of bin contents with 'counts'"
-        hint = f"give the channel 'observable' and 'bins', or name {other}"
-        raise item.mistake("these are events, but there are no bin edges to sort them into", hint)
+        sums, squares = read_event_sums(item, axis, scope)[:, 0]
+        contents = Contents(sums[:-1], np.sqrt(squares[:-1]), bool(item["weight"]), int(sums[-1]))
     if not contents.values.size:
         raise item.mistake(f"{subject} is empty")
     check_bins(item, contents.values.size)
@@ -132,12 +155,25 @@ def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Content
     return contents._replace(values=np.atleast_1d(contents.values))
 
 
+def read_errors(item: Item, template: Contents, axis: Axis, scope: Scope) -> Floats:
+    """The `errors` of a component."""
+    if isinstance(item.value, str) and item.value == "from_template":
+        if template.errors is None:
+            hint = "a ROOT histogram or a column of events has them; otherwise list them"
+            raise item.mistake("this template holds no errors", hint)
+        return template.errors
+    errors = read_contents(item, axis._replace(size=len(template.values)).unmerged, scope, "'errors'").values
+    require(item, errors, errors >= 0, "an error cannot be negative")
+    return np.sqrt(axis.merged(errors**2)) if axis.unmerged_edges else errors
+
+
 def _histogram(source: Item, scope: Scope) -> tuple[Floats, Floats | None, Floats]:
-    return source["file"].read(scope.names.files.histogram, source["file"].path, source["name"].value)
+    files = scope.names.files
+    return source["file"].read(files.histogram, sole_path(source["file"], files), source["name"].value)
 
 
 def _stored(source: Item, axis: Axis, scope: Scope) -> Contents:
-    for key in ("where", "weight", "column", "counts", "tree"):
+    for key in (*CONDITIONS, "weight", "column", "counts", "tree"):
         if source[key] and (key, source[key].value) != ("weight", 1):  # which says that data are plain counts
             raise source[key].key_mistake(f"'name' picks a finished histogram, so '{key}' has no effect on it")
     values, errors, edges = _histogram(source, scope)
@@ -147,27 +183,35 @@ def _stored(source: Item, axis: Axis, scope: Scope) -> Contents:
             i = agree.argmin()
             found = f"has an edge at {edges[i]:.10g} where the channel has {axis.edges[i]:.10g}"
             raise source["name"].mistake(f"the histogram '{source['name'].value}' {found}")
-    return Contents(values, errors)
+    if not (axis.overflow and is_root(source) and errors is not None):
+        return Contents(values, errors)
+    files, ends = scope.names.files, [0, len(values) - 1]
+    outside = source["file"].read(files.outside, sole_path(source["file"], files), source["name"].value)
+    added, variances = (np.bincount(ends, terms) for terms in (outside.contents, np.square(np.asarray(outside.errors))))
+    return Contents(values + added, np.sqrt(errors**2 + variances))
 
 
 def _counts(source: Item, scope: Scope) -> Floats:
     for key in ("weight", "column"):
         if source[key]:
             raise source[key].key_mistake(f"'counts' holds bin contents, but '{key}' is for events")
+    if source["file"]:
+        sole_path(source["file"], scope.names.files)
     return per_row(source["counts"], open_rows(source, scope.names, [source["counts"]]))
 
 
-def _histogrammed(source: Item, edges: Floats, observable: Observable | None, scope: Scope) -> Contents:
-    events = read_events(source, [observable.name if observable else ""], scope)
-    (values,), weights = events.values, events.weights
-    slots = np.searchsorted(edges, values, side="right")
-    slots[values == edges[-1]] -= 1
+def _event_axes(source: Item, axis: Axis) -> tuple[list[str], list[Floats], bool]:
+    if axis.edges is None or not (axis.observable or source["column"]):
+        other = "a histogram with 'name'" if is_root(source) else "a column of bin contents with 'counts'"
+        hint = f"give the channel 'observable' and 'bins', or name {other}"
+        raise source.mistake("these are events, but there are no bin edges to sort them into", hint)
+    return [axis.observable.name if axis.observable else ""], [axis.edges], axis.overflow
 
-    def summed(terms: Floats | None) -> Floats:
-        return np.bincount(slots, terms, len(edges) + 1)[1:-1].astype(float)
 
-    counts = summed(None)
-    left_out = len(values) - int(counts.sum())
-    if weights is None:
-        return Contents(counts, np.sqrt(counts), False, left_out)
-    return Contents(summed(weights), np.sqrt(summed(weights**2)), True, left_out)
+def read_event_sums(source: Item, axis: Axis, scope: Scope) -> Floats:
+    """As `event_sums` gives them, in bins that are not merged."""
+    return event_sums(source, *_event_axes(source, axis), scope)
+
+
+def book_contents(source: Item, axis: Axis, scope: Scope) -> Booking | None:
+    return booking_of(source, *_event_axes(source, axis), scope)

@@ -6,11 +6,12 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant, take, vector_symbol
-from likespec.spec.binning import Axis, Contents, read_contents
+from likespec.spec.binning import Axis, Contents, read_contents, read_errors
 from likespec.spec.constraints import NormalConstraint
 from likespec.spec.items import Attempts, Item, counted, require
 from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.morphing import bin_errors, with_morphing
+from likespec.spec.pruning import Thresholds, pruned, read_thresholds
 from likespec.spec.scope import Scope
 from likespec.spec.shapes import Domain, build_shape
 from likespec.spec.sides import with_whole_sides
@@ -26,6 +27,7 @@ class Setting(NamedTuple):
     observables: tuple[str, ...] = ()
     axis: Axis = Axis()
     needs_yield: bool = True
+    prune: Thresholds | None = None
 
     def fingerprint(self) -> object:
         edges = self.axis.edges
@@ -41,6 +43,7 @@ def build_components(channel: Item, setting: Setting, scope: Scope) -> tuple[Com
     if not items:
         raise channel.key_mistake(f"the channel '{channel.key}' has no component under 'signal' or 'background'")
     setting = setting._replace(needs_yield=len(items) > 1 or channel["extended"].value is not False)
+    setting = setting._replace(prune=read_thresholds(channel["prune"]))
     fingerprint = setting.fingerprint()
 
     def component(item: Item) -> Component:
@@ -70,7 +73,7 @@ def _component(item: Item, setting: Setting, scope: Scope) -> Component:
     elif rate.get("errors") is not None:
         scale = scale * vector_symbol(stat_name(setting.channel), len(rate["errors"]))
     component = Component(**item.naming(), role=item.ancestor(1).key, scale=scale, modifiers=tuple(modifiers), **rate)
-    return with_morphing(with_whole_sides(component, item, scope), item, scope)
+    return with_morphing(pruned(with_whole_sides(component, item, scope), setting.prune), item, scope)
 
 
 def _check_keys(item: Item, setting: Setting) -> None:
@@ -80,6 +83,8 @@ def _check_keys(item: Item, setting: Setting) -> None:
         refused = dict.fromkeys(keys, f"has no meaning in a channel of kind '{setting.kind}'")
     elif not item["template"]:
         refused = dict.fromkeys(("errors", "response"), "needs a 'template'")
+        if setting.axis.overflow:
+            refused["shape"] = "ends with the observable's range, so it cannot describe a channel with 'overflow'"
     else:
         refused = dict.fromkeys(("yield", "shape"), "cannot stand beside a 'template', which holds the expected counts")
         if item["response"]:
@@ -127,7 +132,7 @@ def _from_template(item: Item, setting: Setting, scope: Scope) -> dict[str, Any]
     response = _response(item["response"], setting.axis, scope) if item["response"] else None
     axis, subject = _template_axis(setting.axis, response), f"the template of '{item.key}'"
     node = None if item["template"].is_mapping else scope.expression(item["template"])
-    if node is None or node.is_number:
+    if node is None or node.is_number or axis.unmerged_edges:
         contents = read_contents(item["template"], axis, scope, subject)
         node = constant(contents.values)
     else:
@@ -140,7 +145,7 @@ def _from_template(item: Item, setting: Setting, scope: Scope) -> dict[str, Any]
         return {"template": node, "response": response, "errors": errors}
     if item["errors"] and node.symbols:
         raise item["errors"].key_mistake("'errors' needs a template of constants", "move the parameters to 'scale'")
-    errors = _errors(item["errors"], contents, axis, scope) if item["errors"] else None
+    errors = read_errors(item["errors"], contents, axis, scope) if item["errors"] else None
     return {"template": node, "response": response, "errors": errors}
 
 
@@ -162,17 +167,6 @@ def _response_errors(item: Item, response: Floats, template: Floats, scope: Scop
     if (errors < 0).any():
         raise item.mistake(f"an error cannot be negative, but one is {errors.min():.10g}")
     return np.linalg.norm(errors * template, axis=1)
-
-
-def _errors(item: Item, template: Contents, axis: Axis, scope: Scope) -> Floats:
-    if isinstance(item.value, str) and item.value == "from_template":
-        if template.errors is None:
-            hint = "a ROOT histogram or a column of events has them; otherwise list them"
-            raise item.mistake("this template holds no errors", hint)
-        return template.errors
-    errors = read_contents(item, axis._replace(size=len(template.values)), scope, "'errors'").values
-    require(item, errors, errors >= 0, "an error cannot be negative")
-    return errors
 
 
 def stat_name(channel: str) -> str:

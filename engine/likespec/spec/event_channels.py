@@ -15,6 +15,7 @@ from likespec.spec.generated import checked_column, headings, spelled
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
 from likespec.spec.limits import check_magnitude
 from likespec.spec.matrices import read_matrix
+from likespec.spec.merged_bins import merged_axis
 from likespec.spec.scope import Scope
 from likespec.spec.types import BinnedChannel, CountingChannel, Observable, UnbinnedChannel
 
@@ -46,7 +47,7 @@ def _blind_weight(channel: Item) -> float:
     return float(weight.value)
 
 
-def _observables(channel: Item, scope: Scope) -> tuple[Observable, ...]:
+def observables_of(channel: Item, scope: Scope) -> tuple[Observable, ...]:
     found: list[Observable] = []
     for item in channel["observable"].each():
         if item.value in scope.names.broken:
@@ -87,7 +88,7 @@ def _repeats(channel: Item, scope: Scope) -> Floats | None:
 
 
 def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
-    observables = _observables(channel, scope)
+    observables = observables_of(channel, scope)
     if len(observables) > 1:
         raise channel["observable"].mistake("a binned channel has one observable", "flatten the bins into templates")
     templates = [item["template"] for item in component_items(channel) if not item["response"]]
@@ -98,6 +99,8 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
         if axis is None and (channel["bins"] or observables):
             raise AlreadyReported
         axis = axis or Axis()
+        if channel["bins"].is_mapping:
+            axis = merged_axis(channel, component_items(channel), axis, scope)
         source = attempt(_data, channel)
         data = attempt(read_contents, source, axis, scope, "'data'") if source else None
         if axis.size is None:
@@ -111,6 +114,7 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
         blind_weight=_blind_weight(channel),
         components=components,
         bins=axis.size or 1,
+        unmerged_bins=axis.unmerged.size if axis.unmerged_edges else None,
         counts=data.values if data else None,
         squared_weights=data.errors**2 if data and data.is_weighted and data.errors is not None else None,
         observable=axis.observable,
@@ -157,7 +161,7 @@ def _size_of_templates(channel: Item, scope: Scope) -> int:
 
 
 def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
-    observables = _observables(channel, scope)
+    observables = observables_of(channel, scope)
     if not observables:
         raise channel.key_mistake(f"the unbinned channel '{channel.key}' needs an 'observable'")
     names = [observable.name for observable in observables]

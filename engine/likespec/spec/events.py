@@ -10,6 +10,7 @@ from likespec.spec.earlier_records import TableRows
 from likespec.spec.items import Attempts, Item, counted
 from likespec.spec.limits import check_magnitude
 from likespec.spec.matrices import dimensions, read_matrix
+from likespec.spec.ntuples import Ntuples, may_hold_trees
 from likespec.spec.scope import Scope
 from likespec.spec.sources import open_rows, per_row
 from likespec.spec.sweights import table_rows, with_sweights
@@ -24,7 +25,7 @@ class Events(NamedTuple):
     rows: TableRows | None = None
 
 
-def read_events(data: Item, observables: list[str], scope: Scope) -> Events:
+def read_events(data: Item, observables: list[str], scope: Scope, weighted_by: tuple[str, ...] = ("weight", "reweight")) -> Events:
     if not data.is_mapping:
         return Events(_listed(data, observables, scope))
     if data["counts"] or (data["name"] and is_root(data)):
@@ -32,21 +33,26 @@ def read_events(data: Item, observables: list[str], scope: Scope) -> Events:
         raise binned.key_mistake(f"'{binned.key}' gives bin contents, but events are needed here", "write 'column'")
     if data["name"] and data["column"]:
         raise data["name"].key_mistake("'name' and 'column' both say what to read", "keep 'column'")
-    wanted = _column_items(data, observables)
-    rows = open_rows(data, scope.names, [*wanted, data["weight"]])
+    wanted, ntuples = column_items(data, observables), may_hold_trees(data) and Ntuples.of(scope.names)
+    if ntuples and ntuples.has_arrays(data, wanted) and (booking := ntuples.book(data, wanted)):
+        events = Events(*ntuples.events(booking))
+        check_magnitude(data["weight"], events.weights)
+        return events if data["weight"] or data["reweight"] else events._replace(weights=None)
+    factors = [data[key] for key in weighted_by if data[key]]
+    rows = open_rows(data, scope.names, [*wanted, *factors])
     origin, weights = table_rows(data, wanted, rows), None
-    if data["weight"].is_mapping:
-        rows, origin, weights = with_sweights(data["weight"], rows, origin)
+    if factors and factors[0].is_mapping:
+        rows, origin, weights = with_sweights(factors.pop(0), rows, origin)
     with Attempts() as attempt:
         values = [attempt(_column, item, rows) for item in wanted]
-        weights = attempt(per_row, data["weight"], rows) if data["weight"] and weights is None else weights
-    if weights is not None:
-        check_magnitude(data["weight"], weights)
+        parts = [attempt(per_row, factor, rows) for factor in factors]
+    for factor, part in zip(factors, parts, strict=True):
+        check_magnitude(factor, weights := part if weights is None else weights * part)
     return Events(values, weights, origin)
 
 
 def is_root(source: Item) -> bool:
-    return bool(source["file"]) and source["file"].path.suffix.lower() == ".root"
+    return any(str(entry.value).lower().endswith(".root") for entry in source["file"].each())
 
 
 def _listed(data: Item, observables: list[str], scope: Scope) -> list[Floats]:
@@ -60,7 +66,7 @@ def _listed(data: Item, observables: list[str], scope: Scope) -> list[Floats]:
     return list(np.ascontiguousarray(rows.T))
 
 
-def _column_items(data: Item, observables: list[str]) -> list[Item]:
+def column_items(data: Item, observables: list[str]) -> list[Item]:
     """What to read for each observable. A column that is not named is the observable's own name, with no key."""
     column = data["column"] or data["name"]
     if column and not column.is_mapping:

@@ -1,6 +1,6 @@
 """Books the histograms of all binned channels before any is built, so that each file is read once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from likespec.documents import LocatedDict
 from likespec.problems import Problems
@@ -13,22 +13,33 @@ from likespec.spec.scope import Scope
 from likespec.spec.varied_sides import event_sides
 
 
-def unfilled_histograms(channels: Item, scope: Scope, problems: Problems) -> list[Booking]:
-    """All bookings, unless all are filled already. Until they are, the channels that need them are not built."""
+def fill_histograms(channels: Item, scope: Scope, problems: Problems, rehearse: Callable[[Item], object]) -> None:
+    """Long work starts only if nothing is known to be wrong; if it does not, the channels that need it fail quietly.
+
+    `rehearse` builds a channel, to find what else is wrong with it.
+    """
     bookings: list[Booking] = []
+    booked = []
     for channel in channels:
         if not isinstance(channel.value, LocatedDict) or channel["kind"].value != "binned":
             continue
         if sources := [source for source in _sources(channel, scope) if may_hold_trees(source)]:
+            booked.append(channel)
             with problems.collecting():
                 axis = _first_axis(channel, scope)
                 for source in sources:
                     with problems.collecting():
                         bookings += filter(None, [book_contents(source, axis, scope)])
-    if not bookings or Ntuples.of(scope.names).recall(bookings):
-        return []
-    Ntuples.of(scope.names).waits = True
-    return bookings
+    if not bookings or (ntuples := Ntuples.of(scope.names)).recall(bookings):
+        return
+    ntuples.waits = True
+    for channel in booked:
+        with problems.collecting():
+            rehearse(channel)
+    if not problems.found:
+        with problems.collecting():
+            ntuples.fill(bookings)
+            ntuples.waits = False
 
 
 def _sources(channel: Item, scope: Scope) -> Iterator[Item]:

@@ -59,7 +59,7 @@ class Item:
 
     @property
     def bindings(self) -> Bindings:
-        return bindings_of(self.parent.value) if isinstance(self.parent, Item) else {}
+        return bindings_of(self.parent.value, self.key) if isinstance(self.parent, Item) else {}
 
     @property
     def place(self) -> Place:

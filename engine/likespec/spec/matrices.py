@@ -3,6 +3,7 @@
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.spec.files import sole_path
 from likespec.spec.items import Item, attempt_each, counted
 from likespec.spec.limits import LARGEST, check_magnitude
 from likespec.spec.scope import Scope, plain_numbers
@@ -15,7 +16,10 @@ _LEAST_PIVOT = 1e-7
 
 def read_matrix(item: Item, scope: Scope, what: str, symmetric: bool = False, compact: bool = False) -> Floats:
     if item.is_mapping:
-        stored = item["file"].read(scope.names.files.matrix, item["file"].path, item["name"].value, symmetric, compact)
+        if not item["file"]:
+            raise item.mistake(f"{what} is a list of rows, or {{file: ...}}")
+        path = sole_path(item["file"], scope.names.files)
+        stored = item["file"].read(scope.names.files.matrix, path, item["name"].value, symmetric, compact)
         if stored.dtype == float:  # single precision cannot be too large
             check_magnitude(item, stored)
         return stored
@@ -30,6 +34,20 @@ def read_matrix(item: Item, scope: Scope, what: str, symmetric: bool = False, co
             length = counted(len(row), "entry", "entries")
             raise item[index].mistake(f"row {index + 1} has {length}, but the first has {len(rows[0])}")
     return np.array(rows)
+
+
+def read_side_rows(item: Item, subject: str, shape: tuple[int, int], scope: Scope) -> Floats:
+    """A side of a systematic whose nuisance is a vector."""
+    hint = "it needs a row for each entry of the vector, and a column for each bin"
+    if item.is_mapping:
+        for key in sorted(set(getattr(item.value, "written", item.value)) - {"file", "name", "description"}):
+            raise item[key].key_mistake(f"'{key}' has no meaning here, since {subject} is a matrix", hint)
+    elif not item.is_list:
+        raise item.mistake(f"{subject} is a list of rows, or {{file: ...}}", hint)
+    if (rows := read_matrix(item, scope, subject, compact=True)).shape != shape:
+        needed = f"{counted(shape[0], 'row')} and {counted(shape[1], 'column')}"
+        raise item.mistake(f"{subject} has {dimensions(rows)} in place of {needed}", hint)
+    return rows
 
 
 def read_symmetric(item: Item, scope: Scope, what: str) -> Floats:

@@ -12,18 +12,19 @@ from likespec.arrays import Floats
 from likespec.expressions import Node, is_text, symbol
 from likespec.expressions.event_arrays import array_column, text_column, whole_arrays
 from likespec.expressions.graph import INTEGRAL, ONE, ZERO, topological
-from likespec.io.data.table import ONE_PER_ROW, ArrayTable, Table
+from likespec.io.data.table import ONE_PER_ROW, ArrayTable
 from likespec.io.events.filling import FaultyEvents, Origin, add_from
 from likespec.io.events.histograms import Request, Selection, Weighting
 from likespec.io.events.trees import ARRAY, NUMBER, OTHER, TEXT, holds_trees, title_of
 from likespec.problems import InputError, Place, did_you_mean, mistake
 from likespec.spec.columns import Columns
+from likespec.spec.earlier_records import TableRows
 from likespec.spec.files import paths_of
 from likespec.spec.items import AlreadyReported, Attempts, Item
 from likespec.spec.namespace import Namespace
 from likespec.spec.scope import Scope
 from likespec.spec.source.samples import CONDITIONS, NOMINAL_WEIGHT
-from likespec.spec.sources import check_condition, columns_behind, named_column, refuse_constant
+from likespec.spec.sources import check_constant, columns_behind, named_column
 
 T = TypeVar("T")
 Edges = tuple[tuple[float, ...], ...]
@@ -65,13 +66,12 @@ class Ntuples:
         self.names, self.waits = names, False
         self._filler = names.files.filler
         self._kept: dict[Hashable, tuple[Any, dict[Hashable, Any]]] = {}
-        self._tables: dict[Origin, Table] = {}
 
     @staticmethod
     def of(names: Namespace) -> "Ntuples":
-        if names.ntuples is None:
-            names.ntuples = Ntuples(names)
-        return names.ntuples
+        if Ntuples not in names.meanings:
+            names.meanings[Ntuples] = Ntuples(names)
+        return names.meanings[Ntuples]
 
     def _once(self, key: Hashable, build: Callable[[], T]) -> T:
         """Whoever asks again still hears of the names that it used, or a sweep would miss that they change."""
@@ -147,8 +147,7 @@ class Ntuples:
         if node.size is not None:
             raise _NeedsWholeTable
         if not node.symbols:
-            refuse_constant(item, trees.table)
-            check_condition(item, node)
+            check_constant(item, node, trees.table)
         inside = (part for part in topological([node]) if part.operation is INTEGRAL)
         if any(free.entries is not None for integral in inside for free in integral.symbols):
             raise item.mistake("an integral cannot hold a column of arrays")
@@ -209,19 +208,20 @@ class Ntuples:
         assert total is not None
         return total
 
-    def events(self, booking: Booking) -> tuple[list[Floats], Floats]:
-        """The columns and the weights of the selected events."""
-
-        def chunks() -> Iterator[list[Floats]]:
-            yield [np.empty(0)] * (len(booking.request.selection.columns) + 1)
-            for origin in booking.files:
-                yield from self._filler.events(origin, booking.request, self._heading)
-
+    def events(self, booking: Booking) -> tuple[list[Floats], Floats, TableRows]:
+        """The columns and the weights of the selected events, and which rows of all files these are."""
+        nodes = booking.request.selection.columns
+        chunks, size = [[np.empty(0, int), *[np.empty(0)] * (len(nodes) + 1)]], 0
         try:
-            *columns, weights = map(np.concatenate, zip(*chunks(), strict=True))
+            for origin in booking.files:
+                chunks += ([size + rows, *rest] for rows, *rest in self._filler.events(origin, booking.request, self._heading))
+                size += self._filler.header(origin).cuts[-1]
         except FaultyEvents as error:
             raise _located(error, [booking]) from None
-        return columns, weights
+        rows, *columns, weights = map(np.concatenate, zip(*chunks, strict=True))
+        sources = tuple(Place(str(path), within=tree) for path, tree in booking.files)
+        measured = frozenset(free.name for node in nodes for free in node.symbols)
+        return columns, weights, TableRows(sources=sources, size=size, columns=measured, chosen=rows)
 
 
 def may_hold_trees(source: Item) -> bool:

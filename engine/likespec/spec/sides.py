@@ -8,10 +8,11 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import evaluate
 from likespec.spec.binning import Axis, read_contents
-from likespec.spec.items import AlreadyReported, Attempts, Item, counted, require
-from likespec.spec.matrices import dimensions, read_matrix
+from likespec.spec.items import AlreadyReported, Attempts, Item, require
+from likespec.spec.matrices import read_side_rows
 from likespec.spec.scope import Scope
 from likespec.spec.types import Component, Shifts, VectorShifts, WrittenSides
+from likespec.spec.varied_sides import needs_steps, varied_sides
 
 
 def read_sides(shape: Item, interpolation: str, template: Axis, scope: Scope) -> WrittenSides:
@@ -25,30 +26,20 @@ def read_sides(shape: Item, interpolation: str, template: Axis, scope: Scope) ->
         subject = f"the '{item.key}' side of '{name}'"
         if size is None:
             return read_contents(item, template, scope, subject).values[None]
-        return _rows(item, subject, (size, template.size or 0), scope)
+        return read_side_rows(item, subject, (size, template.size or 0), scope)
 
-    with Attempts() as attempt:
-        up, down = (attempt(read, shape[side]) if shape[side] else None for side in ("up", "down"))
     nuisances = (name,) if size is None else entry_names(name, size)
     relative = bool(shape["relative"].value)
-    return WrittenSides(nuisances=nuisances, up=up, down=down, relative=relative, interpolation=interpolation)
+    written = WrittenSides(nuisances=nuisances, up=None, down=None, relative=relative, interpolation=interpolation)
+    if template.unmerged_edges or needs_steps(shape.ancestor(1).value):
+        return varied_sides(shape, written, template, scope)
+    with Attempts() as attempt:
+        up, down = (attempt(read, shape[side]) if shape[side] else None for side in ("up", "down"))
+    return replace(written, up=up, down=down)
 
 
 def entry_names(name: str, size: int) -> tuple[str, ...]:
     return tuple(f"{name}[{entry}]" for entry in range(size))
-
-
-def _rows(item: Item, subject: str, shape: tuple[int, int], scope: Scope) -> Floats:
-    hint = "it needs a row for each entry of the vector, and a column for each bin"
-    if item.is_mapping:
-        for key in sorted(item.value.keys() - {"file", "name", "description"}):
-            raise item[key].key_mistake(f"'{key}' has no meaning here, since {subject} is a matrix", hint)
-    elif not item.is_list:
-        raise item.mistake(f"{subject} is a list of rows, or {{file: ...}}", hint)
-    if (rows := read_matrix(item, scope, subject, compact=True)).shape != shape:
-        needed = f"{counted(shape[0], 'row')} and {counted(shape[1], 'column')}"
-        raise item.mistake(f"{subject} has {dimensions(rows)} in place of {needed}", hint)
-    return rows
 
 
 def with_whole_sides(component: Component, item: Item, scope: Scope) -> Component:
@@ -65,7 +56,7 @@ def with_whole_sides(component: Component, item: Item, scope: Scope) -> Componen
             message = "a 'relative' or mirrored side needs a template of constants"
             raise shapes[name].key_mistake(message, "move the parameters to 'scale'")
     has_strength = any(shape["strength"] for shape in shapes.values()) or bool(plain and plain.strengths is not None)
-    may_wait = not (has_strength or item["morphing"]["separate_norm"].value)
+    may_wait = not (has_strength or item["morphing"]["separate_norm"].value or item.ancestor(2)["prune"])
     waiting = {name: sides for name, sides in written.vectors.items() if may_wait and sides.nuisances != (name,)}
     nominal = None if component.template.symbols else evaluate(component.template)
     parts = [plain] if plain else []
@@ -80,7 +71,8 @@ def with_whole_sides(component: Component, item: Item, scope: Scope) -> Componen
         by_kind[Shifts.kind] = Shifts.joined(parts)
     if waiting:
         by_kind[VectorShifts.kind] = VectorShifts.of(waiting, logarithmic)
-    return replace(component, modifiers=tuple(by_kind.values()))
+    steps = tuple(step for sides in written.vectors.values() for step in sides.steps)
+    return replace(component, modifiers=tuple(by_kind.values()), steps=steps)
 
 
 def strength(shape: Item, interpolation: str, scope: Scope, any_has_one: bool = True) -> float:

@@ -7,29 +7,35 @@ from typing import Any
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.expressions import evaluate, is_text
+from likespec.expressions import Node, evaluate, is_text
 from likespec.expressions.graph import topological
+from likespec.io.data.joined_table import JoinedTable
 from likespec.io.data.table import Table, inline_table
 from likespec.problems import mistake, suggest
 from likespec.spec.columns import Columns
-from likespec.spec.items import Item, counted
+from likespec.spec.files import paths_of
+from likespec.spec.items import Attempts, Item, counted
 from likespec.spec.namespace import Namespace, names_in
 from likespec.spec.scope import Scope
+from likespec.spec.source.samples import CHANNEL_WHERE, CONDITIONS, SAMPLE_WHERE
 
 
 def open_rows(source: Item, names: Namespace, needed: Iterable[Item]) -> Scope:
     """The rows that `where` selects. The columns behind the `needed` expressions are read in one pass."""
     table = _table(source, names)
     names.uses.update(dict.fromkeys(("column", name) for name in table.names))
-    wanted = dict.fromkeys(name for item in (source["where"], *needed) for name in columns_behind(item, table, names))
+    conditions = [source[key] for key in CONDITIONS if source[key]]
+    wanted = dict.fromkeys(name for item in (*conditions, *needed) for name in columns_behind(item, table, names))
     source.read(table.load, wanted)
-    scope = Scope(names, columns=Columns(table))
-    if not source["where"]:
-        return scope
-    selected = per_row(source["where"], scope)
-    hint = "write a comparison, such as x > 0"
-    require_rows(source["where"], scope, selected, (selected == 0) | (selected == 1), "must be true or false", hint)
-    return Scope(names, columns=Columns(table, selected != 0))
+    scope, rows = Scope(names, columns=Columns(table)), np.ones(table.size if conditions else 0, dtype=bool)
+    for condition in conditions:
+        selected = per_row(condition, scope)
+        hint = "write a comparison, such as x > 0"
+        require_rows(condition, scope, selected, (selected == 0) | (selected == 1), "must be true or false", hint)
+        rows = rows.copy()
+        rows[rows.nonzero()] = selected != 0
+        scope = Scope(names, columns=Columns(table, rows))
+    return scope
 
 
 def _table(source: Item, names: Namespace) -> Table:
@@ -37,7 +43,10 @@ def _table(source: Item, names: Namespace) -> Table:
         return inline_table(source["columns"].value, source["columns"].place)
     if not source["file"]:
         raise source.mistake("a table is needed here: {file: ...} or {columns: {...}}")
-    return source["file"].read(names.files.table, source["file"].path, source["tree"].value)
+    paths = paths_of(source["file"], names.files)
+    with Attempts() as attempt:
+        tables = [attempt(entry.read, names.files.table, path, source["tree"].value) for path, entry in paths.items()]
+    return tables[0] if len(tables) == 1 else source["file"].read(JoinedTable, tables)
 
 
 def columns_behind(item: Item, table: Table, names: Namespace) -> list[str]:
@@ -49,13 +58,13 @@ def columns_behind(item: Item, table: Table, names: Namespace) -> list[str]:
 
     if not isinstance(item.value, str):
         return []
-    whole = _whole_column(item, table, names)
+    whole = named_column(item, table, names)
     candidates = [whole] if whole else topological(names_in(item.value), mentioned)
     free = (name for name in candidates if whole or (name not in names.nodes and name not in names.definitions))
     return [heading for name in free if name not in item.bindings and (heading := item.read(table.find, name))]
 
 
-def _whole_column(item: Item, table: Table, names: Namespace) -> str | None:
+def named_column(item: Item, table: Table, names: Namespace) -> str | None:
     """A value that is just a column's name is that column, even if it reads like an expression: 'mass (GeV)'."""
     name = item.value
     if not isinstance(name, str) or table.anonymous:
@@ -73,20 +82,29 @@ def _asks_for_column(item: Item) -> bool:
 def per_row(item: Item, scope: Scope) -> Floats:
     """One finite number for each selected row, from a column, a constant or an expression of them."""
     columns = scope.columns
-    if columns and (name := _whole_column(item, columns.table, scope.names)):
+    if columns and (name := named_column(item, columns.table, scope.names)):
         return item.read(columns.table.numbers, name, columns.rows)
     node = scope.anything(item, f"'{item.key}'" if isinstance(item.key, str) else "a column")
     if is_text(node):
         raise item.mistake("this is text, but a number is needed")
-    if columns and node.size is None and _asks_for_column(item):
-        hint = suggest(item.value, columns.table.names)
-        raise item.mistake(f"'{item.value}' names no column, and would give every row the same value", hint)
+    if columns and node.size is None:
+        check_constant(item, node, columns.table)
     size = columns.size if columns else node.size or 1
     check_rows(item, node.size, size)
     values = np.asarray(evaluate(node), dtype=float)
     values = values if values.ndim else np.full(size, values)
     require_rows(item, scope, values, np.isfinite(values), "must be a finite number")
     return values
+
+
+def check_constant(item: Item, node: Node, table: Table) -> None:
+    """Refuse what has the same value in every row, where that cannot be meant."""
+    if _asks_for_column(item):
+        hint = suggest(item.value, table.names)
+        raise item.mistake(f"'{item.value}' names no column, and would give every row the same value", hint)
+    if item.key in (SAMPLE_WHERE, CHANNEL_WHERE) and not evaluate(node):
+        hint = "to keep rows of a loop, it may use only the variables of 'for' and 'sweep'"
+        raise item.mistake("this 'where' names no column, and would select no event", hint)
 
 
 def check_rows(item: Item, size: int | None, rows: int) -> None:

@@ -10,9 +10,11 @@ from likespec.problems import Place, listed, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.earlier import earlier_result, reference_in
 from likespec.spec.earlier_records import SWeights, TableRows, Weighting
+from likespec.spec.files import paths_of
 from likespec.spec.items import Item
 from likespec.spec.namespace import Namespace, names_in
 from likespec.spec.scope import Scope
+from likespec.spec.source.samples import CONDITIONS
 from likespec.spec.sources import columns_behind
 
 
@@ -31,9 +33,10 @@ def table_rows(source: Item, measured: Sequence[Item], scope: Scope) -> TableRow
     """Those that a scope from `open_rows` has selected, of which the expressions `measured` are taken."""
     assert scope.columns
     table, selected = scope.columns.table, scope.columns.rows
-    place = Place(str(source["file"].path), within=source["tree"].value) if source["file"] else source["columns"].place
+    paths = paths_of(source["file"], scope.names.files) if source["file"] else ()
+    places = tuple(Place(str(path), within=source["tree"].value) for path in paths)
     return TableRows(
-        sources=(place if source["file"] else replace(place, within=None),),
+        sources=places or (replace(source["columns"].place, within=None),),
         size=table.size,
         columns=frozenset(name for item in measured for name in columns_behind(item, table, scope.names)),
         chosen=None if selected is None else np.flatnonzero(selected),
@@ -72,7 +75,8 @@ def weighting(data: Item, rows: TableRows, slots: Indices | None, names: Namespa
         slots=np.arange(len(events)) if slots is None else slots,
         words=f"the sWeights of '{weight['component'].value}' from {reference}",
     )
-    cut_on = names_in(data["where"].value) if data["where"] and len(events) < len(theirs.numbers) else ()
+    conditions = [data[key].value for key in CONDITIONS if data[key] and len(events) < len(theirs.numbers)]
+    cut_on = [name for condition in conditions for name in names_in(str(condition))]
     if shared := sorted(theirs.columns & {*rows.columns, *cut_on}):
         note = (
             f"the events of '{data.ancestor(1).key}' are chosen or measured by {listed(shared)}, from which their "

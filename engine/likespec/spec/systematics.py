@@ -17,6 +17,7 @@ from likespec.spec.parameters import entry_hint
 from likespec.spec.scope import Scope, plain_numbers
 from likespec.spec.sides import entry_names, read_sides, strength
 from likespec.spec.types import Modifier, Norms, ResponseShifts, Shifts, Variations, VectorShifts
+from likespec.spec.varied_sides import needs_steps
 
 # The interpolations of each sort of variation; the first is the default.
 _CODES = {
@@ -78,7 +79,7 @@ def _sorted_out(section: Item, scope: Scope, attempt: Attempts) -> dict[str, lis
             is_whole = size is None and "up" in sides and "down" in sides
             if sort == "norm" and not is_whole:
                 written[sort] += attempt(_norms, section[name][sort], size, code, scope) or ()
-            elif sort == "shape" and (not is_whole or sides.get("relative")):
+            elif sort == "shape" and (not is_whole or sides.get("relative") or needs_steps(effect)):
                 written["written shape"].append(_Written(name, None, None, code))
             else:
                 written[sort].append(_Written(name, sides.get("up"), sides.get("down"), code, "strength" in sides))

@@ -64,7 +64,7 @@ class _Systematic:
         self.name = self.systematic.key
         self.size = None if written.nuisances == (self.name,) else len(written.nuisances)
         self.template = self.component["template"] or self.component["shape"]["histogram"]["contents"]
-        self.is_constant = self.template.is_mapping or not self.component["template"] or not scope.expression(self.template).symbols
+        self.is_constant = self.template.is_mapping or not scope.expression(self.template).symbols
 
     def sides(self) -> WrittenSides:
         shape, smooth, symmetrise = self.shape, self.systematic["smooth"], self.systematic["symmetrise"]

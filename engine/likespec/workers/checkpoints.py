@@ -19,6 +19,12 @@ _WORTH_KEEPING = 2.0  # seconds into a run
 _ABANDONED = 30 * 86400
 
 
+def cache_folder() -> Path:
+    from platformdirs import user_cache_dir
+
+    return Path(os.environ.get("LIKESPEC_CACHE") or user_cache_dir("likespec"))
+
+
 @cache
 def _library_versions() -> list[str]:
     return [metadata.version(name) for name in ("numpy", "scipy", "iminuit")]
@@ -48,9 +54,7 @@ class Checkpoints:
 
     @cached_property
     def _folder(self) -> Path:
-        from platformdirs import user_cache_dir
-
-        return Path(os.environ.get("LIKESPEC_CACHE") or user_cache_dir("likespec")) / "chunks"
+        return cache_folder() / "chunks"
 
     @cached_property
     def _left_over(self) -> set[str]:

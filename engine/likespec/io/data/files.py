@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack, closing
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likespec.arrays import Floats
+from likespec.io.data.file_patterns import files_matching
 from likespec.io.data.json_text import parse_json
 from likespec.io.data.root import RootFile
 from likespec.io.data.table import Histogram, Table
@@ -18,10 +19,12 @@ from likespec.io.data.text import content_suffix, file_size, is_compressed, read
 from likespec.io.data.text_matrix import parse_matrix
 from likespec.io.data.text_table import TextTable
 from likespec.problems import InputError, Place, mistake
+from likespec.workers.pool import Workers
 
 if TYPE_CHECKING:
     from likespec.io.data.numpy_files import NumpyFile
     from likespec.io.data.parquet import ParquetFile
+    from likespec.io.events.filling import Filler
 
 T = TypeVar("T")
 
@@ -70,7 +73,8 @@ def _sheet(path: Path) -> str | None:
 class DataFiles:
     """Results are shared between callers, who must not change them. The suffix of a path gives its format."""
 
-    def __init__(self) -> None:
+    def __init__(self, workers: Workers | None = None) -> None:
+        self._workers = workers or Workers()
         self._paths: dict[Path, None] = {}
         self._kept: dict[Hashable, Any] = {}
         self._notes: dict[str, None] = {}
@@ -96,6 +100,18 @@ class DataFiles:
         self._open_files.close()
         self._kept.clear()
 
+    @cached_property
+    def filler(self) -> "Filler":
+        from likespec.io.events.filling import Filler
+
+        return Filler(self._workers)
+
+    def matching(self, folder: Path, pattern: str) -> list[Path]:
+        """The files that a name or a pattern stands for, which count as read."""
+        if (paths := self._kept.get(key := ("matching", folder, pattern))) is None:
+            paths = self._kept[key] = [self._once(path, "path", Path) for path in files_matching(folder, pattern)]
+        return paths
+
     def text(self, path: Path | str, limit: int | None = None) -> str:
         return self._once(path, "text", lambda path: read_text(path, limit))
 
@@ -107,6 +123,10 @@ class DataFiles:
 
     def histogram(self, path: Path | str, name: str) -> Histogram:
         return self._once(path, ("histogram", name), lambda path: self._histogram(path, name))
+
+    def outside(self, path: Path, name: str) -> Histogram:
+        """The underflow and the overflow of a ROOT histogram."""
+        return self._once(path, ("outside", name), lambda path: self._root(path).outside(name))
 
     def histogram_shape(self, path: Path, name: str) -> tuple[int, ...]:
         """The number of bins on each axis."""

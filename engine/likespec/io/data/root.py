@@ -46,7 +46,7 @@ class RootFile:
         import uproot
 
         # An open file, because uproot reads URLs and object paths into a name.
-        return self._opened.enter_context(uproot.open(self._stream, array_cache=None))
+        return self._opened.enter_context(uproot.open(self._stream, array_cache=None, use_threads=False))
 
     @cached_property
     def _classes(self) -> dict[str, str]:
@@ -116,14 +116,26 @@ class RootFile:
             raise mistake(None, message, "call BufferEmpty(1) on it before it is written")
         return np.array(stored.values(), dtype=float)
 
-    def table(self, name: str | None) -> Table:
+    def outside(self, name: str) -> Histogram:
+        """The underflow and the overflow of a histogram in one dimension."""
+        stored = self._get(name, ("TH1",), "one-dimensional histogram")
+        with self._reading():
+            contents, variances = (np.array(part(flow=True), dtype=float)[[0, -1]] for part in (stored.values, stored.variances))
+        return Histogram(contents, np.sqrt(np.abs(variances)), np.arange(3.0))
+
+    def tree(self, name: str | None) -> tuple[str, Any]:
+        """Its name, which the only one in a file need not be given, and uproot's object."""
         if name is None:
             trees = self._names_of(_TREES)
             if len(trees) != 1:
                 hint = f"name one with 'tree': {', '.join(trees[:12])}" if trees else "a histogram is read with 'name'"
                 raise mistake(None, f"'{self._path}' holds {len(trees) or 'no'} trees", hint)
             name = trees[0]
-        tree, title = self._get(name, _TREES, "tree"), f"the tree '{name}' in '{self._path}'"
+        return name, self._get(name, _TREES, "tree")
+
+    def table(self, name: str | None) -> Table:
+        name, tree = self.tree(name)
+        title = f"the tree '{name}' in '{self._path}'"
 
         def columns(names: Sequence[str]) -> dict[str, NDArray[Any]]:
             with self._reading():

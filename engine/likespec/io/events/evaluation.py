@@ -46,8 +46,8 @@ def shared_nodes(roots: Iterable[Node]) -> frozenset[Node]:
 class Chunk:
     """`columns` are as the file stores them; arithmetic is in double precision. The caller sets np.errstate."""
 
-    def __init__(self, columns: Mapping[str, Column], size: int, shared: frozenset[Node]) -> None:
-        self.size = size
+    def __init__(self, columns: Mapping[str, Column], first: int, size: int, shared: frozenset[Node]) -> None:
+        self.first, self.size = first, size
         self._columns, self._shared = columns, shared
         self._kept: dict[Node, Column] = {}
 

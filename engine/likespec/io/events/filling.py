@@ -166,13 +166,13 @@ class Filler:
 
     def events(
         self, origin: Origin, request: Request, heading: Callable[[Origin, str], str]
-    ) -> Iterator[list[Floats]]:
-        """The columns and then the weights of the selected events, chunk by chunk."""
+    ) -> Iterator[list[Any]]:
+        """The entries, the columns and then the weights of the selected events, chunk by chunk."""
         task, (weight, reweight, _) = self._task(origin, request.nodes, heading), request.weighting
 
-        def read(chunk: Chunk) -> list[Floats]:
+        def read(chunk: Chunk) -> list[Any]:
             rows, columns = selected(chunk, request.selection)
-            return [*columns, weights_at(chunk, weight, rows) * weights_at(chunk, reweight, rows)]
+            return [chunk.first + rows, *columns, weights_at(chunk, weight, rows) * weights_at(chunk, reweight, rows)]
 
         return _each_chunk(task, shared_nodes(request.nodes), read)
 
@@ -261,7 +261,7 @@ def _each_chunk(task: _Task, shared: frozenset[Node], work: Callable[[Chunk], An
         with _collecting(), opened_tree(task.path, task.tree) as tree, np.errstate(all="ignore"):
             for size, columns in (each for run in pairwise(task.cuts) for each in tree.chunks(headings, *run)):
                 try:
-                    yield work(Chunk({name: columns[heading] for name, heading in task.headings.items()}, size, shared))
+                    yield work(Chunk({name: columns[heading] for name, heading in task.headings.items()}, first, size, shared))
                 except EventFault as error:
                     fault = error
                     break

@@ -13,10 +13,12 @@ SPEC_LAYOUT: Layout = {
     "define": {},
     "penalties": {},
     "channels": {"signal": _COMPONENT, "background": _COMPONENT},
+    "samples": {},
+    "systematics": {},
     "inferences": {},
 }
 
 LOOP_KEYS = ("for", "where")
-NAME_KEYS = frozenset({"poi", "pois", "channel", "channels", "between", "derived", "group"})  # a name, or a list
-FLAG_KEYS = frozenset({"fixed", "blind", "extended", "log"})
+NAME_KEYS = frozenset({"poi", "pois", "channel", "channels", "between", "derived", "group", "components", "sample"})  # a name, or a list
+FLAG_KEYS = frozenset({"fixed", "blind", "extended", "log", "overflow", "smooth", "symmetrise"})
 TEXT_KEYS = frozenset({"title", "description", "label", "unit", "group", "file", "name", "tree", "patchset", "patch"})

@@ -18,6 +18,7 @@ from likespec.spec.source.renaming import RENAMING_KEYS, renamed
 from likespec.spec.source.rows import Row, named_table
 from likespec.spec.source.salvage import salvage
 from likespec.spec.source.schema import find_faults
+from likespec.spec.source.shared import Sharing
 from likespec.spec.source.sweeps import sweep_points
 from likespec.spec.source.tables import open_table, path_in
 from likespec.spec.source.yaml_reader import read_yaml
@@ -148,7 +149,7 @@ class _SpecFile:
         self.place, self.models, self._chain = place, models, chain
         self._preamble, self._sweep = _only(written, _READ_FIRST), _only(written, ["sweep"])
         self.body = _only(written, [key for key in written if key not in (*_READ_FIRST, "sweep")])
-        self._shared, self._merger = SharedParts(), Merger()
+        self._shared, self._merger, self._sharing = SharedParts(), Merger(), Sharing()
         self._tables: dict[str, tuple[Any, Table]] = {}
         self._adapted_models: dict[int, tuple[Document, Any, Document]] = {}
         self._at_every_point: tuple[Problem, ...] = ()  # mistakes in parts that the sweep does not touch
@@ -181,7 +182,8 @@ class _SpecFile:
             if point and all(at.file == self.place.file and not at.point for at in places):
                 self._at_every_point = error.problems
             raise
-        return Document(self._merger.merge(body, included, problems), self.place, tables)
+        content = self._sharing.shared(self._merger.merge(body, included, problems), included, problems)
+        return Document(content, self.place, tables)
 
     def _swept_tables(self, tables: Iterable[str], swept: frozenset[str]) -> set[str]:
         """The tables that may differ between points. Whatever mentions one is touched by the sweep as well."""

@@ -16,6 +16,8 @@ from likespec.spec.source.mentions import Mentions
 from likespec.spec.source.placeholders import fill_flag, fill_text, fill_value
 from likespec.spec.source.rows import Row, Variable
 from likespec.spec.source.salvage import BrokenLoop
+from likespec.spec.source.selections import uses_columns
+from likespec.spec.types import ROLES
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,7 @@ class SharedParts:
 
     mentions: Mentions = field(default_factory=Mentions)
     untouched: dict[Hashable, Any] = field(default_factory=dict)
+    selects_events: dict[int, bool] = field(default_factory=dict)  # of a loop's `where`, by the id of its entry
 
 
 class Expansion:
@@ -49,6 +52,7 @@ class Expansion:
         self._problems: dict[Hashable, list[Problem]] = {}
         self._tables, self._point, self._swept_names = tables, point, swept_names
         self._mentions, self._untouched = shared.mentions, shared.untouched
+        self._selects_events = shared.selects_events
         self._variables: dict[Hashable, Variable] = {}
         self._spent = 0
 
@@ -126,9 +130,12 @@ class Expansion:
         for key, value in written.items():
             if layout and key in layout:
                 self._put(mapping, written, key, self._part(value, layout[key], scope, named=True), scope)
-            elif layout is None or key not in LOOP_KEYS:
+            elif layout is None or key not in LOOP_KEYS or (key == "where" and self._keeps_where(written)):
                 self._put(mapping, written, key, self._value(written, key, None, scope), scope)
         return mapping
+
+    def _keeps_where(self, entry: LocatedDict) -> bool:
+        return "for" not in entry or self._selects_events.get(id(entry), False)
 
     def _section(self, written: LocatedDict, layout: Layout | None, scope: _Scope) -> LocatedDict:
         section = LocatedDict(self._noted(written.place, scope), self._visible(scope))
@@ -187,8 +194,10 @@ class Expansion:
             indices = rows.combinations(variables, MAX_LOOP_ROWS, place)
             if "where" in entry:
                 place = self._noted(place_of(entry, "where", entry.place), scope)
-                spend = partial(self._spend, entry)
-                indices = rows.keep_where(entry["where"], place, variables, indices, self._visible(scope), spend)
+                arguments = entry["where"], place, variables, indices, self._visible(scope)
+                self._selects_events[id(entry)] = _may_have_events(entry) and uses_columns(*arguments)
+                if not self._keeps_where(entry):
+                    indices = rows.keep_where(*arguments, partial(self._spend, entry))
         except InputError as error:
             self._report(entry, "for", error, place)
             return [], []
@@ -222,6 +231,15 @@ class Expansion:
     def _report(self, written: Any, key: Hashable, error: InputError, place: Place) -> None:
         placed = [replace(problem, place=problem.place or place) for problem in error.problems]
         self._problems.setdefault((id(written), key), placed)
+
+
+def _may_have_events(entry: LocatedDict) -> bool:
+    """Whether it is a sample, or a channel with a source."""
+    if isinstance(entry, BrokenLoop) or "file" in entry or "columns" in entry:
+        return True
+    components = [component for role in ROLES for component in entry.get(role, {}).values()]
+    parts = [entry.get("data"), *(component.get("template") for component in components if isinstance(component, dict))]
+    return entry.get("kind") in ("binned", "unbinned") and any(isinstance(part, dict) for part in parts)
 
 
 def _check_unused(name: str, key: str, entry: Any, mapping: LocatedDict, place: Place) -> None:

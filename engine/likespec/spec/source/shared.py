@@ -14,7 +14,8 @@ from likespec.spec.source.includes import Included
 from likespec.spec.source.revised import Revisions, copy_of
 from likespec.spec.types import ROLES
 
-SHARED_KEYS = ("samples", "systematics", "prune")
+_SHARED_KEYS = ("samples", "systematics", "prune")
+_UNIT_NORMAL = {"mean": 0, "sigma": 1}
 Target = tuple[str, str, str]  # a channel, a role and a component
 
 
@@ -25,7 +26,7 @@ class Sharing:
     def shared(self, content: LocatedDict, included: Sequence[Included], problems: Problems) -> LocatedDict:
         """`content` already holds the channels of its includes."""
         others = [include.document.content for include in included]
-        if not any(key in model for model in (content, *others) for key in SHARED_KEYS):
+        if not any(key in model for model in (content, *others) for key in _SHARED_KEYS):
             return content
         content = copy_of(content, content.place)
         _gather_samples(content, others)
@@ -96,9 +97,6 @@ class Sharing:
             entry["group"] = self._revisions.kept(("groups", systematic.key, "list"), groups)
         entry.taking(systematic.value, [key for key in keys if key not in entry])
         return self._revisions.kept(("nuisance", systematic.key, "entry"), entry)
-
-
-_UNIT_NORMAL = {"mean": 0, "sigma": 1}
 
 
 def _gather_samples(content: LocatedDict, others: Sequence[Mapping[str, Any]]) -> None:
