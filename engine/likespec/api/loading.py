@@ -43,7 +43,7 @@ def load(
     A spec with a sweep gives a Sweep, which is refused only if no point is valid; `at` picks one point instead.
     """
     workers = Workers(jobs, scheduler)
-    with closing(DataFiles()) as files:
+    with closing(DataFiles(workers)) as files:
         read = _read(source, files, values, data, at, python_functions(functions))
         if not isinstance(read, Spec):
             return Sweep(read(), files, values, workers)

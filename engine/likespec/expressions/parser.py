@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from likespec.expressions import complexes
+from likespec.expressions import complexes, event_arrays
 from likespec.expressions import functions as fn
 from likespec.expressions.complexes import NotReal, by_parts, is_complex
 from likespec.expressions.graph import (
@@ -127,6 +127,8 @@ def parse(text: str, resolve: Resolver, bound: Bound | None = None, functions: F
 
 
 def is_text(node: Node) -> bool:
+    if node.is_symbol:
+        return node.entries == event_arrays.TEXT
     return node.operation is CONSTANT and node.value.dtype.kind == "U"
 
 
@@ -284,6 +286,10 @@ class _Parser:
         self.expect("]")
         if self.refused:
             return vector
+        if event_arrays.whole_arrays(vector):
+            if is_run or start is None or start < 0:
+                raise ExpressionError(bracket.offset + 1, "of an event's array, take one entry, counted from 0")
+            return self.build(bracket, partial(event_arrays.entry_of, index=start), vector)
         if vector.size is None:
             raise ExpressionError(bracket.offset, "this is a single number, not a vector, so it takes no index")
         start = start or 0
@@ -345,6 +351,10 @@ class _Parser:
             raise ExpressionError(name.offset, f"'{name.text}' is applied to text")
         if is_complex(arguments[0]) and name.text in ("min", "max"):
             raise _not_real(name)
+        if event_arrays.whole_arrays(arguments[0]):
+            if is_complex(arguments[0]):
+                raise _not_real(name)
+            return event_arrays.reduction_of(name.text, arguments[0])
         try:
             if is_complex(vector := arguments[0]) and name.text == "sum" and vector.size:
                 return by_parts(lambda part: reduced("sum", part + _zeros(vector.size)), vector)

@@ -19,6 +19,7 @@ from likespec.review.formulas import constraint_terms, legend
 from likespec.review.reach import Touch, is_bin_error, reach_tables, touches_of, where, yields_at
 from likespec.review.shape_formulas import densities_in
 from likespec.review.subject import Subject
+from likespec.review.template_steps import template_section
 from likespec.review.words import entries, listed, math, shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.items import counted
@@ -63,6 +64,7 @@ def explain_model(model: CheckedModel, full: bool = False, remarks: Sequence[str
         _likelihood(spec, likelihood.parameters),
         _parameters(spec, touches, write, full),
         *channel_sections(spec, yields, write, full),
+        template_section(spec, full),
         Section("What each nuisance touches", [effects] * any(row[-2] for row in reach[0].rows), reach),
         _inferences(spec),
     ]

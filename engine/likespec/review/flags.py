@@ -15,7 +15,7 @@ from likespec.model.modifiers.registry import effects_of
 from likespec.report.tables import Table, is_long
 from likespec.review.reach import Touch
 from likespec.review.words import listed, percent
-from likespec.spec.types import Channel, Component, Spec
+from likespec.spec.types import NOISE, Channel, Component, Spec
 
 _NOTICEABLE = 0.005  # a smaller relative variation is not worth calling one-sided
 _HUGE = 2.0  # as a factor, either way
@@ -23,7 +23,8 @@ _LARGE_SIMULATION_ERROR = 0.2  # of a bin's expected count
 _MOST_OF_A_KIND = 20  # in a table that is too long to read
 _ORDER = (
     *("blind channel", "unused parameter", "negative template", "nothing expected", "empty template", "no events"),
-    *("left-out events", "large simulation error", "huge variation", "one-sided variation", "variation without effect"),
+    *("left-out events", "large simulation error", "huge variation", "one-sided variation", "noisy variation"),
+    "variation without effect",
 )
 
 
@@ -111,6 +112,10 @@ def _component_flags(component: Component, place: str, values: Mapping[str, Any]
         yield Flag("negative template", place, f"in {_bins(nominal < 0)}")
     if component.role == "background" and template and not template.symbols and (nominal == 0).any():
         yield Flag("empty template", place, f"in {_bins(nominal == 0)}")
+    acting = {name for modifier in component.modifiers for name in modifier.nuisances}
+    for step in component.steps:
+        if step.action == NOISE and step.systematic in acting:
+            yield Flag("noisy variation", step.systematic, f"shape of {place}: mostly simulation noise")
     for effect in (part for whole in effects_of(component) for part in whole.in_parts()):
         if sides := effect.sides(nominal):
             yield from _variation_flags(effect, sides, place)

@@ -37,6 +37,8 @@ from likespec.spec.types import (
 WORDING = ("title", "description", "label", "unit", "left_out")  # these never move a number
 DATA = {"left_out"}.union(*(kind.data_fields for kind in CHANNELS.values()))  # of a channel
 _WHEREABOUTS = (
+    "steps",
+    "unmerged_bins",
     "place",
     "file",
     "inputs",

@@ -21,7 +21,14 @@ def template_section(spec: Spec, full: bool) -> Section:
                 if step.action != NOISE:
                     places.setdefault(step, []).append(f"{component.name} in {channel.name}")
     order = {name: rank for rank, name in enumerate(dict.fromkeys(step[0] for step in places))}
-    rows = [(*step, listed(places[step], None if full else _MOST_PLACES)) for step in sorted(places, key=lambda s: order[s[0]])]
+    rows = [
+        (*step, listed(places[step], None if full else _MOST_PLACES))
+        for step in sorted(places, key=lambda s: order[s[0]])
+    ]
     steps = Table(("systematic", "step", "", "for"), rows)
     tables = [Table(("merged bins of", "from", "to", "edges"), merged)]
-    return Section("What was done to the templates", [], tables + ([steps] if full else list(abridged(steps, "first rows", "explain --full lists all"))))
+    return Section(
+        "What was done to the templates",
+        [],
+        tables + ([steps] if full else list(abridged(steps, "first rows", "explain --full lists all"))),
+    )

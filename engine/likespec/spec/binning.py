@@ -9,11 +9,11 @@ from likespec.arrays import Floats, Mask
 from likespec.spec.event_sums import booking_of, event_sums
 from likespec.spec.events import is_root, read_fit_ranges
 from likespec.spec.files import sole_path
-from likespec.spec.ntuples import Booking
-from likespec.spec.source.samples import CONDITIONS
 from likespec.spec.items import Item, counted, require
 from likespec.spec.limits import check_bins, check_magnitude
+from likespec.spec.ntuples import Booking
 from likespec.spec.scope import Scope
+from likespec.spec.source.samples import CONDITIONS
 from likespec.spec.sources import open_rows, per_row
 from likespec.spec.types import Observable
 

@@ -23,6 +23,8 @@ from likespec.spec.correlations import Statement, build_correlations
 from likespec.spec.definitions import build_definitions, check_unused, functions_of, order_definitions, written_forms
 from likespec.spec.earlier import RESOLVER, Constrained, earlier_correlations, with_earlier_values, with_reliance
 from likespec.spec.earlier_records import Resolver
+from likespec.spec.files import unread_paths
+from likespec.spec.filling import fill_histograms
 from likespec.spec.functions import beyond_ends, is_signature
 from likespec.spec.inferences import check_poi_name, read_inference
 from likespec.spec.items import Item
@@ -33,6 +35,8 @@ from likespec.spec.penalties import build_penalties
 from likespec.spec.scope import Scope
 from likespec.spec.shared_data import check_counted_once, check_weights_apart
 from likespec.spec.source.loading import Document
+from likespec.spec.source.revised import Revisions
+from likespec.spec.source.samples import with_whole_sources
 from likespec.spec.types import Channel, Correlation, Definitions, Inference, Observable, Parameter, Spec
 
 _MOST_ROWS_SHOWN = 3
@@ -56,7 +60,8 @@ def build_spec(
     results of other specs. With `keeps_rows`, binned channels too know the rows of their events. `python` holds
     the functions that were given through the API.
     """
-    root = Item(document.content, document.place)
+    revisions = Revisions() if memo is None else memo.setdefault(Revisions, Revisions())
+    root = Item(with_whole_sources(document.content, revisions, problems), document.place)
     if any(root[section].value is BROKEN for section in (*_SECTIONS, "channels")):
         problems.raise_any()
     tables = dict.fromkeys(entry.key for entry in root["tables"]) | dict(document.tables)
@@ -153,7 +158,7 @@ class _Builder:
         """Not a file that also holds templates or the data of other channels, unless its blind part was read."""
         for name, channel in spec.channels.items():
             if channel.blind and (file := self.root["channels"][name]["data"]["file"]):
-                yield from [file.path] if channel.reads_blind_file or file.path not in spec.inputs else []
+                yield from (path for path in unread_paths(file) if channel.reads_blind_file or path not in spec.inputs)
 
     def _declare(self) -> list[Item]:
         """Note what sort of thing each name is. Returns the entries that repeat a name of another sort."""
@@ -222,6 +227,7 @@ class _Builder:
 
     def _channels(self) -> dict[str, Channel]:
         channels, bins = {}, 0
+        fill_histograms(self.root["channels"], self.scope, self.problems, self._channel)
         for entry in self.root["channels"]:
             with self._or_broken(f"channel {entry.key}", stat_name(entry.key)):
                 build = partial(self._channel, entry)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from likespec.io.events.histograms import bin_numbers
 from likespec.spec.events import read_events
 from likespec.spec.items import Item
 from likespec.spec.scope import Scope
@@ -18,8 +19,7 @@ def with_rows(channel: Channel, data: Item, scope: Scope, is_wanted: bool) -> Ch
         return channel
     if isinstance(channel, BinnedChannel) and channel.edges is not None:
         events = read_events(data, [channel.observable.name if channel.observable else ""], scope)
-        (values,), edges = events.values, channel.edges
-        slots = np.searchsorted(edges, values, side="right") - 1 - (values == edges[-1])
+        slots = bin_numbers(events.values, [channel.edges], bool(data.ancestor(1)["overflow"].value))
         is_fitted = np.isin(slots, np.flatnonzero(channel.fitted_bins))
         channel, slots = replace(channel, rows=events.rows and events.rows.only(is_fitted)), slots[is_fitted]
     if has_sweights and channel.rows:

@@ -8,7 +8,7 @@ from likespec.arrays import Floats
 from likespec.expressions import Node, constant, take, vector_symbol
 from likespec.spec.binning import Axis, Contents, read_contents, read_errors
 from likespec.spec.constraints import NormalConstraint
-from likespec.spec.items import Attempts, Item, counted, require
+from likespec.spec.items import Attempts, Item, counted
 from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.morphing import bin_errors, with_morphing
 from likespec.spec.pruning import Thresholds, pruned, read_thresholds

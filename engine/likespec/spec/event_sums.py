@@ -13,7 +13,9 @@ from likespec.spec.scope import Scope
 from likespec.spec.source.samples import NOMINAL_WEIGHT
 
 
-def booking_of(source: Item, names: Sequence[str], edges: Sequence[Floats], overflow: bool, scope: Scope) -> Booking | None:
+def booking_of(
+    source: Item, names: Sequence[str], edges: Sequence[Floats], overflow: bool, scope: Scope
+) -> Booking | None:
     """`names` are those of the observables, with `edges` for each. None if the source is no tree of events."""
     if not may_hold_trees(source):
         return None

@@ -25,7 +25,9 @@ class Events(NamedTuple):
     rows: TableRows | None = None
 
 
-def read_events(data: Item, observables: list[str], scope: Scope, weighted_by: tuple[str, ...] = ("weight", "reweight")) -> Events:
+def read_events(
+    data: Item, observables: list[str], scope: Scope, weighted_by: tuple[str, ...] = ("weight", "reweight")
+) -> Events:
     if not data.is_mapping:
         return Events(_listed(data, observables, scope))
     if data["counts"] or (data["name"] and is_root(data)):

@@ -1,6 +1,6 @@
 """Sources of events in ROOT trees and Parquet files, as requests for histograms that are filled together."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -100,7 +100,9 @@ class Ntuples:
         defaults = [*[ONE] * (len(items) - 1), ZERO]
         try:
             with Attempts() as attempt:
-                nodes = [attempt(self._node, item, *opened) if item else n for item, n in zip(items, defaults, strict=True)]
+                nodes = [
+                    attempt(self._node, item, *opened) if item else n for item, n in zip(items, defaults, strict=True)
+                ]
         except _NeedsWholeTable:
             return None
         selection = Selection(tuple(nodes[: len(conditions)]), tuple(nodes[len(conditions) : -3]), edges, overflow)
@@ -111,7 +113,9 @@ class Ntuples:
             return False
         trees, items = opened[1].columns, [*columns, *(source[key] for key in (*CONDITIONS, "weight", "reweight"))]
         assert isinstance(trees, _Trees)
-        return any(trees.kinds[name] == ARRAY for item in items for name in columns_behind(item, trees.table, self.names))
+        return any(
+            trees.kinds[name] == ARRAY for item in items for name in columns_behind(item, trees.table, self.names)
+        )
 
     def _opened(self, source: Item, is_secret: bool) -> tuple[dict[Origin, Item], Scope] | None:
         file = source["file"]
@@ -137,7 +141,8 @@ class Ntuples:
         return self._once(key, partial(self._parsed, item, files, scope))
 
     def _parsed(self, item: Item, files: Mapping[Origin, Item], scope: Scope) -> Node:
-        assert isinstance(trees := scope.columns, _Trees)
+        trees = scope.columns
+        assert isinstance(trees, _Trees)
         if item.key is None and not trees.has(item.value):
             item.read(trees.table.load, [item.value])
         if name := item.value if item.key is None else named_column(item, trees.table, self.names):
@@ -164,7 +169,10 @@ class Ntuples:
             node = scope.anything(item, f"'{item.key}'" if isinstance(item.key, str) else "a column")
         except InputError as error:
             is_unknown = [problem.message.startswith("unknown name") for problem in error.problems]
-            told = (replace(p, message=f"{p.message} in {title}") if u else p for p, u in zip(error.problems, is_unknown, strict=True))
+            told = (
+                replace(p, message=f"{p.message} in {title}") if u else p
+                for p, u in zip(error.problems, is_unknown, strict=True)
+            )
             raise InputError(*told) from None
         if is_text(node):
             raise item.mistake("this is text, but a number is needed")
@@ -214,7 +222,9 @@ class Ntuples:
         chunks, size = [[np.empty(0, int), *[np.empty(0)] * (len(nodes) + 1)]], 0
         try:
             for origin in booking.files:
-                chunks += ([size + rows, *rest] for rows, *rest in self._filler.events(origin, booking.request, self._heading))
+                chunks += (
+                    [size + rows, *rest] for rows, *rest in self._filler.events(origin, booking.request, self._heading)
+                )
                 size += self._filler.header(origin).cuts[-1]
         except FaultyEvents as error:
             raise _located(error, [booking]) from None
@@ -227,7 +237,9 @@ class Ntuples:
 def may_hold_trees(source: Item) -> bool:
     """Judged by the spec alone, so that other sources need not load the readers of trees."""
     names = (Path(str(entry.value)) for entry in source["file"].each())
-    return not (source["name"] or source["counts"]) and any(holds_trees(n) or "*" in n.suffix or not n.suffix for n in names)
+    return not (source["name"] or source["counts"]) and any(
+        holds_trees(n) or "*" in n.suffix or not n.suffix for n in names
+    )
 
 
 def _wanted(bookings: Iterable[Booking]) -> dict[Origin, dict[Request, bool]]:

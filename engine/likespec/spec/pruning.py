@@ -23,7 +23,11 @@ class Thresholds(NamedTuple):
 
 
 def read_thresholds(prune: Item) -> Thresholds | None:
-    return Thresholds(*(read_share(prune[key]) + _ROUNDING if prune[key] else -1 for key in Thresholds._fields)) if prune else None
+    return (
+        Thresholds(*(read_share(prune[key]) + _ROUNDING if prune[key] else -1 for key in Thresholds._fields))
+        if prune
+        else None
+    )
 
 
 def pruned(component: Component, thresholds: Thresholds | None) -> Component:
@@ -66,5 +70,9 @@ def _steps(variations: Variations, chosen: Mask, action: str, detail: str) -> li
 
 def _without(variations: _Packed, goes: Mask) -> _Packed:
     rows = np.flatnonzero(~goes)
-    nuisances, codes = (tuple(names[row] for row in rows) for names in (variations.nuisances, variations.interpolations))
-    return replace(variations, nuisances=nuisances, up=variations.up[rows], down=variations.down[rows], interpolations=codes)
+    nuisances, codes = (
+        tuple(names[row] for row in rows) for names in (variations.nuisances, variations.interpolations)
+    )
+    return replace(
+        variations, nuisances=nuisances, up=variations.up[rows], down=variations.down[rows], interpolations=codes
+    )

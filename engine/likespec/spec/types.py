@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -145,6 +145,17 @@ class Shifts(Variations):
         )
 
 
+class Step(NamedTuple):
+    """Something that was done to a systematic of a component, or found out about it, in words for `explain`."""
+
+    systematic: str
+    action: str
+    detail: str = ""
+
+
+NOISE = "mostly noise"  # the one action that changes nothing
+
+
 @record
 class WrittenSides:
     """Those of one shape systematic, as (nuisances, bins). One that is None is the mirror image of the other.
@@ -157,6 +168,7 @@ class WrittenSides:
     down: Floats | None
     relative: bool  # they are factors on the template
     interpolation: str
+    steps: tuple[Step, ...] = ()
 
     @property
     def form(self) -> str:
@@ -239,6 +251,7 @@ class Component(Named):
     modifiers: tuple[Modifier, ...] = ()
     floor: float | None = None  # the least value of the template in a bin, after any shifts
     keep_sum: bool = False  # after the shifts and the floor, the template is scaled back to its nominal sum
+    steps: tuple[Step, ...] = ()  # that led to its modifiers
 
     def __post_init__(self) -> None:
         if len({modifier.kind for modifier in self.modifiers}) < len(self.modifiers):
@@ -295,6 +308,7 @@ class CountingChannel(CountedChannel):
 class BinnedChannel(CountedChannel):
     kind = "binned"
     bins: int
+    unmerged_bins: int | None = None  # how many there were, if they were merged
 
     @property
     def bin_count(self) -> int:

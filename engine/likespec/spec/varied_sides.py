@@ -112,7 +112,9 @@ class _Systematic:
             if not len(values):  # no event is selected, so the length of the arrays is not known
                 values = variances = np.zeros((needed, values.shape[1]))
             if len(values) != needed:
-                hint = f"take one, as in v[0], use 'replicas' or 'envelope', or declare a nuisance of size {len(values)}"
+                hint = (
+                    f"take one, as in v[0], use 'replicas' or 'envelope', or declare a nuisance of size {len(values)}"
+                )
                 found = counted(len(values), "entry", "entries")
                 raise side["reweight"].mistake(f"this has {found}, but '{self.name}' has {needed}", hint)
             return _Rows(values, variances)
@@ -120,7 +122,9 @@ class _Systematic:
             return _Rows(read_side_rows(side, subject, (self.size, axis.size or 0), self.scope), None)
         if side.key in _SETS:
             if not (side["name"] and side["file"]):
-                raise side.mistake(f"'{side.key}' is a list of sides, a 'reweight' that is an array, or a matrix in a file")
+                raise side.mistake(
+                    f"'{side.key}' is a list of sides, a 'reweight' that is an array, or a matrix in a file"
+                )
             rows = read_matrix(side, self.scope, subject)
             axis.check_size(side, rows.shape[1], "each row")
             return _Rows(rows, None)
@@ -164,26 +168,35 @@ class _Systematic:
         def extreme(sign: int) -> _Rows:
             rows = (sign * shifts).argmax(axis=0)[None]
             shift = sign * np.maximum(sign * np.take_along_axis(shifts, rows, 0), 0)
-            return _Rows(_floored(self.nominal + shift, self.nominal), None if variances is None else np.take_along_axis(variances, rows, 0))
+            return _Rows(
+                _floored(self.nominal + shift, self.nominal),
+                None if variances is None else np.take_along_axis(variances, rows, 0),
+            )
 
         return extreme(1), extreme(-1)
 
     def _smoothed(self, side: _Rows, smooth: Item) -> Floats:
         nominal, channel = self.nominal, self.component.ancestor(2)
         if len(channel["observable"].each()) > 1:
-            raise smooth.key_mistake(f"'smooth' follows one observable, but '{channel.key}' has several", "leave it out of 'channels'")
+            raise smooth.key_mistake(
+                f"'smooth' follows one observable, but '{channel.key}' has several", "leave it out of 'channels'"
+            )
         if len(nominal) < _FEWEST_SMOOTHED:
             return side.values
         if smooth.value == "353qh":
             curves = np.array([smooth_353qh(row) for row in _ratios(side.values, nominal)])
         elif side.variances is None:
             hint = "give the component 'errors', or use 'smooth: 353qh'"
-            raise smooth.mistake(f"this weighs bins by their simulation errors, but '{self.component.key}' has none", hint)
+            raise smooth.mistake(
+                f"this weighs bins by their simulation errors, but '{self.component.key}' has none", hint
+            )
         elif len(nominal) > MAX_SMOOTHED_BINS:
             raise smooth.mistake(f"this smooths {len(nominal):,} bins, more than the limit of {MAX_SMOOTHED_BINS:,}")
         else:
             curves, filled = _ratios(side.values, nominal), nominal > 0
-            for curve, variances in zip(curves, side.variances, strict=True) if filled.sum() >= _FEWEST_SMOOTHED else ():
+            for curve, variances in (
+                zip(curves, side.variances, strict=True) if filled.sum() >= _FEWEST_SMOOTHED else ()
+            ):
                 curve[filled] = smooth_weighted(curve[filled], np.sqrt(variances[filled]) / nominal[filled])
         smoothed = _floored(curves * nominal, nominal)
         before, after = side.values.sum(axis=1, keepdims=True), smoothed.sum(axis=1, keepdims=True)
@@ -207,7 +220,10 @@ def _noisy_rows(up: _Rows, down: _Rows, nominal: Floats) -> Iterator[int]:
     if up.variances is None or down.variances is None:
         return
     for row in range(len(up.values)):
-        if all(_is_noise(side.values[row], variances[row], nominal) for side, variances in ((up, up.variances), (down, down.variances))):
+        if all(
+            _is_noise(side.values[row], variances[row], nominal)
+            for side, variances in ((up, up.variances), (down, down.variances))
+        ):
             yield row
 
 
@@ -216,4 +232,6 @@ def _is_noise(values: Floats, variances: Floats, nominal: Floats) -> bool:
     shifts, errors = (values - nominal)[judged] / nominal[judged], np.sqrt(variances[judged]) / nominal[judged]
     if not (np.abs(shifts) > _NOTICEABLE).any() or (mean_square := np.mean((shifts / errors) ** 2)) > 2:
         return False
-    return not _FEWEST_SMOOTHED <= len(shifts) <= MAX_SMOOTHED_BINS or bool(mean_square < 2 * noise_share(shifts, errors))
+    return not _FEWEST_SMOOTHED <= len(shifts) <= MAX_SMOOTHED_BINS or bool(
+        mean_square < 2 * noise_share(shifts, errors)
+    )

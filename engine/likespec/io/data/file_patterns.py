@@ -27,5 +27,7 @@ def files_matching(folder: Path, pattern: str) -> list[Path]:
             raise mistake(None, f"'{path}' matches more than the limit of {MAX_FILES:,} files")
     if not found:
         others = sorted(other.name for other in path.parent.glob("*") if other.suffix == path.suffix)
-        raise InputError(MissingFile(None, f"no file matches '{path}'", f"there are {listed(others)}" if others else None))
+        raise InputError(
+            MissingFile(None, f"no file matches '{path}'", f"there are {listed(others)}" if others else None)
+        )
     return sorted(found)

@@ -120,7 +120,9 @@ class RootFile:
         """The underflow and the overflow of a histogram in one dimension."""
         stored = self._get(name, ("TH1",), "one-dimensional histogram")
         with self._reading():
-            contents, variances = (np.array(part(flow=True), dtype=float)[[0, -1]] for part in (stored.values, stored.variances))
+            contents, variances = (
+                np.array(part(flow=True), dtype=float)[[0, -1]] for part in (stored.values, stored.variances)
+            )
         return Histogram(contents, np.sqrt(np.abs(variances)), np.arange(3.0))
 
     def tree(self, name: str | None) -> tuple[str, Any]:

@@ -151,7 +151,9 @@ def _elementwise(operation: Any, arguments: list[Column]) -> Column:
         holds = np.asarray(first.values) != 0
         is_sound = True if first.flaws is None else first.flaws == 0
         needed = [~holds] if operation is fn.either else [holds, ~holds]
-        flaws[1:] = [None if some is None else some * (is_sound & at) for some, at in zip(flaws[1:], needed, strict=False)]
+        flaws[1:] = [
+            None if some is None else some * (is_sound & at) for some, at in zip(flaws[1:], needed, strict=False)
+        ]
     return Column(operation.function(*(argument.values for argument in arguments)), lengths, worst(flaws))
 
 
@@ -163,4 +165,6 @@ def _spread(column: Column, lengths: Indices) -> Column:
         return _entries(column)
     if not np.ndim(column.values):
         return column
-    return Column(column.values.repeat(lengths), lengths, None if column.flaws is None else column.flaws.repeat(lengths))
+    return Column(
+        column.values.repeat(lengths), lengths, None if column.flaws is None else column.flaws.repeat(lengths)
+    )

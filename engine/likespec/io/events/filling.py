@@ -14,7 +14,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node
-from likespec.expressions.graph import Operation, topological
+from likespec.expressions.graph import topological
 from likespec.io.data.cache import Cache, identity_of, stamp_of
 from likespec.io.data.text import MIB
 from likespec.io.events.evaluation import Chunk, shared_nodes
@@ -65,7 +65,7 @@ class Filler:
         self._headers: dict[Origin, Header | InputError] = {}
         self._sums: dict[Origin, dict[Request, Floats]] = {}
         self._identities: dict[Path, tuple[str | None, Any]] = {}
-        self._digests: dict[Any, bytes | None] = {}
+        self._digests: dict[Request | Node, str] = {}
 
     @cached_property
     def _cache(self) -> Cache:
@@ -116,9 +116,13 @@ class Filler:
         """Take from the cache what it has. Returns whether nothing is left to fill."""
         for origin, requests in wanted.items():
             known = self._sums.setdefault(origin, {})
-            if unknown := [request for request, is_secret in requests.items() if not is_secret and request not in known]:
+            if unknown := [
+                request for request, is_secret in requests.items() if not is_secret and request not in known
+            ]:
                 entry = self._stored(origin)
-                known |= {request: entry[key] for request in unknown if entry and (key := self._digest(request)) in entry}
+                known |= {
+                    request: entry[key] for request in unknown if entry and (key := self._digest(request)) in entry
+                }
         return all(request in self._sums[origin] for origin, requests in wanted.items() for request in requests)
 
     def fill(self, wanted: Mapping[Origin, Mapping[Request, bool]], heading: Callable[[Origin, str], str]) -> None:
@@ -153,9 +157,7 @@ class Filler:
         if not tasks:
             return
         size = sum((self._identities[path][1] or (0, 0))[1] for path in {task.origin.path for task in tasks})
-        nodes = {node for some in requests for request in some for node in request.nodes}
-        can_travel = all(self._node_digest(node) for node in nodes)
-        workers = self._workers if can_travel and (size > _WORTH_WORKERS or self._workers.scheduler) else Workers()
+        workers = self._workers if size > _WORTH_WORKERS or self._workers.scheduler else Workers()
         if any(task.tree for task in tasks):
             import_module("uproot")  # once, for all processes that fork from this one
         for first in range(0, len(tasks), _TASKS_AT_ONCE):
@@ -164,9 +166,7 @@ class Filler:
         if not workers.scheduler:
             workers.close()  # later work is better served by processes that fork with the model at hand
 
-    def events(
-        self, origin: Origin, request: Request, heading: Callable[[Origin, str], str]
-    ) -> Iterator[list[Any]]:
+    def events(self, origin: Origin, request: Request, heading: Callable[[Origin, str], str]) -> Iterator[list[Any]]:
         """The entries, the columns and then the weights of the selected events, chunk by chunk."""
         task, (weight, reweight, _) = self._task(origin, request.nodes, heading), request.weighting
 
@@ -192,7 +192,7 @@ class Filler:
             raise FaultyEvents(origin, None, error) from None
         self._sums[origin] |= totals
         public = (request for request, is_secret in wanted.items() if not is_secret)
-        entry = {name: self._sums[origin][request] for request in public if (name := self._digest(request))}
+        entry = {self._digest(request): self._sums[origin][request] for request in public}
         older = self._stored(origin)
         if entry.keys() <= older.keys() or not (key := self._key(origin, "sums")):
             return
@@ -204,29 +204,26 @@ class Filler:
         self._cache.put(key, shapes, b"".join(sums.astype("<f8").tobytes() for sums in entry.values()))
 
     def _digest(self, request: Request) -> str:
-        """Of everything that the sums depend on, beside the file. Empty if that cannot be told."""
-        if (found := self._digests.get(request)) is None:
-            nodes, selection = list(map(self._node_digest, request.nodes)), request.selection
-            binning = repr((len(selection.conditions), selection.edges, selection.overflow)).encode()
-            found = self._digests[request] = hashlib.sha256(b"".join(nodes) + binning).digest() if all(nodes) else b""
-        return found.hex()
+        """Of everything that the sums depend on, beside the file."""
+        if request not in self._digests:
+            selection = request.selection
+            parts = [
+                *map(self._node_digest, request.nodes),
+                len(selection.conditions),
+                selection.edges,
+                selection.overflow,
+            ]
+            self._digests[request] = hashlib.sha256(repr(parts).encode()).hexdigest()
+        return self._digests[request]
 
-    def _node_digest(self, root: Node) -> bytes:
+    def _node_digest(self, root: Node) -> str:
+        """A table of `interpolate` enters by its numbers, and a Python function by a token that is new in each run."""
         known = self._digests
         if root not in known:
             for node in topological([root], lambda node: () if node in known else node.arguments):
                 if node not in known:
-                    parts = [_operation_digest(node), *(known[argument] or b"" for argument in node.arguments)]
-                    known[node] = hashlib.sha256(b"".join(parts)).digest() if all(parts) else b""
-        return known[root] or b""
-
-
-def _operation_digest(node: Node) -> bytes:
-    """Empty for a function given in Python, whose behaviour no digest can pin down."""
-    operation = node.operation
-    if Operation.registry.get(operation.name) is operation:
-        return digest((operation.name, node.value)).encode()
-    return b""
+                    known[node] = digest((node.operation, node.value, [known[part] for part in node.arguments]))
+        return known[root]
 
 
 def add_from(origin: Origin, request: Request, total: Floats | None, sums: Floats) -> Floats:
@@ -261,7 +258,9 @@ def _each_chunk(task: _Task, shared: frozenset[Node], work: Callable[[Chunk], An
         with _collecting(), opened_tree(task.path, task.tree) as tree, np.errstate(all="ignore"):
             for size, columns in (each for run in pairwise(task.cuts) for each in tree.chunks(headings, *run)):
                 try:
-                    yield work(Chunk({name: columns[heading] for name, heading in task.headings.items()}, first, size, shared))
+                    yield work(
+                        Chunk({name: columns[heading] for name, heading in task.headings.items()}, first, size, shared)
+                    )
                 except EventFault as error:
                     fault = error
                     break

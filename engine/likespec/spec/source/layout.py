@@ -19,6 +19,8 @@ SPEC_LAYOUT: Layout = {
 }
 
 LOOP_KEYS = ("for", "where")
-NAME_KEYS = frozenset({"poi", "pois", "channel", "channels", "between", "derived", "group", "components", "sample"})  # a name, or a list
+NAME_KEYS = frozenset(
+    {"poi", "pois", "channel", "channels", "between", "derived", "group", "components", "sample"}
+)  # a name, or a list
 FLAG_KEYS = frozenset({"fixed", "blind", "extended", "log", "overflow", "smooth", "symmetrise"})
 TEXT_KEYS = frozenset({"title", "description", "label", "unit", "group", "file", "name", "tree", "patchset", "patch"})

@@ -42,7 +42,9 @@ def with_whole_sources(content: LocatedDict, revisions: Revisions, problems: Pro
 
 
 def _is_source(value: Any) -> bool:
-    return isinstance(value, dict) and ("columns" in value or any(isinstance(value.get(k), str | list) for k in ("file", "sample")))
+    return isinstance(value, dict) and (
+        "columns" in value or any(isinstance(value.get(k), str | list) for k in ("file", "sample"))
+    )
 
 
 class _Channel:
@@ -77,7 +79,9 @@ class _Channel:
                 entries = {entry.key: attempt(self._systematic, entry, template) for entry in section}
             values["systematics"] = self._changed(section, entries)
         sample = self._sample(template["sample"]) if template["sample"] else template
-        values |= {key: sample[key].value for key in _APPEARANCE if template["sample"] and sample[key] and not component[key]}
+        values |= {
+            key: sample[key].value for key in _APPEARANCE if template["sample"] and sample[key] and not component[key]
+        }
         return self._changed(component, values)
 
     def _part(self, item: Item, side_of: Item | None = None) -> Any:
@@ -135,7 +139,9 @@ class _Channel:
     def _resolved(self, keys: Keys) -> Keys:
         if "sample" not in keys:
             return keys
-        base = {SAMPLE_WHERE if key == "where" else key: item for key, item in _keys(self._sample(keys["sample"])).items()}
+        base = {
+            SAMPLE_WHERE if key == "where" else key: item for key, item in _keys(self._sample(keys["sample"])).items()
+        }
         return _replaced(base, {key: item for key, item in keys.items() if key != "sample"})
 
     def _assembled(self, source: Item, keys: Keys) -> Assembled:
@@ -148,7 +154,12 @@ class _Channel:
         for key, item in keys.items():
             if key != "sample":
                 holder = item.ancestor(1).value
-                whole.put(key, item.value, key_place_of(holder, item.key, whole.place), place_of(holder, item.key, whole.place))
+                whole.put(
+                    key,
+                    item.value,
+                    key_place_of(holder, item.key, whole.place),
+                    place_of(holder, item.key, whole.place),
+                )
                 whole.bindings_by_key[key] = item.bindings
         return self._revisions.kept(_path(source), whole)
 

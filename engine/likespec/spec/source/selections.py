@@ -10,7 +10,9 @@ from likespec.spec.source.placeholders import fill_text
 from likespec.spec.source.rows import Variable, rows_at
 
 
-def uses_columns(condition: str, place: Place, variables: Sequence[Variable], indices: list[Indices], outer: Bindings) -> bool:
+def uses_columns(
+    condition: str, place: Place, variables: Sequence[Variable], indices: list[Indices], outer: Bindings
+) -> bool:
     """Whether in any row it names something that is no variable of a loop or of the sweep."""
     texts = {condition}
     if "$(" in condition:

@@ -41,9 +41,13 @@ class Sharing:
             with problems.collecting():
                 for target in _targets(systematic.intact(), root["channels"]):
                     reached.setdefault(target, []).append(systematic)
-        samples = {name: other["samples"] for other in others if "samples" in other for name in other.get("channels", ())}
+        samples = {
+            name: other["samples"] for other in others if "samples" in other for name in other.get("channels", ())
+        }
         channels = {
-            channel.key: self._channel(channel, reached, {"samples": samples.get(channel.key), "prune": content.get("prune")})
+            channel.key: self._channel(
+                channel, reached, {"samples": samples.get(channel.key), "prune": content.get("prune")}
+            )
             for channel in root["channels"]
         }
         content["channels"] = self._revisions.changed("channels", content["channels"], channels, content.place)
@@ -134,7 +138,11 @@ def _targets(systematic: Item, channels: Item) -> list[Target]:
         wanted = set(_matching(systematic["components"], names, "component", attempt if is_known else Attempts()))
     if is_known and not wanted:
         raise systematic.key_mistake(f"the systematic '{systematic.key}' finds no component to act on")
-    return [(c, role, name) for c, role, name in components if name in wanted and channels[c][role][name].value is not BROKEN]
+    return [
+        (c, role, name)
+        for c, role, name in components
+        if name in wanted and channels[c][role][name].value is not BROKEN
+    ]
 
 
 def _matching(patterns: Item, names: list[str], sort: str, attempt: Attempts) -> list[str]:
