@@ -61,7 +61,7 @@ def build_spec(
     the functions that were given through the API.
     """
     revisions = Revisions() if memo is None else memo.setdefault(Revisions, Revisions())
-    root = Item(with_whole_sources(document.content, revisions, problems), document.place)
+    root = with_whole_sources(Item(document.content, document.place), revisions, problems)
     if any(root[section].value is BROKEN for section in (*_SECTIONS, "channels")):
         problems.raise_any()
     tables = dict.fromkeys(entry.key for entry in root["tables"]) | dict(document.tables)

@@ -141,8 +141,8 @@ def _from_template(item: Item, setting: Setting, scope: Scope) -> dict[str, Any]
         axis.check_size(item["template"], node.size, subject)
         contents, node = Contents(node.value), node if node.size else node * constant([1.0])
     if item["errors"] and response is not None:
-        errors = _response_errors(item["errors"], response, scope.at_start(node), scope)
-        return {"template": node, "response": response, "errors": errors}
+        folded = _response_errors(item["errors"], response, scope.at_start(node), scope)
+        return {"template": node, "response": response, "errors": folded}
     if item["errors"] and node.symbols:
         raise item["errors"].key_mistake("'errors' needs a template of constants", "move the parameters to 'scale'")
     errors = read_errors(item["errors"], contents, axis, scope) if item["errors"] else None

@@ -1,5 +1,6 @@
 """The sums of a source's weights in each bin, whatever sort of file holds its events."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,11 +28,11 @@ def event_sums(source: Item, names: Sequence[str], edges: Sequence[Floats], over
     """S[0, r, b] = Σw′ and S[1, r, b] = Σ(w′ − w)², as described at likespec.io.events.histograms.Request."""
     if booking := booking_of(source, names, edges, overflow, scope):
         return Ntuples.of(scope.names).sums(booking)
-    values, weights = read_events(source, list(names), scope)
-    bins, size = bin_numbers(values, edges, overflow), int(np.prod([len(axis) - 1 for axis in edges])) + 1
-    weights = shifts = np.ones(len(bins)) if weights is None else weights
-    if source[NOMINAL_WEIGHT]:
-        shifts = weights - read_events(source, list(names), scope, (NOMINAL_WEIGHT,)).weights
+    events = read_events(source, list(names), scope)
+    bins, size = bin_numbers(events.values, edges, overflow), math.prod(len(axis) - 1 for axis in edges) + 1
+    weights = np.ones(len(bins)) if events.weights is None else events.weights
+    nominal = read_events(source, list(names), scope, (NOMINAL_WEIGHT,)).weights if source[NOMINAL_WEIGHT] else None
+    shifts = weights if nominal is None else weights - nominal
     sums = np.array([[np.bincount(bins, terms, size)] for terms in (weights, shifts**2)], dtype=float)
     sums[..., -1] = np.count_nonzero(bins == size - 1)
     return sums

@@ -37,7 +37,7 @@ def pruned(component: Component, thresholds: Thresholds | None) -> Component:
     steps, template = list(component.steps), component.template
     for modifier in component.modifiers:
         if isinstance(modifier, Norms):
-            goes = (np.abs([modifier.up - 1, modifier.down - 1]) <= thresholds.norm).all(axis=0)
+            goes = np.maximum(abs(modifier.up - 1), abs(modifier.down - 1)) <= thresholds.norm
             steps += _steps(modifier, goes, "pruned", "its norm")
             modifier = _without(modifier, goes)
         elif isinstance(modifier, Shifts) and template is not None and not template.symbols:

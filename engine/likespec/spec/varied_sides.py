@@ -149,7 +149,7 @@ class _Systematic:
             return up, down
         sides = replace(self.written, up=up and up.values, down=down and down.values, relative=False)
         whole = sides.whole(self.nominal, bool(self.component["morphing"]["logarithmic"].value))
-        variances = (up or down).variances
+        variances = next(side.variances for side in (up, down) if side)
         return up or _Rows(whole.up, variances), down or _Rows(whole.down, variances)
 
     def _combined(self, item: Item) -> tuple[_Rows, _Rows]:

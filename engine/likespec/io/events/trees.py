@@ -146,7 +146,7 @@ def _from_awkward(array: Any) -> Column:
     if kind == ARRAY:
         lengths, array = np.ma.filled(ak.to_numpy(ak.num(array)), 0).astype(np.intp), ak.flatten(array)
     values = ak.to_numpy(array)
-    return Column(values.astype(float).filled(np.nan) if np.ma.isMaskedArray(values) else values, lengths)
+    return Column(np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else values, lengths)
 
 
 class _RNTuple(_RootTree):

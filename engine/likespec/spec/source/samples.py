@@ -29,16 +29,18 @@ _EXCLUDES = {
 Keys = dict[str, Item]
 
 
-def with_whole_sources(content: LocatedDict, revisions: Revisions, problems: Problems) -> LocatedDict:
+def with_whole_sources(root: Item, revisions: Revisions, problems: Problems) -> Item:
     """A channel with a mistake here becomes BROKEN."""
-    root, channels = Item(content, content.place), {}
+    channels: dict[str, Any] = {}
     for channel in root["channels"]:
         if isinstance(channel.value, LocatedDict) and channel["kind"].value in ("binned", "unbinned", "counting"):
             channels[channel.key] = BROKEN
             with problems.collecting():
                 channels[channel.key] = _Channel(channel, root["samples"], revisions).whole()
-    section = revisions.changed("channels", content.get("channels", {}), channels, content.place)
-    return revisions.changed("spec", content, {"channels": section} if channels else {}, content.place)
+    if not channels:
+        return root
+    section = revisions.changed("channels", root["channels"].value, channels, root.place)
+    return Item(revisions.changed("spec", root.value, {"channels": section}, root.place), root.place)
 
 
 def _is_source(value: Any) -> bool:
