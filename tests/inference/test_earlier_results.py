@@ -268,6 +268,11 @@ def test_diff_runs_the_earlier_spec_of_a_revision(write, tmp_path, monkeypatch, 
     assert "nuisance b: constraint term" in capsys.readouterr().out
 
 
+def test_explain_names_the_earlier_fit(write, capsys):
+    assert main(["explain", str(write("user.yaml", user_spec()))]) == 0
+    assert "'best' in line.yaml" in capsys.readouterr().out
+
+
 def test_an_export_holds_the_numbers(write, tmp_path):
     spec = user_spec(channels={"c": {"kind": "counting", "data": 9, "signal": {"s": {"yield": "mu + a + 6 * b"}}}})
     to_hs3(write("user.yaml", spec)).write(tmp_path / "out.json")

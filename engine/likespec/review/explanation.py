@@ -9,6 +9,7 @@ import numpy as np
 
 from likespec.inference.checked_model import CheckedModel
 from likespec.inference.points import point_name
+from likespec.inference.provenance import input_name
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.parameters import ParameterTable
 from likespec.report.sections import Section, sections_text
@@ -85,7 +86,20 @@ def _overview(spec: Spec, remarks: Sequence[str]) -> Section:
         ("fixed parameters", sum(int(p.fixed.sum()) for p in parameters) or None),
         ("minimizer", spec.minimizer if spec.minimizer == "minuit" else None),
     )
-    return Section(spec.title or Path(spec.file).name, [*filter(None, [spec.description]), *remarks], [counts])
+    return Section(
+        spec.title or Path(spec.file).name,
+        [*filter(None, [spec.description]), *remarks, *_earlier_results(spec)],
+        [counts],
+    )
+
+
+def _earlier_results(spec: Spec) -> Iterator[str]:
+    if specs := spec.reliance.specs:
+        yield f"It rests on the results of {listed((input_name(spec, other.path) for other in specs), None)}."
+    yield from (f"The fit {reference} gives constraint terms." for reference in spec.reliance.constraints)
+    for name, channel in spec.channels.items():
+        if channel.weighting:
+            yield f"The events of {name} have {channel.weighting.words}, whose own uncertainty enters the errors."
 
 
 def _likelihood(spec: Spec, table: ParameterTable) -> Section:
