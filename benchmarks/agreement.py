@@ -15,6 +15,7 @@ CORRELATION = 0.01
 SHARE = 0.01  # of a CLs, a limit or an area
 SMALL_CLS = 1e-4
 IMPACT_SHARE = 0.05  # of the largest impact
+MONTE_CARLO_ERRORS = 4
 COMBINE_QUANTILES = (0.025, 0.16, 0.5, 0.84, 0.975)
 
 Pair = tuple[str, float, float, float]  # what it is, ours, theirs, tolerance
@@ -89,6 +90,14 @@ def points(ours: Answer, theirs: Answer) -> str | None:
 
 def area(ours: Answer, theirs: Answer) -> str | None:
     return _first_difference([("area", ours["area"], theirs["area"], SHARE * ours["area"])])
+
+
+def ensembles(ours: Answer, theirs: Answer) -> str | None:
+    """The two programs draw different toys."""
+    return _first_difference(
+        (name, value, theirs[name][0], MONTE_CARLO_ERRORS * math.hypot(error, theirs[name][1]))
+        for name, (value, error) in ours.items()
+    )
 
 
 def impacts(ours: Answer, theirs: Answer) -> str | None:

@@ -131,6 +131,16 @@ JOBS = [
     _toys(SBOTTOM, toys=2000, sample=40, ratio=50),
     _toys(ONE_LEPTON, toys=500, sample=6, ratio=10),
     _toys("2-bin_1-channel.json", toys=2000, sample=2000, ratio=2),
+    Job("envelope of 3 functions", "envelope", BASELINE, agreement.fit, ratio=1 / 1.5),
+    Job(
+        "bias_study 3 × 1,000 toys",
+        "bias_study",
+        ("RooFit",),
+        agreement.ensembles,
+        options={"toys": 1000},
+        ratio=10,
+        time_limit=120,
+    ),
     _template("load", ONE_LEPTON, ("pyhf",), None, ratio=1),
     Job("load datacard htt_multiple_regions", "load", files=_DATACARD, options={"mass": 125}, seconds=1),
     Job(

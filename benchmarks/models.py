@@ -20,6 +20,11 @@ SHAPES = {
 CURVE_START = {"a": 8.0, "b": 0.5, "c": 0.5}  # y = a exp(−b x) + c
 CONTOUR_POIS, CONTOUR_CL = ["n_sig", "sigma"], 0.6827
 
+# A peak on one of three backgrounds, each with the true values of its parameters.
+DIPHOTON_RANGE, DIPHOTON_BINS, DIPHOTON_PEAK = (110.0, 150.0), 80, {"mean": 125.0, "sigma": 2.0}
+DIPHOTON_SIGNAL, DIPHOTON_BACKGROUND = 200.0, 20_000.0
+DIPHOTON_FUNCTIONS = {"exponential": {"a": -0.025}, "power": {"b": -3.2}, "quadratic": {"c1": -0.48, "c2": 0.07}}
+
 
 def parameters(shape: str, size: int) -> dict[str, tuple[float, float, float]]:
     """The parameters of an extended fit: a peak on an exponential, or a smeared decay alone."""

@@ -3,13 +3,28 @@
 import sys
 from typing import Any
 
-from worker import Attempt, Attempts, output_of
+from models import DIPHOTON_FUNCTIONS
+from worker import Answer, Attempt, Attempts, output_of
 
 
 def unbinned(events: str, shape: str, **_variation: Any) -> Attempts:
     from contenders import ours
 
     return ours.unbinned(events, shape)
+
+
+def envelope() -> Attempts:
+    """A fit of each function as a spec of its own."""
+    from contenders import ours
+
+    analyses = [ours.diphoton([name]) for name in DIPHOTON_FUNCTIONS]
+    penalties = [len(own) / 2 for own in DIPHOTON_FUNCTIONS.values()]
+
+    def call() -> Answer:
+        fits = [ours.fitted(analysis, with_nll=True) for analysis in analyses]
+        return min(zip(fits, penalties, strict=True), key=lambda pair: pair[0]["nll"] + pair[1])[0]
+
+    yield Attempt("single fits", call)
 
 
 def counting_command() -> Attempts:

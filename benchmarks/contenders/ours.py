@@ -8,7 +8,22 @@ from typing import Any
 import numpy as np
 
 import likespec
-from models import CONTOUR_CL, CONTOUR_POIS, CORES, CURVE_START, MASS_RANGE, TIME_RANGE, covariance_answer, parameters
+from models import (
+    CONTOUR_CL,
+    CONTOUR_POIS,
+    CORES,
+    CURVE_START,
+    DIPHOTON_BACKGROUND,
+    DIPHOTON_BINS,
+    DIPHOTON_FUNCTIONS,
+    DIPHOTON_PEAK,
+    DIPHOTON_RANGE,
+    DIPHOTON_SIGNAL,
+    MASS_RANGE,
+    TIME_RANGE,
+    covariance_answer,
+    parameters,
+)
 from worker import Answer, Attempt, Attempts, from_files, output_of
 
 _NORMAL = {"mean": "mean", "sigma": "sigma"}
@@ -24,7 +39,7 @@ _CLS = {"kind": "cls", "method": "asymptotic"}
 _LIMIT = {"kind": "limit", "method": "asymptotic"}
 
 
-def _fit(analysis: Any, with_nll: bool = False) -> Answer:
+def fitted(analysis: Any, with_nll: bool = False) -> Answer:
     best = analysis.fit()
     free = {name: parameter for name, parameter in best.parameters.items() if parameter.error}
     return {
@@ -47,7 +62,7 @@ def load(model: str, **options: Any) -> Attempts:
 
 def fit(model: str) -> Attempts:
     analysis = likespec.load(model)
-    yield Attempt("", lambda: _fit(analysis, with_nll=True))
+    yield Attempt("", lambda: fitted(analysis, with_nll=True))
 
 
 def cls(model: str) -> Attempts:
@@ -83,7 +98,7 @@ def load_and_fit(model: str, small: str) -> Attempts:
         # The peer profiles the nuisances of autoMCStats, and does not list them.
         return {
             field: {name: number for name, number in numbers.items() if not name.startswith("prop_bin")}
-            for field, numbers in _fit(likespec.load(card)).items()
+            for field, numbers in fitted(likespec.load(card)).items()
         }
 
     yield from_files(work, model, small)
@@ -124,7 +139,7 @@ def _event_analysis(events: str, shape: str, formula: bool = False, channels: in
 
 def unbinned(events: str, shape: str, **variation: Any) -> Attempts:
     analysis = _event_analysis(events, shape, **variation)
-    yield Attempt("", lambda: _fit(analysis))
+    yield Attempt("", lambda: fitted(analysis))
 
 
 def contour(events: str, shape: str) -> Attempts:
@@ -137,7 +152,52 @@ def least_squares(points: str) -> Attempts:
     curve = {"kind": "gaussian", "measured": "y", "sigma": "dy", "model": "a * exp(-b * x) + c"}
     channels = {"curve": curve | {"data": {"columns": columns}}}
     analysis = likespec.load({"likespec": 1, "parameters": CURVE_START, "channels": channels})
-    yield Attempt("", lambda: _fit(analysis))
+    yield Attempt("", lambda: fitted(analysis))
+
+
+def diphoton(functions: list[str], **options: Any) -> Any:
+    """With an envelope of several functions, or with one alone."""
+    shapes = {
+        "exponential": {"exponential": {"slope": "a"}},
+        "power": {"power_law": {"index": "b"}},
+        "quadratic": {"chebyshev": {"coefficients": ["c1", "c2"]}},
+    }
+    free: dict[str, Any] = {"mu": 1, "n_bkg": DIPHOTON_BACKGROUND}
+    free |= {name: value for function in functions for name, value in DIPHOTON_FUNCTIONS[function].items()}
+    shape: dict[str, Any] = shapes[functions[0]]
+    if len(functions) > 1:
+        free["family"] = {"choices": functions}
+        shape = {"choose": {"by": "family", "among": {name: shapes[name] for name in functions}}}
+    shares = np.diff(np.linspace(*DIPHOTON_RANGE, DIPHOTON_BINS + 1) ** (1 + DIPHOTON_FUNCTIONS["power"]["b"]))
+    channel = {
+        "kind": "binned",
+        "observable": "x",
+        "bins": DIPHOTON_BINS,
+        "data": np.random.default_rng(1).poisson(DIPHOTON_BACKGROUND * shares / shares.sum()),
+        "signal": {"peak": {"yield": f"{DIPHOTON_SIGNAL} * mu", "shape": {"normal": DIPHOTON_PEAK}}},
+        "background": {"continuum": {"yield": "n_bkg", "shape": shape}},
+    }
+    spec = {"likespec": 1, "poi": "mu", "observables": {"x": {"range": list(DIPHOTON_RANGE)}}, "parameters": free}
+    return likespec.load(spec | {"channels": {"diphoton": channel}}, **options)
+
+
+def envelope() -> Attempts:
+    analysis = diphoton(list(DIPHOTON_FUNCTIONS))
+    yield Attempt("", lambda: fitted(analysis, with_nll=True))
+
+
+def bias_study(toys: int) -> Attempts:
+    analysis = diphoton(list(DIPHOTON_FUNCTIONS))
+
+    def call() -> Answer:
+        found = {name: analysis.ensemble(truth={"family": name}, toys=toys) for name in DIPHOTON_FUNCTIONS}
+        return {
+            f"{field} under {name}": (getattr(result, field), getattr(result, f"{field}_error"))
+            for name, result in found.items()
+            for field in ("bias", "pull_mean", "coverage")
+        }
+
+    yield Attempt("", call)
 
 
 def _command(spec: dict[str, Any], *options: object) -> Any:

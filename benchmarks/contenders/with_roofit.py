@@ -2,13 +2,26 @@
 
 import json
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import ROOT
 
 from contenders import histfactory
-from models import MASS_RANGE, TIME_RANGE, limit_grid, parameters, read_text
+from models import (
+    DIPHOTON_BACKGROUND,
+    DIPHOTON_BINS,
+    DIPHOTON_FUNCTIONS,
+    DIPHOTON_PEAK,
+    DIPHOTON_RANGE,
+    DIPHOTON_SIGNAL,
+    MASS_RANGE,
+    TIME_RANGE,
+    limit_grid,
+    parameters,
+    read_text,
+)
 from worker import Answer, Attempt, Attempts, as_script
 
 BAND = (-2, -1, 0, 1, 2)
@@ -128,3 +141,39 @@ def unbinned(events: str, shape: str) -> Attempts:
     data = ROOT.RooDataSet.from_numpy({"x": x}, [workspace["x"]])
     backends = ["cpu"] if shape in ("decay", "voigt") else ["cpu", "codegen"]  # codegen lacks those two
     yield from _fits(workspace["model"], data, backends, Offset="initial")
+
+
+def bias_study(toys: int) -> Attempts:
+    """Toys of each function, each fitted with all three, with the strength free and held at its truth.
+
+    Densities are taken at the centres of the bins, which is fastest. `codegen` would compile anew for each toy.
+    """
+    ROOT.gInterpreter.Declare(Path(__file__).with_name("bias_loop.cxx").read_text())
+    workspace = ROOT.RooWorkspace()
+    workspace.factory(f"x{list(DIPHOTON_RANGE)}").setBins(DIPHOTON_BINS)
+    starts = {name: value for own in DIPHOTON_FUNCTIONS.values() for name, value in own.items()}
+    steps = {"mu": 0.35, "n_bkg": 160, "a": 6e-4, "b": 0.08, "c1": 0.012, "c2": 0.013}  # their errors
+    for name, value in ({"mu": 1.0, "n_bkg": DIPHOTON_BACKGROUND} | starts).items():
+        variable = workspace.factory(f"{name}[{value}]")
+        variable.setConstant(False)
+        variable.setError(steps[name])
+    workspace.factory(f"prod::n_sig(mu, {DIPHOTON_SIGNAL})")
+    workspace.factory(f"Gaussian::peak(x, {DIPHOTON_PEAK['mean']}, {DIPHOTON_PEAK['sigma']})")
+    shapes = ("Exponential(x, a)", "PowerSum(x, {1}, {b})", "Chebychev(x, {c1, c2})")
+    for name, shape in zip(DIPHOTON_FUNCTIONS, shapes, strict=True):
+        workspace.factory(f"SUM::{name}(n_sig * peak, n_bkg * {shape})")
+    restore = _restorer(workspace.allVars())
+
+    def call(loop: Any, count: int) -> Answer:
+        answer = {}
+        for seed, name in enumerate(DIPHOTON_FUNCTIONS, 1):
+            values, errors, ratios = np.array(loop.run(name, count, seed)).reshape(-1, 3).T
+            for field, sample in (("bias", values - 1), ("pull_mean", (values - 1) / errors), ("coverage", ratios < 1)):
+                answer[f"{field} under {name}"] = (sample.mean(), sample.std() / np.sqrt(count))
+        return answer
+
+    for backend in ("cpu", "legacy"):
+        restore()
+        penalties = [len(own) / 2 for own in DIPHOTON_FUNCTIONS.values()]
+        loop = ROOT.BiasLoop(workspace, list(DIPHOTON_FUNCTIONS), penalties, backend)
+        yield Attempt(f"{backend}, strategy 0", partial(call, loop, toys), partial(call, loop, 2))

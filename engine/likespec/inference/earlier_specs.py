@@ -118,6 +118,7 @@ class _Run:
             values={name: fitted.value for name, fitted in parameters.items() if name not in unused},
             without_error={name: _why_no_error(fitted) for name, fitted in parameters.items() if not fitted.error},
             nuisances=frozenset(name for name, fitted in parameters.items() if fitted.pull is not None),
+            choices={name: made.label for name, made in (getattr(answer, "choices", None) or {}).items()},
             covariance=covariance,
             sweights=sweights,
         )

@@ -85,7 +85,7 @@ class Session:
             fit: Any = self.results[name := data["from"]]
             if isinstance(fit, Failure):
                 raise InferenceError(f"its Asimov data need the values of '{name}', which failed: {fit.reason}")
-            values = {key: fitted.value for key, fitted in fit.parameters.items()}
+            values = {key: fitted.value for key, fitted in fit.parameters.items()} | fit.chosen_values()
             notes = [f"the Asimov data are made at the values of '{name}'"]
             notes += [f"'{name}': {note}" for note in fit.notes if "blind" in note]
         return {**inference.options, "data": {"asimov": {**values, **data["asimov"]}}}, notes

@@ -151,7 +151,7 @@ class Alternatives:
             unused = unused & (switch.unused[self.picks(points, switch.positions)] | ~switch.optional)
         return unused
 
-    def governed_by(self, positions: Indices) -> Mask:
+    def governed_by(self, positions: Indices | int) -> Mask:
         """The parameters whose use depends on the choices of these discrete entries."""
         governed = np.zeros(len(self._table), dtype=bool)
         for switch in self._switches:
@@ -162,7 +162,7 @@ class Alternatives:
 
     def penalties(self, positions: Indices, free: Mask) -> Floats:
         """What each free parameter adds to −ln L where it is used, if these entries are chosen by a fit."""
-        each = (self._table.choices[at].penalty / 2 * self.governed_by(np.array([at])) for at in positions.tolist())
+        each = (self._table.choices[at].penalty / 2 * self.governed_by(at) for at in positions.tolist())
         return free * np.max([np.zeros(len(free)), *each], axis=0)
 
     def likelihood_at(self, point: Floats) -> Likelihood:

@@ -117,6 +117,17 @@ def read_choose(body: Item, scope: Scope, build_part: Callable[[Item], Shape]) -
     return {"by": symbol(name), "values": choices.values, "labels": choices.labels, "parts": ordered}
 
 
+def with_labels(options: Any, parameters: Mapping[str, Parameter]) -> Any:
+    """The options of an inference, with the choices that they name as those are written."""
+    if not isinstance(options, Mapping):
+        return options
+    named = {key: parameters[key].choices for key in options if key in parameters}
+    return {
+        key: some.label(value) if (some := named.get(key)) and type(value) is float else with_labels(value, parameters)
+        for key, value in options.items()
+    }
+
+
 def with_chosen_shapes(part: Part, values: Mapping[str, float]) -> Part:
     """With each `choose` by one of these parameters replaced by the shape of its value."""
 
@@ -136,8 +147,8 @@ def under_choices(part: Part, values: Mapping[str, float]) -> Part:
     return _rebuilt(part, lambda node: substitute(node, numbers) if isinstance(node, Node) else node)
 
 
-def uses_of(part: Any) -> tuple[list[Node], list[str]]:
-    """Its expressions, and the entries that its modifiers name. What has a yield or a fraction of 0 uses nothing."""
+def uses_of(part: Any, is_pruned: bool = True) -> tuple[list[Node], list[str]]:
+    """Its expressions, and the entries that its modifiers name. What has a yield or a fraction of 0 `is_pruned`."""
     nodes, entries, pending = list[Node](), list[str](), [part]
     while pending:
         part = pending.pop()
@@ -145,10 +156,10 @@ def uses_of(part: Any) -> tuple[list[Node], list[str]]:
             nodes.append(part)
         elif isinstance(part, Modifier):
             entries.extend(filter(None, part.nuisances))
-        elif isinstance(part, Shape) and ZERO in (fractions := part.arguments.get("fractions", ())):
+        elif is_pruned and isinstance(part, Shape) and ZERO in (fractions := part.arguments.get("fractions", ())):
             kept = [pair for pair in zip(fractions, part.arguments["parts"], strict=True) if pair[0] is not ZERO]
             pending.append(replace(part, arguments={"summands": tuple(kept)}))
-        elif not (isinstance(part, Component) and ZERO in (part.events, part.scale)):
+        elif not (is_pruned and isinstance(part, Component) and ZERO in (part.events, part.scale)):
             pending += _contents(part).values()
     return nodes, entries
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from likespec.documents import LocatedDict
 from likespec.problems import listed, suggest
+from likespec.spec.choices import chosen_value
 from likespec.spec.correlations import Statement
 from likespec.spec.earlier_records import EarlierResult, Reference, Reliance
 from likespec.spec.items import Item
 from likespec.spec.namespace import Namespace
 from likespec.spec.parameters import FAMILIES, check_within_bounds
+from likespec.spec.scope import Scope
 from likespec.spec.types import Parameter, Spec
 
 RESOLVER = ("earlier specs",)  # the key of the `Resolver` among the meanings of a namespace
@@ -46,6 +48,8 @@ def with_earlier_values(entry: Item, is_nuisance: bool, names: Namespace, fits: 
     result, reference = earlier_result(item, "fit", names), reference_in(item)
     name = item["parameter"].value or entry.key
     theirs = _entries_of(name, result.values)
+    if name in result.choices or entry["choices"]:
+        raise item.mistake(f"'{name}' has choices, so it takes no value 'from' a fit", "name the choice under 'value'")
     if not theirs:
         hint = suggest(name, dict.fromkeys(key.partition("[")[0] for key in result.values))
         raise (item["parameter"] or item).mistake(f"the fit {reference} has no parameter '{name}'", hint)
@@ -132,9 +136,13 @@ def asimov_values(
     """Those of another spec's fit, for the parameters that it shares with this one and that are not `given`."""
     result, reference = earlier_result(item, "fit", names), reference_in(item)
     shared = [(p, i, key) for p in parameters.values() for i, key in enumerate(p.entry_names) if key in result.values]
-    if not shared:
+    values = {
+        key: chosen_value(key, choices, Item(result.choices[key], item.place, key), Scope(names))
+        for key, parameter in parameters.items()
+        if (choices := parameter.choices) and key in result.choices and key not in given
+    }
+    if not (shared or values):
         raise item.mistake(f"the fit {reference} has none of this spec's parameters")
-    values = {}
     for parameter, index, key in shared:
         if key not in given:
             values[key] = result.values[key]

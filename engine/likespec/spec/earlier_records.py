@@ -117,6 +117,7 @@ class EarlierResult:
     values: Mapping[str, float]  # by entry
     without_error: Mapping[str, str]  # the reason, by entry
     nuisances: frozenset[str]  # the entries that it varied under a constraint term
+    choices: Mapping[str, str]  # of its discrete parameters, as written
     covariance: Callable[[Sequence[str]], Floats]
     sweights: SWeights | None = None
 

@@ -14,6 +14,7 @@ from likespec.fit.minimize import explore, minimize
 from likespec.fit.objective import Infeasible, Minimum, Objective
 from likespec.fit.search.landscape import landscape_of
 from likespec.fit.solvers.rough import rough_fits
+from likespec.model.choices import alternatives_of
 from likespec.model.derived import Derived
 from likespec.numerics.curvature import FAINT_DAMPING
 from likespec.numerics.roots import crossing
@@ -194,7 +195,11 @@ class ParameterProfile(Profile):
 
     def __init__(self, best: Minimum, position: int) -> None:
         self.position, self.coordinate, objective = position, Parameters([position]), best.objective
-        self._held, self._explorer = objective.holding(position), Explorer(best, _EXPLORED_EVERY)
+        # Under a choice that does not use the parameter, holding it would mean nothing.
+        governing = [
+            at for at in objective.open_choices if alternatives_of(objective.likelihood).governed_by(at)[position]
+        ]
+        self._held, self._explorer = objective.holding([position, *governing]), Explorer(best, _EXPLORED_EVERY)
         name, centre = objective.likelihood.parameters.names[position], self._conditional(best, best.value)
         super().__init__(best, name, centre, float(objective.lower[position]), float(objective.upper[position]))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from likespec.export.conversion import Conversion
 from likespec.export.findings import Findings
+from likespec.export.held_choices import with_held_choices
 from likespec.export.hs3.channels import WRITERS
 from likespec.export.hs3.constraints import declare_parameters, write_constraints
 from likespec.export.hs3.objects import Entry, Objects, claim
@@ -20,6 +21,7 @@ def to_hs3(source: Source, *, approximate_interpolation: bool = False, **options
     each feature that HS3, as ROOT reads it, cannot express.
     """
     spec, findings = read_spec(source, options), Findings("HS3", may_approximate=approximate_interpolation)
+    spec = with_held_choices(spec, findings)
     objects = Objects(spec, findings)
     pdf, data, category, configuration = map(objects.fresh, ("simPdf", "obsData", "channelCat", "ModelConfig"))
     distributions, data_sets = _channels(spec, objects)

@@ -5,6 +5,7 @@ from typing import Any
 
 from likespec.export.conversion import Conversion
 from likespec.export.findings import Findings
+from likespec.export.held_choices import with_held_choices
 from likespec.export.pyhf.parameters import Parameters
 from likespec.export.reading import Source, read_spec
 from likespec.export.samples import Sample, counts_of, norms_of, samples_of
@@ -22,6 +23,7 @@ def to_pyhf(source: Source, *, approximate_interpolation: bool = False, **option
     each feature that pyhf cannot express.
     """
     spec, findings = read_spec(source, options), Findings("pyhf", may_approximate=approximate_interpolation)
+    spec = with_held_choices(spec, findings)
     parameters = Parameters(spec, findings)
     channels, observations = list[dict[str, Any]](), []
     for channel, _ in findings.channels(spec):

@@ -58,6 +58,10 @@ class FitResult(Result):
     _covariance: Covariance = field(repr=False, compare=False)
     _point: Mapping[str, float] = field(repr=False, compare=False)  # every entry, in the order of the covariance
 
+    def chosen_values(self) -> dict[str, float]:
+        """The entries of the discrete parameters in a point of this fit's model."""
+        return {name: self._point[name] for name in self.choices or ()}
+
     def covariance(self, names: Iterable[str] | None = None) -> NamedMatrix:
         """Among these parameters, or among all that have an error, however many they are."""
         measured = {name for name, fitted in self.parameters.items() if fitted.error is not None}

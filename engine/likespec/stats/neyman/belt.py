@@ -21,7 +21,7 @@ from likespec.model.term import Dataset
 from likespec.problems import InferenceError
 from likespec.stats.profile import Profile
 from likespec.stats.study import Study
-from likespec.stats.toys.engine import failed_rows, report_failures, run_toys
+from likespec.stats.toys.engine import failed_rows, redrawn, report_failures, run_toys
 from likespec.stats.toys.outcomes import all_outcomes
 from likespec.stats.toys.statistics import LogRatio, ProfileRatios, log_likelihood
 
@@ -211,7 +211,7 @@ class _Reweighted(_Drawn):
             return self._weights[0][1:, int(np.argmax(self._values == value))]
         change, seed = LogRatio(self._profile.at(value).point), self._seed
         changes = [
-            run_toys(self._study, change, truth, self._each, seed=seed, stream=stream, first=0)[:, 0]
+            redrawn(self._study, change, truth, self._each, seed=seed, stream=stream)[:, 0]
             for stream, truth in enumerate(self._ratios.truths)
         ]
         parts = [(s, c[a:b]) for a, b in itertools.pairwise([0, *self._rounds]) for s, c in enumerate(changes)]

@@ -57,6 +57,25 @@ def run_toys(
     A caller that draws in rounds gives the number of each round's `first` toy, and calls `report_failures` at the end.
     """
     is_whole, first = first is None, first or 0
+    values = np.concatenate(
+        study.workers.map(_run_chunk, *_work(study, statistic, truth, first, count, seed, stream), "toys")
+    )
+    if is_whole or failed_rows(values).mean() > _HOPELESS:
+        report_failures(study, values)
+    return values
+
+
+def redrawn(
+    study: Study, statistic: Statistic, truth: Floats, count: int, *, seed: int | None, stream: Stream
+) -> Floats:
+    """Of the same toys as `run_toys` draws, a statistic that is too cheap to be worth workers or a checkpoint."""
+    job, tasks = _work(study, statistic, truth, 0, count, seed, stream)
+    return np.concatenate([_run_chunk(job, task) for task in tasks])
+
+
+def _work(
+    study: Study, statistic: Statistic, truth: Floats, first: int, count: int, seed: int | None, stream: Stream
+) -> tuple[_Job, list[tuple[int, int, int]]]:
     size, end = chunk_size(study.objective, truth), first + count
     number = zlib.crc32(stream.encode()) if isinstance(stream, str) else stream
     job = _Job(study.objective.on(Dataset()), statistic, truth, seed_or_default(seed), number, size)
@@ -64,10 +83,7 @@ def run_toys(
         (chunk, max(first - chunk * size, 0), min(end - chunk * size, size))
         for chunk in range(first // size, -(-end // size))
     ]
-    values = np.concatenate(study.workers.map(_run_chunk, job, tasks, "toys"))
-    if is_whole or failed_rows(values).mean() > _HOPELESS:
-        report_failures(study, values)
-    return values
+    return job, tasks
 
 
 def _run_chunk(job: _Job, task: tuple[int, int, int]) -> Floats:
