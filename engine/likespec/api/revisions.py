@@ -15,6 +15,7 @@ from likespec.api.loading import load
 from likespec.io.data.confinement import confined, repository_of
 from likespec.io.data.text import MIB
 from likespec.problems import InputError, MissingFile, Place, Problem, mistake, suggest
+from likespec.spec.patterns import is_pattern
 
 _AT_REVISION = re.compile(r"((?:[^:{]|\{[^}]*\})+):(.+)")  # the braces of HEAD@{10:30} may hold a colon
 _SMALL = MIB  # a larger file is taken out of git only once the spec asks for it
@@ -103,8 +104,12 @@ class _Revision:
         large = {self._copy / path: path for path, size in self._sizes.items() if size > _SMALL}
 
         def fetch(real: Path) -> None:
-            if real in large:
-                self._check_out([large.pop(real)])
+            pattern = str(real).replace("[", "[[]")  # a source may name its files by one
+            wanted = (
+                [real] if real in large else [path for path in large if is_pattern(pattern) and path.match(pattern)]
+            )
+            if wanted:
+                self._check_out(list(map(large.pop, wanted)))
 
         try:
             with confined([self._copy, self._top, *allowed], fetch):

@@ -3,16 +3,20 @@
 import hashlib
 import os
 import platform
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from likespec.io.data.cache import Cache, identity_of, stamp_of
 from likespec.spec.source.inference_schemas import kind_schemas
 from likespec.spec.types import Spec
 from likespec.stats.toys.engine import seed_or_default
+from likespec.workers.threads import usable_cores
 
 _LIBRARIES = ("likespec", "numpy", "scipy", "iminuit")
+_WORTH_KEEPING = 2**22  # bytes of a file whose digest the cache keeps
 _BLOCK = 2**20
 _TEXT_SAMPLE = 8000  # git takes a file for text unless this many of its first bytes hold a zero
 
@@ -22,27 +26,33 @@ class Inputs:
 
     def __init__(self, spec: Spec) -> None:
         self._spec, self._folder = spec, Path.cwd()
-        self._stamps = {path: _stamp(path) for path in spec.inputs if path not in spec.blind_files}
+        self._stamps = {path: stamp_of(path) for path in spec.inputs if path not in spec.blind_files}
 
     @cached_property
     def digests(self) -> dict[str, str | None]:
         """None for a file that is no longer the one that was read."""
-        return {input_name(self._spec, path): self._digest_if_unchanged(path) for path in self._stamps}
+        cache = Cache()
+        large = [path for path, stamp in self._stamps.items() if stamp and stamp.size >= _WORTH_KEEPING]
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            found = dict(zip(large, threads.map(partial(self._digest_if_unchanged, cache=cache), large), strict=True))
+        cache.trim()
+        return {
+            input_name(self._spec, path): found[path] if path in found else self._digest_if_unchanged(path)
+            for path in self._stamps
+        }
 
-    def _digest_if_unchanged(self, path: Path) -> str | None:
+    def _digest_if_unchanged(self, path: Path, cache: Cache | None = None) -> str | None:
+        key = cache and (identity := identity_of(self._folder / path)) and f"sha256 {identity}"
+        kept = cache.get(key) if cache and key else None
         try:
-            digest = _digest(self._folder / path)
+            digest = kept[0] if kept else _digest(self._folder / path)
         except OSError:
             return None
-        return digest if _stamp(self._folder / path) == self._stamps[path] else None
-
-
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except OSError:  # as on a worker, which has the spec without its files
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+        if stamp_of(self._folder / path) != self._stamps[path]:
+            return None
+        if cache and key and not kept:
+            cache.put(key, digest)
+        return digest
 
 
 def provenance(spec: Spec, inputs: Inputs, settings: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,6 +22,7 @@ from likespec.spec.earlier_records import TableRows
 from likespec.spec.files import paths_of
 from likespec.spec.items import AlreadyReported, Attempts, Item
 from likespec.spec.namespace import Namespace
+from likespec.spec.patterns import is_pattern
 from likespec.spec.scope import Scope
 from likespec.spec.source.samples import CONDITIONS, NOMINAL_WEIGHT
 from likespec.spec.sources import check_constant, columns_behind, named_column
@@ -236,10 +237,15 @@ class Ntuples:
 
 def may_hold_trees(source: Item) -> bool:
     """Judged by the spec alone, so that other sources need not load the readers of trees."""
-    names = (Path(str(entry.value)) for entry in source["file"].each())
-    return not (source["name"] or source["counts"]) and any(
-        holds_trees(n) or "*" in n.suffix or not n.suffix for n in names
-    )
+    keys = source.value
+    if not isinstance(keys, dict) or "name" in keys or "counts" in keys or "file" not in keys:
+        return False
+    return any(map(_may_name_trees, keys["file"] if isinstance(keys["file"], list) else [keys["file"]]))
+
+
+@lru_cache(maxsize=256)
+def _may_name_trees(name: str) -> bool:
+    return holds_trees(path := Path(str(name))) or is_pattern(path.suffix or path.name)
 
 
 def _wanted(bookings: Iterable[Booking]) -> dict[Origin, dict[Request, bool]]:

@@ -7,7 +7,7 @@ import secrets
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from likespec.io.data.text import MIB
 from likespec.problems import Place, mistake
@@ -44,15 +44,22 @@ def identity_of(path: Path) -> str | None:
         return None
 
 
-def stamp_of(path: Path) -> tuple[int, ...] | None:
+class Stamp(NamedTuple):
+    inode: int
+    size: int
+    modified: int  # in nanoseconds
+    changed: int
+
+
+def stamp_of(path: Path) -> Stamp | None:
     try:
         return _stamp(path.stat())
-    except OSError:
+    except OSError:  # as on a worker, which has a spec without its files
         return None
 
 
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _stamp(status: os.stat_result) -> Stamp:
+    return Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 class Cache:

@@ -16,6 +16,7 @@ _WIDE_FILE, _WIDE_RECORD = 1_000_000, 1000  # what the wide form adds to a versi
 _INTEGER = Struct(">i")
 _LONG_TEXT = 255  # as the length of a text, says that the true length follows
 _BLOCK_HEADER = 9  # of a compressed block: the algorithm, and the lengths packed and unpacked
+_LARGE = 8192  # bytes, from which libdeflate repays its longer start
 _DIRECTORIES = ("TDirectory", "TDirectoryFile")
 
 
@@ -106,7 +107,11 @@ def object_bytes(stream: IO[bytes], key: Key) -> bytes:
 def _unpacked(packed: bytes, size: int) -> bytes:
     """ROOT's default, one block of zlib, needs no import of uproot."""
     if packed.startswith(b"ZL") and int.from_bytes(packed[3:6], "little") == len(packed) - _BLOCK_HEADER:
-        return zlib.decompress(packed[_BLOCK_HEADER:], bufsize=size)
+        if size < _LARGE:
+            return zlib.decompress(packed[_BLOCK_HEADER:], bufsize=size)
+        from deflate import zlib_decompress
+
+        return zlib_decompress(memoryview(packed)[_BLOCK_HEADER:], size)
     from uproot.compression import decompress
     from uproot.source.chunk import Chunk
     from uproot.source.cursor import Cursor

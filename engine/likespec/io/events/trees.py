@@ -3,15 +3,16 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from likespec.io.data.root import RootFile
 from likespec.io.data.text import MIB, reading
+from likespec.io.events.baskets import read_baskets
 from likespec.io.events.evaluation import Column
 from likespec.problems import mistake
 
@@ -50,7 +51,8 @@ def opened_tree(path: Path, name: str | None) -> Iterator[Tree]:
     if path.suffix.lower() == ".root":
         with closing(RootFile(path)) as file, reading(path, "the ROOT file", Exception):
             name, tree = file.tree(name)
-            yield _TTree(name, tree) if hasattr(tree, "branches") else _RNTuple(name, tree)
+            with path.open("rb") as stream:
+                yield (_TTree if hasattr(tree, "branches") else _RNTuple)(name, tree, stream)
         return
     if name is not None:
         raise mistake(None, f"'{path}' is no ROOT file, so it has no tree '{name}'")
@@ -76,8 +78,8 @@ def _cuts(borders: Sequence[int], least: int, most: float = np.inf) -> list[int]
 
 
 class _RootTree(Tree):
-    def __init__(self, name: str, tree: Any) -> None:
-        self._name, self._tree = name, tree
+    def __init__(self, name: str, tree: Any, stream: IO[bytes]) -> None:
+        self._name, self._tree, self._stream = name, tree, stream
 
     def chunks(self, names: Sequence[str], start: int, stop: int) -> Iterator[tuple[int, dict[str, Column]]]:
         columns = {name: self._read(name, start, stop) for name in names}
@@ -112,6 +114,8 @@ class _TTree(_RootTree):
 
     def _read(self, name: str, start: int, stop: int) -> Column:
         branch = self._tree[name]
+        with suppress(Exception):  # uproot has the last word on whatever this fails at
+            return read_baskets(self._stream, branch, start, stop)
         if type(branch.interpretation).__name__ != "AsDtype":
             return _from_awkward(branch.array(entry_start=start, entry_stop=stop))
         values = branch.array(entry_start=start, entry_stop=stop, library="np")
