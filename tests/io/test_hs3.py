@@ -408,7 +408,7 @@ DOUBLING = [dist("mixture_dist", f"d{i}", summands=[f"d{i + 1}"] * 2, coefficien
     [
         (hs3(PEAK) | {"analyses": [], "data": []}, "no 'data', no 'analyses'"),
         (hs3(PEAK) | {"metadata": {"hs3_version": "0.1.90"}}, "version 0.1.90"),
-        (hs3(dist("decay_dist", t="x")), "'decay_dist' is not supported here (distribution 'model')"),
+        (hs3(dist("fft_conv_pdf", t="x")), "'fft_conv_pdf' is not supported here (distribution 'model')"),
         (hs3({"name": "model"}), "has no 'type' (distribution 'model')"),
         (hs3(PEAK | {"mean": "mm"}), "did you mean 'm'"),
         (hs3(PEAK | {"skew": 1}), "unknown key 'skew'"),

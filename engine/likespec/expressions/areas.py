@@ -67,10 +67,15 @@ def exponential_area(slope: Node, low: Node, high: Node, offset: Node = ZERO) ->
 
 
 def normal_area(low: Node, high: Node, standardise: Callable[[Node], Node]) -> Node:
-    """Φ(z(high)) − Φ(z(low)). Above the mean both round to 1, so there the mirrored tail is used."""
+    """Φ(z(high)) − Φ(z(low))."""
+    return tail_area(low, high, standardise, lambda side, z: fn.normal_cdf(side * z))
+
+
+def tail_area(low: Node, high: Node, standardise: Callable[[Node], Node], tail: Callable[[Node, Node], Node]) -> Node:
+    """From `tail(side, z)`, the probability below z for a side of 1 and above it for −1, whichever keeps its digits."""
     side = at_edge(lambda x: fn.where(fn.greater(standardise(x), 0), -1, 1), low, 1, -1)
     lower_limit, upper_limit = (1 - side) / 2, (1 + side) / 2
-    ends = [at_edge(lambda x: fn.normal_cdf(side * standardise(x)), e, lower_limit, upper_limit) for e in (low, high)]
+    ends = [at_edge(lambda x: tail(side, standardise(x)), e, lower_limit, upper_limit) for e in (low, high)]
     return side * (ends[1] - ends[0])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from likespec.expressions import Node
-from likespec.model.shapes.registry import shape_kinds
+from likespec.model.shapes.registry import class_of, shape_kinds
 from likespec.report.sections import Formula
 from likespec.review.words import joined, math, name_in_math, shown
 from likespec.review.writing import Writer
@@ -14,8 +14,8 @@ from likespec.spec.types import Shape
 def densities_in(shapes: Iterable[Shape]) -> Iterator[tuple[str, Formula]]:
     """The kind and the formula of each shape and of its parts, with repeats."""
     for shape in shapes:
-        if "factors" not in shape.arguments and (pattern := shape_kinds()[shape.kind].proportional_to):
-            yield shape.kind, math(pattern)
+        if "factors" not in shape.arguments and (pattern := class_of(shape).proportional_to):
+            yield shape.kind + " with sigma_high" * (class_of(shape) is not shape_kinds()[shape.kind]), math(pattern)
         yield from densities_in(shape.arguments.get("parts", shape.arguments.get("factors", ())))
 
 

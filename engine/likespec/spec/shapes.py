@@ -95,10 +95,13 @@ def _named(body: Item, domain: Domain, entry: dict[str, Any]) -> dict[str, Any]:
         raise body.mistake(f"'{body.key}' takes either {choices}")
     lists = [name for name, rule in entry["properties"].items() if rule.get("$ref", "").endswith("/numbers")]
     with Attempts() as attempt:
-        return {item.key: attempt(_argument, item, domain.scope, item.key in lists) for item in body}
+        given = (item for item in body if item.value is not False)  # a flag that is not set says nothing
+        return {item.key: attempt(_argument, item, domain.scope, item.key in lists) for item in given}
 
 
-def _argument(item: Item, scope: Scope, takes_list: bool) -> Node | tuple[Node, ...]:
+def _argument(item: Item, scope: Scope, takes_list: bool) -> Node | tuple[Node, ...] | bool:
+    if isinstance(item.value, bool):
+        return item.value
     if item.is_list:
         check_count(item, len(item.value), MAX_COEFFICIENTS, "coefficients")
         return tuple(attempt_each(scope.scalar, item))

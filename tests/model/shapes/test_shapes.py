@@ -57,6 +57,29 @@ def between(low, high, x, sigma):
     return abs(special.ndtr(side * (x - low) / sigma) - special.ndtr(side * (x - high) / sigma))
 
 
+def mixing(t):
+    if abs(t) > 400:
+        return 0.0
+    bracket = np.cosh(0.15 * t) + 0.2 * np.sinh(0.15 * t) + 0.4 * np.cos(3 * t) - 0.3 * np.sin(3 * t)
+    return np.exp(-abs(t) / 1.5) * bracket
+
+
+@np.vectorize
+def smeared_mixing(x, mean, sigma, start):
+    nodes, weights = GAUSS
+    low, high = max(x - mean - 14 * sigma, start), max(x - mean + 14 * sigma, start + 6 * sigma)
+    total = 0
+    for a, b in itertools.pairwise([low, *[0] * int(low < 0 < high), high]) if abs(x) < 300 else ():
+        t = a + (b - a) * (nodes + 1) / 2
+        bracket = np.cosh(0.15 * t) + 0.2 * np.sinh(0.15 * t) + 0.4 * np.cos(3 * t) - 0.3 * np.sin(3 * t)
+        total += (b - a) / sigma * weights @ (np.exp(-np.abs(t) / 1.5 - 0.5 * ((x - mean - t) / sigma) ** 2) * bracket)
+    return total + 0.0
+
+
+GAUSS = np.polynomial.legendre.leggauss(120)
+MIXING = {"tau": 1.5, "dm": 3, "dgamma": 0.3, "sinh": 0.2, "cos": 0.4, "sin": -0.3}
+ONE_SIDED = {"decay": {name: name for name in MIXING}}
+TWO_SIDED = {"decay": ONE_SIDED["decay"] | {"two_sided": True}}
 EVENTS, WEIGHTS = np.array([-2.9, -1.0, -0.7, 0.2, 0.25, 1.4]), np.array([1, 2, 1, 0.5, 3, 1])
 DECAY = {"formula": "where(x > start, exp(-x / tau), 0)"}
 LINE, ABOVE = (-INF, INF), (-3, INF)
@@ -170,6 +193,36 @@ CASES = {
         {"convolve": [normal("m", 0.3), {"sum": [{"fraction": "f", **normal(0, 0.4)}, normal(0, "s")]}]},
         {"m": 1, "f": 0.8, "s": 4},
         lambda x: 0.8 * stats.norm.pdf(x, 1, 0.5) + 0.2 * stats.norm.pdf(x, 1, np.hypot(4, 0.3)),
+    ),
+    "sigma_high": named(
+        "normal",
+        lambda x: np.exp(-0.5 * ((x - 1) / (0.4 if x < 1 else 1.1)) ** 2),
+        *((-3, 6), (1,), LINE),
+        **{"mean": 1, "sigma": 0.4, "sigma_high": 1.1},
+    ),
+    "landau": named(
+        "landau", stats.landau(0.3 * np.log(np.pi / 2) - 1.3, 0.15 * np.pi).pdf, (-2.5, 6), location=-1.3, scale=0.3
+    )._replace(open=(-2.5, INF)),
+    "johnson": named(
+        "johnson", stats.johnsonsu(-0.5, 1.1, 1, 0.7).pdf, (-3, 6), (1,), LINE, mean=1, sigma=0.7, gamma=-0.5, delta=1.1
+    ),
+    "decay": Case(ONE_SIDED, MIXING, lambda t: mixing(t) * (t >= 0), open=LINE),
+    "two-sided decay": Case(TWO_SIDED, MIXING, mixing, open=LINE),
+    "smeared mixing": Case(
+        {"convolve": [ONE_SIDED, normal("m", "s")]},
+        MIXING | {"m": 0.1, "s": 0.25},
+        lambda x: smeared_mixing(x, 0.1, 0.25, 0),
+    ),
+    "two-sided mixing with two resolutions": Case(
+        {"convolve": [TWO_SIDED, {"sum": [{"fraction": "f", **normal("m", 0.2)}, normal(0, "s")]}]},
+        MIXING | {"f": 0.8, "m": -0.2, "s": 0.7},
+        lambda x: 0.8 * smeared_mixing(x, -0.2, 0.2, -INF) + 0.2 * smeared_mixing(x, 0, 0.7, -INF),
+        open=LINE,
+    ),
+    "two smeared lifetimes": Case(
+        {"convolve": [{"sum": [{"fraction": "f", "decay": {"tau": "a"}}, {"decay": {"tau": "b"}}]}, normal(0, "s")]},
+        {"f": 0.3, "a": 0.02, "b": 2, "s": 0.5},
+        lambda x: 0.3 * stats.exponnorm.pdf(x, 0.04, 0, 0.5) + 0.7 / -np.expm1(-3) * stats.exponnorm.pdf(x, 4, 0, 0.5),
     ),
     "smeared twice": Case(
         {"convolve": [{"convolve": [normal("m", 0.3), normal(0, 0.4)]}, normal(0, "s")]},

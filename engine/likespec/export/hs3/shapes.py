@@ -8,7 +8,7 @@ from likespec.export.samples import norms_of
 from likespec.expressions import Node, symbol
 from likespec.expressions.graph import ONE, ZERO
 from likespec.model.shapes.density import Hs3
-from likespec.model.shapes.registry import density_of, shape_kinds
+from likespec.model.shapes.registry import class_of, density_of, shape_kinds
 from likespec.problems import Place
 from likespec.spec.types import BinnedChannel, Observable, Shape, UnbinnedChannel
 
@@ -51,7 +51,9 @@ class Shapes:
         if "factors" in given:
             factors = [self._shape(factor, f"{label}_{factor.observables[0]}") for factor in given["factors"]]
             return objects.distribution(label, "product_dist", factors=factors)
-        form = shape_kinds()[shape.kind].hs3
+        if shape.kind == "convolve" and (decay := self._smeared_decay(*given["parts"], label)):
+            return decay
+        form = class_of(shape).hs3
         if form is None:
             objects.findings.refuse(place, f"the shape '{shape.kind}'", "ROOT reads no exact form of it")
             return label
@@ -61,6 +63,25 @@ class Shapes:
             total = ONE if last is 1 - sum(fractions, ZERO) else sum(fractions, last)
             return self._fractions(label, parts, [share / total for share in fractions], place)
         return self._simple(shape, form, self._observables[shape.observables[0]], label)
+
+    def _smeared_decay(self, shape: Shape, resolution: Shape, label: str) -> str | None:
+        """A plain lifetime with normal resolutions, as RooDecay. None for any other convolution."""
+        objects, place, normals = self._objects, shape.place, resolution.arguments.get("parts", [resolution])
+        is_lifetime = shape.kind == "decay" and shape.arguments.keys() <= {"tau", "two_sided"}
+        is_normal = all(class_of(part) is shape_kinds()["normal"] for part in normals)
+        if not (is_lifetime and is_normal and resolution.kind in ("normal", "sum")):
+            return None
+        t, models = objects.variable(shape.observables[0]), []
+        for normal in normals:
+            given = {key: objects.named(value, f"{label}_{key}", place) for key, value in normal.arguments.items()}
+            models.append(objects.distribution(f"{label}_resolution", "gauss_model_function", x=t, **given))
+        if len(models) > 1:
+            *fractions, _ = every = resolution.arguments["fractions"]
+            shares = [objects.named(share / sum(every, ZERO), f"{label}_fraction", place) for share in fractions]
+            keys = {"summands": models, "coefficients": shares, "extended": False}
+            models = [objects.distribution(f"{label}_resolutions", "mixture_model", **keys)]
+        tau, sides = objects.named(shape.arguments["tau"], f"{label}_tau", place), int("two_sided" in shape.arguments)
+        return objects.distribution(label, "decay_dist", t=t, tau=tau, resolutionModel=models[0], decayType=sides)
 
     def _simple(self, shape: Shape, form: Hs3, observable: Observable, label: str) -> str:
         objects, place, x = self._objects, shape.place, symbol(observable.name)

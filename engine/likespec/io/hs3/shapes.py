@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from likespec.io.hs3.catalogue import Entry, arguments
+from likespec.io.hs3.catalogue import Entry, arguments, type_of
 from likespec.io.hs3.data import bin_count, read_axes
 from likespec.io.hs3.formulas import Formulas, operand, polynomial
 from likespec.io.json_checks import fields, items, numbers
@@ -54,12 +54,6 @@ def _normal(entry: Entry, context: Context) -> Shape:
     return Shape(x, "normal", {"mean": mean, "sigma": sigma})
 
 
-def _bifurcated(entry: Entry, context: Context) -> Shape:
-    given = _texts(entry, context, "x", "mean", "sigmaL", "sigmaR")
-    x, mean, left, right = map(operand, given)
-    return Shape(given[0], "formula", f"exp(-(({x} - {mean}) / where({x} < {mean}, {left}, {right})) ** 2 / 2)")
-
-
 def _exponential(entry: Entry, context: Context) -> Shape:
     """HS3 has exp(−cx). ROOT points c at a function that negates its own slope, which is undone here."""
     x, c = _texts(entry, context, "x", "c")
@@ -104,6 +98,36 @@ def _histogram(entry: Entry, context: Context) -> Shape:
     return Shape(context.formulas.text(axis.name), "histogram", {"contents": contents, "edges": axis.edges})
 
 
+def _decay(entry: Entry, context: Context) -> Shape:
+    """RooDecay. Its types are 0 for t > 0, 1 for both sides, and 2 for t < 0."""
+    _, _, model, sides = arguments(entry, "t", "tau", "resolutionModel", "decayType")
+    if sides not in (0, 1, 2):
+        raise mistake(None, "'decayType' must be 0, 1 or 2")
+    t, tau = (context.formulas.text(entry[key]) for key in ("t", "tau"))
+    if sides == 2:
+        raise mistake(None, "a decay towards negative times is not supported", "change the sign of the times")
+    decay = {"tau": tau} | ({"two_sided": True} if sides else {})
+    resolution = _resolution(model, t, context)
+    return Shape(t, "convolve", [{"decay": decay}, resolution]) if resolution else Shape(t, "decay", decay)
+
+
+def _resolution(name: Any, t: str, context: Context) -> dict[str, Any] | None:
+    """None if it is perfect."""
+    with context.formulas.catalogue.reading("distribution", name) as entry:
+        kind = type_of(entry, ("gauss_model_function", "truth_model_function", "mixture_model"))
+        if kind == "mixture_model":
+            summands, coefficients = arguments(entry, "summands", "coefficients", optional=("extended",))
+            parts = [_resolution(part, t, context) or {} for part in items(summands, "'summands'")]
+            shares = context.formulas.texts(coefficients, "'coefficients'")
+            if not all(parts) or len(shares) != len(parts) - 1:
+                raise mistake(None, "a mixture_model is supported for normals, with a fraction for all but the last")
+            return {"sum": [*({"fraction": f, **part} for f, part in zip(shares, parts, strict=False)), parts[-1]]}
+        x, *given = _texts(entry, context, "x", *(("mean", "sigma") if kind == "gauss_model_function" else ()))
+        if x != t:
+            raise mistake(None, f"the variable of the resolution is {x}, but that of the decay is {t}")
+        return {"normal": dict(zip(("mean", "sigma"), given, strict=True))} if given else None
+
+
 def _power_sum(entry: Entry, context: Context) -> Shape:
     variable, coefficients, exponents = arguments(entry, "x", "coefficients", "exponents")
     if len(items(coefficients, "'coefficients'")) != len(items(exponents, "'exponents'")):
@@ -135,7 +159,9 @@ SHAPES: dict[str, Callable[[Entry, Context], Shape]] = {
     "crystalball_doublesided_dist": _crystal_ball,
     "argus_dist": _ARGUS,
     "ARGUS_dist": _ARGUS,
-    "bifurkated_gaussian_dist": _bifurcated,
+    "bifurkated_gaussian_dist": _renaming("normal", "x", mean="mean", sigma="sigmaL", sigma_high="sigmaR"),
+    "landau_dist": _renaming("landau", "x", location="mean", scale="sigma"),
+    "decay_dist": _decay,
     "gamma_dist": _renaming("gamma", "x", shape="gamma", scale="beta", location="mu"),
     "histogram_dist": _histogram,
     "polynomial_dist": _series(lambda x, terms: ("formula", polynomial(x, terms))),

@@ -10,7 +10,7 @@ from likespec.expressions import Node, constant
 from likespec.expressions import functions as fn
 from likespec.expressions.graph import ZERO
 from likespec.expressions.integrals import bound_variable, lower_integrals, split_integral
-from likespec.model.shapes.decay import SmearedDecay, smeared_decays
+from likespec.model.shapes.decay import Mode, has_decay, smeared_modes
 from likespec.model.shapes.density import Builder, Density
 from likespec.model.shapes.lookup import TabulatedDensity
 from likespec.model.shapes.mixture import Composite
@@ -29,7 +29,10 @@ class Convolution(Composite, TabulatedDensity, kind="convolve"):
     def of(cls, shape: Shape, observable: Observable, build_part: Builder) -> Density:
         parts = tuple(map(build_part, shape.arguments["parts"], (observable, unbounded(observable))))
         used = (free.name for part in parts for free in part.unnormalised_pdf(bound_variable("x")).symbols)
-        return (cls if set(shape.given).isdisjoint(used) else ConditionalConvolution)({"parts": parts}, observable)
+        is_conditional = not set(shape.given).isdisjoint(used)
+        if (is_conditional or has_decay(parts[0])) and smeared_modes(*(part.over_whole_line() for part in parts)):
+            return SmearedDecay({"parts": parts}, observable)
+        return (ConditionalConvolution if is_conditional else cls)({"parts": parts}, observable)
 
     @cached_property
     def _factors(self) -> list[Density]:
@@ -50,11 +53,7 @@ class Convolution(Composite, TabulatedDensity, kind="convolve"):
 
 
 class ConditionalConvolution(Convolution):
-    """Each event has a shape of its own, so no table serves: without a closed form, each is integrated."""
-
-    @cached_property
-    def _decays(self) -> list[SmearedDecay] | None:
-        return smeared_decays(*self._factors)
+    """Each event has a shape of its own, so no table serves, and each is integrated."""
 
     def _smeared(self, weight: Node, t: Node, edges: list[Node]) -> Node:
         shape, resolution = self._factors
@@ -63,18 +62,32 @@ class ConditionalConvolution(Convolution):
         return split_integral(integrand, t, -math.inf, math.inf, peaks)
 
     def unnormalised_pdf(self, x: Node) -> Node:
-        if self._decays:
-            return sum((decay.unnormalised_pdf(x) for decay in self._decays), ZERO)
         t = bound_variable("t")
         return self._smeared(self._factors[1].unnormalised_pdf(x - t), t, [x])
 
     def area(self, low: Node, high: Node) -> Node:
-        if self._decays:
-            return sum((decay.area(low, high) for decay in self._decays), ZERO)
         t = bound_variable("t")
         edges = [edge for edge in (low, high) if not (edge.is_number and np.isinf(edge.value))]
         shifted = (edge - t if edge in edges else edge for edge in (low, high))
         return self._smeared(self._factors[1].area(*shifted), t, edges)
 
+
+class SmearedDecay(Convolution):
+    """Decays and normal resolutions, in closed form."""
+
+    @cached_property
+    def _modes(self) -> list[Mode]:
+        return smeared_modes(*self._factors) or []
+
+    def unnormalised_pdf(self, x: Node) -> Node:
+        return sum((mode.pdf(x) for mode in self._modes), ZERO)
+
+    def area(self, low: Node, high: Node) -> Node:
+        return sum((mode.area(low, high) for mode in self._modes), ZERO)
+
+    def peaks(self) -> list[Node]:
+        return list(dict.fromkeys(mode.start for mode in self._modes))
+
     def cancelling_length(self) -> Node:
-        return sum((1 / fn.absolute(decay.rate) + decay.sigma for decay in self._decays or ()), ZERO)
+        lengths = (length for mode in self._modes for length in (1 / fn.absolute(mode.rate), mode.sigma or ZERO))
+        return sum(dict.fromkeys(lengths), ZERO)

@@ -48,6 +48,11 @@ class Density(ABC):
             raise TypeError(f"two shapes are named '{kind}'")
 
     @classmethod
+    def variant(cls, arguments: Arguments) -> type["Density"]:
+        """The class, with its own traits, that serves for these arguments."""
+        return cls
+
+    @classmethod
     def of(cls, shape: Shape, observable: Observable, build_part: Builder) -> "Density":
         return cls(shape.arguments, observable)
 

@@ -7,13 +7,17 @@ from likespec.expressions import functions as fn
 from likespec.expressions.areas import at_edge, is_open, normal_area
 from likespec.expressions.faddeeva import faddeeva
 from likespec.expressions.graph import ONE
-from likespec.model.shapes.density import Density, Hs3
+from likespec.model.shapes.density import Arguments, Density, Hs3
 
 
 class Normal(Density, kind="normal"):
     proportional_to = "exp(−z²/2),  z = (x − mean)/sigma"
     positive = ("sigma",)
     hs3 = Hs3("gaussian_dist")
+
+    @classmethod
+    def variant(cls, arguments: Arguments) -> type[Density]:
+        return TwoSidedNormal if "sigma_high" in arguments else cls
 
     def _standardised(self, x: Node) -> Node:
         return (x - self.arguments["mean"]) / self.arguments["sigma"]
@@ -26,6 +30,38 @@ class Normal(Density, kind="normal"):
 
     def cancelling_length(self) -> Node:
         return self.arguments["sigma"]
+
+
+class TwoSidedNormal(Density):
+    proportional_to = "exp(−z²/2),  z = (x − mean)/sigma if x < mean,  else (x − mean)/sigma_high"
+    positive = ("sigma", "sigma_high")
+    hs3 = Hs3(
+        "bifurkated_gaussian_dist",
+        lambda ours: {"mean": ours["mean"], "sigmaL": ours["sigma"], "sigmaR": ours["sigma_high"]},
+    )
+
+    def unnormalised_pdf(self, x: Node) -> Node:
+        mean, below, above = self.named("mean", "sigma", "sigma_high")
+        return fn.exp(-0.5 * ((x - mean) * fn.where(fn.less(x, mean), 1 / below, 1 / above)) ** 2)
+
+    def area(self, low: Node, high: Node) -> Node:
+        mean, below, above = self.named("mean", "sigma", "sigma_high")
+
+        def lower_tail(x: Node) -> Node:
+            return fn.where(fn.less(x, mean), fn.normal_cdf((x - mean) / below), 0.5)
+
+        def upper_tail(x: Node) -> Node:
+            return fn.where(fn.less(x, mean), 0.5, fn.normal_cdf((mean - x) / above))
+
+        left = at_edge(lower_tail, high, 0, 0.5) - at_edge(lower_tail, low, 0, 0.5)
+        right = at_edge(upper_tail, low, 0.5, 0) - at_edge(upper_tail, high, 0.5, 0)
+        return math.sqrt(2 * math.pi) * (below * left + above * right)
+
+    def cancelling_length(self) -> Node:
+        return fn.maximum(*self.named("sigma", "sigma_high"))
+
+    def peaks(self) -> list[Node]:
+        return [self.arguments["mean"]]
 
 
 class BreitWigner(Density, kind="breit_wigner"):

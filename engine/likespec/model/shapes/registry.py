@@ -20,6 +20,10 @@ def shape_kinds() -> dict[str, type[Density]]:
     return KINDS
 
 
+def class_of(shape: Shape) -> type[Density]:
+    return shape_kinds()[shape.kind].variant(shape.arguments)
+
+
 def factors_of(shape: Shape) -> tuple[Shape, ...]:
     """One shape for each observable."""
     return shape.arguments.get("factors", (shape,))
@@ -31,5 +35,5 @@ def density_of(shape: Shape, observable: Observable) -> Density:
     known = _built.setdefault(factor, {})
     ends = (observable.lower, observable.upper)
     if ends not in known:
-        known[ends] = shape_kinds()[factor.kind].of(factor, observable, density_of)
+        known[ends] = class_of(factor).of(factor, observable, density_of)
     return known[ends]
