@@ -13,7 +13,11 @@ from likespec.inference.result import Failure, Result
 from likespec.inference.session import Session, with_needs
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError, InputError, Place, Problems, mistake, suggest
+from likespec.spec.choices import chosen_value
 from likespec.spec.inferences import build_inference
+from likespec.spec.items import Item
+from likespec.spec.namespace import Namespace
+from likespec.spec.scope import Scope
 from likespec.spec.source.schema import check_inference
 from likespec.spec.types import Inference, Spec
 from likespec.workers.pool import Workers
@@ -46,6 +50,8 @@ class Analysis(KindMethods):
         for name, value in (values or {}).items():
             if name not in table.index and name not in self.spec.parameters:
                 raise mistake(Place("nll()"), f"unknown parameter '{name}'", suggest(name, table.names))
+            if name in table.index and (choices := table.choices.get(table.index[name])):
+                value = chosen_value(name, choices, Item(value, Place("nll()"), name), Scope(Namespace()))
             entries = table.index[name] if name in table.index else table.span(name)
             try:
                 point[entries] = value

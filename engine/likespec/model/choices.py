@@ -31,7 +31,7 @@ Builder = Callable[[Sequence[Channel], ParameterTable], Iterable[Term]]
 FEW_COMBINATIONS = 32  # trying so many costs about as much as finding out which are worth a try
 
 
-def with_values(points: Floats, positions: Indices, values: Floats | float) -> Floats:
+def with_values(points: Floats, positions: Indices | list[int], values: Floats | float) -> Floats:
     changed = points.copy()
     changed[..., positions] = values
     return changed

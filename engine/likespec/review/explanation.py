@@ -15,6 +15,7 @@ from likespec.model.parameters import ParameterTable
 from likespec.report.sections import Section, sections_text
 from likespec.report.tables import Cell, Table, abridged, facts, is_long
 from likespec.review.channel_sections import channel_sections
+from likespec.review.choice_tables import choice_section
 from likespec.review.flags import flag_table, flags_of
 from likespec.review.formulas import constraint_terms, legend
 from likespec.review.reach import Touch, is_bin_error, reach_tables, touches_of, where, yields_at
@@ -23,6 +24,7 @@ from likespec.review.subject import Subject
 from likespec.review.template_steps import template_section
 from likespec.review.words import entries, listed, math, shown, worded
 from likespec.review.writing import Writer
+from likespec.spec.choices import with_labels
 from likespec.spec.items import counted
 from likespec.spec.records import Statement
 from likespec.spec.types import Parameter, Spec
@@ -64,6 +66,7 @@ def explain_model(model: CheckedModel, full: bool = False, remarks: Sequence[str
         Section("To check", ["Bins count from 0." if flags else "Nothing stands out."], [flag_table(flags, full)]),
         _likelihood(spec, likelihood.parameters),
         _parameters(spec, touches, write, full),
+        choice_section(likelihood),
         *channel_sections(spec, yields, write, full),
         template_section(spec, full),
         Section("What each nuisance touches", [effects] * any(row[-2] for row in reach[0].rows), reach),
@@ -83,7 +86,8 @@ def _overview(spec: Spec, remarks: Sequence[str]) -> Section:
         ("channels", len(spec.channels)),
         ("free parameters", sum(int((~p.fixed).sum()) for p in parameters if p.constraint is None)),
         ("nuisances", sum(int((~p.fixed).sum()) for p in parameters if p.constraint is not None) or None),
-        ("fixed parameters", sum(int(p.fixed.sum()) for p in parameters) or None),
+        ("fixed parameters", sum(int(p.fixed.sum()) for p in parameters if not p.choices) or None),
+        ("discrete parameters", sum(p.choices is not None for p in parameters) or None),
         ("minimizer", spec.minimizer if spec.minimizer == "minuit" else None),
     )
     return Section(
@@ -128,6 +132,8 @@ def _likelihood(spec: Spec, table: ParameterTable) -> Section:
 
 def _parameters(spec: Spec, touches: Mapping[str, list[Touch]], write: Writer, full: bool) -> Section:
     def start(parameter: Parameter) -> tuple[Cell, ...]:
+        if choices := parameter.choices:
+            return parameter.name, choices.label(parameter.value[0]), "", "fixed" * choices.is_held, parameter.unit
         name = f"{parameter.name}[0…{len(parameter.value) - 1}]" if parameter.is_vector else parameter.name
         is_bounded = np.isfinite([parameter.lower, parameter.upper]).any()
         fixed = "fixed" if parameter.fixed.all() else f"{parameter.fixed.sum()} fixed" * bool(parameter.fixed.any())
@@ -187,5 +193,8 @@ def _correlations(spec: Spec, most: int | None) -> Iterator[tuple[Cell, ...]]:
 
 
 def _inferences(spec: Spec) -> Section:
-    rows = [(name, inference.kind, shown(inference.options)[1:-1]) for name, inference in spec.inferences.items()]
+    rows = [
+        (name, inference.kind, shown(with_labels(inference.options, spec.parameters))[1:-1])
+        for name, inference in spec.inferences.items()
+    ]
     return Section("Inferences", [], [Table(("name", "kind", "options"), rows)])

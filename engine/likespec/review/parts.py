@@ -15,10 +15,12 @@ from likespec.model.channels.kinds.registry import CHANNELS, kind_of
 from likespec.model.modifiers.effect import Effect
 from likespec.model.modifiers.registry import effects_of
 from likespec.review.words import listed
+from likespec.spec.choices import with_labels
 from likespec.spec.types import (
     BinErrors,
     BinnedChannel,
     Channel,
+    Choices,
     Component,
     Correlation,
     Inference,
@@ -121,6 +123,8 @@ def _split(record: Any, field: str, value: Any) -> Parts:
             return {key: part for effect in effects_of(record) for key, part in _modifier_parts(effect).items()}
         case WrittenSides(), "nuisances":  # they follow from the vector's name and rows
             return {}
+        case Parameter(choices=Choices() as choices), "value" | "lower" | "upper" | "fixed" | "choices":
+            return _choice_parts(choices, choices.label(record.value[0])) if field == "choices" else {}
         case Parameter(), "value":
             return {Key("size"): Part("size", len(value)), Key(field): Part(field, value)}
         case Shape(), "arguments":
@@ -179,7 +183,17 @@ def _modifier_parts(effect: Effect) -> Parts:
     }
 
 
+def _choice_parts(choices: Choices, start: str) -> Parts:
+    """Their order matters only for the start."""
+    shown = sorted(choices.values.tolist() if choices.is_numeric else choices.labels)
+    named = {"choices": shown, "starting choice": start, "penalty": choices.penalty, "fixed": choices.is_held}
+    return {Key(words): Part(words, value) for words, value in named.items()}
+
+
 def _shape_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    if "labels" in arguments:
+        pairs = zip(arguments["labels"], arguments["parts"], strict=True)
+        return {"by": arguments["by"], **{f"choice {label}": part for label, part in pairs}}
     named: dict[str, Any] = {}
     for name, value in arguments.items():
         if name == "factors":
@@ -192,7 +206,7 @@ def _shape_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_defaults(inference: Inference, spec: Spec) -> Inference:
-    options = kind_named(inference.kind).defaults | dict(inference.options)
+    options = kind_named(inference.kind).defaults | with_labels(inference.options, spec.parameters)
     if options.get("poi") == spec.poi:
         options.pop("poi", None)
     options |= {name: sorted(options[name]) for name in ("channels", "derived") if name in options}

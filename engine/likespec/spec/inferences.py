@@ -80,6 +80,9 @@ class _Names:
         parameter, index = self.entry(name, refuse)
         if index is None:
             raise refuse(f"'{name}' is a vector, but one parameter is needed here", f"name an entry, such as {name}[0]")
+        if parameter.choices:
+            hint = "a fit says which choice is best, and 'compare' tests one against another"
+            raise refuse(f"'{name}' is discrete, but a continuous parameter is needed here", hint)
         return parameter, index
 
     def derived_names(self, item: Item) -> list[str]:
@@ -148,7 +151,7 @@ class _Question(_Names):
         if poi in self.spec.definitions and self.kind.poi == "parameter":
             hint = "only an interval or a scan takes a definition; a fit or a limit reports it under 'derived'"
             raise refuse(f"the parameter of interest '{poi}' is a definition", hint)
-        if found := find_entry(poi, self.spec.parameters):
+        if (found := find_entry(poi, self.spec.parameters)) and not found[0].choices:  # which is refused by its name
             self._check_free(poi, *found, refuse)
             if self._relies_on("poi_is_one"):
                 check_within_bounds(found[0], np.ones(1), self.item, "the default tested value", found[1])
