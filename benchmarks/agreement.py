@@ -16,6 +16,7 @@ SHARE = 0.01  # of a CLs, a limit or an area
 SMALL_CLS = 1e-4
 IMPACT_SHARE = 0.05  # of the largest impact
 MONTE_CARLO_ERRORS = 4
+BIN_SHARE = 1e-5  # of a histogram's largest bin; cabinetry multiplies weights in single precision
 COMBINE_QUANTILES = (0.025, 0.16, 0.5, 0.84, 0.975)
 
 Pair = tuple[str, float, float, float]  # what it is, ours, theirs, tolerance
@@ -86,6 +87,15 @@ def points(ours: Answer, theirs: Answer) -> str | None:
     if missing := sorted(theirs.keys() - ours.keys()):
         return f"likespec has no result for {missing[0]}"
     return _first_difference(pair for name in theirs for pair in _band_pairs(ours[name], theirs[name], f"{name} "))
+
+
+def histograms(ours: Answer, theirs: Answer) -> str | None:
+    """Every bin of every histogram that the other side has."""
+    return _first_difference(
+        (f"bin {i} of {name}", one, other, BIN_SHARE * max(bins))
+        for name, bins in theirs.items()
+        for i, (one, other) in enumerate(zip(ours[name], bins, strict=True))
+    )
 
 
 def area(ours: Answer, theirs: Answer) -> str | None:

@@ -39,6 +39,8 @@ CONTENDERS = {
     "iminuit": Contender("with_iminuit", "pip", ("iminuit", "numba", "numba_stats")),
     "SciPy": Contender("with_scipy", "pip", ("scipy",)),
     "hep-combine": Contender("with_hep_combine", "combine", ("hep-combine",)),
+    "RDataFrame": Contender("with_rdataframe", "root", ("ROOT",)),
+    "cabinetry": Contender("with_cabinetry", "pip", ("cabinetry",)),
     "rabbit": Contender("with_rabbit", "rabbit", ("rabbit-fit", "tensorflow")),
 }
 

@@ -9,7 +9,14 @@ from functools import partial
 from pathlib import Path
 
 HOME = Path(__file__).resolve().parent / ".peers"
-PIP_PEERS = ["nextstat==0.10.1", "pyhf==0.7.6", "jax==0.10.2", "iminuit==2.33.0", "numba-stats==1.14.0"]
+PIP_PEERS = [
+    "nextstat==0.10.1",
+    "pyhf==0.7.6",
+    "jax==0.10.2",
+    "iminuit==2.33.0",
+    "numba-stats==1.14.0",
+    "cabinetry==0.6.0",
+]
 COMBINE_PEERS = ["hep-combine==2.0.1"]
 RABBIT_PEERS = [
     "rabbit-fit==0.2.5",

@@ -87,6 +87,13 @@ def _large(task: str, size: int, peers: tuple[str, ...] = (), check: Any = None,
     return Job(f"large {task} {size} {unit}", task, peers, check, kept=kept, time_limit=LARGE_TIME_LIMIT, **rest)
 
 
+def _ntuples(name: str, task: str, power: int, peers: tuple[str, ...] = (), **rest: Any) -> Job:
+    kept = partial(_large_inputs, sort="search", size=10**power, warm_up=False)
+    return Job(
+        f"ntuples 1e{power} {name}", task, peers, agreement.histograms, kept=kept, time_limit=LARGE_TIME_LIMIT, **rest
+    )
+
+
 def _harvest(data: Path) -> Answer:
     harvest = json.loads((data / "histfactory/1Lbb_patchset/harvest.json").read_text())
     del harvest["C1N2_Wh_hbb_375_50"]  # from a local minimum: see tests/test_published_sweep.py
@@ -163,6 +170,10 @@ JOBS = [
         seconds=10,
         megabytes=2000,
     ),
+    _ntuples("cold, against RDataFrame", "ntuples_cold", 6, ("RDataFrame",), ratio=2, megabytes=500),
+    _ntuples("cold, against cabinetry", "ntuples_cold", 6, ("cabinetry",), ratio=50),
+    _ntuples("warm", "ntuples_warm", 6, seconds=1.5),
+    _ntuples("cold", "ntuples_cold", 7, megabytes=500),
     _large("load_and_fit", 100, COMBINE, agreement.fit, ratio=2, megabytes=500),
     _large("load_and_limit", 100, COMBINE, agreement.combine_band, ratio=10, megabytes=500),
     _large("load_and_fit", 300, COMBINE, agreement.fit, ratio=5),

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+import search_ntuples
+
 DEFAULT_SEED = 7
 
 CHANNEL_BINS, CHANNEL_PROCESSES = 20, 8
@@ -168,7 +170,11 @@ def precision(folder: Path, size: int, random: np.random.Generator) -> None:
     (folder / "spec.yaml").write_text(json.dumps(_precision_spec(size), indent=1))  # JSON is YAML
 
 
-SORTS = {"combination": (combination, "card.txt"), "precision": (precision, "spec.yaml")}
+SORTS = {
+    "search": (search_ntuples.write, "spec.yaml"),
+    "combination": (combination, "card.txt"),
+    "precision": (precision, "spec.yaml"),
+}
 
 
 def kept(home: Path, seed: int, sort: str, size: int) -> Path:
@@ -188,7 +194,9 @@ def kept(home: Path, seed: int, sort: str, size: int) -> Path:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sort", choices=SORTS)
-    parser.add_argument("size", type=int, help="channels of a combination, or nuisances of a precision measurement")
+    parser.add_argument(
+        "size", type=int, help="channels of a combination, nuisances of a precision measurement, or events"
+    )
     parser.add_argument("home", type=Path, help="the folder under which to write it")
     parser.add_argument("--seed", type=int, default=DEFAULT_SEED)
     print(kept(**vars(parser.parse_args())))

@@ -1,6 +1,7 @@
 """likespec, through its public Python API and its command line."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -250,6 +251,37 @@ def impacts_command(model: str) -> Attempts:
 
 def explain_command(model: str) -> Attempts:
     yield Attempt("", lambda: {"characters": len(output_of(_PROGRAM, "explain", model))})
+
+
+def _search(model: str, is_cold: bool) -> Attempt:
+    """The whole command fills and fits. The histograms to compare come from its cache, outside the time."""
+    histograms: Answer = {}
+
+    def run() -> Answer:
+        if is_cold:
+            shutil.rmtree("cache", ignore_errors=True)
+        output_of(_PROGRAM, "run", model, "--json", "-", "--jobs", CORES)
+        return histograms
+
+    def collect() -> None:
+        run()
+        for region, channel in likespec.load(model).spec.channels.items():
+            histograms[f"{region}/data/nominal"] = channel.counts.tolist()
+            for component in channel.components:
+                histograms[f"{region}/{component.name}/nominal"] = component.template.value.tolist()
+                for name, up, down, _ in component.modifiers[0].rows():
+                    prefix = f"{region}/{component.name}/{name}"
+                    histograms.update({f"{prefix}_up": up.tolist(), f"{prefix}_down": down.tolist()})
+
+    return Attempt(f"--jobs {CORES}", run, warm=collect)
+
+
+def ntuples_cold(model: str) -> Attempts:
+    yield _search(model, is_cold=True)
+
+
+def ntuples_warm(model: str) -> Attempts:
+    yield _search(model, is_cold=False)
 
 
 def sweep(model: str, patchset: str) -> Attempts:
