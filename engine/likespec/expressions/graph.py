@@ -280,7 +280,7 @@ def split_coefficient(node: Node) -> tuple[Node, Node]:
     return ONE, node
 
 
-def _split_number(node: Node) -> tuple[Any, Node]:
+def split_number(node: Node) -> tuple[Any, Node]:
     if node.is_number:
         return node.value, ONE
     if node.operation is MULTIPLY and node.arguments[0].is_number:
@@ -302,7 +302,7 @@ def _multiply(left: Node, right: Node) -> Node:
     if left.is_bulk or right.is_bulk:
         (a, x), (b, y) = split_coefficient(left), split_coefficient(right)
         return _product(_multiply(a, b), _product(x, y))
-    (m, x), (n, y) = _split_number(left), _split_number(right)
+    (m, x), (n, y) = split_number(left), split_number(right)
     return _product(constant(m * n), _product(x, y))
 
 

@@ -74,7 +74,8 @@ def _unfitted_sigmas(likelihood: Likelihood) -> Iterator[Problem]:
 def _flaws(channel: Channel, start: Values) -> Iterator[Problem]:
     for component in channel.components:
         flaws = itertools.starmap(_flaw, kind_of(channel).pdfs(component, start))
-        if (flaw := next(filter(None, flaws), None)) and (shape := component.shape):
+        flaw = next(filter(None, flaws), None) or kind_of(channel).flaw(component, start)
+        if flaw and (shape := component.shape):
             yield Problem(shape.place, f"the shape of '{component.name}' {flaw} at the starting values")
 
 

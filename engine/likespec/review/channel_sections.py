@@ -61,6 +61,8 @@ def _cell(value: Node | Observable | Phrase | str | float | None, write: Writer)
     match value:
         case Node():
             return write(value)
+        case Observable(values=values) if values:
+            return f"{value.name} among {shown(list(values))} {value.unit or ''}".rstrip()
         case Observable():
             return f"{value.name} in {shown([value.lower, value.upper])} {value.unit or ''}".rstrip()
         case tuple():

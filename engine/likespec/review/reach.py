@@ -57,7 +57,7 @@ def _names(value: Any) -> set[str]:
     if isinstance(value, Node):
         return {free.name for free in value.symbols}
     if isinstance(value, Shape):
-        value = tuple(value.arguments.values())
+        value = (*value.arguments.values(), value.efficiency)
     return set().union(*map(_names, value)) if isinstance(value, tuple) else set()
 
 

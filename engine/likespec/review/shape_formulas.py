@@ -1,6 +1,7 @@
 """Shapes as formulas, up to their normalisation."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from likespec.expressions import Node
@@ -20,6 +21,9 @@ def densities_in(shapes: Iterable[Shape]) -> Iterator[tuple[str, Formula]]:
 
 
 def shape_formula(shape: Shape, write: Writer) -> Formula:
+    if shape.efficiency is not None:
+        plain = shape_formula(replace(shape, efficiency=None), write)
+        return math("normalised(@ × @)", write.factor(shape.efficiency), plain)
     arguments = shape.arguments
     if "factors" in arguments:
         return joined(" × ", (shape_formula(factor, write) for factor in arguments["factors"]))
@@ -38,5 +42,5 @@ def shape_formula(shape: Shape, write: Writer) -> Formula:
 
 def _argument(value: Any, write: Writer) -> Formula:
     if isinstance(value, tuple):
-        return math("[@]", joined(", ", map(write, value)))
+        return math("[@]", joined(", ", (_argument(item, write) for item in value)))
     return write(value) if isinstance(value, Node) else name_in_math(shown(value))

@@ -30,6 +30,7 @@ from likespec.spec.inferences import check_poi_name, read_inference
 from likespec.spec.items import Item
 from likespec.spec.limits import check_bins, check_entries
 from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Namespace
+from likespec.spec.observables import build_observable, declare_given, given_column
 from likespec.spec.parameters import build_nuisance, build_parameter, entry_hint, find_entry, with_settings
 from likespec.spec.penalties import build_penalties
 from likespec.spec.scope import Scope
@@ -37,7 +38,7 @@ from likespec.spec.shared_data import check_counted_once, check_weights_apart
 from likespec.spec.source.loading import Document
 from likespec.spec.source.revised import Revisions
 from likespec.spec.source.samples import with_whole_sources
-from likespec.spec.types import Channel, Correlation, Definitions, Inference, Observable, Parameter, Spec
+from likespec.spec.types import Channel, Correlation, Definitions, Inference, Parameter, Spec
 
 _MOST_ROWS_SHOWN = 3
 _SECTIONS = {"observables": OBSERVABLE, "parameters": PARAMETER, "nuisances": PARAMETER, "define": DEFINITION}
@@ -108,9 +109,10 @@ class _Builder:
         root, names, problems = self.root, self.names, self.problems
         names.meanings.update({("table", title): table for title, table in names.tables.items()})
         clashes = self._declare()
+        given = list(declare_given(root["channels"], names))
         order_definitions(root["define"], names, problems)
         build_definitions(names, self.settings, problems, varying=False)
-        self._observables()
+        self._observables(given)
         correlations = self._parameters()
         build_definitions(names, self.settings, problems, varying=True)
         penalties = {}
@@ -181,15 +183,14 @@ class _Builder:
     def _intact(self, section: str) -> list[Item]:
         return [entry for entry in self.root[section] if entry.key not in self.names.broken]
 
-    def _observables(self) -> None:
-        def observable(entry: Item) -> Observable:
-            lower, upper = self.scope.interval(entry["range"] or entry, infinite=True)
-            return Observable(**entry.naming(), lower=lower, upper=upper)
-
+    def _observables(self, given: list[Item]) -> None:
         for entry in self._intact("observables"):
             with self._or_broken(entry.key):
-                built = self.names.reuse(("observable", entry.key), entry, partial(observable, entry))
+                built = self.names.reuse(("observable", entry.key), entry, partial(build_observable, entry, self.scope))
                 self.names.observables[entry.key] = self.names.meanings[entry.key] = built
+        for item in given:
+            built = self.names.reuse(("given", item.value), item, partial(given_column, item))
+            self.names.observables[item.value] = self.names.meanings[item.value] = built
 
     def _parameters(self) -> tuple[Correlation, ...]:
         declared = [*self.root["parameters"], *self.root["nuisances"]]

@@ -27,6 +27,7 @@ class Setting(NamedTuple):
     observables: tuple[str, ...] = ()
     axis: Axis = Axis()
     needs_yield: bool = True
+    given: tuple[str, ...] = ()
     prune: Thresholds | None = None
 
     def fingerprint(self) -> object:
@@ -121,7 +122,8 @@ def _from_yield(item: Item, setting: Setting, scope: Scope) -> dict[str, Any]:
             return {"events": events}
         if setting.kind == "binned" and (setting.axis.edges is None or not setting.observables):
             raise item["shape"].key_mistake("a shape needs a channel with an 'observable' and 'bins'")
-        return {"events": events, "shape": build_shape(item["shape"], Domain(scope.names, setting.observables))}
+        domain = Domain(scope.names, setting.observables, setting.given)
+        return {"events": events, "shape": build_shape(item["shape"], domain)}
 
 
 def _template_axis(axis: Axis, response: Floats | None) -> Axis:

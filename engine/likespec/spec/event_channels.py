@@ -7,7 +7,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.io.data.table import Table
-from likespec.problems import suggest
+from likespec.problems import mistake, suggest
 from likespec.spec.binning import Axis, Contents, fitted_bins, read_axis, read_contents
 from likespec.spec.components import Setting, build_components, component_items
 from likespec.spec.events import Events, Ranges, fitted_events, is_root, read_events, read_fit_ranges
@@ -17,9 +17,14 @@ from likespec.spec.limits import check_magnitude
 from likespec.spec.matrices import read_matrix
 from likespec.spec.merged_bins import merged_axis
 from likespec.spec.scope import Scope
-from likespec.spec.types import BinnedChannel, CountingChannel, Observable, UnbinnedChannel
+from likespec.spec.types import BinnedChannel, CountingChannel, Observable, Simulation, UnbinnedChannel
 
 _SINGLE_PRECISION = 1e-5  # relative: contents may be stored in single precision, unlike variances
+_NO_ROWS = "the given columns take their values from the data, but these have no events"
+_NOT_BESIDE_GIVEN = {
+    "fit_ranges": "the share of a yield inside them would differ from event to event",
+    "normalise_on": "a mean over simulated events is not conditional on any column",
+}
 
 
 def channel_fields(channel: Item) -> dict[str, Any]:
@@ -89,6 +94,8 @@ def _repeats(channel: Item, scope: Scope) -> Floats | None:
 
 def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
     observables = observables_of(channel, scope)
+    for x in (x for x in observables if x.values):
+        raise channel["observable"].mistake(f"'{x.name}' is discrete, so it has no bins", "make a channel for each")
     if len(observables) > 1:
         raise channel["observable"].mistake("a binned channel has one observable", "flatten the bins into templates")
     templates = [item["template"] for item in component_items(channel) if not item["response"]]
@@ -164,18 +171,25 @@ def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
     observables = observables_of(channel, scope)
     if not observables:
         raise channel.key_mistake(f"the unbinned channel '{channel.key}' needs an 'observable'")
-    names = [observable.name for observable in observables]
+    given = _given(channel, observables, scope)
+    names = [column.name for column in (*observables, *given)]
+    setting = Setting(channel.key, "unbinned", tuple(names[: len(observables)]), given=tuple(names[len(observables) :]))
     with Attempts() as attempt:
         ranges = attempt(_event_ranges, channel["fit_ranges"], observables, scope) if channel["fit_ranges"] else None
         data = attempt(_data, channel)
         events = attempt(read_events, data, names, scope) if data else Events([np.empty(0) for _ in names])
-        components = build_components(channel, Setting(channel.key, "unbinned", tuple(names)), scope)
-    kept, left_out = fitted_events(events, observables, ranges)
+        components = build_components(channel, setting, scope)
+        simulation = attempt(_simulation, channel["normalise_on"], observables, scope)
+    kept, left_out = fitted_events(events, (*observables, *given), ranges)
+    if given and not _total_weight(kept) > 0:
+        raise channel["given"].mistake(_NO_ROWS, "to blind such a channel, blind its parameters" if not data else None)
     return UnbinnedChannel(
         **channel_fields(channel),
         blind_weight=_blind_weight(channel),
         components=components,
         observables=observables,
+        given=given,
+        simulation=simulation,
         events=dict(zip(names, kept.values, strict=True)),
         weights=kept.weights,
         rows=kept.rows,
@@ -185,18 +199,54 @@ def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
     )
 
 
+def _given(channel: Item, observables: tuple[Observable, ...], scope: Scope) -> tuple[Observable, ...]:
+    section, found = channel["given"], list[Observable]()
+    for item in section.each():
+        if item.value in scope.names.broken:
+            raise AlreadyReported
+        column = scope.names.meaning(item.value)
+        if not isinstance(column, Observable):
+            raise item.mistake(f"'{item.value}' is {scope.names.sorts[item.value][0]}, and no given column")
+        if column in (*observables, *found):
+            raise item.mistake(f"'{item.value}' is listed twice among the channel's observables and given columns")
+        found.append(column)
+    for key, cause in _NOT_BESIDE_GIVEN.items():
+        if found and channel[key]:
+            raise channel[key].key_mistake(f"'{key}' cannot stand beside 'given', since {cause}")
+    return tuple(found)
+
+
+def _total_weight(events: Events) -> float:
+    return len(events.values[0]) if events.weights is None else events.weights.sum()
+
+
+def _simulation(source: Item, observables: tuple[Observable, ...], scope: Scope) -> Simulation | None:
+    if not source:
+        return None
+    names = [observable.name for observable in observables]
+    kept, _ = fitted_events(read_events(source, names, scope), observables, None)
+    if not _total_weight(kept) > 0:
+        raise source.mistake("there are no simulated events of positive total weight inside the observables' ranges")
+    return Simulation(place=source.place, events=dict(zip(names, kept.values, strict=True)), weights=kept.weights)
+
+
 def unbinned_with_table(channel: UnbinnedChannel, table: Table) -> UnbinnedChannel:
     (outcome, variance), names = headings(channel), channel.column_names
     squares = checked_column(table, variance, table.size, 0) if variance in table.names else None
     values = [table.numbers(spelled(name, channel.column_names)) for name in names]
     weights = table.numbers(outcome) if outcome in table.names else None
-    kept, left_out = fitted_events(Events(values, weights), channel.observables, channel.fit_ranges)
-    squares = fitted_events(Events(values, squares), channel.observables, channel.fit_ranges)[0].weights
+    kept, left_out = fitted_events(Events(values, weights), channel.columns, channel.fit_ranges)
+    if channel.given and not _total_weight(kept) > 0:
+        raise mistake(None, _NO_ROWS)
+    squares = fitted_events(Events(values, squares), channel.columns, channel.fit_ranges)[0].weights
     events = dict(zip(names, kept.values, strict=True))
     return replace(channel, events=events, weights=kept.weights, squared_weights=squares, left_out=left_out)
 
 
 def _event_ranges(item: Item, observables: tuple[Observable, ...], scope: Scope) -> Ranges:
-    if len(observables) > 1:
-        raise item.key_mistake("'fit_ranges' needs a channel with one observable")
+    if len(observables) > 1 or observables[0].values:
+        raise item.key_mistake(
+            "'fit_ranges' needs a channel with one observable",
+            "it must have a range" if observables[0].values else None,
+        )
     return read_fit_ranges(item, observables[0].lower, observables[0].upper, scope)

@@ -117,6 +117,8 @@ def _inside_ranges(events: Events, observables: tuple[Observable, ...], fit_rang
     for values, observable in zip(events.values, observables, strict=True):
         ranges = fit_ranges or ((observable.lower, observable.upper),)
         inside &= np.logical_or.reduce([(start <= values) & (values <= end) for start, end in ranges])
+        if observable.values:
+            inside &= np.isin(values, observable.values)
     if inside.all():
         return events
     weights = None if events.weights is None else events.weights[inside]

@@ -2,16 +2,16 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from likespec.expressions import Node, constant, take
+from likespec.expressions import Node, constant, symbol, take
 from likespec.problems import suggest
-from likespec.spec.choices import CHOOSE, read_choose
+from likespec.spec.choices import CHOOSE, read_choose, uses_of
 from likespec.spec.empirical_shapes import read_histogram, read_kernel_estimate
 from likespec.spec.items import AlreadyReported, Attempts, Item, attempt_each
 from likespec.spec.limits import MAX_COEFFICIENTS, check_count
@@ -19,7 +19,7 @@ from likespec.spec.namespace import Namespace
 from likespec.spec.scope import Scope
 from likespec.spec.types import Observable, Shape
 
-_BESIDE_THE_KIND = ("given", "fraction", "label", "description", "unit")
+_BESIDE_THE_KIND = ("given", "efficiency", "fraction", "label", "description", "unit")
 _FRACTION_TOLERANCE = 1e-6  # lets thirds be written to seven digits
 
 
@@ -41,15 +41,26 @@ class Domain(NamedTuple):
 
     @property
     def scope(self) -> Scope:
-        """For arguments, which may vary with the given observables only."""
-        return Scope(self.names, self.given)
+        """For arguments, which may vary with the given and the discrete observables only."""
+        return Scope(self.names, (*self.given, *self.discrete))
+
+    @property
+    def discrete(self) -> tuple[str, ...]:
+        return tuple(name for name in self.observables if self.named(name).values)
+
+    @property
+    def continuous(self) -> tuple[str, ...]:
+        return tuple(name for name in self.observables if name not in self.discrete)
 
     @property
     def observable(self) -> Observable:
-        observable = self.names.meaning(self.observables[0])
+        return self.named((self.continuous or self.observables)[0], self.is_resolution)
+
+    def named(self, name: str, is_shift: bool = False) -> Observable:
+        observable = self.names.meaning(name)
         if not isinstance(observable, Observable):
             raise AlreadyReported
-        return unbounded(observable) if self.is_resolution else observable
+        return unbounded(observable) if is_shift else observable
 
 
 def unbounded(observable: Observable) -> Observable:
@@ -68,19 +79,24 @@ def build_shape(item: Item, domain: Domain, *, is_summand: bool = False) -> Shap
     entry = schema_entries().get(kind)
     if entry is None:
         raise item.mistake(f"unknown shape '{kind}'", suggest(kind, schema_entries()))
-    if len(domain.observables) > 1 and not entry.get("x-joint"):
+    if not (domain.continuous or entry.get("x-joint")):
+        message = f"'{kind}' is a shape of a continuous observable, but '{domain.observables[0]}' is discrete"
+        raise item.mistake(message, "write 'uniform', a 'formula' or a 'histogram'")
+    if len(domain.continuous) > 1 and not entry.get("x-joint"):
         hint = f"write {{product: {{{', '.join(f'{name}: SHAPE' for name in domain.observables)}}}}}"
         raise item.mistake(f"'{kind}' is a shape in one observable, but the channel has several", hint)
     domain = domain._replace(given=tuple(dict.fromkeys((*domain.given, *_given(item["given"], domain)))))
     arguments = (
         _READERS[entry["x-reader"]](item[kind], domain) if "x-reader" in entry else _named(item[kind], domain, entry)
     )
-    return Shape(kind=kind, observables=domain.observables, arguments=arguments, place=item.place, given=domain.given)
+    efficiency = _formula(item["efficiency"], domain)["formula"] if item["efficiency"] else None
+    where = {"observables": domain.observables, "given": domain.given}
+    return Shape(kind=kind, arguments=arguments, place=item.place, efficiency=efficiency, **where)
 
 
 def _given(item: Item, domain: Domain) -> list[str]:
     for entry in item.each():
-        if entry.value not in domain.others:
+        if entry.value not in (*domain.others, *domain.given):
             hint = suggest(entry.value, domain.others) or "'given' belongs to a shape inside a 'product'"
             raise entry.mistake(f"'{entry.value}' is not another observable of this channel", hint)
     return [entry.value for entry in item.each()]
@@ -117,31 +133,62 @@ def _formula(body: Item, domain: Domain) -> dict[str, Any]:
 
 
 def _product(body: Item, domain: Domain) -> dict[str, Any]:
+    """A discrete observable that has no factor belongs to the one that uses it, and is flat if none does."""
     observables = domain.observables
 
-    def factor(item: Item) -> Shape:
-        if item.key not in observables:
-            raise item.key_mistake(f"the channel has no observable '{item.key}'", suggest(item.key, observables))
-        others = tuple(name for name in observables if name != item.key)
-        return build_shape(item, domain._replace(observables=(item.key,), others=others))
+    def factor(item: Item, shared: Sequence[str]) -> Shape:
+        conditions = [entry.value for entry in item["given"].each()]
+        own = (*owned[item.key], *(name for name in shared if name not in conditions and not item["histogram"]))
+        others = tuple(name for name in (*observables, *domain.others) if name not in own)
+        return build_shape(item, domain._replace(observables=own, others=others))
 
     with Attempts() as attempt:
-        factors = {item.key: attempt(factor, item) for item in body}
+        owned = {item.key: attempt(_factor_observables, item, observables) or [] for item in body}
+        owners: dict[str, str] = {}
+        for key, name in ((key, name) for key, names in owned.items() for name in names):
+            if name in owners:
+                attempt.fail(body[key].key_mistake(f"this product has two shapes for '{name}'"))
+            owners[name] = key
+        loose = [name for name in domain.discrete if name not in owners]
+        factors = {item.key: attempt(factor, item, loose) for item in body if owned[item.key]}
+    for name in loose:
+        users = [key for key, shape in factors.items() if name in shape.observables and _mentions(shape, name)]
+        if len(users) > 1:
+            hint = f"give it to one, as in '{users[0]}, {name}: SHAPE', and write 'given: [{name}]' in the others"
+            raise body[users[1]].key_mistake(f"the shapes of '{users[0]}' and '{users[1]}' both use '{name}'", hint)
+        owners[name] = users[0] if users else name
+    for key in owned if loose else ():
+        factors[key] = factor(body[key], [name for name in loose if owners[name] == key])
     for name in observables:
-        if name not in factors:
+        if name not in owners:
             raise body.mistake(f"this product has no shape for '{name}'", f"if it is flat, write '{name}: uniform'")
+        if owners[name] not in factors:
+            factors[name] = Shape(kind="uniform", observables=(name,), arguments={}, place=body.place)
     try:
-        TopologicalSorter({name: shape.given for name, shape in factors.items()}).prepare()
+        TopologicalSorter({key: [owners[x] for x in s.given if x in owners] for key, s in factors.items()}).prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
         raise body[cycle[0]]["given"].mistake(f"the conditions run in a circle: {' given '.join(cycle)}") from None
-    return {"factors": tuple(factors[name] for name in observables)}
+    return {"factors": tuple(factors[key] for key in dict.fromkeys(map(owners.__getitem__, observables)))}
 
 
-def _part(item: Item, domain: Domain, *, is_summand: bool = False) -> Shape:
-    if item["given"]:
-        raise item["given"].key_mistake("'given' belongs beside the outermost shape, and holds for its parts")
-    if item["product"]:
+def _factor_observables(item: Item, observables: tuple[str, ...]) -> list[str]:
+    """Its key is one name, or several between commas."""
+    names = [item.key] if item.key in observables else [name.strip() for name in str(item.key).split(",")]
+    for name in names:
+        if name not in observables:
+            raise item.key_mistake(f"the channel has no observable '{name}'", suggest(name, observables))
+    return names
+
+
+def _mentions(shape: Shape, name: str) -> bool:
+    return any(symbol(name) in node.symbols for node in uses_of(shape)[0])
+
+
+def _part(item: Item, domain: Domain, *, is_summand: bool = False, may_be_product: bool = True) -> Shape:
+    for key in filter(item.__getitem__, ("given", "efficiency")):
+        raise item[key].key_mistake(f"'{key}' belongs beside the outermost shape, and holds for its parts")
+    if item["product"] and not (may_be_product and len(domain.observables) > 1):
         raise item["product"].key_mistake("a 'product' cannot be a part of another shape")
     return build_shape(item, domain, is_summand=is_summand)
 
@@ -163,9 +210,8 @@ def _sum(body: Item, domain: Domain) -> dict[str, Any]:
 
 def _convolve(body: Item, domain: Domain) -> dict[str, Any]:
     with Attempts() as attempt:
-        return {
-            "parts": (attempt(_part, body[0], domain), attempt(_part, body[1], domain._replace(is_resolution=True)))
-        }
+        domains = (domain, domain._replace(is_resolution=True))
+        return {"parts": tuple([attempt(_part, body[i], domains[i], may_be_product=False) for i in (0, 1)])}
 
 
 _READERS: dict[str, Callable[[Item, Domain], dict[str, Any]]] = {

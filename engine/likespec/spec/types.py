@@ -35,6 +35,7 @@ class Named:
 class Observable(Named):
     lower: float
     upper: float
+    values: tuple[float, ...] | None = None  # if it is discrete: rising, from `lower` to `upper`
 
 
 @record
@@ -91,6 +92,7 @@ class Shape:
     arguments: Mapping[str, Any]
     place: Place
     given: tuple[str, ...] = ()
+    efficiency: Node | None = None  # multiplies it before it is normalised
 
 
 @record
@@ -316,18 +318,33 @@ class BinnedChannel(CountedChannel):
 
 
 @record
+class Simulation:
+    """Events inside the observables' ranges, on which shapes are normalised."""
+
+    place: Place
+    events: Mapping[str, Floats]
+    weights: Floats | None = None
+
+
+@record
 class UnbinnedChannel(Channel):
     kind, outcome = "unbinned", "weight"
     observables: tuple[Observable, ...]
-    events: Mapping[str, Floats]  # by observable, and only those inside the fitted ranges
+    events: Mapping[str, Floats]  # by observable or given column, and only those inside the fitted ranges
     weights: Floats | None = None
     squared_weights: Floats | None = None  # Σw², if each event stands for many, as in Asimov data
     fit_ranges: tuple[tuple[float, float], ...] | None = None  # rising and disjoint; only with one observable
     extended: bool = True
+    given: tuple[Observable, ...] = ()  # the columns that every shape is conditional on
+    simulation: Simulation | None = None
+
+    @property
+    def columns(self) -> tuple[Observable, ...]:
+        return (*self.observables, *self.given)
 
     @property
     def column_names(self) -> list[str]:
-        return [observable.name for observable in self.observables]
+        return [column.name for column in self.columns]
 
 
 @record

@@ -33,6 +33,8 @@ def _templates(channel: CountedChannel, objects: Objects, constraints: Mapping[s
 
 def _range(observable: Observable, objects: Objects) -> Entry:
     lower, upper = observable.lower, observable.upper
+    if observable.values:
+        objects.findings.refuse(observable.place, f"the discrete observable '{observable.name}'", "an axis is a range")
     if np.isinf(upper - lower):
         objects.findings.refuse(observable.place, f"the open range of '{observable.name}'", "an axis has two ends")
     name = objects.declare(objects.variable(observable.name), (lower + upper) / 2, lower, upper)
@@ -41,6 +43,8 @@ def _range(observable: Observable, objects: Objects) -> Entry:
 
 def _unbinned(channel: UnbinnedChannel, objects: Objects, constraints: Mapping[str, str]) -> Written:
     axes = [_range(observable, objects) for observable in channel.observables]
+    if channel.simulation:
+        objects.findings.refuse(channel.simulation.place, "'normalise_on'", "ROOT integrates over the ranges")
     entries = np.column_stack([channel.events[observable.name] for observable in channel.observables])
     data = {"type": "unbinned", "axes": axes, "entries": entries.tolist()}
     if channel.weights is not None:

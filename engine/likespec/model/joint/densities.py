@@ -65,7 +65,9 @@ class DensityBuilder:
             assert density.norm
         except TooManySteps as error:
             message = f"this shape has steps or kinks that move with the parameters in {error}; at most two may"
-            raise mistake(shape.place, message, "hold their places constant, or give the channel 'normalise_on'") from None
+            raise mistake(
+                shape.place, message, "hold their places constant, or give the channel 'normalise_on'"
+            ) from None
         return density
 
     def _of(self, shape: Shape, shifts: Shifts | None = None, scalars: Sequence[str] = ()) -> JointDensity:
@@ -159,7 +161,7 @@ class DensityBuilder:
     def _of_one(self, shape: Shape, plain: JointDensity) -> JointDensity:
         """A built-in shape of one continuous observable, whose arguments may hold the discrete ones."""
         (x,), discrete = [x for x in plain.observables if not x.values], [x for x in plain.observables if x.values]
-        density = density_of(_conditional(shape, tuple(tag.name for tag in discrete)), x)
+        density = density_of(_conditional(replace(shape, efficiency=None), tuple(tag.name for tag in discrete)), x)
         variable, lower, upper = stream(x.name), constant(x.lower), constant(x.upper)
         scale = self._lowered(density.stated_factor()) if discrete else ONE
         scale = split_coefficient(scale)[1]
@@ -187,5 +189,7 @@ def _conditional(shape: Shape, names: tuple[str, ...]) -> Shape:
     """The shape at given values of its discrete observables."""
     if not names:
         return shape
-    parts = {"parts": tuple(_conditional(p, names) for p in shape.arguments["parts"])} if "parts" in shape.arguments else {}
+    parts = (
+        {"parts": tuple(_conditional(p, names) for p in shape.arguments["parts"])} if "parts" in shape.arguments else {}
+    )
     return replace(shape, given=(*shape.given, *names), arguments={**shape.arguments, **parts})

@@ -124,7 +124,9 @@ def _integrals(factors: Sequence[Factor], landmarks: Landmarks) -> dict[Factor, 
     for factor in factors:
         node, rest = factor
         for x in _integrated_by_graph(factor, landmarks):
-            node = area_under(node, stream(x.name), constant(x.lower), constant(x.upper), landmarks.peaks.get(x.name, ()))
+            node = area_under(
+                node, stream(x.name), constant(x.lower), constant(x.upper), landmarks.peaks.get(x.name, ())
+            )
             rest = tuple(other for other in rest if other is not x)
         found[factor] = node
         if rest:
@@ -132,7 +134,9 @@ def _integrals(factors: Sequence[Factor], landmarks: Landmarks) -> dict[Factor, 
     for (rest, held), nodes in alike.items():
         integrands = list(nodes.values())
         if held <= set(streams(rest)):
-            areas = list(map(constant, Integrator(integrands, rest, landmarks, []).cubature((), _TOLERANCE)().values[:, 0]))
+            areas = list(
+                map(constant, Integrator(integrands, rest, landmarks, []).cubature((), _TOLERANCE)().values[:, 0])
+            )
         else:
             areas = _Integrals(integrands, rest, landmarks).nodes()
         found.update(zip(nodes, areas, strict=True))

@@ -11,9 +11,8 @@ from likespec.expressions.graph import ZERO, InternalName
 from likespec.expressions.rewriting import frontier, rewrite
 from likespec.model.joint.integrals import Observables, checked_sum, separated, streams
 from likespec.model.joint.tabulation import Point, Tabulation
+from likespec.numerics.chunks import chunks_of, in_chunks
 from likespec.spec.types import Simulation
-
-_CHUNK = 12288  # events at a time, so that the intermediate arrays stay in cache
 
 
 class SimulatedEvents:
@@ -33,7 +32,9 @@ class SimulatedEvents:
             if parameters:
                 found = _Means(bases, self).nodes()
             else:
-                found = list(map(constant, _means(Program(bases, streams(self.observables)), self._columns, self.weights)))
+                found = list(
+                    map(constant, _means(Program(bases, streams(self.observables)), self._columns, self.weights))
+                )
             means.update(zip(bases, found, strict=True))
         return checked_sum([factor * means[basis] for basis, factor in terms.items() if means[basis] is not ZERO])
 
@@ -43,23 +44,10 @@ class SimulatedEvents:
         return in_chunks(Program(nodes, streams(self.observables)), self._columns, len(nodes))
 
 
-def in_chunks(function: Callable[[list[Floats]], Sequence[Any]], columns: Sequence[Floats], count: int) -> list[Floats]:
-    """The `count` results of a function of some columns."""
-    results = [np.empty(len(columns[0])) for _ in range(count)]
-    for some in _chunks(len(columns[0])):
-        for result, found in zip(results, function([column[some] for column in columns]), strict=True):
-            result[some] = found
-    return results
-
-
-def _chunks(length: int) -> list[slice]:
-    return [slice(first, first + _CHUNK) for first in range(0, length, _CHUNK)]
-
-
 @np.errstate(all="ignore")
 def _means(function: Callable[[list[Floats]], Sequence[Any]], columns: Sequence[Floats], weights: Floats) -> Floats:
     sums = []
-    for some in _chunks(len(weights)):
+    for some in chunks_of(len(weights)):
         found, shares = function([column[some] for column in columns]), weights[some]
         sums.append([shares @ values if np.ndim(values) else shares.sum() * values for values in found])
     return np.sum(sums, axis=0)

@@ -13,9 +13,9 @@ from likespec.expressions.graph import ONE
 from likespec.expressions.rewriting import frontier
 from likespec.model.joint.densities import JointDensity
 from likespec.model.joint.integrals import Factor, Integrator, Landmarks, Observables, factorised, separated
-from likespec.model.joint.means import in_chunks
 from likespec.model.joint.space import Space, cases_of
 from likespec.model.shapes.numeric import Values
+from likespec.numerics.chunks import in_chunks
 
 Points = Mapping[str, Floats]
 

@@ -1,7 +1,7 @@
 """Events from a joint density, by rejection under an envelope that is constant in the cells of a grid.
 
-The points under the envelope are a Poisson process. Where the density turns out to be higher, the envelope is raised and
-the new layer is filled at the same intensity, so the events are exact although the first envelope is a guess.
+The points under the envelope are a Poisson process. Where the density turns out to be higher, the envelope is raised
+and the new layer is filled at the same intensity, so the events are exact although the first envelope is a guess.
 """
 
 import math

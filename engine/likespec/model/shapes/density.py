@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -21,6 +21,14 @@ Arguments = Mapping[str, Any]  # expressions, tuples of them, or whatever else t
 Builder = Callable[[Shape, Observable], "Density"]
 KINDS: dict[str, type["Density"]] = {}
 _LEAST_AREA = 1e-290  # below this, the terms of an area may have underflowed
+
+
+def checked_area(area: Node, conditions: Iterable[Node]) -> Node:
+    """NaN unless it is positive and finite, and the conditions hold."""
+    valid = fn.both(fn.greater(area, _LEAST_AREA), fn.less(area, math.inf))
+    for condition in conditions:
+        valid = fn.both(valid, condition)
+    return fn.where(valid, area, math.nan)
 
 
 class Hs3(NamedTuple):
@@ -69,6 +77,10 @@ class Density(ABC):
         x = bound_variable("x")
         return area_under(lower_integrals([self.unnormalised_pdf(x)])[0], x, low, high, self.peaks())
 
+    def stated_factor(self) -> Node:
+        """The documented formula over `unnormalised_pdf`. It sets the shares of the values of a discrete observable."""
+        return ONE
+
     def formulas(self) -> list[Node]:
         """Expressions that show how each parameter enters."""
         return [self.unnormalised_pdf(bound_variable("x"))]
@@ -97,11 +109,8 @@ class Density(ABC):
     def norm(self) -> Node:
         """The area over the observable's range, and NaN where the shape is not a density or the area is noise."""
         lower, upper = constant(self.observable.lower), constant(self.observable.upper)
-        area = self.area(lower, upper)
-        valid = fn.both(fn.greater(area, _LEAST_AREA), fn.less(area, math.inf))
-        for condition in (keeps_digits(upper - lower, self.cancelling_length()), *self.requirements().values()):
-            valid = fn.both(valid, condition)
-        return fn.where(valid, area, math.nan)
+        conditions = (keeps_digits(upper - lower, self.cancelling_length()), *self.requirements().values())
+        return checked_area(self.area(lower, upper), conditions)
 
     def normalised(self, x: Node) -> Node:
         return self.unnormalised_pdf(x) * (ONE / self.norm)

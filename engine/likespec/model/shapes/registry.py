@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from likespec.model import shapes
 from likespec.model.shapes.density import KINDS, Density
+from likespec.model.shapes.efficiency import WithEfficiency
 from likespec.spec.types import Observable, Shape
 
 _built: WeakKeyDictionary[Shape, dict[tuple[float, float], Density]] = WeakKeyDictionary()  # tables take time
@@ -35,5 +36,8 @@ def density_of(shape: Shape, observable: Observable) -> Density:
     known = _built.setdefault(factor, {})
     ends = (observable.lower, observable.upper)
     if ends not in known:
-        known[ends] = class_of(factor).of(factor, observable, density_of)
+        density = class_of(factor).of(factor, observable, density_of)
+        for efficiency in filter(None, (part.efficiency for part in dict.fromkeys([factor, shape]))):
+            density = WithEfficiency(density, efficiency)
+        known[ends] = density
     return known[ends]

@@ -58,6 +58,10 @@ class ChannelKind(ABC):
         """The factors of a component's shape, each with the values at which it must be a density."""
         return ()
 
+    def flaw(self, component: Component, values: Values) -> str | None:
+        """Why a component's shape is no density, if that shape has no such factors."""
+        return None
+
     # For `explain` and `diff`.
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """Unbinned channels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
 
 import numpy as np
@@ -10,7 +10,7 @@ from likespec.model.channels.kinds.base import ChannelKind, ExportForm, Fact, Sa
 from likespec.model.channels.unbinned.events import Events
 from likespec.model.channels.unbinned.group import grouped
 from likespec.model.channels.unbinned.projections import event_pictures
-from likespec.model.channels.unbinned.sources import EventSource
+from likespec.model.channels.unbinned.source_kinds import source_of
 from likespec.model.parameters import ParameterTable
 from likespec.model.pictures import Stack, Viewpoint
 from likespec.model.shapes.numeric import NumericDensity, Values
@@ -36,22 +36,30 @@ class UnbinnedKind(ChannelKind):
     def has_relative_yields(self) -> bool:
         return not self.channel.extended
 
-    def pdfs(self, component: Component, values: Values) -> Iterator[tuple[NumericDensity, Values]]:
-        """Lazily, since a factor's conditions are drawn from those before it."""
-        source = EventSource(self.channel, component)
-        return ((pdf, next(source.typical_conditions(x, values))) for x, pdf in source.pdfs.items())
+    def pdfs(self, component: Component, values: Values) -> Iterable[tuple[NumericDensity, Values]]:
+        return source_of(self.channel, component).factors(values)
+
+    def flaw(self, component: Component, values: Values) -> str | None:
+        return source_of(self.channel, component).flaw(values)
 
     def statement(self, table: ParameterTable) -> Statement:
         channel = self.channel
         events = "N events x" if channel.weights is None else "events x, whose weights w add up to N"
         weight = "" if channel.weights is None else "w_i "
-        parts = f",  D(x) = Σ_c ν_c(x),  S = ∫ D(x) dx over the {'fit ranges' if channel.fit_ranges else 'range'}"
+        total = f"∫ D(x) dx over the {'fit ranges' if channel.fit_ranges else 'range'}"
+        if channel.simulation:
+            total = "the mean of D(x) over the simulated events"
+            total += ", with 0 outside the fit ranges" if channel.fit_ranges else ""
+        parts = f",  D(x) = Σ_c ν_c(x),  S = {total}"
         if channel.extended:
             return Statement(f"an extended term for the {events}", f"S − Σ_i {weight}ln D(x_i) + ln N!" + parts)
         return Statement(f"a term for the shape alone of the {events}", f"−Σ_i {weight}ln(D(x_i)/S)" + parts)
 
     def layout(self) -> Iterator[Fact]:
         yield from (("observable", observable) for observable in self.channel.observables)
+        yield "given", ", ".join(x.name for x in self.channel.given) or None
+        if simulation := self.channel.simulation:
+            yield "normalised on", counted(len(simulation.events[self.channel.column_names[0]]), "simulated event")
         yield "fit ranges", ("{}", self.channel.fit_ranges) if self.channel.fit_ranges else None
 
     def data_summary(self) -> Phrase:
@@ -77,7 +85,7 @@ class UnbinnedKind(ChannelKind):
         return [stack for group in groups for stack in event_pictures(group, view)]
 
     def sample(self) -> Sample:
-        channel, (name, *others) = self.channel, self.channel.column_names
+        channel, (name, *others) = self.channel, (x.name for x in self.channel.observables)
         note = f"of the channel's observables, the first is described: '{name}'" if others else None
         weights = np.ones(len(channel.events[name])) if channel.weights is None else channel.weights
         return Sample(name, channel.events[name], weights, weights**2, note=note)

@@ -12,12 +12,14 @@ from likespec.expressions import Node, stream
 from likespec.expressions.areas import is_never_negative
 from likespec.expressions.graph import ZERO, placeholders, split_coefficient
 from likespec.expressions.integrals import lower_integrals
-from likespec.expressions.rewriting import frontier, rewrite
+from likespec.expressions.rewriting import frontier, linear_terms, rewrite
+from likespec.expressions.separation import with_stored_bases
 from likespec.model import poisson
 from likespec.model.breaks import Breaks, Sampling, Severity, typical_variable
 from likespec.model.channels.unbinned.event_sum import EventData, EventSum
+from likespec.model.channels.unbinned.linear_sum import LinearSum
 from likespec.model.channels.unbinned.loss import EventLoss
-from likespec.model.channels.unbinned.sources import EventSource, mesh
+from likespec.model.channels.unbinned.source_kinds import source_of
 from likespec.model.fields.field import Field
 from likespec.model.modifiers.registry import modified_yields
 from likespec.model.parameters import Columns, ParameterTable
@@ -28,7 +30,7 @@ from likespec.problems import Problem
 from likespec.spec.types import UnbinnedChannel
 
 _SUBSAMPLED_FROM, _SUBSAMPLE = 50_000, 8192  # events; a fit to the few then saves two or three steps on the many
-_NODES_IN_A_BIN = 24  # whole panels of the Gauss rules of order 4, 6 and 8
+_MOST_BASES = 24  # in a product that is multiplied out; the Hessian costs the square of their number
 _LONGEST_STRIDE = 64  # through the events, beyond which a subsample is too rough a start
 _NEGLIGIBLE = 1e-17  # of the total weight; an Asimov event of less is lost in rounding
 _LIGHTEST = 0.01  # of the heaviest weights; drawing lighter ones would take too many events
@@ -38,11 +40,15 @@ _ON_EDGE = 1e-6  # of its parts' size; a lower density is held up by the barrier
 class Events(Term[EventData]):
     def __init__(self, channel: UnbinnedChannel, table: ParameterTable) -> None:
         self.channel, self.table, self.channels, self.place = channel, table, (channel.name,), channel.place
-        self.names = [x.name for x in channel.observables]
-        self.sources = [EventSource(channel, component) for component in channel.components]
+        self.names = channel.column_names
+        self.sources = [source_of(channel, component) for component in channel.components]
         count = len(self.sources)
         densities = lower_integrals(source.events * source.density() for source in self.sources)
         heights, bodies = zip(*map(split_coefficient, densities), strict=True)
+        columns, self.is_factorised = list(map(stream, self.names)), self.sources[0].is_factorised
+        searched = [node for source in self.sources for node in source.unnormalised() or ()]
+        searched = list(bodies) if self.is_factorised else searched
+        bodies = bodies if self.is_factorised else tuple(with_stored_bases(bodies, set(columns), _MOST_BASES))
         totals = [source.events * source.fitted_share() for source in self.sources]
 
         # The events see only a few scalars: each component's height, and the arguments of its shape.
@@ -55,19 +61,23 @@ class Events(Term[EventData]):
         self.effects = [source.effects for source in self.sources]
         systematics = [name for row in self.effects for effect in row for name in effect.systematics]
         self.columns = Columns(table, self.scalar_nodes, systematics)
-        self.parameters, self.interpolated = self.columns.indices, table.entries(systematics)
-        self.kinked_at_zero = table.entries(name for row in self.effects for e in row for name in e.kinked_at_zero)
+        effects = [effect for source in self.sources for effect in (*source.effects, *source.shape_effects)]
+        self.parameters = self.columns.indices
+        self.interpolated = table.entries(name for effect in effects for name in effect.systematics)
+        self.kinked_at_zero = table.entries(name for effect in effects for name in effect.kinked_at_zero)
+        terms = {} if self.is_factorised else linear_terms(self.density_node)
+        is_linear = bool(terms) and all(basis.symbols <= set(columns) for basis in terms)
         self.loss = EventLoss(
             modified_yields(self.scalar_nodes, [*self.effects * 2, *[[]] * len(arguments)], self.columns),
-            EventSum(self.density_node, list(map(stream, self.names)), scalars),
+            LinearSum(terms, columns, scalars) if is_linear else EventSum(self.density_node, columns, scalars),
             count,
             channel.extended,
-            any(density.may_be_negative for source in self.sources for density in source.densities.values()),
+            any(source.may_be_negative for source in self.sources),
             self._guards,
         )
 
-        variables = [typical_variable(x.name, x.lower, x.upper, channel.events) for x in channel.observables]
-        self.breaks = Breaks(bodies, variables, table, Sampling.EVENTS).if_any()
+        variables = [typical_variable(x.name, x.lower, x.upper, channel.events) for x in channel.columns]
+        self.breaks = Breaks(searched, variables, table, Sampling.EVENTS).if_any()
 
         weights = None if channel.weights is None or (channel.weights == 1).all() else channel.weights[None]
         self.observed = self._data({name: channel.events.get(name, np.empty(0)) for name in self.names}, weights)
@@ -106,12 +116,7 @@ class Events(Term[EventData]):
         return gammaln(np.maximum(data.count, 0) + 1) if self.channel.extended else np.zeros(1)
 
     def _guards(self) -> EventData:
-        points, _ = mesh(self.channel, self.sources, self.table.by_name(self.table.start))
-        if len(points) == 1:
-            (x,) = self.channel.observables
-            ends = np.ravel(self.channel.fit_ranges or [x.lower, x.upper])
-            points = {x.name: np.union1d(points[x.name], ends[np.isfinite(ends)])}
-        guards = self._data(points)
+        guards = self._data(self.sources[0].guards(self.sources, self.table.by_name(self.table.start)))
         usable = np.isfinite(self._density(self._scalars(self.table.start), guards)[0])
         guards = guards.mapped(lambda column: column[:, usable])
         return replace(guards, weights=np.full((1, guards.length), 1 / max(guards.length, 1)))
@@ -139,7 +144,7 @@ class Events(Term[EventData]):
     def asimov(self, point: Floats) -> EventData:
         """The points x of a mesh as events, with the weights D(x) × volume."""
         marks = [cuts for some in self.breaks for cuts in some.surroundings(point)]
-        points, volumes = mesh(self.channel, self.sources, self.table.by_name(point), marks)
+        points, volumes = self.sources[0].mesh(self.sources, self.table.by_name(point), marks)
         data, weights = self._data(points), volumes * self.density(point, points)
         data = replace(data, weights=weights, variances=weights * self._weight_sizes(data))
         return data.mapped(lambda column: column[:, weights[0] > _NEGLIGIBLE * weights.sum()])
@@ -232,7 +237,7 @@ class Events(Term[EventData]):
     def formulas(self) -> Iterator[Node]:
         for source in self.sources:
             yield source.events
-            yield from (node for density in source.densities.values() for node in density.formulas())
+            yield from source.formulas()
 
     def expectations(self, theta: Floats, data: EventData, events: int | None) -> Floats:
         pooled = self.loss.guards if events is None else data.pooled(events)
@@ -241,9 +246,7 @@ class Events(Term[EventData]):
     @cached_property
     def _mesh(self) -> tuple[EventData, Floats, list[Floats]]:
         """With the inner edges of a histogram along each observable."""
-        points, volumes = mesh(self.channel, self.sources, self.table.by_name(self.table.start))
-        distinct = (np.unique(points[name]) for name in self.names)
-        edges = [((x[1:] + x[:-1]) / 2)[_NODES_IN_A_BIN - 1 :: _NODES_IN_A_BIN] for x in distinct]
+        points, volumes, edges = self.sources[0].binned_mesh(self.sources, self.table.by_name(self.table.start))
         return self._data(points), volumes, edges
 
     def misfit(self, theta: Floats, data: EventData) -> Floats:

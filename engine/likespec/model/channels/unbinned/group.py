@@ -126,7 +126,8 @@ class EventGroup(Term[EventData]):
 
 
 def _is_small(term: Events) -> bool:
-    return not (term.not_a_likelihood or term.breaks) and term.observed.length <= _MOST_EVENTS
+    is_plain = term.is_factorised and not (term.not_a_likelihood or term.breaks)
+    return is_plain and term.observed.length <= _MOST_EVENTS
 
 
 def grouped(terms: Sequence[Events]) -> list[Term]:

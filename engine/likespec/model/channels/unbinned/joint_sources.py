@@ -113,7 +113,9 @@ class JointSource(Source):
         return self._fitted(self._model.mesher(values, most, cuts))
 
     def mesh(self, sources: Sequence[Source], values: Values, marks: Sequence[list[float]] = ()) -> Mesh:
-        return self._mesh(values, 1 + len(self._space.simulated.weights) if self._space.simulated else _MOST_POINTS, marks)
+        return self._mesh(
+            values, 1 + len(self._space.simulated.weights) if self._space.simulated else _MOST_POINTS, marks
+        )
 
     def guards(self, sources: Sequence[Source], values: Values) -> Points:
         if self._space.simulated:
@@ -144,7 +146,7 @@ class JointSource(Source):
             mesh, is_entangled = self._mesh(values, _ROUGH_POINTS), self._model.mesher.is_entangled
             return Envelope(self._space, density, mesh, is_entangled).draw
         if (simulated.weights < 0).any():
-            raise InferenceError(f"toys of channel '{self.channel.name}' cannot be drawn from negative simulated weights")
+            raise InferenceError(f"toys of '{self.channel.name}' cannot be drawn from negative simulated weights")
         below = np.cumsum(simulated.weights * np.maximum(density(simulated.events), 0))
 
         def draw(count: int, generator: np.random.Generator) -> dict[str, Floats]:

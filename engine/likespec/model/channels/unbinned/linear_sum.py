@@ -8,8 +8,8 @@ from likespec.arrays import Floats
 from likespec.expressions import Node, Program
 from likespec.model.channels.unbinned.event_sum import EventData, Sums
 from likespec.model.fields.formulas import Derivatives, side_by_side
-from likespec.model.joint.means import in_chunks
 from likespec.model.term import Order
+from likespec.numerics.chunks import in_chunks
 
 _FLOATS_AT_ONCE = 60_000  # values of the bases, so that they stay in cache
 
@@ -60,7 +60,9 @@ class LinearSum:
         products = np.zeros((points, count, count) if order >= Order.GAUSS_NEWTON else 0)
         for rows, events, bases in self._blocks(points, data):
             density = (expansion[rows, None, :count] @ bases)[:, 0] + floor
-            weights = None if data.weights is None else data.weights[rows if len(data.weights) > 1 else np.s_[:], events]
+            weights = (
+                None if data.weights is None else data.weights[rows if len(data.weights) > 1 else np.s_[:], events]
+            )
             if weights is not None:  # an event of weight 0 may lie anywhere
                 density = np.where(weights == 0, 1.0, density)
             value[rows] -= np.log(density).sum(axis=1) if weights is None else np.vecdot(np.log(density), weights)

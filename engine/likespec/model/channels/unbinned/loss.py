@@ -10,6 +10,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.model.channels.unbinned.event_sum import EventData, EventSum, Sums
+from likespec.model.channels.unbinned.linear_sum import LinearSum
 from likespec.model.fields.field import Expansion, Field
 from likespec.model.term import Order
 from likespec.numerics import TINY
@@ -22,7 +23,7 @@ class EventLoss:
     """`theta` is (points, columns). The scalars are each component's height, then its part of S, then the rest."""
 
     scalars: Field
-    event_sum: EventSum
+    event_sum: EventSum | LinearSum
     components: int
     is_extended: bool
     may_be_negative: bool  # a shape can be, whatever its yield

@@ -10,21 +10,19 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.model.channels.unbinned.event_sum import EventData
 from likespec.model.channels.unbinned.events import Events
-from likespec.model.channels.unbinned.sources import EventSource, fitted_ranges
 from likespec.model.pictures import Prediction, Stack, Viewpoint
-from likespec.model.shapes.numeric import Values
 from likespec.model.weights import weight_sizes
+from likespec.spec.observables import edges_around
 from likespec.spec.types import Observable, UnbinnedChannel
 
 _CURVE_CELLS = 480
 _FEWEST_BINS, _ENOUGH_BINS, _MOST_BINS = 6, 80, 100  # for a legible figure; only narrow peaks get more than enough
 _STEP = 1e-4  # of a parameter's error, for the slopes of shapes
-_CONDITIONS, _DRAWS_FOR_EACH = 32, 64  # quantiles of a given observable to average over, and draws to place each
 
 
 def event_pictures(channels: Sequence[UnbinnedChannel], view: Viewpoint) -> list[Stack]:
     """The sum of channels that agree in their observables and fitted ranges, and in whether they are blind."""
-    terms = [Events(replace(channel, events={}, weights=None), view.table) for channel in channels]
+    terms = [Events(c if c.given else replace(c, events={}, weights=None), view.table) for c in channels]
     title = channels[0]
     if len(channels) > 1:
         title = replace(title, name=f"sum of {len(channels)}", label=f"Sum of {len(channels)} channels")
@@ -37,7 +35,8 @@ def event_pictures(channels: Sequence[UnbinnedChannel], view: Viewpoint) -> list
 def _stack(channel: UnbinnedChannel, members: Sequence["_Projection"]) -> Stack:
     view, observable = members[0].view, members[0].observable
     edges = _edges(members)
-    split = math.ceil(_CURVE_CELLS / (len(edges) - 1))
+    has_curve = all(member.term.sources[0].has_curve(observable) for member in members)
+    split = math.ceil(_CURVE_CELLS / (len(edges) - 1)) if has_curve else 1
     fine = np.append(np.linspace(edges[:-1], edges[1:], split, endpoint=False, axis=1), edges[-1])
 
     components = {(c.role, c.name): c for member in members for c in member.channel.components}
@@ -50,14 +49,14 @@ def _stack(channel: UnbinnedChannel, members: Sequence["_Projection"]) -> Stack:
     error = view.uncertainty.propagated(jacobian.reshape(len(edges) - 1, split, -1).sum(axis=1))
 
     counts, variances = np.sum([member.histograms(edges) for member in members], axis=0)
-    centres, ranges = (edges[:-1] + edges[1:]) / 2, fitted_ranges(channel, observable)
+    centres, ranges = (edges[:-1] + edges[1:]) / 2, channel.fit_ranges or [(-np.inf, np.inf)]
     is_fitted = np.any([(low < centres) & (centres < high) for low, high in ranges], axis=0)
     return Stack(
         channel=channel,
         components=tuple(components.values()),
         observable=observable,
         prediction=Prediction(edges, parts.reshape(len(parts), -1, split).sum(axis=2), error),
-        curves=Prediction(fine, parts, view.uncertainty.propagated(jacobian)),
+        curves=Prediction(fine, parts, view.uncertainty.propagated(jacobian)) if has_curve else None,
         counts=np.where(is_fitted, counts, np.nan),
         variances=None if np.array_equal(counts, variances) else variances,
         is_projection=len(channel.observables) > 1,
@@ -67,7 +66,9 @@ def _stack(channel: UnbinnedChannel, members: Sequence["_Projection"]) -> Stack:
 
 def _edges(members: Sequence["_Projection"]) -> Floats:
     """Bins of a round width, as far as the ends of the range and of the fitted ranges allow."""
-    x, quantiles = members[0].observable, np.vstack([member.quantiles(0.01, 0.25, 0.75, 0.99) for member in members])
+    if (x := members[0].observable).values:
+        return edges_around(x.values)
+    quantiles = np.vstack([member.quantiles(0.01, 0.25, 0.75, 0.99) for member in members])
     # An open end is closed beyond all events and nearly all of each shape.
     reach = np.concatenate([quantiles.ravel(), *(member.events for member in members)])
     low, high = np.where(np.isfinite([x.lower, x.upper]), [x.lower, x.upper], [reach.min(), reach.max()])
@@ -116,11 +117,8 @@ class _Projection:
 
     def quantiles(self, *levels: float) -> Floats:
         """A row for each component."""
-        x, values, rows = self.observable, self.view.table.by_name(self.view.point), []
-        for source in self.term.sources:
-            typical = next(source.typical_conditions(x.name, values))
-            rows.append(source.pdfs[x.name].sampler([(x.lower, x.upper)], typical)(np.array(levels)))
-        return np.array(rows)
+        values = self.view.table.by_name(self.view.point)
+        return np.array([source.quantiles(self.observable, np.array(levels), values) for source in self.term.sources])
 
     def expansion(self, edges: Floats) -> tuple[Floats, Floats]:
         """Each component's counts in these bins, and the Jacobian of their sum."""
@@ -136,28 +134,6 @@ class _Projection:
 
     def _shares(self, edges: Floats, near: Floats) -> Callable[[Floats], Floats]:
         """The share of each component in each bin, as a function of a point close to `near`."""
-        name, by_name = self.observable.name, self.view.table.by_name
-        values, rules = by_name(near), []
-        for source in self.term.sources:
-            pdf, conditions = source.pdfs[name], _conditions(source, name, values)
-            panels = pdf.edges(edges[0], edges[-1], {**values, **conditions[0]})  # these resolve narrow peaks
-            rules.append((pdf, conditions, np.union1d(edges, panels.clip(edges[0], edges[-1]))))
-
-        def shares(point: Floats) -> Floats:
-            moved, rows = by_name(point), []
-            for pdf, conditions, cuts in rules:
-                masses = [pdf.masses(cuts[:-1], cuts[1:], {**moved, **given}, 4) for given in conditions]
-                rows.append(np.add.reduceat(np.mean(masses, axis=0), np.searchsorted(cuts, edges[:-1])))
-            return np.array(rows)
-
-        return shares
-
-
-def _conditions(source: EventSource, name: str, values: Values) -> list[Values]:
-    """Equally likely values of the observables that a factor is conditional on. Its projection is their average."""
-    given = source.given[name]
-    if not given:
-        return [{}]
-    drawn = source.draw(_CONDITIONS * _DRAWS_FOR_EACH, values, np.random.default_rng(0))
-    chosen = np.argsort(drawn[given[0]])[_DRAWS_FOR_EACH // 2 :: _DRAWS_FOR_EACH]
-    return [{other: drawn[other][row] for other in given} for row in chosen]
+        by_name = self.view.table.by_name
+        functions = [source.shares(self.observable, edges, by_name(near)) for source in self.term.sources]
+        return lambda point: np.array([shares(by_name(point)) for shares in functions])
