@@ -235,6 +235,28 @@ def test_two_channels_of_one_fit_with_a_constraint_term(tmp_path):
     check(tmp_path, ["tau"], (values[12:], covariance[12:, 12:]))
 
 
+def test_the_weights_are_those_of_the_best_choice(tmp_path):
+    spec, among = mass_spec(), {"flat": "uniform", "falling": {"exponential": {"slope": "slope"}}}
+    spec["parameters"]["form"] = {"choices": list(among)}
+    spec["channels"]["spectrum"]["background"]["rest"]["shape"] = {"choose": {"by": "form", "among": among}}
+    save(tmp_path, events := draw(10), mass=spec, time=time_spec())
+    check(tmp_path, ["tau"], reference(events, lifetime, [1.5]))
+
+
+def test_a_kink_that_moves_in_the_weighted_fit(tmp_path):
+    """The median of a Laplace distribution of unit width, from n events, has the error 1/√n before any weights."""
+    events = draw(11, 2000, 20)
+    events["time"] = np.random.default_rng(1).laplace(2, 0.2, len(events["time"]))
+    spec = time_spec()
+    spec["channels"]["decays"]["signal"]["decay"]["shape"] = {"formula": "exp(-abs(time - tau) / 0.2)"}
+    earlier = mass_spec()
+    earlier["parameters"] |= {"b": {"value": 20, "min": 0}, "slope": {"value": -1.25, "fixed": True}}
+    save(tmp_path, events, mass=earlier, time=spec)
+    assert likespec.load(tmp_path / "time.yaml").fit().parameters["tau"].error == pytest.approx(
+        0.2 / 2000**0.5, rel=0.05
+    )
+
+
 def test_errors_match_the_spread_of_pseudo_experiments(tmp_path):
     """A yield, since its error is a third larger with the uncertainty of the shapes than without."""
     channel = time_channel() | {"extended": True}

@@ -56,7 +56,7 @@ def with_fisher_information(minimum: Minimum) -> Minimum:
 
 
 def _information(objective: Objective, point: Floats) -> Curvature:
-    """The Gauss-Newton Hessian on Asimov data. That of a sum of squares needs none."""
+    """The Gauss-Newton Hessian on Asimov data. A sum of squares needs none, nor a term without parameters."""
     pairs = objective.likelihood.pairs(objective.data)
-    expected = Dataset(data if term.is_sum_of_squares else term.asimov(point) for term, data in pairs)
+    expected = Dataset(data if t.is_sum_of_squares or not len(t.parameters) else t.asimov(point) for t, data in pairs)
     return objective.on(expected).at(point, Order.GAUSS_NEWTON).curvature

@@ -125,6 +125,7 @@ def _for_fits(
         entries=np.searchsorted(free, entries),
         share_slopes=moves,
         scores=scores,
-        information=own.hessian.among(entries)[0],
+        # Where a kink moves, the Hessian misses its part and the fit's errors come from the scores.
+        information=scores.T @ scores if study.likelihood.has_moving_breaks else own.hessian.among(entries)[0],
         covariance=covariance.among(free),
     )
