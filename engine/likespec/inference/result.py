@@ -160,8 +160,8 @@ class NamedMatrix(Mapping[str, Mapping[str, float]]):
     def __repr__(self) -> str:
         return f"<matrix over {len(self)} names>"
 
-    def draw_correlations(self, gallery: Gallery) -> None:
+    def draw_correlations(self, gallery: Gallery, name: str = "correlations") -> None:
         from likespec.report.figures.rankings import correlations_plot
 
         if len(self) > 1:
-            gallery.add("correlations", correlations_plot(self.names, self.array, gallery.poi, gallery.labels))
+            gallery.add(name, correlations_plot(self.names, self.array, gallery.poi, gallery.labels))

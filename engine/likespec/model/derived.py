@@ -38,9 +38,13 @@ class Derived(Term[Tie]):
 
     def gradient(self, point: Floats) -> Floats:
         gradient = np.zeros(len(point))
-        with np.errstate(all="ignore"):
-            gradient[self.parameters] = self._field.at(point[None, self._columns.selector], 1).jacobian[0, 0]
+        gradient[self.parameters] = self.slopes(point[None])[0]
         return gradient
+
+    def slopes(self, points: Floats) -> Floats:
+        """By its own parameters, as (points, parameters)."""
+        with np.errstate(all="ignore"):
+            return self._field.at(points[:, self._columns.selector], 1).jacobian[:, 0]
 
     def add(self, theta: Floats, data: Tie, total: Evaluation) -> None:
         function = self._field.at(theta[:, self._columns.selector], total.order.derivatives)

@@ -149,7 +149,7 @@ class _Question(_Names):
             hint = "name it with 'poi', here or at the top of the spec"
             raise refuse(f"'{self.item.key}' needs a parameter of interest", hint)
         if poi in self.spec.definitions and self.kind.poi == "parameter":
-            hint = "only an interval or a scan takes a definition; a fit or a limit reports it under 'derived'"
+            hint = f"an inference of kind '{self.item['kind'].value}' needs a parameter"
             raise refuse(f"the parameter of interest '{poi}' is a definition", hint)
         if (found := find_entry(poi, self.spec.parameters)) and not found[0].choices:  # which is refused by its name
             self._check_free(poi, *found, refuse)
@@ -250,7 +250,9 @@ class _Question(_Names):
     def pois(self, item: Item) -> list[str]:
         with Attempts() as attempt:
             for entry in item.each():
-                if found := attempt(self.single_entry, entry.value, entry.mistake):
+                if entry.value in self.spec.definitions:
+                    attempt(self.derived_name, entry)
+                elif found := attempt(self.single_entry, entry.value, entry.mistake):
                     attempt(self._check_free, entry.value, *found, entry.mistake)
         names = [entry.value for entry in item.each()]
         if len(names) != 2 or names[0] == names[1]:

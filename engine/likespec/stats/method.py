@@ -14,7 +14,9 @@ from likespec.model.term import Evaluation, Order, Term, TermData
 from likespec.numerics.covariance import Root
 from likespec.problems import InferenceError
 from likespec.stats.expected import expected_data
+from likespec.stats.interest import function_named
 from likespec.stats.irregularity import (
+    bent_definition,
     competing_choice,
     competing_valley,
     dead_end,
@@ -22,6 +24,7 @@ from likespec.stats.irregularity import (
     moving_step,
     near_bounds,
 )
+from likespec.stats.profile import tested_parameters
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import seed_or_default
 from likespec.stats.toys.tails import affordable_toys, fit_cost, most_toys
@@ -61,8 +64,12 @@ def choose(
     seed: int | None,
     verdict: Callable[[], Verdict],
     fits: int = 2,
+    is_test: bool = True,
 ) -> Plan:
-    """Settle `method`, and for `auto` note the reason. `fits` is the number of fits that each toy would need."""
+    """Settle `method`, and for `auto` note the reason. `fits` is the number of fits that each toy would need.
+
+    Unless it `is_test`, the answer is a region, which may be that of the penalised likelihood.
+    """
     if method == "asymptotic":
         _refuse_steps(study, tested)
     if method == "asymptotic" and (toys or seed is not None):
@@ -72,7 +79,8 @@ def choose(
     fits *= 1 + _FITS_FOR_A_SCAN * int(suspects.sum())
     if method != "auto":
         return Plan(method == "toys", toys, most_toys(study.objective, fits), seed)
-    holds, reason = verdict()
+    is_biased = is_test and study.likelihood.penalties
+    holds, reason = Verdict(False, "a penalty changes the distribution of the statistic") if is_biased else verdict()
     if not (holds or toys) and fit_cost(objective) * fits * _FEWEST_TOYS > _UNASKED_WORK:
         raise InferenceError(
             f"the asymptotic formulas cannot be trusted, since {reason}, and toys of this model take hours; write "
@@ -101,6 +109,22 @@ def by_regularity(study: Study, tested: Indices, pairs: list[tuple[Floats, Float
     verdict = by_events(study, pairs, least)
     reasons = (irregularity(study, tested, *pair) for pair in pairs if verdict.holds)
     return next((Verdict(False, reason) for reason in reasons if reason), verdict)
+
+
+def for_a_signal(study: Study, pairs: list[tuple[Floats, Floats]], least: float) -> Verdict:
+    """As `by_regularity`, for the parameter of interest or its definition."""
+    verdict = by_regularity(study, tested := tested_parameters(study), pairs, least)
+    if not verdict.holds or study.poi_name in study.parameters.index:
+        return verdict
+    # The bound of a sole amplitude is that of the test itself, but those of several are bounds of nuisances.
+    is_tested = np.isin(np.arange(len(study.start)), tested)
+    is_sole = np.count_nonzero(is_tested & ~study.parameters.is_constrained) == 1
+    bounded = is_tested & (study.parameters.is_constrained | (not is_sole))
+    for point in (point for pair in pairs for point in pair):
+        function = function_named(study, study.poi_name)
+        if reason := near_bounds(study, bounded, None, point) or bent_definition(study, function, point):
+            return Verdict(False, reason)
+    return verdict
 
 
 def by_events(study: Study, pairs: list[tuple[Floats, Floats]], least: float) -> Verdict:

@@ -20,7 +20,7 @@ from likespec.numerics.curvature import FAINT_DAMPING
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
 from likespec.stats.coordinates import Coordinate, Function, Parameters
-from likespec.stats.study import Study, check_not_below
+from likespec.stats.study import LowerMinimum, Study, check_not_below
 
 _EXPLORED_EVERY = 0.7  # standard deviations along the profile
 FAR_AWAY = 1e5  # standard deviations; a model that levels off has done so there
@@ -35,6 +35,7 @@ _MOST_RETREAT = 10  # a guess from a tangent is at most so many times nearer tha
 _JUMP = 0.01  # in −2 ln L: far above the tolerance of the fits, and too little to move an end
 _LONG_MOVE = 10  # conditional errors, beyond which a tangent may lead somewhere worse than staying put
 _MOST_UNITS = 10  # between the best fit and a function's held value; farther out, the tie is softened to match
+_BELOW_THE_TRUTH = "the Asimov data fit another point better than the one that they come from"
 
 
 class Conditional(NamedTuple):
@@ -99,6 +100,7 @@ class Profile(ABC):
 
     coordinate: Coordinate
     position: int | None = None  # if the coordinate is a parameter
+    is_asimov = False  # then its best fit is known, and a lower minimum is a failure
 
     def __init__(self, best: Minimum, name: str, centre: Conditional, lower: float, upper: float) -> None:
         self.best, self.name, self.centre, self.lower, self.upper = best, name, centre, lower, upper
@@ -114,12 +116,29 @@ class Profile(ABC):
                 known = self._fit(value)
             except Infeasible:
                 return Conditional(value, math.inf, math.nan, math.nan, self.best.point, self.centre.tangent)
-            except InferenceError as error:
-                raise InferenceError(f"with '{self.name}' held at {value:.6g}, {error}") from None
+            except (InferenceError, LowerMinimum) as error:
+                if isinstance(error, LowerMinimum) and not self.is_asimov:
+                    raise
+                cause = error if isinstance(error, InferenceError) else _BELOW_THE_TRUTH
+                raise InferenceError(f"with '{self.name}' held at {value:.6g}, {cause}") from None
             self._known.insert(index := bisect.bisect(self._known, value, key=lambda known: known.at), known)
             self._mend_around(index)
             known = self._known[index]
         return known
+
+    def impatient_at(self, value: float, hopeless: float) -> Conditional:
+        """As `at`, but fits that stall with a delta above `hopeless` may be given up."""
+        return self.at(value)
+
+    def possible_at(self, value: float) -> Conditional:
+        """As `at`, but a value that the data rule out entirely is a failure."""
+        if math.isinf((known := self.at(value)).delta):
+            raise InferenceError(f"no parameters that the data allow give '{self.name}' = {value:.6g}")
+        return known
+
+    def far_values(self, level: float, is_open: bool = False) -> list[float]:
+        """Far to either side, where delta is known to be below `level` again."""
+        return []
 
     def _refit(self, higher: Conditional, lower: Conditional) -> Conditional:
         """The fit at the higher one's value, from the valley of the lower one."""
@@ -252,7 +271,6 @@ class ParameterProfile(Profile):
         return self._conditional(minimum, self.best.value)._replace(has_rivals=True)
 
     def impatient_at(self, value: float, hopeless: float) -> Conditional:
-        """As `at`, but fits that stall with a delta above `hopeless` are given up."""
         held = self._held
         self._held = replace(held, hopeless=self.best.value + hopeless / 2)
         try:
@@ -279,7 +297,6 @@ class ParameterProfile(Profile):
         return [value for value, depth in zip(far, depths, strict=True) if 2 * (depth - self.best.value) < level]
 
     def possible_at(self, value: float) -> Conditional:
-        """As `at`, but a value that the data rule out entirely is a failure."""
         known = self.at(value)
         if math.isinf(known.delta):
             point = np.where(np.arange(len(known.point)) == self.position, value, known.point)
@@ -389,11 +406,11 @@ def derived_profile(study: Study) -> DerivedProfile:
     function = Derived(study.spec.definitions[study.poi_name], study.parameters)
     error = float(covariance.propagated(function.gradient(best.point)[None])[0])
     if not 0 < error < math.inf or not covariance.meaningful[function.parameters].all():
-        error = max(np.nan_to_num(error, posinf=0), _typical_change(best, function))
+        error = max(np.nan_to_num(error, posinf=0), typical_change(best, function))
     return DerivedProfile(best, study.poi_name, function, error)
 
 
-def _typical_change(best: Minimum, function: Derived) -> float:
+def typical_change(best: Minimum, function: Derived) -> float:
     """How far a function moves when one parameter raises −ln L by about one. This holds on a bound too."""
     objective = best.objective
     local = objective.at(best.point)

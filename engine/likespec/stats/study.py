@@ -237,7 +237,8 @@ class Study:
 
     def note_bounds(self, *points: Floats, among: Objective | None = None) -> None:
         """For a test whose statistic comes from the fits at these points."""
-        held = np.logical_or.reduce((among or self.objective.holding(self.poi)).at_bound(np.array(points)))
+        tested = [self.poi] if self.poi_name in self.parameters.index else []
+        held = np.logical_or.reduce((among or self.objective.holding(tested)).at_bound(np.array(points)))
         if held.any():
             self.notes.append(
                 f"at a bound in the fits of this test: {self.parameters.listed(held)}. The result depends on that bound"

@@ -1,6 +1,7 @@
 """The likelihood minimised over all but two parameters."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from likespec.fit.minimize import minimize
 from likespec.fit.objective import Infeasible, Minimum, is_lower
 from likespec.numerics.curvature import natural_scale
 from likespec.problems import InferenceError
+from likespec.stats.coordinates import Coordinate, Parameters
 from likespec.stats.profile import Explorer, response
 from likespec.stats.study import check_not_below
 
@@ -32,19 +34,28 @@ class Height(NamedTuple):
 class Surface:
     """Each conditional fit starts from the nearest known one. Raises LowerMinimum below `best`."""
 
+    coordinate: Coordinate
+    axes: Sequence[int | None]  # the parameter that each of the two is, if it is one
+
     def __init__(self, best: Minimum, positions: list[int]) -> None:
-        self.best, self.positions = best, positions
+        self.positions, self.axes, self.coordinate = positions, positions, Parameters(positions)
         objective = best.objective
-        self.names = [objective.likelihood.parameters.names[position] for position in positions]
-        self.lower, self.upper = objective.lower[positions], objective.upper[positions]
         self._held = objective.holding(positions)
         self._takes_shortcut = objective.minimizer == "newton" and not (self._held.axes or objective.choices)
         self._explorer = Explorer(best, _EXPLORED_EVERY)
+        names = [objective.likelihood.parameters.names[position] for position in positions]
+        self._begin(best, names, objective.lower[positions], objective.upper[positions])
+
+    def _begin(self, best: Minimum, names: list[str], lower: Floats, upper: Floats) -> None:
+        self.best, self.names, self.lower, self.upper = best, names, lower, upper
         self._known: dict[tuple[float, ...], Height] = {}
         self._heights: list[Height] = []
         self._places = np.empty((0, 2))
         self.centre = self.remember(best)
         self._metric = np.linalg.inv(self.frame(self.centre, 1.0)).T
+
+    def place(self, point: Floats) -> Floats:
+        return point[self.positions]
 
     def remember(self, minimum: Minimum) -> Height:
         """Take a minimum over the other parameters as the surface at its place."""
@@ -56,14 +67,17 @@ class Surface:
         )
         delta = max(2 * (minimum.value - self.best.value), 0.0)
         height = Height(delta, 2 * minimum.gradient[self.positions], curvature, minimum.point, tangents)
-        self._known[tuple(minimum.point[self.positions].tolist())] = height
+        return self._kept(self.place(minimum.point), height)
+
+    def _kept(self, place: Floats, height: Height) -> Height:
+        self._known[tuple(place.tolist())] = height
         self._heights.append(height)
-        self._places = np.vstack([self._places, minimum.point[self.positions]])
+        self._places = np.vstack([self._places, place])
         return height
 
     def reaches(self, minimum: Minimum) -> bool:
         """Whether nothing lies below a minimum at its own place."""
-        return not is_lower(self.best.value + self.at(minimum.point[self.positions]).delta / 2, minimum.value)
+        return not is_lower(self.best.value + self.at(self.place(minimum.point)).delta / 2, minimum.value)
 
     def nearest(self, place: Floats) -> Height:
         return self._heights[int(np.argmin((((self._places - place) @ self._metric) ** 2).sum(axis=1)))]
@@ -72,17 +86,20 @@ class Surface:
         if known := self._known.get(tuple(place.tolist())):
             return known
         nearest = self.nearest(place)
-        starts = [nearest.point + (place - nearest.point[self.positions]) @ nearest.tangents, nearest.point.copy()]
-        for start in starts:
-            start[self.positions] = place
         try:
-            offset = complex(*((place - self.best.point[self.positions]) @ self._metric))
-            return self.remember(self._explorer.checked(self._fit(*starts), offset)[0])
+            return self._conditional(place, nearest)
         except Infeasible:
             return nearest._replace(delta=math.inf, gradient=np.full(2, math.nan))
         except InferenceError as error:
             held = " and ".join(f"'{name}' at {value:.6g}" for name, value in zip(self.names, place, strict=True))
             raise InferenceError(f"with {held}, {error}") from None
+
+    def _conditional(self, place: Floats, nearest: Height) -> Height:
+        starts = [nearest.point + (place - nearest.point[self.positions]) @ nearest.tangents, nearest.point.copy()]
+        for start in starts:
+            start[self.positions] = place
+        offset = complex(*((place - self.best.point[self.positions]) @ self._metric))
+        return self.remember(self._explorer.checked(self._fit(*starts), offset)[0])
 
     def _fit(self, predicted: Floats, neighbour: Floats) -> Minimum:
         held = self._held
@@ -108,7 +125,7 @@ class Surface:
         # On a bound the slope limits the region too, and the bounds themselves always do.
         limits = np.nan_to_num((height.gradient / level) ** 2, posinf=0) + (2 / (self.upper - self.lower)) ** 2
         matrix = np.nan_to_num(height.curvature, posinf=0, neginf=0) / level + np.diag(limits)
-        scale = natural_scale(matrix.diagonal(), height.point[self.positions])
+        scale = natural_scale(matrix.diagonal(), self.place(height.point))
         levels, directions = np.linalg.eigh(matrix / np.outer(scale, scale))
         directions[:, 1] *= np.sign(np.linalg.det(directions))  # so that anticlockwise paths stay anticlockwise
         return directions / np.sqrt(np.where(np.abs(levels) > _FLAT, np.abs(levels), 1)) / scale[:, None]

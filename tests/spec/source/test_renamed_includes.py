@@ -103,7 +103,7 @@ def test_a_conflict_says_what_differs(combined, a, b, words):
 @pytest.mark.parametrize(
     ("rename", "words"),
     [
-        ({"lumy": "x"}, "no parameter or channel 'lumy'; did you mean 'lumi'"),
+        ({"lumy": "x"}, "no parameter or channel 'lumy'.* did you mean 'lumi'"),
         ({"mu": "gamma"}, "would both be 'gamma', but they differ"),
         ({"mu": "t"}, "is a variable"),
         ({"mu": "v[0]"}, "square bracket"),

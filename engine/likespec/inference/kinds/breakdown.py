@@ -15,6 +15,7 @@ from likespec.inference.result import Json, Result, result
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Table
+from likespec.stats.interest import estimate_of, function_named, own_parameters
 from likespec.stats.study import Study
 
 _SHOWN = 20  # sources; the JSON has all
@@ -58,20 +59,21 @@ class BreakdownResult(Result):
 def run(study: Study, by: str = "fixing") -> BreakdownResult:
     study.require_likelihood("a breakdown")
     best, covariance = study.certified_best()
-    poi = study.poi
-    if not covariance.meaningful[poi]:
+    function, own = function_named(study, study.poi_name), own_parameters(study)
+    value, total = estimate_of(function, best, covariance)
+    if total is None:
         raise InferenceError(
             f"'{study.poi_name}' is held by a bound or an edge, so it has no parabolic error to break down; "
-            f"ask for the expected one with data: {{asimov: {{{study.poi_name}: VALUE}}}}"
+            f"ask for the expected one with data: {{asimov: {{{study.parameters.names[int(own.argmax())]}: VALUE}}}}"
         )
-    total = float(covariance.errors[poi])
-    others = study.objective.free_at(best.point) & (np.arange(len(best.point)) != poi)
+    free = study.objective.free_at(best.point)
+    gradient, others = np.where(free, function.gradient(best.point), 0), free & ~own
 
     part: Callable[[Mask], float]
     if by == "sources":
-        shifts, part = _sources(best, covariance.rows(np.array([poi]))[0])
+        shifts, part = _sources(best, covariance.times(gradient[None])[0])
     else:
-        shifts, part = None, partial(_gain_from_holding, best, poi, total)
+        shifts, part = None, partial(_gain_from_holding, best, gradient, own, total)
     constrained = study.parameters.is_constrained & (others | (by == "sources") & study.objective.free)
     labels = [owner.groups for owner in study.parameters.owners]
     names = dict.fromkeys(name for position in np.flatnonzero(others | constrained) for name in labels[position])
@@ -83,7 +85,7 @@ def run(study: Study, by: str = "fixing") -> BreakdownResult:
         sources = {study.parameters.names[at]: float(shifts[at]) for at in largest_first[constrained[largest_first]]}
     return BreakdownResult(
         poi=study.poi_name,
-        value=float(best.point[poi]),
+        value=value,
         total=total,
         stat=math.sqrt(max(total**2 - syst**2, 0)),
         syst=syst,
@@ -93,9 +95,9 @@ def run(study: Study, by: str = "fixing") -> BreakdownResult:
     )
 
 
-def _gain_from_holding(best: Minimum, poi: int, total: float, held: Mask) -> float:
-    objective = best.objective.holding(held & (np.arange(len(held)) != poi))
-    return math.sqrt(max(total**2 - covariance_at(replace(best, objective=objective)).errors[poi] ** 2, 0))
+def _gain_from_holding(best: Minimum, gradient: Floats, own: Mask, total: float, held: Mask) -> float:
+    covariance = covariance_at(replace(best, objective=best.objective.holding(held & ~own)))
+    return math.sqrt(max(total**2 - covariance.propagated(gradient[None])[0] ** 2, 0))
 
 
 def _sources(best: Minimum, response: Floats) -> tuple[Floats, Callable[[Mask], float]]:

@@ -13,8 +13,9 @@ from likespec.report.labels import CLS
 from likespec.report.origin import replayed
 from likespec.report.tables import Table, band_table
 from likespec.stats.asymptotics import Exclusion
-from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_regularity, choose
+from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, choose, for_a_signal
 from likespec.stats.neyman.exclusion import toy_cls
+from likespec.stats.profile import tested_parameters
 from likespec.stats.study import Study
 from likespec.stats.toys.weighted import Distributions
 
@@ -55,12 +56,12 @@ def run(
 ) -> ClsResult:
     if at <= 0:
         raise InferenceError(f"CLs tests a signal, so '{study.poi_name}' must be above 0")
-    test, tested = Exclusion(study), np.array([study.poi])
+    test, tested = Exclusion(study), tested_parameters(study)
     study.note_bounds(*test.points(at))
 
     def verdict() -> Verdict:
         pair = test.background, test.asimov.possible_at(at).point
-        return by_regularity(study, tested, [pair], LEAST_FOR_LIMITS)
+        return for_a_signal(study, [pair], LEAST_FOR_LIMITS)
 
     plan = choose(study, tested, method, toys, seed, verdict, fits=4)
     if plan.uses_toys:

@@ -14,11 +14,13 @@ from likespec.fit.objective import Fits, Minimum
 from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn
 from likespec.numerics.plane_region import PlaneRegion
-from likespec.problems import InferenceError
+from likespec.problems import InferenceError, listed
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Cell, Table, percent
 from likespec.stats.f_distribution import f_distribution
-from likespec.stats.irregularity import USUAL_REACH, competing_valley, dead_end
+from likespec.stats.function_surface import FunctionSurface
+from likespec.stats.interest import function_named
+from likespec.stats.irregularity import USUAL_REACH, competing_valley, dead_end, near_bounds
 from likespec.stats.labelling import in_one_labelling
 from likespec.stats.method import LEAST_FOR_INTERVALS, Verdict, by_regularity, choose
 from likespec.stats.neyman.region import Level, ToyRegion, fits_for_each_toy
@@ -82,16 +84,16 @@ def run(
     f_test, cls = f_distribution(study, "a contour", method), np.atleast_1d(cl).tolist()
     positions = _positions(study, pois)
     levels = [f_test.level(cl, 2) if f_test else -2 * math.log1p(-cl) for cl in cls]
-    outlines = in_one_labelling(study, np.array(positions), lambda: _outlines(study, positions, levels), _Outlines.fits)
+    outlines = in_one_labelling(study, np.array(positions), lambda: _outlines(study, pois, levels), _Outlines.fits)
     surface, valleys, trace, planes = outlines
     widest, highest = planes[int(np.argmax(levels))], max(levels)
     if f_test and method == "auto":
         f_test.require_regular(
-            study, highest, lambda known, height: _verdict(known, Surface(_best(known), positions), widest, height)
+            study, highest, lambda known, height: _verdict(known, _surface(known, pois), widest, height)
         )
     verdict, method = partial(_verdict, study, surface, widest, highest), "asymptotic" if f_test else method
-    plan = choose(study, np.array(positions), method, toys, seed, verdict, fits_for_each_toy(study))
-    best = surface.best.point[surface.positions].tolist()
+    plan = choose(study, np.array(positions), method, toys, seed, verdict, fits_for_each_toy(study), is_test=False)
+    best = surface.place(surface.best.point).tolist()
     if not plan.uses_toys:
         for name in _cutting_bounds(surface, widest):
             study.notes.append(f"a bound of '{name}' cuts a region; near it the χ² levels hold only roughly")
@@ -112,8 +114,14 @@ def _region(cl: float, plane: PlaneRegion, area_error: float | None = None) -> R
     )
 
 
-def _outlines(study: Study, positions: list[int], levels: list[float]) -> _Outlines:
-    surface, minima = Surface(_best(study), positions), study.minima()
+def _surface(study: Study, pois: Sequence[str]) -> Surface:
+    if all(name in study.parameters.index for name in pois):
+        return Surface(_best(study), _positions(study, pois))
+    return FunctionSurface(_best(study), list(pois), [function_named(study, name) for name in pois])
+
+
+def _outlines(study: Study, pois: Sequence[str], levels: list[float]) -> _Outlines:
+    surface, minima = _surface(study, pois), study.minima()
     rivals = minima.rivals(max(RIVAL_WITHIN, *levels))
     if len(study.objective.open_choices):  # another choice may lie below the minimum of one
         rivals = [rival for rival in rivals if surface.reaches(rival)]
@@ -135,9 +143,12 @@ def _verdict(study: Study, surface: Surface, plane: PlaneRegion, level: float) -
     extremes = path[[*path.argmin(axis=0), *path.argmax(axis=0)]]
     tested, best = np.array(surface.positions), surface.best.point
     # The outcomes that a point accepts lie as far from it as the best fit does, so a bound that near takes some away.
-    mirrored = 2 * extremes - best[tested]
+    mirrored = 2 * extremes - surface.place(best)
     if (is_near := ((mirrored <= surface.lower) | (mirrored >= surface.upper)).any(axis=0)).any():
-        return Verdict(False, f"a region comes close to a bound of {study.parameters.listed(tested[is_near])}")
+        return Verdict(False, f"a region comes close to a bound of {listed(np.array(surface.names)[is_near].tolist())}")
+    bounded = np.isin(np.arange(len(best)), tested) & (None in surface.axes)  # no bound on a function shows these
+    if reason := next(filter(None, (near_bounds(study, bounded, None, surface.at(at).point) for at in extremes)), None):
+        return Verdict(False, reason)
     # The rules are made for points up to two standard deviations apart, and a 95% region reaches farther.
     ends = list(map(surface.at, extremes))
     pairs = [(best + (end.point - best) * math.sqrt(USUAL_REACH / max(end.delta, USUAL_REACH)), best) for end in ends]
@@ -168,20 +179,20 @@ def _traced(surface: Surface, valleys: list[Height], survey: Fits | None, level:
         return root - 1, (height.gradient - root**2 * slope) / (2 * critical * max(root, _LEAST_ROOT))
 
     def level_at(point: Floats) -> float:
-        return level(point[surface.positions])[0]
+        return level(surface.place(point))[0]
 
     plane = PlaneRegion(excess, surface.lower, surface.upper, surface.names)
     is_rough = bool(surface.best.edges)  # there the curvature is that of a barrier
     for valley in valleys:
         if valley.delta < level_at(valley.point):
-            plane.settle(valley.point[surface.positions], surface.frame(valley, level_at(valley.point)), is_rough)
+            plane.settle(surface.place(valley.point), surface.frame(valley, level_at(valley.point)), is_rough)
     frame = surface.frame(surface.centre, level_at(surface.best.point))
     for point, depth in zip(survey.points, survey.values, strict=True) if survey else ():
-        if plane.contains(point[surface.positions]) != (2 * (depth - surface.best.value) < level_at(point)):
-            plane.settle(point[surface.positions], frame)
+        if plane.contains(surface.place(point)) != (2 * (depth - surface.best.value) < level_at(point)):
+            plane.settle(surface.place(point), frame)
     for path in list(plane.paths):  # a ring needs no grid: the way from its middle to the best fit is its radius
         middle, size = (path.min(axis=0) + path.max(axis=0)) / 2, np.ptp(path, axis=0)
-        x, y = (surface.best.point[surface.positions] - middle) / size
+        x, y = (surface.place(surface.best.point) - middle) / size
         if plane.contains(middle):
             plane.settle(middle, np.array([[x, -y], [y, x]]) * size[:, None])
     return plane
@@ -195,9 +206,9 @@ def _cutting_bounds(surface: Surface, plane: PlaneRegion) -> list[str]:
 
 
 def _positions(study: Study, pois: Sequence[str]) -> list[int]:
-    positions = [study.parameters.index[name] for name in pois]
-    study.require_always_used(np.array(positions))
-    for name, position in zip(pois, positions, strict=True):
-        if not study.objective.free_at(study.start)[position]:
+    """The two parameters, or the free ones of definitions."""
+    free, index = study.objective.free, study.parameters.index
+    for name in pois:
+        if name in index and not free[index[name]]:
             raise InferenceError(f"the likelihood does not depend on '{name}', so the region is open")
-    return positions
+    return list(dict.fromkeys(int(at) for name in pois for at in function_named(study, name).parameters if free[at]))

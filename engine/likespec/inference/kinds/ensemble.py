@@ -10,13 +10,16 @@ from scipy.special import chdtr, chdtri, kolmogorov
 
 from likespec.arrays import Floats
 from likespec.fit.covariance import batch_covariance
-from likespec.fit.objective import Objective
+from likespec.fit.objective import Minimum, Objective
 from likespec.inference.kinds.interval import ONE_SIGMA
 from likespec.inference.result import Result, result
+from likespec.model.derived import Derived
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Estimate, Table, facts, percent
-from likespec.stats.coordinates import Parameters
+from likespec.stats.coordinates import Coordinate, Function, Parameters
+from likespec.stats.interest import function_named
+from likespec.stats.profile import typical_change
 from likespec.stats.study import Study, asimov_data
 from likespec.stats.toys.engine import failed_rows, run_toys
 from likespec.stats.toys.rejection import share
@@ -88,13 +91,18 @@ class EnsembleResult(Result):
 class _Fit:
     """For each toy the fitted value, its error (0 if it has none) and −2Δln L at the truth."""
 
-    poi: int
+    function: Derived
+    coordinate: Coordinate
     start: Floats  # with the values of the parameters that the fit holds
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        best, (ratios,) = nested_fits(toys, Parameters([self.poi]), np.where(toys.free, truth, self.start))
-        variances = batch_covariance(toys, best.points, np.array([self.poi]))[0][:, 0, self.poi]
-        return np.column_stack([best.points[:, self.poi], np.sqrt(np.nan_to_num(variances)), ratios])
+        best, (ratios,) = nested_fits(toys, self.coordinate, np.where(toys.free, truth, self.start))
+        is_free = toys.free[self.function.parameters]
+        entries, slopes = self.function.parameters[is_free], self.function.slopes(best.points)[:, is_free]
+        variances = np.einsum(
+            "ti,tij,tj->t", slopes, batch_covariance(toys, best.points, entries)[0][..., entries], slopes
+        )
+        return np.column_stack([self.function.values(best.points), np.sqrt(np.nan_to_num(variances)), ratios])
 
 
 def run(
@@ -108,22 +116,28 @@ def run(
     count = toys or min(_USUAL_TOYS, most_toys(study.objective, fits=3))
     if count < _FEWEST_TOYS:
         raise InferenceError(f"an ensemble needs at least {_FEWEST_TOYS} toys")
-    point, poi = study.parameters.replaced(study.setting.truth, truth or {}), study.poi
-    asimov_data(study.likelihood, point)  # fails where the model is not defined
+    point, function = study.parameters.replaced(study.setting.truth, truth or {}), function_named(study, study.poi_name)
+    expected = study.objective.on(asimov_data(study.likelihood, point))  # fails where the model is not defined
+    if not math.isfinite(true_value := function.value(point)):
+        raise InferenceError(f"'{study.poi_name}' is not finite at the truth")
+    coordinate: Coordinate = Parameters(function.parameters.tolist())
+    if study.poi_name not in study.parameters.index:
+        change = typical_change(Minimum(expected, *expected.at(point)), function)
+        coordinate = Function(function, change or 1.0, held_at=true_value)
     study.notes += study.setting.mismatch(study.likelihood, point, study.objective.free)
-    outcomes = run_toys(study, _Fit(poi, study.start), point, count, seed=seed, stream="ensemble")
+    outcomes = run_toys(study, _Fit(function, coordinate, study.start), point, count, seed=seed, stream="ensemble")
     values, errors, statistics = outcomes[~failed_rows(outcomes)].T
-    pulls = (values - point[poi])[errors > 0] / errors[errors > 0]
+    pulls = (values - true_value)[errors > 0] / errors[errors > 0]
     if len(pulls) < len(values):
         study.notes.append(
             f"{len(values) - len(pulls)} toys end on a bound or have no parabolic error; only the pulls leave them out"
         )
-    offsets = _moments(values - point[poi])
+    offsets = _moments(values - true_value)
     pull = _moments(pulls) if len(pulls) >= _FEWEST_TOYS else (None,) * 4
     coverage = share(statistics <= chdtri(1, 1 - cl))
     return EnsembleResult(
         poi=study.poi_name,
-        truth=float(point[poi]),
+        truth=true_value,
         cl=cl,
         toys=len(values),
         bias=offsets[0],

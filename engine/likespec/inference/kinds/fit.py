@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from likespec.arrays import Mask
+from likespec.arrays import Floats, Mask
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
 from likespec.inference.chosen import Chosen, choices_table, chosen_in
@@ -21,6 +21,7 @@ from likespec.problems import InferenceError, suggest
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.numbers import surprise
 from likespec.report.tables import Estimate, Table, abridged, facts
+from likespec.stats.interest import estimate_of
 from likespec.stats.study import Study
 
 _LARGEST_CORRELATION = 1000  # parameters, whose matrix is already a million numbers of JSON
@@ -54,6 +55,7 @@ class FitResult(Result):
     choices: Mapping[str, Chosen] | None = None  # the discrete parameters, which are not among `parameters`
     channels: Mapping[str, ChannelExpectations] | None = None
     derived: Mapping[str, Estimate] | None = None
+    derived_correlation: NamedMatrix | None = None
     residuals: Mapping[str, Scatter] | None = None  # for each channel that is fitted by ordinary least squares
     _covariance: Covariance = field(repr=False, compare=False)
     _point: Mapping[str, float] = field(repr=False, compare=False)  # every entry, in the order of the covariance
@@ -127,9 +129,11 @@ class FitResult(Result):
         }:
             gallery.add("pulls", pulls_plot(pulls, gallery.labels))
         self.correlation.draw_correlations(gallery)
+        if self.derived_correlation:
+            self.derived_correlation.draw_correlations(gallery, "derived_correlations")
 
     def headline(self, gallery: Gallery) -> Headline | None:
-        if gallery.poi is None or (best := self.parameters.get(gallery.poi)) is None:
+        if gallery.poi is None or (best := {**self.parameters, **(self.derived or {})}.get(gallery.poi)) is None:
             return None
         ends = (None, None) if best.error is None else (best.value - best.error, best.value + best.error)
         return Headline(f"Fitted {gallery.labels.axis(gallery.poi)}", best.value, ends=ends)
@@ -161,6 +165,7 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
                 study.notes.append(f"the model fits channel '{term.channels[0]}' exactly, to seven digits or more")
                 nll = math.nan
     stages = Stages(study, best, covariance)
+    estimates = {name: derived_estimate(study, name, best, covariance) for name in derived or ()}
     return FitResult(
         _covariance=Covariance(covariance.root, covariance.lone),
         _point=dict(zip(study.parameters.names, best.point.tolist(), strict=True)),
@@ -168,11 +173,14 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
         residuals=scatter or None,
         parameters=_parameters(study, best, covariance),
         nll=nll if math.isfinite(nll) else None,
-        deviance=max(2 * value, 0.0) if likelihood.has_deviance else None,
+        deviance=max(2 * float(value - likelihood.penalty(best.point[None])[0]), 0.0)
+        if likelihood.has_deviance
+        else None,
         correlation=_correlation(study, covariance),
         yields=Deferred(stages.yields),
         channels=Deferred(stages.channels),
-        derived=(derived and {name: derived_estimate(study, name, best, covariance) for name in derived}) or None,
+        derived=estimates or None,
+        derived_correlation=_derived_correlation(study, estimates, best.point, covariance),
     )
 
 
@@ -223,8 +231,21 @@ def _most_correlated(covariance: Covariance, among: Mask, is_free: Mask) -> Mask
 
 
 def derived_estimate(study: Study, name: str, best: Minimum, covariance: FitCovariance) -> Estimate:
-    function = Derived(study.spec.definitions[name], study.parameters)
-    gradient = function.gradient(best.point)
-    is_unreliable = (study.objective.free & ~covariance.meaningful & (gradient != 0)).any()
-    error = None if is_unreliable else known(float(covariance.propagated(gradient[None])[0]))
-    return Estimate(value=function.value(best.point), error=error)
+    value, error = estimate_of(Derived(study.spec.definitions[name], study.parameters), best, covariance)
+    return Estimate(value=value, error=error)
+
+
+def _derived_correlation(
+    study: Study, derived: Mapping[str, Estimate], point: Floats, covariance: Covariance
+) -> NamedMatrix | None:
+    """Among those that have an error, by linear propagation."""
+    names = [name for name, estimate in derived.items() if estimate.error]
+    if len(names) > _LARGEST_CORRELATION:
+        study.notes.append(f"there is no correlation matrix of more than {_LARGEST_CORRELATION:,} derived values")
+    if not 0 < len(names) <= _LARGEST_CORRELATION:
+        return None
+    gradients = np.array([Derived(study.spec.definitions[name], study.parameters).gradient(point) for name in names])
+    scaled = np.where(covariance.errors > 0, gradients, 0) / np.array([[derived[name].error] for name in names])
+    matrix = covariance.times(scaled) @ scaled.T
+    np.fill_diagonal(matrix, 1)
+    return NamedMatrix(names, np.clip((matrix + matrix.T) / 2, -1, 1))

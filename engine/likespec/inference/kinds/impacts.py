@@ -12,11 +12,13 @@ from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
 from likespec.inference.result import Json, Result, result
 from likespec.model.constraints import priors
+from likespec.model.derived import Derived
 from likespec.model.term import Order
 from likespec.numerics.covariance import Covariance
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Table
+from likespec.stats.interest import estimate_of, function_named, own_parameters
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.refits import refits
 from likespec.stats.study import Study
@@ -85,37 +87,38 @@ def _text(number: float | None, form: str) -> str:
 def run(study: Study, largest: int | None = None) -> ImpactsResult:
     study.require_likelihood("a ranking of impacts")
     best, covariance = study.certified_best()
-    poi, table = study.poi, study.parameters
-    moved = np.setdiff1d(np.flatnonzero(study.objective.free_at(best.point)), poi)
+    function, table, free = function_named(study, study.poi_name), study.parameters, study.objective.free_at(best.point)
+    value, error = estimate_of(function, best, covariance)
+    gradient, moved = np.where(free, function.gradient(best.point), 0), np.flatnonzero(free & ~own_parameters(study))
     largest = largest or (len(moved) if len(moved) <= _MOST_REFITTED else _SHOWN)
     if _CANDIDATES * largest < len(moved):
         study.notes.append(
             f"these are the {largest} largest of {len(moved):,} impacts: all were estimated from the curvature, and "
             f"the leading {_CANDIDATES * largest} were refitted. 'largest' sets their number"
         )
-        moved = np.sort(moved[np.argsort(-_estimates(best, poi, moved))[: _CANDIDATES * largest]])
+        moved = np.sort(moved[np.argsort(-_estimates(best, gradient, moved))[: _CANDIDATES * largest]])
     centre, width = (column[moved] for column in priors(table))
     values, errors = best.point[moved], np.where(covariance.meaningful, covariance.errors, np.nan)
     targets = values[:, None] + np.stack([errors[moved], -errors[moved], width, -width], axis=1)
     for row in np.flatnonzero(np.isnan(errors[moved])):
         targets[row, :2] = _interval_ends(best, moved[row])
     targets = np.clip(targets, table.lower[moved, None], table.upper[moved, None])
-    shifts = _shifts(study, best, moved, targets)
+    shifts = _shifts(study, best, function, moved, targets)
     unbounded = np.full(len(moved), np.nan)
-    if not covariance.meaningful[poi]:
-        unbounded = _unbounded_shifts(best, covariance, poi)[moved]
+    if error is None:
+        unbounded = _unbounded_shifts(best, covariance, gradient)[moved]
         study.notes.append(
             f"'{study.poi_name}' sits on a bound, so it can shift only away from it, and many impacts are 0; those are "
             "ranked by 'unbounded', the first-order shift without the bound. For the impacts on a signal, add "
-            f"data: {{asimov: {{{study.poi_name}: VALUE}}}}"
+            f"data: {{asimov: {{{table.names[int(np.argmax(own_parameters(study)))]}: VALUE}}}}"
         )
     columns = {"error": errors[moved], "pull": (values - centre) / width, "constraint": errors[moved] / width}
     columns |= dict(zip(("up", "down", "prefit_up", "prefit_down"), shifts.T, strict=True), unbounded=unbounded)
     sizes = np.abs(np.nan_to_num([unbounded, *shifts.T[:2]]))
     return ImpactsResult(
         poi=study.poi_name,
-        value=float(best.point[poi]),
-        error=_number(errors[poi]),
+        value=value,
+        error=error,
         impacts={
             table.names[moved[row]]: Impact(
                 value=float(values[row]), **{field: _number(column[row]) for field, column in columns.items()}
@@ -126,17 +129,17 @@ def run(study: Study, largest: int | None = None) -> ImpactsResult:
 
 
 @np.errstate(all="ignore")
-def _estimates(best: Minimum, poi: int, moved: Indices) -> Floats:
+def _estimates(best: Minimum, gradient: Floats, moved: Indices) -> Floats:
     """The size of each impact to second order, so that one whose two sides act alike is seen too."""
-    objective, released = best.objective, _released(best, poi)
+    objective, released = best.objective, _released(best, gradient)
     if released is None:
         raise InferenceError("the curvature cannot rank the impacts here; set 'largest' to the number of parameters")
-    response, errors = released.rows(np.array([poi]))[0], released.errors
+    response, errors = released.times(gradient[None])[0], released.errors
     # One on a bound can move about as far as its slope and its curvature allow.
     pushed = best.curvature.matvec(response) / np.hypot(best.curvature.scale, 2 * best.gradient)
     sizes = np.abs(np.where(errors > 0, response / errors, pushed))[moved]
     values = np.clip(best.point + np.outer([-1, 0, 1], errors), objective.lower, objective.upper)[:, moved]
-    nudge = _NUDGE / errors[poi]
+    nudge = _NUDGE / math.sqrt(response @ gradient)
     for term, data in objective.likelihood.pairs(objective.data):
         may_curve = (
             np.isin(moved, term.interpolated) | objective.likelihood.parameters.entries_in(term.formulas())[moved]
@@ -157,11 +160,11 @@ def _interval_ends(best: Minimum, position: int) -> list[float]:
     return ends
 
 
-def _shifts(study: Study, best: Minimum, moved: Indices, targets: Floats) -> Floats:
+def _shifts(study: Study, best: Minimum, function: Derived, moved: Indices, targets: Floats) -> Floats:
     """NaN where there is no target or the refit fails."""
     rows, slots = np.nonzero(np.isfinite(targets))
     shifts = np.full(targets.shape, np.nan)
-    shifts[rows, slots] = refits(best, moved[rows], targets[rows, slots], study.poi) - best.point[study.poi]
+    shifts[rows, slots] = refits(best, moved[rows], targets[rows, slots], function) - function.value(best.point)
     failed = np.isnan(shifts[:, :2]).any(axis=1) | (np.isnan(shifts) & np.isfinite(targets)).any(axis=1)
     if failed.any():
         study.notes.append(
@@ -171,20 +174,20 @@ def _shifts(study: Study, best: Minimum, moved: Indices, targets: Floats) -> Flo
     return shifts
 
 
-def _released(best: Minimum, poi: int) -> Covariance | None:
+def _released(best: Minimum, gradient: Floats) -> Covariance | None:
     """The covariance with μ released from its bound."""
-    active = best.interior | (np.arange(len(best.point)) == poi)
+    active = best.interior | (gradient != 0)
     factor = best.curvature.factor(active)
     if not factor.is_positive:
         factor = best.objective.at(best.point, Order.GAUSS_NEWTON).curvature.factor(active)
     return factor.covariance() if factor.is_positive else None
 
 
-def _unbounded_shifts(best: Minimum, covariance: FitCovariance, poi: int) -> Floats:
+def _unbounded_shifts(best: Minimum, covariance: FitCovariance, gradient: Floats) -> Floats:
     """Cov(μ, θ) / σ(θ), with μ released from its bound."""
-    if best.edges or (released := _released(best, poi)) is None:
+    if best.edges or (released := _released(best, gradient)) is None:
         return np.full(len(best.point), np.nan)
-    return np.where(covariance.meaningful, released.rows(np.array([poi]))[0] / released.errors, np.nan)
+    return np.where(covariance.meaningful, released.times(gradient[None])[0] / released.errors, np.nan)
 
 
 def _number(value: float) -> float | None:

@@ -98,7 +98,7 @@ def run(
         f_test.require_regular(study, level, lambda known, rise: wilks_holds(known, profile_region(known, rise), rise))
     bounds, method = (region.profile.lower, region.profile.upper), "asymptotic" if f_test else method
     verdict = partial(wilks_holds, study, region, level)
-    plan = choose(study, region.tested, method, toys, seed, verdict, FITS_FOR_AN_INTERVAL)
+    plan = choose(study, region.tested, method, toys, seed, verdict, FITS_FOR_AN_INTERVAL, is_test=False)
     if plan.uses_toys:
         region, ends = toy_region(study, region, cl, plan)
         errors = region.errors_of_interest({end.value: end.error for end in ends})

@@ -6,6 +6,7 @@ from dataclasses import field, replace
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import ndtri
 
 from likespec.fit.minima import RIVAL_WITHIN
 from likespec.inference.result import Json, result
@@ -16,9 +17,11 @@ from likespec.report.gallery import Gallery, Headline
 from likespec.report.labels import CLS
 from likespec.report.origin import replayed
 from likespec.report.tables import Cell, Table, band_table, percent
-from likespec.stats.asymptotics import BAND, Exclusion
-from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, by_regularity, choose
+from likespec.stats.asymptotics import BAND, CRITERIA, Exclusion
+from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, choose, for_a_signal
+from likespec.stats.neyman.construction import Ends
 from likespec.stats.neyman.exclusion import FITS_FOR_A_LIMIT, Curve, curve_of, toy_limits
+from likespec.stats.profile import tested_parameters
 from likespec.stats.study import Study
 
 _MONOTONY_STEPS = 200  # at which a derived quantity must rise or fall, from 0 to the highest limit
@@ -37,11 +40,13 @@ class LimitResult(MethodResult):
     kind: ClassVar[str] = "limit"
     poi: str
     cl: float
-    criterion: str  # cls or feldman_cousins
+    criterion: str  # what excludes a value
     observed: float
     expected: list[float]
     observed_error: float | None = None  # Monte Carlo error
     expected_error: list[float] | None = None  # Monte Carlo errors
+    power_constraint: float | None = None  # the quantile of the expected limits to which `observed` is raised
+    unconstrained: float | None = None  # the observed limit without that
     derived: Mapping[str, DerivedLimit] | None = None
     curve: Curve | None = field(default=None, repr=False)  # of toys and exact sums
 
@@ -59,23 +64,25 @@ class LimitResult(MethodResult):
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.profiles import CURVE_POINTS, limit_plot
 
-        is_cls = self.criterion == "cls"
-        if self.curve is None and not is_cls:
+        criterion = CRITERIA.get(self.criterion)
+        if criterion is None or (self.curve is None and not criterion.is_one_sided):
             return
-        name, axis = ("CLs", CLS) if is_cls else ("The p-value of Feldman and Cousins", "p-value")
-        caption = f"{name} along '{self.poi}' ({self.method}). The limit is where it falls to {1 - self.cl:.3g}."
+        name, axis = criterion.label[0].upper() + criterion.label[1:], CLS if criterion.is_ratio else "p-value"
+        caption = f"{name} along '{self.poi}' ({self.method}). The limit is where it falls to {1 - self.cl:.3g}"
+        caption += ", or at its power constraint if that is higher." if self.power_constraint else "."
         curve, labels = self.curve or self._asymptotic_curve(CURVE_POINTS), (gallery.labels.axis(self.poi), axis)
         gallery.add("limit", limit_plot(caption, curve, self.cl, self.observed, labels, is_whole=self.curve is None))
 
     def _asymptotic_curve(self, points: int) -> Curve:
         """At zero, signal and background are one hypothesis, so that CLs is 1."""
         with replayed(self.origin) as study:
-            test = Exclusion(study)
+            test = Exclusion(study, self.criterion)
             reach = min(_CURVE_REACH * max(self.observed, self.expected[-1]), test.observed.upper)
-            values = np.union1d(reach * np.linspace(0, 1, points)[1:] ** 1.5, [self.observed]).tolist()
-            return Curve(
-                [0.0, *values], [1.0, *map(test.cls, values)], [[1.0] * len(BAND), *map(test.expected_cls, values)]
-            )
+            values = np.union1d(reach * np.linspace(0, 1, points)[1:] ** 1.5, [self.observed or reach]).tolist()
+            curve = Curve(values, list(map(test.cls, values)), list(map(test.expected_cls, values)))
+            if not test.criterion.is_ratio:
+                return curve
+            return Curve([0.0, *values], [1.0, *curve.observed], [[1.0] * len(BAND), *curve.expected])
 
     def headline(self, gallery: Gallery) -> Headline:
         return Headline(f"{percent(self.cl)} CL limit on {gallery.labels.axis(self.poi)}", self.observed, self.expected)
@@ -95,9 +102,12 @@ def run(
     toys: int | None = None,
     seed: int | None = None,
     derived: Sequence[str] = (),
+    power_constraint: float | None = None,
 ) -> LimitResult:
-    test, tested = Exclusion(study, is_cls=criterion == "cls"), np.array([study.poi])
-    expected = test.expected_limits(1 - cl)
+    test, tested = Exclusion(study, criterion), tested_parameters(study)
+    sigmas = (*BAND, float(ndtri(power_constraint))) if power_constraint else BAND
+    quantiles = test.expected_limits(1 - cl, sigmas)
+    expected, least, least_error = quantiles[: len(BAND)], quantiles[-1], None
     observed = test.limit(1 - cl)
     if math.isinf(test.observed.upper):  # then no method finds what the formulas do not
         test.check(observed, expected)
@@ -108,13 +118,21 @@ def run(
 
     def verdict() -> Verdict:
         median = test.asimov.at(min(expected[2], test.observed.upper))
-        return by_regularity(study, tested, [(test.background, median.point)], LEAST_FOR_LIMITS)
+        return for_a_signal(study, [(test.background, median.point)], LEAST_FOR_LIMITS)
 
     plan = choose(study, tested, method, toys, seed, verdict, FITS_FOR_A_LIMIT)
     if plan.uses_toys:
-        answer = _from_toys(study, test, answer, plan)
+        found = toy_limits(study, test, 1 - cl, [observed, *quantiles], plan, sigmas)
+        answer, least, least_error = _from_toys(found, answer, plan), float(found.values[-1]), float(found.errors[-1])
     else:
         test.require_sensitivity(observed)
+    if answer.observed == 0:
+        study.notes.append("the data lie so far below the background that CLs+b excludes every value above 0")
+    if power_constraint:
+        answer = replace(answer, power_constraint=power_constraint, unconstrained=answer.observed)
+        if least > answer.observed:
+            study.notes.append(f"the power constraint raises the observed limit from {answer.observed:.4g}")
+            answer = replace(answer, observed=least, observed_error=least_error)
     test.check(answer.observed, answer.expected)
     study.note_bounds(*test.points(answer.observed))
     limits = {name: _derived_limit(study, name, answer.observed, answer.expected) for name in derived}
@@ -123,8 +141,8 @@ def run(
 
 def _check_beyond(study: Study, test: Exclusion, limit: float, alpha: float) -> None:
     """A limit says that all larger values are excluded, which another minimum may belie."""
-    minima = study.minima(nonnegative=study.poi in study.setting.minima)
-    rivals = [float(minimum.point[study.poi]) for minimum in minima.rivals()]
+    minima = study.minima(nonnegative=test.observed.position is not None and study.poi in study.setting.minima)
+    rivals = [float(test.observed.coordinate.values(minimum.point[None])[0]) for minimum in minima.rivals()]
     for value in (*rivals, *test.observed.far_values(2 * RIVAL_WITHIN)):
         if value > limit and (test.cls(value) > alpha or test.mimics_background(value)):
             raise InferenceError(
@@ -133,9 +151,8 @@ def _check_beyond(study: Study, test: Exclusion, limit: float, alpha: float) -> 
             )
 
 
-def _from_toys(study: Study, test: Exclusion, guess: LimitResult, plan: Plan) -> LimitResult:
-    found = toy_limits(study, test, 1 - guess.cl, [guess.observed, *guess.expected], plan)
-    order = 1 + np.argsort(found.values[1:], kind="stable")
+def _from_toys(found: Ends, guess: LimitResult, plan: Plan) -> LimitResult:
+    order = 1 + np.argsort(found.values[1 : 1 + len(BAND)], kind="stable")
     return replace(
         guess,
         observed=float(found.values[0]),
@@ -150,10 +167,10 @@ def _from_toys(study: Study, test: Exclusion, guess: LimitResult, plan: Plan) ->
 def _derived_limit(study: Study, name: str, observed: float, expected: list[float]) -> DerivedLimit:
     function = Derived(study.spec.definitions[name], study.parameters)
     varying = function.parameters[study.objective.free[function.parameters]]
-    if varying.tolist() != [study.poi]:
+    if varying.tolist() != [study.parameters.index.get(study.poi_name)]:
         raise InferenceError(
-            f"a limit on '{study.poi_name}' gives one on '{name}' only if that depends on no other free parameter; "
-            f"make '{name}' a parameter and the parameter of interest"
+            f"a limit on '{study.poi_name}' gives one on '{name}' only if that is a function of it alone; "
+            f"ask for a limit with 'poi: {name}'"
         )
     limits = [observed, *expected]
     points = np.tile(study.start, (len(limits) + _MONOTONY_STEPS, 1))

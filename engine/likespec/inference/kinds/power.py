@@ -14,14 +14,16 @@ from likespec.problems import InferenceError
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.hypotheses import Ratio, hypothesis
+from likespec.stats.interest import own_parameters, signal_profile
 from likespec.stats.irregularity import unidentified_at
-from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
+from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, choose, for_a_signal
 from likespec.stats.neyman.discovery import excesses_are_alike, weighted_null
-from likespec.stats.profile import ParameterProfile
+from likespec.stats.profile import tested_parameters
 from likespec.stats.study import Study
-from likespec.stats.toys.engine import run_toys
+from likespec.stats.toys.engine import Statistic, run_toys
 from likespec.stats.toys.outcomes import all_outcomes, log_probabilities
 from likespec.stats.toys.rejection import POWER_TOYS, Rejection, Share, can_resolve, exact_rates, null_toys
+from likespec.stats.toys.statistics import HeldRatio
 
 _FITS = 12  # for each toy, over the whole search for the required value
 _SMALLEST_EXACT_SIZE = 1e-10  # a smaller one lies among the rare outcomes that an exact sum leaves out
@@ -80,7 +82,7 @@ def run(
         raise InferenceError(
             f"the test is for an excess, so 'at' must lie between 0 and the upper bound, not at {at:g}"
         )
-    plan = choose(study, np.array([study.poi]), method, toys, seed, lambda: test.verdict(at, power), _FITS)
+    plan = choose(study, tested_parameters(study), method, toys, seed, lambda: test.verdict(at, power), _FITS)
     chance, fields = test.numerical(plan, at) if plan.uses_toys else test.asymptotic()
     reached = chance(at)
     required, required_error = test.required(chance, power)
@@ -106,17 +108,19 @@ class _Test:
 
     def __init__(self, study: Study, alpha: float) -> None:
         self.study, self.alpha = study, alpha
-        self.observed = ParameterProfile(study.best_nonnegative(), study.poi)
+        self.observed = signal_profile(study)
         self.null = self.observed.possible_at(0.0).point
         self._whole = hypothesis(self.observed.best.objective, self.observed.best.point)
-        self._ratio = Ratio(self._whole._replace(start=self.null).holding({study.poi: 0.0}), self._whole)
+        self._ratio: Statistic = HeldRatio(self.observed.coordinate, self.null)
+        if self.observed.position is not None:
+            self._ratio = Ratio(self._whole._replace(start=self.null).holding({study.poi: 0.0}), self._whole)
 
     def _truth(self, value: float) -> np.ndarray:
         return self.observed.possible_at(value).point
 
     def _doubt(self) -> str | None:
         unidentified = unidentified_at(self._whole.objective, self.null)
-        unidentified[self.study.poi] = False
+        unidentified[own_parameters(self.study)] = False
         names = self.study.parameters.listed(unidentified)
         return f"without a signal the data say nothing of {names}" if unidentified.any() else None
 
@@ -124,7 +128,7 @@ class _Test:
         if doubt := self._doubt():
             return Verdict(False, doubt)
         pairs = [(self.null, self._truth(value)) for value in (at, self._guess(wanted)) if value > 0]
-        return by_regularity(self.study, np.array([self.study.poi]), pairs, LEAST_FOR_SIGNIFICANCE)
+        return for_a_signal(self.study, pairs, LEAST_FOR_SIGNIFICANCE)
 
     def _guess(self, wanted: float) -> float:
         distance = self.observed.first_guess(max(ndtri(wanted) - ndtri(self.alpha), _LEAST_GUESS) ** 2)

@@ -15,11 +15,12 @@ from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
+from likespec.stats.interest import amplitude, own_parameters, profile_like, signal_profile
 from likespec.stats.irregularity import AT_THE_END, USUAL_REACH, dead_end
 from likespec.stats.look_elsewhere import Search
-from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, by_regularity, choose
+from likespec.stats.method import LEAST_FOR_SIGNIFICANCE, Plan, Verdict, choose, for_a_signal
 from likespec.stats.neyman.discovery import toy_excess, toy_expected_z, z_of
-from likespec.stats.profile import ParameterProfile
+from likespec.stats.profile import ParameterProfile, Profile, tested_parameters
 from likespec.stats.study import Study
 from likespec.stats.toys.weighted import Distributions
 
@@ -78,8 +79,10 @@ def run(
 ) -> SignificanceResult:
     study.require_likelihood("a significance")
     if search is not None:
-        return _searched(study, Search(study, search["over"], search["range"]), method, toys, seed, trials)
-    observed = ParameterProfile(study.best_nonnegative(), study.poi)
+        asked, study.poi_name = study.poi_name, amplitude(study)
+        found = _searched(study, Search(study, search["over"], search["range"]), method, toys, seed, trials)
+        return replace(found, poi=asked)
+    observed = signal_profile(study)
     null = observed.possible_at(0.0)
     study.note_bounds(observed.best.point, null.point)
     if (absent := _absent_parameters(study, null.point)).any():
@@ -89,10 +92,10 @@ def run(
         )
         study.objective = study.objective.holding(absent)
         known = replace(observed.best, objective=observed.best.objective.holding(absent))
-        observed = ParameterProfile(known, study.poi)
+        observed = profile_like(observed, known)
         null = observed.possible_at(0.0)
 
-    plan = choose(study, np.array([study.poi]), method, toys, seed, lambda: _verdict(study, observed))
+    plan = choose(study, tested_parameters(study), method, toys, seed, lambda: _verdict(study, observed))
     if plan.uses_toys:
         answer, expected = _from_toys(study, observed, plan), _expected(study, observed)
         answer = replace(answer, expected_z=None if expected is None else toy_expected_z(study, observed, plan))
@@ -105,13 +108,13 @@ def run(
     return answer if trials is None else _with_trials(answer, trials)
 
 
-def _verdict(study: Study, observed: ParameterProfile) -> Verdict:
-    tested, best, null = np.array([study.poi]), observed.best, observed.possible_at(0.0)
+def _verdict(study: Study, observed: Profile) -> Verdict:
+    tested, best, null = tested_parameters(study), observed.best, observed.possible_at(0.0)
     is_excess = null.delta > _CLEAR_OF_ZERO
     with_bounds = math.isfinite(observed.upper)
     if is_excess and (reason := dead_end(best.objective, tested, best.point, AT_THE_END, with_bounds)):
         return Verdict(False, reason)
-    return by_regularity(study, tested, [(null.point, _weak_signal(observed))], LEAST_FOR_SIGNIFICANCE)
+    return for_a_signal(study, [(null.point, _weak_signal(observed))], LEAST_FOR_SIGNIFICANCE)
 
 
 def _searched(
@@ -170,16 +173,21 @@ def _with_trials(answer: SignificanceResult, trials: float) -> SignificanceResul
 def _absent_parameters(study: Study, null: Floats) -> Mask:
     """The curvature of a yield also vanishes where no event was seen, but its slope does not."""
     local = study.objective.at(null)
-    return study.objective.holding(study.poi).free_at(null) & (local.curvature.diagonal == 0) & (local.gradient == 0)
+    return (
+        study.objective.holding(own_parameters(study)).free_at(null)
+        & (local.curvature.diagonal == 0)
+        & (local.gradient == 0)
+    )
 
 
-def _weak_signal(observed: ParameterProfile) -> Floats:
+def _weak_signal(observed: Profile) -> Floats:
     """A point about two standard deviations from the background, whatever the data show."""
     asimov = asimov_profile(observed, 0.0)
-    return asimov.centre.point + min(asimov.first_guess(USUAL_REACH), observed.upper) * asimov.centre.tangent
+    reach = min(asimov.first_guess(USUAL_REACH), observed.upper)
+    return asimov.at(reach).point if asimov.position is None else asimov.centre.point + reach * asimov.centre.tangent
 
 
-def _from_toys(study: Study, observed: ParameterProfile, plan: Plan) -> SignificanceResult:
+def _from_toys(study: Study, observed: Profile, plan: Plan) -> SignificanceResult:
     excess = toy_excess(study, observed, plan)
     p, z = math.exp(excess.log_p), z_of(excess.log_p)
     z_error = excess.relative_error * math.sqrt(2 * math.pi) * math.exp(excess.log_p + z**2 / 2) if z else 0.0
@@ -196,7 +204,7 @@ def _from_toys(study: Study, observed: ParameterProfile, plan: Plan) -> Signific
     )
 
 
-def _expected(study: Study, observed: ParameterProfile) -> float | None:
+def _expected(study: Study, observed: Profile) -> float | None:
     if observed.upper < 1:
         return None
     try:

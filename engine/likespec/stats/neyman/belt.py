@@ -91,6 +91,7 @@ class _Enumerated(Belt):
         (observed,), (others,) = profile.best.objective.data, outcomes.data
         self._all, self.size = outcomes.on(Dataset([observed.followed_by(others)])), outcomes.data.size
         self._best = minimize(self._all, profile.best.point)
+        profile.coordinate.keep_in_range(self._best)
         self._best.points[0], self._best.values[0] = profile.best.point, profile.best.value
         self._constant = outcomes.likelihood.constant(profile.best.point, self._all.data)
         self._other = [self._log_probabilities(truth) for truth in ratios.truths[len(ratios.tested) :][:1]]
@@ -100,7 +101,10 @@ class _Enumerated(Belt):
         return (log_likelihood(self._all, truth) - self._constant)[1:]
 
     def at(self, value: float) -> Slice:
-        profile, has_nuisances = self._profile, self._all.free.sum() > 1 or self._all.choices
+        profile, has_nuisances = (
+            self._profile,
+            self._all.free.sum() > 1 or self._all.choices or self._profile.position is None,
+        )
         truth = (profile.at(value) if has_nuisances else profile.centre).point.copy()
         if profile.position is not None:
             truth[profile.position] = value

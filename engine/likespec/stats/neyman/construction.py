@@ -9,6 +9,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.problems import InferenceError
+from likespec.stats.asymptotics import BAND, CRITERIA, Criterion
 from likespec.stats.method import Plan
 from likespec.stats.neyman.belt import Belt, make_belt, spread_nodes
 from likespec.stats.neyman.p_values import ToyTest, Unresolved
@@ -16,6 +17,7 @@ from likespec.stats.profile import Profile
 from likespec.stats.study import Study
 from likespec.stats.toys.tails import FIRST_TOYS, LIMIT_PRECISION, P_VALUE_PRECISION, add_until_precise
 
+NEARLY_ZERO = 0.002  # of a window's far end, about 0.01 standard deviations: a lower limit by CLs+b counts as 0
 _MOST_WINDOWS = 9
 _MOST_NODES = 48
 _FINE_STEPS = 16
@@ -48,11 +50,12 @@ class Construction:
     profile: Profile
     plan: Plan
     alpha: float
-    is_cls: bool = False
+    criterion: Criterion = CRITERIA["feldman_cousins"]
     others: Sequence[Floats] = ()  # the background, if there is a band, and truths that fill its tail
+    band: Sequence[float] = BAND
 
     def _test(self, belt: Belt, value: float) -> ToyTest:
-        return ToyTest(belt, value, self.is_cls, has_band=bool(self.others))
+        return ToyTest(belt, value, self.criterion, self.band if self.others else ())
 
     def accepts(self, value: float) -> tuple[bool, int]:
         """Whether the observed data lie inside the belt at one value, and the number of toys that it took."""
@@ -143,7 +146,7 @@ class Construction:
     def _scan(self, belt: Belt, values: Floats, finely: Sequence[int]) -> tuple[Floats, Floats]:
         """With few outcomes, Feldman-Cousins belts have narrow islands, so look closely where p comes near alpha."""
         log_p = np.array([self._test(belt, value).log_p for value in values.tolist()])
-        excess = log_p[:, [] if self.is_cls else finely] - math.log(self.alpha)
+        excess = log_p[:, [] if self.criterion.is_one_sided else finely] - math.log(self.alpha)
         is_close = (np.maximum(excess[1:], excess[:-1]) > -_ISLAND_HEIGHT) & (excess[1:] <= 0)
         cells = np.flatnonzero(is_close.any(axis=1))
         more = np.linspace(values[cells], values[cells + 1], _FINE_STEPS, endpoint=False)[1:].ravel()
@@ -165,10 +168,12 @@ class Construction:
     def _crossing(self, belt: Belt, scanned: Floats, excess: Floats, which: int, halvings: int) -> tuple[float, float]:
         accepted, outward = np.flatnonzero(excess > 0), math.copysign(math.inf, scanned[-1] - scanned[0])
         if not len(accepted):
-            return -outward, 0.0
+            is_empty = self.criterion.may_exclude_all and scanned[0] <= 2 * NEARLY_ZERO * scanned[-1]
+            return 0.0 if is_empty else -outward, 0.0
         last = accepted[-1]
         # A belt in the order of Feldman and Cousins may go on beyond a gap, so its end must not be close to the edge.
-        is_cramped = belt.is_exact and not self.is_cls and abs(scanned[last] - scanned[0]) > _CRAMPED * np.ptp(scanned)
+        is_cramped = belt.is_exact and not self.criterion.is_one_sided
+        is_cramped &= abs(scanned[last] - scanned[0]) > _CRAMPED * np.ptp(scanned)
         is_cramped &= self.profile.lower < 2 * scanned[-1] - scanned[0] < self.profile.upper
         if last == len(scanned) - 1 or is_cramped:
             return outward, 0.0

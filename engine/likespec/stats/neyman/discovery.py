@@ -10,7 +10,7 @@ from likespec.arrays import Floats
 from likespec.fit.search.landscape import landscape_of
 from likespec.stats.method import Plan
 from likespec.stats.neyman.belt import Belt, make_belt
-from likespec.stats.profile import ParameterProfile
+from likespec.stats.profile import Profile
 from likespec.stats.study import Study
 from likespec.stats.toys.rejection import can_resolve
 from likespec.stats.toys.tails import FIRST_TOYS, P_VALUE_PRECISION, add_until_precise, note_bound, tail_probability
@@ -38,14 +38,17 @@ def _distribution(belt: Belt, value: float = 0.0) -> tuple[WeightedDistribution,
     return WeightedDistribution(ratio[1:], log_weights, belt.is_exact), float(ratio[0])
 
 
-def excesses_are_alike(profile: ParameterProfile) -> bool:
+def excesses_are_alike(profile: Profile) -> bool:
     """Whether toys of one signal can stand for all large excesses. They cannot if it may be in several places."""
     objective = profile.best.objective
-    return not (landscape_of(objective.likelihood).suspects & objective.holding(profile.position).free).any()
+    return not (
+        landscape_of(objective.likelihood).suspects
+        & objective.holding([] if profile.position is None else [profile.position]).free
+    ).any()
 
 
 def weighted_null(
-    study: Study, profile: ParameterProfile, value: float, others: list[Floats], toys: int, seed: int
+    study: Study, profile: Profile, value: float, others: list[Floats], toys: int, seed: int
 ) -> tuple[WeightedDistribution, int]:
     """The distribution of −2Δln L at a value, if it is true and if the first of `others` is, from toys of them all.
 
@@ -57,7 +60,7 @@ def weighted_null(
     return _distribution(belt, value)[0], 0 if belt.is_exact else belt.size
 
 
-def toy_excess(study: Study, observed: ParameterProfile, plan: Plan) -> Excess:
+def toy_excess(study: Study, observed: Profile, plan: Plan) -> Excess:
     """Unless their number is given, half of the toys are drawn at the best fit and weighted to the background.
 
     That resolves any p-value.
@@ -83,7 +86,7 @@ def toy_excess(study: Study, observed: ParameterProfile, plan: Plan) -> Excess:
     return Excess(log_p, distribution.tail_error(0, statistic), 0 if belt.is_exact else belt.size, False, summary)
 
 
-def toy_expected_z(study: Study, observed: ParameterProfile, plan: Plan) -> float | None:
+def toy_expected_z(study: Study, observed: Profile, plan: Plan) -> float | None:
     """The significance of the median toy with the parameter of interest at 1."""
     toys = min(2 * FIRST_TOYS, plan.cap)
     distribution = weighted_null(study, observed, 0.0, [observed.at(1.0).point], toys, plan.seed)[0]

@@ -1,16 +1,17 @@
 """The p-values that a belt gives at one tested value."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import ndtr
 
 from likespec.arrays import Floats
 from likespec.problems import InferenceError
-from likespec.stats.asymptotics import BAND
+from likespec.stats.asymptotics import Criterion
 from likespec.stats.neyman.belt import Belt
 from likespec.stats.toys.weighted import Distributions, WeightedDistribution
 
 TESTED, OTHER = 0, 1
-_BAND_TAILS = ndtr(np.array(BAND, dtype=float))
 
 
 class Unresolved(InferenceError):
@@ -22,22 +23,22 @@ class Unresolved(InferenceError):
 
 
 class ToyTest:
-    """`log_p` holds the observed value and, with `has_band`, then the five expected from the belt's other truth.
+    """`log_p` holds the criterion's observed value, and then those expected from the belt's other truth.
 
-    It is CLs with q̃ if `is_cls`, and otherwise the p-value in the order of Feldman and Cousins.
+    `band` gives these in standard deviations.
     """
 
-    def __init__(self, belt: Belt, value: float, is_cls: bool, has_band: bool) -> None:
+    def __init__(self, belt: Belt, value: float, criterion: Criterion, band: Sequence[float]) -> None:
         best, ratio, log_weights = belt.at(value)
-        self._is_cls = is_cls
+        self._is_cls, self._tails = criterion.is_ratio, ndtr(np.array(band, dtype=float))
         one_sided = np.where(best <= value, ratio, 0)
-        statistic = one_sided if is_cls else ratio
+        statistic = one_sided if criterion.is_one_sided else ratio
         self.distribution = ranking = WeightedDistribution(statistic[1:], log_weights, belt.is_exact)
-        if has_band and not is_cls:  # a limit is high for data that lie above the tested value, however far
+        if band and not criterion.is_one_sided:  # a limit is high for data that lie above the tested value, however far
             ranking = WeightedDistribution(one_sided[1:], log_weights, belt.is_exact)
-        self._thresholds = np.append(statistic[0], ranking.threshold(OTHER, _BAND_TAILS) if has_band else [])
+        self._thresholds = np.append(statistic[0], ranking.threshold(OTHER, self._tails) if band else [])
         self.log_p: Floats = self.distribution.log_tail(TESTED, self._thresholds)
-        if is_cls:
+        if criterion.is_ratio:
             self.log_p = np.minimum(self.log_p - self.distribution.log_tail(OTHER, self._thresholds), 0)
 
     def error(self, which: int) -> float:
@@ -50,7 +51,7 @@ class ToyTest:
                 distribution.influence(OTHER, threshold) if self._is_cls else 0
             )
         else:
-            tail = _BAND_TAILS[which - 1]
+            tail = self._tails[which - 1]
             influence = distribution.influence_at_quantile(TESTED, OTHER, tail)
             if self._is_cls:
                 influence -= distribution.influence_at_quantile(OTHER, OTHER, tail)

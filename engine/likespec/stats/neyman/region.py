@@ -6,23 +6,20 @@ the boundary is traced again with the surface through them, and this goes on unt
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.fit.objective import Objective
 from likespec.numerics.kriging import Chart, CriticalSurface
 from likespec.numerics.plane_region import PlaneRegion
 from likespec.problems import InferenceError
-from likespec.stats.coordinates import Parameters
 from likespec.stats.method import Plan
 from likespec.stats.study import Study
 from likespec.stats.surface import Height, Surface
 from likespec.stats.toys.engine import report_failures, run_toys
 from likespec.stats.toys.outcomes import all_outcomes
 from likespec.stats.toys.rejection import can_resolve, critical_values
-from likespec.stats.toys.statistics import nested_fits
+from likespec.stats.toys.statistics import HeldRatio
 from likespec.stats.toys.tails import LIMIT_PRECISION, add_until_precise, in_tail, tail_probability, tail_start
 
 Level = Callable[[Floats], tuple[float, Floats]]  # the critical value at a place, and its gradient
@@ -40,16 +37,6 @@ _ON_A_BOUND = 1e-9  # of a region's extent; fits that start a rounding error off
 _ON_THE_LEVEL = 0.05  # relative; where the outline is farther from the critical value, it runs along a bound
 
 
-@dataclass(frozen=True)
-class _Delta:
-    """−2Δln L of each toy at the true values of two parameters."""
-
-    positions: list[int]
-
-    def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        return nested_fits(toys, Parameters(self.positions), truth)[1][0]
-
-
 def fits_for_each_toy(study: Study) -> int:
     """At all anchors together."""
     return _USUAL_ANCHORS * (math.prod(map(len, study.objective.axes.values())) + 1)
@@ -62,7 +49,7 @@ class ToyRegion:
         self, study: Study, surface: Surface, valleys: list[Height], trace: Callable[[Level], PlaneRegion], plan: Plan
     ) -> None:
         self._study, self._surface, self._valleys, self._trace, self._plan = study, surface, valleys, trace, plan
-        self._is_log = np.array([_is_log(study.objective.grid.get(position)) for position in surface.positions])
+        self._is_log = np.array([at is not None and _is_log(study.objective.grid.get(at)) for at in surface.axes])
         is_jagged = all_outcomes(study.objective, surface.best.point) is not None  # few counts put steps in the level
         self._steps = _STEPS * (1 + is_jagged)
         self._anchors: list[Floats] = []
@@ -119,7 +106,7 @@ class ToyRegion:
         """Places on the boundary, or in valleys that may yet become islands, that have no anchor near them."""
         surface, points = self._surface, list(plane.paths)
         for valley in self._valleys:
-            place = valley.point[surface.positions]
+            place = surface.place(valley.point)
             if valley.delta < _NEARLY_AN_ISLAND * level(place)[0]:
                 points.append(place[None])
         places = np.concatenate(points)
@@ -132,7 +119,8 @@ class ToyRegion:
         study, have, seed = self._study, self._values[number], self._plan.seed
         if len(have) >= toys:
             return have
-        truth, statistic = self._surface.at(self._anchors[number]).point, _Delta(self._surface.positions)
+        truth = self._surface.at(self._anchors[number]).point
+        statistic = HeldRatio(self._surface.coordinate, truth)
         more = run_toys(study, statistic, truth, toys - len(have), seed=seed, stream=f"place {number}", first=len(have))
         return np.concatenate([have, more[:, 0]])
 

@@ -24,14 +24,14 @@ def nested_fits(toys: Objective, held: Coordinate, tested: Floats) -> tuple[Mini
         starts = np.where((fits.values < lowest)[:, None], fits.points, starts)
         lowest = np.fmin(lowest, fits.values)
         depths.append(fits.values)
-    best = minimize(toys, starts, is_near=True)
+    held.keep_in_range(best := minimize(toys, starts, is_near=True))
     return best, np.maximum(2 * (np.array(depths) - best.values), 0)
 
 
 def log_likelihood(toys: Objective, point: Floats) -> Floats:
     """ln L of each toy, up to a constant of its own."""
     chosen = toys.chosen_at(point)
-    return chosen.offset - chosen.values(point)
+    return chosen.offset + toys.likelihood.penalty(point[None]) - chosen.values(point)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,17 @@ class ProfileRatios:
 
 
 @dataclass(frozen=True, eq=False)
+class HeldRatio:
+    """−2Δln L with a coordinate held as at the point `like`."""
+
+    coordinate: Coordinate
+    like: Floats
+
+    def __call__(self, toys: Objective, truth: Floats) -> Floats:
+        return nested_fits(toys, self.coordinate, self.like)[1][0]
+
+
+@dataclass(frozen=True, eq=False)
 class Deviance:
     """Against the saturated model. The auxiliary observations of the `silent` entries stay as they were observed."""
 
@@ -70,4 +81,9 @@ class Deviance:
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
         data = Dataset(term.with_observed(part, self.silent) for term, part in toys.likelihood.pairs(toys.data))
         best = minimize(toys.on(data), truth, is_near=True)
-        return 2 * (best.values - toys.penalty_of_choices(best.points))[:, None]
+        return deviance_at(toys, best.points, best.values)[:, None]
+
+
+def deviance_at(objective: Objective, points: Floats, values: Floats) -> Floats:
+    """Twice the values of these fits, without any penalty."""
+    return 2 * (values - objective.penalty_of_choices(points) - objective.likelihood.penalty(points))
