@@ -95,7 +95,7 @@ def test_exact_clsb_of_a_definition():
 
 
 def test_a_limit_beyond_the_values_of_the_definition_fails():
-    with pytest.raises(InferenceError, match="largest value|upper bound"):
+    with pytest.raises(InferenceError, match=r"largest value|upper bound"):
         counting("2 * mu", {"value": 1, "min": 0, "max": 2}, count=4).limit(**ASYMPTOTIC)
     with pytest.raises(InferenceError, match="no parameters"):
         counting("1 + mu**2", 1, count=4).limit(**ASYMPTOTIC)
