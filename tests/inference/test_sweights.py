@@ -2,12 +2,15 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from scipy.optimize import root
-from scipy.special import ndtr
+from scipy.special import erfc, ndtr
+from scipy.stats import norm
 
 import likespec
 from likespec.cli.main import main
@@ -129,8 +132,8 @@ def lifetime(events, weights, values):
     return [weights[:, 0] * time_score(events["time"], values[0])], [0]
 
 
-def check(folder, names, expected):
-    fit, (values, covariance) = likespec.load(folder / "time.yaml").fit(), expected
+def check(folder, names, expected, spec="time.yaml"):
+    fit, (values, covariance) = likespec.load(folder / spec).fit(), expected
     errors = np.sqrt(np.diag(covariance))
     assert np.abs([fit.parameters[name].value for name in names] - values).max() < 0.003 * errors.min()
     assert fit.covariance(names).array / np.outer(errors, errors) == pytest.approx(
@@ -235,6 +238,67 @@ def test_two_channels_of_one_fit_with_a_constraint_term(tmp_path):
     check(tmp_path, ["tau"], (values[12:], covariance[12:, 12:]))
 
 
+@pytest.mark.parametrize("kind", [{}, {"kind": "binned", "bins": 400}])
+def test_rows_are_counted_through_several_files_with_arrays(tmp_path, kind):
+    events, files = draw(12), {"file": "part*.parquet"}
+    table = pa.table({**events, "jets": [[30.0] * n for n in events["kind"]]})
+    for name, part in (("part1", table[:700]), ("part2", table[700:])):
+        pq.write_table(part, tmp_path / f"{name}.parquet")
+    channel = time_channel(where="len(jets) > 0", **files) | kind
+    save(tmp_path, {}, mass=mass_spec(**files), time=time_spec(decays=channel))
+
+    def terms(events, weights, values):
+        time = (np.floor(100 * events["time"]) + 0.5) / 100 if kind else events["time"]
+        return lifetime({"time": time}, weights * events["kind"][:, None], values)
+
+    check(tmp_path, ["tau"], reference(events, terms, [1.5]))
+
+
+def test_a_mass_fit_that_is_conditional_on_a_column(tmp_path):
+    spec = mass_spec()
+    spec["channels"]["spectrum"]["given"] = ["kind"]
+    spec["channels"]["spectrum"]["signal"]["peak"]["shape"]["normal"]["sigma"] = "width * (1 + kind / 5)"
+    save(tmp_path, events := draw(13), mass=spec)
+    results = likespec.load(tmp_path / "mass.yaml").run()
+    s, b, width, slope = (results["best"].parameters[name].value for name in ("s", "b", "width", "slope"))
+    rows = results["weights"].arrays["row"]
+    shares = pdfs(events["mass"][rows], width * (1 + events["kind"][rows] / 5), slope)
+    shares /= (shares @ [s, b])[:, None]
+    expected = shares @ np.linalg.inv(shares.T @ shares)[0]
+    assert results["weights"].arrays["weight.peak"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_mixing_example():
+    specs = Path(__file__).parents[2] / "specs"
+    mass, time, error, tag = np.loadtxt(specs / "data/mixing/candidates.csv", delimiter=",", skiprows=1).T
+
+    def smeared(rate, t):
+        """exp(−rate t) for t > 0, convolved with each event's normal, and its integral up to t."""
+        value = 0.5 * np.exp((rate * error) ** 2 / 2 - rate * t) * erfc((rate * error - t / error) / 2**0.5)
+        return value, (ndtr(t / error) - value) / rate
+
+    def log_pdf(p):
+        dm, tau, mistag = p
+        even, odd = smeared(1 / tau, time)[0], smeared(1 / tau - 1j * dm, time)[0].real
+        pdf = (even + tag * (1 - 2 * mistag) * odd) / (smeared(1 / tau, 12)[1] - smeared(1 / tau, 0.3)[1])
+        return np.log(np.where((time >= 0.3) & (time <= 12), pdf, 1))
+
+    def shapes(p):
+        x, (mean, width, slope) = (mass - 5.15) / 0.3, p
+        return np.column_stack([norm.pdf(x, mean, width), slope * np.exp(slope * x) / np.expm1(slope)])
+
+    def equations(values):
+        shares, (a, b, c) = shapes(values[2:5]) / (shapes(values[2:5]) @ values[:2])[:, None], 1e-3 * values[5:8]
+        products = 1e3 * np.column_stack([shares[:, 0] ** 2, shares.prod(axis=1), shares[:, 1] ** 2])
+        weights = shares @ np.linalg.inv([[a, b], [b, c]])[0]
+        scores = by(lambda p: np.log(shapes(p[2:]) @ p[:2]), values[:5])
+        terms = np.hstack([scores, products, weights[:, None] * by(log_pdf, values[8:])])
+        return terms, np.array([1, 1, 0, 0, 0, *values[5:8], 0, 0, 0])
+
+    values, covariance = solved(equations, [3000, 3000, 0.43, 0.067, -0.75, 0.27, 0.06, 0.27, 0.507, 1.52, 0.2])
+    check(specs, ["dm", "tau", "mistag"], (values[8:], covariance[8:, 8:]), "mixing.yaml")
+
+
 def test_the_weights_are_those_of_the_best_choice(tmp_path):
     spec, among = mass_spec(), {"flat": "uniform", "falling": {"exponential": {"slope": "slope"}}}
     spec["parameters"]["form"] = {"choices": list(among)}
@@ -298,6 +362,18 @@ def test_weights_of_two_fits_to_the_same_events_are_refused(tmp_path):
     save(tmp_path, draw(8), mass=spec, time=time_spec(one=time_channel(where="kind == 0"), other=other))
     with pytest.raises(likespec.InputError, match="different fits to the same events"):
         likespec.load(tmp_path / "time.yaml")
+
+
+def test_diff_sees_another_component_and_another_mass_fit(tmp_path, capsys):
+    held = mass_spec() | {"inferences": {"weights": {"kind": "sweights", "fix": {"width": 0.12}}}}
+    others = {"rest": {"component": "rest"}, "other": {"from": {"spec": "held.yaml", "inference": "weights"}}}
+    others = {name: time_spec(decays=time_channel(WEIGHT | change)) for name, change in others.items()}
+    save(tmp_path, draw(8), mass=mass_spec(), held=held, time=time_spec(), **others)
+    for name in others:
+        assert main(["diff", str(tmp_path / "time.yaml"), str(tmp_path / f"{name}.yaml")]) == 1
+        shown = capsys.readouterr().out
+        assert "decays: weights" in shown
+        assert "source of the weights" in shown
 
 
 def test_a_cut_on_the_mass_is_noted(tmp_path):

@@ -13,7 +13,7 @@ from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.ntuples import Ntuples, may_hold_trees
 from likespec.spec.scope import Scope
 from likespec.spec.sources import open_rows, per_row
-from likespec.spec.sweights import table_rows, with_sweights
+from likespec.spec.sweights import matched_sweights, table_rows, with_sweights
 from likespec.spec.types import Observable
 
 Ranges = tuple[tuple[float, float], ...]
@@ -39,6 +39,10 @@ def read_events(
     if ntuples and ntuples.has_arrays(data, wanted) and (booking := ntuples.book(data, wanted)):
         events = Events(*ntuples.events(booking))
         check_magnitude(data["weight"], events.weights)
+        if data["weight"].is_mapping:
+            assert events.rows and events.weights is not None
+            kept, sweights = matched_sweights(data["weight"], events.rows, scope.names)
+            return Events([x[kept] for x in events.values], sweights * events.weights[kept], events.rows.only(kept))
         return events if data["weight"] or data["reweight"] else events._replace(weights=None)
     factors = [data[key] for key in weighted_by if data[key]]
     rows = open_rows(data, scope.names, [*wanted, *factors])

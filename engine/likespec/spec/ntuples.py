@@ -94,10 +94,12 @@ class Ntuples:
 
     def _booking(self, source: Item, columns: Sequence[Item], edges: Edges, overflow: bool) -> Booking | None:
         is_secret = not edges or (source.key == "data" and bool(source.ancestor(1)["blind"].value))
-        if source["weight"].is_mapping or (opened := self._opened(source, is_secret)) is None:
+        has_sweights = source["weight"].is_mapping  # which whoever gets the events matches to their rows
+        if (has_sweights and edges) or (opened := self._opened(source, is_secret)) is None:
             return None
         conditions = [source[key] for key in CONDITIONS if source[key]]
-        items = [*conditions, *columns, source["weight"], source["reweight"], source[NOMINAL_WEIGHT]]
+        weights = [source[key] for key in ("weight", "reweight", NOMINAL_WEIGHT)]
+        items = [*conditions, *columns, *(Item(None, source, w.key) if w.is_mapping else w for w in weights)]
         defaults = [*[ONE] * (len(items) - 1), ZERO]
         try:
             with Attempts() as attempt:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from likespec.arrays import Floats, Indices
+from likespec.arrays import Floats, Indices, Mask
 from likespec.problems import Place, listed, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.earlier import earlier_result, reference_in
@@ -43,10 +43,9 @@ def table_rows(source: Item, measured: Sequence[Item], scope: Scope) -> TableRow
     )
 
 
-def with_sweights(weight: Item, scope: Scope, rows: TableRows) -> tuple[Scope, TableRows, Floats]:
-    """Only those of the rows that have a weight, and their weights."""
-    assert scope.columns
-    sweights, theirs, component = _source(weight, scope.names)
+def matched_sweights(weight: Item, rows: TableRows, names: Namespace) -> tuple[Mask, Floats]:
+    """Which of the rows have a weight, and their weights."""
+    sweights, theirs, component = _source(weight, names)
     subject = f"the sWeights {reference_in(weight['from'])}"
     if not rows.has_table_of(theirs):
         files = listed(" in ".join(filter(None, (source.within, source.file))) for source in theirs.sources)
@@ -54,9 +53,15 @@ def with_sweights(weight: Item, scope: Scope, rows: TableRows) -> tuple[Scope, T
     has_weight = np.isin(rows.numbers, theirs.numbers, kind="table")
     if len(has_weight) and not has_weight.any():
         raise weight.mistake(f"{subject} belong to none of the rows that are selected here")
+    return has_weight, sweights.weights[np.searchsorted(theirs.numbers, rows.numbers[has_weight]), component]
+
+
+def with_sweights(weight: Item, scope: Scope, rows: TableRows) -> tuple[Scope, TableRows, Floats]:
+    """The scope is narrowed to the rows that have a weight, so that the cells of the others need not be numbers."""
+    assert scope.columns
+    has_weight, weights = matched_sweights(weight, rows, scope.names)
     rows, selected = rows.only(has_weight), np.zeros(rows.size, dtype=bool)
     selected[rows.numbers] = True
-    weights = sweights.weights[np.searchsorted(theirs.numbers, rows.numbers), component]
     return Scope(scope.names, columns=Columns(scope.columns.table, selected)), rows, weights
 
 
