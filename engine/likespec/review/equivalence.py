@@ -98,7 +98,7 @@ _ROW_FIELDS = ("columns", "column_errors", "measured", "passed", "trials")
 
 def _same_with_columns(old: TableChannel, new: TableChannel) -> bool:
     """It does not matter whether numbers are listed or come from a column, nor what that is called."""
-    if old.column_errors or new.column_errors:
+    if any(channel.column_errors or getattr(channel, "scaled", ()) for channel in (old, new)):
         return False
     sides = (
         [node and with_columns(node, channel) for node in (channel.model, channel.sigma)] for channel in (old, new)

@@ -112,6 +112,8 @@ def _split(record: Any, field: str, value: Any) -> Parts:
             return each("inference", {name: _with_defaults(inference, record) for name, inference in value.items()})
         case Spec(), _ if field in _ONE_OF:
             return each(_ONE_OF[field], value)
+        case Channel(), "scaled":
+            return each("scaled covariance", {str(k): vars(part) for k, part in enumerate(value, 1)})
         case Channel(), "components":
             return {Key(field, c.name): Part(f"{c.role} {c.name}", c) for c in value}
         case Channel(), "observable" | "observables":

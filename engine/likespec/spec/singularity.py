@@ -36,8 +36,11 @@ def rounding(values: Floats) -> Floats:
         return np.where((sizes == 0) | is_exact, 0, unit / 2)
 
 
-def lost_directions(covariance: Floats, sigma: Floats) -> LostDirections | None:
-    """Of covariance + diag σ². None if it is regular, or further from any covariance than rounding explains."""
+def lost_directions(covariance: Floats, sigma: Floats, rounded: Floats | None = None) -> LostDirections | None:
+    """Of covariance + diag σ². None if it is regular, or further from any covariance than rounding explains.
+
+    `rounded` bounds the errors of its entries, if it was computed from the matrices that were written.
+    """
     from scipy.linalg.lapack import dpotrf
 
     variances = covariance.diagonal() + sigma**2
@@ -47,7 +50,10 @@ def lost_directions(covariance: Floats, sigma: Floats) -> LostDirections | None:
     scale = np.outer(widths, widths)
     correlation = (covariance + np.diag(sigma**2)) / scale
     # Either the covariance was rounded, or the correlations from which it was made.
-    ways = [(covariance, rounding(covariance) / scale), (correlation, rounding(correlation))]
+    ways = [
+        (covariance, (rounding(covariance) if rounded is None else rounded) / scale),
+        (correlation, rounding(correlation)),
+    ]
     least = _ARITHMETIC + len(widths) * np.finfo(float).eps
     most = least + max(errors.sum(axis=1).max() for _, errors in ways)
     if not dpotrf(correlation - most * np.eye(len(widths)))[1]:

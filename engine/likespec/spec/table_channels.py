@@ -1,5 +1,6 @@
 """The channels that fit a model to the rows of a table: gaussian and binomial."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node
+from likespec.expressions import functions as fn
+from likespec.expressions.graph import ONE
 from likespec.io.data.table import Table
 from likespec.problems import suggest
 from likespec.spec.columns import Columns
@@ -15,9 +18,9 @@ from likespec.spec.generated import checked_column, headings, spelled
 from likespec.spec.items import Attempts, Item, attempt_each, counted, require
 from likespec.spec.matrices import check_positive_definite, dimensions, read_symmetric
 from likespec.spec.scope import Scope
-from likespec.spec.singularity import lost_directions
+from likespec.spec.singularity import lost_directions, rounding
 from likespec.spec.sources import check_rows, columns_behind, open_rows, per_row, require_rows
-from likespec.spec.types import BinomialChannel, GaussianChannel
+from likespec.spec.types import BinomialChannel, GaussianChannel, ScaledCovariance
 
 
 class _Rows:
@@ -72,6 +75,9 @@ class _Rows:
     def outcomes(self) -> Floats | None:
         return None if self.is_blind else self.numbers(self.outcome)
 
+    def is_constant(self, node: Node) -> bool:
+        return all(free.name in self.symbol_values for free in node.symbols)
+
     def spread(self, values: Any) -> Floats:
         return np.full(self.size or 1, values, dtype=float)
 
@@ -84,7 +90,8 @@ class _Rows:
 
 
 def build_gaussian(channel: Item, scope: Scope) -> GaussianChannel:
-    rows = _Rows(channel, "measured", [channel["model"], channel["sigma"], *channel["column_errors"]], scope)
+    scales = [part["scale"] for part in _parts(channel["covariance"])]
+    rows = _Rows(channel, "measured", [channel["model"], channel["sigma"], *scales, *channel["column_errors"]], scope)
     with Attempts() as attempt:
         measured = attempt(rows.outcomes)
         model = attempt(rows.expression, channel["model"])
@@ -115,20 +122,53 @@ def gaussian_with_table(channel: GaussianChannel, table: Table) -> GaussianChann
 def _errors(channel: Item, rows: _Rows, scope: Scope) -> dict[str, Any]:
     with Attempts() as attempt:
         sigma = attempt(rows.expression, channel["sigma"]) if channel["sigma"] else None
-        covariance = _covariance(channel["covariance"], rows, scope) if channel["covariance"] else None
+        parts = [attempt(_part, item, rows, scope) for item in _parts(channel["covariance"])]
+    scaled = tuple(part for part in parts if not rows.is_constant(part.scale))
+    covariance = _added([part for part in parts if part not in scaled], rows) if parts else None
     widths = rows.spread(rows.model.at_start(sigma) if sigma else 0)
-    is_constant = not sigma or all(free.name in rows.symbol_values for free in sigma.symbols)
+    is_constant = not sigma or rows.is_constant(sigma)
     if sigma:
         may_be_zero = is_constant and covariance is not None
         rule = (
             "cannot be negative" if may_be_zero else "must be above 0" + " at the starting values" * (not is_constant)
         )
         rows.require(channel["sigma"], widths, (widths >= 0 if may_be_zero else widths > 0) & np.isfinite(widths), rule)
-    lost = lost_directions(covariance, widths) if covariance is not None and is_constant else None
+    lost = None
+    if covariance is not None and is_constant and not scaled:
+        is_as_written = len(parts) == 1 and parts[0].scale is ONE
+        errors = (replace(part, matrix=rounding(part.matrix), scale=fn.absolute(part.scale)) for part in parts)
+        lost = lost_directions(covariance, widths, None if is_as_written else _added(list(errors), rows))
     if covariance is not None and not lost:
         subject = "the covariance, with sigma² added," if sigma else "the covariance"
-        check_positive_definite(channel["covariance"], covariance + np.diag(widths**2), subject)
-    return {"sigma": sigma, "covariance": covariance, "lost": lost}
+        subject += " at the starting values" * bool(scaled)
+        whole = channel["covariance"]
+        item = whole if len(parts) == 1 and parts[0].scale is ONE else Item(None, whole.place)  # no row stands there
+        check_positive_definite(item, covariance + _added(scaled, rows) + np.diag(widths**2), subject)
+    return {"sigma": sigma, "covariance": covariance, "scaled": scaled, "lost": lost}
+
+
+def _parts(covariance: Item) -> list[Item]:
+    """A matrix is a list too, but of rows."""
+    entries = covariance if covariance.is_list else ()
+    is_several = any(entry.is_mapping or (entry.is_list and len(entry.value) and entry[0].is_list) for entry in entries)
+    return list(covariance) if is_several else [covariance] if covariance else []
+
+
+def _part(item: Item, rows: _Rows, scope: Scope) -> ScaledCovariance:
+    matrix = _covariance(item["matrix"] or item, rows, scope)
+    scale = rows.expression(item["scale"]) if item["scale"] else ONE
+    factors = rows.spread(rows.model.at_start(scale))
+    rows.require(item["scale"], factors, np.isfinite(factors), "must be a finite number")
+    return ScaledCovariance(matrix=matrix, scale=scale)
+
+
+def _added(parts: Sequence[ScaledCovariance], rows: _Rows) -> Floats:
+    """At the starting values."""
+    total = np.zeros((rows.size or 1,) * 2)
+    for part in parts:
+        factors = rows.spread(rows.model.at_start(part.scale))
+        total += part.matrix * np.outer(factors, factors)
+    return total
 
 
 def _covariance(item: Item, rows: _Rows, scope: Scope) -> Floats:

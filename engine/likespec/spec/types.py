@@ -357,6 +357,14 @@ class LostDirections:
 
 
 @record
+class ScaledCovariance:
+    """The part sᵢ Mᵢⱼ sⱼ of a covariance."""
+
+    matrix: Floats
+    scale: Node
+
+
+@record
 class TableChannel(Channel):
     """`model` and `sigma` are scalars or vectors, whose columns are vector symbols with values in `columns`."""
 
@@ -377,6 +385,7 @@ class GaussianChannel(TableChannel):
     kind, outcome = "gaussian", "measured"
     size: int
     measured: Floats | None
+    scaled: tuple[ScaledCovariance, ...] = ()  # the parts that depend on parameters; `covariance` adds up the others
     lost: LostDirections | None = None  # of covariance + diag σ²
     loss: Literal["squared", "absolute", "huber", "pseudo_huber"] = "squared"
     delta: float = 1.0

@@ -8,6 +8,7 @@ from likespec.expressions import Node
 from likespec.model.channels.binomial import Binomial
 from likespec.model.channels.kinds.base import ChannelKind, Fact, TermBuilder
 from likespec.model.channels.least_squares.column_errors import ColumnErrors
+from likespec.model.channels.least_squares.fitted_covariance import FittedCovariance
 from likespec.model.channels.least_squares.fitted_sigma import FittedSigma
 from likespec.model.channels.least_squares.ordinary import OrdinaryLeastSquares
 from likespec.model.channels.least_squares.robust import AbsoluteLoss, RobustLoss
@@ -44,7 +45,9 @@ def _gaussian_term(channel: GaussianChannel, table: ParameterTable) -> Term:
         return ColumnErrors(channel, table)
     if channel.lost:
         return SingularCovariance(channel, table)
-    return (FittedSigma if keeps_log_sigma else LeastSquares)(channel, table)
+    if not keeps_log_sigma:
+        return LeastSquares(channel, table)
+    return (FittedCovariance if channel.scaled else FittedSigma)(channel, table)
 
 
 def _refuse_conflicts(channel: GaussianChannel, keeps_log_sigma: bool) -> None:
@@ -92,6 +95,9 @@ class GaussianKind(_Rows):
     channel: GaussianChannel
     data_fields = ("measured",)
 
+    def expressions(self) -> dict[str, Node | None]:
+        return super().expressions() | {f"covariance scale {k}": p.scale for k, p in enumerate(self.channel.scaled, 1)}
+
     def builder(self) -> TermBuilder:
         return _gaussian
 
@@ -100,7 +106,9 @@ class GaussianKind(_Rows):
         rows = " for the rows i, with the measured values y and the model f"
         is_reweighted = channel.method == "irls" and has_free_sigma(channel, table)
         if is_reweighted:
-            rows += "; σ is held in each fit and then updated until it settles (IRLS), so its own slope plays no part"
+            held = "C" if channel.scaled else "σ"
+            rows += f"; {held} is held in each fit and then updated until it settles (IRLS)"
+            rows += ", so its own slope plays no part"
         if channel.loss != "squared":
             residual = "y_i − f_i" if channel.sigma is None else "(y_i − f_i)/σ_i"
             words = f"the robust loss '{channel.loss}', which is no likelihood,{rows}"
@@ -117,6 +125,7 @@ class GaussianKind(_Rows):
             norm = "" if is_reweighted else " + ln(2π σ_i²)"
             return Statement(f"a normal term{rows}", f"½ Σ_i [(y_i − f_i)²/σ_i²{norm}]")
         norm, total = "" if is_reweighted else " + ½ ln det(2π C)", "" if channel.sigma is None else " + diag(σ²)"
+        total += " + Σ_k diag(s_k) M_k diag(s_k)" * bool(channel.scaled)
         formula = f"½ (y − f)ᵀ C⁻¹ (y − f){norm},  C = covariance{total}"
         if channel.lost:
             words = f"a correlated normal term{rows}; C is singular, of rank {channel.size - len(channel.lost.vectors)}"
@@ -128,6 +137,8 @@ class GaussianKind(_Rows):
         yield "model f", channel.model
         yield "σ", channel.sigma
         yield "covariance", None if channel.covariance is None else ("{}", channel.covariance)
+        for number, part in enumerate(channel.scaled, 1):
+            yield from ((f"matrix M{number}", ("{}", part.matrix)), (f"scale s{number}", part.scale))
         yield "δ", channel.delta if "huber" in channel.loss else None
         yield from ((f"errors of {name}", ("{:span}", errors)) for name, errors in channel.column_errors.items())
         yield "columns", ", ".join(channel.columns) or None

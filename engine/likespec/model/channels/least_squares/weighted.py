@@ -29,8 +29,13 @@ def sigma_of(channel: GaussianChannel) -> Node:
     return with_columns(channel.sigma, channel)
 
 
+def scales_of(channel: GaussianChannel) -> list[Node]:
+    return [with_columns(part.scale, channel) for part in channel.scaled]
+
+
 def has_free_sigma(channel: GaussianChannel, table: ParameterTable) -> bool:
-    return not table.fixed[Columns(table, [sigma_of(channel)]).indices].all()
+    """Whether free parameters move the errors, through σ or the scale of a part of the covariance."""
+    return not table.fixed[Columns(table, [sigma_of(channel), *scales_of(channel)]).indices].all()
 
 
 class LeastSquares(RowTerm[Measurements]):
@@ -39,23 +44,28 @@ class LeastSquares(RowTerm[Measurements]):
     is_sum_of_squares = True
 
     def __init__(self, channel: GaussianChannel, table: ParameterTable) -> None:
-        sigma = sigma_of(channel)
-        super().__init__(channel, channel.size, table, sigma)
+        sigma, scales = sigma_of(channel), scales_of(channel)
+        super().__init__(channel, channel.size, table, sigma, *scales)
         self.measurements: int | None = self.size
         self.covariance, symbols = channel.covariance, self.formula.symbols
         has_only_scalars = len(symbols) == len(self.columns) and not any(free.size for free in symbols)
         is_plain = has_only_scalars and channel.covariance is None
         self._squares = Squares(self.formula, self.size, self.columns) if is_plain else None
         self.sigma = Vector(sigma, self.size, self.columns)
-        self._sigma_entries = Columns(table, [sigma]).indices
+        vectors = (Vector(scale, self.size, self.columns) for scale in scales)
+        self.scaled = [(part.matrix, vector) for part, vector in zip(channel.scaled, vectors, strict=True)]
+        self._sigma_entries = Columns(table, [sigma, *scales]).indices
         self._last: tuple[bytes, Floats] | None = None
         self.is_reweighted = channel.method == "irls" and not table.fixed[self._sigma_entries].all()
         if self.is_reweighted:
             self.only_in_weights = np.setdiff1d(self._sigma_entries, Columns(table, [self.formula]).indices)
-            self.notes = (f"channel '{self.name}' is fitted by IRLS: its sigma is held, then updated until it settles",)
+            errors = "covariance" if scales else "sigma"
+            self.notes = (
+                f"channel '{self.name}' is fitted by IRLS: its {errors} is held, then updated until it settles",
+            )
             self.not_a_likelihood = (
-                f"channel '{self.name}' is fitted by IRLS, as its sigma depends on parameters "
-                "('method: likelihood' keeps the ln σ term instead)"
+                f"channel '{self.name}' is fitted by IRLS, as its {errors} depends on parameters "
+                f"('method: likelihood' keeps the {'determinant' if scales else 'ln σ term'} instead)"
             )
         measured = np.zeros(self.size) if channel.measured is None else np.broadcast_to(channel.measured, self.size)
         self.observed = Measurements(measured[None])
@@ -63,11 +73,19 @@ class LeastSquares(RowTerm[Measurements]):
     def _sigma_at(self, point: Floats) -> Floats:
         return self.sigma.at(point[None, self.columns.selector], 0).value[0]
 
+    def _covariance_at(self, point: Floats) -> Floats | None:
+        """Without σ²."""
+        covariance = self.covariance
+        for matrix, scale in self.scaled:
+            factors = scale.at(point[None, self.columns.selector], 0).value[0]
+            covariance = covariance + matrix * np.outer(factors, factors)
+        return covariance
+
     def _whitening(self, point: Floats) -> Floats:
         """The covariance is factorised again only if a parameter in σ has moved."""
         key, last = point[self._sigma_entries].tobytes(), self._last
         if last is None or last[0] != key:
-            self._last = last = key, noise.whitening(self._sigma_at(point), self.covariance)
+            self._last = last = key, noise.whitening(self._sigma_at(point), self._covariance_at(point))
         return last[1]
 
     def _weights(self, theta: Floats, total: Evaluation) -> Floats:
@@ -110,8 +128,8 @@ class LeastSquares(RowTerm[Measurements]):
         return noise.log_norm(self._whitening(point))
 
     def asimov(self, point: Floats) -> Measurements:
-        variance = self._sigma_at(point) ** 2
-        scatter = variance if self.covariance is None else self.covariance + np.diag(variance)
+        variance, covariance = self._sigma_at(point) ** 2, self._covariance_at(point)
+        scatter = variance if covariance is None else covariance + np.diag(variance)
         return Measurements(self.predicted(point)[None], scatter=scatter[None])
 
     def sample(self, point: Floats, count: int, generator: np.random.Generator) -> Measurements:
@@ -125,7 +143,8 @@ class LeastSquares(RowTerm[Measurements]):
         return {self.name: Record(self.channel.columns, data.measured[0])}
 
     def plotted(self, point: Floats, data: Measurements) -> tuple[Floats, Floats | None]:
-        variance = self._sigma_at(point) ** 2 + (0 if self.covariance is None else self.covariance.diagonal())
+        covariance = self._covariance_at(point)
+        variance = self._sigma_at(point) ** 2 + (0 if covariance is None else covariance.diagonal())
         has_errors = self.channel.sigma is not None or self.covariance is not None
         return data.measured[0], np.tile(np.sqrt(variance), (2, 1)) if has_errors else None
 
