@@ -57,12 +57,15 @@ def _point(assignments: list[str] | None) -> dict[str, str] | None:
     return point or None
 
 
-def _set_values(assignments: list[str]) -> dict[str, float]:
-    values = {}
+def _set_values(assignments: list[str]) -> dict[str, float | str]:
+    """Text that is no number names a choice."""
+    values: dict[str, float | str] = {}
     for assignment in assignments:
-        name, _, text = assignment.rpartition("=")
+        name, _, text = map(str.strip, assignment.rpartition("="))
+        if not (name and text):
+            raise mistake(Place("--set"), f"'{assignment}' is not NAME=NUMBER or NAME=CHOICE")
         try:
-            values[name.strip() or assignment] = float(text if name else "")
+            values[name] = float(text)
         except ValueError:
-            raise mistake(Place("--set"), f"'{assignment}' is not NAME=NUMBER") from None
+            values[name] = text
     return values

@@ -29,6 +29,11 @@ def shape_formula(shape: Shape, write: Writer) -> Formula:
         return joined(" × ", (shape_formula(factor, write) for factor in arguments["factors"]))
     if "parts" in arguments:
         parts = [shape_formula(part, write) for part in arguments["parts"]]
+        if "labels" in arguments:
+            among = (
+                math("@: @", name_in_math(label), part) for label, part in zip(arguments["labels"], parts, strict=True)
+            )
+            return math("choose(@; @)", write(arguments["by"]), joined(", ", among))
         if "fractions" not in arguments:
             return math("@(@)", name_in_math(shape.kind), joined(", ", parts))
         pairs = zip(arguments["fractions"], parts, strict=True)
