@@ -16,7 +16,7 @@ from likespec.expressions import Node, Program, stream, substitute
 from likespec.expressions.features import SWITCHES, features
 from likespec.expressions.graph import CONSTANT, InternalName, split_coefficient, topological
 from likespec.expressions.integrals import lower_integrals
-from likespec.expressions.interpolation import curve_of
+from likespec.expressions.interpolation import curve_of, watching_ends
 from likespec.expressions.knots import nearest_kinks
 from likespec.expressions.rewriting import rewrite
 from likespec.model.parameters import Columns, ParameterTable
@@ -109,6 +109,7 @@ class Breaks:
         return [*columns[: len(self._symbols)], *values]
 
     @np.errstate(all="ignore")
+    @watching_ends()  # these probes are no use of a table
     def _severity(self, function: Node, axis: int, place: Node) -> Severity:
         """From the function's values at two distances δ and 2δ on either side, as δ shrinks.
 
