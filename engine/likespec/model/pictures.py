@@ -3,8 +3,9 @@
 Errors are propagated linearly. Data outside a channel's fitted ranges are NaN, so that no figure can show them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -130,6 +131,29 @@ def counted_picture(channel: CountedChannel, term: Term, view: Viewpoint) -> Sta
         variances=variances if term.not_a_likelihood else None,
         is_asimov=truth is not None,
     )
+
+
+def projections_of(cells: Stack, channel: CountedChannel, view: Viewpoint) -> Iterator[Stack]:
+    """The sums of the cells of a grid along each of its observables whose bins are closed."""
+    if not channel.grid:
+        return
+    (tile,) = PoissonBins([channel], view.table, may_cut=False).tiles
+    rates, parts = tile.rates.at(view.point[None], 1), cells.prediction.parts
+    for x, bins in zip(channel.observables, channel.cells, strict=True):
+        if not np.isfinite(edges := channel.grid[x.name]).all():
+            continue
+        values, jacobian = rates.sums(Grouping(bins[tile.rates.by_bin.groups], len(edges) - 1))
+        if not channel.extended:
+            jacobian = parts.sum() / values.sum() * (jacobian - np.outer(values, jacobian.sum(axis=0) / values.sum()))
+        summed = partial(np.bincount, bins)
+        yield replace(
+            cells,
+            observable=x,
+            prediction=Prediction(edges, np.array(list(map(summed, parts))), view.uncertainty.propagated(jacobian)),
+            counts=summed(cells.counts),
+            variances=None if cells.variances is None else summed(cells.variances),
+            is_projection=True,
+        )
 
 
 def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Viewpoint) -> Points:

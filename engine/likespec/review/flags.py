@@ -107,7 +107,8 @@ def _bin_flags(channel: Channel, expected: Floats, values: Mapping[str, Any]) ->
 
 def _component_flags(component: Component, place: str, values: Mapping[str, Any]) -> Iterator[Flag]:
     template = component.template
-    nominal = np.ones(1) if template is None else np.atleast_1d(evaluate(template, values))
+    contents = component.shape.arguments.get("contents", np.ones(1)) if component.shape else np.ones(1)
+    nominal = contents if template is None else np.atleast_1d(evaluate(template, values))
     if (nominal < 0).any():
         yield Flag("negative template", place, f"in {_bins(nominal < 0)}")
     if component.role == "background" and template and not template.symbols and (nominal == 0).any():

@@ -36,6 +36,9 @@ def expectation(component: Component, channel: Channel, write: Writer) -> Formul
     factors += [math(effect.pattern()) for effect in OnYield.among(effects_of(component))]
     if component.shape and not channel.bin_count:
         factors.append(shape_formula(component.shape, write))
+        if on_contents := OnTemplate.among(effects_of(component)):
+            shifted = _modified(math("T_b"), on_contents)
+            factors[-1] = math("@ × (Σ_b @)/(Σ_b T_b),  with the contents T_b shifted alike", factors[-1], shifted)
     elif component.shape:
         factors.append(_floored(math("∫_b @", shape_formula(component.shape, write)), component))
     elif component.template is not None:

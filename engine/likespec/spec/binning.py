@@ -12,7 +12,7 @@ from likespec.spec.files import sole_path
 from likespec.spec.items import Item, counted, require
 from likespec.spec.limits import check_bins, check_magnitude
 from likespec.spec.ntuples import Booking
-from likespec.spec.scope import Scope
+from likespec.spec.scope import Scope, plain_numbers
 from likespec.spec.source.samples import CONDITIONS
 from likespec.spec.sources import open_rows, per_row
 from likespec.spec.types import Observable
@@ -30,6 +30,7 @@ class Axis(NamedTuple):
     unit: str = "bin"
     overflow: bool = False  # events outside the edges count in the end bins
     unmerged_edges: tuple[float, ...] | None = None  # those of all sources, if some of their bins are merged
+    grid: tuple[tuple[Observable, tuple[float, ...]], ...] = ()  # several observables, each with its edges
 
     @property
     def unmerged(self) -> "Axis":
@@ -58,15 +59,15 @@ class Contents(NamedTuple):
 
 def read_axis(channel: Item, observable: Observable | None, sources: Iterable[Item], scope: Scope) -> Axis:
     """From `bins`, or else from the first of the sources that is a ROOT histogram. No bins are merged yet."""
-    axis = _written_axis(channel["bins"]["start"] or channel["bins"], observable, sources, scope)
+    axis = written_axis(channel["bins"]["start"] or channel["bins"], observable, sources, scope)
     return axis._replace(overflow=bool(channel["overflow"].value))
 
 
-def _written_axis(item: Item, observable: Observable | None, sources: Iterable[Item], scope: Scope) -> Axis:
+def written_axis(item: Item, observable: Observable | None, sources: Iterable[Item], scope: Scope) -> Axis:
     if item:
         bins = scope.constants(item, "'bins'", infinite=True)
         if not bins.ndim:
-            return _equal_bins(item, float(bins), observable)
+            return equal_bins(item, float(bins), observable)
         check_edges(item, bins, "for equal bins, give their number")
     elif histogram := next((s for s in sources if s["name"] and is_root(s)), None):
         item, bins = histogram, _histogram(histogram, scope)[2]
@@ -87,7 +88,7 @@ def check_edges(item: Item, edges: Floats, hint: str | None = None) -> None:
     require(item, edges, np.append(True, edges[1:] > edges[:-1]), "each bin edge must be above the one before")
 
 
-def _equal_bins(item: Item, number: float, observable: Observable | None) -> Axis:
+def equal_bins(item: Item, number: float, observable: Observable | None) -> Axis:
     require(item, number, number >= 1 and number.is_integer(), "the number of bins must be a whole number above 0")
     check_bins(item, number)
     size = int(number)
@@ -135,7 +136,9 @@ def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Content
         fine = read_contents(item, axis.unmerged, scope, subject)
         errors = None if fine.errors is None else np.sqrt(axis.merged(fine.errors**2))
         return fine._replace(values=axis.merged(fine.values), errors=errors)
-    if not item.is_mapping:
+    if axis.grid and (cells := _grid_contents(item, axis, scope, subject)):
+        contents = cells
+    elif not item.is_mapping:
         values = scope.constants(item, subject)
         if not values.ndim and values == 0:  # one 0 stands for all bins
             return Contents(np.zeros(axis.size or 1))
@@ -153,6 +156,48 @@ def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Content
     check_magnitude(item, contents.values)
     axis.check_size(item, len(contents.values) if contents.values.ndim else None, subject)
     return contents._replace(values=np.atleast_1d(contents.values))
+
+
+def _grid_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Contents | None:
+    """Of a nested list, an array, a TH2 or a TH3. None for whatever is flat."""
+    values, edges = stored_grid(item, scope) if item.is_mapping else (nested_contents(item, scope, subject), None)
+    if values is None or values.ndim < 2:
+        return None
+    if values.shape != (shape := tuple(len(along) - 1 for _, along in axis.grid)):
+        found, needed = (" × ".join(map(str, sizes)) for sizes in (values.shape, shape))
+        raise item.mistake(
+            f"{subject} has {found} bins, but {axis.owner} has {needed}", "the first observable is outermost"
+        )
+    if edges is None:
+        return Contents(values.ravel())
+    if axis.overflow:
+        raise item["name"].mistake("'overflow' does not read the outer bins of a histogram in several dimensions")
+    for stored, (_, along) in zip(edges, axis.grid, strict=True):
+        _check_stored_edges(item, stored, np.array(along))
+    return _stored(item, Axis(), scope)
+
+
+def nested_contents(item: Item, scope: Scope, subject: str) -> Floats | None:
+    """None unless it is a list of lists."""
+    if not (item.is_list and len(item.value) and item[0].is_list):
+        return None
+    if (values := plain_numbers(item.value)) is not None and np.isfinite(values).all():
+        return values
+    nested = [nested_contents(row, scope, subject) for row in item]
+    rows = [scope.constants(row, subject) if found is None else found for row, found in zip(item, nested, strict=True)]
+    for row in (row for row, found in zip(item, rows, strict=True) if found.shape != rows[0].shape):
+        raise row.mistake(f"each list in {subject} must be as long as the first")
+    return np.array(rows)
+
+
+def stored_grid(source: Item, scope: Scope) -> tuple[Floats | None, list[Floats] | None]:
+    """The contents of an array or a ROOT histogram with all their axes, and the edges of the latter."""
+    if not source["file"] or any(map(source.__getitem__, (*CONDITIONS, "weight", "column", "counts", "tree"))):
+        return None, None
+    files = scope.names.files
+    if not (source["name"] or str(source["file"].value).lower().endswith(".npy")):
+        return None, None
+    return source["file"].read(files.grid, sole_path(source["file"], files), source["name"].value)
 
 
 def read_errors(item: Item, template: Contents, axis: Axis, scope: Scope) -> Floats:
@@ -178,17 +223,19 @@ def _stored(source: Item, axis: Axis, scope: Scope) -> Contents:
             raise source[key].key_mistake(f"'name' picks a finished histogram, so '{key}' has no effect on it")
     values, errors, edges = _histogram(source, scope)
     if axis.edges is not None and len(edges) == len(axis.edges) and (edges != axis.edges).any() and is_root(source):
-        agree = _on_edge(edges, axis.edges, _slack(edges))
-        if not agree.all():
-            i = agree.argmin()
-            found = f"has an edge at {edges[i]:.10g} where the channel has {axis.edges[i]:.10g}"
-            raise source["name"].mistake(f"the histogram '{source['name'].value}' {found}")
+        _check_stored_edges(source, edges, axis.edges)
     if not (axis.overflow and is_root(source) and errors is not None):
         return Contents(values, errors)
     files, ends = scope.names.files, [0, len(values) - 1]
     outside = source["file"].read(files.outside, sole_path(source["file"], files), source["name"].value)
     added, variances = (np.bincount(ends, terms) for terms in (outside.contents, np.square(np.asarray(outside.errors))))
     return Contents(values + added, np.sqrt(errors**2 + variances))
+
+
+def _check_stored_edges(source: Item, stored: Floats, edges: Floats) -> None:
+    for i in np.flatnonzero(~_on_edge(stored, edges, _slack(stored)))[:1]:
+        found = f"has an edge at {stored[i]:.10g} where the channel has {edges[i]:.10g}"
+        raise source["name"].mistake(f"the histogram '{source['name'].value}' {found}")
 
 
 def _counts(source: Item, scope: Scope) -> Floats:
@@ -201,6 +248,8 @@ def _counts(source: Item, scope: Scope) -> Floats:
 
 
 def _event_axes(source: Item, axis: Axis) -> tuple[list[str], list[Floats], bool]:
+    if axis.grid:
+        return [x.name for x, _ in axis.grid], [np.array(along) for _, along in axis.grid], axis.overflow
     if axis.edges is None or not (axis.observable or source["column"]):
         other = "a histogram with 'name'" if is_root(source) else "a column of bin contents with 'counts'"
         hint = f"give the channel 'observable' and 'bins', or name {other}"

@@ -17,9 +17,10 @@ def with_rows(channel: Channel, data: Item, scope: Scope, is_wanted: bool) -> Ch
     has_sweights, slots = data["weight"].is_mapping, None
     if channel.blind or not data.is_mapping or data["name"] or data["counts"] or not (is_wanted or has_sweights):
         return channel
-    if isinstance(channel, BinnedChannel) and channel.edges is not None:
-        events = read_events(data, [channel.observable.name if channel.observable else ""], scope)
-        slots = bin_numbers(events.values, [channel.edges], bool(data.ancestor(1)["overflow"].value))
+    if isinstance(channel, BinnedChannel) and (channel.grid or channel.edges is not None):
+        grid = channel.grid or {channel.observable.name if channel.observable else "": channel.edges}
+        events = read_events(data, list(grid), scope)
+        slots = bin_numbers(events.values, list(grid.values()), bool(data.ancestor(1)["overflow"].value))
         is_fitted = np.isin(slots, np.flatnonzero(channel.fitted_bins))
         channel, slots = replace(channel, rows=events.rows and events.rows.only(is_fitted)), slots[is_fitted]
     if has_sweights and channel.rows:

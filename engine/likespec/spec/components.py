@@ -1,5 +1,6 @@
 """The signal and background components of counting, binned and unbinned channels."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from likespec.arrays import Floats
 from likespec.expressions import Node, constant, take, vector_symbol
 from likespec.spec.binning import Axis, Contents, read_contents, read_errors
 from likespec.spec.constraints import NormalConstraint
+from likespec.spec.empirical_shapes import histogram_axis
 from likespec.spec.items import Attempts, Item, counted
 from likespec.spec.matrices import dimensions, read_matrix
 from likespec.spec.morphing import bin_errors, with_morphing
@@ -16,7 +18,7 @@ from likespec.spec.scope import Scope
 from likespec.spec.shapes import Domain, build_shape
 from likespec.spec.sides import with_whole_sides
 from likespec.spec.systematics import build_systematics
-from likespec.spec.types import ROLES, Component, Parameter
+from likespec.spec.types import ROLES, Component, Parameter, Shape, Shifts, VectorShifts
 
 
 class Setting(NamedTuple):
@@ -66,6 +68,9 @@ def _component(item: Item, setting: Setting, scope: Scope) -> Component:
         if rate is not None or not item["template"]:
             template, response = (rate or {}).get("template"), (rate or {}).get("response")
             entries = _template_axis(setting.axis, response)._replace(size=template.size) if template else None
+            if rate and (histogram := _morphed_histogram(rate.get("shape"), setting)):
+                observables = Domain(scope.names, histogram.observables).all_observables
+                entries = histogram_axis(histogram.arguments["edges"], observables)
             modifiers = attempt(build_systematics, item["systematics"], entries, response, scope)
     if item["error_nuisances"]:
         if scale.size is not None:
@@ -74,7 +79,40 @@ def _component(item: Item, setting: Setting, scope: Scope) -> Component:
     elif rate.get("errors") is not None:
         scale = scale * vector_symbol(stat_name(setting.channel), len(rate["errors"]))
     component = Component(**item.naming(), role=item.ancestor(1).key, scale=scale, modifiers=tuple(modifiers), **rate)
+    if _morphed_histogram(component.shape, setting):
+        return _with_histogram_sides(component, item, setting, scope)
     return with_morphing(pruned(with_whole_sides(component, item, scope), setting.prune), item, scope)
+
+
+def _morphed_histogram(shape: Shape | None, setting: Setting) -> Shape | None:
+    """The shape, if shape systematics may act on it."""
+    return shape if shape and shape.kind == "histogram" and setting.kind == "unbinned" else None
+
+
+def _with_histogram_sides(component: Component, item: Item, setting: Setting, scope: Scope) -> Component:
+    """Its contents are treated as a template. The nuisances become the argument `shifted_by` of the shape."""
+    shape = component.shape
+    assert shape
+    contents = shape.arguments["contents"]
+    component = pruned(with_whole_sides(replace(component, template=constant(contents)), item, scope), setting.prune)
+    shifts = [modifier for modifier in component.modifiers if isinstance(modifier, Shifts)]
+    for vectors in (modifier.vectors for modifier in component.modifiers if isinstance(modifier, VectorShifts)):
+        shifts += [sides.whole(contents, False) for sides in vectors.values()]
+    modifiers = [modifier for modifier in component.modifiers if not isinstance(modifier, Shifts | VectorShifts)]
+    if shifts:
+        modifiers.append(joined := Shifts.joined(shifts))
+        for row in np.flatnonzero((np.minimum(joined.up, joined.down) < 0).any(axis=1))[:1]:
+            raise item["systematics"].key_mistake(
+                f"a side of '{joined.nuisances[row]}' is negative, as no shape can be"
+            )
+        nodes = tuple(scope.names.nodes.get(name) or _entry(name, scope) for name in joined.nuisances)
+        shape = replace(shape, arguments={**shape.arguments, "shifted_by": nodes})
+    return replace(component, template=None, shape=shape, modifiers=tuple(modifiers))
+
+
+def _entry(name: str, scope: Scope) -> Node:
+    vector, _, index = name.rpartition("[")
+    return take(scope.names.nodes[vector], int(index[:-1]))
 
 
 def _check_keys(item: Item, setting: Setting) -> None:
@@ -120,7 +158,9 @@ def _from_yield(item: Item, setting: Setting, scope: Scope) -> dict[str, Any]:
         events = attempt(scope.scalar, item["yield"]) if item["yield"] else constant(1)
         if not item["shape"]:
             return {"events": events}
-        if setting.kind == "binned" and (setting.axis.edges is None or not setting.observables):
+        if setting.kind == "binned" and not (
+            setting.axis.grid or (setting.axis.edges is not None and setting.observables)
+        ):
             raise item["shape"].key_mistake("a shape needs a channel with an 'observable' and 'bins'")
         domain = Domain(scope.names, setting.observables, setting.given)
         return {"events": events, "shape": build_shape(item["shape"], domain)}

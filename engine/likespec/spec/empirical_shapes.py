@@ -1,12 +1,14 @@
 """The data behind the shapes `histogram` and `kde`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.spec.binning import Axis, check_edges, read_axis, read_contents
+from likespec.spec.binning import Axis, check_edges, nested_contents, read_axis, read_contents, stored_grid
 from likespec.spec.events import read_events
+from likespec.spec.grids import discrete_edges, grid_axis, histogram_edges
 from likespec.spec.items import Item, counted, require
 from likespec.spec.scope import Scope
 from likespec.spec.types import Observable
@@ -14,7 +16,42 @@ from likespec.spec.types import Observable
 MAX_KERNEL_CELLS = 5000  # places two bandwidths apart that hold events
 
 
-def read_histogram(body: Item, observable: Observable, scope: Scope) -> dict[str, Any]:
+def read_histogram(body: Item, observables: Sequence[Observable], scope: Scope) -> dict[str, Any]:
+    """In several observables, `edges` is a tuple. A plain list of contents leaves out those that are discrete."""
+    source, continuous = body["contents"], [x for x in observables if not x.values]
+    if (len(observables) == 1 and continuous) or (len(continuous) == 1 and not _has_rows(body, scope)):
+        return _histogram_in_one(body, continuous[0], scope)
+    if len(observables) == 1 and not body["edges"]:
+        edges = [discrete_edges(source, observables[0], len(read_contents(source, Axis(), scope, "'contents'").values))]
+    elif len(observables) == 1:
+        return _histogram_in_one(body, observables[0], scope)
+    else:
+        edges = histogram_edges(body, observables, scope)
+    return {"contents": _contents(source, histogram_axis(tuple(edges), observables), scope), "edges": tuple(edges)}
+
+
+def histogram_axis(edges: Floats | tuple[Floats, ...], observables: Sequence[Observable]) -> Axis:
+    """Of a histogram that has been read."""
+    if isinstance(edges, tuple):
+        return grid_axis(observables, edges)._replace(owner="the histogram")
+    observable = next((x for x in observables if not x.values), observables[0])
+    return Axis(len(edges) - 1, edges, observable, owner="the histogram")
+
+
+def _has_rows(body: Item, scope: Scope) -> bool:
+    source = body["contents"]
+    stored = stored_grid(source, scope)[0] if source.is_mapping else nested_contents(source, scope, "'contents'")
+    return any(entry.is_list for entry in body["edges"].each()) or (stored is not None and stored.ndim > 1)
+
+
+def _contents(source: Item, axis: Axis, scope: Scope) -> Floats:
+    contents = read_contents(source, axis, scope, "'contents'").values
+    flat = Item(contents, source.place) if axis.grid else source
+    require(flat, contents, contents >= 0, "a shape cannot be negative")
+    return contents
+
+
+def _histogram_in_one(body: Item, observable: Observable, scope: Scope) -> dict[str, Any]:
     source = body["contents"]
     edges: Floats | None
     if body["edges"]:
@@ -23,8 +60,7 @@ def read_histogram(body: Item, observable: Observable, scope: Scope) -> dict[str
     else:
         edges = read_axis(body, None, [source], scope).edges
     axis = Axis(None if edges is None else len(edges) - 1, edges, observable, owner="the histogram")
-    contents = read_contents(source, axis, scope, "'contents'").values
-    require(source, contents, contents >= 0, "a shape cannot be negative")
+    contents = _contents(source, axis, scope)
     if edges is None:
         if np.isinf(observable.upper - observable.lower):
             raise source.mistake("this histogram has no finite range to divide into equal bins", "give 'edges'")

@@ -8,10 +8,11 @@ import numpy as np
 from likespec.arrays import Floats, Mask
 from likespec.io.data.table import Table
 from likespec.problems import mistake, suggest
-from likespec.spec.binning import Axis, Contents, fitted_bins, read_axis, read_contents
+from likespec.spec.binning import Axis, Contents, fitted_bins, read_contents
 from likespec.spec.components import Setting, build_components, component_items
 from likespec.spec.events import Events, Ranges, fitted_events, is_root, read_events, read_fit_ranges
 from likespec.spec.generated import checked_column, headings, spelled
+from likespec.spec.grids import read_bins
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
 from likespec.spec.limits import check_magnitude
 from likespec.spec.matrices import read_matrix
@@ -96,13 +97,11 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
     observables = observables_of(channel, scope)
     for x in (x for x in observables if x.values):
         raise channel["observable"].mistake(f"'{x.name}' is discrete, so it has no bins", "make a channel for each")
-    if len(observables) > 1:
-        raise channel["observable"].mistake("a binned channel has one observable", "flatten the bins into templates")
     templates = [item["template"] for item in component_items(channel) if not item["response"]]
     sources = templates if channel["blind"].value else [channel["data"], *templates]
     setting = Setting(channel.key, "binned", tuple(observable.name for observable in observables))
     with Attempts() as attempt:
-        axis = attempt(read_axis, channel, observables[0] if observables else None, sources, scope)
+        axis = attempt(read_bins, channel, observables, sources, scope)
         if axis is None and (channel["bins"] or observables):
             raise AlreadyReported
         axis = axis or Axis()
@@ -126,6 +125,8 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
         squared_weights=data.errors**2 if data and data.is_weighted and data.errors is not None else None,
         observable=axis.observable,
         edges=axis.edges,
+        observables=tuple(x for x, _ in axis.grid),
+        grid={x.name: np.array(along) for x, along in axis.grid},
         fitted=fitted,
         extended=channel["extended"].value is not False,
         left_out=data.left_out if data else 0,

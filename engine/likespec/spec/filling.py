@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 
 from likespec.documents import LocatedDict
 from likespec.problems import Problems
-from likespec.spec.binning import Axis, book_contents, read_axis
+from likespec.spec.binning import Axis, book_contents
 from likespec.spec.components import component_items
 from likespec.spec.event_channels import observables_of
+from likespec.spec.grids import read_bins
 from likespec.spec.items import Item
 from likespec.spec.ntuples import Booking, Ntuples, may_hold_trees
 from likespec.spec.scope import Scope
@@ -54,5 +55,4 @@ def _sources(channel: Item, scope: Scope) -> Iterator[Item]:
 
 def _first_axis(channel: Item, scope: Scope) -> Axis:
     """Before any bins are merged."""
-    observables = observables_of(channel, scope)
-    return read_axis(channel, observables[0] if observables else None, (), scope)
+    return read_bins(channel, observables_of(channel, scope), (), scope)

@@ -28,7 +28,7 @@ def build_observable(entry: Item, scope: Scope) -> Observable:
     is_first = np.isin(np.arange(len(values)), np.unique(values, return_index=True)[1])
     require(item, values, is_first, "each value may be listed only once")
     ends = {"lower": float(values.min()), "upper": float(values.max())}
-    return Observable(**entry.naming(), **ends, values=tuple(sorted(values.tolist())))
+    return Observable(**entry.naming(), **ends, values=tuple(values.tolist()))
 
 
 def declare_given(channels: Item, names: Namespace) -> Iterator[Item]:
@@ -45,5 +45,6 @@ def given_column(item: Item) -> Observable:
 
 def edges_around(values: Sequence[float]) -> Floats:
     """A bin for each value of a discrete observable."""
-    padded = np.array([2 * values[0] - values[1], *values, 2 * values[-1] - values[-2]])
+    rising = sorted(values)
+    padded = np.array([2 * rising[0] - rising[1], *rising, 2 * rising[-1] - rising[-2]])
     return (padded[1:] + padded[:-1]) / 2

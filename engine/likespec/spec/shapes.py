@@ -38,6 +38,7 @@ class Domain(NamedTuple):
     given: tuple[str, ...] = ()
     others: tuple[str, ...] = ()
     is_resolution: bool = False
+    is_convolved: bool = False
 
     @property
     def scope(self) -> Scope:
@@ -55,6 +56,10 @@ class Domain(NamedTuple):
     @property
     def observable(self) -> Observable:
         return self.named((self.continuous or self.observables)[0], self.is_resolution)
+
+    @property
+    def all_observables(self) -> list[Observable]:
+        return list(map(self.named, self.observables))
 
     def named(self, name: str, is_shift: bool = False) -> Observable:
         observable = self.names.meaning(name)
@@ -185,10 +190,10 @@ def _mentions(shape: Shape, name: str) -> bool:
     return any(symbol(name) in node.symbols for node in uses_of(shape)[0])
 
 
-def _part(item: Item, domain: Domain, *, is_summand: bool = False, may_be_product: bool = True) -> Shape:
+def _part(item: Item, domain: Domain, *, is_summand: bool = False) -> Shape:
     for key in filter(item.__getitem__, ("given", "efficiency")):
         raise item[key].key_mistake(f"'{key}' belongs beside the outermost shape, and holds for its parts")
-    if item["product"] and not (may_be_product and len(domain.observables) > 1):
+    if item["product"] and (domain.is_convolved or len(domain.observables) == 1):
         raise item["product"].key_mistake("a 'product' cannot be a part of another shape")
     return build_shape(item, domain, is_summand=is_summand)
 
@@ -210,8 +215,8 @@ def _sum(body: Item, domain: Domain) -> dict[str, Any]:
 
 def _convolve(body: Item, domain: Domain) -> dict[str, Any]:
     with Attempts() as attempt:
-        domains = (domain, domain._replace(is_resolution=True))
-        return {"parts": tuple([attempt(_part, body[i], domains[i], may_be_product=False) for i in (0, 1)])}
+        domains = (domain._replace(is_convolved=True), domain._replace(is_convolved=True, is_resolution=True))
+        return {"parts": tuple([attempt(_part, body[i], domains[i]) for i in (0, 1)])}
 
 
 _READERS: dict[str, Callable[[Item, Domain], dict[str, Any]]] = {
@@ -220,6 +225,8 @@ _READERS: dict[str, Callable[[Item, Domain], dict[str, Any]]] = {
     "sum": _sum,
     "convolve": _convolve,
     CHOOSE: lambda body, domain: read_choose(body, domain.scope, lambda item: _part(item, domain)),
-    "histogram": lambda body, domain: read_histogram(body, domain.observable, Scope(domain.names)),
+    "histogram": lambda body, domain: read_histogram(
+        body, [domain.observable] if domain.is_convolved else domain.all_observables, Scope(domain.names)
+    ),
     "kde": lambda body, domain: read_kernel_estimate(body, domain.observable, Scope(domain.names)),
 }

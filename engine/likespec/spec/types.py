@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from likespec.arrays import Floats, Mask
+from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node, take
 from likespec.problems import Place
 from likespec.spec.constraints import Constraint
@@ -35,7 +35,7 @@ class Named:
 class Observable(Named):
     lower: float
     upper: float
-    values: tuple[float, ...] | None = None  # if it is discrete: rising, from `lower` to `upper`
+    values: tuple[float, ...] | None = None  # if it is discrete: as written, between `lower` and `upper`
 
 
 @record
@@ -292,8 +292,15 @@ class CountedChannel(Channel):
     squared_weights: Floats | None = None  # per bin, if the events were weighted
     observable: Observable | None = None
     edges: Floats | None = None
+    observables: tuple[Observable, ...] = ()  # if there are several; then `observable` and `edges` are None
+    grid: Mapping[str, Floats] = field(default_factory=dict)  # the edges in each of these. The last runs fastest
     fitted: Mask | None = None  # the bins inside `fit_ranges`, or None for all; the others hold no data
     extended: bool = True
+
+    @property
+    def cells(self) -> list[Indices]:
+        """For each observable of the grid, the bin along it of every cell."""
+        return [bins.ravel() for bins in np.indices([len(along) - 1 for along in self.grid.values()])]
 
     @property
     def fitted_bins(self) -> Mask:

@@ -51,6 +51,9 @@ class Shapes:
         if shape.efficiency is not None:
             objects.findings.refuse(place, "a shape with an 'efficiency'", "HS3 has no such product")
             return label
+        if "shifted_by" in given:
+            objects.findings.refuse(place, "a 'histogram' with shape systematics", "use a binned channel")
+            return label
         if "factors" in given:
             factors = [self._shape(factor, f"{label}_{factor.observables[0]}") for factor in given["factors"]]
             return objects.distribution(label, "product_dist", factors=factors)
@@ -65,7 +68,7 @@ class Shapes:
             *fractions, last = given["fractions"]
             total = ONE if last is 1 - sum(fractions, ZERO) else sum(fractions, last)
             return self._fractions(label, parts, [share / total for share in fractions], place)
-        if len(shape.observables) > 1:
+        if len(shape.observables) > 1 or isinstance(given.get("edges"), tuple):
             objects.findings.refuse(place, f"a '{shape.kind}' in several observables", "ROOT integrates it coarsely")
             return label
         return self._simple(shape, form, self._observables[shape.observables[0]], label)

@@ -133,6 +133,14 @@ class DataFiles:
         size = len(self.histogram(path, name).contents)
         return self._root(path).histogram_shape(name) if _format(path) == "root" else (size,)
 
+    def grid(self, path: Path, name: str | None) -> tuple[Floats | None, list[Floats] | None]:
+        """An array or a ROOT histogram in any number of dimensions, and the edges along each axis of the latter."""
+        if _format(path) == "root":
+            edges = self._once(path, ("edges", name), lambda path: self._root(path).edges(_required(name, path)))
+            return self.array(path, name).reshape([len(along) - 1 for along in edges]), edges
+        array = self._numpy(path).array(name) if _format(path) == "numpy" else None
+        return None if array is None or array.ndim < 2 else _checked(array, array.ndim, path, name), None
+
     def has_histogram(self, path: Path | str, name: str) -> bool:
         return _format(Path(path)) == "root" and self._root(path).has_histogram(name)
 

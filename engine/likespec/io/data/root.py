@@ -102,6 +102,12 @@ class RootFile:
             return direct.contents.shape
         return tuple(map(len, self._get(name, _HISTOGRAMS, "histogram").axes))
 
+    def edges(self, name: str) -> list[Floats]:
+        """Along each axis of a histogram."""
+        stored = self._get(name, _HISTOGRAMS, "histogram")
+        with self._reading():
+            return [np.array(axis.edges(), dtype=float) for axis in stored.axes]
+
     def matrix(self, name: str) -> Floats:
         """Row i, column j is the content of x bin i and y bin j."""
         stored = self._get(name, ("TH2",), "two-dimensional histogram")

@@ -8,10 +8,10 @@ from functools import cached_property, reduce
 from likespec.expressions import Node, constant, stream, substitute, symbol
 from likespec.expressions import functions as fn
 from likespec.expressions.areas import is_never_negative, keeps_digits
-from likespec.expressions.graph import ONE, ZERO, split_coefficient
+from likespec.expressions.graph import ONE, ZERO
 from likespec.expressions.integrals import lower_integrals
 from likespec.model.joint.histograms import JointHistogram
-from likespec.model.joint.integrals import Landmarks, Observables, TooManySteps
+from likespec.model.joint.integrals import Landmarks, Observables, TooManySteps, streams
 from likespec.model.joint.space import Space, cases_of
 from likespec.model.shapes.chosen import chosen_among
 from likespec.model.shapes.density import checked_area
@@ -51,17 +51,17 @@ class JointDensity:
 
 
 class DensityBuilder:
-    """`shifts` act on the outermost shape, a histogram. `scalars` are those of their nuisances that are no entries."""
+    """`shifts` act on the outermost shape, a histogram."""
 
     def __init__(self, space: Space) -> None:
         self._space = space
         names = [*(x.name for x in space.observables), *(space.given.names if space.given else ())]
         self._streams = {symbol(name): stream(name) for name in names}
 
-    def __call__(self, shape: Shape, shifts: Shifts | None = None, scalars: Sequence[str] = ()) -> JointDensity:
+    def __call__(self, shape: Shape, shifts: Shifts | None = None) -> JointDensity:
         """With its norm worked out, so that what cannot be integrated is refused here."""
         try:
-            density = self._of(shape, shifts, scalars)
+            density = self._of(shape, shifts)
             assert density.norm
         except TooManySteps as error:
             message = f"this shape has steps or kinks that move with the parameters in {error}; at most two may"
@@ -70,11 +70,11 @@ class DensityBuilder:
             ) from None
         return density
 
-    def _of(self, shape: Shape, shifts: Shifts | None = None, scalars: Sequence[str] = ()) -> JointDensity:
+    def _of(self, shape: Shape, shifts: Shifts | None = None) -> JointDensity:
         space, observables = self._space, self._space.named(shape.observables)
         plain = JointDensity(pdf=ONE, space=space, observables=observables)
         if shape.kind == "histogram":
-            density = self._histogram(shape, plain, shifts, scalars)
+            density = self._histogram(shape, plain, shifts)
         else:
             joint = {"formula": self._formula, "sum": self._sum, "product": self._product, "choose": self._chosen}
             density = plain if shape.kind == "uniform" else joint.get(shape.kind, self._of_one)(shape, plain)
@@ -100,16 +100,14 @@ class DensityBuilder:
         may_be_negative = is_free and not is_never_negative(formula, positive)
         return replace(plain, pdf=self._lowered(formula), formulas=[formula], may_be_negative=may_be_negative)
 
-    def _histogram(
-        self, shape: Shape, plain: JointDensity, shifts: Shifts | None, scalars: Sequence[str]
-    ) -> JointDensity:
+    def _histogram(self, shape: Shape, plain: JointDensity, shifts: Shifts | None) -> JointDensity:
         edges, by_name = shape.arguments["edges"], {x.name: x for x in plain.observables}
         axes = [by_name[name] for name in shape.observables]
         if not isinstance(edges, tuple):  # then it is flat in the discrete observables
             edges, axes = (edges,), [x for x in axes if not x.values or len(axes) == 1]
         histogram = JointHistogram(shape.arguments["contents"], edges, axes)
         if shifts:
-            histogram.vary(shifts, scalars)
+            histogram.vary(shifts, shape.arguments["shifted_by"])
         repeats = math.prod(len(x.values or ()) for x in plain.observables if x not in axes)
         return replace(
             plain,
@@ -143,6 +141,23 @@ class DensityBuilder:
             may_be_negative=whole.may_be_negative or not all(f.is_number and f.value >= 0 for f in fractions),
         )
 
+    def _smeared_sum(self, shape: Shape, plain: JointDensity) -> JointDensity:
+        """Part by part, since the fractions refer to all values of the discrete observables together."""
+        inner, resolution = shape.arguments["parts"]
+        whole, smeared, terms, areas = self._of(inner), [], [], []
+        for fraction, part in zip(inner.arguments["fractions"], inner.arguments["parts"], strict=True):
+            smeared.append(self._of(replace(shape, arguments={"parts": (part, resolution)}, efficiency=None)))
+            share = self._lowered(fraction) / self._of(part).norm
+            terms.append(share * smeared[-1].pdf)
+            areas.append(share * smeared[-1].norm)
+        composed = self._composed(plain, smeared, [f"of the sum's part {number + 1}" for number in range(len(terms))])
+        area = sum(areas, ZERO) if whole.area else None
+        formulas, may_be_negative = (
+            [*whole.formulas, *composed.formulas],
+            whole.may_be_negative or composed.may_be_negative,
+        )
+        return replace(composed, pdf=sum(terms, ZERO), area=area, formulas=formulas, may_be_negative=may_be_negative)
+
     def _product(self, shape: Shape, plain: JointDensity) -> JointDensity:
         factors = shape.arguments["factors"]
         parts = list(map(self._of, factors))
@@ -161,10 +176,12 @@ class DensityBuilder:
     def _of_one(self, shape: Shape, plain: JointDensity) -> JointDensity:
         """A built-in shape of one continuous observable, whose arguments may hold the discrete ones."""
         (x,), discrete = [x for x in plain.observables if not x.values], [x for x in plain.observables if x.values]
+        if discrete and shape.kind == "convolve" and shape.arguments["parts"][0].kind == "sum":
+            return self._smeared_sum(shape, plain)
         density = density_of(_conditional(replace(shape, efficiency=None), tuple(tag.name for tag in discrete)), x)
         variable, lower, upper = stream(x.name), constant(x.lower), constant(x.upper)
         scale = self._lowered(density.stated_factor()) if discrete else ONE
-        scale = split_coefficient(scale)[1]
+        scale = ONE if scale.symbols.isdisjoint(streams(discrete)) else scale
         pdf = scale * self._lowered(density.unnormalised_pdf(variable))
         cases = list(cases_of(discrete))
         area = scale * self._lowered(density.area(lower, upper))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.expressions import Node, stream, symbol
+from likespec.expressions import Node, stream
 from likespec.expressions.graph import ONE, ZERO, Operation
 from likespec.model.fields.interpolation import SCHEMES
 from likespec.model.joint.integrals import Observables
@@ -55,11 +55,6 @@ def _even_function(scheme: str, order: int = 0) -> Operation:
 _EVEN = {scheme: _even_function(scheme) for scheme in SCHEMES}
 
 
-def _entry(name: str, parameters: Sequence[str]) -> Node:
-    vector, _, index = name.rpartition("[")
-    return symbol(name) if name in parameters else symbol(vector, int(index[:-1]))
-
-
 def _sizes(x: Observable, edges: Floats) -> tuple[Floats, Floats]:
     """Of each bin, and of its part inside the range. A discrete observable has as many values in a bin."""
     if not x.values:
@@ -78,14 +73,13 @@ class JointHistogram:
         self._contents = contents
         self._parts: list[tuple[Node, Floats]] = [(ONE, contents)]
 
-    def vary(self, shifts: Shifts, scalars: Sequence[str]) -> None:
-        """`scalars` are the nuisances that are no entries of vectors."""
-        self._parts += [part for part in self._shifts(shifts, scalars) if part[1].any()]
+    def vary(self, shifts: Shifts, nuisances: Sequence[Node]) -> None:
+        self._parts += [part for part in self._shifts(shifts, nuisances) if part[1].any()]
 
-    def _shifts(self, shifts: Shifts, scalars: Sequence[str]) -> Iterator[tuple[Node, Floats]]:
+    def _shifts(self, shifts: Shifts, nuisances: Sequence[Node]) -> Iterator[tuple[Node, Floats]]:
         strengths = np.ones(len(shifts.nuisances)) if shifts.strengths is None else shifts.strengths
-        for (name, up, down, scheme), strength in zip(shifts.rows(), strengths, strict=True):
-            theta, reach = _entry(name, scalars), SCHEMES[scheme][1] * min(1.0, strengths.min()) / strength
+        for (_, up, down, scheme), strength, theta in zip(shifts.rows(), strengths, nuisances, strict=True):
+            reach = SCHEMES[scheme][1] * min(1.0, strengths.min()) / strength
             yield strength * theta, (up - down) / 2
             yield strength * reach * _EVEN[scheme](theta / reach), (up + down) / 2 - self._contents
 

@@ -112,12 +112,12 @@ def integral_terms(
 
     terms = [scale * factorised(basis, observables, stand_in) for basis, scale in separated(node, observables).items()]
     needed = frozenset().union(*(term.symbols for term in terms))
-    found = _integrals([factor for factor, name in stand_ins.items() if name in needed], landmarks)
+    found = factor_integrals([factor for factor, name in stand_ins.items() if name in needed], landmarks)
     values = {stand_ins[factor]: finish(area, factor[0]) if finish else area for factor, area in found.items()}
     return [term for term in rewrite(terms, values.get) if term is not ZERO]
 
 
-def _integrals(factors: Sequence[Factor], landmarks: Landmarks) -> dict[Factor, Node]:
+def factor_integrals(factors: Sequence[Factor], landmarks: Landmarks) -> dict[Factor, Node]:
     """Those that depend on the same things share their points."""
     found: dict[Factor, Node] = {}
     alike: dict[tuple[tuple[Observable, ...], frozenset[Node]], dict[Factor, Node]] = {}
@@ -212,7 +212,7 @@ class _Integrals(Tabulation):
         held = [node for node in topological(functions) if node.is_symbol and node in functions[0].symbols]
         columns = [free for free in held if free.is_bulk and free not in inside]
         peaks = itertools.chain(*(landmarks.peaks.get(x.name, ()) for x in observables))
-        super().__init__(functions, inside, columns, list(peaks))
+        super().__init__(functions, inside, columns, [peak for peak in peaks if peak.symbols <= functions[0].symbols])
         self._integrator = Integrator(self.functions, observables, landmarks, self.inputs, columns)
 
     def compute(self, point: Point, order: int, *columns: Floats) -> Floats:

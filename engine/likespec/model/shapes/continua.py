@@ -38,6 +38,9 @@ class Exponential(Density, kind="exponential"):
     def unnormalised_pdf(self, x: Node) -> Node:
         return fn.exp(self.arguments["slope"] * (x - self._origin))
 
+    def stated_factor(self) -> Node:
+        return fn.exp(self.arguments["slope"] * self._origin)
+
     def formulas(self) -> list[Node]:
         return [fn.exp(self.arguments["slope"] * bound_variable("x"))]
 

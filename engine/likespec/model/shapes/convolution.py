@@ -55,6 +55,10 @@ class Convolution(Composite, TabulatedDensity, kind="convolve"):
 class ConditionalConvolution(Convolution):
     """Each event has a shape of its own, so no table serves, and each is integrated."""
 
+    def stated_factor(self) -> Node:
+        shape, resolution = self._factors
+        return shape.stated_factor() / resolution.norm
+
     def _smeared(self, weight: Node, t: Node, edges: list[Node]) -> Node:
         shape, resolution = self._factors
         peaks = [*shape.peaks(), *(edge - mark for edge in edges for mark in resolution.landmarks())]

@@ -75,6 +75,9 @@ class BreitWigner(Density, kind="breit_wigner"):
     def unnormalised_pdf(self, x: Node) -> Node:
         return 1 / (1 + self._standardised(x) ** 2)
 
+    def stated_factor(self) -> Node:
+        return 4 / self.arguments["width"] ** 2
+
     def area(self, low: Node, high: Node) -> Node:
         # atan b − atan a as the angle between the directions (1, a) and (1, b), which keeps its digits in the tails.
         a, b = (at_edge(self._standardised, edge, -1, 1) for edge in (low, high))
@@ -96,6 +99,9 @@ class Voigt(Density, kind="voigt"):
         unit = sigma * math.sqrt(2)
         return fn.real(faddeeva(fn.as_complex((x - mean) / unit, width / 2 / unit)))
 
+    def stated_factor(self) -> Node:
+        return 2 * math.pi / self.arguments["width"]
+
     def peaks(self) -> list[Node]:
         return [self.arguments["mean"]]
 
@@ -111,6 +117,9 @@ class RelativisticBreitWigner(Density, kind="relativistic_breit_wigner"):
     def unnormalised_pdf(self, x: Node) -> Node:
         mean, width = self.named("mean", "width")
         return 1 / (1 + ((x - mean) * (x + mean) / (mean * width)) ** 2)
+
+    def stated_factor(self) -> Node:
+        return math.prod(self.named("mean", "width"), start=ONE) ** -2
 
     def peaks(self) -> list[Node]:
         mean = self.arguments["mean"]

@@ -30,6 +30,13 @@ def factors_of(shape: Shape) -> tuple[Shape, ...]:
     return shape.arguments.get("factors", (shape,))
 
 
+def is_plain_product(shape: Shape) -> bool:
+    """Of shapes in one observable each, with no efficiency."""
+    return not shape.efficiency and all(
+        len(part.observables) == 1 and not part.efficiency for part in factors_of(shape)
+    )
+
+
 def density_of(shape: Shape, observable: Observable) -> Density:
     """The density of a shape's factor over one observable."""
     factor = next(factor for factor in factors_of(shape) if observable.name in factor.observables)

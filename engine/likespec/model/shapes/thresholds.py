@@ -40,6 +40,9 @@ class OfLogarithm(Density):
     def unnormalised_pdf(self, x: Node) -> Node:
         return fn.where(fn.greater(x, 0), self._simpler.unnormalised_pdf(fn.log(x)) / x, 0)
 
+    def stated_factor(self) -> Node:
+        return self._simpler.stated_factor()
+
     def area(self, low: Node, high: Node) -> Node:
         return fn.where(fn.greater(high, 0), self._simpler.area(_logarithm(low), _logarithm(high)), 0)
 
@@ -107,6 +110,9 @@ class Gamma(Density, kind="gamma"):
     def unnormalised_pdf(self, x: Node) -> Node:
         z = self._standardised(x)
         return fn.where(fn.greater(z, 0), fn.exp((self.arguments["shape"] - 1) * fn.log(z) - z + self._offset), 0)
+
+    def stated_factor(self) -> Node:
+        return fn.exp(-self._offset)
 
     def area(self, low: Node, high: Node) -> Node:
         k, scale = self.named("shape", "scale")

@@ -14,6 +14,7 @@ from likespec.expressions import Node, constant, evaluate
 from likespec.expressions.graph import ONE
 from likespec.expressions.rewriting import factors
 from likespec.model.breaks import Breaks
+from likespec.model.channels.binned.grids import cell_shares
 from likespec.model.channels.binned.morphing import Template, morphed_templates
 from likespec.model.channels.binned.rates import BinRates
 from likespec.model.fields.algebra import Folded, Grouped, Scaled, Sum, product, stack
@@ -57,6 +58,8 @@ class Rows:
 
     def formulas(self) -> list[Node]:
         observable, shape = self.channel.observable, self.component.shape
+        if shape and self.channel.grid:
+            return [self.scalar, self.vector, *cell_shares(self.channel, shape).formulas()]
         bases = density_of(shape, observable).formulas() if shape and observable else [self.base]
         return [self.scalar, self.vector, *bases]
 
@@ -64,6 +67,8 @@ class Rows:
         channel, shape, found = self.channel, self.component.shape, Breaks.of_rows(self.vector, table)
         if shape is None or not self.base.symbols:
             return found + Breaks.of_rows(self.base, table)
+        if channel.grid:
+            return found + cell_shares(channel, shape).breaks(table)
         assert channel.observable is not None and channel.edges is not None
         return found + Breaks.of_bins(density_of(shape, channel.observable).normalised, channel.edges, table)
 
@@ -108,6 +113,8 @@ def component_rows(channels: Sequence[CountedChannel]) -> list[Rows]:
 def _base(channel: CountedChannel, component: Component) -> Node:
     if component.shape is None:
         return component.template or ONE
+    if channel.grid:
+        return cell_shares(channel, component.shape).shares
     assert channel.observable is not None and channel.edges is not None
     density = density_of(component.shape, channel.observable)
     return density.fraction(constant(channel.edges[:-1]), constant(channel.edges[1:]))

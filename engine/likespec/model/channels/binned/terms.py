@@ -262,6 +262,8 @@ class PoissonBins(Term[Counts]):
         for channel, (counts, variances) in self._by_channel(both, 0.0):
             edges = channel.edges
             columns = {} if edges is None else {"from": edges[:-1], "to": edges[1:]}
+            for (name, along), bins in zip(channel.grid.items(), channel.cells, strict=True):
+                columns |= {f"{name}_from": along[bins], f"{name}_to": along[bins + 1]}
             records[channel.name] = Record(columns, counts, None if np.array_equal(counts, variances) else variances)
         return records
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from likespec.arrays import Floats, Mask
+from likespec.model.channels.binned.grids import cell_shares
 from likespec.model.channels.binned.terms import MultinomialBins, PoissonBins
 from likespec.model.channels.kinds.base import ChannelKind, ExportForm, Fact, Sample, TermBuilder
 from likespec.model.parameters import ParameterTable
-from likespec.model.pictures import Stack, Viewpoint, counted_picture
+from likespec.model.pictures import Stack, Viewpoint, counted_picture, projections_of
 from likespec.model.shapes.numeric import NumericDensity, Values
 from likespec.model.shapes.registry import density_of
 from likespec.model.term import Term, TermData
@@ -79,6 +80,14 @@ class BinnedKind(_Counted):
         if component.shape and self.channel.observable:
             yield NumericDensity(density_of(component.shape, self.channel.observable)), values
 
+    def flaw(self, component: Component, values: Values) -> str | None:
+        shape = component.shape
+        return cell_shares(self.channel, shape).flaw(values) if shape and self.channel.grid else None
+
+    def pictures(self, view: Viewpoint, term: Term, data: TermData) -> list[Stack]:
+        cells = counted_picture(self.channel, term, view)
+        return [*projections_of(cells, self.channel, view), cells]
+
     def statement(self, table: ParameterTable) -> Statement:
         if self.channel.extended:
             words = "a Poisson term for the count n in each fitted bin b"
@@ -89,6 +98,8 @@ class BinnedKind(_Counted):
     def layout(self) -> Iterator[Fact]:
         channel = self.channel
         yield "observable", channel.observable
+        for x in channel.observables:
+            yield from (("observable", x), (f"edges in {x.name}", ("{}", channel.grid[x.name])))
         yield "bins", channel.bins
         yield "edges", None if channel.edges is None else ("{}", channel.edges)
         yield "fitted bins", None if channel.fitted is None else int(channel.fitted.sum())
@@ -116,7 +127,7 @@ class BinnedKind(_Counted):
 
     def export_form(self) -> ExportForm:
         is_parametric = all(component.shape and component.scale.size is None for component in self.channel.components)
-        return "binned shapes" if is_parametric else "templates"
+        return "binned shapes" if is_parametric and not self.channel.grid else "templates"
 
     def has_squared_weights(self) -> bool:
         return self.channel.squared_weights is not None

@@ -8,13 +8,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.expressions import Node, evaluate, stream
+from likespec.expressions import Node, stream
 from likespec.expressions import functions as fn
 from likespec.expressions.features import SWITCHES
 from likespec.expressions.graph import ONE, ZERO, topological
 from likespec.model.channels.unbinned.sources import Source
 from likespec.model.joint.columns import GivenRows
 from likespec.model.joint.densities import DensityBuilder, JointDensity
+from likespec.model.joint.flaws import flaw_of
 from likespec.model.joint.integrals import integral_terms
 from likespec.model.joint.means import SimulatedEvents
 from likespec.model.joint.meshes import Mesh, Mesher, PointFunction, Points, even_grid
@@ -156,25 +157,7 @@ class JointSource(Source):
         return draw
 
     def flaw(self, values: Values) -> str | None:
-        joint, space = self._joint, self._space
-        points = self._mesh(values, _ROUGH_POINTS).points if space.simulated else even_grid(space, _GRID_GUARDS)
-        for requirement, condition in joint.requirements.items():
-            if not np.all(evaluate(condition, {**values, **points})):
-                return f"is not valid, since {requirement},"
-        heights = PointFunction(joint.pdf).at(values)(points)
-        is_flawed = heights < 0
-        if not (can_be_normalised := np.isfinite(PointFunction(joint.norm).at(values)(points)).all()):
-            inner = [(x.lower < points[x.name]) & (points[x.name] < x.upper) for x in space.continuous]
-            is_flawed |= np.isnan(heights) & np.logical_and.reduce(inner) & ~np.isnan(heights).all()
-        for row in np.flatnonzero(is_flawed)[:1]:
-            where = ", ".join(f"{name} = {points[name][row]:.4g}" for name in self.channel.column_names)
-            return f"is {'negative' if heights[row] < 0 else 'not a number'} at {where}"
-        if can_be_normalised:
-            return None
-        if space.simulated:
-            return "has no positive mean over the simulated events"
-        names = ", ".join(x.name for x in space.observables)
-        return f"cannot be normalised over {names}, since its integral is not positive or does not converge,"
+        return flaw_of(self._joint, values)
 
     def quantiles(self, x: Observable, levels: Floats, values: Values) -> Floats:
         points, volumes = self._model.mesher(values, _ROUGH_POINTS)

@@ -1,7 +1,7 @@
 """Which kind of source the components of an unbinned channel need."""
 
 from likespec.model.channels.unbinned.sources import EventSource, Source
-from likespec.model.shapes.registry import factors_of
+from likespec.model.shapes.registry import is_plain_product
 from likespec.spec.types import Component, Shifts, UnbinnedChannel
 
 
@@ -17,7 +17,4 @@ def source_of(channel: UnbinnedChannel, component: Component) -> Source:
 def _is_product(component: Component) -> bool:
     """Of plain shapes in one observable each."""
     assert component.shape
-    factors = factors_of(component.shape)
-    has_efficiency = any(shape.efficiency for shape in (component.shape, *factors))
-    has_shifts = any(isinstance(modifier, Shifts) for modifier in component.modifiers)
-    return not (has_efficiency or has_shifts) and all(len(factor.observables) == 1 for factor in factors)
+    return is_plain_product(component.shape) and not any(isinstance(some, Shifts) for some in component.modifiers)
