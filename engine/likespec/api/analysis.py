@@ -39,6 +39,10 @@ class Analysis(KindMethods):
     def likelihood(self, channels: tuple[str, ...] | None = None) -> Likelihood:
         return self.model.likelihood(channels)
 
+    def whole_likelihood(self) -> Likelihood:
+        """With the validation channels too, as for drawing data."""
+        return self.likelihood() if self.sweep else self.model.whole  # a sweep has none, and says so
+
     def validate(self) -> None:
         """Raise InputError for any mistake that loading let pass. Only a sweep can have such."""
 
@@ -46,6 +50,8 @@ class Analysis(KindMethods):
         """−ln L of the observed data with every constant, at the spec's values except for those given."""
         likelihood = self.likelihood()
         table = likelihood.parameters
+        if blind := [name for name, parameter in self.spec.parameters.items() if parameter.blind]:
+            raise InferenceError(f"'{blind[0]}' is blind, and −ln L at given values would reveal it")
         point = table.start.copy()
         for name, value in (values or {}).items():
             if name not in table.index and name not in self.spec.parameters:

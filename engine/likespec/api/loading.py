@@ -14,6 +14,7 @@ from likespec.expressions.external import PythonFunction
 from likespec.inference.earlier_specs import EarlierSpecs
 from likespec.inference.points import Point
 from likespec.io.data.files import DataFiles
+from likespec.model.blinding import nominal_counts
 from likespec.problems import Problems
 from likespec.spec.build import build_spec
 from likespec.spec.functions import python_functions
@@ -62,7 +63,16 @@ def _read(
     """A Spec, whose document is freed before the likelihood is built, or else what reads the points of a sweep."""
 
     def spec_at(index: int, found: Problems, memo: dict[Any, Any] | None = None) -> Spec:
-        spec = build_spec(documents.document(index, found), files, found, memo, values, earlier, python=python)
+        spec = build_spec(
+            documents.document(index, found),
+            files,
+            found,
+            memo,
+            values,
+            earlier,
+            python=python,
+            nominal_counts=nominal_counts,
+        )
         return spec if data is None else with_data(spec, Path(data), files)
 
     problems, earlier = Problems(), EarlierSpecs(source, python)

@@ -8,11 +8,13 @@ from likespec.api.analysis import Analysis
 from likespec.api.points import find_point, mistakes_at
 from likespec.inference.checked_model import CheckedModel
 from likespec.inference.points import Point, PointResult, Points
+from likespec.inference.provenance import Inputs
 from likespec.inference.result import Failure, Result
 from likespec.inference.swept import swept_result
 from likespec.io.data.files import DataFiles
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InputError, Place, mistake
+from likespec.review.hidden_data import hiding
 from likespec.spec.types import Inference, Spec
 from likespec.workers.pool import Workers
 
@@ -39,14 +41,20 @@ class Sweep(Analysis):
         earlier = {one.path: one for spec in self.specs if isinstance(spec, Spec) for one in spec.reliance.specs}
         theirs = (path for other in earlier.values() for path in other.inputs)
         inputs, faulty = tuple(dict.fromkeys([*files.paths, *blind, *theirs])), []
+        valid = [spec for spec in self.specs if isinstance(spec, Spec)]
+        mixed = tuple(dict.fromkeys(path for spec in valid for path in spec.partly_blind_files))
+        _check_same_bins_hidden(valid)
         for at, spec in points:
             try:
-                first = replace(_valid(spec), inputs=inputs, blind_files=blind, notes=files.notes)
+                first = replace(
+                    _valid(spec), inputs=inputs, blind_files=blind, partly_blind_files=mixed, notes=files.notes
+                )
                 first = replace(first, reliance=replace(first.reliance, specs=tuple(earlier.values())))
                 super().__init__(first, values, workers)
             except InputError as error:
                 faulty.append((at, error))
             else:
+                self._inputs = Inputs(first, valid)
                 self.sweep = Points(points, first_valid=at)
                 return
         raise mistakes_at(faulty, len(points))
@@ -86,6 +94,15 @@ class Sweep(Analysis):
             name: swept_result(kind, list(map(PointResult, self.points, (answers[name] for answers in found))))
             for name, kind in questions.kinds.items()
         }
+
+
+def _check_same_bins_hidden(specs: Sequence[Spec]) -> None:
+    """Otherwise one point would show what another hides, unbeknown to whoever wrote `above`."""
+    hidden: dict[str, object] = {}
+    for channel in (channel for spec in specs for channel in spec.channels.values() if channel.is_blind_by_signal):
+        if hidden.setdefault(channel.name, hiding(channel)) != hiding(channel):
+            message = f"'above' hides other bins of '{channel.name}' at each point, so one would show those of another"
+            raise mistake(channel.place, message, "hide a 'range' or 'bins' that hold the signal of all points")
 
 
 def _valid(spec: Spec | InputError) -> Spec:

@@ -51,14 +51,19 @@ class Findings:
         """Those that have a form in which they are written; the others are refused."""
         if not spec.channels:
             self.refuse(Place(spec.file), "a model without channels")
+        for name, parameter in spec.parameters.items():
+            if parameter.blind:
+                self.refuse(parameter.place, f"the blind parameter '{name}'", "a fit of the file would show its value")
         forms = [(channel, kind_of(channel).export_form()) for channel in spec.channels.values()]
         for channel, form in forms:
             self._check(channel, form)
-        return [(channel, form) for channel, form in forms if form and not channel.blind]
+        return [(channel, form) for channel, form in forms if form and not channel.hides_data]
 
     def _check(self, channel: Channel, form: ExportForm | None) -> None:
         place, name, kind = channel.place, channel.name, kind_of(channel)
-        if channel.blind:
+        if channel.validation:
+            self.refuse(place, f"the validation channel '{name}'", "remove it, or fit it like the others")
+        if channel.hides_data:
             self._problems.may_quote = False
             message = f"the channel '{name}' is blind, but an exported file holds the observed data"
             self._problems.add(place, message, "unblind it, or give it data from 'likespec generate'")

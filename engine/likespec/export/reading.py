@@ -9,6 +9,7 @@ from likespec.documents import LocatedDict
 from likespec.inference.earlier_specs import EarlierSpecs
 from likespec.io.data.files import DataFiles
 from likespec.io.registry import read_foreign
+from likespec.model.blinding import nominal_counts
 from likespec.model.build import build_likelihood
 from likespec.model.checks import check_model
 from likespec.problems import Place, Problems, mistake, placed
@@ -60,4 +61,6 @@ def _single_spec(source: str | Path | Mapping[str, Any]) -> Spec:
         if documents.points is not None:
             message = "a spec with a 'sweep' cannot be exported: it is one model for each point, but a file holds one"
             problems.add(Place(documents.document().place.file), message, "put the values of one point under 'define'")
-        return build_spec(documents.document(), files, problems, earlier=EarlierSpecs(source))
+        return build_spec(
+            documents.document(), files, problems, earlier=EarlierSpecs(source), nominal_counts=nominal_counts
+        )

@@ -1,10 +1,13 @@
 """A spec whose model has passed its checks, with its likelihoods."""
 
+from functools import cached_property
+
 from likespec.expressions.interpolation import watching_ends
 from likespec.model.build import build_likelihood
 from likespec.model.checks import check_model, check_tables
 from likespec.model.likelihood import Likelihood
 from likespec.spec.types import Spec
+from likespec.stats.blinding import with_stand_ins
 
 
 class CheckedModel:
@@ -12,10 +15,24 @@ class CheckedModel:
         self.spec = spec
         self._likelihoods: dict[tuple[str, ...] | None, Likelihood] = {}
         with watching_ends() as misses:
-            check_tables(spec, self.likelihood(), misses)
-        check_model(spec, self.likelihood())
+            check_tables(spec, self._as_written, misses)
+        check_model(spec, self._as_written)
+        if not any(channel.hides_data for channel in spec.channels.values()):
+            self._likelihoods[None] = self._as_written
+        self.whole = self._as_written  # with the validation channels, and without a fit for blind ones
+        if any(channel.validation for channel in spec.channels.values()):
+            self.whole = build_likelihood(spec, with_validation=True)
+
+    @cached_property
+    def _as_written(self) -> Likelihood:
+        return build_likelihood(self.spec)
+
+    @cached_property
+    def with_stand_ins(self) -> Spec:
+        """What inferences work on. If data are hidden this takes a fit, which may raise InferenceError."""
+        return with_stand_ins(self.spec)
 
     def likelihood(self, channels: tuple[str, ...] | None = None) -> Likelihood:
         if channels not in self._likelihoods:
-            self._likelihoods[channels] = build_likelihood(self.spec, channels)
+            self._likelihoods[channels] = build_likelihood(self.with_stand_ins, channels)
         return self._likelihoods[channels]

@@ -13,6 +13,7 @@ from likespec.inference.result import Failure
 from likespec.inference.session import Session, with_needs
 from likespec.io.data.confinement import check_reach
 from likespec.io.data.files import DataFiles
+from likespec.model.blinding import nominal_counts
 from likespec.problems import InferenceError, InputError, Problem, Problems, listed, mistake, suggest
 from likespec.spec.build import build_spec
 from likespec.spec.earlier_records import EarlierResult, EarlierSpec, Observations, Reference
@@ -68,7 +69,13 @@ class _Run:
             if documents.points is not None:
                 raise mistake(None, f"{path.name} has a sweep, so it has no single result", "name a spec without one")
             spec = build_spec(
-                documents.document(), files, problems, earlier=earlier, keeps_rows=True, python=earlier.python
+                documents.document(),
+                files,
+                problems,
+                earlier=earlier,
+                keeps_rows=True,
+                python=earlier.python,
+                nominal_counts=nominal_counts,
             )
         self._spec, self._earlier, self._session = spec, earlier, Session(CheckedModel(spec), Workers())
         self._results: dict[str, EarlierResult] = {}
@@ -88,7 +95,9 @@ class _Run:
     def _answer(self, reference: Reference, needed: list[Inference]) -> EarlierResult:
         spec = self._spec
         channels = (name for inference in needed for name in inference.options.get("channels", spec.channels))
-        if blind := [name for name in channels if spec.channels[name].blind]:
+        if blind := [
+            name for name in channels if spec.channels[name].hides_data and not spec.channels[name].validation
+        ]:
             message = f"{reference} rests on stand-in data for {listed(blind)}, which is blind"
             raise mistake(None, message, "give that inference only the open 'channels'")
         answer: Any = self._session.run(needed)[reference.inference]
@@ -111,12 +120,23 @@ class _Run:
         return EarlierResult(
             notes=answer.notes,
             specs=(
-                EarlierSpec(path=Path(spec.file), inputs=spec.inputs, blind_files=spec.blind_files),
+                EarlierSpec(
+                    path=Path(spec.file),
+                    inputs=spec.inputs,
+                    blind_files=spec.blind_files,
+                    partly_blind_files=spec.partly_blind_files,
+                ),
                 *spec.reliance.specs,
             ),
             observations=tuple(self._observations_in(needed[-1])),
-            values={name: fitted.value for name, fitted in parameters.items() if name not in unused},
-            without_error={name: _why_no_error(fitted) for name, fitted in parameters.items() if not fitted.error},
+            values={
+                name: float("nan") if fitted.blind else fitted.value
+                for name, fitted in parameters.items()
+                if name not in unused
+            },
+            without_error={
+                name: _why_no_error(fitted) for name, fitted in parameters.items() if fitted.blind or not fitted.error
+            },
             nuisances=frozenset(name for name, fitted in parameters.items() if fitted.pull is not None),
             choices={name: made.label for name, made in (getattr(answer, "choices", None) or {}).items()},
             covariance=covariance,
@@ -130,7 +150,8 @@ class _Run:
         data = inference.options.get("data", {})
         if not data:
             for name in _channels_of(inference) or self._spec.channels:
-                yield observations(self._spec.channels[name])
+                if not self._spec.channels[name].validation:
+                    yield observations(self._spec.channels[name])
         elif isinstance(source := data.get("from"), str):
             yield from self._observations_in(self._spec.inferences[source])
         elif source:
@@ -143,4 +164,6 @@ def _channels_of(inference: Inference) -> tuple[str, ...] | None:
 
 
 def _why_no_error(fitted: Any) -> str:
+    if fitted.blind:
+        return "it is blind"
     return "it is held fixed" if fitted.fixed else "it ends on a bound" if fitted.at_bound else "no parabolic one holds"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
 from likespec.inference.result import result
+from likespec.model.build import validation_terms
 from likespec.model.predictions import Counted, Uncertainty, WholeChannels
+from likespec.model.term import Term, TermData
 from likespec.numerics.covariance import Covariance
 from likespec.report.tables import Estimate
 from likespec.spec.types import CountedChannel
@@ -72,6 +75,13 @@ class Stages:
             (best.point, _Quotable(self._covariance, best.interior & ~self._covariance.meaningful)),
         ]
 
+    @cached_property
+    def _terms(self) -> list[tuple[Term, TermData]]:
+        """With their data. Those of validation channels, which are in no likelihood, come last."""
+        study = self._study
+        unfitted = validation_terms(study.spec, study.parameters)
+        return [*study.likelihood.pairs(study.objective.data), *((term, term.observed) for term in unfitted)]
+
     def yields(self) -> Mapping[str, Mapping[str, ComponentYield]]:
         study = self._study
         if not any(channel.components for channel in study.spec.channels.values()):
@@ -89,14 +99,15 @@ class Stages:
     def _yields_at(self, point: Floats, uncertainty: Uncertainty) -> dict[tuple[str, str], Estimate]:
         return {
             label: Estimate(value=value, error=known(error))
-            for labels, values, jacobian in self._study.likelihood.yields(point, self._study.objective.data)
+            for term, data in self._terms
+            for labels, values, jacobian in term.yields(point, data)
             for label, value, error in zip(
                 labels, values.tolist(), uncertainty.propagated(jacobian).tolist(), strict=True
             )
         }
 
     def channels(self) -> Mapping[str, ChannelExpectations]:
-        study, terms = self._study, self._study.likelihood.terms
+        study, terms = self._study, [term for term, _ in self._terms]
         names = {name for term in terms for name in term.channels}
         channels = [c for name, c in study.spec.channels.items() if name in names and isinstance(c, CountedChannel)]
         if not channels:

@@ -3,12 +3,14 @@
 import hashlib
 import os
 import platform
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from likespec.inference.open_digest import open_digest
 from likespec.io.data.cache import Cache, identity_of, stamp_of
 from likespec.spec.source.inference_schemas import kind_schemas
 from likespec.spec.types import Spec
@@ -24,9 +26,12 @@ _TEXT_SAMPLE = 8000  # git takes a file for text unless this many of its first b
 class Inputs:
     """The files of a spec that was just read. Digests wait until they are asked for, since files can be large."""
 
-    def __init__(self, spec: Spec) -> None:
-        self._spec, self._folder = spec, Path.cwd()
-        self._stamps = {path: stamp_of(path) for path in spec.inputs if path not in spec.blind_files}
+    def __init__(self, spec: Spec, points: Sequence[Spec] = ()) -> None:
+        """`points` are the specs of a sweep."""
+        self._spec, self._points, self._folder = spec, points or [spec], Path.cwd()
+        self._mixed = [path for path in spec.inputs if holds_hidden_data(spec, path)]
+        self._stamps = {path: stamp_of(path) for path in spec.inputs if path not in self._mixed}
+        self._mixed = [path for path in self._mixed if path in spec.partly_blind_files or path not in spec.blind_files]
 
     @cached_property
     def digests(self) -> dict[str, str | None]:
@@ -39,7 +44,9 @@ class Inputs:
         return {
             input_name(self._spec, path): found[path] if path in found else self._digest_if_unchanged(path)
             for path in self._stamps
-        }
+        } | dict.fromkeys(
+            (input_name(self._spec, path) for path in self._mixed), open_digest(self._points) if self._mixed else None
+        )
 
     def _digest_if_unchanged(self, path: Path, cache: Cache | None = None) -> str | None:
         key = cache and (identity := identity_of(self._folder / path)) and f"sha256 {identity}"
@@ -57,11 +64,13 @@ class Inputs:
 
 def provenance(spec: Spec, inputs: Inputs, settings: Any) -> dict[str, Any]:
     python = {name.removesuffix("()"): function.python for name, function in spec.functions.items() if function.python}
+    shifted = [name for name, parameter in spec.parameters.items() if parameter.blind]
     return {
         "spec": Path(spec.file).name,
         "inputs": dict(inputs.digests),
         "set": dict(settings),
-        "blind": [name for name, channel in spec.channels.items() if channel.blind],
+        "blind": [name for name, channel in spec.channels.items() if channel.hides_data],
+        **({"blind_parameters": shifted} if shifted else {}),
         **({"functions": python} if python else {}),
         "seeds": {
             name: seed_or_default(inference.options.get("seed"))
@@ -70,6 +79,12 @@ def provenance(spec: Spec, inputs: Inputs, settings: Any) -> dict[str, Any]:
         },
         "versions": {"python": platform.python_version(), **{name: metadata.version(name) for name in _LIBRARIES}},
     }
+
+
+def holds_hidden_data(spec: Spec, path: Path) -> bool:
+    """Under any of its spellings."""
+    hiding = (*spec.partly_blind_files, *spec.blind_files)
+    return path in hiding or any(other.name == path.name and other.resolve() == path.resolve() for other in hiding)
 
 
 def input_name(spec: Spec, path: Path) -> str:

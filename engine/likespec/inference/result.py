@@ -1,14 +1,16 @@
 """What every inference returns. A result's fields are its JSON keys, and its tables are what a person is shown."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
 
 from likespec.arrays import Floats
+from likespec.inference.veil import Blindness, Veil
+from likespec.problems import InferenceError
 from likespec.report.answers import Answer, answer_text, answers_html
 from likespec.report.figure_files import Figures
 from likespec.report.gallery import Gallery, Headline
@@ -36,6 +38,7 @@ class Result:
     fits_in_a_row: ClassVar[bool] = True  # whether a sweep can show each point as a row of its tables
     row_name: ClassVar[str] = "row"  # what a sweep calls a row of its tables that starts with no label
     draws_channels: ClassVar[bool] = False  # whether its figures show the data with the model
+    blindness: ClassVar[Blindness] = "refuses"  # what it does with a blind parameter
     notes: tuple[str, ...] = ()
     origin: Origin | None = field(default=None, repr=False, compare=False)
     # Equally long columns, with an entry for each event or sample. They are in no JSON, CSV or lock.
@@ -50,6 +53,13 @@ class Result:
     def headline(self, gallery: Gallery) -> Headline | None:
         """The number to draw along a sweep, if there is one."""
         return None
+
+    def veiled(self, veil: Veil) -> Self:
+        """Without anything that gives a blind parameter away. A kind that "shifts" must say how."""
+        if self.blindness != "profiles":
+            raise InferenceError(f"an inference of kind '{self.kind}' cannot hide a blind parameter")
+        derived: dict[str, Any] = {"derived": veil.derived(self.derived)} if hasattr(self, "derived") else {}
+        return replace(self, arrays={}, **derived)
 
     def sweep_rows(self) -> Rows:
         """Its tables turned on their side."""

@@ -14,7 +14,7 @@ from likespec.inference.result import Failure, Result
 from likespec.problems import InferenceError
 from likespec.report.origin import Origin
 from likespec.spec.earlier_records import Reliance
-from likespec.spec.types import Inference
+from likespec.spec.types import Inference, Spec
 from likespec.stats.study import COMMON_OPTIONS, LowerMinimum, Setting, Study
 from likespec.workers.digest import made_from
 from likespec.workers.pool import Workers
@@ -27,12 +27,16 @@ class Session:
     """One run."""
 
     def __init__(self, model: CheckedModel, workers: Workers) -> None:
-        self.model, self.spec = model, model.spec
+        self.model = model
         self.workers = workers
         self.results: dict[str, Result] = {}
         self._settings: dict[str, Setting] = {}
         self._keys: dict[str, str] = {}  # of each inference's setting
         self._restarts = 0
+
+    @property
+    def spec(self) -> Spec:
+        return self.model.with_stand_ins
 
     def run(self, inferences: Iterable[Inference]) -> dict[str, Result]:
         """If one finds a lower minimum than the best fit, all that rest on that fit are done again."""
@@ -58,8 +62,7 @@ class Session:
         if key not in self._settings:
             channels = tuple(sorted(options["channels"])) if "channels" in options else None
             likelihood = self.model.likelihood(channels)
-            model = replace(self.spec, file="", inputs=(), blind_files=(), inferences={}, reliance=Reliance())
-            made_from(likelihood, (model, channels))
+            made_from(likelihood, (_model_alone(self.spec), channels))
             self._settings[key] = Setting(self.spec, likelihood, options)
         setting = self._settings[key]
         study = Study(self.spec, setting, options.get("poi", self.spec.poi), self.workers)
@@ -98,6 +101,15 @@ def with_needs(inferences: Mapping[str, Inference], names: Iterable[str]) -> lis
         if inference.name in wanted:
             wanted.update(inference.needs)
     return [inference for name, inference in inferences.items() if name in wanted]
+
+
+def _model_alone(spec: Spec) -> Spec:
+    """Without the places of its data. The numbers of a channel's rows would tell how many hidden ones lie between."""
+    channels = {
+        name: replace(channel, rows=None) if channel.rows else channel for name, channel in spec.channels.items()
+    }
+    spec = replace(spec, file="", inputs=(), blind_files=(), partly_blind_files=(), reliance=Reliance())
+    return replace(spec, channels=channels, inferences={})
 
 
 def _setting_key(options: Mapping[str, Any]) -> str:

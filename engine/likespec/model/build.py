@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from likespec.arrays import Floats
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.choices import discrete_in, switched_terms
 from likespec.model.constraints import constraint_terms
@@ -17,19 +18,47 @@ from likespec.problems import Problems
 from likespec.spec.types import Channel, Spec
 
 
-def build_likelihood(spec: Spec, channels: Collection[str] | None = None) -> Likelihood:
-    """The likelihood of these channels, or of all, with every constraint term."""
+def build_likelihood(spec: Spec, channels: Collection[str] | None = None, with_validation: bool = False) -> Likelihood:
+    """The likelihood of these channels, or of all, with every constraint term.
+
+    Validation channels have terms only for what describes the whole model or draws data from it.
+    """
     table = ParameterTable(spec.parameters.values())
-    chosen = [channel for name, channel in spec.channels.items() if channels is None or name in channels]
-    terms = _channel_terms([channel for channel in chosen if not channel.blind], table)
-    if blind := [channel for channel in chosen if channel.blind]:
-        terms += _blind_terms(blind, table)
-    penalties = penalty_terms(spec.penalties.values(), table, terms if len(chosen) < len(spec.channels) else None)
+    candidates = [channel for channel in spec.channels.values() if with_validation or not channel.validation]
+    chosen = [channel for channel in candidates if channels is None or channel.name in channels]
+    terms = _terms(spec, chosen, table)
+    penalties = penalty_terms(spec.penalties.values(), table, terms if len(chosen) < len(candidates) else None)
     if len(chosen) == 1 and not (table.is_constrained.any() or penalties):
         terms[0].stand_alone()
     if any(channel.weighting for channel in chosen):
         terms.append(WeightErrors(chosen, terms, table))
     return Likelihood(table, [*terms, *constraint_terms(table, spec.correlations), *penalties])
+
+
+def validation_terms(spec: Spec, table: ParameterTable) -> list[Term]:
+    return _terms(spec, [channel for channel in spec.channels.values() if channel.validation], table)
+
+
+def _terms(spec: Spec, channels: Sequence[Channel], table: ParameterTable) -> list[Term]:
+    problems, hiding = Problems(), [channel for channel in channels if channel.hides_data]
+    for channel in hiding:
+        if kind_of(channel).has_relative_yields():
+            message = f"the channel '{channel.name}' is blind and not extended, so its number of events is not known"
+            problems.add(channel.place, message, "make it extended, with yields that give the expected number")
+    problems.raise_any()
+    terms = _channel_terms([channel for channel in channels if not channel.blind], table)
+    if blind := [channel for channel in hiding if channel.blind]:
+        terms += _blind_terms(blind, table, table.replaced(table.start, spec.stand_in or {}))
+    if hiding:
+        terms[-1].notes += (_note_on_blinding(hiding, bool(spec.stand_in)),)
+    return terms
+
+
+def _note_on_blinding(channels: Sequence[Channel], is_fitted: bool) -> str:
+    names = ", ".join(f"'{channel.name}'" + ("" if channel.blind else " (in part)") for channel in channels)
+    subject = f"channel {names} is" if len(channels) == 1 else f"channels {names} are"
+    source = "the fit to the open data" if is_fitted else "the spec's values"
+    return f"{subject} blind: Asimov data at {source} stand in"
 
 
 def _channel_terms(channels: Sequence[Channel], table: ParameterTable) -> list[Term]:
@@ -40,23 +69,16 @@ def _channel_terms(channels: Sequence[Channel], table: ParameterTable) -> list[T
     ]
 
 
-def _blind_terms(channels: Sequence[Channel], table: ParameterTable) -> list[Term]:
-    """Terms whose data are the Asimov data at the spec's values."""
-    problems = Problems()
-    for channel in channels:
-        if kind_of(channel).has_relative_yields():
-            message = f"the channel '{channel.name}' is blind and not extended, so its number of events is not known"
-            problems.add(channel.place, message, "make it extended, with yields that give the expected number")
-    problems.raise_any()
-    terms = _channel_terms(channels, table)
+def _blind_terms(channels: Sequence[Channel], table: ParameterTable, point: Floats) -> list[Term]:
+    """Terms whose data are the Asimov data at a point."""
+    terms, problems = _channel_terms(channels, table), Problems()
     with np.errstate(all="ignore"):
         for term in terms:
-            term.observed = term.asimov(table.start)
-            if fault := term.fault(table.start, term.observed):
-                hint = "the Asimov data of a blind channel are made at the spec's values"
+            term.observed = term.asimov(point)
+            if fault := term.fault(point, term.observed):
+                hint = (
+                    "until the open data are fitted, the Asimov data of a blind channel are made at the spec's values"
+                )
                 problems.add(fault.place, fault.message, hint)
     problems.raise_any()
-    names = ", ".join(f"'{channel.name}'" for channel in channels)
-    subject = f"channel {names} is" if len(channels) == 1 else f"channels {names} are"
-    terms[0].notes += (f"{subject} blind: Asimov data at the spec's values stand in",)
     return terms

@@ -1,6 +1,6 @@
 """What a figure needs of a channel at one point: its data, its components and the error of their sum.
 
-Errors are propagated linearly. Data outside a channel's fitted ranges are NaN, so that no figure can show them.
+Errors are propagated linearly. Data that are blind or not fitted are NaN, so that no figure can show them.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import ndtr
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.expressions import Node, constant, substitute
 from likespec.model.channels.binned.terms import PoissonBins
 from likespec.model.channels.rows import RowTerm
@@ -40,9 +40,12 @@ class Viewpoint:
     point: Floats
     uncertainty: Uncertainty
     truth: Floats | None = None  # of Asimov data that stand in for all channels
+    stand_in: Floats | None = None  # the values behind the data of blind channels, if not the starting ones
 
     def asimov_point(self, channel: Channel) -> Floats | None:
-        return self.table.start if channel.blind and self.truth is None else self.truth
+        if not channel.blind or self.truth is not None:
+            return self.truth
+        return self.table.start if self.stand_in is None else self.stand_in
 
 
 class Prediction(NamedTuple):
@@ -127,7 +130,7 @@ def counted_picture(channel: CountedChannel, term: Term, view: Viewpoint) -> Sta
         prediction=Prediction(
             np.arange(size + 1) - 0.5 if edges is None else edges, scale * parts, np.concatenate(errors)
         ),
-        counts=np.where(fitted, counts, np.nan),
+        counts=np.where(fitted if truth is not None else open_bins(channel), counts, np.nan),
         variances=variances if term.not_a_likelihood else None,
         is_asimov=truth is not None,
     )
@@ -154,6 +157,10 @@ def projections_of(cells: Stack, channel: CountedChannel, view: Viewpoint) -> It
             variances=None if cells.variances is None else summed(cells.variances),
             is_projection=True,
         )
+
+
+def open_bins(channel: CountedChannel) -> Mask:
+    return channel.fitted_bins if channel.blind_bins is None else channel.fitted_bins & ~channel.blind_bins
 
 
 def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Viewpoint) -> Points:

@@ -71,6 +71,8 @@ def _stamp(origin: Origin) -> str | None:
     channels = origin.spec.channels
     if isinstance(origin.options.get("data"), Mapping):
         return "Asimov data"
-    if any(channels[name].blind for name in origin.options.get("channels", channels)):
+    if any(channels[name].hides_data for name in origin.options.get("channels", channels)):
         return "Blind analysis: Asimov data stand in"
+    if any(parameter.blind for parameter in origin.spec.parameters.values()):
+        return "Blind analysis: some values are shifted"
     return None

@@ -1,7 +1,7 @@
 """Users' text in figures."""
 
 from likespec.report.terminal import printable
-from likespec.spec.types import Named, Spec
+from likespec.spec.types import Channel, Named, Spec
 
 CLS = r"$\mathrm{CL_s}$"
 
@@ -12,6 +12,11 @@ def literal(text: str, most: int = 48) -> str:
     if len(text) > most:
         text = f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
     return text.replace("$", r"\$")
+
+
+def channel_title(channel: Channel, longest: int) -> str:
+    remarks = ["validation"] * channel.validation + ["blind" if channel.blind else "partly blind"] * channel.hides_data
+    return label_of(channel, longest) + f" ({', '.join(remarks)})" * bool(remarks)
 
 
 def label_of(named: Named, most: int = 48) -> str:

@@ -11,6 +11,7 @@ from likespec.model.build import build_likelihood
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError
 from likespec.spec.types import Spec
+from likespec.stats.blinding import revealing_channels, with_stand_ins
 from likespec.stats.study import LowerMinimum, Setting, Study
 from likespec.workers.pool import Workers
 from likespec.workers.threads import one_blas_thread
@@ -34,17 +35,21 @@ class Origin:
 
 
 @contextmanager
-def replayed(origin: Origin | None) -> Iterator[Study]:
+def replayed(origin: Origin | None, minds_blinding: bool = False) -> Iterator[Study]:
+    """The study has the true values of blind parameters, so it goes only to a caller that keeps them hidden."""
     if origin is None:
         raise InferenceError("this result was copied or made in another process, and no longer has its model")
-    spec, options = origin.spec, origin.options
+    spec, options = with_stand_ins(origin.spec), origin.options
     workers = Workers()
     with workers.run(), one_blas_thread():
         likelihood = origin.likelihood() if origin.likelihood else None
         setting = Setting(spec, likelihood or build_likelihood(spec, options.get("channels")), options)
         setting.restart_from(origin.seed)
+        study = Study(spec, setting, origin.poi, workers)
+        if revealing_channels(study) and not minds_blinding:
+            raise InferenceError("it could reveal a blind parameter")
         try:
-            yield Study(spec, setting, origin.poi, workers)
+            yield study
         except LowerMinimum:
             raise InferenceError(
                 "a point on it lies below the best fit; search for the minimum with a 'grid'"

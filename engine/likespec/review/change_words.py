@@ -88,7 +88,8 @@ def summary(value: Any, write: Writer) -> str:
             return f"range {shown([value.lower, value.upper])}"
         case Channel():
             names = listed(component.name for component in value.components)
-            return f"{'blind, ' * value.blind}{value.kind}{' with ' * bool(names)}{names}"
+            marks = "blind, " * value.hides_data + "validation, " * value.validation
+            return f"{marks}{value.kind}{' with ' * bool(names)}{names}"
         case Component():
             return _component(value, write)
         case Inference():

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 
 from likespec.expressions import Node
+from likespec.model.blinding import open_part
 from likespec.model.channels.kinds.base import Fact
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.modifiers.registry import effects_of
 from likespec.report.sections import Section
 from likespec.report.tables import Cell, Table, facts
 from likespec.review.formulas import expectation
+from likespec.review.hidden_data import blind_part
 from likespec.review.words import shown, worded
 from likespec.review.writing import Writer
 from likespec.spec.records import Phrase
@@ -33,7 +35,7 @@ def _row(channel: Channel, yields: Mapping[tuple[str, str], float], write: Write
     systematics = set().union(*(effect.systematics for c in components for effect in effects_of(c)))
     by_role = ([yields[channel.name, c.name] for c in components if c.role == role] for role in ROLES)
     counts = (count or None for count in (channel.bin_count, len(components), len(systematics)))
-    data = _cell("blind" if channel.blind else kind_of(channel).data_summary(), write)
+    data = _cell(_data(channel), write)
     return channel.name, channel.kind, *counts, *(sum(parts) if parts else None for parts in by_role), data
 
 
@@ -44,7 +46,8 @@ def _section(channel: Channel, yields: Mapping[tuple[str, str], float], write: W
         ("kind", channel.kind),
         *kind.layout(),
         ("yields", "relative, and shown scaled to the data" if kind.has_relative_yields() else None),
-        ("data", "blind" if channel.blind else kind.data_summary()),
+        ("data", _data(channel)),
+        ("validation", "it is in no likelihood, but fits predict it" if channel.validation else None),
     ]
     rows: list[tuple[Cell, ...]] = [
         (c.role, c.name, yields[channel.name, c.name], expectation(c, channel, write), _systematics(c))
@@ -55,6 +58,14 @@ def _section(channel: Channel, yields: Mapping[tuple[str, str], float], write: W
     components = Table(("", "component", "yield", "ν", "systematics"), rows)
     tables = [facts(*((label, _cell(value, write)) for label, value in stated)), components]
     return Section(f"Channel {channel.name}", paragraphs, tables)
+
+
+def _data(channel: Channel) -> Phrase:
+    if channel.blind:
+        return ("blind",)
+    text, *values = kind_of(open_part(channel)).data_summary()
+    part = blind_part(channel)
+    return (f"blind in {part}; of the rest, {text.replace(' in the fitted bins', '')}" if part else text, *values)
 
 
 def _cell(value: Node | Observable | Phrase | str | float | None, write: Writer) -> Cell:

@@ -10,7 +10,7 @@ from likespec.report.markdown import sections_markdown
 from likespec.report.sections import Section, one_line, sections_text
 from likespec.report.tables import Table, is_long
 from likespec.review.comparison import Change, Memo, changes_between
-from likespec.review.hidden_data import exposed_channels
+from likespec.review.hidden_data import exposed_channels, exposed_parameters
 from likespec.review.movement import movement
 from likespec.review.subject import Subject
 from likespec.review.words import listed
@@ -89,7 +89,8 @@ def compare(old: Subject, new: Subject, full: bool = False) -> Difference:
 
 def compare_results(old: Subject, new: Subject, full: bool = False) -> list[Section]:
     """Runs both, unless one would then show what the other hides."""
-    if names := exposed_channels(*([spec for _, spec in _points(side).values()] for side in (old, new))):
+    specs = [[spec for _, spec in _points(side).values()] for side in (old, new)]
+    if names := exposed_channels(*specs) + exposed_parameters(*specs):
         words = f"They are not compared, since one side would show data that the other hides in: {listed(names)}."
         return [Section("Results", [words], [])]
     return movement(old.run(), new.run(), full)

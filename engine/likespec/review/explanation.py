@@ -53,7 +53,7 @@ def explain(analysis: Subject, full: bool = False) -> Explanation:
 
 
 def explain_model(model: CheckedModel, full: bool = False, remarks: Sequence[str] = ()) -> Explanation:
-    spec, likelihood = model.spec, model.likelihood()
+    spec, likelihood = model.spec, model.whole
     write, touches, yields = Writer(spec), touches_of(spec), yields_at(likelihood, {})
     flags = flags_of(spec, likelihood, touches)
     reach = reach_tables(spec, likelihood, touches, full)
@@ -78,9 +78,13 @@ def explain_model(model: CheckedModel, full: bool = False, remarks: Sequence[str
 
 def _overview(spec: Spec, remarks: Sequence[str]) -> Section:
     parameters = spec.parameters.values()
-    blind = [name for name, channel in spec.channels.items() if channel.blind]
+    blind = [name for name, channel in spec.channels.items() if channel.hides_data]
     if blind:
         remarks = [*remarks, f"Blind: Asimov data stand in for the observed data of {listed(blind, None)}."]
+    if shifted := [name for name, parameter in spec.parameters.items() if parameter.blind]:
+        remarks = [*remarks, f"Blind: the fitted values of {listed(shifted, None)} are shifted by a secret amount."]
+    if unfitted := [name for name, channel in spec.channels.items() if channel.validation]:
+        remarks = [*remarks, f"For validation, and so predicted but not fitted: {listed(unfitted, None)}."]
     counts = facts(
         ("parameter of interest", spec.poi),
         ("channels", len(spec.channels)),
@@ -109,7 +113,8 @@ def _earlier_results(spec: Spec) -> Iterator[str]:
 def _likelihood(spec: Spec, table: ParameterTable) -> Section:
     channels: dict[Statement, list[str]] = {}
     for name, channel in spec.channels.items():
-        channels.setdefault(kind_of(channel).statement(table), []).append(name)
+        if not channel.validation:
+            channels.setdefault(kind_of(channel).statement(table), []).append(name)
     constraints = constraint_terms(spec)
     paragraphs: list[str] = ["The fit minimises −ln L, which is the sum of these terms."]
     for (words, formula), names in channels.items():
@@ -137,6 +142,7 @@ def _parameters(spec: Spec, touches: Mapping[str, list[Touch]], write: Writer, f
         name = f"{parameter.name}[0…{len(parameter.value) - 1}]" if parameter.is_vector else parameter.name
         is_bounded = np.isfinite([parameter.lower, parameter.upper]).any()
         fixed = "fixed" if parameter.fixed.all() else f"{parameter.fixed.sum()} fixed" * bool(parameter.fixed.any())
+        fixed = f"blind, ±{parameter.blind.scale:g}" if parameter.blind else fixed
         bounds = f"[{entries(parameter.lower)}, {entries(parameter.upper)}]" if is_bounded else ""
         return name, entries(parameter.value), bounds, fixed, parameter.unit
 

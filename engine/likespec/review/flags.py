@@ -8,11 +8,13 @@ import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.expressions import evaluate
+from likespec.model.blinding import open_part
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.likelihood import Likelihood
 from likespec.model.modifiers.effect import Effect, OnBins, OnTemplate, OnYield, Sides
 from likespec.model.modifiers.registry import effects_of
 from likespec.report.tables import Table, is_long
+from likespec.review.hidden_data import blind_part
 from likespec.review.reach import Touch
 from likespec.review.words import listed, percent
 from likespec.spec.types import NOISE, Channel, Component, Spec
@@ -86,9 +88,11 @@ def _data_flags(channel: Channel) -> Iterator[Flag]:
     if channel.blind:
         yield Flag("blind channel", channel.name, "its data are not read, and Asimov data stand in")
         return
+    if part := blind_part(channel):
+        yield Flag("blind channel", channel.name, f"Asimov data stand in for {part}")
     if channel.left_out:
         yield Flag("left-out events", channel.name, f"{channel.left_out:,} outside the range")
-    if (is_empty := kind_of(channel).empty_bins()).any():
+    if (is_empty := kind_of(open_part(channel)).empty_bins()).any():
         yield Flag("no events", channel.name, f"the data have empty {_bins(is_empty)}")
 
 

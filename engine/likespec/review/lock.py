@@ -6,7 +6,7 @@ from likespec.inference.run import Run
 from likespec.outputs import write_text
 from likespec.problems import InferenceError, InputError
 from likespec.review.lock_changes import Changes, lock_changes, unblinded
-from likespec.review.lock_file import fitted_ends, lock_of, lock_path, lock_text, model_digests, read_lock
+from likespec.review.lock_file import hidden_by, lock_of, lock_path, lock_text, model_digests, read_lock
 from likespec.spec.types import Spec
 
 
@@ -19,8 +19,7 @@ class LockCheck:
 
     def unblinded(self) -> Changes | None:
         """Known before the run, which would show what the lock still hides."""
-        blind = [name for name, channel in self._spec.channels.items() if channel.blind]
-        moved = unblinded(self._locked, blind, fitted_ends(self._spec))
+        moved = unblinded(self._locked, hidden_by(self._spec))
         return Changes(moved) if moved else None
 
     def changes(self, results: Run) -> Changes:

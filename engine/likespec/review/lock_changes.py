@@ -1,7 +1,7 @@
 """What differs between a lock and a new run."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,8 +30,12 @@ def lock_changes(old: Lock, new: Lock, *, is_partial: bool = False) -> Changes:
         for name, digest in new["inputs"].items()
         if old["inputs"].get(name, digest) != digest
     ]
-    moved += (opened := unblinded(old, new["blind"], new.get("fit_ranges", {})))
+    moved += (opened := unblinded(old, new))
     moved += [f"the channel '{name}' is now blind" for name in new["blind"] if name not in old["blind"]]
+    old_parts, new_parts = (side.get("blind_parts", {}) for side in (old, new))
+    moved += [
+        f"the {name} is now blind" for name in new_parts if name.startswith("parameter") and name not in old_parts
+    ]
     moved += _differences("--set ", old["set"], new["set"])
     changes.notes += _differences("the version of ", old["versions"], new["versions"])
     locked = {name: result for name, result in old["results"].items() if name in new["results"] or not is_partial}
@@ -43,16 +47,30 @@ def lock_changes(old: Lock, new: Lock, *, is_partial: bool = False) -> Changes:
             before, after = _with_seed(old, name), _with_seed(new, name)
             moved += _differences(f"{name}: the option ", before, after)
             # Otherwise one side's numbers rest on data that the other hides.
-            if not opened and set(old["blind"]) == set(new["blind"]):
+            if not opened and set(old["blind"]) == set(new["blind"]) and old_parts == new_parts:
                 moved += _inference_changes(name, locked[name], result, may_gain_fields)
     return changes
 
 
-def unblinded(lock: Lock, blind: Collection[str], fitted_ends: Mapping[str, Any]) -> list[str]:
-    return [f"the channel '{name}' is no longer blind" for name in lock["blind"] if name not in blind] + [
+def unblinded(old: Lock, new: Lock) -> list[str]:
+    """What the old one hides and the new one may show."""
+    old_parts, new_parts = (side.get("blind_parts", {}) for side in (old, new))
+    was_whole, is_whole = (
+        {name for name in side["blind"] if f"channel '{name}'" not in parts}
+        for side, parts in ((old, old_parts), (new, new_parts))
+    )
+    channels = {f"channel '{name}'": name for name in old["blind"]}
+    found = [f"the {subject} is no longer blind" for subject, name in channels.items() if name not in new["blind"]]
+    found += [f"the {subject} is no longer blind" for subject in old_parts if subject not in {*channels, *new_parts}]
+    found += [
+        f"the blinding of the {subject} changed"
+        for subject, words in new_parts.items()
+        if old_parts.get(subject, words) != words or channels.get(subject) in was_whole
+    ]
+    return found + [
         f"the 'fit_ranges' of the channel '{name}' changed"
-        for name, ends in lock.get("fit_ranges", {}).items()
-        if name not in blind and list(ends) != list(fitted_ends.get(name, ()))
+        for name, ends in old.get("fit_ranges", {}).items()
+        if name not in is_whole and list(ends) != list(new.get("fit_ranges", {}).get(name, ()))
     ]
 
 

@@ -10,12 +10,12 @@ from typing import Any
 import jsonschema_rs
 
 from likespec.inference.fields import Keys, plain, pruned
-from likespec.inference.provenance import input_name
+from likespec.inference.provenance import holds_hidden_data, input_name
 from likespec.inference.run import Run
 from likespec.io.data.json_text import parse_json
 from likespec.io.data.text import read_text
 from likespec.problems import Place, Problems, mistake
-from likespec.review.hidden_data import hiding
+from likespec.review.hidden_data import blind_parts, fitted_ends
 from likespec.review.lock_tolerances import is_compared, tolerance
 from likespec.spec.source.yaml_reader import read_yaml
 from likespec.spec.types import Spec
@@ -47,6 +47,7 @@ _FORM = _record(
     results=_mapping({"allOf": [_record(kind=_TEXT, status=_TEXT), {"properties": {"points": _POINTS}}]}),
 )
 _FORM["properties"]["fit_ranges"] = _mapping({"type": "array"})  # only where a channel has them
+_FORM["properties"]["blind_parts"] = _mapping(_TEXT)
 
 
 def lock_path(spec: Spec) -> Path:
@@ -60,7 +61,7 @@ def model_digests(spec: Spec) -> dict[str, str]:
     """
     digests, earlier = {}, {input_name(spec, other.path) for other in spec.reliance.specs}
     for path in spec.inputs:
-        if path.suffix.lower() in (".yaml", ".yml"):
+        if path.suffix.lower() in (".yaml", ".yml") and not holds_hidden_data(spec, path):
             document, _ = read_yaml(read_text(path), str(path), Problems())
             is_earlier = input_name(spec, path) in earlier
             model = {key: part for key, part in document.items() if is_earlier or key != "inferences"}
@@ -79,8 +80,13 @@ def _meaning(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def fitted_ends(spec: Spec) -> dict[str, Any]:
-    return {name: ends for name, channel in spec.channels.items() if not channel.blind and (ends := hiding(channel))}
+def hidden_by(spec: Spec) -> Lock:
+    """The keys of a lock that say what is hidden."""
+    return {
+        "blind": [name for name, channel in spec.channels.items() if channel.hides_data],
+        "fit_ranges": {name: ends for name, c in spec.channels.items() if not c.blind and (ends := fitted_ends(c))},
+        "blind_parts": blind_parts(spec),
+    }
 
 
 def lock_of(spec: Spec, models: Mapping[str, str], results: Run) -> Lock:
@@ -89,7 +95,7 @@ def lock_of(spec: Spec, models: Mapping[str, str], results: Run) -> Lock:
     return {
         "likespec_lock": LOCK_VERSION,
         **origin,
-        **({"fit_ranges": ranges} if (ranges := fitted_ends(spec)) else {}),
+        **{key: parts for key, parts in hidden_by(spec).items() if parts},
         "inputs": dict(sorted({**origin["inputs"], **models}.items())),
         "options": {name: _rounded_options(plain(spec.inferences[name].options)) for name in results},
         "results": {name: _summary(pruned(plain(result), "lock")) for name, result in results.items()},

@@ -14,6 +14,7 @@ from likespec.inference.registry import kind_named
 from likespec.model.channels.kinds.registry import CHANNELS, kind_of
 from likespec.model.modifiers.effect import Effect
 from likespec.model.modifiers.registry import effects_of
+from likespec.review.hidden_data import blind_part, shift_words
 from likespec.review.words import listed
 from likespec.spec.choices import with_labels
 from likespec.spec.types import (
@@ -45,6 +46,7 @@ _WHEREABOUTS = (
     "file",
     "inputs",
     "blind_files",
+    "partly_blind_files",
     "name",
     "notes",
     "rows",
@@ -56,6 +58,9 @@ _WORDS = {
     "lower": "min",
     "upper": "max",
     "left_out": "left-out events",
+    "blind_bins": "blind",
+    "blind_range": "blind",
+    "is_blind_by_signal": "blind above a share of signal",
     "counts": "data",
     "fitted": "fit_ranges",
     "is_vector": "vector",
@@ -151,6 +156,10 @@ def _usual_form(record: Any, field: str, value: Any) -> Any:
             return None
         case Channel(), "weighting" if value:
             return value.words
+        case Channel(), "blind_bins" | "blind_range":
+            return blind_part(record)
+        case Parameter(), "blind":
+            return value and shift_words(value)
         case Channel(), "blind_weight" if value == 1:
             return None
         case UnbinnedChannel(), "weights" if value is not None and (value == 1).all():

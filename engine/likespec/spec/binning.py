@@ -75,7 +75,7 @@ def written_axis(item: Item, observable: Observable | None, sources: Iterable[It
         return Axis(observable=observable)
     check_bins(item, len(bins) - 1)
     if observable:
-        lower, upper, slack = observable.lower, observable.upper, _slack(bins)
+        lower, upper, slack = observable.lower, observable.upper, edge_slack(bins)
         rule = f"bin edges must lie in the range of '{observable.name}', [{lower:.10g}, {upper:.10g}]"
         require(item, bins, (lower - slack <= bins) & (bins <= upper + slack), rule)
         bins = bins.clip(lower, upper)
@@ -103,7 +103,7 @@ def equal_bins(item: Item, number: float, observable: Observable | None) -> Axis
     return Axis(size, edges, observable)
 
 
-def _slack(edges: Floats) -> float:
+def edge_slack(edges: Floats) -> float:
     widths = np.diff(edges)
     return _EDGE_TOLERANCE * float(widths.min()) if np.isfinite(widths).any() else 0.0
 
@@ -116,7 +116,7 @@ def fitted_bins(item: Item, axis: Axis, scope: Scope) -> Mask:
     edges = axis.edges
     if edges is None:
         raise item.key_mistake("'fit_ranges' needs bin edges", "give the channel 'observable' and 'bins'")
-    fitted, slack = np.zeros(len(edges) - 1, dtype=bool), _slack(edges)
+    fitted, slack = np.zeros(len(edges) - 1, dtype=bool), edge_slack(edges)
     for ends in read_fit_ranges(item, edges[0], edges[-1], scope):
         indices = []
         for end in ends:
@@ -233,7 +233,7 @@ def _stored(source: Item, axis: Axis, scope: Scope) -> Contents:
 
 
 def _check_stored_edges(source: Item, stored: Floats, edges: Floats) -> None:
-    for i in np.flatnonzero(~_on_edge(stored, edges, _slack(stored)))[:1]:
+    for i in np.flatnonzero(~_on_edge(stored, edges, edge_slack(stored)))[:1]:
         found = f"has an edge at {stored[i]:.10g} where the channel has {edges[i]:.10g}"
         raise source["name"].mistake(f"the histogram '{source['name'].value}' {found}")
 

@@ -1,10 +1,8 @@
 """From an expanded document that fits the schema to the Spec, with every check of meaning."""
 
-import os
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from likespec.expressions.external import PythonFunction
 from likespec.expressions.interpolation import watching_ends
 from likespec.io.data.files import DataFiles
 from likespec.problems import Place, Problem, Problems, suggest
+from likespec.spec.blinding import with_blind_files
 from likespec.spec.channel_rows import with_rows
 from likespec.spec.channels import READERS
 from likespec.spec.components import stat_name, stat_parameter
@@ -23,7 +22,6 @@ from likespec.spec.correlations import Statement, build_correlations
 from likespec.spec.definitions import build_definitions, check_unused, functions_of, order_definitions, written_forms
 from likespec.spec.earlier import RESOLVER, Constrained, earlier_correlations, with_earlier_values, with_reliance
 from likespec.spec.earlier_records import Resolver
-from likespec.spec.files import unread_paths
 from likespec.spec.filling import fill_histograms
 from likespec.spec.functions import beyond_ends, is_signature
 from likespec.spec.inferences import check_poi_name, read_inference
@@ -53,13 +51,14 @@ def build_spec(
     earlier: Resolver | None = None,
     keeps_rows: bool = False,
     python: Mapping[str, PythonFunction] | None = None,
+    nominal_counts: Callable[..., Any] | None = None,
 ) -> Spec:
     """Raises InputError with every mistake, those already in `problems` too.
 
     Keep `memo` from one point of a sweep to the next, and entries that did not change give the same objects again.
     `settings` replace the values of parameters, of their entries and of constant definitions. `earlier` gives the
     results of other specs. With `keeps_rows`, binned channels too know the rows of their events. `python` holds
-    the functions that were given through the API.
+    the functions that were given through the API. Without `nominal_counts`, `blind: {above}` hides all bins.
     """
     revisions = Revisions() if memo is None else memo.setdefault(Revisions, Revisions())
     root = with_whole_sources(Item(document.content, document.place), revisions, problems)
@@ -68,7 +67,7 @@ def build_spec(
     tables = dict.fromkeys(entry.key for entry in root["tables"]) | dict(document.tables)
     names = Namespace(files=files, memo=memo, tables={k: None if t is BROKEN else t for k, t in tables.items()})
     names.meanings[RESOLVER] = earlier
-    names.python = python or {}
+    names.python, names.nominal_counts = python or {}, nominal_counts
     # A limit on size ends the work at once.
     with problems.collecting(), watching_ends() as misses, np.errstate(all="ignore"):
         spec = _Builder(root, names, problems, settings or {}, keeps_rows).build()
@@ -151,16 +150,8 @@ class _Builder:
             if ("ambiguous", entry.key) not in names.uses:
                 sorts = " and ".join(names.sorts[entry.key])
                 problems.add(entry.key_place, f"'{entry.key}' is ambiguous: it is {sorts}", "rename one of them")
-        blind_files = tuple(filter(os.path.exists, self._blind_files(spec)))
-        inputs = tuple(dict.fromkeys([*spec.inputs, *blind_files]))
-        spec = replace(spec, inferences=inferences, inputs=inputs, blind_files=blind_files)
+        spec = with_blind_files(replace(spec, inferences=inferences), root["channels"])
         return with_reliance(spec, names, self.fits)
-
-    def _blind_files(self, spec: Spec) -> Iterator[Path]:
-        """Not a file that also holds templates or the data of other channels, unless its blind part was read."""
-        for name, channel in spec.channels.items():
-            if channel.blind and (file := self.root["channels"][name]["data"]["file"]):
-                yield from (path for path in unread_paths(file) if channel.reads_blind_file or path not in spec.inputs)
 
     def _declare(self) -> list[Item]:
         """Note what sort of thing each name is. Returns the entries that repeat a name of another sort."""
@@ -218,6 +209,7 @@ class _Builder:
             if name in self.names.meanings:
                 raise entry.key_mistake(f"'{name}' names both a parameter and an entry of a vector", "rename one")
         self.entries += len(parameter.value)
+        self.names.meanings["unset", parameter.name] = parameter
         if self.settings:
             build = partial(with_settings, parameter, self.settings, self.scope)
             values = [repr(item.value) for item in self.settings.values()]

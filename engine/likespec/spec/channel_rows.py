@@ -15,7 +15,7 @@ from likespec.spec.types import BinnedChannel, Channel
 def with_rows(channel: Channel, data: Item, scope: Scope, is_wanted: bool) -> Channel:
     """Few specs need the rows behind a histogram, which are many, so they are looked up again for those."""
     has_sweights, slots = data["weight"].is_mapping, None
-    if channel.blind or not data.is_mapping or data["name"] or data["counts"] or not (is_wanted or has_sweights):
+    if channel.hides_data or not data.is_mapping or data["name"] or data["counts"] or not (is_wanted or has_sweights):
         return channel
     if isinstance(channel, BinnedChannel) and (channel.grid or channel.edges is not None):
         grid = channel.grid or {channel.observable.name if channel.observable else "": channel.edges}

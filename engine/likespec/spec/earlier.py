@@ -112,8 +112,11 @@ def with_reliance(spec: Spec, names: Namespace, fits: list[Constrained]) -> Spec
     )
     inputs = dict.fromkeys([*spec.inputs, *(path for other in reliance.specs for path in other.inputs)])
     blind = dict.fromkeys([*spec.blind_files, *(path for other in reliance.specs for path in other.blind_files)])
+    mixed = (*spec.partly_blind_files, *(path for other in reliance.specs for path in other.partly_blind_files))
     notes = (*spec.notes, *reliance.notes)
-    return replace(spec, reliance=reliance, inputs=tuple(inputs), blind_files=tuple(blind), notes=notes)
+    return replace(
+        spec, reliance=reliance, inputs=tuple(inputs), blind_files=tuple(blind), partly_blind_files=mixed, notes=notes
+    )
 
 
 def _notes(

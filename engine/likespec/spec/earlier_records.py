@@ -98,6 +98,7 @@ class EarlierSpec:
     path: Path
     inputs: tuple[Path, ...]
     blind_files: tuple[Path, ...]
+    partly_blind_files: tuple[Path, ...]
 
 
 @record

@@ -9,8 +9,18 @@ from likespec.arrays import Floats, Mask
 from likespec.io.data.table import Table
 from likespec.problems import mistake, suggest
 from likespec.spec.binning import Axis, Contents, fitted_bins, read_contents
+from likespec.spec.blinding import blind_bins, blind_window, is_wholly_blind
 from likespec.spec.components import Setting, build_components, component_items
-from likespec.spec.events import Events, Ranges, fitted_events, is_root, read_events, read_fit_ranges
+from likespec.spec.events import (
+    Events,
+    Ranges,
+    fitted_events,
+    is_root,
+    read_events,
+    read_fit_ranges,
+    split_ranges,
+    without_window,
+)
 from likespec.spec.generated import checked_column, headings, spelled
 from likespec.spec.grids import read_bins
 from likespec.spec.items import AlreadyReported, Attempts, Item, require
@@ -29,22 +39,29 @@ _NOT_BESIDE_GIVEN = {
 
 
 def channel_fields(channel: Item) -> dict[str, Any]:
-    return {**channel.naming(), "blind": bool(channel["blind"].value)}
+    return {
+        **channel.naming(),
+        "blind": is_wholly_blind(channel),
+        "is_blind_by_signal": bool(channel["blind"]["above"]),
+        "validation": bool(channel["validation"].value),
+    }
 
 
 def _data(channel: Item) -> Item | None:
     """None for a blind channel, whose data must not be touched."""
-    if channel["blind"].value:
+    if is_wholly_blind(channel):
         return None
+    if channel["blind"].is_mapping and channel["data"]["weight"].is_mapping:
+        raise channel["blind"].key_mistake("sWeights rest on all events, so a channel that has them can hide none")
     if not channel["data"]:
         raise channel.key_mistake(f"the channel '{channel.key}' has no 'data'", "to do without, write 'blind: true'")
     return channel["data"]
 
 
-def _blind_weight(channel: Item) -> float:
+def _blind_weight(channel: Item, is_blind: bool) -> float:
     """The stand-in data need the size of the weights, which only the spec may tell."""
     weight = channel["data"]["weight"]
-    if not (channel["blind"].value and weight):
+    if not (is_blind and weight):
         return 1.0
     if not (isinstance(weight.value, int | float) and weight.value > 0):
         hint = "until it is unblinded, write the typical weight Σw²/Σw as a number above 0, as in 'weight: 1.3'"
@@ -70,9 +87,13 @@ def observables_of(channel: Item, scope: Scope) -> tuple[Observable, ...]:
 
 def build_counting(channel: Item, scope: Scope) -> CountingChannel:
     with Attempts() as attempt:
-        counts = attempt(_repeats, channel, scope)
+        counts = None if channel["blind"].is_mapping else attempt(_repeats, channel, scope)
         components = build_components(channel, Setting(channel.key, "counting", axis=Axis(1)), scope)
-    return CountingChannel(**channel_fields(channel), components=components, counts=counts)
+    built = CountingChannel(**channel_fields(channel), components=components, counts=counts)
+    if not channel["blind"].is_mapping:
+        return built
+    is_blind = bool(blind_bins(channel, built, scope).any())
+    return replace(built, blind=is_blind, counts=None if is_blind else _repeats(channel, scope))
 
 
 def counting_with_table(channel: CountingChannel, table: Table) -> CountingChannel:
@@ -98,7 +119,7 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
     for x in (x for x in observables if x.values):
         raise channel["observable"].mistake(f"'{x.name}' is discrete, so it has no bins", "make a channel for each")
     templates = [item["template"] for item in component_items(channel) if not item["response"]]
-    sources = templates if channel["blind"].value else [channel["data"], *templates]
+    sources = templates if is_wholly_blind(channel) else [channel["data"], *templates]
     setting = Setting(channel.key, "binned", tuple(observable.name for observable in observables))
     with Attempts() as attempt:
         axis = attempt(read_bins, channel, observables, sources, scope)
@@ -112,32 +133,40 @@ def build_binned(channel: Item, scope: Scope) -> BinnedChannel:
         if axis.size is None:
             axis = axis._replace(size=len(data.values) if data else attempt(_size_of_templates, channel, scope))
         fitted = attempt(fitted_bins, channel["fit_ranges"], axis, scope) if channel["fit_ranges"] else None
-        if data and (fitted is not None or not channel["fit_ranges"]):
+        if data and (fitted is not None or not channel["fit_ranges"]) and not channel["blind"].is_mapping:
             data = attempt(_fitted_data, channel["data"], data, fitted)
         components = build_components(channel, setting._replace(axis=axis), scope)
-    return BinnedChannel(
+    built = BinnedChannel(
         **channel_fields(channel),
-        blind_weight=_blind_weight(channel),
+        blind_weight=_blind_weight(channel, is_wholly_blind(channel)),
         components=components,
         bins=axis.size or 1,
         unmerged_bins=axis.unmerged.size if axis.unmerged_edges else None,
-        counts=data.values if data else None,
-        squared_weights=data.errors**2 if data and data.is_weighted and data.errors is not None else None,
+        counts=None,
         observable=axis.observable,
         edges=axis.edges,
         observables=tuple(x for x, _ in axis.grid),
         grid={x.name: np.array(along) for x, along in axis.grid},
         fitted=fitted,
         extended=channel["extended"].value is not False,
-        left_out=data.left_out if data else 0,
     )
+    if data and channel["blind"].is_mapping:
+        hidden = blind_bins(channel, built, scope)
+        if not (is_open := built.fitted_bins & ~hidden).any():
+            return replace(built, blind=True, blind_weight=_blind_weight(channel, True))
+        built = replace(built, blind_bins=hidden if hidden.any() else None)
+        data = _fitted_data(channel["data"], data, is_open)
+    if not data:
+        return built
+    squares = data.errors**2 if data.is_weighted and data.errors is not None else None
+    return replace(built, counts=data.values, squared_weights=squares, left_out=data.left_out)
 
 
 def binned_with_table(channel: BinnedChannel, table: Table) -> BinnedChannel:
     (outcome, variance), fitted = headings(channel), channel.fitted_bins
     counts = checked_column(table, outcome, channel.bins, -np.inf if variance in table.names else 0) * fitted
     squares = checked_column(table, variance, channel.bins, 0) * fitted if variance in table.names else None
-    return replace(channel, counts=counts, squared_weights=squares, left_out=0)
+    return replace(channel, counts=counts, squared_weights=squares, left_out=0, blind_bins=None)
 
 
 def _fitted_data(data: Item, contents: Contents, fitted: Mask | None) -> Contents:
@@ -177,16 +206,21 @@ def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
     setting = Setting(channel.key, "unbinned", tuple(names[: len(observables)]), given=tuple(names[len(observables) :]))
     with Attempts() as attempt:
         ranges = attempt(_event_ranges, channel["fit_ranges"], observables, scope) if channel["fit_ranges"] else None
-        data = attempt(_data, channel)
+        window = attempt(blind_window, channel, observables, scope) if channel["blind"].is_mapping else None
+        outside, inside = split_ranges(ranges or ((observables[0].lower, observables[0].upper),), window or (0, 0))
+        is_blind = is_wholly_blind(channel) or not outside
+        data = None if is_blind else attempt(_data, channel)
         events = attempt(read_events, data, names, scope) if data else Events([np.empty(0) for _ in names])
         components = build_components(channel, setting, scope)
         simulation = attempt(_simulation, channel["normalise_on"], observables, scope)
+    events = without_window(events, window) if window else events
     kept, left_out = fitted_events(events, (*observables, *given), ranges)
     if given and not _total_weight(kept) > 0:
         raise channel["given"].mistake(_NO_ROWS, "to blind such a channel, blind its parameters" if not data else None)
     return UnbinnedChannel(
-        **channel_fields(channel),
-        blind_weight=_blind_weight(channel),
+        **channel_fields(channel) | {"blind": is_blind},
+        blind_weight=_blind_weight(channel, is_blind),
+        blind_range=window if inside and outside else None,
         components=components,
         observables=observables,
         given=given,
@@ -241,7 +275,9 @@ def unbinned_with_table(channel: UnbinnedChannel, table: Table) -> UnbinnedChann
         raise mistake(None, _NO_ROWS)
     squares = fitted_events(Events(values, squares), channel.columns, channel.fit_ranges)[0].weights
     events = dict(zip(names, kept.values, strict=True))
-    return replace(channel, events=events, weights=kept.weights, squared_weights=squares, left_out=left_out)
+    return replace(
+        channel, events=events, weights=kept.weights, squared_weights=squares, left_out=left_out, blind_range=None
+    )
 
 
 def _event_ranges(item: Item, observables: tuple[Observable, ...], scope: Scope) -> Ranges:

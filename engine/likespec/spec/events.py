@@ -109,6 +109,22 @@ def read_fit_ranges(item: Item, lower: float, upper: float, scope: Scope) -> Ran
     return tuple(ranges)
 
 
+def split_ranges(ranges: Ranges, window: tuple[float, float]) -> tuple[Ranges, Ranges]:
+    """Their parts outside the window, and those inside it."""
+    low, high = window
+    outside = [piece for start, end in ranges for piece in ((start, min(end, low)), (max(start, high), end))]
+    inside = [(max(start, low), min(end, high)) for start, end in ranges]
+    return tuple((a, b) for a, b in outside if a < b), tuple((a, b) for a, b in inside if a < b)
+
+
+def without_window(events: Events, window: tuple[float, float]) -> Events:
+    """The rest no longer know their rows, whose numbers would tell how many were dropped."""
+    is_open = (events.values[0] < window[0]) | (events.values[0] > window[1])
+    return Events(
+        [values[is_open] for values in events.values], None if events.weights is None else events.weights[is_open]
+    )
+
+
 def fitted_events(events: Events, observables: tuple[Observable, ...], fit_ranges: Ranges | None) -> tuple[Events, int]:
     """With the number outside the observables' ranges. That between fit ranges is hidden, like the events."""
     in_range = _inside_ranges(events, observables, None)

@@ -131,6 +131,8 @@ class _Question(_Names):
             return
         if not spec.channels and not any(parameter.constraint for parameter in spec.parameters.values()):
             raise self.item.key_mistake(f"'{self.item.key}' has nothing to work on: the spec has no channels")
+        if spec.channels and all(channel.validation for channel in spec.channels.values()):
+            raise self.item.key_mistake(f"'{self.item.key}' has nothing to fit: all channels are for validation")
         if self._relies_on("sole_channel") and len(spec.channels) != 1:
             raise self.item.key_mistake(f"'{self.item.key}' needs a 'channel'", suggest("", spec.channels))
         if self._relies_on("sole_channel") and self.kind.options["channel"]["x-read"] == "event_channel":
@@ -292,6 +294,9 @@ class _Question(_Names):
         found = attempt_each(named, item.each())
         if len({entry.value for entry in item.each()}) < max(len(found), 1):
             raise item.mistake("'channels' needs at least one channel, each named once")
+        known = self.spec.channels
+        if all(name in known and known[name].validation for names in found for name in names):
+            raise item.mistake("a validation channel is in no likelihood, so these 'channels' leave nothing to fit")
         return list(dict.fromkeys(name for names in found for name in names))
 
     def p_value(self, item: Item) -> float | str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
+from likespec.arrays import Floats
 from likespec.expressions import ExpressionError, Node, parse, symbol, vector_symbol
 from likespec.expressions.external import PythonFunction
 from likespec.expressions.graph import InternalName
@@ -61,6 +62,8 @@ class Namespace:
     # For each name, something that stays equal from point to point while the name means the same.
     meanings: dict[Hashable, Any] = field(default_factory=dict)
     uses: dict[Hashable, Any] = field(default_factory=dict)  # the meanings that were looked up
+    # The signal and the background in each bin of a channel, which only the model can work out.
+    nominal_counts: Callable[[Any, list[Parameter]], list[Floats]] | None = None
 
     def meaning(self, key: Hashable) -> Any:
         found = self.uses[key] = self.meanings.get(key)

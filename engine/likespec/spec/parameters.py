@@ -20,7 +20,7 @@ from likespec.spec.items import NAMING_KEYS, Attempts, Item, counted, require
 from likespec.spec.limits import check_entries
 from likespec.spec.matrices import check_positive_definite, read_symmetric
 from likespec.spec.scope import Scope
-from likespec.spec.types import Parameter
+from likespec.spec.types import Blinding, Parameter
 
 _PLAIN_TYPES = frozenset({int, float, bool, type(None)})
 _LONGEST_INDEX = 8  # in digits: more than any vector needs, while `int` refuses thousands
@@ -172,10 +172,19 @@ def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool = False) -> 
         fixed=numbers.get("fixed", 0) != 0,
         constraint=term.constraint,
         groups=tuple(group.value for group in entry["group"].each()),
+        blind=_blinding(entry["blind"], numbers, scope) if entry["blind"] else None,
     )
     _check_bounds(parameter, entry)
     check_within_bounds(parameter, parameter.value, items["value"] or entry, "the starting value")
     return parameter, term.correlation
+
+
+def _blinding(item: Item, numbers: _Numbers, scope: Scope) -> Blinding:
+    if numbers.get("fixed", 0).any():
+        raise item.key_mistake(f"'{numbers.name}' is fixed, so the spec shows its value and it cannot be blind")
+    scale = scope.number(item["scale"], "'scale'")
+    require(item["scale"], scale, scale > 0, "the 'scale' of a blind parameter must be above 0")
+    return Blinding(phrase=str(item["phrase"].value), scale=scale)
 
 
 def _family(entry: Item) -> str:

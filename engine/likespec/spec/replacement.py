@@ -29,7 +29,11 @@ def with_data(spec: Spec, folder: Path, files: DataFiles) -> Spec:
         return old
 
     channels = {name: read(file_name(channel), _channel, channel) for name, channel in spec.channels.items()}
-    parameters = spec.parameters
+    # Whoever knows the truth of pseudo-data can tell their shift, so it must not be that of the real data.
+    parameters: Mapping[str, Parameter] = {
+        name: replace(p, blind=replace(p.blind, phrase=f"{p.blind.phrase}\nother data")) if p.blind else p
+        for name, p in spec.parameters.items()
+    }
     if any(parameter.term for parameter in parameters.values()):
         parameters = read(AUXILIARY_FILE, _parameters, parameters)
     problems.raise_any()

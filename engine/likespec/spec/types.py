@@ -53,6 +53,14 @@ class Choices:
 
 
 @record
+class Blinding:
+    """Reported values are shifted by an amount within ±`scale`, which the phrase fixes."""
+
+    phrase: str
+    scale: float
+
+
+@record
 class Parameter(Named):
     """A free parameter or a nuisance. All arrays, the constraint's too, have one item per entry: one for a scalar."""
 
@@ -63,6 +71,7 @@ class Parameter(Named):
     fixed: Mask
     constraint: Constraint | None = None
     groups: tuple[str, ...] = ()
+    blind: Blinding | None = None
     choices: Choices | None = None  # then it is a scalar, and `fixed` only says that no solver moves it
 
     @property
@@ -268,11 +277,18 @@ class Channel(Named):
     outcome: ClassVar[str]  # the heading of its data in the files of `generate`
     reads_blind_file: ClassVar[bool] = False  # for the columns beside its outcome
     blind: bool = False  # then the data were not read: counts and measurements are None, and there are no events
+    is_blind_by_signal: bool = False  # its signal decides which bins are hidden
+    validation: bool = False  # it is in no likelihood, but fits predict it
     blind_weight: float = 1.0  # Σw²/Σw of a blind channel's events, as the spec states it
     components: tuple[Component, ...] = ()
     left_out: int = 0  # events outside the bins or the range
     rows: TableRows | None = None  # of its fitted events; those of a binned channel only where they are needed
     weighting: Weighting | None = None  # if its weights are sWeights
+
+    @property
+    def hides_data(self) -> bool:
+        """Whether it is blind, wholly or in part."""
+        return self.blind
 
     @property
     def bin_count(self) -> int:
@@ -294,6 +310,7 @@ class CountedChannel(Channel):
     edges: Floats | None = None
     observables: tuple[Observable, ...] = ()  # if there are several; then `observable` and `edges` are None
     grid: Mapping[str, Floats] = field(default_factory=dict)  # the edges in each of these. The last runs fastest
+    blind_bins: Mask | None = None  # some of the fitted ones, whose counts were dropped
     fitted: Mask | None = None  # the bins inside `fit_ranges`, or None for all; the others hold no data
     extended: bool = True
 
@@ -301,6 +318,10 @@ class CountedChannel(Channel):
     def cells(self) -> list[Indices]:
         """For each observable of the grid, the bin along it of every cell."""
         return [bins.ravel() for bins in np.indices([len(along) - 1 for along in self.grid.values()])]
+
+    @property
+    def hides_data(self) -> bool:
+        return self.blind or self.blind_bins is not None
 
     @property
     def fitted_bins(self) -> Mask:
@@ -340,6 +361,7 @@ class UnbinnedChannel(Channel):
     events: Mapping[str, Floats]  # by observable or given column, and only those inside the fitted ranges
     weights: Floats | None = None
     squared_weights: Floats | None = None  # Σw², if each event stands for many, as in Asimov data
+    blind_range: tuple[float, float] | None = None  # the events in it were dropped
     fit_ranges: tuple[tuple[float, float], ...] | None = None  # rising and disjoint; only with one observable
     extended: bool = True
     given: tuple[Observable, ...] = ()  # the columns that every shape is conditional on
@@ -348,6 +370,10 @@ class UnbinnedChannel(Channel):
     @property
     def columns(self) -> tuple[Observable, ...]:
         return (*self.observables, *self.given)
+
+    @property
+    def hides_data(self) -> bool:
+        return self.blind or self.blind_range is not None
 
     @property
     def column_names(self) -> list[str]:
@@ -482,5 +508,8 @@ class Spec:
     functions: Mapping[str, Function] = field(default_factory=dict)  # a function's name is followed by ()
     written: Mapping[Node, Node] = field(default_factory=dict)  # expressions with their calls left as they were written
     blind_files: tuple[Path, ...] = ()  # these hold blind data, so not even their digests may be shown
+    partly_blind_files: tuple[Path, ...] = ()  # these hold hidden data beside what was read, so their bytes have none
+    # Set once stand-in data fill the blind bins and ranges: the values that the fit to the open data gave.
+    stand_in: Mapping[str, float] | None = None
     notes: tuple[str, ...] = ()  # about how the files were read
     reliance: Reliance = field(default_factory=Reliance)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from likespec.api.analysis import Analysis
 from likespec.cli.options import add_point, add_spec, loaded
 from likespec.export.data_tables import Columns, data_tables
+from likespec.model.likelihood import Likelihood
 from likespec.model.term import Dataset
 from likespec.outputs import check_folder, writing
 from likespec.problems import Place, mistake
@@ -42,8 +42,8 @@ def execute(options: argparse.Namespace) -> int:
     check_folder(folder)
     check_folder(folder.resolve().parent)  # where the draft is made
     analysis = loaded(options, options.spec)
-    data = _data(analysis, None if options.asimov else seed)
-    tables = data_tables(analysis.spec, analysis.likelihood(), data)
+    likelihood = analysis.whole_likelihood()
+    tables = data_tables(analysis.spec, likelihood, _data(likelihood, None if options.asimov else seed))
     if not tables:
         raise mistake(Place(str(options.spec)), "there is nothing to generate: the spec has no channels")
     with writing(folder):
@@ -57,8 +57,7 @@ def execute(options: argparse.Namespace) -> int:
     return 0
 
 
-def _data(analysis: Analysis, seed: int | None) -> Dataset:
-    likelihood = analysis.likelihood()
+def _data(likelihood: Likelihood, seed: int | None) -> Dataset:
     truth = likelihood.parameters.start
     expected = asimov_data(likelihood, truth)  # fails where the model is not defined
     return expected if seed is None else likelihood.sample(truth, 1, np.random.default_rng(seed))

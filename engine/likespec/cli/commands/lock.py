@@ -28,5 +28,6 @@ def execute(options: argparse.Namespace) -> int:
     lines = [f"{path} is up to date" if changes == Changes() else f"Wrote {path}"]
     lines += [f"  {line}" for line in (changes.moved + changes.notes if changes else [])]
     lines += [f"  note: channel '{name}' is blind" for name in results.provenance["blind"]]
+    lines += [f"  note: parameter '{name}' is blind" for name in results.provenance.get("blind_parameters", ())]
     print(printable("\n".join(lines)))
     return 0

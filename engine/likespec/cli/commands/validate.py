@@ -20,7 +20,8 @@ def execute(options: argparse.Namespace) -> int:
         with problems.collecting(Place(str(path)) if options.more else None), reading(options, path):
             analysis = loaded(options, path)
             analysis.validate()
-            blind = ", ".join(name for name, channel in analysis.spec.channels.items() if channel.blind)
+            channels = [name for name, channel in analysis.spec.channels.items() if channel.hides_data]
+            blind = ", ".join(channels + [name for name, p in analysis.spec.parameters.items() if p.blind])
             print(printable(f"{path}: valid" + (f" (blind: {blind})" if blind else "")))
             for note in analysis.spec.notes:
                 print(printable(f"  note: {note}"))

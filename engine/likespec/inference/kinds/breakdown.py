@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from likespec.arrays import Floats, Mask
 from likespec.fit.covariance import covariance_at
 from likespec.fit.objective import Minimum
 from likespec.inference.result import Json, Result, result
+from likespec.inference.veil import Blindness, Veil
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Table
@@ -24,6 +25,7 @@ _SHOWN = 20  # sources; the JSON has all
 @result
 class BreakdownResult(Result):
     kind: ClassVar[str] = "breakdown"
+    blindness: ClassVar[Blindness] = "shifts"
     poi: str  # whose error this is
     value: float  # its best value
     total: float
@@ -32,6 +34,10 @@ class BreakdownResult(Result):
     groups: Mapping[str, float]
     ungrouped: float | None = None  # the nuisances that are in no group, if others are in one
     sources: Mapping[str, float] | None = None  # signed, the largest first
+
+    def veiled(self, veil: Veil) -> Self:
+        errors = ("total", "stat", "syst", "groups", "ungrouped", "sources")
+        return veil.only(self, "poi", *errors, value=veil.shifted(self.poi, self.value))
 
     def tables(self) -> list[Table]:
         parts = [("total", self.total), ("statistical", self.stat), ("systematic", self.syst)]

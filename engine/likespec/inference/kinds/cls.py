@@ -7,6 +7,7 @@ import numpy as np
 
 from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
+from likespec.inference.veil import Blindness
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.labels import CLS
@@ -25,6 +26,7 @@ _EXCLUDED_BELOW = 0.05  # the figure of a sweep marks the customary 95% CL
 @result
 class ClsResult(MethodResult):
     kind: ClassVar[str] = "cls"
+    blindness: ClassVar[Blindness] = "profiles"
     poi: str
     at: float
     observed: float

@@ -8,6 +8,7 @@ from scipy.special import chdtrc, ndtri
 
 from likespec.inference.result import Failure, Result, result
 from likespec.inference.toy_result import p_value_label
+from likespec.inference.veil import Blindness
 from likespec.problems import InferenceError
 from likespec.report.tables import Table, facts
 from likespec.stats.study import Study
@@ -17,6 +18,7 @@ from likespec.stats.toys.tails import Tail
 @result
 class CombineResult(Result):
     kind: ClassVar[str] = "combine"
+    blindness: ClassVar[Blindness] = "ignores"
     statistic: float
     dof: int
     p_value: float
@@ -82,7 +84,7 @@ def _refuse_shared_data(study: Study, names: list[str]) -> None:
     users: dict[str, str] = {}
     for name in names:
         for channel in study.spec.inferences[name].options.get("channels", study.spec.channels):
-            if users.setdefault(channel, name) != name:
+            if not study.spec.channels[channel].validation and users.setdefault(channel, name) != name:
                 raise InferenceError(
                     f"'{users[channel]}' and '{name}' both use channel '{channel}', but Fisher's method holds only "
                     "for independent p-values; give each its own 'channels'"

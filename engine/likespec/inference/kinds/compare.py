@@ -11,6 +11,7 @@ from likespec.fit.objective import Infeasible, Objective
 from likespec.fit.search.landscape import landscape_of
 from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn, p_value_fields, p_value_label, with_error
+from likespec.inference.veil import Blindness
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
 from likespec.report.tables import Table, facts
@@ -33,6 +34,7 @@ _LEAST_SEPARATION = 1e-9  # in −2 ln L on Asimov data; less is rounding
 @result
 class CompareResult(MethodResult):
     kind: ClassVar[str] = "compare"
+    blindness: ClassVar[Blindness] = "profiles"
     statistic: float  # −2 ln(L₀/L₁)
     dof: int | None = None  # the parameters that h1 frees, if it contains h0
     p_value: float

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from likespec.fit.minima import RIVAL_WITHIN
 from likespec.fit.objective import Fits, Minimum
 from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn
+from likespec.inference.veil import Blindness, Veil
 from likespec.numerics.plane_region import PlaneRegion
 from likespec.problems import InferenceError, listed
 from likespec.report.gallery import Gallery
@@ -43,9 +44,20 @@ class Region:
 @result
 class ContourResult(MethodResult):
     kind: ClassVar[str] = "contour"
+    blindness: ClassVar[Blindness] = "shifts"
     pois: list[str]  # the two parameters, in the order of each point's coordinates
     best: list[float]  # their best values
     regions: list[Region]
+
+    def veiled(self, veil: Veil) -> Self:
+        def moved(point: Sequence[float]) -> tuple[float, ...]:
+            return tuple(map(veil.shifted, self.pois, point))
+
+        regions = [
+            veil.only(region, "cl", "area", "area_error", paths=[list(map(moved, path)) for path in region.paths])
+            for region in self.regions
+        ]
+        return veil.only(self, "pois", best=list(moved(self.best)), regions=regions)
 
     def tables(self) -> list[Table]:
         rows: list[Sequence[Cell]] = []

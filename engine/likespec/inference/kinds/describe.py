@@ -9,6 +9,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.inference.result import Json, Result, result
+from likespec.inference.veil import Blindness
 from likespec.model.channels.kinds.base import Sample
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.problems import InferenceError
@@ -30,6 +31,7 @@ _DRAWN_FOR_A_ROOT, _FEWEST_DRAWN_BINS, _MOST_DRAWN_BINS = 1.5, 5, 50  # a figure
 @result
 class DescribeResult(Result):
     kind: ClassVar[str] = "describe"
+    blindness: ClassVar[Blindness] = "profiles"
     fits_in_a_row: ClassVar[bool] = False
     channel: str
     quantity: str  # what is described: an observable, the counts or the residuals
@@ -125,7 +127,7 @@ def run(study: Study, channel: str | None = None) -> DescribeResult:
 
 
 def _sample(study: Study, channel: Channel) -> Sample:
-    if channel.blind:
+    if channel.hides_data:
         raise InferenceError(f"channel '{channel.name}' is blind, so its data are not described")
     if study.setting.is_asimov:
         raise InferenceError("Asimov data have no scatter to describe")

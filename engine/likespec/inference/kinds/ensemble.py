@@ -13,6 +13,7 @@ from likespec.fit.covariance import batch_covariance
 from likespec.fit.objective import Minimum, Objective
 from likespec.inference.kinds.interval import ONE_SIGMA
 from likespec.inference.result import Result, result
+from likespec.inference.veil import Blindness
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
@@ -35,6 +36,7 @@ _FEWEST_BINS, _MOST_BINS = 5, 40  # of a figure, which between them has √toys
 @result
 class EnsembleResult(Result):
     kind: ClassVar[str] = "ensemble"
+    blindness: ClassVar[Blindness] = "ignores"
     poi: str
     truth: float  # of the parameter of interest
     cl: float

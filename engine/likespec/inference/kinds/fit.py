@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from likespec.fit.objective import Minimum
 from likespec.inference.chosen import Chosen, choices_table, chosen_in
 from likespec.inference.expectations import ChannelExpectations, ComponentYield, Stages, known
 from likespec.inference.result import Deferred, NamedMatrix, Result, Rows, result
+from likespec.inference.veil import Blindness, Veil
 from likespec.model.constraints import priors
 from likespec.model.derived import Derived
 from likespec.numerics.covariance import Covariance
@@ -33,6 +34,7 @@ _MOST_IN_A_ROW = 6  # parameters that fit across a terminal
 class FittedParameter(Estimate):
     fixed: bool = False
     at_bound: bool = False
+    blind: bool | None = None  # its value is shifted by a secret amount
     pull: float | None = None  # (value − centre) / width of its constraint term
     constraint: float | None = None  # error / width of its constraint term
 
@@ -46,6 +48,7 @@ class Scatter:
 @result
 class FitResult(Result):
     kind: ClassVar[str] = "fit"
+    blindness: ClassVar[Blindness] = "shifts"
     draws_channels: ClassVar[bool] = True
     parameters: Mapping[str, FittedParameter]
     nll: float | None
@@ -76,10 +79,26 @@ class FitResult(Result):
         check_cells(len(chosen) ** 2)
         return NamedMatrix(chosen, self._covariance.among(np.array([places[name] for name in chosen], dtype=int)))
 
+    def veiled(self, veil: Veil) -> Self:
+        point = {name: veil.shifted(name, value) for name, value in self._point.items()}
+        parameters = {
+            name: replace(fitted, value=point[name], blind=True) if name in veil else fitted
+            for name, fitted in self.parameters.items()
+        }
+        return veil.only(
+            self,
+            *("nll", "deviance", "correlation", "residuals", "choices", "_covariance"),
+            _point=point,
+            parameters=parameters,
+            yields=Deferred(veil.by_channel(self.yields)),
+            channels=None if self.channels is None else Deferred(veil.by_channel(self.channels)),
+            derived=veil.derived(self.derived),
+        )
+
     def tables(self) -> list[Table]:
         parameters = self.parameters.items()
         free = [
-            (name, fitted, "fixed" if fitted.fixed else "at bound" * fitted.at_bound)
+            (name, fitted, "blind" if fitted.blind else "fixed" if fitted.fixed else "at bound" * fitted.at_bound)
             for name, fitted in parameters
             if fitted.pull is None
         ]

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from likespec.arrays import Floats, Indices
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
 from likespec.inference.result import Json, Result, result
+from likespec.inference.veil import Blindness, Veil
 from likespec.model.constraints import priors
 from likespec.model.derived import Derived
 from likespec.model.term import Order
@@ -47,11 +49,16 @@ class Impact:
 @result
 class ImpactsResult(Result):
     kind: ClassVar[str] = "impacts"
+    blindness: ClassVar[Blindness] = "shifts"
     fits_in_a_row: ClassVar[bool] = False
     poi: str  # what is shifted
     value: float  # its best value
     error: float | None  # its fitted error; None at a bound
     impacts: Mapping[str, Impact]  # the largest first
+
+    def veiled(self, veil: Veil) -> Self:
+        impacts = {name: replace(item, value=veil.shifted(name, item.value)) for name, item in self.impacts.items()}
+        return veil.only(self, "poi", "error", value=veil.shifted(self.poi, self.value), impacts=impacts)
 
     def tables(self) -> list[Table]:
         header = ["parameter", "pull", "constraint", f"Δ{self.poi} up", "down", "prefit up", "prefit down"]

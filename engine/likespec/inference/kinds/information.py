@@ -1,7 +1,7 @@
 """The expected Fisher matrix: the Hessian of −ln L on Asimov data, or at a kink the variance of the score."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from likespec.fit.breaks import moves_breaks
 from likespec.fit.covariance import SINGULAR
 from likespec.fit.fisher import moving_steps
 from likespec.inference.result import Json, NamedMatrix, Result, result
+from likespec.inference.veil import Blindness, Veil
 from likespec.model.choices import alternatives_of
 from likespec.model.term import Order
 from likespec.problems import InferenceError
@@ -25,6 +26,7 @@ _LEAST_SHARE = 1e-3  # of the largest share in the flat directions; a parameter 
 @result
 class InformationResult(Result):
     kind: ClassVar[str] = "information"
+    blindness: ClassVar[Blindness] = "shifts"
     at: Mapping[str, float]  # where the matrix is taken
     names: list[str]
     matrix: list[list[float]]
@@ -32,6 +34,12 @@ class InformationResult(Result):
     conditional_errors: Mapping[str, float]
     correlation: NamedMatrix  # with all other parameters free
     conditional_correlation: NamedMatrix  # of each pair, with all other parameters known
+
+    def veiled(self, veil: Veil) -> Self:
+        if "at" in veil.options:  # then all values are the spec's own
+            return self
+        matrices = ("names", "matrix", "errors", "conditional_errors", "correlation", "conditional_correlation")
+        return veil.only(self, *matrices, at={name: veil.shifted(name, value) for name, value in self.at.items()})
 
     def tables(self) -> list[Table]:
         names, marginal, conditional = self.names, self.correlation.array, self.conditional_correlation.array

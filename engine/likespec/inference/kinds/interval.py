@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import chdtri, erf
@@ -12,6 +12,7 @@ from likespec.inference.kinds import scan
 from likespec.inference.kinds.fit import derived_estimate
 from likespec.inference.result import Json, result
 from likespec.inference.toy_result import MethodResult, drawn
+from likespec.inference.veil import Blindness, Veil
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.origin import replayed
 from likespec.report.tables import Estimate, Span, Table, facts, percent
@@ -28,6 +29,7 @@ _POINTS_IN_A_PIECE = 9  # of a figure, so that a narrow piece is not missed
 @result
 class IntervalResult(MethodResult):
     kind: ClassVar[str] = "interval"
+    blindness: ClassVar[Blindness] = "shifts"
     row_name: ClassVar[str] = "piece"
     poi: str
     cl: float
@@ -38,6 +40,16 @@ class IntervalResult(MethodResult):
     upper_error: float | None = None  # Monte Carlo error
     pieces: list[tuple[float | None, float | None]] | None = None  # if the region is not one interval
     derived: Mapping[str, Estimate] | None = None  # at the best fit
+
+    def veiled(self, veil: Veil) -> Self:
+        moved = partial(veil.shifted, self.poi)
+        return veil.only(
+            self,
+            *("poi", "cl", "lower_error", "upper_error"),
+            **{name: moved(getattr(self, name)) for name in ("value", "lower", "upper")},
+            pieces=self.pieces and [tuple(map(moved, piece)) for piece in self.pieces],
+            derived=veil.derived(self.derived),
+        )
 
     def tables(self) -> list[Table]:
         row = (self.poi, Span(self.value, self.lower, self.upper), percent(self.cl))

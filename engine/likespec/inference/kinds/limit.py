@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from likespec.fit.minima import RIVAL_WITHIN
 from likespec.inference.result import Json, result
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
+from likespec.inference.veil import Blindness
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
@@ -38,6 +39,7 @@ class DerivedLimit:
 @result
 class LimitResult(MethodResult):
     kind: ClassVar[str] = "limit"
+    blindness: ClassVar[Blindness] = "profiles"
     poi: str
     cl: float
     criterion: str  # what excludes a value

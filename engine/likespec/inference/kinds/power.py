@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn, with_error
+from likespec.inference.veil import Blindness
 from likespec.problems import InferenceError
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
@@ -38,6 +39,7 @@ _TOLERANCE_AT_ZERO = 1e-12  # of the bracket, where a relative one could not be 
 @result
 class PowerResult(MethodResult):
     kind: ClassVar[str] = "power"
+    blindness: ClassVar[Blindness] = "profiles"
     poi: str
     at: float  # the true value of the parameter of interest
     alpha: float  # the size that was asked for

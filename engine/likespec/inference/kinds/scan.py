@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from likespec.inference.kinds import fit
 from likespec.inference.result import Json, Result, result
+from likespec.inference.veil import Blindness, Veil
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.tables import Estimate, Table, facts
@@ -23,12 +24,19 @@ _TOWARDS_A_BOUND, _WITHOUT_A_BOUND = 10, 2  # times a parabola's reach, where th
 @result
 class ScanResult(Result):
     kind: ClassVar[str] = "scan"
+    blindness: ClassVar[Blindness] = "shifts"
     fits_in_a_row: ClassVar[bool] = False
     poi: str  # what is scanned
     value: float  # its best value; null if that is infinite
     values: list[float]
     delta: list[float | None]  # −2Δln L from the best fit; None where the data are impossible
     derived: Mapping[str, Estimate] | None = None  # at the best fit
+
+    def veiled(self, veil: Veil) -> Self:
+        if self.poi in veil and None in self.delta:
+            raise veil.withheld(self.poi)
+        value, values = veil.shifted(self.poi, self.value), veil.shifted(self.poi, self.values)
+        return veil.only(self, "poi", "delta", value=value, values=values, derived=veil.derived(self.derived))
 
     def tables(self) -> list[Table]:
         rows = [

@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri
 from likespec.arrays import Floats, Mask
 from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn, p_value_label, with_error
+from likespec.inference.veil import Blindness
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.tables import Table, facts
@@ -30,6 +31,7 @@ _CLEAR_OF_ZERO = 4 * AT_THE_END  # in −2 ln L, twice as far: then the bound at
 @result
 class SignificanceResult(MethodResult):
     kind: ClassVar[str] = "significance"
+    blindness: ClassVar[Blindness] = "profiles"
     poi: str
     z: float
     p_value: float

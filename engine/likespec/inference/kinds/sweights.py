@@ -57,7 +57,9 @@ class _Here(partial[SWeights]):
 def run(study: Study, channel: str | None = None) -> SWeightsResult:
     chosen = study.spec.channels[channel or next(iter(study.spec.channels))]
     assert isinstance(chosen, UnbinnedChannel)
-    if chosen.blind:
+    if chosen.validation:
+        raise InferenceError(f"channel '{chosen.name}' is for validation, so no fit gives its events weights")
+    if chosen.hides_data:
         raise InferenceError(f"channel '{chosen.name}' is blind, so its events get no weights")
     if study.setting.is_asimov:
         raise InferenceError("Asimov data have no events to weight")

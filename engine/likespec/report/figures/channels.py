@@ -7,17 +7,19 @@ from functools import partial
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.model.build import validation_terms
 from likespec.model.channels.kinds.registry import CHANNELS, kind_of
 from likespec.model.pictures import Points, Stack, Viewpoint
 from likespec.model.term import Term, TermData
 from likespec.numerics.covariance import Covariance, DenseRoot
-from likespec.problems import InferenceError
+from likespec.problems import InferenceError, listed
 from likespec.report.figures.canvas import Plot, styled
 from likespec.report.figures.points import points_figure
 from likespec.report.figures.stacks import Key, ranked_components, regions_figure, stack_figure
 from likespec.report.figures.survey import Survey
 from likespec.report.origin import Origin, replayed
 from likespec.spec.types import Channel
+from likespec.stats.blinding import revealing_channels
 from likespec.workers.threads import one_blas_thread
 
 _MOST_REGIONS = 30  # in one figure
@@ -33,6 +35,7 @@ class _Scene:
     channels: list[Channel]
     terms: dict[str, tuple[Term, TermData]]
     poi: int | None
+    withheld: list[str]  # the channels whose figures would reveal a blind parameter
 
     def overviews(self) -> Iterator[Stack]:
         for name, kind in CHANNELS.items():
@@ -55,6 +58,12 @@ def channel_figures(
 ) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
     """`best` spares a new fit. A function stands for a figure that waits."""
     scene = _scene(origin, best)
+    yield from _figures(scene)
+    if scene.withheld:
+        raise InferenceError(f"that of {listed(scene.withheld)} would reveal a blind parameter")
+
+
+def _figures(scene: _Scene) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
     with one_blas_thread():
         if len(scene.channels) > _MOST_DRAWN:
             rough = scene.along_poi()
@@ -77,7 +86,7 @@ def pictures_of(origin: Origin | None) -> tuple[list[Picture], str]:
 
 
 def _scene(origin: Origin | None, best: tuple[Floats, Covariance] | None) -> _Scene:
-    with replayed(origin) as study:
+    with replayed(origin, minds_blinding=True) as study:
         stage = "Post-fit"
         try:
             if best is None:
@@ -85,11 +94,14 @@ def _scene(origin: Origin | None, best: tuple[Floats, Covariance] | None) -> _Sc
                 best = minimum.point, covariance
         except InferenceError:
             best, stage = (study.start, study.prior_covariance()), "Pre-fit (the fit failed)"
-    view = Viewpoint(study.parameters, *best, study.setting.truth if study.setting.is_asimov else None)
-    pairs = study.likelihood.pairs(study.objective.data)
+    spec, table, truth = study.spec, study.parameters, study.setting.truth if study.setting.is_asimov else None
+    view = Viewpoint(table, *best, truth, table.replaced(table.start, spec.stand_in or {}))
+    pairs = list(study.likelihood.pairs(study.objective.data))
+    pairs += [(term, term.observed if truth is None else term.asimov(truth)) for term in validation_terms(spec, table)]
     terms = {name: (term, data) for term, data in pairs for name in term.channels}
-    channels = [channel for name, channel in study.spec.channels.items() if name in terms]
-    return _Scene(view, stage, channels, terms, study.parameters.index.get(study.poi_name))
+    withheld = [name for name in revealing_channels(study) if name in terms]
+    channels = [channel for name, channel in spec.channels.items() if name in terms and name not in withheld]
+    return _Scene(view, stage, channels, terms, table.index.get(study.poi_name), withheld)
 
 
 def _summarised(scene: _Scene, sketches: dict[str, list[Picture]]) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:

@@ -6,12 +6,12 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from likespec.model.pictures import Points, spans_decades
 from likespec.report.figures.canvas import BLUE, Plot
 from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, frame_pulls, legend_with_room, two_panels
-from likespec.report.labels import label_of, literal
+from likespec.report.labels import channel_title, literal
 
 
 def points_figure(points: Points, stage: str) -> Plot:
     channel, (x, y, error) = points.channel, points.model
-    plot, upper, lower = two_panels(_caption(points), label_of(channel, 40) + " (blind)" * channel.blind, stage)
+    plot, upper, lower = two_panels(_caption(points), channel_title(channel, 40), stage)
     if points.column is None:
         x, y, error = np.column_stack([x - 0.5, x + 0.5]).ravel(), y.repeat(2), error.repeat(2)
         lower.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

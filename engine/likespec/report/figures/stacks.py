@@ -15,7 +15,7 @@ from likespec.model.pictures import ONE_SIGMA_TAIL, Prediction, Stack
 from likespec.report.figures import canvas
 from likespec.report.figures.canvas import Entry, Plot, name_columns
 from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, frame_pulls, legend_with_room, two_panels
-from likespec.report.labels import axis_label, label_of, literal
+from likespec.report.labels import axis_label, channel_title, label_of, literal
 from likespec.spec.types import Component
 
 _COLOURS: dict[str, list[Any]] = {
@@ -76,7 +76,7 @@ def stack_figure(stack: Stack, overall: Sequence[Key], stage: str) -> Plot:
     caption = channel.label or f"Channel '{channel.name}'"
     if stack.curves and stack.observable:
         caption += f" along {stack.observable.label or stack.observable.name}, with its events in bins for display"
-    title = label_of(channel, 40) + " (blind)" * channel.blind
+    title = channel_title(channel, 40)
     plot, upper, lower = two_panels(_caption(caption, stack), title, stage)
     widths = np.diff(edges)
     width = float(f"{np.median(widths):.3g}") if stack.curves or np.allclose(widths, widths[0], atol=0) else 1.0
@@ -109,7 +109,7 @@ def regions_figure(stacks: Sequence[Stack], overall: Sequence[Key], stage: str) 
         counts=np.concatenate([stack.counts for stack in stacks]),
         variances=np.concatenate(variances),
     )
-    names = [label_of(stack.channel, 28) + " (blind)" * stack.channel.blind for stack in stacks]
+    names = [channel_title(stack.channel, 28) for stack in stacks]
     size = (max(6.4, 2 + 0.28 * len(stacks)), 5.6 + 0.04 * max(map(len, names)) * (len(stacks) > 3))
     plot, upper, lower = two_panels(_caption("The channels that have one bin", joined), "", stage, size)
     _draw(upper, lower, joined, overall, 1.0)
@@ -122,7 +122,8 @@ def _caption(subject: str, stack: Stack) -> str:
     return (
         f"{subject}. The band is the model's uncertainty; pulls count the data's alone."
         + " The points are Asimov data, not observed ones." * stack.is_asimov
-        + " Data outside the fitted ranges are not shown." * bool(np.isnan(stack.counts).any())
+        + f" Data {'that are blind or ' * stack.channel.hides_data}outside the fitted ranges are not shown."
+        * bool(np.isnan(stack.counts).any())
     )
 
 

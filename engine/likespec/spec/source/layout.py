@@ -22,5 +22,7 @@ LOOP_KEYS = ("for", "where")
 NAME_KEYS = frozenset(
     {"poi", "pois", "channel", "channels", "between", "derived", "group", "components", "sample"}
 )  # a name, or a list
-FLAG_KEYS = frozenset({"fixed", "blind", "extended", "log", "overflow", "smooth", "symmetrise"})
-TEXT_KEYS = frozenset({"title", "description", "label", "unit", "group", "file", "name", "tree", "patchset", "patch"})
+FLAG_KEYS = frozenset({"fixed", "blind", "validation", "extended", "log", "overflow", "smooth", "symmetrise"})
+TEXT_KEYS = frozenset(
+    {"title", "description", "label", "unit", "group", "file", "name", "tree", "patchset", "patch", "phrase"}
+)

@@ -80,7 +80,8 @@ class UnbinnedKind(ChannelKind):
     def overviews(channels: Sequence[Channel], view: Viewpoint) -> list[Stack]:
         alike: dict[object, list[UnbinnedChannel]] = {}
         for channel in cast(Sequence[UnbinnedChannel], channels):
-            alike.setdefault((*channel.column_names, channel.fit_ranges, channel.blind), []).append(channel)
+            hidden = channel.blind, channel.blind_range, channel.validation
+            alike.setdefault((*channel.column_names, channel.fit_ranges, *hidden), []).append(channel)
         groups = (group for group in alike.values() if len(group) >= _LEAST_SUMMED)
         return [stack for group in groups for stack in event_pictures(group, view)]
 

@@ -51,6 +51,8 @@ def _stack(channel: UnbinnedChannel, members: Sequence["_Projection"]) -> Stack:
     counts, variances = np.sum([member.histograms(edges) for member in members], axis=0)
     centres, ranges = (edges[:-1] + edges[1:]) / 2, channel.fit_ranges or [(-np.inf, np.inf)]
     is_fitted = np.any([(low < centres) & (centres < high) for low, high in ranges], axis=0)
+    if channel.blind_range and members[0].truth is None:
+        is_fitted &= (centres < channel.blind_range[0]) | (centres > channel.blind_range[1])
     return Stack(
         channel=channel,
         components=tuple(components.values()),
@@ -79,7 +81,8 @@ def _edges(members: Sequence["_Projection"]) -> Floats:
     width = widths[np.argmin(np.abs(np.log(widths / rough)))]
     low = low if math.isfinite(x.lower) else width * math.floor(low / width)
     high = high if math.isfinite(x.upper) else width * math.ceil(high / width)
-    cuts = np.unique(np.clip([low, high, *np.ravel(members[0].channel.fit_ranges or [])], low, high))
+    channel = members[0].channel
+    cuts = np.unique(np.clip([low, high, *np.ravel(channel.fit_ranges or []), *(channel.blind_range or ())], low, high))
     pieces = [np.linspace(a, b, max(round((b - a) / width), 1) + 1) for a, b in itertools.pairwise(cuts)]
     return np.unique(np.concatenate(pieces))
 
