@@ -18,7 +18,7 @@ from likespec.expressions import Node
 from likespec.model.breaks import Breaks, Severity
 from likespec.numerics.cells import Cells
 from likespec.numerics.curvature import DenseHessianSum, HessianSum
-from likespec.problems import Place, Problem
+from likespec.problems import InferenceError, Place, Problem
 
 MOST_MOVED = 128  # entries in one batch, which bounds the memory
 _NO_ENTRIES: Indices = np.empty(0, dtype=int)
@@ -123,6 +123,13 @@ class Record(NamedTuple):
     columns: Mapping[str, Floats]  # under the user's names
     outcome: Floats | None  # counts, measurements or weights
     variances: Floats | None = None  # Σw², where the outcome does not imply it
+
+
+class Simulated(NamedTuple):
+    """Events from a channel's model, with their densities and the expected total, if any, at a batch of points."""
+
+    columns: Mapping[str, Floats]
+    densities: Callable[[Floats], tuple[Floats, Floats | None]]
 
 
 class Scatter(NamedTuple):
@@ -357,6 +364,9 @@ class Term(ABC, Generic[Data]):
     def records(self, data: Data) -> Mapping[str, Record]:
         """The first data set, by channel."""
         return {}
+
+    def simulated(self, point: Floats, size: int, generator: np.random.Generator) -> Simulated:
+        raise InferenceError(f"channel '{self.channels[0]}' has neither a saturated model nor events to count")
 
     def sample_size(self, data: Data) -> float | None:
         """How many events or rows there are, if a fit may estimate their spread from themselves."""

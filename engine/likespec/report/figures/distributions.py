@@ -26,7 +26,8 @@ class Normal(NamedTuple):
 
 def statistic_plot(found: Distributions, asymptotic: Mapping[str, Cdf], label: str, method: str) -> Plot:
     source = "the sum over all outcomes" if method == "exact" else "toys"
-    plot = Plot(f"The test statistic from {source}, against its asymptotic form. The last bin holds the overflow.")
+    against = ", against its asymptotic form" * bool(asymptotic)
+    plot = Plot(f"The test statistic from {source}{against}. The last bin holds the overflow.")
     axes, edges = plot.subplots(), np.array(found.edges)
     entries: list[Entry] = []
     for (name, shares), colour in zip(reversed(found.probabilities.items()), (BLUE, RED), strict=False):
@@ -35,7 +36,7 @@ def statistic_plot(found: Distributions, asymptotic: Mapping[str, Cdf], label: s
         if name in asymptotic:
             formula = np.diff(asymptotic[name](edges[1:-1]), prepend=0)
             axes.plot((edges[:-2] + edges[1:-1]) / 2, formula, color=colour, linestyle="--", linewidth=1.2)
-    entries.append((Line2D([], [], color="0.3", linestyle="--", linewidth=1.2), "Asymptotic form"))
+    entries += [(Line2D([], [], color="0.3", linestyle="--", linewidth=1.2), "Asymptotic form")] * bool(asymptotic)
     every = np.concatenate(list(found.probabilities.values()))
     limits = (max(0.3 * every[every > 0].min(), _LEAST_SHOWN), 1.5 * every.max())
     if np.isfinite(found.observed):

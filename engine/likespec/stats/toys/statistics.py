@@ -79,9 +79,12 @@ class Deviance:
     silent: Mask
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        data = Dataset(term.with_observed(part, self.silent) for term, part in toys.likelihood.pairs(toys.data))
-        best = minimize(toys.on(data), truth, is_near=True)
+        best = minimize(with_silent(toys, self.silent), truth, is_near=True)
         return deviance_at(toys, best.points, best.values)[:, None]
+
+
+def with_silent(toys: Objective, silent: Mask) -> Objective:
+    return toys.on(Dataset(term.with_observed(part, silent) for term, part in toys.likelihood.pairs(toys.data)))
 
 
 def deviance_at(objective: Objective, points: Floats, values: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import gammaln
@@ -23,10 +23,10 @@ from likespec.model.channels.unbinned.source_kinds import source_of
 from likespec.model.fields.field import Field
 from likespec.model.modifiers.registry import modified_yields
 from likespec.model.parameters import Columns, ParameterTable
-from likespec.model.term import Evaluation, Order, Record, Term, Yields, beyond_chance
+from likespec.model.term import Evaluation, Order, Record, Simulated, Term, Yields, beyond_chance
 from likespec.model.weights import sizes_along
 from likespec.numerics import TINY
-from likespec.problems import Problem
+from likespec.problems import InferenceError, Problem
 from likespec.spec.types import UnbinnedChannel
 
 _SUBSAMPLED_FROM, _SUBSAMPLE = 50_000, 8192  # events; a fit to the few then saves two or three steps on the many
@@ -266,6 +266,18 @@ class Events(Term[EventData]):
         columns = {name: x[0] for name, x in zip(self.names, real.columns, strict=False)}
         weights, variances = (None if part is None else part[0] for part in (real.weights, real.variances))
         return {self.channel.name: Record(columns, weights, variances)}
+
+    def simulated(self, point: Floats, size: int, generator: np.random.Generator) -> Simulated:
+        totals = self._scalars(point)[0, self.loss.totals]
+        if not totals.sum() > 0:
+            raise InferenceError(f"the best fit expects no events in channel '{self.channel.name}'")
+        events = {name: x[:size] for name, x in self._draw(point, totals, size, generator).items()}
+        observables = {x.name: events[x.name] for x in self.channel.observables}
+        return Simulated(observables, partial(self._densities, self._data(events)))
+
+    def _densities(self, data: EventData, theta: Floats) -> tuple[Floats, Floats | None]:
+        scalars = self.loss.scalars.at(theta[:, self.columns.selector], 0).value
+        return self._density(scalars, data), scalars[:, self.loss.totals].sum(axis=1) if self.channel.extended else None
 
     def sample_size(self, data: EventData) -> float:
         return float(data.count[0])
