@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import agreement
+import decays
 import inputs
 import large_models
 from worker import Answer
@@ -131,6 +132,25 @@ JOBS = [
     _events("unbinned voigt 1e5", "voigt", 10**5, EVENT_PEERS, ratio=5),
     _events("unbinned convolve 1e5", "decay", 10**5, ("RooFit",), ratio=2),
     _events("unbinned 40 channels of 100", "normal", 4000, BASELINE, options={"channels": 40}, ratio=1 / 3),
+    Job("angular 1e5", "angular", ("RooFit",), agreement.fit, make=partial(decays.angular_events, size=10**5), ratio=3),
+    Job(
+        "angular 1,000 toys of 1e3",
+        "angular_toys",
+        ("RooFit",),
+        agreement.ensembles,
+        make=partial(decays.angular_events, size=1000),
+        options={"toys": 1000, "sample": 200},
+        ratio=5,
+        time_limit=90,
+    ),
+    Job(
+        "dalitz 1e5, normalised on 1e6",
+        "dalitz",
+        ("iminuit",),
+        agreement.fit,
+        make=partial(decays.dalitz_events, size=10**5, simulated=10**6),
+        ratio=5,
+    ),
     _least_squares("least_squares 1e2", 10**2, ("iminuit",), ratio=1),
     _least_squares("least_squares 1e5", 10**5, ("iminuit", "SciPy"), ratio=2),
     _events("contour normal 1e4", "normal", 10**4, ("iminuit",), task="contour", ratio=5),

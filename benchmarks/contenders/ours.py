@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+import decays
 import likespec
 from models import (
     CONTOUR_CL,
@@ -199,6 +200,64 @@ def bias_study(toys: int) -> Attempts:
         }
 
     yield Attempt("", call)
+
+
+def _angular(data: Any, start: dict[str, float]) -> Any:
+    rate = (
+        "(1 - FL) * sk**2 * (1 + cl**2) / 2 + 2 * FL * ck**2 * sl**2 + 4 / 3 * AFB * sk**2 * cl"
+        " + sk**2 * sl**2 * (S3 * cos(2 * phi) + S9 * sin(2 * phi))"
+        " + 4 * sk * ck * sl * cl * (S4 * cos(phi) + S8 * sin(phi))"
+        " + 2 * sk * ck * sl * (S5 * cos(phi) + S7 * sin(phi))"
+    )
+    channel = {"kind": "unbinned", "observable": list(decays.ANGLES), "extended": False, "data": data}
+    return likespec.load(
+        {
+            "likespec": 1,
+            "poi": "S5",
+            "observables": {name: {"range": list(ends)} for name, ends in decays.ANGLES.items()},
+            "parameters": start | {"FL": {"value": start["FL"], "min": 0, "max": 1}},
+            "define": {"sk": "sqrt(1 - ck**2)", "sl": "sqrt(1 - cl**2)"},
+            "channels": {"decays": channel | {"signal": {"meson": {"shape": {"formula": rate}}}}},
+        }
+    )
+
+
+def angular(events: str) -> Attempts:
+    analysis = _angular({"file": events}, decays.ANGULAR_START)
+    yield Attempt("", lambda: fitted(analysis))
+
+
+def angular_toys(events: str, toys: int, sample: int) -> Attempts:
+    """All the toys: `sample` is for the peer."""
+
+    def call() -> Answer:
+        result = _angular({"file": events}, decays.COEFFICIENTS).ensemble(toys=toys)
+        return {
+            field: (getattr(result, field), getattr(result, f"{field}_error"))
+            for field in ("bias", "pull_mean", "coverage")
+        }
+
+    yield Attempt("", call)
+
+
+def dalitz(events: str, simulation: str) -> Attempts:
+    """From the files, since loading takes the means over the simulated events."""
+    amplitude = "(s13 - s23) * pole(s12, {}, {}) + polar(r, phase) * pole(s13, mass, width)".format(*decays.RHO)
+    channel = {"kind": "unbinned", "observable": ["s12", "s13"], "extended": False, "data": {"file": events}}
+    channel |= {
+        "normalise_on": {"file": simulation},
+        "signal": {"meson": {"shape": {"formula": f"abs({amplitude})**2"}}},
+    }
+    spec = {
+        "likespec": 1,
+        "observables": {name: {"range": list(decays.DALITZ_RANGE)} for name in ("s12", "s13")},
+        "parameters": {
+            name: dict(zip(("value", "min", "max"), row, strict=True)) for name, row in decays.DALITZ_PARAMETERS.items()
+        },
+        "define": {"s23": f"{decays.MASS_SUM} - s12 - s13", "pole(s, m, g)": "1 / complex(m**2 - s, -m * g)"},
+        "channels": {"plane": channel},
+    }
+    yield Attempt("", lambda: fitted(likespec.load(spec)))
 
 
 def _command(spec: dict[str, Any], *options: object) -> Any:

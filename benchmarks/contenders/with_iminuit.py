@@ -9,6 +9,7 @@ from iminuit import Minuit
 from iminuit.cost import LeastSquares
 from numba_stats import crystalball, norm, truncexpon, voigt
 
+import decays
 from contenders.with_scipy import curve, curve_gradient
 from models import CONTOUR_CL, CONTOUR_POIS, CURVE_START, MASS_RANGE, parameters
 from worker import Answer, Attempt, Attempts
@@ -102,3 +103,42 @@ def least_squares(points: str) -> Attempts:
     for setting, gradient in {"numerical gradient": None, "exact gradient": curve_gradient}.items():
         attempt = partial(call, LeastSquares(x, y, sigma, curve, grad=gradient))
         yield Attempt(setting, attempt, warm=attempt)
+
+
+def _summed_rate(re: np.ndarray, im: np.ndarray, s: np.ndarray, p: np.ndarray, rates: np.ndarray) -> float:
+    """|first + coupling/(m² − s − imΓ)|² for each event, and their sum."""
+    a, b, square, damping, total = p[0] * np.cos(p[1]), p[0] * np.sin(p[1]), p[2] ** 2, p[2] * p[3], 0.0
+    for i in numba.prange(len(s)):
+        offset = square - s[i]
+        inverse = 1 / (offset * offset + damping * damping)
+        rate = (re[i] + (a * offset - b * damping) * inverse) ** 2 + (im[i] + (a * damping + b * offset) * inverse) ** 2
+        total += rate
+        if len(rates):
+            rates[i] = rate
+    return total
+
+
+def dalitz(events: str, simulation: str) -> Attempts:
+    """From the files. The first resonance is computed once, and the second in a loop that is vectorised."""
+    start = np.array([row[0] for row in decays.DALITZ_PARAMETERS.values()])
+
+    def call(summed: Callable[..., float], strategy: int) -> Answer:
+        samples = []
+        for file in (events, simulation):
+            s12, s13 = (np.load(file)[name] for name in ("s12", "s13"))
+            first = decays.first_amplitude(s12, s13)
+            samples.append((first.real.copy(), first.imag.copy(), s13))
+        rates, unused = np.empty(len(samples[0][0])), np.empty(0)
+
+        def nll(p: np.ndarray) -> float:
+            summed(*samples[0], p, rates)
+            return len(rates) * np.log(summed(*samples[1], p, unused) / len(samples[1][0])) - np.log(rates).sum()
+
+        minuit = Minuit(nll, start, name=list(decays.DALITZ_PARAMETERS))
+        minuit.errordef, minuit.limits = Minuit.LIKELIHOOD, [row[1:] for row in decays.DALITZ_PARAMETERS.values()]
+        return _answer(_minimum(minuit, strategy))
+
+    for parallel in (False, True):
+        summed = numba.njit(parallel=parallel, fastmath=True, error_model="numpy")(_summed_rate)
+        attempt = partial(call, summed, 0)
+        yield Attempt(f"{'parallel' if parallel else 'serial'}, strategy 0", attempt, warm=attempt)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import ROOT
 
+import decays
 from contenders import histfactory
 from models import (
     DIPHOTON_BACKGROUND,
@@ -177,3 +178,54 @@ def bias_study(toys: int) -> Attempts:
         penalties = [len(own) / 2 for own in DIPHOTON_FUNCTIONS.values()]
         loop = ROOT.BiasLoop(workspace, list(DIPHOTON_FUNCTIONS), penalties, backend)
         yield Attempt(f"{backend}, strategy 0", partial(call, loop, toys), partial(call, loop, 2))
+
+
+def _angular(events: str, start: dict[str, float]) -> tuple[Any, Any]:
+    """A RooRealSumPdf of products, so that RooFit keeps their values and integrates along one angle at a time."""
+    workspace = ROOT.RooWorkspace()
+    angles = [workspace.factory(f"{name}{list(ends)}") for name, ends in decays.ANGLES.items()]
+    for name, value in start.items():
+        workspace.factory(f"{name}[{value}, {0 if name == 'FL' else -1}, 1]").setError(0.01)
+    workspace.factory("PolyVar::FT(FL, {1, -1})")
+    for name, factors in decays.ANGULAR_TERMS.items():
+        used = [(angle, factor) for angle, factor in zip(decays.ANGLES, factors, strict=True) if factor != "1"]
+        for angle, factor in used:
+            workspace.factory(f"expr::{name}_{angle}('{factor}', {angle})")
+        workspace.factory(f"prod::f_{name}({', '.join(f'{name}_{angle}' for angle, _ in used)})")
+    workspace.factory(f"ASUM::model({', '.join(f'{name} * f_{name}' for name in decays.ANGULAR_TERMS)})")
+    return workspace, ROOT.RooDataSet.from_numpy(dict(np.load(events)), angles)
+
+
+def angular(events: str) -> Attempts:
+    workspace, data = _angular(events, decays.ANGULAR_START)
+    yield from _fits(workspace["model"], data, ["cpu"], Offset="initial")
+
+
+def angular_toys(events: str, toys: int, sample: int) -> Attempts:
+    """One generator and one likelihood serve all toys. Each is fitted with S5 free, and held at its truth."""
+    workspace, data = _angular(events, decays.COEFFICIENTS)
+    pdf, poi, truth = workspace["model"], workspace["S5"], decays.COEFFICIENTS["S5"]
+    restore, nll = _restorer(pdf.getParameters(data)), pdf.createNLL(data, EvalBackend="cpu")
+    generator = pdf.prepareMultiGen(data.get(), NumEvents=data.numEntries())
+
+    def call(count: int) -> Answer:
+        rows = []
+        for _ in range(count):
+            restore()
+            nll.setData(toy := pdf.generate(generator), False)
+            minimizer = ROOT.RooMinimizer(nll)
+            minimizer.setPrintLevel(-1)
+            minimizer.migrad()
+            minimizer.hesse()
+            value, error, lowest = poi.getVal(), poi.getError(), nll.getVal()
+            poi.setVal(truth)
+            poi.setConstant(True)
+            minimizer.migrad()
+            rows.append((value - truth, (value - truth) / error, 2 * (nll.getVal() - lowest) < 1))
+            poi.setConstant(False)
+            nll.setData(data, False)
+            del toy
+        columns = zip(("bias", "pull_mean", "coverage"), np.array(rows).T, strict=True)
+        return {field: (column.mean(), column.std() / np.sqrt(count)) for field, column in columns}
+
+    yield Attempt("cpu, strategy 0", partial(call, sample), partial(call, 2), scale=toys / sample)
