@@ -168,6 +168,49 @@ def test_mistakes_in_a_reference(write, reference, earlier, message):
         likespec.load(write("user.yaml", spec))
 
 
+def test_a_blind_parameter_gives_no_value(write):
+    spec = counts(expected={"kind": "fit", "data": {"asimov": {}, "from": "control"}})
+    spec["parameters"]["k"] = {"value": 1, "blind": {"phrase": "quiet", "scale": 0.3}}
+    assert "'k' is blind" in likespec.load(write("counts.yaml", spec)).run()["expected"].reason
+    k = {"from": {"spec": "counts.yaml", "inference": "control"}, "fixed": True}
+    with pytest.raises(likespec.InputError, match="no value for 'k': it is blind"):
+        likespec.load(write("user.yaml", {"parameters": {"k": k}}))
+
+
+def test_asimov_data_say_that_their_fit_was_blind(write):
+    spec = counts(whole=FIT["best"], expected={"kind": "fit", "data": {"asimov": {}, "from": "whole"}})
+    spec["channels"]["SR"]["blind"] = True
+    assert "'whole' rests on stand-in data for 'SR'" in likespec.load(write("a.yaml", spec)).run()["expected"].notes
+
+
+def test_hidden_data_of_the_earlier_spec_change_no_output(write, tmp_path, capsys):
+    k = {"from": {"spec": "counts.yaml", "inference": "control"}}
+    user, outputs = str(write("user.yaml", {"nuisances": {"k": k}, "inferences": FIT})), []
+    for control, hidden in ((150, 7), (150, 90), (151, 7)):
+        spec = counts()
+        spec["channels"]["CR"]["data"] = control
+        spec["channels"]["SR"] |= {"blind": True, "data": hidden}
+        write("counts.yaml", spec)
+        (tmp_path / "user.yaml.lock").unlink(missing_ok=True)
+        assert main(["run", user, "--json", "-"]) == main(["lock", user]) == main(["explain", user]) == 0
+        outputs.append((capsys.readouterr().out, (tmp_path / "user.yaml.lock").read_text()))
+    assert outputs[0] == outputs[1]
+    assert json.loads(outputs[0][1])["inputs"] != json.loads(outputs[2][1])["inputs"]
+
+
+def test_a_validation_channel_may_hold_the_earlier_data(write):
+    again = line_spec(data={"file": "parts/points.csv"}, validation=True)["channels"]
+    check_mu(likespec.load(write("user.yaml", user_spec(channels=user_spec()["channels"] | again))).fit())
+
+
+def test_a_parameter_that_the_best_choice_does_not_use_gives_no_value(write):
+    spec = line_spec(model="a + where(form == 1, b * x, c)")
+    write("parts/line.yaml", spec | {"parameters": {"a": 0, "b": 1, "c": 0, "form": {"choices": [0, 1]}}})
+    check_mu(likespec.load(write("user.yaml", user_spec())).fit())
+    with pytest.raises(likespec.InputError, match="no parameter 'c' in its likelihood"):
+        likespec.load(write("user.yaml", {"parameters": {"c": FROM | {"fixed": True}}}))
+
+
 def test_a_circle_is_located_where_it_closes(write):
     back = {"from": {"spec": "../user.yaml", "inference": "best"}}
     write("parts/line.yaml", line_spec() | {"nuisances": {"mu": back}})

@@ -346,6 +346,8 @@ def test_errors_match_the_spread_of_pseudo_experiments(tmp_path):
         (time_channel(column="4 * mass"), "were made from 'mass'"),
         (time_channel(WEIGHT | {"from": {"spec": "mass.yaml", "inference": "best"}}), "is of kind 'fit'"),
         (time_channel() | {"blind": True}, "blind"),
+        (time_channel() | {"kind": "binned", "bins": 4, "blind": {"bins": [1]}}, "can hide none"),
+        (time_channel() | {"blind": {"range": [1, 2]}}, "can hide none"),
     ],
 )
 def test_mistakes_in_a_weight(tmp_path, channel, message):
@@ -374,6 +376,27 @@ def test_diff_sees_another_component_and_another_mass_fit(tmp_path, capsys):
         shown = capsys.readouterr().out
         assert "decays: weights" in shown
         assert "source of the weights" in shown
+
+
+def test_blind_parameters(tmp_path):
+    blind, earlier, spec = {"phrase": "quiet", "scale": 0.5}, mass_spec(), time_spec()
+    spec["parameters"]["tau"]["blind"] = blind
+    save(tmp_path, draw(8), mass=earlier, time=time_spec(), blind=spec)
+    true, shifted = (likespec.load(tmp_path / f"{name}.yaml").fit().parameters["tau"] for name in ("time", "blind"))
+    assert shifted.error == true.error
+    assert 0 < abs(shifted.value - true.value) <= 0.5
+    earlier["parameters"]["s"] = {"value": 800, "blind": blind}  # which the weights would add up to
+    save(tmp_path, draw(8), mass=earlier)
+    with pytest.raises(likespec.InputError, match="'s' is blind"):
+        likespec.load(tmp_path / "time.yaml")
+
+
+def test_an_earlier_fit_to_a_file_with_blind_data_is_noted(tmp_path):
+    spec = mass_spec() | {"inferences": {}}
+    spec["channels"]["spectrum"]["blind"] = {"range": [0.45, 0.55]}
+    spec["parameters"]["slope"] = {"from": {"spec": "mass.yaml", "inference": "best"}, "fixed": True}
+    save(tmp_path, draw(8), mass=mass_spec(), search=spec)
+    assert any("holds blind data" in note for note in likespec.load(tmp_path / "search.yaml").spec.notes)
 
 
 def test_a_cut_on_the_mass_is_noted(tmp_path):

@@ -10,10 +10,11 @@ from likespec.arrays import Floats
 from likespec.expressions.external import PythonFunction
 from likespec.inference.checked_model import CheckedModel
 from likespec.inference.result import Failure
-from likespec.inference.session import Session, with_needs
+from likespec.inference.session import Session, blind_channels, with_needs
 from likespec.io.data.confinement import check_reach
 from likespec.io.data.files import DataFiles
 from likespec.model.blinding import nominal_counts
+from likespec.model.choices import alternatives_of
 from likespec.problems import InferenceError, InputError, Problem, Problems, listed, mistake, suggest
 from likespec.spec.build import build_spec
 from likespec.spec.earlier_records import EarlierResult, EarlierSpec, Observations, Reference
@@ -94,10 +95,7 @@ class _Run:
 
     def _answer(self, reference: Reference, needed: list[Inference]) -> EarlierResult:
         spec = self._spec
-        channels = (name for inference in needed for name in inference.options.get("channels", spec.channels))
-        if blind := [
-            name for name in channels if spec.channels[name].hides_data and not spec.channels[name].validation
-        ]:
+        if blind := blind_channels(spec, needed[-1]):
             message = f"{reference} rests on stand-in data for {listed(blind)}, which is blind"
             raise mistake(None, message, "give that inference only the open 'channels'")
         answer: Any = self._session.run(needed)[reference.inference]
@@ -116,7 +114,10 @@ class _Run:
                 raise mistake(None, f"{reference} gives no covariance: {error}") from None
 
         likelihood = self._session.model.likelihood(_channels_of(needed[-1]))
-        unused = set(itertools.compress(likelihood.parameters.names, ~likelihood.used))
+        table, is_unused = likelihood.parameters, ~likelihood.used
+        if getattr(answer, "choices", None):
+            is_unused |= alternatives_of(likelihood).unused_at(table.replaced(table.start, answer.chosen_values()))
+        unused = set(itertools.compress(table.names, is_unused))
         return EarlierResult(
             notes=answer.notes,
             specs=(

@@ -11,7 +11,7 @@ import numpy as np
 from likespec.inference.checked_model import CheckedModel
 from likespec.inference.registry import kind_named
 from likespec.inference.result import Failure, Result
-from likespec.problems import InferenceError
+from likespec.problems import InferenceError, listed
 from likespec.report.origin import Origin
 from likespec.spec.earlier_records import Reliance
 from likespec.spec.types import Inference, Spec
@@ -88,10 +88,21 @@ class Session:
             fit: Any = self.results[name := data["from"]]
             if isinstance(fit, Failure):
                 raise InferenceError(f"its Asimov data need the values of '{name}', which failed: {fit.reason}")
+            for key in (key for key, fitted in fit.parameters.items() if fitted.blind and key not in data["asimov"]):
+                raise InferenceError(f"'{key}' is blind, so '{name}' has no value for it; give one under 'asimov'")
             values = {key: fitted.value for key, fitted in fit.parameters.items()} | fit.chosen_values()
             notes = [f"the Asimov data are made at the values of '{name}'"]
-            notes += [f"'{name}': {note}" for note in fit.notes if "blind" in note]
+            if blind := blind_channels(self.model.spec, self.model.spec.inferences[name]):
+                notes.append(f"'{name}' rests on stand-in data for {listed(blind)}")
         return {**inference.options, "data": {"asimov": {**values, **data["asimov"]}}}, notes
+
+
+def blind_channels(spec: Spec, inference: Inference) -> list[str]:
+    """Those whose stand-in data it fits, or a fit that its Asimov data come from."""
+    if data := inference.options.get("data"):
+        return blind_channels(spec, spec.inferences[source]) if isinstance(source := data.get("from"), str) else []
+    channels = (spec.channels[name] for name in inference.options.get("channels", spec.channels))
+    return [channel.name for channel in channels if channel.hides_data and not channel.validation]
 
 
 def with_needs(inferences: Mapping[str, Inference], names: Iterable[str]) -> list[Inference]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,9 @@ def with_earlier_values(entry: Item, is_nuisance: bool, names: Namespace, fits: 
         raise item.mistake(f"'{name}' has choices, so it takes no value 'from' a fit", "name the choice under 'value'")
     if not theirs:
         hint = suggest(name, dict.fromkeys(key.partition("[")[0] for key in result.values))
-        raise (item["parameter"] or item).mistake(f"the fit {reference} has no parameter '{name}'", hint)
+        raise (item["parameter"] or item).mistake(
+            f"the fit {reference} has no parameter '{name}' in its likelihood", hint
+        )
     is_vector = theirs != [name]
 
     def as_written(numbers: list[float]) -> float | list[float]:
@@ -108,7 +111,7 @@ def with_reliance(spec: Spec, names: Namespace, fits: list[Constrained]) -> Spec
     reliance = Reliance(
         specs=tuple({spec.path: spec for result in used.values() for spec in result.specs}.values()),
         constraints=tuple(reference_in(fit.item) for fit in fits),
-        notes=tuple(_notes(used, fits, names.parameters)),
+        notes=(*_notes(used, fits, names.parameters), *_notes_on_hidden_data(used, spec)),
     )
     inputs = dict.fromkeys([*spec.inputs, *(path for other in reliance.specs for path in other.inputs)])
     blind = dict.fromkeys([*spec.blind_files, *(path for other in reliance.specs for path in other.blind_files)])
@@ -131,6 +134,15 @@ def _notes(
                 f"the fit {reference_in(item)} also has {listed(shared)}, which is independent of it here; if it is "
                 "the same quantity, take it from that fit too"
             )
+
+
+def _notes_on_hidden_data(used: Mapping[Reference, EarlierResult], spec: Spec) -> Iterator[str]:
+    """Which rows are hidden is not known without reading them."""
+    hiding = {path.resolve() for path in (*spec.blind_files, *spec.partly_blind_files)}
+    for reference, result in used.items():
+        read = (Path(source.file) for data in result.observations if data.rows for source in data.rows.sources)
+        if shared := [path.name for path in read if hiding and path.resolve() in hiding]:
+            yield f"{reference} fits events of {listed(shared)}, which holds blind data; see that it leaves them out"
 
 
 def asimov_values(

@@ -33,7 +33,7 @@ def observations(channel: Channel) -> Observations:
 
 
 def check_counted_once(channels: Iterable[Channel], fits: Sequence[Constrained], problems: Problems) -> None:
-    own = list(map(observations, channels)) if fits else []
+    own = [observations(channel) for channel in channels if fits and not channel.validation]
     for position, (item, result, _) in enumerate(fits):
         subject = f"a constraint from the fit {reference_in(item)} would count data twice"
         if pair := _first_shared(result.observations, own):
