@@ -1,0 +1,119 @@
+"""Many Markov chains that move in step, so that each gradient is one batched evaluation.
+
+A step is Hamiltonian (Neal, arXiv:1206.1901), whitened by the component of a mixture that each chain lies in. Where the
+posterior is not one plain mode, jumps between the components follow. Both leave the target exactly invariant.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from likespec.arrays import Floats, Indices, Mask
+from likespec.stats.sampling.mixture import Mixture, log_sum, pick
+
+Energy = Callable[[Floats], tuple[Floats, Floats]]  # −ln p and its gradient; inf and 0 where p vanishes
+
+_PATH = 1.65  # a little over a quarter of a normal density's period, after which a point is forgotten
+_FIRST_MOST_STEPS = 8
+_JITTER = 0.3  # of the step size, against resonances
+_TIMID_SHARE, _MOST_TIMID = 0.15, 30.0  # of a wary step's chains, which take steps up to so much shorter, for necks
+_ACCEPTANCE = 0.78
+_DIVERGENT = 1000.0  # an error in the energy that says the integrator has broken down, as in Stan
+# What a path counts for, in place of its chance of acceptance, in tuning the step size. Shorter steps cure divergences,
+# but a wall only by going nowhere.
+_SCORE_DIVERGENT, _SCORE_WALLED = -10.0, 0.55
+
+
+class State(NamedTuple):
+    points: Floats
+    energy: Floats
+    gradient: Floats
+
+    def where(self, moves: Mask, other: "State") -> "State":
+        rows = moves[:, None]
+        points, gradient = np.where(rows, other.points, self.points), np.where(rows, other.gradient, self.gradient)
+        return State(points, np.where(moves, other.energy, self.energy), gradient)
+
+    def take(self, rows: Indices) -> "State":
+        return State(self.points[rows], self.energy[rows], self.gradient[rows])
+
+
+class Chains:
+    """`is_wary` adds what funnels and separate modes need."""
+
+    def __init__(
+        self, energy: Energy, state: State, mixture: Mixture, generator: np.random.Generator, is_wary: bool
+    ) -> None:
+        self.energy, self.state, self.mixture, self.generator, self.is_wary = energy, state, mixture, generator, is_wary
+        self.step_size = state.points.shape[1] ** -0.25
+        self.path, self.most_steps = _PATH, _FIRST_MOST_STEPS
+        self.divergences = 0
+
+    @property
+    def steps(self) -> int:
+        return min(math.ceil(self.path / self.step_size), self.most_steps)
+
+    def advance(self, tuning: float = 0.0) -> Floats:
+        """Move every chain once, and give the new points. `tuning` is how boldly the step size then adapts."""
+        score = self._hamiltonian()
+        if tuning:
+            self.step_size = min(self.step_size * math.exp(tuning * max(score - _ACCEPTANCE, -1)), _PATH)
+        if self.is_wary or len(self.mixture) > 1:
+            self._jump()
+        return self.state.points
+
+    def run(self, count: int, tuning: float = 0.0) -> Floats:
+        """As (draws, chains, parameters)."""
+        return np.array([self.advance(tuning) for _ in range(count)])
+
+    def _accept(self, proposal: State, log_ratio: Floats) -> None:
+        self.state = self.state.where(-self.generator.standard_exponential(len(log_ratio)) < log_ratio, proposal)
+
+    def _hamiltonian(self) -> float:
+        """Each chain draws a component k with its share r_k(x) of the point, so the acceptance has r_k(x′)/r_k(x)."""
+        (points, before, gradient), mixture, generator = self.state, self.mixture, self.generator
+        count, groups = len(points), [(0, slice(None))]
+        if len(mixture) > 1:
+            parts = pick(old := mixture.log_parts(mixture.whitened(points)), generator)
+            groups = [(part, np.flatnonzero(parts == part)) for part in np.unique(parts).tolist()]
+
+        def times(rows: Floats, matrices: Floats) -> Floats:
+            product = np.empty_like(rows)
+            for part, members in groups:
+                product[members] = rows[members] @ matrices[part]
+            return product
+
+        sizes = min(self.step_size, self.path / self.steps) * generator.uniform(1 - _JITTER, 1 + _JITTER, (count, 1))
+        if self.is_wary:
+            sizes *= _MOST_TIMID ** -np.maximum(1 - generator.random((count, 1)) / _TIMID_SHARE, 0)
+        momentum = generator.standard_normal(points.shape)
+        before = before + 0.5 * np.vecdot(momentum, momentum)
+        for step in range(self.steps):
+            momentum -= (sizes if step else sizes / 2) * times(gradient, mixture.roots)
+            points = points + times(sizes * momentum, mixture.roots.mT)
+            energy, gradient = self.energy(points)
+        momentum -= sizes / 2 * times(gradient, mixture.roots)
+        log_ratio = before - energy - 0.5 * np.vecdot(momentum, momentum)
+        is_walled = np.isinf(energy)
+        is_divergent = ~(log_ratio > -_DIVERGENT) & ~is_walled
+        self.divergences += int(np.count_nonzero(is_divergent))
+        scores = np.where(is_walled, _SCORE_WALLED, np.where(is_divergent, _SCORE_DIVERGENT, np.exp(np.fmin(log_ratio, 0))))
+        if len(mixture) > 1:
+            new = mixture.log_parts(mixture.whitened(points))
+            log_ratio += (new - log_sum(new) - old + log_sum(old))[parts, np.arange(count)]
+        self._accept(State(points, energy, gradient), log_ratio)
+        return float(scores.mean())
+
+    def _jump(self) -> None:
+        """To a fresh draw of the mixture q, or to the same z in another component. Either is accepted by p/q."""
+        mixture, generator, (points, before, _) = self.mixture, self.generator, self.state
+        old, count = mixture.log_parts(z := mixture.whitened(points)), len(points)
+        parts, targets = pick(old, generator), generator.choice(len(mixture), count, p=mixture.weights)
+        is_fresh = (generator.random(count) < 0.5) | (parts == targets)
+        kept = z[parts, np.arange(count)]
+        points = mixture.placed(targets, np.where(is_fresh[:, None], generator.standard_normal(kept.shape), kept))
+        proposal = State(points, *self.energy(points))
+        new = mixture.log_parts(mixture.whitened(points))
+        self._accept(proposal, before + log_sum(old) - proposal.energy - log_sum(new))

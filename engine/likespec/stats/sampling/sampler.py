@@ -1,0 +1,249 @@
+"""Drawing from a posterior until the chains agree and the Monte Carlo errors are small enough."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from likespec.arrays import Floats, Mask
+from likespec.model.derived import Derived
+from likespec.model.term import Order
+from likespec.problems import InferenceError, listed
+from likespec.stats.sampling.diagnostics import Diagnostics, diagnose
+from likespec.stats.sampling.mixture import pick
+from likespec.stats.sampling.posterior import Posterior
+from likespec.stats.sampling.summaries import Summary, error_of_mean, summarise
+from likespec.stats.sampling.tails import examine_tails
+from likespec.stats.sampling.tempering import Show, log_integral
+from likespec.stats.sampling.warm_up import CHAINS, Warm, around_modes, explored, first_modes, is_plain
+
+_SHARE_OF_STD, _SHARE_OF_LIMIT, _OF_A_PROBABILITY = 0.02, 0.01, 0.01  # the Monte Carlo errors that are aimed at
+_R_HAT, _R_HAT_OF_FEW = 1.01, 1.05  # the most, by default and with a given number of samples
+_LEAST_ESS = 400  # in the bulk and in the tails; Vehtari et al. advise it for R̂ to mean anything
+_OF_A_TAIL = 0.15  # the error of the share beyond a quantile: a farther one rests on too few draws
+_IN_A_GAP = 50_000  # effective samples, after which a quantile that is still loose lies where there is no mass
+_MOST_DIVERGENT = 0.02  # of the paths
+_HEAVY, _HEAVY_IF_SUSPECT = 0.45, 0.3  # tail indices from which a variance counts as infinite: it is so from 0.5
+_FIRST_LENGTH, _LEAST_KEPT = 64, 4  # draws of each chain
+_LEAST_GROWTH, _MOST_GROWTH, _AMPLE = 1.2, 4.0, 1.1  # of the chains' length in one round; times what seems needed
+_MOST_FLOATS, _FLOATS_AT_ONCE = 20_000_000, 500_000  # of all draws, beyond which they are thinned; of one summary
+_MOST_LENGTH = 5000  # likewise
+_MOST_GRADIENTS, _MOST_GRADIENTS_IF_PLAIN = 100_000, 20_000  # of each chain
+_PATIENCE = 0.05  # of those, which are spent before the chains are given up as hopeless
+_Parts = TypeVar("_Parts", Summary, Diagnostics)
+
+
+class Request(NamedTuple):
+    levels: Floats  # of the quantiles
+    derived: Mapping[str, Derived]
+    seed: int
+    samples: int | None  # in place of the goals for the errors
+    limit_on: str | None = None  # then only its first quantile has a goal
+    evidence: bool = False
+
+
+class Samples(NamedTuple):
+    """The quantities are the free parameters and then the derived ones."""
+
+    names: list[str]
+    draws: Floats  # (quantities, chains, draws)
+    choices: Floats  # the value of each discrete parameter, as (parameters, chains, draws)
+    probabilities: Floats  # of each choice of each discrete parameter in turn, as (choices, chains)
+    summary: Summary
+    diagnostics: Diagnostics
+    has_variance: Mask
+    divergences: int
+    notes: list[str]
+    evidence: tuple[float, float] | None = None  # its logarithm, with the Monte Carlo error
+
+
+def sample(posterior: Posterior, request: Request) -> Samples:
+    generator = np.random.default_rng(request.seed)
+    with posterior.study.workers.run() as run:
+
+        def show(label: str, share: float) -> None:
+            run.progress.show(label, int(100 * share), 100)
+
+        if not len(posterior.entries):
+            return _without_parameters(posterior, request, generator)
+        first, modes = first_modes(posterior)
+        tails, found = examine_tails(first, modes), None
+        if is_plain(posterior):
+            try:
+                warm = around_modes(first, modes, generator, show)
+                found = _Drawing(warm, request, tails.moments, _MOST_GRADIENTS_IF_PLAIN).finished(show)
+            except InferenceError:
+                pass  # it is less plain than it looks
+        if found is None:
+            warm = explored(first, modes, generator, show)
+            found = _Drawing(warm, request, tails.moments, _MOST_GRADIENTS).finished(show)
+        found.notes.extend(tails.notes)
+        _check_objections(posterior, found)
+        return found._replace(evidence=_evidence(warm, generator, show)) if request.evidence else found
+
+
+def _check_objections(posterior: Posterior, found: Samples) -> None:
+    point = posterior.points(found.draws[None, : len(posterior.entries), 0, -1], posterior.bases[0])[0]
+    objective = posterior.study.objective
+    for objection in posterior.likelihood.objections(point, objective.data, objective.free):
+        raise InferenceError(f"within the posterior, {objection.message}; {objection.hint}")
+
+
+def _evidence(warm: Warm, generator: np.random.Generator, show: Show) -> tuple[float, float]:
+    chains, target = warm
+    estimate, error = log_integral(target, chains.mixture, generator, show)
+    return target.posterior.log_evidence(estimate, target.coordinates.mapped(chains.state.points).values[0]), error
+
+
+def _without_parameters(posterior: Posterior, request: Request, generator: np.random.Generator) -> Samples:
+    """The evidence is then the likelihood itself, and choices are drawn with their exact probabilities."""
+    if len(posterior.bases) == 1 and not request.evidence:
+        raise InferenceError("there is no free parameter, and so no posterior; only 'evidence' can be asked for")
+    energy = float(posterior.evaluate(np.empty((1, 0)), Order.GRADIENT)[0][0])
+    if math.isinf(energy):
+        raise InferenceError("the data are impossible at these values")
+    length = max(-(-(request.samples or _IN_A_GAP) // CHAINS), _LEAST_KEPT)
+    draws, choices, shares = _quantities(posterior, request, np.empty((length, CHAINS, 0)), generator)
+    summary, diagnostics = _in_parts(lambda part: summarise(part, request.levels), draws), _in_parts(diagnose, draws)
+    evidence = (posterior.log_evidence(-energy, np.empty(0)), 0.0) if request.evidence else None
+    parts = draws, choices, shares.mean(axis=2), summary, diagnostics, np.ones(len(draws), dtype=bool)
+    return Samples(list(request.derived), *parts, 0, [], evidence)
+
+
+def _quantities(posterior: Posterior, request: Request, values: Floats, generator: np.random.Generator) -> list[Floats]:
+    """From (draws, chains, parameters): the quantities, the choices drawn, and each choice's probability at the draw."""
+    (length, chains, size), table, bases = values.shape, posterior.study.parameters, posterior.bases
+    flat = values.reshape(length * chains, size)
+    rows, choices, shares = [flat.T], np.empty((0, len(flat))), np.empty((0, len(flat)))
+    if len(bases) > 1:
+        logs = posterior.log_shares(flat)
+        makes = [bases[:, at] == value for at in posterior.discrete.tolist() for value in table.choices[at].values]
+        shares, bases = np.array(makes) @ np.exp(logs), bases[pick(logs, generator)]
+        choices = bases[:, posterior.discrete].T
+    points = posterior.points(flat, bases) if request.derived else flat
+    for name, function in request.derived.items():
+        rows.append(np.broadcast_to(function.values(points), (1, len(flat))))
+        if not np.isfinite(rows[-1]).all():
+            raise InferenceError(f"'{name}' is not a finite number in {np.mean(~np.isfinite(rows[-1])):.2%} of the posterior")
+    return [np.ascontiguousarray(part.reshape(len(part), length, chains).mT) for part in (np.vstack(rows), choices, shares)]
+
+
+def _in_parts(function: Callable[[Floats], _Parts], draws: Floats) -> _Parts:
+    """A few quantities at a time, which bounds the memory."""
+    if not len(draws):
+        return type(found := function(np.zeros((1, *draws.shape[1:]))))(*(field[:0] for field in found))
+    step = max(_FLOATS_AT_ONCE // draws[0].size, 1)
+    parts = [function(draws[first : first + step]) for first in range(0, len(draws), step)]
+    return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class _Drawing:
+    """The chains no longer adapt, so they are independent of one another."""
+
+    def __init__(self, warm: Warm, request: Request, moments: Floats, most_gradients: int) -> None:
+        (self.chains, self.target), self.request = warm, request
+        self.posterior, self.moments = self.target.posterior, moments
+        self.names = [*self.posterior.names, *request.derived]
+        self.most_steps = most_gradients // (self.chains.steps + self.chains.is_wary)
+        self.most_kept = max(min(_MOST_FLOATS // (CHAINS * len(self.names)), _MOST_LENGTH), 2 * _FIRST_LENGTH)
+        self.least_kept = max(-(-(request.samples or 0) // CHAINS), _LEAST_KEPT)
+        if self.least_kept * CHAINS * len(self.names) > _MOST_FLOATS:
+            raise InferenceError(f"'samples' times the number of quantities is at most {_MOST_FLOATS:,}")
+        self.steps, self.stride, self.chains.divergences = 0, 1, 0
+        self.parts: list[Floats] = []
+
+    def _extend(self, total: int, show: Show) -> None:
+        """To so many steps in all, of which every `stride`-th is kept."""
+        while total // self.stride > max(self.most_kept, 2 * self.least_kept):
+            self.stride, self.parts = 2 * self.stride, [part[:, :, ::2] for part in self.parts]
+
+        def kept() -> Iterator[Floats]:
+            while self.steps < total:
+                show("sampling", self.steps / total)
+                self.steps += self.stride
+                yield self.target.coordinates.mapped(self.chains.run(self.stride)[-1]).values
+
+        new = _quantities(self.posterior, self.request, np.array(list(kept())), self.chains.generator)
+        self.parts = [np.concatenate(pair, axis=2) for pair in zip(self.parts, new, strict=True)] if self.parts else new
+
+    def finished(self, show: Show) -> Samples:
+        total = max(_FIRST_LENGTH, self.least_kept)
+        while True:
+            self._extend(total, show)
+            summary = self._summary()
+            need, reason = (0.0, "") if self.request.samples else self._imprecision(summary)
+            if need <= 1 or need * self.steps > self.most_steps:
+                diagnostics = _in_parts(diagnose, self.parts[0])
+                disagreement = self._disagreement(diagnostics)
+                need, reason = disagreement if disagreement[0] > 1 else (need, reason)
+            if need <= 1:
+                return self._samples(summary, diagnostics)
+            if need * self.steps > self.most_steps and self.steps > _PATIENCE * self.most_steps:
+                raise InferenceError(f"after {self.steps:,} steps of {CHAINS} chains, {reason}")
+            total = math.ceil(self.steps * min(max(_AMPLE * need, _LEAST_GROWTH), _MOST_GROWTH))
+
+    def _summary(self) -> Summary:
+        return _in_parts(lambda part: summarise(part, self.request.levels), self.parts[0])
+
+    def _has_variance(self, summary: Summary) -> Mask:
+        """A parameter's tails were followed. For a derived quantity only its farthest draws can tell."""
+        is_finite = self.moments > 2
+        is_heavy = summary.has_heavy_tail(_HEAVY if is_finite.all() else _HEAVY_IF_SUSPECT)
+        return np.concatenate([is_finite, ~is_heavy[len(is_finite) :]])
+
+    def _loose_quantiles(self, summary: Summary) -> Floats:
+        """Their errors over their goals, as (quantities, levels)."""
+        if self.request.limit_on:
+            is_limit = np.array(self.names)[:, None] == self.request.limit_on
+            return np.nan_to_num(is_limit * summary.quantile_errors / (_SHARE_OF_LIMIT * np.abs(summary.quantiles)))
+        spread = np.where(self._has_variance(summary), summary.std, np.ptp(summary.quantiles, axis=1) / 2)
+        return np.nan_to_num(summary.quantile_errors / (_SHARE_OF_STD * spread[:, None]))
+
+    def _imprecision(self, summary: Summary) -> tuple[float, str]:
+        """By what factor the chains are too short for the goals, and why."""
+        levels, names = self.request.levels, self.names
+        in_a_gap = summary.level_errors / np.sqrt(levels * (1 - levels) / _IN_A_GAP)
+        in_a_tail = summary.level_errors / (_OF_A_TAIL * np.minimum(levels, 1 - levels))
+        ratios = np.maximum(np.minimum(self._loose_quantiles(summary), in_a_gap), in_a_tail).max(axis=1)
+        if self.request.limit_on:
+            ratios *= np.array(names) == self.request.limit_on
+        else:
+            of_means = np.nan_to_num(summary.mean_error / (_SHARE_OF_STD * summary.std))
+            ratios = np.maximum(ratios, of_means * self._has_variance(summary))
+            ratios = np.append(ratios, error_of_mean(self.parts[2].mean(axis=2)).max(initial=0) / _OF_A_PROBABILITY)
+            names = [*names, "the choices"]
+        worst = int(np.argmax(ratios))
+        reason = f"the Monte Carlo error of '{names[worst]}' is {ratios[worst]:.2g} times its goal; give 'samples' to accept more"
+        return float(ratios[worst] ** 2), reason
+
+    def _disagreement(self, diagnostics: Diagnostics) -> tuple[float, str]:
+        """R̂ − 1 falls as 1/length, if the chains mix at all."""
+        most = _R_HAT_OF_FEW if self.request.samples else _R_HAT
+        ess = np.minimum(diagnostics.bulk_ess, diagnostics.tail_ess)
+        needs = np.maximum((diagnostics.r_hat - 1) / (most - 1), _LEAST_ESS / ess)
+        worst = int(np.argmax(needs))
+        return float(needs[worst]), (
+            f"the chains disagree on '{self.names[worst]}': R̂ is {diagnostics.r_hat[worst]:.3f}, with {ess[worst]:.0f} "
+            "effective samples. The posterior has modes or necks that they cannot pass; narrow the priors, or "
+            "choose parameters that the data measure more directly"
+        )
+
+    def _samples(self, summary: Summary, diagnostics: Diagnostics) -> Samples:
+        if (share := self.chains.divergences / (CHAINS * self.steps)) > _MOST_DIVERGENT:
+            raise InferenceError(
+                f"{share:.1%} of the chains' paths diverge, so there may be a neck that they never enter; write "
+                "a parameter with a fitted spread as centre + spread × z"
+            )
+        notes, has_variance = [], self._has_variance(summary)
+        if self.request.samples:
+            kept = np.linspace(0, self.parts[0].shape[2] - 1, self.least_kept).round().astype(int)
+            self.parts = [part[:, :, kept] for part in self.parts]
+            summary = self._summary()
+            diagnostics = _in_parts(diagnose, self.parts[0])._replace(r_hat=diagnostics.r_hat)
+        elif (is_loose := (self._loose_quantiles(summary) > 1).any(axis=1)).any():
+            names = listed(np.array(self.names)[is_loose])
+            notes.append(f"a quantile of {names} lies where there is next to no mass, so its Monte Carlo error stays large")
+        draws, choices, shares = self.parts
+        parts = draws, choices, shares.mean(axis=2), summary, diagnostics, has_variance
+        return Samples(self.names, *parts, self.chains.divergences, notes)
