@@ -23,7 +23,7 @@ _ACCEPTANCE = 0.78
 _DIVERGENT = 1000.0  # an error in the energy that says the integrator has broken down, as in Stan
 # What a path counts for, in place of its chance of acceptance, in tuning the step size. Shorter steps cure divergences,
 # but a wall only by going nowhere.
-_SCORE_DIVERGENT, _SCORE_WALLED = -10.0, 0.55
+_SCORE_DIVERGENT, _SCORE_WALLED = -30.0, 0.55
 
 
 class State(NamedTuple):
