@@ -81,6 +81,6 @@ def check_criterion(item: Item) -> None:
     """A limit takes the options of its own school only."""
     is_bayesian = item["criterion"].value == "bayesian"
     for key in _FREQUENTIST_ONLY if is_bayesian else _BAYESIAN_ONLY:
-        if item[key]:
+        if item[key] and item["kind"].value == "limit":
             whose = "a Bayesian limit draws no toys and has no expected band, so it takes no" if is_bayesian else "only a limit with 'criterion: bayesian' takes"
             raise item[key].key_mistake(f"{whose} '{key}'")

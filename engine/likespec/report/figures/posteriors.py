@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter
 
 from likespec.arrays import Floats
 from likespec.model.pictures import spans_decades
-from likespec.report.figures.canvas import BLUE, RED, Plot
+from likespec.report.figures.canvas import BLUE, MIDDLE_BLUE, PALE_BLUE, RED, Plot
 from likespec.report.figures.predictive import predictive_figures
 from likespec.report.gallery import Gallery
 from likespec.report.labels import Labels
@@ -24,7 +24,6 @@ _MOST_IN_A_CORNER, _MOST_MARGINALS, _COLUMNS = 6, 24, 4
 _BINS, _SMOOTHING = 48, 1.0  # along an axis; the width in bins of the kernel under the contours
 _SHOWN, _MARGIN = 0.001, 0.12  # the share left out at either end, and the room added there
 _REGIONS = (0.9545, 0.6827)
-_PALE, _MIDDLE = "#d4e5f7", "#8fbce9"
 
 
 class _Axis:
@@ -46,9 +45,9 @@ class _Axis:
     def draw(self, axes: Axes, shaded: Sequence[float]) -> None:
         """The marginal density, darker between two quantiles, and the prior."""
         density = np.histogram(self.values, self.edges)[0] / (len(self.values) * np.diff(self.edges))
-        axes.stairs(density, self.edges, fill=True, color=_PALE)
+        axes.stairs(density, self.edges, fill=True, color=PALE_BLUE)
         inner = np.clip(self.edges, *np.quantile(self.values, shaded))
-        axes.stairs(density, inner, fill=True, color=_MIDDLE, linewidth=0)
+        axes.stairs(density, inner, fill=True, color=MIDDLE_BLUE, linewidth=0)
         axes.stairs(density, self.edges, color=BLUE, linewidth=1.4)
         if self.prior:
             grid = np.linspace(self.edges[0], self.edges[-1], 201)[1:-1]
@@ -62,7 +61,7 @@ class _Axis:
 
 
 def _key(plot: Plot, shaded: str) -> None:
-    handles = [Line2D([], [], color=BLUE), Patch(color=_MIDDLE), Line2D([], [], color=RED, linestyle="--")]
+    handles = [Line2D([], [], color=BLUE), Patch(color=MIDDLE_BLUE), Line2D([], [], color=RED, linestyle="--")]
     plot.legend(handles, ["Posterior", shaded, "Prior"], loc="outside upper left", ncols=3, frameon=False)
 
 
@@ -97,7 +96,7 @@ def _corner_plot(quantities: Sequence[_Axis], cl: float) -> Plot:
             within = np.searchsorted(np.cumsum(counts.flat[order]), np.multiply(_REGIONS, counts.sum()))
             levels = np.unique([*density.flat[order[within]], 2 * density.max()])
             nodes = [np.pad((a.edges[1:] + a.edges[:-1]) / 2, 1, constant_values=a.edges[[0, -1]]) for a in (x, y)]
-            axes.contourf(*nodes, np.pad(density, 1, "edge"), levels, colors=[_PALE, _MIDDLE])
+            axes.contourf(*nodes, np.pad(density, 1, "edge"), levels, colors=[PALE_BLUE, MIDDLE_BLUE])
             axes.contour(*nodes, np.pad(density, 1, "edge"), levels[:-1], colors=BLUE, linewidths=1)
             axes.yaxis.set_major_locator(MaxNLocator(4))
             axes.tick_params(labelleft=column == 0)
@@ -126,11 +125,11 @@ def add_posterior_figures(
     if quantities:
         remark = f" These are the first {_MOST_MARGINALS} of {len(names)}." * (len(names) > _MOST_MARGINALS)
         gallery.add("marginals", _marginals_plot(quantities, cl, remark))
-        for name, plot in predictive_figures(origin, draws, gallery.labels):
+        for name, plot in predictive_figures(origin, draws):
             gallery.add(name, plot)
 
 
-def limit_plot(name: str, draws: Floats, prior: Prior | None, cl: float, labels: Labels) -> Plot:
+def quantile_plot(name: str, draws: Floats, prior: Prior | None, cl: float, labels: Labels) -> Plot:
     plot = Plot(f"The posterior of '{name}' at 0 and above. The limit ends the darker part.")
     (quantity := _Axis(name, draws, prior, labels)).draw(axes := plot.subplots(), [0, cl])
     axes.set(xlabel=quantity.label, ylabel="Posterior density")
