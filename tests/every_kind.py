@@ -44,7 +44,7 @@ def every_kind(kinds=tuple(INFERENCES), **options):
 def with_toys(seed=1):
     spec = every_kind(WITH_TOYS, method="toys", toys=400, seed=seed)
     for kind, options in spec["inferences"].items():
-        if "method" not in kind_schemas()[kind].options:
-            del options["method"]
+        for key in {"method", "toys"} - kind_schemas()[kind].options.keys():
+            del options[key]
     spec["inferences"]["combine"] = {"kind": "combine", "p_values": ["gof", 0.2]}
     return spec

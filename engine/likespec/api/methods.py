@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from likespec.inference.kinds.information import InformationResult
     from likespec.inference.kinds.interval import IntervalResult
     from likespec.inference.kinds.limit import LimitResult
+    from likespec.inference.kinds.posterior import PosteriorResult
     from likespec.inference.kinds.power import PowerResult
     from likespec.inference.kinds.scan import ScanResult
     from likespec.inference.kinds.significance import SignificanceResult
@@ -43,6 +44,7 @@ class KindMethods:
     information: Callable[..., InformationResult]
     interval: Callable[..., IntervalResult]
     limit: Callable[..., LimitResult]
+    posterior: Callable[..., PosteriorResult]
     power: Callable[..., PowerResult]
     scan: Callable[..., ScanResult]
     significance: Callable[..., SignificanceResult]

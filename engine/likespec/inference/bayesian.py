@@ -37,14 +37,24 @@ def loose_priors(spec: Spec, inference: Inference, likelihood: Likelihood) -> di
     with np.errstate(all="ignore"):
         improper = [entry for entry, prior in zip(entries.tolist(), priors, strict=True) if not prior.is_proper]
     optional = [entry for entry in improper if governed[entry]]
-    _require_proper([table.names[e] for e in improper], [table.names[e] for e in optional], options.get("evidence", False), likelihood, inference.place)
+    _require_proper(
+        [table.names[e] for e in improper],
+        [table.names[e] for e in optional],
+        options.get("evidence", False),
+        likelihood,
+        inference.place,
+    )
     return dict(zip(entries.tolist(), priors, strict=True))
 
 
-def _require_proper(improper: list[str], optional: list[str], evidence: bool, likelihood: Likelihood, place: Place) -> None:
+def _require_proper(
+    improper: list[str], optional: list[str], evidence: bool, likelihood: Likelihood, place: Place
+) -> None:
     hint = "give it both bounds, or a proper prior under 'priors'"
     if optional:
-        raise mistake(place, f"only some choices use {listed(optional)}, whose prior is improper, so they cannot be weighed", hint)
+        raise mistake(
+            place, f"only some choices use {listed(optional)}, whose prior is improper, so they cannot be weighed", hint
+        )
     if improper and evidence:
         raise mistake(place, f"the prior of {listed(improper)} is improper, so there is no evidence", hint)
     if evidence and likelihood.penalties:
@@ -56,14 +66,18 @@ def checked_posterior(study: Study, stated: Stated, evidence: bool = False, is_n
     """A spec's inferences were checked as it was read, but a call from Python is checked here."""
     posterior = Posterior(study, stated, is_nonnegative)
     is_improper = np.array([not prior.is_proper for prior in posterior.priors], dtype=bool)
-    improper, optional = (np.array(posterior.names)[some].tolist() for some in (is_improper, is_improper & posterior.is_optional))
+    improper, optional = (
+        np.array(posterior.names)[some].tolist() for some in (is_improper, is_improper & posterior.is_optional)
+    )
     _require_proper(improper, optional, evidence, study.likelihood, Place("priors"))
     return posterior
 
 
 def notes_on_priors(posterior: Posterior, stated: Stated, found: Samples) -> Iterator[str]:
     names, table = posterior.names, posterior.study.parameters
-    is_default = [table.owners[entry].constraint is None and table.names[entry] not in stated for entry in posterior.entries]
+    is_default = [
+        table.owners[entry].constraint is None and table.names[entry] not in stated for entry in posterior.entries
+    ]
     if any(is_default):
         yield f"no prior is given for {listed(np.array(names)[is_default])}, so it is flat within the bounds"
     if idle := [name for name in stated if name not in names]:
@@ -79,8 +93,12 @@ def notes_on_priors(posterior: Posterior, stated: Stated, found: Samples) -> Ite
             values = scale(draws)
             median = np.median(values)
             for end in (prior.lower, prior.upper):
-                if end and np.isfinite(end) and np.mean((scale(end) - values) / (scale(end) - median) < _NEAR_THE_END) > _PRESSED:
-                    yield f"the posterior of '{name}' reaches the end of its prior at {end:g}, so results depend on that end"
+                if (
+                    end
+                    and np.isfinite(end)
+                    and np.mean((scale(end) - values) / (scale(end) - median) < _NEAR_THE_END) > _PRESSED
+                ):
+                    yield f"the posterior of '{name}' reaches its prior's end at {end:g}, so results depend on that"
 
 
 class UpperLimit(NamedTuple):

@@ -1,13 +1,18 @@
 """A spec whose model has passed its checks, with its likelihoods."""
 
+from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from likespec.expressions.interpolation import watching_ends
 from likespec.model.build import build_likelihood
 from likespec.model.checks import check_model, check_tables
 from likespec.model.likelihood import Likelihood
-from likespec.spec.types import Spec
+from likespec.spec.types import Inference, Spec
 from likespec.stats.blinding import with_stand_ins
+
+if TYPE_CHECKING:
+    from likespec.stats.sampling.densities import Prior
 
 
 class CheckedModel:
@@ -22,6 +27,20 @@ class CheckedModel:
         self.whole = self._as_written  # with the validation channels, and without a fit for blind ones
         if any(channel.validation for channel in spec.channels.values()):
             self.whole = build_likelihood(spec, with_validation=True)
+        for inference in spec.inferences.values():
+            if inference.is_bayesian:
+                self.loose_priors(inference)
+
+    def loose_priors(self, inference: Inference) -> Mapping[int, "Prior"]:
+        """Of the entries without a constraint term that a Bayesian inference varies. Their mistakes are raised."""
+        from likespec.inference.bayesian import loose_priors
+
+        return loose_priors(self.spec, inference, self.likelihood_of(inference))
+
+    def likelihood_of(self, inference: Inference) -> Likelihood:
+        """Without a fit for the stand-in data of blind channels."""
+        channels = inference.options.get("channels")
+        return build_likelihood(self.spec, channels) if channels else self._as_written
 
     @cached_property
     def _as_written(self) -> Likelihood:

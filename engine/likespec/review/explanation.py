@@ -18,6 +18,7 @@ from likespec.review.channel_sections import channel_sections
 from likespec.review.choice_tables import choice_section
 from likespec.review.flags import flag_table, flags_of
 from likespec.review.formulas import constraint_terms, legend
+from likespec.review.priors import prior_flags, prior_section
 from likespec.review.reach import Touch, is_bin_error, reach_tables, touches_of, where, yields_at
 from likespec.review.shape_formulas import densities_in
 from likespec.review.subject import Subject
@@ -55,7 +56,7 @@ def explain(analysis: Subject, full: bool = False) -> Explanation:
 def explain_model(model: CheckedModel, full: bool = False, remarks: Sequence[str] = ()) -> Explanation:
     spec, likelihood = model.spec, model.whole
     write, touches, yields = Writer(spec), touches_of(spec), yields_at(likelihood, {})
-    flags = flags_of(spec, likelihood, touches)
+    flags = [*flags_of(spec, likelihood, touches), *prior_flags(model)]
     reach = reach_tables(spec, likelihood, touches, full)
     effects = (
         "+1σ and −1σ give the change of a component's yield when the nuisance moves by its constraint term's width"
@@ -70,6 +71,7 @@ def explain_model(model: CheckedModel, full: bool = False, remarks: Sequence[str
         *channel_sections(spec, yields, write, full),
         template_section(spec, full),
         Section("What each nuisance touches", [effects] * any(row[-2] for row in reach[0].rows), reach),
+        prior_section(model),
         _inferences(spec),
     ]
     filled = [section._replace(tables=[table for table in section.tables if table.rows]) for section in sections]

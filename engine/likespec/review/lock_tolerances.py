@@ -6,6 +6,7 @@ The schema of a kind names the rule of each field in `x-lock`.
 import functools
 import math
 import operator
+from collections.abc import Mapping
 
 from likespec.inference.fields import Keys, field_at
 from likespec.inference.registry import kind_named
@@ -51,6 +52,7 @@ def tolerance(result: Json, keys: Keys, value: float) -> float:
         settled = _RELATIVE * size + (_NEAR_ZERO if rule == "position" and not record.get("fixed") else 0)
     error = record.get(f"{name}_error")
     error = error[int(entry or 0)] if isinstance(error, list) else error
+    error = error.get(entry) if isinstance(error, Mapping) else error
     from_toys = _from_toys(result, schema, size) if error is None else _MONTE_CARLO_ERRORS * error
     return max(from_toys, settled, _ROUNDING * size)
 

@@ -32,7 +32,7 @@ def _written(inference: Inference, name: str) -> tuple[str, Mapping[str, float] 
 
 
 def prior_section(model: CheckedModel) -> Section:
-    names, rows = model.likelihood().parameters.names, list[tuple[Cell, ...]]()
+    names, rows = model.whole.parameters.names, list[tuple[Cell, ...]]()
     for inference in _bayesian(model):
         alike: dict[tuple[str, str, str], list[str]] = {}
         for entry, prior in model.loose_priors(inference).items():
@@ -44,8 +44,10 @@ def prior_section(model: CheckedModel) -> Section:
         rows += [(inference.name, listed(some, 4), *cells) for cells, some in alike.items()]
     families = dict.fromkeys(p.term.family for p in model.spec.parameters.values() if p.term)
     paragraphs = ["Each prior is cut at its parameter's bounds, and then normalised."]
-    paragraphs += [f"For a nuisance, {'; '.join(_FROM_CONSTRAINTS[family] for family in families)}."] if families else []
-    paragraphs += ["Choices have equal weights, and no penalty."] * bool(model.likelihood().parameters.choices)
+    paragraphs += (
+        [f"For a nuisance, {'; '.join(_FROM_CONSTRAINTS[family] for family in families)}."] if families else []
+    )
+    paragraphs += ["Choices have equal weights, and no penalty."] * bool(model.whole.parameters.choices)
     paragraphs += ["The penalties multiply the prior by exp(−penalty/2)."] * bool(model.spec.penalties)
     table = Table(("inference", "parameter", "prior", "within", ""), rows)
     return Section("Priors", paragraphs if _bayesian(model) else [], [table])
@@ -53,7 +55,7 @@ def prior_section(model: CheckedModel) -> Section:
 
 def prior_flags(model: CheckedModel) -> Iterator[Flag]:
     """Flat priors that a result leans on. No fit is made: errors are those expected at the spec's values."""
-    table = model.likelihood().parameters
+    table = model.whole.parameters
     for inference in _bayesian(model):
         priors = model.loose_priors(inference)
         errors = _expected_errors(model, inference, list(priors))
@@ -62,9 +64,13 @@ def prior_flags(model: CheckedModel) -> Iterator[Flag]:
             if _written(inference, name)[0] not in ("default", "uniform"):
                 continue
             if inference.kind == "limit" and name == inference.options.get("poi", model.spec.poi):
-                yield Flag("flat prior", name, f"the limit '{inference.name}' would differ if it were flat in another power")
+                yield Flag(
+                    "flat prior", name, f"the limit '{inference.name}' would differ if it were flat in another power"
+                )
             elif not error < _LOOSE * min(start - prior.lower, prior.upper - start):
-                yield Flag("flat prior", name, f"'{inference.name}' leans on it: the data measure it to only ±{error:.2g}")
+                yield Flag(
+                    "flat prior", name, f"'{inference.name}' leans on it: the data measure it to only ±{error:.2g}"
+                )
             elif inference.options.get("evidence"):
                 yield Flag("flat prior", name, f"the evidence of '{inference.name}' goes as 1 over its width")
 
@@ -76,7 +82,7 @@ def _expected_errors(model: CheckedModel, inference: Inference, entries: list[in
     try:
         total = likelihood.evaluate(table.start[None], likelihood.asimov(table.start), Order.GAUSS_NEWTON)
         hessian = total.hessian.among(varied)[0]
-        scale = np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), np.finfo(float).eps**2))
+        scale = np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), np.finfo(float).eps ** 2))
         # The ridge gives what the data do not measure a huge error, and leaves the others theirs.
         inverse = np.linalg.inv(np.nan_to_num(hessian / np.outer(scale, scale)) + 1e-12 * np.eye(len(scale)))
     except (InferenceError, np.linalg.LinAlgError):

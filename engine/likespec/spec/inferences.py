@@ -15,6 +15,7 @@ from likespec.spec.limits import MAX_GRID_POINTS, MAX_SCAN_POINTS, MAX_TOYS, che
 from likespec.spec.namespace import DEFINITION, PARAMETER, Namespace, names_in
 from likespec.spec.parameters import assigned_values, check_within_bounds, entry_hint, find_entry
 from likespec.spec.patterns import is_pattern, named_by
+from likespec.spec.priors import check_criterion, read_priors
 from likespec.spec.scope import Scope
 from likespec.spec.selections import is_selection, selected, selection
 from likespec.spec.source.inference_schemas import common_options, kind_schemas
@@ -40,6 +41,7 @@ def read_inference(item: Item, spec: Spec, scope: Scope, earlier: Mapping[str, s
     with Attempts() as attempt:
         attempt(question.check_model)
         attempt(question.check_poi)
+        attempt(check_criterion, item)
         written = (option for option in item if option and option.key not in _NOT_OPTIONS)
         options = {option.key: attempt(question.read, option) for option in written}
     return Inference(
@@ -195,6 +197,16 @@ class _Question(_Names):
         is_taken = BEST in item.bindings or self.scope.names.sorts.get(BEST) == [DEFINITION]
         return isinstance(item.value, str) and item.value == BEST and not is_taken
 
+    def priors(self, item: Item) -> dict[str, Any]:
+        def named(entry: Item) -> list[tuple[Parameter, int | None]]:
+            is_many = is_selection(entry.key, self.spec.parameters)
+            if is_many and self.scope.names.broken:  # it may stand for a name whose mistake is reported
+                raise AlreadyReported
+            names = selected(entry.key, self.spec.parameters, entry.key_mistake) if is_many else [entry.key]
+            return [self.entry(name, entry.key_mistake) for name in names]
+
+        return read_priors(item, self.scope, named)
+
     def data(self, item: Item) -> Any:
         if not item.is_mapping:
             return item.value
@@ -337,7 +349,7 @@ class _Question(_Names):
         rule = f"'{item.key}' must be a whole number of at least {least}"
         require(item, value, value >= least and value == int(value), rule)
         if item.key != "seed":
-            limit = MAX_TOYS if item.key == "toys" else MAX_SCAN_POINTS
+            limit = MAX_TOYS if item.key in ("toys", "samples") else MAX_SCAN_POINTS
             check_count(item, min(value, _LARGEST_SHOWN), limit, item.key)
         return int(value)
 
@@ -368,6 +380,7 @@ READERS: dict[str, Callable[[_Question, Item], Any]] = {
     "p_values": _Question.p_values,
     "poi_values": _Question.poi_values,
     "pois": _Question.pois,
+    "priors": _Question.priors,
     "probability": _Question.probability,
     "range": _Question.range,
     "search": _Question.search,

@@ -20,7 +20,9 @@ class PriorFormula(str):
     place: Place
 
 
-def read_priors(item: Item, scope: Scope, named: Callable[[Item], list[tuple[Parameter, int | None]]]) -> dict[str, Any]:
+def read_priors(
+    item: Item, scope: Scope, named: Callable[[Item], list[tuple[Parameter, int | None]]]
+) -> dict[str, Any]:
     """By the names of entries. `named` gives what a key stands for."""
 
     def read(entry: Item) -> tuple[bool, dict[str, Any]]:
@@ -63,7 +65,9 @@ def _formula(item: Item, parameter: Parameter, scope: Scope) -> PriorFormula:
     node, own = scope.expression(item), scope.names.nodes[parameter.name]
     if others := sorted({symbol.name for symbol in node.symbols} - {parameter.name}):
         hint = "a prior that links parameters is a constraint term, or a channel"
-        raise item.mistake(f"the prior of '{parameter.name}' may use no other parameter, but has {listed(others)}", hint)
+        raise item.mistake(
+            f"the prior of '{parameter.name}' may use no other parameter, but has {listed(others)}", hint
+        )
     if node.symbols - {own} or (node.size is not None and not (node.symbols and _acts_alike(node))):
         raise item.mistake(f"the prior of '{parameter.name}' must be one formula, which holds for each entry alone")
     formula = PriorFormula(item.value)
@@ -82,5 +86,9 @@ def check_criterion(item: Item) -> None:
     is_bayesian = item["criterion"].value == "bayesian"
     for key in _FREQUENTIST_ONLY if is_bayesian else _BAYESIAN_ONLY:
         if item[key] and item["kind"].value == "limit":
-            whose = "a Bayesian limit draws no toys and has no expected band, so it takes no" if is_bayesian else "only a limit with 'criterion: bayesian' takes"
+            whose = (
+                "a Bayesian limit draws no toys and has no expected band, so it takes no"
+                if is_bayesian
+                else "only a limit with 'criterion: bayesian' takes"
+            )
             raise item[key].key_mistake(f"{whose} '{key}'")

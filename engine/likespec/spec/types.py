@@ -468,6 +468,10 @@ class Inference:
     needs: tuple[str, ...] = ()  # the earlier inferences that its options name
     earlier_values: Mapping[str, float] | None = None  # of another spec's fit, for its Asimov data
 
+    @property
+    def is_bayesian(self) -> bool:
+        return self.kind == "posterior" or self.options.get("criterion") == "bayesian"
+
 
 @record
 class Function:

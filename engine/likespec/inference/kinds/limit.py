@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from likespec.fit.minima import RIVAL_WITHIN
 from likespec.inference.result import Json, result
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
-from likespec.inference.veil import Blindness
+from likespec.inference.veil import Blindness, Veil
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
@@ -24,6 +24,7 @@ from likespec.stats.neyman.construction import Ends
 from likespec.stats.neyman.exclusion import FITS_FOR_A_LIMIT, Curve, curve_of, toy_limits
 from likespec.stats.profile import tested_parameters
 from likespec.stats.study import Study
+from likespec.stats.toys.engine import seed_or_default
 
 _MONOTONY_STEPS = 200  # at which a derived quantity must rise or fall, from 0 to the highest limit
 _CURVE_REACH = 1.15  # times the highest limit, so that a figure shows every crossing
@@ -33,7 +34,8 @@ _CURVE_REACH = 1.15  # times the highest limit, so that a figure shows every cro
 class DerivedLimit:
     side: str  # "lower" where the function falls as the parameter of interest rises
     observed: float
-    expected: list[float]
+    observed_error: float | None = None
+    expected: list[float] | None = None
 
 
 @result
@@ -44,21 +46,33 @@ class LimitResult(MethodResult):
     cl: float
     criterion: str  # what excludes a value
     observed: float
-    expected: list[float]
+    expected: list[float] | None = None  # a Bayesian limit has none
+    samples: int | None = None  # of its posterior
     observed_error: float | None = None  # Monte Carlo error
     expected_error: list[float] | None = None  # Monte Carlo errors
     power_constraint: float | None = None  # the quantile of the expected limits to which `observed` is raised
     unconstrained: float | None = None  # the observed limit without that
     derived: Mapping[str, DerivedLimit] | None = None
     curve: Curve | None = field(default=None, repr=False)  # of toys and exact sums
+    draws: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)  # as those of a posterior
+    priors: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)
+
+    def veiled(self, veil: Veil) -> Self:
+        return replace(super().veiled(veil), draws=None, priors=None)
 
     def tables(self) -> list[Table]:
         level = percent(self.cl)
         observed = with_error(self.observed, self.observed_error)
-        expected = with_errors(self.expected, self.expected_error)
-        header, rows = band_table(f"{level} upper limit on {self.poi}", observed, expected)
+        label = f"{level} upper limit on {self.poi}"
+        header, rows = Table(("", "Bayesian"), [(label, observed)])
+        if self.expected:
+            header, rows = band_table(label, observed, with_errors(self.expected, self.expected_error))
         more: list[Sequence[Cell]] = [
-            (f"{level} {limit.side} limit on {name}", limit.observed, *limit.expected)
+            (
+                f"{level} {limit.side} limit on {name}",
+                with_error(limit.observed, limit.observed_error),
+                *(limit.expected or ()),
+            )
             for name, limit in (self.derived or {}).items()
         ]
         return [Table(header, [*rows, *more])]
@@ -66,6 +80,11 @@ class LimitResult(MethodResult):
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.profiles import CURVE_POINTS, limit_plot
 
+        if self.draws and self.priors:
+            from likespec.report.figures.posteriors import quantile_plot
+
+            prior = self.priors.get(self.poi)
+            gallery.add("limit", quantile_plot(self.poi, self.draws[self.poi], prior, self.cl, gallery.labels))
         criterion = CRITERIA.get(self.criterion)
         if criterion is None or (self.curve is None and not criterion.is_one_sided):
             return
@@ -79,7 +98,7 @@ class LimitResult(MethodResult):
         """At zero, signal and background are one hypothesis, so that CLs is 1."""
         with replayed(self.origin) as study:
             test = Exclusion(study, self.criterion)
-            reach = min(_CURVE_REACH * max(self.observed, self.expected[-1]), test.observed.upper)
+            reach = min(_CURVE_REACH * max(self.observed, *(self.expected or ())), test.observed.upper)
             values = np.union1d(reach * np.linspace(0, 1, points)[1:] ** 1.5, [self.observed or reach]).tolist()
             curve = Curve(values, list(map(test.cls, values)), list(map(test.expected_cls, values)))
             if not test.criterion.is_ratio:
@@ -92,7 +111,7 @@ class LimitResult(MethodResult):
     @staticmethod
     def diff_scale(fields: Json, name: str) -> float | None:
         """Half the width of the ±1σ band."""
-        band = fields["expected"]
+        band = fields.get("expected", [None])
         return abs(band[3] - band[1]) / 2 if name in ("observed", "expected") and None not in band else None
 
 
@@ -105,7 +124,11 @@ def run(
     seed: int | None = None,
     derived: Sequence[str] = (),
     power_constraint: float | None = None,
+    priors: Mapping[str, Any] | None = None,
+    samples: int | None = None,
 ) -> LimitResult:
+    if criterion == "bayesian":
+        return _bayesian(study, priors or {}, cl, samples, seed_or_default(seed), derived)
     test, tested = Exclusion(study, criterion), tested_parameters(study)
     sigmas = (*BAND, float(ndtri(power_constraint))) if power_constraint else BAND
     quantiles = test.expected_limits(1 - cl, sigmas)
@@ -135,10 +158,35 @@ def run(
         if least > answer.observed:
             study.notes.append(f"the power constraint raises the observed limit from {answer.observed:.4g}")
             answer = replace(answer, observed=least, observed_error=least_error)
-    test.check(answer.observed, answer.expected)
+    test.check(answer.observed, expected := answer.expected or [])
     study.note_bounds(*test.points(answer.observed))
-    limits = {name: _derived_limit(study, name, answer.observed, answer.expected) for name in derived}
+    limits = {name: _derived_limit(study, name, answer.observed, expected) for name in derived}
     return replace(answer, derived=limits or None)
+
+
+def _bayesian(
+    study: Study, priors: Mapping[str, Any], cl: float, samples: int | None, seed: int, derived: Sequence[str]
+) -> LimitResult:
+    from likespec.inference.bayesian import columns_of, upper_limit
+
+    found, limits = upper_limit(study, priors, cl, samples, seed), {}
+    for name in derived:
+        limit = _derived_limit(study, name, found.value, [found.value - found.error, found.value + found.error])
+        limits[name] = replace(limit, observed_error=float(np.ptp(limit.expected or 0)) / 2, expected=None)
+    return LimitResult(
+        poi=study.poi_name,
+        cl=cl,
+        criterion="bayesian",
+        method="sampling",
+        seed=seed,
+        samples=found.draws[study.poi_name].size,
+        observed=found.value,
+        observed_error=found.error,
+        derived=limits or None,
+        draws=found.draws,
+        priors=found.priors,
+        arrays=columns_of(found.draws),
+    )
 
 
 def _check_beyond(study: Study, test: Exclusion, limit: float, alpha: float) -> None:

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field
-from typing import Any, ClassVar
+from dataclasses import field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from likespec.arrays import Floats
 from likespec.inference.bayesian import checked_posterior, columns_of, draws_of, notes_on_priors
 from likespec.inference.result import Json, NamedMatrix, Result, result
+from likespec.inference.veil import Blindness, Veil
 from likespec.model.derived import Derived
-from likespec.problems import listed
+from likespec.problems import InferenceError, listed
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.tables import Cell, Estimate, Span, Table, abridged, facts, percent
-from likespec.stats.sampling.densities import Prior
+from likespec.stats.sampling.densities import Flat, Prior
 from likespec.stats.sampling.posterior import Posterior
 from likespec.stats.sampling.priors import Stated
 from likespec.stats.sampling.sampler import Request, Samples, sample
@@ -22,6 +24,7 @@ from likespec.stats.sampling.summaries import error_of_mean
 from likespec.stats.study import Study
 from likespec.stats.toys.engine import seed_or_default
 
+_UNCUT = 4.0  # half widths of the central interval between a blind parameter and the ends of its prior
 _MOST_CORRELATED = 200  # parameters; of more, only those without a constraint term
 
 
@@ -58,6 +61,7 @@ class Odds:
 class PosteriorResult(Result):
     kind: ClassVar[str] = "posterior"
     draws_channels: ClassVar[bool] = True
+    blindness: ClassVar[Blindness] = "shifts"
     cl: float
     parameters: Mapping[str, Marginal]
     derived: Mapping[str, Marginal] | None = None
@@ -72,6 +76,34 @@ class PosteriorResult(Result):
     draws: Mapping[str, Any] = field(repr=False, compare=False)  # (chains, draws) of each quantity, as ArviZ takes them
     priors: Mapping[str, Prior] = field(repr=False, compare=False)
 
+    def veiled(self, veil: Veil) -> Self:
+        """The evidence goes too, since it holds the prior's density at the true value."""
+        parameters = {
+            name: self._shifted(name, veil) if name in veil else self.parameters[name] for name in self.parameters
+        }
+        draws = {name: values for name, values in self.draws.items() if not veil.reveals(name)}
+        return veil.only(
+            self,
+            *("cl", "correlation", "choices", "samples", "chains", "divergences", "seed"),
+            parameters=parameters,
+            derived=veil.derived(self.derived),
+            draws=draws,
+            priors={name: prior for name, prior in self.priors.items() if name in draws},
+            arrays=columns_of(draws),
+        )
+
+    def _shifted(self, name: str, veil: Veil) -> Marginal:
+        """A prior that shapes the posterior is a known feature on it, from which the shift could be read."""
+        marginal, prior, draws = self.parameters[name], self.priors[name], self.draws[name]
+        reach = _UNCUT * np.ptp(np.quantile(draws, ndtr([-1, 1]))) / 2
+        if not (isinstance(prior, Flat) and prior.lower + reach < marginal.median < prior.upper - reach):
+            raise InferenceError(
+                f"the posterior is withheld, since the prior of the blind '{name}' would reveal the shift; make it "
+                "flat, with its ends far away"
+            )
+        places = ("mean", "median", "lower", "upper")
+        return replace(marginal, **{place: veil.shifted(name, getattr(marginal, place)) for place in places})
+
     def tables(self) -> list[Table]:
         heads = ("mean ± std", f"median and {percent(self.cl)} interval", "ESS", "R̂")
         tables = [
@@ -80,9 +112,16 @@ class PosteriorResult(Result):
             if some
         ]
         for name, odds in (self.choices or {}).items():
-            rows = [(label, Estimate(value=p, error=odds.probability_error[label] or None)) for label, p in odds.probability.items()]
+            rows = [
+                (label, Estimate(value=p, error=odds.probability_error[label] or None))
+                for label, p in odds.probability.items()
+            ]
             tables.append(Table((f"choice of {name}", "probability"), rows))
-        evidence = None if self.log_evidence is None else Estimate(value=self.log_evidence, error=self.log_evidence_error or None)
+        evidence = (
+            None
+            if self.log_evidence is None
+            else Estimate(value=self.log_evidence, error=self.log_evidence_error or None)
+        )
         tables.append(facts(("ln evidence", evidence), ("samples", self.samples)))
         return [part for table in tables for part in abridged(table, "first rows", "the JSON has all")]
 
@@ -143,7 +182,9 @@ def _marginals(found: Samples) -> Iterator[Marginal]:
     summary, diagnostics = found.summary, found.diagnostics
     for row, has_variance in enumerate(found.has_variance):
         moments = ("mean", "mean_error", "std", "std_error")
-        numbers: dict[str, Any] = {name: float(getattr(summary, name)[row]) if has_variance else None for name in moments}
+        numbers: dict[str, Any] = {
+            name: float(getattr(summary, name)[row]) if has_variance else None for name in moments
+        }
         for column, name in enumerate(("median", "lower", "upper")):
             numbers[name] = float(summary.quantiles[row, column])
             numbers[f"{name}_error"] = float(summary.quantile_errors[row, column])
@@ -168,4 +209,7 @@ def _odds(posterior: Posterior, found: Samples) -> Iterator[tuple[str, Odds]]:
     for at in posterior.discrete.tolist() if len(found.probabilities) else ():
         shares = {label: next(rows) for label in table.choices[at].labels}
         errors = {label: float(error_of_mean(share)) for label, share in shares.items()}
-        yield table.names[at], Odds(probability={label: float(share.mean()) for label, share in shares.items()}, probability_error=errors)
+        yield (
+            table.names[at],
+            Odds(probability={label: float(share.mean()) for label, share in shares.items()}, probability_error=errors),
+        )

@@ -23,6 +23,7 @@ BLUE, ORANGE, _, GREY, PURPLE, BROWN, _, OLIVE, SLATE, CYAN = matplotlib.color_s
 RED = "#e42536"  # of his set of six; black points still show on it
 # The green and yellow of a limit's band, which differ in lightness too.
 GREEN, YELLOW = "#4c9a52", "#f9d65c"
+MIDDLE_BLUE, PALE_BLUE = "#8fbce9", "#d4e5f7"  # for the 68% and the 95% of a posterior
 
 Entry = tuple[Any, str]  # of a legend
 

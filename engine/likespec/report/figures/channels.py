@@ -29,12 +29,13 @@ Picture = Stack | Points
 
 
 @dataclass(frozen=True)
-class _Scene:
+class Scene:
     view: Viewpoint
     stage: str
     channels: list[Channel]
     terms: dict[str, tuple[Term, TermData]]
     poi: int | None
+    start: Floats  # with the values of `fix`
     withheld: list[str]  # the channels whose figures would reveal a blind parameter
 
     def overviews(self) -> Iterator[Stack]:
@@ -44,10 +45,14 @@ class _Scene:
     def pictures(self, channel: Channel) -> list[Picture]:
         return list(kind_of(channel).pictures(self.view, *self.terms[channel.name]))
 
+    def mention_withheld(self) -> None:
+        if self.withheld:
+            raise InferenceError(f"that of {listed(self.withheld)} would reveal a blind parameter")
+
     def everything(self) -> list[Picture]:
         return [*self.overviews(), *(picture for channel in self.channels for picture in self.pictures(channel))]
 
-    def along_poi(self) -> "_Scene":
+    def along_poi(self) -> "Scene":
         """Its bands are those of the parameter of interest alone, which cost little and show the sensitivity."""
         lone = np.where(np.arange(len(self.view.point)) == self.poi, self.view.uncertainty.errors**2, 0)
         return replace(self, view=replace(self.view, uncertainty=Covariance(DenseRoot(np.empty((len(lone), 0))), lone)))
@@ -57,35 +62,34 @@ def channel_figures(
     origin: Origin | None, best: tuple[Floats, Covariance] | None = None
 ) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
     """`best` spares a new fit. A function stands for a figure that waits."""
-    scene = _scene(origin, best)
+    scene = scene_of(origin, best)
     yield from _figures(scene)
-    if scene.withheld:
-        raise InferenceError(f"that of {listed(scene.withheld)} would reveal a blind parameter")
+    scene.mention_withheld()
 
 
-def _figures(scene: _Scene) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
+def _figures(scene: Scene) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
     with one_blas_thread():
         if len(scene.channels) > _MOST_DRAWN:
             rough = scene.along_poi()
             sketches = {channel.name: rough.pictures(channel) for channel in scene.channels}
-            if sum(not _is_region(found[0]) for found in sketches.values()) > _MOST_DRAWN:
+            if sum(not is_region(found[0]) for found in sketches.values()) > _MOST_DRAWN:
                 yield from _summarised(scene, sketches)
                 return
         found = scene.everything()
     overall = ranked_components([picture for picture in found if isinstance(picture, Stack)])
     for picture in found:
-        if not _is_region(picture):
-            yield _name(picture), _figure(picture, overall, scene.stage)
+        if not is_region(picture):
+            yield picture_name(picture), _figure(picture, overall, scene.stage)
     yield from _regions(found, overall, scene.stage)
 
 
 def pictures_of(origin: Origin | None) -> tuple[list[Picture], str]:
     """At the best fit, or at the starting values if there is none; and words that say which."""
-    scene = _scene(origin, None)
+    scene = scene_of(origin, None)
     return scene.everything(), scene.stage
 
 
-def _scene(origin: Origin | None, best: tuple[Floats, Covariance] | None) -> _Scene:
+def scene_of(origin: Origin | None, best: tuple[Floats, Covariance] | None) -> Scene:
     with replayed(origin, minds_blinding=True) as study:
         stage = "Post-fit"
         try:
@@ -101,20 +105,20 @@ def _scene(origin: Origin | None, best: tuple[Floats, Covariance] | None) -> _Sc
     terms = {name: (term, data) for term, data in pairs for name in term.channels}
     withheld = [name for name in revealing_channels(study) if name in terms]
     channels = [channel for name, channel in spec.channels.items() if name in terms and name not in withheld]
-    return _Scene(view, stage, channels, terms, table.index.get(study.poi_name), withheld)
+    return Scene(view, stage, channels, terms, table.index.get(study.poi_name), study.start, withheld)
 
 
-def _summarised(scene: _Scene, sketches: dict[str, list[Picture]]) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
+def _summarised(scene: Scene, sketches: dict[str, list[Picture]]) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
     overall = ranked_components([found[0] for found in sketches.values() if isinstance(found[0], Stack)])
     poi = None if scene.poi is None else scene.view.table.names[scene.poi]
     survey = Survey([found[0] for found in sketches.values()], poi)
-    regions = [found[0].channel for found in sketches.values() if _is_region(found[0])]
+    regions = [found[0].channel for found in sketches.values() if is_region(found[0])]
     chosen = survey.chosen(sketches.keys() - {channel.name for channel in regions})
     yield f"channel summary of {len(sketches)}", survey.summary_figure(chosen, scene.stage)
     if pulls := survey.pulls_figure():
         yield f"channel pulls of {len(sketches)}", pulls
     for stack in scene.overviews():
-        yield _name(stack), _figure(stack, overall, scene.stage)
+        yield picture_name(stack), _figure(stack, overall, scene.stage)
 
     def drawn(sketch: Picture, position: int) -> Plot:
         with styled(), one_blas_thread(), np.errstate(all="ignore"):
@@ -124,18 +128,20 @@ def _summarised(scene: _Scene, sketches: dict[str, list[Picture]]) -> Iterator[t
         for position, sketch in enumerate(sketches[name]):
             plot = drawn(sketch, position)
             plot.caption += f" It is {reason}."
-            yield _name(sketch), plot
+            yield picture_name(sketch), plot
     yield from _regions([picture for channel in regions for picture in scene.pictures(channel)], overall, scene.stage)
     for name, found in sketches.items():
-        if name not in chosen and not _is_region(found[0]):
-            yield from ((_name(sketch), partial(drawn, sketch, position)) for position, sketch in enumerate(found))
+        if name not in chosen and not is_region(found[0]):
+            yield from (
+                (picture_name(sketch), partial(drawn, sketch, position)) for position, sketch in enumerate(found)
+            )
 
 
-def _is_region(picture: Picture) -> bool:
+def is_region(picture: Picture) -> bool:
     return isinstance(picture, Stack) and len(picture.counts) == 1
 
 
-def _name(picture: Picture) -> str:
+def picture_name(picture: Picture) -> str:
     along = picture.observable if isinstance(picture, Stack) and picture.is_projection else None
     return f"channel {picture.channel.name}" + (f" {along.name}" if along else "")
 
@@ -149,7 +155,7 @@ def _figure(picture: Picture, overall: Sequence[Key], stage: str) -> Plot:
 
 
 def _regions(pictures: Sequence[Picture], overall: Sequence[Key], stage: str) -> Iterator[tuple[str, Plot]]:
-    stacks = [picture for picture in pictures if isinstance(picture, Stack) and _is_region(picture)]
+    stacks = [picture for picture in pictures if isinstance(picture, Stack) and is_region(picture)]
     for is_asimov, name in ((False, "regions"), (True, "Asimov regions")):
         regions = [stack for stack in stacks if stack.is_asimov == is_asimov]
         for first in range(0, len(regions), _MOST_REGIONS):

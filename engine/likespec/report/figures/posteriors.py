@@ -39,7 +39,9 @@ class _Axis:
         margin = _MARGIN * (high - low) or 0.5
         bounds = np.array([prior.lower, prior.upper] if prior else [self.values.min(), self.values.max()])
         first, last = np.log10(np.maximum(bounds, 0)) if self.is_log else bounds
-        low, high = (max(low - margin, first), min(high + margin, last)) if first < last else (low - margin, high + margin)
+        low, high = (
+            (max(low - margin, first), min(high + margin, last)) if first < last else (low - margin, high + margin)
+        )
         self.edges = np.linspace(low, high, _BINS + 1)
 
     def draw(self, axes: Axes, shaded: Sequence[float]) -> None:
@@ -125,8 +127,8 @@ def add_posterior_figures(
     if quantities:
         remark = f" These are the first {_MOST_MARGINALS} of {len(names)}." * (len(names) > _MOST_MARGINALS)
         gallery.add("marginals", _marginals_plot(quantities, cl, remark))
-        for name, plot in predictive_figures(origin, draws):
-            gallery.add(name, plot)
+    for name, plot in predictive_figures(origin, draws):
+        gallery.add(name, plot)
 
 
 def quantile_plot(name: str, draws: Floats, prior: Prior | None, cl: float, labels: Labels) -> Plot:

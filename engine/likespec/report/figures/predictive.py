@@ -27,7 +27,9 @@ _LEVELS = ndtr([-2, -1, 1, 2])
 _LEAST_SHOWN = 0.5  # counts, on a logarithmic axis
 
 
-def predictive_figures(origin: Origin | None, draws: Mapping[str, Any]) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
+def predictive_figures(
+    origin: Origin | None, draws: Mapping[str, Any]
+) -> Iterator[tuple[str, Plot | Callable[[], Plot]]]:
     """`draws` are (chains, draws) by name. A function stands for a figure that waits."""
     scene = scene_of(origin, (np.empty(0), Covariance(DenseRoot(np.empty((0, 0))), np.empty(0))))
     table = scene.view.table
@@ -49,7 +51,9 @@ def predictive_figures(origin: Origin | None, draws: Mapping[str, Any]) -> Itera
 
     for stacks in zip(*(each.overviews() for each in scenes), strict=True):
         yield picture_name(stacks[0]), _figure(stacks)
-    sketches = [(position, sketch) for channel in scene.channels for position, sketch in enumerate(scenes[0].pictures(channel))]
+    sketches = [
+        (position, sketch) for channel in scene.channels for position, sketch in enumerate(scenes[0].pictures(channel))
+    ]
     regions = [sketch.channel for _, sketch in sketches if is_region(sketch)]
     for position, sketch in sketches:
         if not is_region(sketch):
@@ -57,6 +61,7 @@ def predictive_figures(origin: Origin | None, draws: Mapping[str, Any]) -> Itera
             yield picture_name(sketch), figure() if len(sketches) - len(regions) <= _MOST_DRAWN else figure
     for first in range(0, len(regions), _MOST_REGIONS):
         yield "regions", _regions_figure([across(channel, 0) for channel in regions[first : first + _MOST_REGIONS]])
+    scene.mention_withheld()
 
 
 def _frame(subject: str, title: str, is_asimov: bool) -> tuple[Plot, Axes]:
@@ -74,11 +79,11 @@ def _replicated(expected: Floats) -> Floats:
 def _count_bands(stacks: Sequence[Stack]) -> Floats:
     """The four quantiles and the mean, as (5, bins). A channel that is not extended keeps its total."""
     expected = np.maximum([stack.prediction.parts.sum(axis=0) for stack in stacks], 0)
-    rates, generator, total = _replicated(expected), np.random.default_rng(0), np.nansum(stacks[0].counts)
+    rates, generator, total = _replicated(expected), np.random.default_rng(0), expected.sum(axis=1).mean()
     if getattr(stacks[0].channel, "extended", True):
         replicas = poisson.draw(rates.ravel(), 1, generator).reshape(rates.shape)
     else:
-        replicas = generator.binomial(round(total), np.minimum(rates / total, 1)).astype(float)
+        replicas = generator.binomial(round(total), rates / rates.sum(axis=1, keepdims=True)).astype(float)
     return np.vstack([np.quantile(replicas, _LEVELS, axis=0), expected.mean(axis=0)])
 
 
@@ -110,7 +115,9 @@ def _regions_figure(regions: Sequence[Sequence[Stack]]) -> Plot:
 
 def _figure(pictures: Sequence[Any]) -> Plot:
     first: Picture = pictures[0]
-    plot, axes = _frame(f"Channel '{first.channel.label or first.channel.name}'", label_of(first.channel, 32), first.is_asimov)
+    plot, axes = _frame(
+        f"Channel '{first.channel.label or first.channel.name}'", label_of(first.channel, 32), first.is_asimov
+    )
     if isinstance(first, Stack):
         _draw_counts(axes, first.prediction.edges, _count_bands(pictures), first.counts, first.is_asimov)
         label = first.observable and axis_label(first.observable)

@@ -99,7 +99,9 @@ class Chains:
         is_walled = np.isinf(energy)
         is_divergent = ~(log_ratio > -_DIVERGENT) & ~is_walled
         self.divergences += int(np.count_nonzero(is_divergent))
-        scores = np.where(is_walled, _SCORE_WALLED, np.where(is_divergent, _SCORE_DIVERGENT, np.exp(np.fmin(log_ratio, 0))))
+        scores = np.where(
+            is_walled, _SCORE_WALLED, np.where(is_divergent, _SCORE_DIVERGENT, np.exp(np.fmin(log_ratio, 0)))
+        )
         if len(mixture) > 1:
             new = mixture.log_parts(mixture.whitened(points))
             log_ratio += (new - log_sum(new) - old + log_sum(old))[parts, np.arange(count)]

@@ -65,7 +65,11 @@ class Coordinates:
             values[:, at] = np.minimum(np.maximum(v, lower), upper) + scale * (first - second)
             first += np.maximum(below, 0)
             second += np.maximum(above, 0)
-            log_slope, low, high = np.log(-np.expm1((lower - upper) / scale)) - first - second, np.exp(-first), np.exp(-second)
+            log_slope, low, high = (
+                np.log(-np.expm1((lower - upper) / scale)) - first - second,
+                np.exp(-first),
+                np.exp(-second),
+            )
             parts.append((log_slope, (high - low) / scale, (low * (1 - low) + high * (1 - high)) / scale**2))
         if len(at := self._stretched):
             reduced = (points[:, at] - self.centre[at]) / self.scale[at]
@@ -81,7 +85,9 @@ class Coordinates:
         first, second = (np.log(-np.expm1(-np.maximum(gap / self.scale[at], np.finfo(float).tiny))) for gap in gaps)
         points[:, at] += self.scale[at] * (first - second)
         at = self._stretched
-        points[:, at] = self.centre[at] + self.scale[at] * np.arcsinh((values[:, at] - self.centre[at]) / self.scale[at])
+        points[:, at] = self.centre[at] + self.scale[at] * np.arcsinh(
+            (values[:, at] - self.centre[at]) / self.scale[at]
+        )
         return points
 
     def walled(self, which: Mask) -> "Coordinates":
@@ -109,7 +115,9 @@ class Coordinates:
             centred = np.hstack(tried) - np.hstack(tried).mean(axis=0)
             explained = basis.T @ centred
             residual = ((centred - basis @ explained) ** 2).sum(axis=0) + (own[:, column] @ explained) ** 2
-            costs = 0.5 * np.log(residual) + [t.mapped(v).log_jacobian.mean() for t, v in zip(trials, tried, strict=True)]
+            costs = 0.5 * np.log(residual) + [
+                t.mapped(v).log_jacobian.mean() for t, v in zip(trials, tried, strict=True)
+            ]
             costs[1:] += _WORTH_BENDING
             best = trials[int(np.argmin(np.where(np.isfinite(costs), costs, np.inf)))]
             scale[column], centre[column] = best.scale[0], best.centre[0]
@@ -121,7 +129,10 @@ class Coordinates:
         low, median, high = np.quantile(x, [0.16, 0.5, 0.84])
         gap, trials = min(x.mean() - lower, upper - x.mean()), []
         if gap > FAR * spread and min(x.min() - lower, upper - x.max()) > spread / 2:
-            trials += [self._alone(column, 0), *(self._alone(column, s * (high - low) / 2, median) for s in _STRETCHINGS)]
+            trials += [
+                self._alone(column, 0),
+                *(self._alone(column, s * (high - low) / 2, median) for s in _STRETCHINGS),
+            ]
         if gap < LOGARITHMIC * spread:
             trials += [self._alone(column, factor * spread) for factor in _SOFTENINGS]
         return trials or [self._alone(column, 0)]

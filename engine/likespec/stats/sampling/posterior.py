@@ -25,7 +25,7 @@ _MOST_RIVALS = 8  # other minima of the likelihood from which modes are sought
 
 
 class Posterior:
-    """`values` are (points, free parameters). With `is_nonnegative`, the parameter of interest is kept at 0 or above."""
+    """`values` are (points, free parameters). `is_nonnegative` keeps the parameter of interest at 0 or above."""
 
     def __init__(self, study: Study, stated: Stated, is_nonnegative: bool = False) -> None:
         _require_probability(study)
@@ -38,7 +38,9 @@ class Posterior:
         self._chosen = [objective.chosen_at(base) for base in self.bases]
         self.entries = np.flatnonzero(np.any([chosen.free for chosen in self._chosen], axis=0))
         if len(self.entries) > MAX_PARAMETERS:
-            raise InferenceError(f"a posterior has at most {MAX_PARAMETERS:,} free parameters, not {len(self.entries):,}")
+            raise InferenceError(
+                f"a posterior has at most {MAX_PARAMETERS:,} free parameters, not {len(self.entries):,}"
+            )
         self.names = [table.names[entry] for entry in self.entries]
         self.is_optional = ~np.all([chosen.free[self.entries] for chosen in self._chosen], axis=0)
         self.is_constrained = table.is_constrained[self.entries]
@@ -47,7 +49,9 @@ class Posterior:
         if is_nonnegative and study.poi_name in study.spec.definitions:
             self.positive = Derived(study.spec.definitions[study.poi_name], table)
         elif is_nonnegative and (self.poi is None or objective.upper[self.entries[self.poi]] <= 0):
-            raise InferenceError(f"a limit needs '{study.poi_name}' to vary above 0, and the likelihood to depend on it")
+            raise InferenceError(
+                f"a limit needs '{study.poi_name}' to vary above 0, and the likelihood to depend on it"
+            )
         elif is_nonnegative:
             lower[table.index[study.poi_name]] = max(lower[table.index[study.poi_name]], 0)
         pairs = self.likelihood.pairs(objective.data)
@@ -83,7 +87,9 @@ class Posterior:
 
     def evaluate(self, values: Floats, order: Order, choice: int | None = None) -> list[Floats]:
         """The energy and its gradient, and from `Order.GAUSS_NEWTON` the mean of the choices' Hessians."""
-        found = [self._of_choice(some, values, order) for some in (range(len(self.bases)) if choice is None else [choice])]
+        found = [
+            self._of_choice(some, values, order) for some in (range(len(self.bases)) if choice is None else [choice])
+        ]
         total = found[0]
         if len(found) > 1:
             energies, *derivatives = (np.array(part) for part in zip(*found, strict=True))
@@ -93,7 +99,7 @@ class Posterior:
         return total
 
     def log_evidence(self, log_integral: float, values: Floats) -> float:
-        """From ln ∫ exp(−energy). What that lacks is a constant, which is found at one point where the prior is not 0."""
+        """From ln ∫ exp(−energy). That lacks a constant, which any one point within the priors gives."""
         point, data = self.points(values[None], self.bases[0]), self.study.objective.data
         total = Evaluation(point, Order.VALUE)
         for term, part in self.likelihood.pairs(data):
@@ -114,10 +120,11 @@ class Posterior:
         if any(term.measurements is None and term.is_sum_of_squares for term in terms):  # its σ is fitted
             return False
         for node in {node for term in terms for node in term.formulas()}:
-            for symbol in node.symbols:
-                if (table.entries_in([symbol]) & is_loose).any():
-                    if (table.entries_in([differentiate(node, symbol)]) & is_loose).any():
-                        return False
+            slopes = [
+                differentiate(node, symbol) for symbol in node.symbols if is_loose[table.entries_in([symbol])].any()
+            ]
+            if is_loose[table.entries_in(slopes)].any():
+                return False
         return not self.likelihood.penalties
 
     @cached_property

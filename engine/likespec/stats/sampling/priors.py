@@ -110,7 +110,9 @@ def log_density(
         is_free = np.array([alone.pop(entry, None) is not None for entry in entries.tolist()])
         if is_free.any():
             total += _log_correlated(normals, correlation.matrix, is_free, point[entries])
-    return total + sum(float(prior.log_shape(point[entry : entry + 1])[0]) - prior.log_area for entry, prior in alone.items())
+    return total + sum(
+        float(prior.log_shape(point[entry : entry + 1])[0]) - prior.log_area for entry, prior in alone.items()
+    )
 
 
 def _log_correlated(normals: Sequence[Normal], correlation: Floats, is_free: Any, values: Floats) -> float:

@@ -112,7 +112,7 @@ def _without_parameters(posterior: Posterior, request: Request, generator: np.ra
 
 
 def _quantities(posterior: Posterior, request: Request, values: Floats, generator: np.random.Generator) -> list[Floats]:
-    """From (draws, chains, parameters): the quantities, the choices drawn, and each choice's probability at the draw."""
+    """From (draws, chains, parameters): the quantities, the choices drawn, and each choice's probability."""
     (length, chains, size), table, bases = values.shape, posterior.study.parameters, posterior.bases
     flat = values.reshape(length * chains, size)
     rows, choices, shares = [flat.T], np.empty((0, len(flat))), np.empty((0, len(flat)))
@@ -125,8 +125,12 @@ def _quantities(posterior: Posterior, request: Request, values: Floats, generato
     for name, function in request.derived.items():
         rows.append(np.broadcast_to(function.values(points), (1, len(flat))))
         if not np.isfinite(rows[-1]).all():
-            raise InferenceError(f"'{name}' is not a finite number in {np.mean(~np.isfinite(rows[-1])):.2%} of the posterior")
-    return [np.ascontiguousarray(part.reshape(len(part), length, chains).mT) for part in (np.vstack(rows), choices, shares)]
+            raise InferenceError(
+                f"'{name}' is not a finite number in {np.mean(~np.isfinite(rows[-1])):.2%} of the posterior"
+            )
+    return [
+        np.ascontiguousarray(part.reshape(len(part), length, chains).mT) for part in (np.vstack(rows), choices, shares)
+    ]
 
 
 def _in_parts(function: Callable[[Floats], _Parts], draws: Floats) -> _Parts:
@@ -214,8 +218,8 @@ class _Drawing:
             ratios = np.append(ratios, error_of_mean(self.parts[2].mean(axis=2)).max(initial=0) / _OF_A_PROBABILITY)
             names = [*names, "the choices"]
         worst = int(np.argmax(ratios))
-        reason = f"the Monte Carlo error of '{names[worst]}' is {ratios[worst]:.2g} times its goal; give 'samples' to accept more"
-        return float(ratios[worst] ** 2), reason
+        reason = f"the Monte Carlo error of '{names[worst]}' is {ratios[worst]:.2g} times its goal"
+        return float(ratios[worst] ** 2), f"{reason}; give 'samples' to accept that"
 
     def _disagreement(self, diagnostics: Diagnostics) -> tuple[float, str]:
         """R̂ − 1 falls as 1/length, if the chains mix at all."""
@@ -243,7 +247,9 @@ class _Drawing:
             diagnostics = _in_parts(diagnose, self.parts[0])._replace(r_hat=diagnostics.r_hat)
         elif (is_loose := (self._loose_quantiles(summary) > 1).any(axis=1)).any():
             names = listed(np.array(self.names)[is_loose])
-            notes.append(f"a quantile of {names} lies where there is next to no mass, so its Monte Carlo error stays large")
+            notes.append(
+                f"a quantile of {names} lies where there is next to no mass, so its Monte Carlo error stays large"
+            )
         draws, choices, shares = self.parts
         parts = draws, choices, shares.mean(axis=2), summary, diagnostics, has_variance
         return Samples(self.names, *parts, self.chains.divergences, notes)

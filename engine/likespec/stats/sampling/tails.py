@@ -42,15 +42,22 @@ def examine_tails(target: Target, mode: Modes) -> Tails:
         (column, end)
         for column, prior in enumerate(posterior.priors)
         for side, end in enumerate((prior.lower, prior.upper))
-        if prior.may_be_heavy and (math.isinf(end) or (isinstance(prior, Formula) and prior.remainders[side] == math.inf))
+        if prior.may_be_heavy
+        and (math.isinf(end) or (isinstance(prior, Formula) and prior.remainders[side] == math.inf))
     ]
     if posterior.is_linear:
         ends.sort(key=lambda end: (end[0] != posterior.poi, -marginal[end[0]] / conditional[end[0]]))
-        ends = [end for rank, end in enumerate(ends) if rank < 2 * _MOST_LINEAR or isinstance(posterior.priors[end[0]], Formula)]
+        ends = [
+            end
+            for rank, end in enumerate(ends)
+            if rank < 2 * _MOST_LINEAR or isinstance(posterior.priors[end[0]], Formula)
+        ]
     tails, step = Tails(np.full(len(centre), np.inf), []), max(_FLOATS_AT_ONCE // len(centre) ** 2, 1)
     for first in range(0, len(ends), step):
         columns, bounds = (np.array(part) for part in zip(*ends[first : first + step], strict=True))
-        for column, end, masses in zip(columns, bounds, _followed(target, centre, widths, columns, bounds), strict=True):
+        for column, end, masses in zip(
+            columns, bounds, _followed(target, centre, widths, columns, bounds), strict=True
+        ):
             _judge(target, column, end, masses, centre[column] + np.sign(end) * _HORIZON * widths[column], tails)
     return tails
 
@@ -93,7 +100,11 @@ def _judge(target: Target, column: int, end: float, masses: Floats, horizon: flo
         )
     else:
         how = "falls too slowly" if power < 1 - _MARGIN else "does not fall"
-        how = f"{how} as '{name}' goes to {'+∞' if end > 0 else '−∞'}" if math.isinf(end) else f"diverges at '{name}' = {end:g}"
+        how = (
+            f"{how} as '{name}' goes to {'+∞' if end > 0 else '−∞'}"
+            if math.isinf(end)
+            else f"diverges at '{name}' = {end:g}"
+        )
         raise InferenceError(
             f"the posterior is improper: its density {how}, so it cannot be normalised; give '{name}' a bound or a "
             "proper prior"

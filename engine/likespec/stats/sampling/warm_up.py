@@ -154,7 +154,9 @@ def _suited(target: Target, points: Floats) -> tuple[Target, Floats]:
     """In the coordinates that suit these draws."""
     posterior, values = target.posterior, target.coordinates.mapped(points).values
     gaps = np.minimum(values.mean(axis=0) - posterior.lower, posterior.upper - values.mean(axis=0))
-    is_tame = (gaps > FAR * values.std(axis=0)) & np.where(gaps > 2 * FAR * values.std(axis=0), posterior.is_constrained, _are_normal(posterior))
+    is_tame = (gaps > FAR * values.std(axis=0)) & np.where(
+        gaps > 2 * FAR * values.std(axis=0), posterior.is_constrained, _are_normal(posterior)
+    )
     coordinates = target.coordinates.walled(is_tame).suited_to(values, np.flatnonzero(~is_tame))
     return Target(posterior, coordinates), coordinates.points_of(values)
 
