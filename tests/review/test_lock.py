@@ -233,7 +233,9 @@ def test_every_number_of_every_kind_is_guarded():
                 unguarded.add(f"{name}.{key}")
             holder[key] = value
     errors = {f"ensemble.{name}_error" for name in ("bias", "pull_mean", "pull_width", "coverage")}
-    assert unguarded == errors | {"ensemble.wilks_p_value"}
+    errors |= {f"posterior.{name}_error" for name in ("mean", "std", "median", "lower", "upper", "log_evidence")}
+    diagnostics = {f"posterior.{name}" for name in ("ess", "tail_ess", "r_hat")}
+    assert unguarded == errors | diagnostics | {"ensemble.wilks_p_value"}
 
 
 def test_a_point_that_fails_is_named():
