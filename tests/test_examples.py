@@ -1,8 +1,11 @@
 """Every spec in specs/ runs, and the textbook ones give their closed forms."""
 
 import math
+import runpy
+import shutil
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from scipy.optimize import brentq
@@ -17,6 +20,11 @@ DECAYS = [5.6, 1.3, 2.4, 12.9, 6.8, 1.7, 9.8, 4, 8.1, 3.1]
 
 @cache
 def results_of(name):
+    if (SPECS / name).with_name("generate.py").exists():  # it writes the data beside itself, so both are copied
+        with TemporaryDirectory() as folder:
+            shutil.copytree((SPECS / name).parent, folder, dirs_exist_ok=True)
+            runpy.run_path(f"{folder}/generate.py")
+            return likespec.load(Path(folder, Path(name).name)).run()
     return likespec.load(SPECS / name).run()
 
 

@@ -1,8 +1,10 @@
-"""RDataFrame as a compiled program: typed lambdas, one event loop for each tree, RunGraphs and implicit threads."""
+"""RDataFrame as a compiled program and as a script: one event loop for each tree, RunGraphs and implicit threads."""
 
 import json
+import os
 import re
 import sys
+from itertools import product
 from pathlib import Path
 from string import Template
 
@@ -10,6 +12,9 @@ from models import CORES
 from search import ARRAY_SIZES, FACTORS, PROCESSES, RANGES, REGIONS, TREES, Region, with_replicas_combined
 from worker import Attempt, Attempts, output_of
 
+_PROGRAMS = Path(sys.executable).parent
+os.environ["PATH"] = f"{_PROGRAMS}{os.pathsep}{os.environ['PATH']}"  # ROOT asks its compiler for the headers
+_WEIGHT = "norm * w_mc * w_pileup * w_trigger * w_lep * w_btag"
 _PROGRAM = Template("""
 #include <ROOT/RDFHelpers.hxx>
 #include <ROOT/RDataFrame.hxx>
@@ -98,7 +103,7 @@ def _source() -> str:
     samples = [f'book(words[1], "{name}", "{tree}", {PROCESSES[name].norm!r});' for name in PROCESSES for tree in TREES]
     return _PROGRAM.substitute(
         factors=json.dumps(list(FACTORS))[1:-1],
-        weight=_callable("w_mc * w_pileup * w_trigger * w_lep * w_btag * norm"),
+        weight=_callable(_WEIGHT),
         all_weights=_callable(f"{{{', '.join(weights.values())}}}", "ROOT::RVecD"),
         each_weight="".join(f'.Define("weight_{name}", {_callable(weight)})' for name, weight in weights.items()),
         observables="".join(f'.Define("x_{name}", {_callable(value)})' for name, value in inside.items()),
@@ -109,15 +114,46 @@ def _source() -> str:
 
 def ntuples_cold(model: str) -> Attempts:
     """Only the filling, by a program whose compilation is not timed."""
-    programs = Path(sys.executable).parent
-    compiler = next(programs.glob("*-c++"), "c++")
-    flags = output_of(programs / "root-config", "--cflags", "--libs").split()
+    compiler = next(_PROGRAMS.glob("*-c++"), "c++")
+    flags = output_of(_PROGRAMS / "root-config", "--cflags", "--libs").split()
     Path("fill.cxx").write_text(_source())
-    output_of(compiler, "-O3", "fill.cxx", "-o", "fill", *flags, f"-Wl,-rpath,{programs.parent / 'lib'}")
+    output_of(compiler, "-O3", "fill.cxx", "-o", "fill", *flags, f"-Wl,-rpath,{_PROGRAMS.parent / 'lib'}")
 
     def histograms(way: str) -> dict[str, list[float]]:
         lines = map(str.split, output_of("./fill", Path(model).parent, way, CORES).splitlines())
         return with_replicas_combined({name: list(map(float, bins)) for name, *bins in lines})
 
-    for way in ("Define", "Vary"):
+    for way in ("Vary", "Define"):
         yield Attempt(f"compiled, {way}", lambda way=way: histograms(way))
+
+
+def filled_from_python(model: str) -> dict[str, list[float]]:
+    """The same graphs from PyROOT, with expressions as text, which ROOT compiles as it goes."""
+    import ROOT
+
+    ROOT.EnableImplicitMT(CORES)
+    plain, varied = {}, {}
+    weights = f"ROOT::RVecD{{{', '.join(f'weight * ({factor})' for factor in FACTORS.values())}}}"
+    for sample, tree in [("data", "nominal"), *product(PROCESSES, TREES)]:
+        events = ROOT.RDataFrame(tree, f"{Path(model).parent}/{sample}_*.root")
+        events = events.Define("norm", repr(PROCESSES[sample].norm) if sample in PROCESSES else "1.0")
+        events = events.Define("weight", "norm" if sample == "data" else _WEIGHT)
+        if has_factors := sample != "data" and tree == "nominal":
+            events = events.Vary("weight", weights, list(FACTORS), "factor")
+        for x, (low, high) in RANGES.items():
+            events = events.Define(f"x_{x}", f"std::clamp<double>({x}, {low}, {high} * 0.999999)")
+        for name, (x, bins, cuts) in REGIONS.items():
+            selected = events.Filter(" && ".join(cuts).replace("len(jet_pt)", "jet_pt.size()"))
+            histogram = selected.Histo1D["double", "double"](("", "", bins, *RANGES[x]), f"x_{x}", "weight")
+            plain[f"{name}/{sample}/{tree}"] = histogram
+            if has_factors:
+                varied[f"{name}/{sample}/"] = ROOT.RDF.Experimental.VariationsFor(histogram)
+    ROOT.RDF.RunGraphs(list(plain.values()))
+    found = {name: histogram.GetValue() for name, histogram in plain.items()}
+    found |= {name + factor: histograms[f"factor:{factor}"] for name, histograms in varied.items() for factor in FACTORS}
+    return with_replicas_combined({n: [h.GetBinContent(i + 1) for i in range(h.GetNbinsX())] for n, h in found.items()})
+
+
+def ntuples_script(model: str) -> Attempts:
+    code = f"import json, {__name__} as peer; print(json.dumps(peer.filled_from_python({model!r})))"
+    yield Attempt("PyROOT, Vary", lambda: json.loads(output_of(sys.executable, "-c", code).splitlines()[-1]))

@@ -48,8 +48,9 @@ def _running_median(values: Floats, width: int) -> Floats:
 def smooth_weighted(values: Floats, errors: Floats) -> Floats:
     """The simplest curve f that the values allow: a constant, or one that minimises χ² + λ Σ(f″)² (Whittaker).
 
-    A large λ gives a straight line. Of all these, the one with the least χ² + max(2, ln n) × its degrees of freedom
-    is taken (Schwarz's criterion). It needs three values or more.
+    A large λ gives a straight line. Each curve gains some χ² over the constant, and costs max(2, ln n) for each further
+    degree of freedom (Schwarz's criterion). The best keeps 1 − (cost/gain)² of its departure from the constant, so
+    that a trend fades in as it becomes significant. It needs three values or more.
     """
     if not errors.max() > 0:
         return values
@@ -58,9 +59,11 @@ def smooth_weighted(values: Floats, errors: Floats) -> Floats:
     strengths = np.geomspace(0.01 / roughness[-1], 100 / roughness[2], _PENALTIES)
     order = np.arange(len(values))
     kept = np.vstack([order < 1, order < 2, 1 / (1 + strengths[::-1, None] * roughness), order >= 0])
-    misfit = ((1 - kept) * amplitudes) ** 2
-    cost = misfit.sum(axis=1) + _noise_share(amplitudes) * max(2, np.log(len(values))) * kept.sum(axis=1)
-    return errors * ((kept[cost.argmin()] * amplitudes) @ modes)
+    gain = (1 - (1 - kept[:, 1:]) ** 2) @ amplitudes[1:] ** 2  # in χ², over the constant
+    cost = _noise_share(amplitudes) * max(2, np.log(len(values))) * kept[:, 1:].sum(axis=1)
+    if best := int((gain - cost).argmax()):
+        kept[best, 1:] *= 1 - (cost[best] / gain[best]) ** 2
+    return errors * ((kept[best] * amplitudes) @ modes)
 
 
 def noise_share(values: Floats, errors: Floats) -> float:

@@ -19,6 +19,7 @@ from likespec.spec.types import NOISE, Step, WrittenSides
 
 MAX_SMOOTHED_BINS = 1000  # `smooth: true` decomposes a matrix of so many rows and columns for each side
 _FEWEST_SMOOTHED = 3
+_FLAT = 1e-9  # the spread that rounding leaves in a constant ratio
 _NOTICEABLE = 0.005  # noise that moves no bin by this share is not worth a flag
 _SETS = ("envelope", "replicas")
 
@@ -79,7 +80,11 @@ class _Systematic:
         steps = [(combined.key, f"of {counted(self.count, 'template')}")] if combined else []
         if smooth.value:
             up, down = (_Rows(self._smoothed(side, smooth), None) for side in (up, down))
-            how = "by 353QH" if smooth.value == "353qh" else "by its errors"
+            is_flat = all(
+                np.ptp(_ratios(side.values, nominal)[:, nominal > 0] if nominal.max() > 0 else 0) < _FLAT
+                for side in (up, down)
+            )
+            how = "by 353QH" if smooth.value == "353qh" else "to a flat ratio" if is_flat else "by its errors"
             steps += [("smoothed", how)] if len(nominal) >= _FEWEST_SMOOTHED else []
         noisy = [Step(self.written.nuisances[row], NOISE, "") for row in _noisy_rows(up, down, nominal)]
         ups, downs = up.values, down.values
