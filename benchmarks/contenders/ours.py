@@ -339,6 +339,9 @@ def ntuples_cold(model: str) -> Attempts:
     yield _search(model, is_cold=True)
 
 
+ntuples_script = ntuples_cold  # the same command, beside another form of the peer
+
+
 def ntuples_warm(model: str) -> Attempts:
     yield _search(model, is_cold=False)
 

@@ -150,7 +150,9 @@ def filled_from_python(model: str) -> dict[str, list[float]]:
                 varied[f"{name}/{sample}/"] = ROOT.RDF.Experimental.VariationsFor(histogram)
     ROOT.RDF.RunGraphs(list(plain.values()))
     found = {name: histogram.GetValue() for name, histogram in plain.items()}
-    found |= {name + factor: histograms[f"factor:{factor}"] for name, histograms in varied.items() for factor in FACTORS}
+    found |= {
+        name + factor: histograms[f"factor:{factor}"] for name, histograms in varied.items() for factor in FACTORS
+    }
     return with_replicas_combined({n: [h.GetBinContent(i + 1) for i in range(h.GetNbinsX())] for n, h in found.items()})
 
 
