@@ -228,7 +228,7 @@ def test_every_number_of_every_kind_is_guarded():
     for name, result in old["results"].items():
         for holder, key in list(numbers(result)):
             value = holder[key]
-            holder[key] = value + (5 if name == "ensemble" else 0.03) * (1 + abs(value))
+            holder[key] = value + {"ensemble": 5, "posterior": 0.2}.get(name, 0.03) * (1 + abs(value))
             if not lock_changes(old, new).moved:
                 unguarded.add(f"{name}.{key}")
             holder[key] = value
