@@ -53,6 +53,7 @@ def test_a_fit_has_true_errors_and_nothing_that_reveals_the_value(pair):
     assert (fit.parameters["mu"].error, fit.parameters["k"].value) == pytest.approx((ERROR, K), rel=1e-3)
     assert (fit.parameters["mu"].blind, fit.parameters["k"].blind) == (True, None)
     assert (list(fit.yields), list(fit.channels), list(fit.derived)) == (["control"], ["control"], ["twice_k"])
+    assert dict(fit.derived_correlation) == {"twice_k": {"twice_k": 1}}
     assert all(word in " ".join(fit.notes) for word in ("shifted", "'search'", "'rate'"))
     figures = fit.plot()
     assert "'search'" in " ".join(figures.notes)
@@ -114,6 +115,8 @@ def test_what_would_reveal_it_is_refused(pair, kind, options):
 def test_another_parameter_can_be_tested(pair):
     found, expected = (a.compare(h0={"k": 1}, method="asymptotic").p_value for a in pair[:2])
     assert found == pytest.approx(expected, rel=1e-4)
+    found, expected = (a.interval(poi="twice_k", method="asymptotic").upper for a in pair[:2])
+    assert found == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_kind_that_declares_nothing_refuses(pair, monkeypatch):
@@ -124,8 +127,9 @@ def test_a_kind_that_declares_nothing_refuses(pair, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", kind_schemas())
-def test_a_kind_that_shifts_says_how(kind):
+def test_every_kind_says_how_it_hides_one(kind):
     result = kind_named(kind).result
+    assert result.blindness != "refuses"
     assert result.blindness != "shifts" or result.veiled is not Result.veiled
 
 
@@ -160,7 +164,7 @@ def test_no_command_shows_the_true_digits(tmp_path, monkeypatch, capsys):
     inferences = {
         "best": {"kind": "fit", "derived": ["rate"]},
         "range": {"kind": "interval", "method": "asymptotic", "derived": ["rate"]},
-        "again": {"kind": "fit", "data": {"asimov": {}, "from": "best"}},
+        "again": {"kind": "fit", "data": {"asimov": {"mu": 0}, "from": "best"}},
     }
     Path("spec.yaml").write_text(yaml.safe_dump(model(inferences=inferences), sort_keys=False))
     Path("open.yaml").write_text(yaml.safe_dump(model(None, inferences=inferences), sort_keys=False))
@@ -188,6 +192,45 @@ def test_the_likelihood_and_other_specs_get_no_value(pair, tmp_path):
     later = {"likespec": 1, "nuisances": {"mu": {"from": {"spec": str(path), "inference": "best"}}}}
     with pytest.raises(likespec.InputError, match="it is blind"):
         likespec.load(later)
+
+
+def test_an_included_parameter_stays_blind_or_becomes_so(pair, tmp_path):
+    (blind := tmp_path / "blind.yaml").write_text(yaml.safe_dump(model()))
+    (plain := tmp_path / "plain.yaml").write_text(yaml.safe_dump(model(None, nuisances={"tied": "normal"})))
+    key = {"blind": model()["parameters"]["mu"]["blind"]}
+    for file, change in ((blind, 2), (plain, key)):
+        spec = {"likespec": 1, "include": [str(file)], "parameters": {"mu": change}}
+        assert shift_of(spec) == pytest.approx(pair[2], abs=1e-3)
+    with pytest.raises(likespec.InputError, match="cannot be blind"):
+        likespec.load({"likespec": 1, "include": [str(plain)], "parameters": {"tied": key}})
+
+
+def test_one_that_the_best_choice_does_not_use_keeps_the_specs_value():
+    spec = model(search={"data": 209, "signal": {"s": {"yield": "110 * mu * present"}}}, poi="k")
+    spec["parameters"]["present"] = {"choices": [1, 0]}
+    analysis = likespec.load(spec)
+    fit = analysis.fit()
+    assert (fit.choices["present"].value, fit.parameters["mu"].value) == (0, 1)
+
+
+def test_sweights_may_rest_on_a_blind_shape_but_not_on_a_blind_yield():
+    generator = np.random.default_rng(1)
+    events = np.r_[generator.normal(0.5, 0.05, 200), generator.random(200)].tolist()
+    parts = {
+        "signal": {"s": {"yield": "n", "shape": {"normal": {"mean": "m", "sigma": 0.05}}}},
+        "background": {"b": {"yield": "b", "shape": "uniform"}},
+    }
+
+    def sweights(name):
+        parameters = {"n": {"value": 150}, "b": {"value": 150}, "m": {"value": 0.5}}
+        parameters[name]["blind"] = {"phrase": "x", "scale": 0.1}
+        channels = {"c": {"kind": "unbinned", "observable": "x", "data": events, **parts}}
+        spec = {"likespec": 1, "observables": {"x": {"range": [0, 1]}}, "parameters": parameters, "channels": channels}
+        return likespec.load(spec).sweights()
+
+    assert (sweights("m").arrays["weight.s"] + sweights("m").arrays["weight.b"]) == pytest.approx(1, abs=1e-3)
+    with pytest.raises(likespec.InferenceError, match="blind"):
+        sweights("n")
 
 
 @pytest.mark.parametrize(

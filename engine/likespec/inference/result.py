@@ -1,6 +1,6 @@
 """What every inference returns. A result's fields are its JSON keys, and its tables are what a person is shown."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
@@ -169,6 +169,11 @@ class NamedMatrix(Mapping[str, Mapping[str, float]]):
 
     def __repr__(self) -> str:
         return f"<matrix over {len(self)} names>"
+
+    def among(self, names: Iterable[str]) -> "NamedMatrix | None":
+        """Those of these names that it has, or None if it has none of them."""
+        rows = [self._rows[name] for name in names if name in self._rows]
+        return NamedMatrix([self.names[row] for row in rows], self.array[np.ix_(rows, rows)]) if rows else None
 
     def draw_correlations(self, gallery: Gallery, name: str = "correlations") -> None:
         from likespec.report.figures.rankings import correlations_plot

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from likespec.problems import InferenceError, listed
+from likespec.spec.blinding import parameter_names
 from likespec.spec.source.inference_schemas import KindSchema
 from likespec.stats.blinding import blind_entries, revealing_channels
 from likespec.stats.study import Study
@@ -37,6 +38,7 @@ class Veil:
         self._entries = {study.parameters.names[entry]: int(entry) for entry in np.flatnonzero(self._is_blind)}
         self._left_out: list[str] = []
         self._channels: list[str] = []
+        self._is_idle = np.zeros(len(self._is_blind), dtype=bool)  # the best choices leave it at the spec's value
 
     def __bool__(self) -> bool:
         return bool(self._entries)
@@ -50,6 +52,13 @@ class Veil:
         if name in definitions:
             return bool((table.entries_in([definitions[name]]) & self._is_blind).any())
         return name in self
+
+    def scales_yields_of(self, channel: str) -> bool:
+        parts = tuple(
+            (part.scale, part.events, part.modifiers) for part in self._study.spec.channels[channel].components
+        )
+        owners = self._study.parameters.owners
+        return not parameter_names(parts).isdisjoint(owners[entry].name for entry in self._entries.values())
 
     # Before the inference.
 
@@ -95,7 +104,8 @@ class Veil:
         setting = self._study.setting
         is_held = np.zeros(len(self._is_blind), dtype=bool)
         if None in setting.minima:
-            is_held = setting.minima[None].best.at_bound
+            best = setting.minima[None].best
+            is_held, self._is_idle = best.at_bound, ~best.objective.free_at(best.point)
         if setting.certified and setting.certified[0].edges:
             is_held = is_held | ~setting.certified[1].meaningful
         for entry in np.flatnonzero(is_held & self._is_blind):
@@ -120,6 +130,8 @@ class Veil:
         table, entry, numbers = self._study.parameters, self._entries[name], np.asarray(values, dtype=float)
         blind = table.owners[entry].blind
         assert blind
+        if self._is_idle[entry]:
+            raise InferenceError(f"the best choices do not use the blind '{name}', whose value would reveal the shift")
         if (np.minimum(numbers - table.lower[entry], table.upper[entry] - numbers) <= _ON_BOUND * blind.scale).any():
             raise self.withheld(name)
         return np.round(numbers + self._shift(name), _DIGITS - math.floor(math.log10(blind.scale))).tolist()

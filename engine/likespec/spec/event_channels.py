@@ -38,10 +38,10 @@ _NOT_BESIDE_GIVEN = {
 }
 
 
-def channel_fields(channel: Item) -> dict[str, Any]:
+def channel_fields(channel: Item, hides_all: bool = False) -> dict[str, Any]:
     return {
         **channel.naming(),
-        "blind": is_wholly_blind(channel),
+        "blind": hides_all or is_wholly_blind(channel),
         "is_blind_by_signal": bool(channel["blind"]["above"]),
         "validation": bool(channel["validation"].value),
     }
@@ -218,7 +218,7 @@ def build_unbinned(channel: Item, scope: Scope) -> UnbinnedChannel:
     if given and not _total_weight(kept) > 0:
         raise channel["given"].mistake(_NO_ROWS, "to blind such a channel, blind its parameters" if not data else None)
     return UnbinnedChannel(
-        **channel_fields(channel) | {"blind": is_blind},
+        **channel_fields(channel, is_blind),
         blind_weight=_blind_weight(channel, is_blind),
         blind_range=window if inside and outside else None,
         components=components,

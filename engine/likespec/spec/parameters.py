@@ -152,6 +152,9 @@ def _plain_form(written: Any) -> str:
 
 def build_parameter(entry: Item, scope: Scope, *, is_nuisance: bool = False) -> tuple[Parameter, Floats | None]:
     """With the correlation among its entries, if it has a `covariance`."""
+    if entry["blind"] and (entry["choices"] or (is_nuisance and _family(entry) != "uniform")):
+        sort = "choices" if entry["choices"] else "a constraint term"
+        raise entry["blind"].key_mistake(f"'{entry.key}' has {sort}, which would reveal it, so it cannot be blind")
     if entry["choices"]:
         return build_discrete(entry, scope), None
     items = {key: entry[key] for key in ("value", "min", "max", "fixed")}

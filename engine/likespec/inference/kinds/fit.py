@@ -80,19 +80,21 @@ class FitResult(Result):
         return NamedMatrix(chosen, self._covariance.among(np.array([places[name] for name in chosen], dtype=int)))
 
     def veiled(self, veil: Veil) -> Self:
-        point = {name: veil.shifted(name, value) for name, value in self._point.items()}
-        parameters = {
-            name: replace(fitted, value=point[name], blind=True) if name in veil else fitted
+        shifted = {
+            name: replace(fitted, value=veil.shifted(name, fitted.value), blind=True)
             for name, fitted in self.parameters.items()
+            if name in veil and not fitted.fixed  # one that the best choices do not use has the spec's value
         }
+        derived = veil.derived(self.derived)
         return veil.only(
             self,
             *("nll", "deviance", "correlation", "residuals", "choices", "_covariance"),
-            _point=point,
-            parameters=parameters,
+            _point={**self._point, **{name: fitted.value for name, fitted in shifted.items()}},
+            parameters={**self.parameters, **shifted},
             yields=Deferred(veil.by_channel(self.yields)),
             channels=None if self.channels is None else Deferred(veil.by_channel(self.channels)),
-            derived=veil.derived(self.derived),
+            derived=derived,
+            derived_correlation=self.derived_correlation.among(derived or ()) if self.derived_correlation else None,
         )
 
     def tables(self) -> list[Table]:

@@ -10,6 +10,7 @@ from scipy.special import chdtr, chdtrc
 from likespec.arrays import Floats, Mask
 from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn, p_value_fields, p_value_label, with_error
+from likespec.inference.veil import Blindness
 from likespec.model.constraints import priors
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
@@ -29,6 +30,7 @@ _FITS_WITH_EVENTS = 3  # a toy's fit, and as much twice over for the expectation
 @result
 class GofResult(MethodResult):
     kind: ClassVar[str] = "gof"
+    blindness: ClassVar[Blindness] = "profiles"
     statistic: float
     dof: int | None  # None with unbinned channels, where the statistic is no deviance
     p_value: float

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import field
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from likespec.arrays import Floats
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
 from likespec.inference.result import Json, Result, result
+from likespec.inference.veil import Blindness, Veil
 from likespec.model.sweights import component_pdfs, log_rates, share_slopes, slopes, solved_shares, weights_of
 from likespec.model.term import Evaluation, Order, Term
 from likespec.problems import InferenceError, listed
@@ -32,9 +33,15 @@ class WeightSums:
 @result
 class SWeightsResult(Result):
     kind: ClassVar[str] = "sweights"
+    blindness: ClassVar[Blindness] = "profiles"
     channel: str
     components: Mapping[str, WeightSums]
     for_fits: Callable[[], SWeights] = field(repr=False, compare=False)
+
+    def veiled(self, veil: Veil) -> Self:
+        if veil.scales_yields_of(self.channel):
+            raise InferenceError(f"the yields of '{self.channel}' depend on a blind parameter, which their sums reveal")
+        return veil.only(self, "channel", "components", "for_fits", "arrays")
 
     def tables(self) -> list[Table]:
         rows = [(name, sums.sum, sums.sum_of_squares) for name, sums in self.components.items()]

@@ -32,9 +32,13 @@ def redefined(old: Entry, new: Entry) -> Entry:
     if new.section != "parameters" or old.value is BROKEN or new.value is BROKEN:
         return new
     changes = _long_form(new)
-    if old.section == "parameters" and "value" in changes:
-        return new
     base = _long_form(old)
+    if old.section == "parameters" and "value" in changes:
+        if "blind" not in base:
+            return new
+        base = LocatedDict(base.place, base.bindings).taking(base)  # a new value must not unblind it
+        for key in base.keys() - {"blind"}:
+            del base[key]
     joined = LocatedDict(new.place, {**base.bindings, **changes.bindings}).taking(base).taking(changes)
     return Entry(old.section, joined, new.key_place, new.place, {})
 
