@@ -15,6 +15,7 @@ from scipy.stats import norm
 import likespec
 from likespec.cli.main import main
 from likespec.export import to_hs3
+from likespec.model.sweights import solved_shares
 
 WEIGHT = {"from": {"spec": "mass.yaml", "inference": "weights"}, "component": "peak"}
 
@@ -167,6 +168,13 @@ def test_a_yield_that_is_held_is_refitted_for_the_weights(tmp_path):
     assert any("refitted" in note for note in held.notes)
 
 
+@pytest.mark.parametrize("start", [(0, 1e5), (1e8, 1), (1e-3, 1e-3), (-1e3, 1e5)])
+def test_the_yields_are_found_from_afar(start):
+    mass = draw(2, 50_000, 50_000)["mass"]
+    shares = solved_shares(pdfs(mass[(mass >= 0) & (mass <= 1)], 0.12, -1.25), np.array(start))
+    assert shares.sum(axis=0) == pytest.approx(1, abs=1e-9)
+
+
 def test_cuts_and_ranges_on_both_sides_keep_the_rows_matched(tmp_path):
     events = draw(3) | {"quality": np.random.default_rng(0).random(len(draw(3)["mass"]))}
     in_mass_fit = events["quality"] > 0.2
@@ -252,6 +260,24 @@ def test_rows_are_counted_through_several_files_with_arrays(tmp_path, kind):
         return lifetime({"time": time}, weights * events["kind"][:, None], values)
 
     check(tmp_path, ["tau"], reference(events, terms, [1.5]))
+
+
+@pytest.mark.parametrize(
+    "binning",
+    [
+        {"observable": ["time", "kind"], "bins": [4, 2]},
+        {"bins": {"start": 20, "min_background": 60}, "overflow": True},
+        {"bins": 8, "fit_ranges": [[0, 1], [2, 4]]},
+    ],
+)
+def test_each_event_is_placed_in_the_bin_that_counts_it(tmp_path, binning):
+    size = {"template": {"file": "events.npz"}, "scale": "tau"}
+    spec = time_spec(decays=time_channel() | {"kind": "binned", "signal": {}, "background": {"all": size}} | binning)
+    spec["observables"]["kind"] = {"range": [-0.5, 1.5]}
+    save(tmp_path, draw(14), mass=mass_spec(), time=spec)
+    channel = likespec.load(tmp_path / "time.yaml").spec.channels["decays"]
+    weights = channel.weighting.sweights.weights[channel.weighting.events, 0]
+    assert np.bincount(channel.weighting.slots, weights, channel.bins) == pytest.approx(channel.counts)
 
 
 def test_a_mass_fit_that_is_conditional_on_a_column(tmp_path):

@@ -65,7 +65,7 @@ def component_pdfs(channel: UnbinnedChannel, table: ParameterTable) -> Callable[
 
 
 def solved_shares(pdfs: Floats, yields: Floats) -> Floats:
-    """q at the best yields, all free. Their −ln L is self-concordant, so damped steps keep it defined."""
+    """q at the best yields, all free. Newton steps are damped by the largest relative change of any event's density."""
     for _ in range(_MOST_STEPS):
         shares = pdfs / (pdfs @ yields)[:, None]
         matrix, excess = shares.T @ shares, shares.sum(axis=0) - 1
@@ -73,9 +73,9 @@ def solved_shares(pdfs: Floats, yields: Floats) -> Floats:
         if not (scale > 0).all() or not np.linalg.eigvalsh(matrix / np.outer(scale, scale))[0] > _SINGULAR:
             break
         step = np.linalg.solve(matrix, excess)
-        if (distance := float(step @ excess)) < _CONVERGED:
+        if step @ excess < _CONVERGED:
             return shares
-        yields = yields + step / (1 + np.sqrt(distance))
+        yields = yields + step / (1 + max(-(shares @ step).min(), 0))
     raise InferenceError("the events do not tell the yields of all components apart, so there are no sWeights")
 
 

@@ -66,6 +66,8 @@ class WeightErrors(Term[NoData]):
         fits: dict[str, dict[str, list[tuple[Weighting, Floats]]]] = {}
         for channel, weighting, term in self._parts:
             scores = slopes(log_rates(channel, term, table), point, entries, errors, table).T
+            if not np.isfinite(scores[weighting.slots]).all():
+                raise InferenceError(f"channel '{channel.name}' is not defined all around the best fit")
             samples = fits.setdefault(weighting.sweights.fit, {})
             # A bin that expects nothing has no slope, and no events either.
             samples.setdefault(weighting.sweights.channel, []).append((weighting, np.nan_to_num(scores)))

@@ -18,7 +18,7 @@ def with_rows(channel: Channel, data: Item, scope: Scope, is_wanted: bool) -> Ch
     if channel.hides_data or not data.is_mapping or data["name"] or data["counts"] or not (is_wanted or has_sweights):
         return channel
     if isinstance(channel, BinnedChannel) and (channel.grid or channel.edges is not None):
-        grid = channel.grid or {channel.observable.name if channel.observable else "": channel.edges}
+        grid = channel.grid or {channel.observable.name if channel.observable else "": np.asarray(channel.edges)}
         events = read_events(data, list(grid), scope)
         slots = bin_numbers(events.values, list(grid.values()), bool(data.ancestor(1)["overflow"].value))
         is_fitted = np.isin(slots, np.flatnonzero(channel.fitted_bins))
