@@ -1,5 +1,6 @@
 """The functions of the language and of the built-in shapes, each with its derivative."""
 
+import itertools
 import math
 import operator
 from collections.abc import Callable
@@ -85,10 +86,22 @@ hurwitz_zeta: Operation = Operation("zeta", special.zeta, lambda _, n, x: (0, -n
 digamma = Operation("digamma", special.digamma, lambda _, x: (hurwitz_zeta(2, x),))
 gamma = Operation("gamma", special.gamma, lambda r, x: (r * digamma(x),))
 
-# exp_moment(k, z) = ∫₀¹ tᵏ e^(zt) dt (DLMF 13.4.1). For k = 0 it is (e^z − 1)/z, and it is smooth through z = 0.
-exp_moment: Operation = Operation(
-    "exp_moment", lambda k, z: special.hyp1f1(k + 1, k + 2, z) / (k + 1), lambda _, k, z: (0, exp_moment(k + 1, z))
-)
+_SERIES_FROM, _SERIES_WITHIN = 500, 1.0  # for so many values that are this small, the series is several times faster
+
+
+def _exp_moment(k: Any, z: Any) -> Any:
+    """∫₀¹ tᵏ e^(zt) dt = Σₙ zⁿ / (n! (n + k + 1)), by DLMF 13.4.1. For k = 0 it is (e^z − 1)/z, also through 0."""
+    if np.size(z) < _SERIES_FROM or np.ndim(k) or not (largest := max(z.max(), -z.min())) < _SERIES_WITHIN:
+        return special.hyp1f1(k + 1, k + 2, z) / (k + 1)
+    terms = next(n for n in itertools.count(1) if largest**n / math.factorial(n) < np.finfo(float).epsneg)
+    total = np.zeros(z.shape)
+    for n in reversed(range(terms)):
+        total *= z
+        total += 1 / (math.factorial(n) * (n + k + 1))
+    return total
+
+
+exp_moment: Operation = Operation("exp_moment", _exp_moment, lambda _, k, z: (0, exp_moment(k + 1, z)))
 as_complex = Operation("complex", lambda re, im: re + 1j * im, lambda _, re, im: (1, constant(1j)))
 real = Operation("real", np.real)
 

@@ -12,6 +12,7 @@ from likespec.fit.fisher import moving_steps, with_fisher_information
 from likespec.fit.kinks import in_corners
 from likespec.fit.objective import Minimum, Objective
 from likespec.fit.solvers.batch_newton import solve
+from likespec.model.choices import FEW_COMBINATIONS
 from likespec.model.term import Evaluation, Order, Term, TermData
 from likespec.numerics.covariance import Covariance, DenseRoot
 from likespec.numerics.curvature import SLIGHT_DAMPING, DenseCurvature, check_cells
@@ -130,6 +131,13 @@ def batch_covariance(objective: Objective, points: Floats, positions: Indices) -
     """
     free, found = np.flatnonzero(objective.free), np.zeros((len(points), len(positions), points.shape[1]))
     scale = np.empty(found.shape[:2])
+    if objective.choices:
+        made, groups = np.unique(points[:, list(objective.likelihood.parameters.choices)], axis=0, return_inverse=True)
+        if len(made) <= FEW_COMBINATIONS:  # more are faster in one batch, although that evaluates every shape
+            for rows in (np.flatnonzero(groups.ravel() == group) for group in range(len(made))):
+                chosen = objective.on(objective.data.take(rows)).chosen_at(points[rows[0]])
+                found[rows], scale[rows] = batch_covariance(chosen, points[rows], positions)
+            return found, scale
     for rows in objective.in_parts(np.arange(len(points)), Order.HESSIAN):
         if objective.likelihood.sparsity:
             for at in rows.tolist():

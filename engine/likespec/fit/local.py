@@ -1,6 +1,6 @@
 """The minimum below a start, for one data set or a batch. Each remedy takes over what those before it have left:
 
-1. a valid start;
+1. a valid start, after a shortcut for many toys of well-filled bins;
 2. Newton's method, after BFGS steps in a batch of a large model, or Levenberg-Marquardt ones for a sum of squares;
 3. a log barrier, where an expectation reaches zero;
 4. rounded floors, then Minuit, then parameters held in kinks.
@@ -28,6 +28,7 @@ from likespec.fit.solvers.bfgs import batch_bfgs
 from likespec.fit.solvers.levenberg_marquardt import descend_squares
 from likespec.fit.solvers.minuit import descend_with_minuit
 from likespec.fit.solvers.newton import descend, descend_from_afar
+from likespec.fit.solvers.polynomial_rates import fits_by_polynomial
 from likespec.fit.solvers.rough import rough_fits
 from likespec.model.starts import valid_starts
 from likespec.model.term import Order
@@ -64,9 +65,10 @@ def local_minima(objective: Objective, starts: Floats, race: Race | None = None)
     starts = np.atleast_2d(starts)
     count = max(len(starts), objective.data.size) if len(starts) and objective.data.size else 0
     points = objective.within_bounds(np.broadcast_to(starts, (count, starts.shape[1]))).astype(float)
-    fits = Fits(points, objective.values(points, np.arange(count)), np.zeros(count, dtype=bool))
     if not objective.free.any():
-        return fits._replace(converged=np.isfinite(fits.values))
+        return Fits(points, values := objective.values(points, np.arange(count)), np.isfinite(values))
+    fits = fits_by_polynomial(objective, points)
+    fits.values[~fits.converged] = objective.values(points[~fits.converged], np.flatnonzero(~fits.converged))
     if len(rows := np.flatnonzero(np.isinf(fits.values))):
         points[rows], fits.values[rows] = _valid_starts(objective, points[rows], rows)
     likelihood, is_race = objective.likelihood, race is not None

@@ -12,6 +12,7 @@ from likespec.arrays import Floats, Mask
 from likespec.model.term import Order
 
 LEAST_RATE = -1e-13  # rounding may leave a rate that should be exactly zero just below it
+_WORTH_A_LOOK = 1000  # counts; where none of so many is 0, leaving out the guards halves the time
 _STIRLING_FROM = 1e6  # counts; above this, the direct formula cancels to fewer digits than Stirling's has
 _NORMAL_FROM = 1e15  # NumPy's sampler stops near 9e18, far into the range where the distribution is normal
 _NEARLY_EMPTY, _RATE_OFFSET = 0.5, 0.01  # such a bin takes the expected curvature 1/ν, which the offset keeps finite
@@ -30,10 +31,14 @@ class Loss(NamedTuple):
 
 def loss(counts: Floats, rates: Floats, order: Order) -> Loss:
     """Half the deviance, ν (1 − n/ν) + n ln(n/ν). The rounding of n/ν cancels, so huge counts keep their digits."""
-    divisor = np.where(counts != 0, rates, 1.0)
+    is_plain = np.size(counts) > _WORTH_A_LOOK and counts.min() > 0 and np.min(rates) > 0
+    divisor = rates if is_plain else np.where(counts != 0, rates, 1.0)
     ratio = counts / divisor
     slope = 1 - ratio
-    value = np.where(rates < LEAST_RATE, np.inf, rates * slope + xlogy(counts, np.abs(counts) / divisor))
+    if is_plain:
+        value = rates * slope + counts * np.log(ratio)
+    else:
+        value = np.where(rates < LEAST_RATE, np.inf, rates * slope + xlogy(counts, np.abs(counts) / divisor))
     if order <= Order.GRADIENT:
         return Loss(value, slope)
     curvature = ratio / divisor

@@ -276,6 +276,10 @@ class Term(ABC, Generic[Data]):
         """The data of a term for the same channel with other shapes, in the form that this one needs."""
         return data
 
+    def poisson_rates(self, theta: Floats) -> Floats | None:
+        """As (points, counts), if its value is that of independent Poisson `counts` with these expectations."""
+        return None
+
     def subsample(self, data: Data) -> Data:
         """Much smaller or simpler data with nearly the same minimum, if there are such."""
         return data

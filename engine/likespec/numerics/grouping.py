@@ -8,6 +8,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices
 
+_SHORTEST_TILE = 32  # groups that come round in order are summed without a product, if they are so many
 _DENSE_LIMIT = 40_000  # below this a dense product is as fast, and spares the import of scipy.sparse
 
 
@@ -24,6 +25,7 @@ class Grouping:
         rows = np.flatnonzero(groups >= 0)
         self._is_complete = len(rows) == len(groups)
         self._is_dense = size * len(groups) <= _DENSE_LIMIT
+        self._is_tiled = size >= _SHORTEST_TILE and np.array_equal(groups, np.arange(len(groups) // size * size) % size)
         self._matrix: Any
         if self._is_dense:
             self._matrix = np.zeros((size, len(groups)))
@@ -35,10 +37,14 @@ class Grouping:
 
     def sum(self, values: Floats) -> Floats:
         """(batch, rows) to (batch, groups)."""
+        if self._is_tiled and len(values) > 1:
+            return values.reshape(len(values), -1, self.size).sum(axis=1)
         return values @ self._matrix.T if self._is_dense else (self._matrix @ values.T).T
 
     def weighted_sum(self, weights: Floats | None, matrices: Floats) -> Floats:
         """Σ_r w[t, r] M[t, r, j] over the rows r of each group, as (batch, groups, columns)."""
+        if self._is_tiled and len(matrices) > 1 and weights is None:
+            return matrices.reshape(len(matrices), -1, self.size, matrices.shape[2]).sum(axis=1)
         if self._is_dense and len(matrices) > 1 and 4 * matrices.shape[2] < self.size:  # one product for the batch
             columns = matrices.mT if weights is None else matrices.mT * weights[:, None]
             sums = columns.reshape(len(matrices) * matrices.shape[2], len(self.groups)) @ self._matrix.T

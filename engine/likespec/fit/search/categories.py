@@ -112,7 +112,7 @@ class Categories:
 
     def _improve(self, fits: Fits, rows: Indices, survey: _Survey) -> None:
         """Take each category's best choice. If that changes nothing, try all that could win together."""
-        is_failed = np.isnan(survey.costs).any(axis=(1, 2)) | ~np.isfinite(survey.pulls).all(axis=(1, 2, 3))
+        is_failed = np.asarray(np.isnan(survey.costs).any(axis=(1, 2)) | ~np.isfinite(survey.pulls).all(axis=(1, 2, 3)))
         gains = survey.costs.min(axis=2) < -SAME_DEPTH
         moving, resting = (np.flatnonzero(~is_failed & (gains.any(axis=1) == wanted)) for wanted in (True, False))
         sets, picks, floors, is_endless = _contenders(np.maximum(survey.costs[resting], 0), survey.pulls[resting])

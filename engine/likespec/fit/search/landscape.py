@@ -69,6 +69,9 @@ class Landscape:
         self.interpolated: Mask = np.zeros(len(table), dtype=bool)  # these can act alike in both directions
         for term in likelihood.terms:
             self.interpolated[term.interpolated] = True
+        self.recurrent: Mask
+        self.is_width: Mask
+        self.twins: list[list[int]]
         if table.choices:  # a shape shows how it turns only where it is chosen
             parts = [landscape_of(chosen) for chosen in alternatives_of(likelihood).examples()]
             masks = np.any([(part.suspects, part.mixed, part.recurrent, part.is_width) for part in parts], axis=0)

@@ -47,18 +47,24 @@ def batch_bfgs(objective: Objective, rows: Indices, fits: Fits, shared: Curvatur
     held = np.zeros(fits.points.shape, dtype=bool)
     for _ in range(_MOST_ROUNDS):
         before = held.copy()
-        groups: dict[bytes, list[int]] = {}
-        for row, pattern in zip(rows.tolist(), np.packbits(held[rows], axis=1), strict=True):
-            groups.setdefault(pattern.tobytes(), []).append(row)
-        for group in groups.values():
+        for group in _alike(rows, held[rows]):
             moving = objective.free & ~held[group[0]]
             if len(group) < _FEWEST_FITS or not (moving.any() and shared.diagonal[moving].all()):
                 continue
             if (factor := shared.factor(moving, SLIGHT_DAMPING)).is_positive:
                 root = factor.covariance().whole_root()
-                for part in objective.in_parts(np.array(group), Order.GRADIENT):
+                for part in objective.in_parts(group, Order.GRADIENT):
                     _descend(objective, part, fits, root, held)
         rows = rows[~fits.converged[rows] & (held != before)[rows].any(axis=1)]
+
+
+def _alike(rows: Indices, held: Mask) -> list[Indices]:
+    if not held.any():
+        return [rows] if len(rows) else []
+    groups: dict[bytes, list[int]] = {}
+    for row, pattern in zip(rows.tolist(), np.packbits(held, axis=1), strict=True):
+        groups.setdefault(pattern.tobytes(), []).append(row)
+    return list(map(np.array, groups.values()))
 
 
 def _descend(objective: Objective, rows: Indices, fits: Fits, root: Root, held: Mask) -> None:

@@ -81,6 +81,9 @@ class PowerLaw(OfLogarithm, kind="power_law"):
     def simpler(self, logarithm: Observable) -> Density:
         return Exponential({"slope": self.arguments["index"] + 1}, logarithm)
 
+    def formulas(self) -> list[Node]:
+        return [fn.exp(self.arguments["index"] * fn.log(bound_variable("x")))]
+
 
 def _gamma_area(k: Node, slope: Node, offset: Node, low: Node, high: Node) -> Node:
     """∫ z^(k − 1) e^(slope·z + offset) dz over the part of [low, high] above 0, by quadrature in ln z."""

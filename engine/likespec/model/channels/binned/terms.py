@@ -243,6 +243,9 @@ class PoissonBins(Term[Counts]):
         rates = self._rates(theta)
         return np.where(rates > 0, (rates * self._normalisation(rates, data) - data.counts) / np.sqrt(rates), 0)
 
+    def poisson_rates(self, theta: Floats) -> Floats | None:
+        return self._rates(theta)
+
     def counts(self, data: Counts) -> Floats:
         return data.counts
 
@@ -335,6 +338,9 @@ class MultinomialBins(PoissonBins):
     def _draw(self, entries: Floats, count: int, generator: np.random.Generator) -> Floats:
         entries = np.maximum(entries, 0)
         return generator.multinomial(round(entries.sum()), entries / entries.sum(), count).astype(float)
+
+    def poisson_rates(self, theta: Floats) -> None:
+        return None
 
     def outcomes(self, points: Floats, data: Counts, most: int) -> None:
         return None
