@@ -54,6 +54,8 @@ class Findings:
         for name, parameter in spec.parameters.items():
             if parameter.blind:
                 self.refuse(parameter.place, f"the blind parameter '{name}'", "a fit of the file would show its value")
+        for name, penalty in spec.penalties.items():
+            self.refuse(penalty.place, f"the penalty '{name}'", "export the model without it")
         forms = [(channel, kind_of(channel).export_form()) for channel in spec.channels.values()]
         for channel, form in forms:
             self._check(channel, form)

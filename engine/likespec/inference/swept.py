@@ -7,6 +7,7 @@ from likespec.inference.registry import kind_named
 from likespec.inference.result import Result, result
 from likespec.inference.sweep_tables import point_notes, point_tables
 from likespec.report.answers import Answer, answer_text
+from likespec.report.exclusion_contours import Contours, coordinates_of, exclusion_contours, is_plane
 from likespec.report.figure_files import Figures
 from likespec.report.gallery import Gallery
 from likespec.report.origin import Origin
@@ -18,6 +19,7 @@ class SweptResult(Result):
     kind: str  # type: ignore[misc]
     points: tuple[PointResult, ...]  # in the order of the sweep
     reason: str | None = None  # if any point failed; the others keep their answers
+    contours: Contours | None = None  # of a p-value over two coordinates
 
     @property
     def status(self) -> str:  # type: ignore[override]
@@ -32,6 +34,7 @@ class SweptResult(Result):
     def answer(self, name: str) -> Answer:
         by_point = ((point_name(point.at), table) for point in self.points for table in point.result.tables())
         tables = list((self._row_tables() or {}).items()) or list(by_point)
+        tables += [("exclusion contours", _extents(self.contours))] if self.contours else []
         return Answer(name, self.kind, self.methods(), self.reason, tables, point_notes(self.points))
 
     def text(self, name: str) -> str:
@@ -50,7 +53,10 @@ class SweptResult(Result):
             caption = f"The {self.kind} along the sweep."
             if failed := sum(point.status != "ok" for point in self.points):
                 caption += f" Left out, having failed: {failed} of its points."
-            gallery.add("sweep", sweep_plot(caption, [point.at for point in self.points], headlines, gallery.labels))
+            gallery.add(
+                "sweep",
+                sweep_plot(caption, [point.at for point in self.points], headlines, gallery.labels, self.contours),
+            )
 
 
 def swept_result(kind: str, points: list[PointResult]) -> SweptResult:
@@ -58,4 +64,16 @@ def swept_result(kind: str, points: list[PointResult]) -> SweptResult:
     if failed:
         count = f"no answer at {len(failed)} of {len(points)} points"
         reason = f"{count}; at {point_name(failed[0].at)}: {failed[0].reason}"
-    return SweptResult(kind=kind, points=tuple(points), reason=reason)
+    contours = None
+    if points and is_plane(coordinates := coordinates_of([point.at for point in points])):
+        gallery = Gallery(None)
+        contours = exclusion_contours(coordinates, [point.result.headline(gallery) for point in points])
+    return SweptResult(kind=kind, points=tuple(points), reason=reason, contours=contours)
+
+
+def _extents(contours: Contours) -> Table:
+    rows = []
+    for name, paths in (("observed", contours.observed), ("expected", contours.expected[2])):
+        axes = zip(*(place for path in paths for place in path), strict=True)
+        rows.append((name, len(paths), *([f"{min(axis):.5g} to {max(axis):.5g}" for axis in axes] or ["", ""])))
+    return Table(("contour", "paths", *contours.coordinates), rows)

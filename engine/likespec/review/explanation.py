@@ -124,6 +124,9 @@ def _likelihood(spec: Spec, table: ParameterTable) -> Section:
         paragraphs += [f"{subject} {listed(names, 12)} adds {words}:", math(formula)]
     for words, formula in constraints:
         paragraphs += [f"{words}:", math(formula)]
+    write = Writer(spec)
+    for name, penalty in spec.penalties.items():
+        paragraphs += [f"The penalty {name}, which is no data, adds:", math("½ @", write.factor(penalty.value))]
     components = [component for channel in spec.channels.values() for component in channel.components]
     if components:
         paragraphs.append("The sums over c run over a channel's components, whose ν is in the channel's table.")

@@ -73,7 +73,13 @@ _WORDS = {
     "weighting": "source of the weights",
     "earlier_values": "values of the earlier fit",
 }
-_ONE_OF = {"observables": "observable", "definitions": "definition", "channels": "channel", "inferences": "inference"}
+_ONE_OF = {
+    "penalties": "penalty",
+    "observables": "observable",
+    "definitions": "definition",
+    "channels": "channel",
+    "inferences": "inference",
+}
 
 
 class Key(NamedTuple):

@@ -1,16 +1,15 @@
 """A result along a sweep: over one coordinate, over a plane of two, or point by point."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
-from matplotlib.tri import Triangulation
-from scipy.special import ndtri
 
 from likespec.arrays import Floats
 from likespec.model.pictures import spans_decades
+from likespec.report.exclusion_contours import At, Contours, coordinates_of, is_plane
 from likespec.report.figures.canvas import RED, Entry, Plot, legend_above, name_columns
 from likespec.report.figures.panels import legend_with_room
 from likespec.report.figures.profiles import draw_band
@@ -21,9 +20,6 @@ from likespec.report.tables import percent
 _MOST_NAMED = 30  # points, beyond which their names overlap
 _LOGARITHMIC_FROM = 20  # the ratio of the largest limit to the smallest
 _LEAST_ON_LINE, _LEAST_ON_PLANE = 1e-8, 1e-4  # smaller p-values would take the room of those near the threshold
-_FINITE_Z = (1e-12, 1 - 1e-6)  # p-values of 0 and 1 have no finite significance
-
-At = Mapping[str, float | str]
 
 
 class _Series(NamedTuple):
@@ -36,13 +32,19 @@ class _Series(NamedTuple):
     excluded_below: float | None
 
 
-def sweep_plot(caption: str, points: Sequence[At], headlines: Sequence[Headline | None], labels: Labels) -> Plot:
+def sweep_plot(
+    caption: str,
+    points: Sequence[At],
+    headlines: Sequence[Headline | None],
+    labels: Labels,
+    contours: Contours | None = None,
+) -> Plot:
     """A point that failed has no headline."""
     plot, series = Plot(caption), _series(headlines)
-    axes, coordinates = plot.subplots(), _coordinates(points)
+    axes, coordinates = plot.subplots(), coordinates_of(points)
     places = np.array(list(coordinates.values())).T
-    if len(coordinates) == 2 and len(np.unique(places, axis=0)) == len(places):
-        _draw_plane(plot, axes, places, series)
+    if is_plane(coordinates):
+        _draw_plane(plot, axes, places, series, contours)
         axes.set(**dict(zip(("xlabel", "ylabel"), map(labels.axis, coordinates), strict=True)))
     elif len(coordinates) == 1 and len(np.unique(places)) == len(places):
         x = places[:, 0]
@@ -55,16 +57,6 @@ def sweep_plot(caption: str, points: Sequence[At], headlines: Sequence[Headline 
         else:
             axes.set_xlabel("Point of the sweep")
     return plot
-
-
-def _coordinates(points: Sequence[At]) -> dict[str, list[Any]]:
-    """The numbers that change along the sweep."""
-    columns = {name: [point.get(name) for point in points] for name in points[0]}
-    return {
-        name: column
-        for name, column in columns.items()
-        if all(isinstance(value, int | float) for value in column) and len(set(column)) > 1
-    }
 
 
 def _series(headlines: Sequence[Headline | None]) -> _Series:
@@ -107,7 +99,7 @@ def _draw_line(axes: Axes, x: Floats, series: _Series, is_joined: bool) -> None:
     legend_with_room(axes, [(line, "Observed"), *entries])
 
 
-def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series) -> None:
+def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series, contours: Contours | None) -> None:
     known, alpha = np.isfinite(series.observed), series.excluded_below
     x, y, observed = *places[known].T, series.observed[known]
     norm = LogNorm(_LEAST_ON_PLANE, 1, clip=True) if alpha else LogNorm() if spans_decades(observed) else None
@@ -115,18 +107,14 @@ def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series) -> None
     plot.colorbar(dots, pad=0.02, extend="min" if alpha else "neither").set_label(series.label)
     axes.use_sticky_edges = False
     axes.margins(0.06)
-    if not alpha or series.expected is None or np.linalg.matrix_rank(places[known] - places[known][0]) < 2:
+    if not (alpha and contours):
         return
-    mesh, level, entries = Triangulation(x, y), ndtri(alpha), []
-    bands = series.expected[known]
-    for values, colour, style, label in (
-        ([observed], RED, "-", f"Observed {percent(1 - alpha)} CL"),
-        ([bands[:, 2]], "black", "--", "Expected"),
-        ([bands[:, 1], bands[:, 3]], "0.4", ":", "Expected ± 1σ"),
+    entries = []
+    for paths, colour, style, label in (
+        (contours.observed, RED, "-", f"Observed {percent(1 - alpha)} CL"),
+        (contours.expected[2], "black", "--", "Expected"),
+        (contours.expected[1] + contours.expected[3], "0.4", ":", "Expected ± 1σ"),
     ):
-        # Between points, CLs is far closer to linear as a significance.
-        crossing = [z for z in ndtri(np.clip(values, *_FINITE_Z)) if z.min() < level < z.max()]
-        for z in crossing:
-            axes.tricontour(mesh, z, levels=[level], colors=[colour], linestyles=style)
-        entries += [(axes.plot([], [], color=colour, linestyle=style)[0], label)] * bool(crossing)
+        lines = [axes.plot(*np.array(path).T, color=colour, linestyle=style)[0] for path in paths]
+        entries += [(line, label) for line in lines[:1]]
     legend_above(axes, entries, 3)

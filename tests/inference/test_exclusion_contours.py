@@ -1,0 +1,50 @@
+"""The contours of a swept CLs, for a normal measurement whose CLs has a closed form."""
+
+import jsonschema
+import numpy as np
+import pytest
+from scipy.special import ndtr, ndtri
+
+import likespec
+from likespec.numerics.level_paths import level_paths, triangles_of
+from likespec.spec.source.inference_schemas import results_schema
+
+# The signals, in standard deviations, at which CLs is 0.05 if the data lie k of them above the background.
+THRESHOLDS = [k - ndtri(0.05 * ndtr(k)) for k in range(-2, 3)]
+
+
+def swept(signal, **axes):
+    channel = {"kind": "gaussian", "measured": [1], "model": f"mu * ({signal})", "sigma": 1}
+    spec = {"likespec": 1, "sweep": {name: list(map(float, axis)) for name, axis in axes.items()}}
+    spec |= {"parameters": {"mu": 1}, "channels": {"c": channel}}
+    return likespec.load(spec | {"inferences": {"test": {"kind": "cls", "method": "asymptotic"}}}).run()
+
+
+def test_closed_paths_around_an_island():
+    results = swept("5 / (1 + x**2 + y**2)", x=np.linspace(-2.4, 2.4, 13), y=np.linspace(-2.4, 2.4, 13))
+    contours = results["test"].contours
+    for (path,), threshold in zip([contours.observed, *contours.expected], [THRESHOLDS[3], *THRESHOLDS], strict=True):
+        assert path[0] == path[-1]
+        assert np.hypot(*np.transpose(path)) == pytest.approx(np.sqrt(5 / threshold - 1), abs=0.06)
+    jsonschema.validate(results.to_dict(), results_schema())
+    drawn = [line.get_xydata().tolist() for line in results["test"].plot()["sweep"].axes[0].lines]
+    assert contours.observed[0] in drawn
+
+
+def test_an_open_path_on_a_logarithmic_axis():
+    contours = swept("1 + log10(g) / 2", m=[1, 2, 3], g=[1, 100, 1e4, 1e6])["test"].contours
+    ((start, *_, end),) = contours.expected[2]
+    assert (contours.coordinates, sorted([start[0], end[0]])) == (["m", "g"], [1, 3])
+    assert start[1] == pytest.approx(10 ** (2 * (THRESHOLDS[2] - 1)), rel=1e-3)
+
+
+def test_one_coordinate_has_none():
+    assert swept("x", x=[1, 2, 3], y=[1])["test"].contours is None
+
+
+def test_a_path_ends_beside_a_point_that_failed():
+    points = np.array([(x, y) for x in range(2) for y in range(7)], dtype=float)
+    heights = np.where(points[:, 1] == 3, np.nan, points[:, 0] - 0.25)
+    paths = level_paths(points, triangles_of(points), heights)
+    assert sorted((path[:, 1].min(), path[:, 1].max()) for path in paths) == [(0, 2), (4, 6)]
+    assert np.vstack(paths)[:, 0] == pytest.approx(0.25)
