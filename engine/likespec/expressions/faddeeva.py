@@ -1,6 +1,7 @@
 """The Faddeeva function w(z) and its derivatives in the upper half-plane, as Voigt profiles need them."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,30 @@ _MANY = 2048  # fewer points do not repay a grid
 _GRID, _TERMS, _WIDEST = 16, 9, 64  # points for each unit, terms that then reach rounding, and the grid's largest |x|
 _FAR, _FAR_TERMS = 20, 9  # beyond this |z|, so many terms of the asymptotic series reach rounding
 _LEAST_HEIGHT = 1e-6  # nearer the real axis, Re w is too small for the series to keep its digits
+_RATIONAL_TERMS, _WORTH_RATIONAL = 40, 400  # so many reach rounding, and for so many points they beat SciPy
+
+
+@cache
+def _rational_series() -> tuple[float, Any]:
+    """The scale L, and the Fourier coefficients of (L² + t²) e^(−t²) in θ, where t = L tan(θ/2), the highest first."""
+    scale, count = math.sqrt(_RATIONAL_TERMS / math.sqrt(2)), 2 * _RATIONAL_TERMS
+    angles = (np.arange(count) + 0.5) * math.pi / count
+    squares = (scale * np.tan(angles / 2)) ** 2
+    waves = np.cos(np.outer(np.arange(_RATIONAL_TERMS, 0, -1), angles))
+    return scale, (waves @ ((scale**2 + squares) * np.exp(-squares)) / count).astype(complex)
+
+
+def scaled_erfc(x: Any) -> Any:
+    """e^(x²) erfc x = w(ix) for Re x ≥ 0, by Weideman's series in (L − x)/(L + x)."""
+    if np.size(x) < _WORTH_RATIONAL or not np.iscomplexobj(x):
+        return special.erfcx(x)
+    scale, (highest, *lower) = _rational_series()
+    inverse = 1 / (scale + x)
+    ratio, total = (scale - x) * inverse, np.full(x.shape, highest)
+    for coefficient in lower:
+        total *= ratio
+        total += coefficient
+    return (2 * total * inverse + 1 / math.sqrt(math.pi)) * inverse
 
 
 def _values(z: Any) -> Any:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from likespec.expressions.faddeeva import scaled_erfc
 from likespec.expressions.graph import ZERO, Node, Operand, Operation, constant
 
 _UNTOUCHED = 8.5  # in σ beyond the rise, where the resolution's tail is below rounding
@@ -24,7 +25,16 @@ _BLURRED, _SERIES_TERMS = 14, 16  # for Γσ − u/σ above this the recurrence 
 def _bell(z: Any) -> Any:
     """e^(−z²/2)."""
     square = z * z
-    return np.exp(-0.5 * np.minimum(square, _UNDERFLOW**2)) * (square < _UNDERFLOW**2)
+    is_far = square > _UNDERFLOW**2
+    if not (count := np.count_nonzero(is_far)):
+        return np.exp(-0.5 * square)
+    return 0 * square if count == np.size(z) else np.exp(-0.5 * np.minimum(square, _UNDERFLOW**2)) * ~is_far
+
+
+def _tail(side: Any, z: Any) -> Any:
+    """Φ(side × z). At the far end of a range it is 0 or 1 for every event."""
+    z = side * z
+    return (z > 0) * 1.0 if np.all(np.abs(z) > _UNDERFLOW) else special.ndtr(z)
 
 
 def _zeroth(u: Any, sigma: Any, rate: Any, frequency: Any) -> Any:
@@ -33,23 +43,31 @@ def _zeroth(u: Any, sigma: Any, rate: Any, frequency: Any) -> Any:
     For Re a < 0 that would overflow, so erfcx(x) = 2 exp(x²) − erfcx(−x) gives the undamped decay and a remainder.
     """
     is_real = np.ndim(frequency) == 0 and frequency == 0
-    z, blur, turn = u / sigma, rate * sigma, frequency * sigma
-    a = blur - z
-    shape = np.broadcast_shapes(np.shape(a), np.shape(turn))
-    result = np.empty(shape, float if is_real else complex)
-    height = np.exp(blur * (a - 0.5 * blur) - 0.5 * turn * turn)
+    z, blur = u / sigma, rate * sigma
+    a, turn = blur - z, 0.0 if is_real else frequency * sigma
     if is_real:
-        result[...] = height
+        result = np.asarray(np.exp(blur * (a - 0.5 * blur)))
     else:
-        phase = -turn * a
-        result.real, result.imag = height * np.cos(phase), height * np.sin(phase)
-    if len(near := np.flatnonzero(np.broadcast_to(a > -_UNTOUCHED, shape))):
-        a, z, turn = (np.broadcast_to(part, shape).take(near) if np.ndim(part) else part for part in (a, z, turn))
-        side = np.where(a < 0, -math.sqrt(0.5), math.sqrt(0.5))
-        scaled = special.erfcx(side * a) if is_real else special.wofz(side * turn + 1j * (side * a))
-        flat, remainder = result.reshape(-1), 0.5 * _bell(z) * scaled
-        flat[near] = np.where(a < 0, flat[near] - remainder, remainder)
-    return result[()]
+        tangent = np.tan(-0.5 * turn * a)  # of half the phase, which is quicker than a sine and a cosine
+        square = tangent * tangent
+        height = np.exp(blur * (a - 0.5 * blur) - 0.5 * turn * turn) / (1 + square)
+        result = np.empty(np.shape(tangent), complex)
+        np.multiply(height, 1 - square, out=result.real)
+        np.multiply(height, 2 * tangent, out=result.imag)
+    shape, flat = result.shape, result.reshape(-1)
+    a, z, turn = (_spread(part, shape) for part in (a, z, a if is_real else turn))
+    if count := np.count_nonzero(is_near := a > -_UNTOUCHED):
+        near = slice(None) if count == len(a) else is_near.nonzero()[0]
+        a, z = a[near], z[near]
+        x = math.sqrt(0.5) * np.abs(a)
+        x = x if is_real else x - 1j * (np.copysign(math.sqrt(0.5), a) * turn[near])
+        remainder = 0.5 * _bell(z) * scaled_erfc(x)
+        flat[near] = np.where(np.signbit(a), flat[near] - remainder, remainder)
+    return flat.reshape(shape)[()]
+
+
+def _spread(values: Any, shape: tuple[int, ...]) -> Any:
+    return np.ravel(values if np.shape(values) == shape else np.broadcast_to(values, shape))
 
 
 def _higher(k: float, u: Any, sigma: Any, rate: Any, frequency: Any, previous: Any, earlier: Any) -> Any:
@@ -58,7 +76,7 @@ def _higher(k: float, u: Any, sigma: Any, rate: Any, frequency: Any, previous: A
     lag = u - rate * variance
     shift = lag + 1j * (frequency * variance) if np.iscomplexobj(previous) else lag
     result = shift * previous + (max(k - 1, 1) * variance) * earlier
-    if not np.any(is_blurred := lag < -_BLURRED * sigma):
+    if not np.count_nonzero(is_blurred := lag < -_BLURRED * sigma):
         return result
     inverse, series = -sigma / shift, 0.0
     for m in reversed(range(_SERIES_TERMS)):
@@ -119,6 +137,7 @@ def _part(name: str, position: int, take: Any) -> Operation:
 
 
 _BELL: Operation = Operation("bell", _bell, lambda r, z: (-z * r,))
+normal_tail = Operation("normal_tail", _tail, lambda _, side, z: (0, side / math.sqrt(2 * math.pi) * _BELL(z)))
 _ZEROTH = Operation("smeared_exponential", _zeroth)
 _HIGHER = Operation("smeared_moment", _higher)
 _REAL_PART = _part("smeared_cosine", 0, lambda packed: packed.real.copy() if np.iscomplexobj(packed) else packed)

@@ -27,6 +27,11 @@ class Doubts(NamedTuple):
     along: Floats = np.empty(0)  # for each of them, the move to its far end
 
 
+def significance_of(turn: Floats) -> Floats:
+    """In standard deviations, of a normal peak that turns so far over CLEAR_WITHIN errors of its place."""
+    return np.sqrt(3) * CLEAR_WITHIN / turn
+
+
 def doubts(minima: Minima, landscape: Landscape, suspects: Indices) -> Doubts:
     objective, likelihood = minima.objective, minima.objective.likelihood
     is_doubtful = landscape.recurrent[suspects] | ~minima.converged[:, None]
@@ -51,7 +56,7 @@ def doubts(minima: Minima, landscape: Landscape, suspects: Indices) -> Doubts:
     if len(checked := (is_checked & ~is_doubtful[rows].all(axis=1)).nonzero()[0]):
         misfit = likelihood.misfit(points[checked], objective.data.take(rows[checked]))
         if np.count_nonzero(misfit):
-            significance = np.sqrt(3) * CLEAR_WITHIN / turns[checked].max(axis=1)  # as for a normal peak
+            significance = significance_of(turns[checked].max(axis=1))
             is_doubtful[rows[checked]] |= (misfit > _WORTH_GAINING * significance**2)[:, None]
     if not np.count_nonzero(is_bent := bends > COMES_BACK):
         return Doubts(is_doubtful)

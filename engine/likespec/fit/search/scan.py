@@ -11,6 +11,7 @@ from likespec.fit.minima import RIVAL_WITHIN, Minima
 from likespec.fit.objective import Fits, Infeasible, Objective, is_lower
 from likespec.fit.search.doubts import COMES_BACK, PLAIN_KINK, doubts
 from likespec.fit.search.landscape import Landscape, visible
+from likespec.fit.search.subsample import settles_search
 from likespec.fit.solvers.rough import rough_fits
 from likespec.problems import InferenceError
 
@@ -118,6 +119,17 @@ def _scan(
     minima: Minima, landscape: Landscape, rows: Indices, origins: Floats, suspects: Indices, scattered: int
 ) -> None:
     """Along each suspect, and from so many `scattered` starts for each."""
+
+    def scan(searched: Minima) -> None:
+        _scan_data(searched, landscape, rows, origins, suspects, scattered)
+
+    if not settles_search(minima, suspects, scan):
+        scan(minima)
+
+
+def _scan_data(
+    minima: Minima, landscape: Landscape, rows: Indices, origins: Floats, suspects: Indices, scattered: int
+) -> None:
     objective = minima.objective
     anchor = visible(objective, np.quantile(origins, 0.5, axis=0, method="lower"))
     # Widths stop at a bound, since fits that narrow onto a fluctuation are slow and are refused in the end.

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from likespec.expressions import Differentiator, Node, substitute
 from likespec.expressions import functions as fn
-from likespec.expressions.areas import at_edge, exponential_area, is_open, normal_area
+from likespec.expressions.areas import at_edge, exponential_area, is_open, tail_area
 from likespec.expressions.features import features
 from likespec.expressions.graph import ONE, ZERO, split_coefficient
 from likespec.expressions.integrals import bound_variable, lower_integrals
-from likespec.expressions.smeared_exponential import SmearedExponential
+from likespec.expressions.smeared_exponential import SmearedExponential, normal_tail
 from likespec.model.shapes.density import Density, Hs3
 from likespec.model.shapes.mixture import Mixture
 from likespec.model.shapes.peaks import Normal
@@ -62,7 +62,9 @@ class Mode(NamedTuple):
         if not self.sigma and self.frequency is ZERO and not is_open(low, high):  # smooth through a rate of 0
             return self.cos * exponential_area(-self.rate, reached(first), reached(last))
         sigma, far_on = self.sigma, fn.where(fn.greater(self.rate, 0), 0, math.nan)
-        entering = normal_area(low, high, lambda x: (x - self.start) / sigma) if sigma else ZERO
+        entering = ZERO
+        if sigma:
+            entering = tail_area(low, high, lambda x: x - self.start, lambda side, u: normal_tail(side, u / sigma))
 
         def fall(part: int, before: float) -> Node:
             limits = (before, far_on)[:: self.side]
