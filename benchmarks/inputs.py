@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from models import MASS_RANGE, TIME_RANGE
+from models import MASS_RANGE, MIXING_RANGE, TIME_RANGE
 
 SIGNAL_SHARE = 0.3
 
@@ -41,6 +41,16 @@ def events(folder: Path, shape: str, size: int, parquet: bool = False) -> dict[s
 
         pyarrow.parquet.write_table(pyarrow.table({"x": x}), file.with_suffix(".parquet"))
     return {"events": str(file), "shape": shape}
+
+
+def tagged_decays(folder: Path, size: int) -> dict[str, Any]:
+    """Rows t, tag and dt of a fast oscillation, in which each event has an estimate dt of its own resolution."""
+    random = np.random.default_rng(size)
+    t, dt = random.exponential(1.5, 2 * size), 0.02 + random.gamma(4, 0.006, 2 * size)
+    tag = np.where(2 * random.random(2 * size) < 1 + 0.4 * np.cos(17.77 * t), 1.0, -1.0)
+    rows = np.array([t + random.normal(0.0, 1.1 * dt), tag, dt])
+    np.save(file := folder / f"decays_{size}.npy", rows[:, np.digitize(rows[0], MIXING_RANGE) == 1][:, :size])
+    return {"events": str(file)}
 
 
 def points(folder: Path, size: int) -> dict[str, Any]:

@@ -131,6 +131,15 @@ JOBS = [
     _events("unbinned crystal_ball 1e5", "crystal_ball", 10**5, EVENT_PEERS, ratio=5),
     _events("unbinned voigt 1e5", "voigt", 10**5, EVENT_PEERS, ratio=5),
     _events("unbinned convolve 1e5", "decay", 10**5, ("RooFit",), ratio=2),
+    Job(
+        "unbinned tagged mixing 1e5",
+        "mixing",
+        ("RooFit",),
+        agreement.fit,
+        make=partial(inputs.tagged_decays, size=10**5),
+        ratio=10,
+        time_limit=120,
+    ),
     _events("unbinned 40 channels of 100", "normal", 4000, BASELINE, options={"channels": 40}, ratio=1 / 3),
     Job("angular 1e5", "angular", ("RooFit",), agreement.fit, make=partial(decays.angular_events, size=10**5), ratio=3),
     Job(

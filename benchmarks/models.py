@@ -8,6 +8,8 @@ from typing import Any
 CORES = os.cpu_count() or 1
 MASS_RANGE = (100.0, 160.0)
 TIME_RANGE = (-2.0, 12.0)
+MIXING_RANGE = (0.2, 12.0)
+MIXING = {"tau": (1.4, 0.5, 3.0), "dm": (17.7, 17.2, 18.2), "mistag": (0.35, 0.0, 0.5), "scale": (1.0, 0.5, 2.0)}
 
 # Each parameter has (start, lowest, highest). The starts are off the truth, as a user's guesses would be.
 _PEAK = {"mean": (124.5, 115.0, 135.0), "sigma": (2.5, 0.2, 10.0), "slope": (-0.02, -1.0, -1e-4)}

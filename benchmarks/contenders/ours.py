@@ -22,6 +22,8 @@ from models import (
     DIPHOTON_RANGE,
     DIPHOTON_SIGNAL,
     MASS_RANGE,
+    MIXING,
+    MIXING_RANGE,
     TIME_RANGE,
     covariance_answer,
     parameters,
@@ -141,6 +143,27 @@ def _event_analysis(events: str, shape: str, formula: bool = False, channels: in
 
 def unbinned(events: str, shape: str, **variation: Any) -> Attempts:
     analysis = _event_analysis(events, shape, **variation)
+    yield Attempt("", lambda: fitted(analysis))
+
+
+def mixing(events: str) -> Attempts:
+    decay = {"decay": {"tau": "tau", "dm": "dm", "cos": "tag * (1 - 2 * mistag)"}}
+    channel = {
+        "kind": "unbinned",
+        "observable": ["t", "tag"],
+        "given": ["dt"],
+        "extended": False,
+        "data": {"columns": dict(zip(("t", "tag", "dt"), np.load(events), strict=True))},
+        "signal": {"meson": {"shape": {"convolve": [decay, {"normal": {"mean": 0, "sigma": "scale * dt"}}]}}},
+    }
+    analysis = likespec.load(
+        {
+            "likespec": 1,
+            "observables": {"t": {"range": list(MIXING_RANGE)}, "tag": {"values": [-1, 1]}},
+            "parameters": {name: dict(zip(("value", "min", "max"), row, strict=True)) for name, row in MIXING.items()},
+            "channels": {"decays": channel},
+        }
+    )
     yield Attempt("", lambda: fitted(analysis))
 
 

@@ -18,6 +18,8 @@ from models import (
     DIPHOTON_RANGE,
     DIPHOTON_SIGNAL,
     MASS_RANGE,
+    MIXING,
+    MIXING_RANGE,
     TIME_RANGE,
     limit_grid,
     parameters,
@@ -142,6 +144,33 @@ def unbinned(events: str, shape: str) -> Attempts:
     data = ROOT.RooDataSet.from_numpy({"x": x}, [workspace["x"]])
     backends = ["cpu"] if shape in ("decay", "voigt") else ["cpu", "codegen"]  # codegen lacks those two
     yield from _fits(workspace["model"], data, backends, Offset="initial")
+
+
+def mixing(events: str) -> Attempts:
+    """Both classes that have this shape. `codegen` has neither."""
+    t, tag, dt = np.load(events)
+    workspace = ROOT.RooWorkspace()
+    lines = [
+        f"t{list(MIXING_RANGE)}",
+        f"dt[{dt.min() / 2}, {2 * dt.max()}]",
+        "tag[mixed=-1, unmixed=1]",
+        "flavour[B=1, Bbar=-1]",
+        *(f"{name}{list(row)}" for name, row in MIXING.items()),
+        "GaussModel::resolution(t, 0, scale, dt)",
+        "expr::amplitude('tag * (1 - 2 * mistag)', tag, mistag)",
+        "BDecay::RooBDecay(t, tau, 0, 1, 0, amplitude, 0, dm, resolution, SingleSided)",
+        "BMixDecay::RooBMixDecay(t, tag, flavour, tau, dm, mistag, 0, resolution, SingleSided)",
+    ]
+    for line in lines:
+        workspace.factory(line)
+    columns = {"t": t, "tag": tag.astype(np.int32), "dt": dt}
+    data = ROOT.RooDataSet.from_numpy(columns, [workspace[name] for name in columns])
+    restore = _restorer(workspace.allVars())
+    for name in ("RooBDecay", "RooBMixDecay"):
+        restore()
+        options = {"ConditionalObservables": {workspace["dt"]}, "Offset": "initial"}
+        for attempt in _fits(workspace[name], data, ["cpu", "legacy"], **options):
+            yield attempt._replace(setting=f"{name}, {attempt.setting}")
 
 
 def bias_study(toys: int) -> Attempts:
