@@ -1,6 +1,7 @@
 """RooFit and RooStats with Minuit2, on the vectorised `cpu` backend and on `codegen` with its exact gradients."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -170,7 +171,7 @@ def mixing(events: str) -> Attempts:
         restore()
         options = {"ConditionalObservables": {workspace["dt"]}, "Offset": "initial"}
         for attempt in _fits(workspace[name], data, ["cpu", "legacy"], **options):
-            yield attempt._replace(setting=f"{name}, {attempt.setting}")
+            yield replace(attempt, setting=f"{name}, {attempt.setting}")
 
 
 def bias_study(toys: int) -> Attempts:
