@@ -118,3 +118,9 @@ def impacts(ours: Answer, theirs: Answer) -> str | None:
         if name in theirs
         for i, side in enumerate(("up", "down"))
     )
+
+
+def sampled(ours: Answer, theirs: Answer) -> str | None:
+    """A posterior mean or a log evidence, with its Monte Carlo error."""
+    tolerance = MONTE_CARLO_ERRORS * math.hypot(ours["error"], theirs["error"])
+    return _first_difference([("the estimate", ours["mean"], theirs["mean"], tolerance)])

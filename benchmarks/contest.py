@@ -35,6 +35,8 @@ CONTENDERS = {
     "NextStat": Contender("with_nextstat", "pip", ("nextstat",)),
     # Threaded BLAS in SciPy's optimiser competes with JAX's own threads.
     "pyhf": Contender("with_pyhf", "pip", ("pyhf", "jax"), {"OPENBLAS_NUM_THREADS": "1"}),
+    "NumPyro": Contender("with_numpyro", "pip", ("numpyro", "jax", "pyhf"), {"OPENBLAS_NUM_THREADS": "1"}),
+    "dynesty": Contender("with_dynesty", "pip", ("dynesty",), {"OPENBLAS_NUM_THREADS": "1"}),
     "RooFit": Contender("with_roofit", "root", ("ROOT",)),
     "iminuit": Contender("with_iminuit", "pip", ("iminuit", "numba", "numba_stats")),
     "SciPy": Contender("with_scipy", "pip", ("scipy",)),

@@ -15,6 +15,9 @@ PIP_PEERS = [
     "jax==0.10.2",
     "iminuit==2.33.0",
     "numba-stats==1.14.0",
+    "numpyro==0.22.0",
+    "dynesty==3.2.0",
+    "arviz==0.23.4",
     "cabinetry==0.6.0",
 ]
 COMBINE_PEERS = ["hep-combine==2.0.1"]

@@ -77,6 +77,12 @@ def _toys(file: str, toys: int, sample: int, ratio: float) -> Job:
     return _template("toy_cls", file, ("NextStat",), None, options=options, ratio=ratio, megabytes=500)
 
 
+def _posterior(file: str, warm_up: int, draws: int) -> Job:
+    """The peers run one chain of this length."""
+    rest = {"options": {"warm_up": warm_up, "draws": draws}, "ratio": 20, "megabytes": 1000, "time_limit": 600.0}
+    return _template("posterior", file, ("NextStat", "NumPyro"), agreement.sampled, **rest)
+
+
 def _large_inputs(home: Path, seed: int, sort: str, size: int, warm_up: bool) -> dict[str, Any]:
     sizes = {"model": size} | ({"small": WARM_UP_SIZE} if warm_up else {})
     return {argument: str(large_models.kept(home, seed, sort, size)) for argument, size in sizes.items()}
@@ -176,6 +182,11 @@ JOBS = [
         options={"toys": 1000},
         ratio=10,
         time_limit=120,
+    ),
+    _posterior(SBOTTOM, warm_up=400, draws=1500),
+    _posterior(ONE_LEPTON, warm_up=300, draws=900),
+    Job(
+        "evidence 10 parameters", "evidence", ("dynesty",), agreement.sampled, ratio=10, megabytes=1000, time_limit=300
     ),
     _template("load", ONE_LEPTON, ("pyhf",), None, ratio=1),
     Job("load datacard htt_multiple_regions", "load", files=_DATACARD, options={"mass": 125}, seconds=1),

@@ -30,6 +30,7 @@ class Attempt:
     warm: Callable[[], object] | None = None  # compiles what `call` needs
     scale: float = 1.0  # the whole job over the sample that `call` does
     overhead: Callable[[], object] | None = None  # the part of `call` that does not grow with the sample
+    share: Callable[[Answer], float] | None = None  # of the job that an answer is worth; its CPU time is scaled by that
 
 
 Attempts = Iterator[Attempt]
@@ -54,10 +55,10 @@ def from_files(work: Callable[[str], Answer], model: str, small: str, setting: s
     return Attempt(setting, lambda: work(model), warm=lambda: work(small))
 
 
-def _timed(call: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
+def _timed(call: Callable[[], Any], clock: Callable[[], float] = time.perf_counter) -> tuple[float, Any]:
+    start = clock()
     answer = call()
-    return time.perf_counter() - start, answer
+    return clock() - start, answer
 
 
 def _peak_megabytes() -> float:
@@ -71,6 +72,11 @@ def _measure(attempt: Attempt, record: Callable[..., None]) -> None:
         attempt.warm()
     overhead = _timed(attempt.overhead)[0] if attempt.overhead else 0.0
     record(status="timeout", started=time.time())
+    if attempt.share:
+        seconds, answer = _timed(attempt.call, time.process_time)
+        megabytes, whole = _peak_megabytes(), seconds / attempt.share(answer)
+        record(status="ok", seconds=whole, repeats=1, megabytes=megabytes, answer=answer | {"cpu_seconds": seconds})
+        return
     times: list[float] = []
     while sum(times[1:]) < REPEAT_SECONDS and sum(times[:1]) < SINGLE_SECONDS:
         seconds, answer = _timed(attempt.call)

@@ -28,6 +28,7 @@ from models import (
     covariance_answer,
     parameters,
 )
+from posteriors import HIGHEST_FACTOR, share_of_evidence, share_of_samples, spectrum_spec
 from worker import Answer, Attempt, Attempts, from_files, output_of
 
 _NORMAL = {"mean": "mean", "sigma": "sigma"}
@@ -377,3 +378,26 @@ def sweep(model: str, patchset: str) -> Attempts:
     }
     run = _command(spec, "--jobs", CORES)
     yield Attempt(f"--jobs {CORES}", lambda: {one["at"]["point"]: _json_band(one) for one in run()["test"]["points"]})
+
+
+def posterior(model: str, **_: int) -> Attempts:
+    """With the defaults, so the time includes the fit, the test of the tails, and every summary and diagnostic."""
+    analysis = likespec.load(model)
+    unbounded = [name for name, p in analysis.spec.parameters.items() if not p.constraint and np.isinf(p.upper).all()]
+    priors = {name: {"uniform": {"max": HIGHEST_FACTOR}} for name in unbounded}
+
+    def call() -> Answer:
+        return {"poi": analysis.spec.poi, "draws": analysis.posterior(priors=priors).draws}
+
+    yield Attempt("", call, share=share_of_samples)
+
+
+def evidence() -> Attempts:
+    """The time includes the whole posterior."""
+    analysis = likespec.load(spectrum_spec())
+
+    def call() -> Answer:
+        found = analysis.posterior(evidence=True)
+        return {"mean": found.log_evidence, "error": found.log_evidence_error}
+
+    yield Attempt("", call, share=share_of_evidence)

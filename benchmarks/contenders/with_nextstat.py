@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import nextstat
 import numpy as np
 
 from models import CORES, MASS_RANGE, limit_grid, parameters, read_text
+from posteriors import share_of_samples
 from worker import Answer, Attempt, Attempts, as_script, output_of
 
 SWEEP_SAMPLE = 3
@@ -131,3 +133,15 @@ def unbinned(events: str, shape: str) -> Attempts:
 
     yield Attempt("defaults", call)
     yield Attempt("m=50, smooth_bounds", lambda: call(**_TUNED))
+
+
+def posterior(model: str, warm_up: int, draws: int) -> Attempts:
+    workspace = _workspace(model)
+
+    def call(metric: str) -> Answer:
+        settings = {"n_chains": 1, "n_warmup": warm_up, "n_samples": draws, "init_strategy": "mle", "metric": metric}
+        found = nextstat.sample(workspace, method="nuts", **settings)
+        return {"poi": workspace.parameter_names()[workspace.poi_index()], "draws": found["posterior"]}
+
+    for metric in ("diagonal", "dense"):
+        yield Attempt(f"{metric} metric", partial(call, metric), share=share_of_samples)

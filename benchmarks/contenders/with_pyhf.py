@@ -11,7 +11,7 @@ from models import limit_grid, read_text
 from worker import Answer, Attempt, Attempts, as_script
 
 
-def _build(document: Answer, optimizer: Any = "scipy") -> tuple[Any, Any]:
+def build(document: Answer, optimizer: Any = "scipy") -> tuple[Any, Any]:
     pyhf.set_backend("jax", optimizer, precision="64b")
     workspace = pyhf.Workspace(document, validate=False)
     pdf = workspace.model(validate=False)
@@ -35,7 +35,7 @@ def load(model: str) -> Attempts:
 
 def fit(model: str) -> Attempts:
     """SciPy's minimum with errors from JAX's Hessian: many times faster than Minuit, pyhf's own way to errors."""
-    data, pdf = _build(json.loads(read_text(model)))
+    data, pdf = build(json.loads(read_text(model)))
     free = np.flatnonzero(np.logical_not(pdf.config.suggested_fixed()))
     names = [pdf.config.par_names[index] for index in free]
     hessian = jax.jit(jax.hessian(lambda point: -pdf.logpdf(point, data)[0]))
@@ -50,13 +50,13 @@ def fit(model: str) -> Attempts:
 
 
 def cls(model: str) -> Attempts:
-    data, pdf = _build(json.loads(read_text(model)))
+    data, pdf = build(json.loads(read_text(model)))
     yield Attempt("scipy", lambda: _cls(data, pdf), warm=lambda: _cls(data, pdf))
 
 
 def limit(model: str) -> Attempts:
     """The scan makes fewer tests than the TOMS 748 search."""
-    data, pdf = _build(json.loads(read_text(model)))
+    data, pdf = build(json.loads(read_text(model)))
     grid = pyhf.tensorlib.astensor(limit_grid(pdf.config.suggested_bounds()[pdf.config.poi_index][1]))
 
     def call() -> Answer:
@@ -80,4 +80,4 @@ def sweep(model: str, patchset: str) -> Attempts:
         pyhf.set_backend("jax", precision="64b")
         _cls([20.0, *small.config.auxdata], small)
 
-    yield Attempt("1 point, scaled", lambda: {patch.name: _cls(*_build(patch.apply(background)))}, warm, len(patches))
+    yield Attempt("1 point, scaled", lambda: {patch.name: _cls(*build(patch.apply(background)))}, warm, len(patches))

@@ -53,7 +53,9 @@ class Mixture:
             return whole
         slopes = (gradients - gradients.mean(axis=0)) @ whole.roots[0]
         precisions, axes = np.linalg.eigh(slopes.T @ slopes / len(z))
-        return whole._turned(axes, np.maximum(precisions, 1) ** -0.25)  # below 1 they have missed a wall
+        # Beyond what chance gives (Marchenko and Pastur) they have seen ripples or missed a wall, and C is the guide.
+        chance = (1 + np.array([-1, 1]) * min(np.sqrt(z.shape[1] / len(z)), 0.9)) ** 4
+        return whole._turned(axes, np.clip(precisions, *chance) ** -0.25)
 
     def _turned(self, axes: Floats, widths: Floats) -> "Mixture":
         return replace(self, roots=self.roots @ axes * widths, inverses=(axes / widths).T @ self.inverses)
