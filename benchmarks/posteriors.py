@@ -1,4 +1,4 @@
-"""What the contenders of the Bayesian jobs share: a spectrum with ten parameters, and the measure of a sampler's work."""
+"""What the Bayesian jobs share: a spectrum with ten parameters, and the measure of a sampler's work."""
 
 import math
 from collections.abc import Mapping
