@@ -65,6 +65,8 @@ class Separator:
     def _whole(self, node: Node) -> Expansion:
         coefficient, basis = (node, ONE) if node.symbols.isdisjoint(self._variables) else split_coefficient(node)
         number, coefficient = split_number(coefficient)
+        if not coefficient.symbols.isdisjoint(self._variables):  # which are scalars
+            coefficient, basis = ONE, coefficient * basis
         return {(basis, coefficient): number} if number else {}
 
     def _multiplied_out(self, node: Node) -> Expansion | None:
@@ -74,13 +76,14 @@ class Separator:
             sign = 1 if operation is ADD else -1
             total = _collected([*left.items(), *((pair, sign * number) for pair, number in right.items())])
             # The powers of x − m would cancel to a few digits where m is large.
-            return None if any(basis.is_symbol and factor is ONE for basis, factor in total) else total
+            varying = [pair for pair in total if pair[0] is not ONE]
+            return None if len(varying) == 1 and varying[0][0].is_symbol and varying[0][1] is ONE else total
         if operation is MULTIPLY:
             if arguments[0] is arguments[1] and (square := self._square(arguments[0])) is not None:
                 return square
             return self._product(left, right)
         if operation is DIVIDE:
-            return self._product(left, self._inverse(arguments[1]))
+            return self._quotient(left, right)
         if operation is fn.where:
             return self._branches(*arguments)
         return self._of_angle(operation, arguments[0]) if operation in (fn.sin, fn.cos) else None
@@ -97,11 +100,12 @@ class Separator:
             return self._product(inner, inner)
         return inner if node.operation is fn.sqrt and is_never_negative(node.arguments[0]) else None
 
-    def _inverse(self, node: Node) -> Expansion:
-        if len(found := self._known[node]) != 1:
-            return self._whole(1 / node)
-        (((basis, coefficient), number),) = found.items()
-        return {(1 / basis, 1 / coefficient): 1 / number}
+    def _quotient(self, left: Expansion, right: Expansion) -> Expansion | None:
+        """Not over a resonance's denominator: the terms of its numerator cancel where it is largest."""
+        if len(right) != 1:
+            return None
+        (((basis, coefficient), number),) = right.items()
+        return None if self.is_mixed(basis) else self._product(left, {(1 / basis, 1 / coefficient): 1 / number})
 
     def _branches(self, condition: Node, then: Node, otherwise: Node) -> Expansion | None:
         if self.is_mixed(condition) or condition.symbols.isdisjoint(self._variables):

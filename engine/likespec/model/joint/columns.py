@@ -18,7 +18,7 @@ from likespec.numerics.quadrature import ORDER, Panels
 
 _FEW = 32  # distinct values or rows, which need no stand-ins
 _MOST_PANELS = 48  # a normalisation that needs more is not smooth, and is computed for each event
-_MOST_MOMENTS, _HIGHEST_DEGREE = 28, 9  # that the stand-ins for all rows match
+_MOST_MOMENTS, _HIGHEST_DEGREE = 28, 13  # that the stand-ins for all rows match
 _MOST_CANDIDATES = 2048  # among which they are chosen
 
 
@@ -94,6 +94,7 @@ def _polynomials(rows: Floats) -> Floats:
     degree = max(d for d in range(1, _HIGHEST_DEGREE + 1) if d == 1 or math.comb(count + d, d) <= _MOST_MOMENTS)
     powers = []
     for values in rows.T:
+        values = np.log(values) if values.min() > 0 else values  # such as errors, whose inverse counts
         ranks = np.searchsorted(np.sort(values), values) / len(values)
         powers.append(chebyshev.chebvander(ranks + (values - values.min()) / (np.ptp(values) or 1) - 1, degree).T)
     choices = (c for total in range(degree + 1) for c in itertools.combinations_with_replacement(range(count), total))
