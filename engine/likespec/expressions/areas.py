@@ -62,8 +62,8 @@ def at_edge(function: Callable[[Node], Node], edge: Node, below: Operand, above:
 def exponential_area(slope: Node, low: Node, high: Node, offset: Node = ZERO) -> Node:
     """∫ e^(slope·x + offset) dx between finite limits, smooth through slope = 0."""
     rising = fn.greater(slope, 0)  # start from the higher end, so that neither factor overflows
-    top, bottom = fn.where(rising, high, low), fn.where(rising, low, high)
-    return (high - low) * fn.exp(slope * top + offset) * fn.exp_moment(0, slope * (bottom - top))
+    top, fall = fn.where(rising, high, low), fn.where(rising, -slope, slope)
+    return (high - low) * fn.exp(slope * top + offset) * fn.exp_moment(0, fall * (high - low))
 
 
 def normal_area(low: Node, high: Node, standardise: Callable[[Node], Node]) -> Node:
