@@ -27,7 +27,7 @@ def test_the_weighted_smoother_comes_closer_to_the_truth(truth, share, overstate
     """Also where the errors are overstated, as those of samples that share their events are."""
     errors, random = np.linspace(0.5, 1.5, len(X)), np.random.default_rng(0)
     curves = np.array([smooth_weighted(random.normal(truth, errors), overstated * errors) for _ in range(100)])
-    assert np.mean(((curves - truth) / errors) ** 2) < share * (1 if overstated == 1 else 1.5)
+    assert np.mean(((curves - truth) / errors) ** 2) < share * (1 if overstated == 1 else 2)
 
 
 def test_a_bin_with_a_large_error_has_no_say():

@@ -161,6 +161,7 @@ def test_overflow_takes_that_of_a_root_histogram(folder):
         ),
         ("[1, 1, 1, 1]", "", "systematics: {s: {norm: 1%, channels: [VR*]}}", r"no channel matches 'VR\*'"),
         ("[1, 1, 1, 1]", "", "systematics: {s: {norm: 1%, components: [tip]}}", "unknown component 'tip'"),
+        ("[1, 1, 1, 1]", "", "      b: {yield: 1, shape: uniform}\nsystematics: {s: {shape: {up: 0}}}", "'b' in 'SR'"),
         ("[1, 1, 1, 1]", "", "systematics: {k: 1%}", "'k' has no constraint term"),
         ("[1, 1, 1, 1]", "", "systematics: {s: {norm: 1%, smooth: true}}", "shape"),
         ("{sample: top}", "", SAMPLES + "systematics: {s: {shape: {up: {reweight: alt}}}}", "3 entries, but 's' has 1"),

@@ -44,6 +44,8 @@ def reading(options: argparse.Namespace, spec: Path) -> AbstractContextManager[N
 def loaded(options: argparse.Namespace, spec: Path) -> Analysis:
     """With those options of `load` that the command has."""
     given = {name: value for name, value in vars(options).items() if name in ("data", "jobs", "scheduler")}
+    if "jobs" not in given:  # the filling of histograms is long work in any command
+        given["jobs"] = usable_cores()
     return load(spec, values=_set_values(options.set), at=_point(getattr(options, "at", None)), **given)
 
 

@@ -6,7 +6,9 @@ Arithmetic on such a column acts entry by entry, and an index or a reduction mak
 from likespec.expressions.graph import Node, Operation, apply, as_number, constant, symbol, topological
 
 _ARRAY, TEXT = "array", "text"  # in place of the entries of a symbol
+_LONGEST = 2**40
 ENTRY = Operation("entry of array")
+RUN = Operation("run of array")
 REDUCTIONS = {name: Operation(f"{name} of array") for name in ("len", "sum", "min", "max")}
 TO_NUMBER = frozenset({ENTRY, *REDUCTIONS.values()})
 
@@ -28,7 +30,17 @@ def whole_arrays(node: Node) -> list[str]:
 
 
 def entry_of(array: Node, index: int) -> Node:
-    return apply(ENTRY, as_number(array), constant(index))
+    return apply(ENTRY, as_number(array), constant(min(index, _LONGEST)))
+
+
+def run_of(array: Node, start: int, stop: int | None) -> Node:
+    """Those entries from `start` to before `stop` that an event has."""
+    return apply(
+        RUN,
+        as_number(array),
+        constant(min(start, _LONGEST)),
+        constant(_LONGEST if stop is None else min(stop, _LONGEST)),
+    )
 
 
 def reduction_of(name: str, array: Node) -> Node:

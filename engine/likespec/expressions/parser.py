@@ -287,9 +287,14 @@ class _Parser:
         if self.refused:
             return vector
         if event_arrays.whole_arrays(vector):
-            if is_run or start is None or start < 0:
-                raise ExpressionError(bracket.offset + 1, "of an event's array, take one entry, counted from 0")
-            return self.build(bracket, partial(event_arrays.entry_of, index=start), vector)
+            start = start or 0
+            if start < 0 or (stop is not None and stop <= start):
+                raise ExpressionError(bracket.offset + 1, "the entries of an event's array count upwards from 0")
+            run, entry = (
+                partial(event_arrays.run_of, start=start, stop=stop),
+                partial(event_arrays.entry_of, index=start),
+            )
+            return self.build(bracket, run if is_run else entry, vector)
         if vector.size is None:
             raise ExpressionError(bracket.offset, "this is a single number, not a vector, so it takes no index")
         start = start or 0

@@ -36,17 +36,22 @@ class Inputs:
     @cached_property
     def digests(self) -> dict[str, str | None]:
         """None for a file that is no longer the one that was read."""
-        cache = Cache()
-        large = [path for path, stamp in self._stamps.items() if stamp and stamp.size >= _WORTH_KEEPING]
-        with ThreadPoolExecutor(usable_cores()) as threads:
-            found = dict(zip(large, threads.map(partial(self._digest_if_unchanged, cache=cache), large), strict=True))
-        cache.trim()
+        found = self._large_digests()
         return {
             input_name(self._spec, path): found[path] if path in found else self._digest_if_unchanged(path)
             for path in self._stamps
         } | dict.fromkeys(
             (input_name(self._spec, path) for path in self._mixed), open_digest(self._points) if self._mixed else None
         )
+
+    def _large_digests(self) -> dict[Path, str | None]:
+        if not (large := [path for path, stamp in self._stamps.items() if stamp and stamp.size >= _WORTH_KEEPING]):
+            return {}
+        cache = Cache()
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            found = dict(zip(large, threads.map(partial(self._digest_if_unchanged, cache=cache), large), strict=True))
+        cache.trim()
+        return found
 
     def _digest_if_unchanged(self, path: Path, cache: Cache | None = None) -> str | None:
         key = cache and (identity := identity_of(self._folder / path)) and f"sha256 {identity}"

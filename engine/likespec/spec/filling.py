@@ -1,10 +1,11 @@
 """Books the histograms of all binned channels before any is built, so that each file is read once."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from likespec.documents import LocatedDict
 from likespec.problems import Problems
-from likespec.spec.binning import Axis, book_contents
+from likespec.spec.binning import book_contents
 from likespec.spec.components import component_items
 from likespec.spec.event_channels import observables_of
 from likespec.spec.grids import read_bins
@@ -19,19 +20,20 @@ def fill_histograms(channels: Item, scope: Scope, problems: Problems, rehearse: 
 
     `rehearse` builds a channel, to find what else is wrong with it.
     """
+    located = (channel for channel in channels if isinstance(channel.value, LocatedDict))
+    sources = {c.key: list(filter(may_hold_trees, _sources(c, scope))) for c in located if c["kind"].value == "binned"}
+    if not (booked := [channels[name] for name in sources if sources[name]]):
+        return
+    ntuples = Ntuples.of(scope.names)
+    ntuples.open_all(chain.from_iterable(sources.values()))
     bookings: list[Booking] = []
-    booked = []
-    for channel in channels:
-        if not isinstance(channel.value, LocatedDict) or channel["kind"].value != "binned":
-            continue
-        if sources := [source for source in _sources(channel, scope) if may_hold_trees(source)]:
-            booked.append(channel)
-            with problems.collecting():
-                axis = _first_axis(channel, scope)
-                for source in sources:
-                    with problems.collecting():
-                        bookings += filter(None, [book_contents(source, axis, scope)])
-    if not bookings or (ntuples := Ntuples.of(scope.names)).recall(bookings):
+    for channel in booked:
+        with problems.collecting():
+            axis = read_bins(channel, observables_of(channel, scope), (), scope)
+            for source in sources[channel.key]:
+                with problems.collecting():
+                    bookings += filter(None, [book_contents(source, axis, scope)])
+    if ntuples.recall(bookings):
         return
     ntuples.waits = True
     for channel in booked:
@@ -51,8 +53,3 @@ def _sources(channel: Item, scope: Scope) -> Iterator[Item]:
             yield from (component[key] for key in ("template", "errors", "scale"))
             if isinstance(component["systematics"].value, LocatedDict):
                 yield from (side for entry in component["systematics"] for side in event_sides(entry["shape"], scope))
-
-
-def _first_axis(channel: Item, scope: Scope) -> Axis:
-    """Before any bins are merged."""
-    return read_bins(channel, observables_of(channel, scope), (), scope)

@@ -1,6 +1,7 @@
 """Sources of events in ROOT trees and Parquet files, as requests for histograms that are filled together."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.documents import place_of
 from likespec.expressions import Node, is_text, symbol
 from likespec.expressions.event_arrays import array_column, text_column, whole_arrays
 from likespec.expressions.graph import INTEGRAL, ONE, ZERO, topological
@@ -87,13 +89,23 @@ class Ntuples:
         names.uses.update(self._kept[key][1])
         return self._kept[key][0]
 
+    def open_all(self, sources: Iterable[Item]) -> None:
+        """Look into all their files at once, on the workers. Mistakes show when each is booked."""
+        origins: dict[Origin, bool] = {}
+        for source in {(*_files_key(source), _is_blind(source)): source for source in sources}.values():
+            with suppress(InputError):
+                for path in filter(holds_trees, paths_of(source["file"], self.names.files)):
+                    origin = Origin(path, source["tree"].value)
+                    origins[origin] = origins.get(origin, True) and _is_blind(source)
+        self._filler.read_headers(origins)
+
     def book(self, source: Item, columns: Sequence[Item], edges: Edges = (), overflow: bool = False) -> Booking | None:
         """None if the source must be read as a whole table."""
         key = ("booking", id(source.value), source.key, *(column.value for column in columns), edges, overflow)
         return self._once(key, partial(self._booking, source, columns, edges, overflow))
 
     def _booking(self, source: Item, columns: Sequence[Item], edges: Edges, overflow: bool) -> Booking | None:
-        is_secret = not edges or (source.key == "data" and bool(source.ancestor(1)["blind"].value))
+        is_secret = not edges or _is_blind(source)
         has_sweights = source["weight"].is_mapping  # which whoever gets the events matches to their rows
         if (has_sweights and edges) or (opened := self._opened(source, is_secret)) is None:
             return None
@@ -121,11 +133,9 @@ class Ntuples:
         )
 
     def _opened(self, source: Item, is_secret: bool) -> tuple[dict[Origin, Item], Scope] | None:
-        file = source["file"]
-        if not file or source["name"] or source["counts"]:
+        if not source["file"] or source["name"] or source["counts"]:
             return None
-        key = ("files", file.place.file, *(entry.value for entry in file.each()), source["tree"].value)
-        return self._once(key, partial(self._open, source, is_secret))
+        return self._once(_files_key(source), partial(self._open, source, is_secret))
 
     def _open(self, source: Item, is_secret: bool) -> tuple[dict[Origin, Item], Scope] | None:
         paths = paths_of(source["file"], self.names.files)
@@ -235,6 +245,15 @@ class Ntuples:
         sources = tuple(Place(str(path), within=tree) for path, tree in booking.files)
         measured = frozenset(free.name for node in nodes for free in node.symbols)
         return columns, weights, TableRows(sources=sources, size=size, columns=measured, chosen=rows)
+
+
+def _is_blind(source: Item) -> bool:
+    return source.key == "data" and bool(source.ancestor(1)["blind"].value)
+
+
+def _files_key(source: Item) -> tuple[Hashable, ...]:
+    written = place_of(source.value, "file", Place("")).file or source["file"].place.file
+    return "files", written, repr(source["file"].value), source["tree"].value
 
 
 def may_hold_trees(source: Item) -> bool:

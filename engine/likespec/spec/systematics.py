@@ -183,7 +183,8 @@ def _shifts(section: Item, written: list[_Written], template: Axis | None, scope
     def read(item: Item) -> Floats:
         return read_contents(item, template, scope, f"the '{item.key}' template of '{item.ancestor(2).key}'").values
 
-    shifts = _packed(section, Shifts, written, (template.size or 0,), read)
+    plain_size = -1 if template.unmerged_edges else template.size or 0  # lists must be merged first
+    shifts = _packed(section, Shifts, written, (plain_size,), read)
     if shifts is None or not any(variation.has_strength for variation in written):
         return shifts
     with Attempts() as attempt:

@@ -182,7 +182,7 @@ class _Systematic:
 
     def _smoothed(self, side: _Rows, smooth: Item) -> Floats:
         nominal, channel = self.nominal, self.component.ancestor(2)
-        if len(channel["observable"].each()) > 1:
+        if len(self.axis.grid) > 1:
             raise smooth.key_mistake(
                 f"'smooth' follows one observable, but '{channel.key}' has several", "leave it out of 'channels'"
             )

@@ -111,6 +111,13 @@ def test_a_cache_that_cannot_be_written_is_no_error(tmp_path, fills):
     assert template_of(loaded(tmp_path, SPEC)) == pytest.approx(4 * looped(EVENTS, lambda e: e["n"] > 0))
 
 
+def test_data_with_blind_bins_are_read_each_time(tmp_path, fills, monkeypatch):
+    monkeypatch.setattr(provenance, "_WORTH_KEEPING", 0)
+    for _ in range(2):
+        loaded(tmp_path, one_channel("[5, 5, 5, 5]", "blind: {bins: [1]}", data="{file: a.root}")).run()
+    assert (len(fills), entries(tmp_path)) == (2, [])
+
+
 def test_blind_data_stay_out(tmp_path, fills):
     analysis = loaded(tmp_path, one_channel("[5, 5, 5, 5]", "blind: true", data="{file: '?.root'}"))
     assert (fills, entries(tmp_path)) == ([], [])

@@ -41,6 +41,7 @@ SELECTIONS = [
     ("sum(pt / 10 > 5) == 1", "min(pt)", lambda e: sum(p > 50 for p in e["pt"]) == 1, lambda e: min(e["pt"])),
     ("max(pt * n) > 60", "x * alt[2]", lambda e: max(e["pt"]) * e["n"] > 60, lambda e: e["x"] * e["alt"][2]),
     ("n > 0", "where(len(pt) > 0, pt[0], 1)", lambda e: e["n"] > 0, lambda e: (e["pt"] or [1])[0]),
+    ("len(pt[1:]) == 1", "sum(pt[0:2] / 2)", lambda e: len(e["pt"]) == 2, lambda e: sum(e["pt"][:2]) / 2),
     ("n > 0", "integral(2 * t, t, 0, x) / 99", lambda e: e["n"] > 0, lambda e: e["x"] ** 2 / 99),
 ]
 

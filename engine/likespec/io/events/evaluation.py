@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from likespec.arrays import Indices
 from likespec.expressions import Node, evaluate
 from likespec.expressions import functions as fn
-from likespec.expressions.event_arrays import ENTRY, REDUCTIONS, TO_NUMBER
+from likespec.expressions.event_arrays import ENTRY, REDUCTIONS, RUN, TO_NUMBER
 from likespec.expressions.graph import CONSTANT, topological
 
 # The flaws, of which the larger prevails.
@@ -80,6 +80,8 @@ class Chunk:
         arguments = [known[argument] for argument in node.arguments]
         if node.operation is ENTRY:
             return entry(arguments[0], int(arguments[1].values))
+        if node.operation is RUN:
+            return _run(arguments[0], int(arguments[1].values), int(arguments[2].values))
         if node.operation in TO_NUMBER:
             return _reduced(node.operation, arguments[0])
         return _elementwise(node.operation, arguments)
@@ -87,7 +89,7 @@ class Chunk:
 
 def _is_stepwise(node: Node) -> bool:
     """An integral is not: it is computed as a whole."""
-    return node.operation.function is not None or node.operation in TO_NUMBER or not node.arguments
+    return node.operation.function is not None or node.operation in (*TO_NUMBER, RUN) or not node.arguments
 
 
 def worst(flaws: Iterable[Flaws]) -> Flaws:
@@ -119,6 +121,14 @@ def entry(array: Column, index: int) -> Column:
     if not lacks.any():
         return found
     return found._replace(flaws=np.where(lacks, LACKS_ENTRY, np.int8(0) if found.flaws is None else found.flaws))
+
+
+def _run(array: Column, start: int, stop: int) -> Column:
+    assert array.lengths is not None
+    places = np.arange(len(array.values)) - array.starts.repeat(array.lengths)
+    kept = (start <= places) & (places < stop)
+    flaws = None if array.flaws is None else array.flaws[kept]
+    return Column(array.values[kept], array.lengths.clip(start, stop) - start, flaws)
 
 
 _UFUNCS: dict[Any, np.ufunc] = {REDUCTIONS["sum"]: np.add, REDUCTIONS["min"]: np.minimum, REDUCTIONS["max"]: np.maximum}

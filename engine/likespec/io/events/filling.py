@@ -2,7 +2,7 @@
 
 import gc
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from importlib import import_module, metadata
@@ -15,14 +15,14 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node
 from likespec.expressions.graph import topological
-from likespec.io.data.cache import Cache, identity_of, stamp_of
+from likespec.io.data.cache import Cache, Stamp, identity_of, stamp_of
 from likespec.io.data.text import MIB
 from likespec.io.events.evaluation import Chunk, shared_nodes
 from likespec.io.events.histograms import EventFault, Plan, Request, added, selected, weights_at
 from likespec.io.events.trees import Header, opened_tree, title_of
 from likespec.problems import InputError, mistake
 from likespec.workers.digest import code_version, digest
-from likespec.workers.pool import Workers
+from likespec.workers.pool import Function, Workers
 
 _TASK_ENTRIES = 100_000  # a task takes chunks until it has so many, which repays opening the file
 _WORTH_WORKERS = 8 * MIB  # of all files together
@@ -64,7 +64,8 @@ class Filler:
         self._workers = workers
         self._headers: dict[Origin, Header | InputError] = {}
         self._sums: dict[Origin, dict[Request, Floats]] = {}
-        self._identities: dict[Path, tuple[str | None, Any]] = {}
+        self._identities: dict[Path, str | None] = {}
+        self._stamps: dict[Path, Stamp | None] = {}
         self._digests: dict[Request | Node, str] = {}
 
     @cached_property
@@ -73,14 +74,14 @@ class Filler:
 
     def _key(self, origin: Origin, what: str) -> str | None:
         if origin.path not in self._identities:
-            stamp = stamp_of(origin.path)
-            self._identities[origin.path] = identity_of(origin.path), stamp
-        identity = self._identities[origin.path][0]
+            self._identities[origin.path] = identity_of(origin.path)
+        identity = self._identities[origin.path]
         return identity and f"{what} {_version()} {identity} {origin.tree!a}"
 
-    def _check_unchanged(self, origin: Origin) -> None:
-        if stamp_of(origin.path) != self._identities[origin.path][1]:
-            raise mistake(None, f"'{origin.path}' changed while it was read", "run again once it is complete")
+    def _change_of(self, path: Path) -> InputError | None:
+        if stamp_of(path) == self._stamps[path]:
+            return None
+        return mistake(None, f"'{path}' changed while it was read", "run again once it is complete")
 
     def header(self, origin: Origin, *, secret: bool = False) -> Header:
         self.read_headers({origin: secret})
@@ -90,23 +91,31 @@ class Filler:
 
     def read_headers(self, origins: Mapping[Origin, bool]) -> None:
         """`origins` tells of each whether it is secret."""
-        unread = []
+        unread: dict[Path, list[str | None]] = {}
         for origin in [origin for origin in origins if origin not in self._headers]:
-            if (key := self._key(origin, "header")) and (kept := self._cache.get(key)):
+            if origin.path not in self._stamps:
+                self._stamps[origin.path] = stamp_of(origin.path)
+            if not origins[origin] and (key := self._key(origin, "header")) and (kept := self._cache.get(key)):
                 self._headers[origin] = Header(*kept[0])
             else:
-                unread.append(origin)
-        for origin in unread:
-            try:
-                with opened_tree(*origin) as tree:
-                    header = self._headers[origin] = tree.header()
-                self._check_unchanged(origin)
-            except InputError as error:
-                self._headers[origin] = error
-                continue
-            if not origins[origin] and (key := self._key(origin, "header")):
-                self._cache.put(key, header)
+                unread.setdefault(origin.path, []).append(origin.tree)
+        if not unread:
+            return
+        tasks = [(path, path.absolute(), trees) for path, trees in unread.items()]
+        for (path, _, trees), headers in zip(tasks, self._map(_headers, None, tasks, unread, "files"), strict=True):
+            for origin, header in zip((Origin(path, tree) for tree in trees), headers, strict=True):
+                self._headers[origin] = found = self._change_of(path) or header
+                if isinstance(found, Header) and not origins[origin] and (key := self._key(origin, "header")):
+                    self._cache.put(key, found)
         self._cache.trim()
+
+    def _map(self, function: Function, shared: Any, tasks: list[Any], paths: Collection[Path], label: str) -> list[Any]:
+        size = sum(stamp.size for path in paths if (stamp := self._stamps[path]))
+        if size <= _WORTH_WORKERS and not self._workers.scheduler:
+            return [function(shared, task) for task in tasks]
+        if any(path.suffix.lower() == ".root" for path in paths):
+            import_module("uproot")  # once, for all processes that fork from this one
+        return self._workers.map(function, shared, tasks, label, resumable=False)
 
     def sums(self, origin: Origin, request: Request) -> Any:
         """None until it is filled."""
@@ -154,17 +163,12 @@ class Filler:
 
     def _done(self, requests: Sequence[Sequence[Request]], tasks: list[_Task]) -> Iterator[tuple[_Task, list[Floats]]]:
         """In the order of the tasks, which depend on nothing but the files."""
-        if not tasks:
-            return
-        size = sum((self._identities[path][1] or (0, 0))[1] for path in {task.origin.path for task in tasks})
-        workers = self._workers if size > _WORTH_WORKERS or self._workers.scheduler else Workers()
-        if any(task.tree for task in tasks):
-            import_module("uproot")  # once, for all processes that fork from this one
+        paths = {task.origin.path for task in tasks}
         for first in range(0, len(tasks), _TASKS_AT_ONCE):
             some = tasks[first : first + _TASKS_AT_ONCE]
-            yield from zip(some, workers.map(_fill, requests, some, "histograms", resumable=False), strict=True)
-        if not workers.scheduler:
-            workers.close()  # later work is better served by processes that fork with the model at hand
+            yield from zip(some, self._map(_fill, requests, some, paths, "histograms"), strict=True)
+        if not self._workers.scheduler:
+            self._workers.close()  # later work is better served by processes that fork with the model at hand
 
     def events(self, origin: Origin, request: Request, heading: Callable[[Origin, str], str]) -> Iterator[list[Any]]:
         """The entries, the columns and then the weights of the selected events, chunk by chunk."""
@@ -186,10 +190,8 @@ class Filler:
         return entry
 
     def _keep(self, origin: Origin, totals: dict[Request, Floats], wanted: Mapping[Request, bool]) -> None:
-        try:
-            self._check_unchanged(origin)
-        except InputError as error:
-            raise FaultyEvents(origin, None, error) from None
+        if change := self._change_of(origin.path):
+            raise FaultyEvents(origin, None, change)
         self._sums[origin] |= totals
         public = (request for request, is_secret in wanted.items() if not is_secret)
         entry = {self._digest(request): self._sums[origin][request] for request in public}
@@ -231,6 +233,19 @@ def add_from(origin: Origin, request: Request, total: Floats | None, sums: Float
         return added(total, sums)
     except ValueError as error:
         raise FaultyEvents(origin, request.weighting.reweight, f"{error} in {title_of(*origin)}") from None
+
+
+def _headers(_: None, task: tuple[Path, Path, Sequence[str | None]]) -> list[Header | InputError]:
+    """Of some trees in one file. Messages name it as the spec does, if that path leads to it from here."""
+    written, absolute, trees = task
+    found: list[Header | InputError] = []
+    for name in trees:
+        try:
+            with _collecting(), opened_tree(written if written.absolute() == absolute else absolute, name) as tree:
+                found.append(tree.header())
+        except InputError as error:
+            found.append(error)
+    return found
 
 
 def _runs(cuts: Sequence[int]) -> Iterator[Sequence[int]]:

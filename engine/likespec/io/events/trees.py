@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import accumulate, pairwise
@@ -104,6 +105,8 @@ def _part(column: Column, first: int, last: int) -> Column:
 class _TTree(_RootTree):
     def header(self) -> Header:
         branches, entries = dict(self._tree.items()), int(self._tree.num_entries)
+        short_names = Counter(branch.name for branch in branches.values())  # Jet.PT stands for Jet/Jet.PT
+        branches = {b.name: b for b in branches.values() if short_names[b.name] == 1} | branches
         kinds = {name: _kind_of_branch(branch) for name, branch in branches.items()}
         offsets = [branches[name].entry_offsets for name, kind in kinds.items() if kind != OTHER]
         common = set.intersection(*map(set, offsets)) if offsets else set()

@@ -138,11 +138,14 @@ def _targets(systematic: Item, channels: Item) -> list[Target]:
         wanted = set(_matching(systematic["components"], names, "component", attempt if is_known else Attempts()))
     if is_known and not wanted:
         raise systematic.key_mistake(f"the systematic '{systematic.key}' finds no component to act on")
-    return [
-        (c, role, name)
-        for c, role, name in components
-        if name in wanted and channels[c][role][name].value is not BROKEN
-    ]
+    targets = [(c, role, name) for c, role, name in components if name in wanted]
+    targets = [(c, role, name) for c, role, name in targets if channels[c][role][name].value is not BROKEN]
+    for channel, role, name in targets if systematic["shape"] else ():
+        component = channels[channel][role][name]
+        if not (component["template"] or component["shape"]["histogram"] or component["systematics"][systematic.key]):
+            message = f"a 'shape' systematic needs a template, but '{name}' in '{channel}' has none"
+            raise systematic["shape"].key_mistake(message, "leave it out of 'components' or 'channels'")
+    return targets
 
 
 def _matching(patterns: Item, names: list[str], sort: str, attempt: Attempts) -> list[str]:
