@@ -112,7 +112,7 @@ def test_a_cache_that_cannot_be_written_is_no_error(tmp_path, fills):
 
 
 def test_data_with_blind_bins_are_read_each_time(tmp_path, fills, monkeypatch):
-    monkeypatch.setattr(provenance, "_WORTH_KEEPING", 0)
+    monkeypatch.setattr(provenance, "_WORTH_KEEPING", 1000)  # bytes: the tree, but not the spec
     for _ in range(2):
         loaded(tmp_path, one_channel("[5, 5, 5, 5]", "blind: {bins: [1]}", data="{file: a.root}")).run()
     assert (len(fills), entries(tmp_path)) == (2, [])
