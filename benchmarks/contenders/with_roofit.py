@@ -148,7 +148,7 @@ def unbinned(events: str, shape: str) -> Attempts:
 
 
 def mixing(events: str) -> Attempts:
-    """Both classes that have this shape. `codegen` has neither."""
+    """Both classes that have this shape. `codegen` has neither, and on `cpu` MIGRAD fails with both in ROOT 6.40."""
     t, tag, dt = np.load(events)
     workspace = ROOT.RooWorkspace()
     lines = [
@@ -170,7 +170,7 @@ def mixing(events: str) -> Attempts:
     for name in ("RooBDecay", "RooBMixDecay"):
         restore()
         options = {"ConditionalObservables": {workspace["dt"]}, "Offset": "initial"}
-        for attempt in _fits(workspace[name], data, ["cpu", "legacy"], **options):
+        for attempt in _fits(workspace[name], data, ["legacy"], **options):
             yield replace(attempt, setting=f"{name}, {attempt.setting}")
 
 
