@@ -34,6 +34,11 @@ DALITZ_PARAMETERS = {
 }
 
 
+def dalitz_parameters(floats: bool) -> dict[str, tuple[float, float, float]]:
+    """Start, lower and upper bound. `floats` frees the second resonance's mass and width, besides its coupling."""
+    return {name: row for name, row in DALITZ_PARAMETERS.items() if floats or name in ("r", "phase")}
+
+
 def _angular_rate(cl: np.ndarray, ck: np.ndarray, phi: np.ndarray) -> np.ndarray:
     c, sl, sk = COEFFICIENTS, np.sqrt(1 - cl**2), np.sqrt(1 - ck**2)
     rate = (1 - c["FL"]) * sk**2 * (1 + cl**2) / 2 + 2 * c["FL"] * (ck * sl) ** 2 + 4 / 3 * c["AFB"] * sk**2 * cl

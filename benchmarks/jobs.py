@@ -158,13 +158,17 @@ JOBS = [
         ratio=5,
         time_limit=90,
     ),
-    Job(
-        "dalitz 1e5, normalised on 1e6",
-        "dalitz",
-        ("iminuit",),
-        agreement.fit,
-        make=partial(decays.dalitz_events, size=10**5, simulated=10**6),
-        ratio=5,
+    *(
+        Job(
+            f"dalitz 1e5 on 1e6, {free}",
+            "dalitz",
+            ("iminuit",),
+            agreement.fit,
+            make=partial(decays.dalitz_events, size=10**5, simulated=10**6),
+            options={"floats": free != "couplings"},
+            ratio=5,
+        )
+        for free in ("couplings", "mass and width too")
     ),
     _least_squares("least_squares 1e2", 10**2, ("iminuit",), ratio=1),
     _least_squares("least_squares 1e5", 10**5, ("iminuit", "SciPy"), ratio=2),

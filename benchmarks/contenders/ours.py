@@ -264,7 +264,7 @@ def angular_toys(events: str, toys: int, sample: int) -> Attempts:
     yield Attempt("", call)
 
 
-def dalitz(events: str, simulation: str) -> Attempts:
+def dalitz(events: str, simulation: str, floats: bool) -> Attempts:
     """From the files, since loading takes the means over the simulated events."""
     amplitude = "(s13 - s23) * pole(s12, {}, {}) + polar(r, phase) * pole(s13, mass, width)".format(*decays.RHO)
     channel = {"kind": "unbinned", "observable": ["s12", "s13"], "extended": False, "data": {"file": events}}
@@ -272,15 +272,17 @@ def dalitz(events: str, simulation: str) -> Attempts:
         "normalise_on": {"file": simulation},
         "signal": {"meson": {"shape": {"formula": f"abs({amplitude})**2"}}},
     }
-    spec = {
+    spec: dict[str, Any] = {
         "likespec": 1,
         "observables": {name: {"range": list(decays.DALITZ_RANGE)} for name in ("s12", "s13")},
         "parameters": {
-            name: dict(zip(("value", "min", "max"), row, strict=True)) for name, row in decays.DALITZ_PARAMETERS.items()
+            name: dict(zip(("value", "min", "max"), row, strict=True))
+            for name, row in decays.dalitz_parameters(floats).items()
         },
         "define": {"s23": f"{decays.MASS_SUM} - s12 - s13", "pole(s, m, g)": "1 / complex(m**2 - s, -m * g)"},
         "channels": {"plane": channel},
     }
+    spec["define"] |= {} if floats else {name: decays.DALITZ_TRUTH[name] for name in ("mass", "width")}
     yield Attempt("", lambda: fitted(likespec.load(spec)))
 
 

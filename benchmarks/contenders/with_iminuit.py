@@ -17,6 +17,9 @@ from worker import Answer, Attempt, Attempts
 PARALLEL_FROM = 10_000  # events; threads only cost time below this
 CONTOUR_POINTS = 40  # a polygon of this many misses 0.4% of an ellipse's area
 
+Amplitudes = tuple[np.ndarray, np.ndarray]  # the first resonance's at each event, and s13
+Likelihood = Callable[[np.ndarray], float]
+
 _LOW, _HIGH = MASS_RANGE
 _EDGES = np.array(MASS_RANGE)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(128)
@@ -118,27 +121,47 @@ def _summed_rate(re: np.ndarray, im: np.ndarray, s: np.ndarray, p: np.ndarray, r
     return total
 
 
-def dalitz(events: str, simulation: str) -> Attempts:
-    """From the files. The first resonance is computed once, and the second in a loop that is vectorised."""
-    start = np.array([row[0] for row in decays.DALITZ_PARAMETERS.values()])
+def _floating_nll(summed: Callable[..., float], data: Amplitudes, simulated: Amplitudes) -> Likelihood:
+    (events, means), unused = ((first.real.copy(), first.imag.copy(), s) for first, s in (data, simulated)), np.empty(0)
+    rates = np.empty(len(events[0]))
 
-    def call(summed: Callable[..., float], strategy: int) -> Answer:
-        samples = []
-        for file in (events, simulation):
-            s12, s13 = (np.load(file)[name] for name in ("s12", "s13"))
-            first = decays.first_amplitude(s12, s13)
-            samples.append((first.real.copy(), first.imag.copy(), s13))
-        rates, unused = np.empty(len(samples[0][0])), np.empty(0)
+    def nll(p: np.ndarray) -> float:
+        summed(*events, p, rates)
+        return len(rates) * np.log(summed(*means, p, unused) / len(means[0])) - np.log(rates).sum()
 
-        def nll(p: np.ndarray) -> float:
-            summed(*samples[0], p, rates)
-            return len(rates) * np.log(summed(*samples[1], p, unused) / len(samples[1][0])) - np.log(rates).sum()
+    return nll
 
-        minuit = Minuit(nll, start, name=list(decays.DALITZ_PARAMETERS))
-        minuit.errordef, minuit.limits = Minuit.LIKELIHOOD, [row[1:] for row in decays.DALITZ_PARAMETERS.values()]
-        return _answer(_minimum(minuit, strategy))
 
-    for parallel in (False, True):
+def _coupling_nll(data: Amplitudes, simulated: Amplitudes) -> Likelihood:
+    """As an expert writes it: the two amplitudes' products, and the means of those, are computed once."""
+    (a, b), (c, d) = (
+        (first, decays.pole(s, *map(decays.DALITZ_TRUTH.get, ("mass", "width")))) for first, s in (data, simulated)
+    )
+    mixed, mean = a.conj() * b, np.vdot(c, d)
+    terms = np.array([np.abs(a) ** 2, np.abs(b) ** 2, 2 * mixed.real, -2 * mixed.imag])
+    means = np.array([np.vdot(c, c).real, np.vdot(d, d).real, 2 * mean.real, -2 * mean.imag]) / len(c)
+
+    def nll(p: np.ndarray) -> float:
+        coefficients = np.array([1, p[0] ** 2, p[0] * np.cos(p[1]), p[0] * np.sin(p[1])])
+        return len(a) * np.log(coefficients @ means) - np.log(coefficients @ terms).sum()
+
+    return nll
+
+
+def dalitz(events: str, simulation: str, floats: bool) -> Attempts:
+    """From the files. The first resonance is computed once; a second that floats, in a loop that is vectorised."""
+    table = decays.dalitz_parameters(floats)
+
+    def call(build: Callable[..., Likelihood]) -> Answer:
+        samples = [dict(np.load(file)) for file in (events, simulation)]
+        nll = build(*((decays.first_amplitude(**sample), sample["s13"]) for sample in samples))
+        minuit = Minuit(nll, np.array([row[0] for row in table.values()]), name=list(table))
+        minuit.errordef, minuit.limits = Minuit.LIKELIHOOD, [row[1:] for row in table.values()]
+        return _answer(_minimum(minuit))
+
+    if not floats:
+        yield Attempt("stored products, strategy 0", partial(call, _coupling_nll))
+    for parallel in (False, True) if floats else ():
         summed = numba.njit(parallel=parallel, fastmath=True, error_model="numpy")(_summed_rate)
-        attempt = partial(call, summed, 0)
+        attempt = partial(call, partial(_floating_nll, summed))
         yield Attempt(f"{'parallel' if parallel else 'serial'}, strategy 0", attempt, warm=attempt)

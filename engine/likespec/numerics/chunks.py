@@ -19,5 +19,5 @@ def in_chunks(function: Callable[[list[Floats]], Sequence[Any]], columns: Sequen
     return results
 
 
-def chunks_of(length: int) -> list[slice]:
-    return [slice(first, first + _CHUNK) for first in range(0, length, _CHUNK)]
+def chunks_of(length: int, size: int = _CHUNK) -> list[slice]:
+    return [slice(first, first + size) for first in range(0, length, size)]

@@ -50,13 +50,15 @@ class Tabulation(ABC):
     def at(self, point: Point, order: int, *columns: Floats) -> Floats:
         return self.compute(point, order, *columns) if columns else self.remembered(point, order)
 
-    def remembered(self, point: Point, order: int) -> Any:
-        """A graph asks for one order after the other, so each point gets at once what the one before came to need."""
-        if point not in self._recent:
+    def expect(self, order: int) -> None:
+        """A graph asks for one order after the other, so each evaluation gets at once what the last came to need."""
+        if not order:
             self._usual_order, self._latest_order = self._latest_order, 0
-            if len(self._recent) >= KEPT:
-                del self._recent[next(iter(self._recent))]
         self._latest_order = max(self._latest_order, order)
+
+    def remembered(self, point: Point, order: int) -> Any:
+        if point not in self._recent and len(self._recent) >= KEPT:
+            del self._recent[next(iter(self._recent))]
         if self._recent.get(point, (-1, None))[0] < order:
             order = max(order, self._usual_order)
             self._recent[point] = order, self.compute(point, order)
@@ -94,7 +96,9 @@ class _Entries(_OfTabulation):
 
     def _evaluate(self, *arguments: Any) -> Floats:
         source, count = self.source, self.source.counts[self.key]
-        shape = np.broadcast_shapes(*map(np.shape, arguments))
+        source.expect(self.key)
+        if not (shape := np.broadcast_shapes(*map(np.shape, arguments))) and not source.columns:
+            return source.at(tuple(map(np.float64, arguments)), self.key)
         full = [np.broadcast_to(argument, shape) for argument in arguments]
         columns, scalars = full[: len(source.columns)], full[len(source.columns) :]
         points = np.broadcast_shapes((1,) * len(shape), *map(np.shape, arguments[len(columns) :]))
