@@ -84,7 +84,9 @@ def test_explain_shows_a_penalty_and_exports_refuse_it():
             export(ridge(channels=counting))
 
 
-@pytest.mark.parametrize(("penalty", "words"), [("v**2", "sum"), ("log(-v[0])", "starting values"), ("u", "unknown")])
+@pytest.mark.parametrize(
+    ("penalty", "words"), [("v**2", "sum"), ("log(-v[0])", "starting values"), ("u", "unknown"), ("v[0] > v[1]", "abs")]
+)
 def test_bad_penalties(penalty, words):
     with pytest.raises(InputError, match=words):
         likespec.load(ridge(penalties={"p": penalty}))
@@ -142,3 +144,22 @@ def test_a_constant_called_best_keeps_its_meaning():
 def test_bad_fix(fix, words):
     with pytest.raises(InputError, match=words):
         shifted().interval(fix=fix)
+
+
+@pytest.mark.parametrize("size", ["abs(v[0] - v[1])", "max(v[:2]) - min(v[0], v[1])"])
+@pytest.mark.parametrize(("strength", "expected"), [(1, [1.5, 3.5]), (10, [2.5, 2.5])])
+def test_a_kink_across_two_parameters(size, strength, expected):
+    fit = likespec.load(ridge(penalties={"p": f"{strength} * ({size})"})).fit()
+    assert [fit.parameters[name].value for name in ("v[0]", "v[1]")] == pytest.approx(expected, abs=1e-4)
+    assert (fit.parameters["v[0]"].error is None) == any("kink" in note for note in fit.notes) == (strength == 10)
+
+
+def test_the_information_includes_a_penalty():
+    assert np.array(likespec.load(ridge()).information().matrix) == pytest.approx(np.linalg.inv(COVARIANCE))
+
+
+def test_a_contour_in_a_definition_does_not_reveal_a_blind_parameter():
+    spec = ridge(parameters={"v": [1] * 3, "k": {"value": 1, "blind": {"phrase": "some words", "scale": 1}}})
+    spec["channels"]["c"] |= {"model": ["v[0]", "v[1]", "v[2]", "k"]}
+    with pytest.raises(likespec.InferenceError, match="blind"):
+        likespec.load(spec | {"penalties": {}, "define": {"g": "k + v[0]"}}).contour(pois=["g", "v[1]"])

@@ -51,7 +51,8 @@ def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats]
         is_on_edge |= bool(minimum.edges and likelihood.edges(point, objective.data, WEAKEST_BARRIER))
     local = objective.at(point)
     kinked = [entry for term in likelihood.terms if term.has_kinks for entry in term.parameters]
-    if not likelihood.has_kinks:  # a floor, which holds the parameters whose curvature grew as it was sharpened
+    if all(term.is_penalty for term in likelihood.terms if term.has_kinks):
+        # A floor or a penalty, which holds the parameters whose curvature grew as it was sharpened
         is_held = minimum.curvature.diagonal > _HELD_BY_A_FLOOR * np.abs(local.curvature.diagonal)
         kinked = np.flatnonzero(is_held).tolist()
         if not local.curvature.factor(minimum.interior).is_positive:  # beside a kink it need not be that of a minimum

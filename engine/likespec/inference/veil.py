@@ -72,6 +72,9 @@ class Veil:
             raise InferenceError(
                 f"'{tested[0]}' is blind, so it cannot be held or tested at a value, which would reveal its own"
             )
+        for name in self.options.get("pois", ()):
+            if self.reveals(name) and name not in self:
+                raise InferenceError(f"'{name}' depends on a blind parameter, whose value it would reveal")
         if blindness != "ignores" and self._schema.poi != "none" and self.reveals(poi := study.poi_name):
             if poi not in self:
                 raise InferenceError(f"'{poi}' depends on a blind parameter, whose value it would reveal")

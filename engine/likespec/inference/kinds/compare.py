@@ -229,7 +229,8 @@ class _Test:
     def _expected(self, truth: Hypothesis, rival: Hypothesis) -> float:
         """How much worse, in −2 ln L, the rival fits the Asimov data of the truth."""
         asimov = self.study.objective.on(asimov_data(self.study.likelihood, truth.start))
-        return max(2 * (rival.fit(asimov).value - asimov.value(truth.start)), 0)
+        own = truth.fit(asimov).value if self.study.likelihood.penalties else asimov.value(truth.start)
+        return max(2 * (rival.fit(asimov).value - own), 0)
 
     def asymptotic(self, alpha: float) -> dict[str, Any]:
         separation, doubt = self._expected(self.other, self.null), self.irregularity()

@@ -12,6 +12,7 @@ from likespec.fit.fisher import moving_steps
 from likespec.inference.result import Json, NamedMatrix, Result, result
 from likespec.inference.veil import Blindness, Veil
 from likespec.model.choices import alternatives_of
+from likespec.model.likelihood import Likelihood
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
@@ -103,7 +104,9 @@ def _fisher_matrix(study: Study, point: Floats, free: Indices) -> Floats:
     matrix = local.curvature.among(free)
     diagonal, listed = matrix.diagonal(), study.parameters.listed
     # Asimov data leave a slope only where an expectation is 0, and there the term (∂ν)²/ν is missing from the Hessian.
-    is_infinite = ~np.isfinite(diagonal) | ~(local.gradient[free] ** 2 <= _STATIONARY**2 * np.abs(diagonal))
+    pulls = Likelihood(study.parameters, study.likelihood.penalties)
+    slopes = local.gradient - pulls.evaluate(point[None], pulls.observed, Order.GRADIENT).gradient[0]
+    is_infinite = ~np.isfinite(diagonal) | ~(slopes[free] ** 2 <= _STATIONARY**2 * np.abs(diagonal))
     if is_infinite.any():
         raise InferenceError(
             f"the information on {listed(free[is_infinite])} is not finite at this point, where an expected count or "
