@@ -11,7 +11,7 @@ from likespec.report.exclusion_contours import Contours, coordinates_of, exclusi
 from likespec.report.figure_files import Figures
 from likespec.report.gallery import Gallery
 from likespec.report.origin import Origin
-from likespec.report.tables import Table
+from likespec.report.tables import Cell, Table
 
 
 @result
@@ -72,7 +72,7 @@ def swept_result(kind: str, points: list[PointResult]) -> SweptResult:
 
 
 def _extents(contours: Contours) -> Table:
-    rows = []
+    rows: list[tuple[Cell, ...]] = []
     for name, paths in (("observed", contours.observed), ("expected", contours.expected[2])):
         axes = zip(*(place for path in paths for place in path), strict=True)
         rows.append((name, len(paths), *([f"{min(axis):.5g} to {max(axis):.5g}" for axis in axes] or ["", ""])))

@@ -212,7 +212,7 @@ class _SpecFile:
         failures.raise_any()
         return included, tables
 
-    def _adapted(self, index: int, document: Document, item: LocatedDict, place: Place) -> Document:
+    def _adapted(self, index: int, document: Document, item: Mapping[str, Any], place: Place) -> Document:
         """The same object at each point of a sweep that touches neither the model nor its item."""
         known = self._adapted_models.get(index)
         if known is None or known[0] is not document or known[1] is not item:

@@ -58,7 +58,7 @@ class _Cells:
         cells, events = self._located(columns), np.tile(np.arange(size), len(self._partitions))
         weights = 1 / simulated.densities(point[None])[0][0]
         self._sums = sparse.csr_array((weights[events], (cells, events)), shape=(self._ends[-1], size))
-        self._is_filled = np.bincount(cells, minlength=self._ends[-1])
+        self._sizes = np.bincount(cells, minlength=self._ends[-1])
 
     def _located(self, columns: Sequence[Floats]) -> Floats:
         found = (partition.locate(columns) for partition in self._partitions.values())
@@ -74,7 +74,7 @@ class _Cells:
             densities, expected = self._simulated.densities(points[rows])
             masses = (self._sums @ np.maximum(densities, 0).T).T
             whole = masses[:, : self._ends[1]].sum(axis=1)
-            shares = np.maximum(masses / np.where(whole > 0, whole, 1)[:, None], 0)
+            shares = masses / np.where(whole > 0, whole, 1)[:, None]
             rates.append(shares * np.maximum(totals[rows] if expected is None else expected, 0)[:, None])
         return np.vstack(rates)
 
@@ -88,7 +88,7 @@ class _Cells:
             for starts, is_tails in partition.levels:
                 seen, expected, simulated = (
                     np.add.reduceat(part[..., first : first + partition.size], starts, axis=-1)
-                    for part in (counts, rates, self._is_filled)
+                    for part in (counts, rates, self._sizes)
                 )
                 label = f"{words} towards its ends" if is_tails else f"{len(starts)} {words}"
                 yield label, _deviances(seen, expected, least)[:, simulated > 0]
@@ -135,7 +135,8 @@ class EventAgreement:
                 log_p[f"{label} in channel '{cells.channel}'"] = np.minimum(_log_tail(total, size), worst)
         for label, parts in alike.items():
             if len(parts) > 1:
-                log_p[f"{label} in all unbinned channels"] = _log_tail(*map(sum, zip(*parts, strict=True)))
+                totals, sizes = zip(*parts, strict=True)
+                log_p[f"{label} in all unbinned channels"] = _log_tail(np.sum(totals, axis=0), sum(sizes))
         if self._dof > 0:
             rest = [pair for pair in likelihood.pairs(objective.data) if pair[0].measurements]
             terms, data = zip(*rest, strict=True)
