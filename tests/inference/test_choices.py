@@ -258,6 +258,20 @@ def test_the_search_of_categories_finds_the_lowest_of_all_combinations():
     assert 2 * found.values == pytest.approx(depths_of_all(shifts, drawn)[1].min(axis=1), abs=1e-3)
 
 
+def test_categories_are_searched_from_each_valley_of_a_shared_parameter():
+    """The starting choices prefer the left bump, and all others together the right one."""
+    x, places = np.arange(9.0), np.linspace(0, 8, 4001)
+    bumps = 3 * np.exp(-2 * (x - places[:, None]) ** 2)
+    ramps, y = np.outer([0, 1, 2], x / 8), 2.4 * (x == 2) + 3 * (x == 6) - x / 8
+    channel = {"kind": "gaussian", "data": {"columns": {"x": x.tolist(), "y": y.tolist()}}, "measured": "y", "sigma": 1}
+    channels = {f"part{k}": channel | {"model": f"3 * exp(-2 * (x - m)**2) - tilt{k} * x / 8"} for k in range(4)}
+    parameters = {"m": {"value": 2, "min": 0, "max": 8}} | {f"tilt{k}": {"choices": [0, 1, 2]} for k in range(4)}
+    depths = 4 * ((y - bumps[:, None] + ramps) ** 2).sum(axis=2)
+    assert places[depths[:, 0].argmin()] < 4 < places[depths.min(axis=1).argmin()]
+    best = likespec.load({"likespec": 1, "parameters": parameters, "channels": channels}).fit()
+    assert best.deviance == pytest.approx(depths.min(), abs=1e-3)
+
+
 def test_too_many_combinations_that_cannot_be_searched_are_refused():
     parameters = {"mu": 0} | {f"s{k}": {"choices": [0, 1]} for k in range(12)}
     row = {"kind": "gaussian", "measured": [0.4], "sigma": 1}

@@ -100,7 +100,8 @@ def _approached(objective: Objective, points: Floats) -> tuple[Floats, Indices, 
     root = factor.covariance().whole_root()
     cubic, nodes, projection = _cubic(root.width)
     probes = centre + root.coloured(nodes.T)
-    coefficients = np.hstack([term.poisson_rates(probes) for term, _ in binned]).T @ projection  # (bins, monomials)
+    probed = [some for term, _ in binned if (some := term.poisson_rates(probes)) is not None]
+    coefficients = np.hstack(probed).T @ projection  # (bins, monomials)
     counts = np.vstack(
         [np.broadcast_to(part.T, (part.shape[1], len(points))) for part in (t.counts(d) for t, d in binned)]
     )
