@@ -32,6 +32,11 @@ class TermData:
         fields = (field for field in vars(self).values() if field is not None)
         return [array for field in fields for array in (field if isinstance(field, tuple) else [field])]
 
+    @property
+    def width(self) -> int:
+        """How many numbers one data set holds, by which the work and the memory of a fit are judged."""
+        return sum(array.size // max(len(array), 1) for array in self.arrays())
+
     def mapped(self, function: Callable[[Floats], Floats]) -> Self:
         fields = vars(self).values()
         return type(self)(
@@ -54,7 +59,7 @@ class Dataset(tuple[TermData, ...]):
     @cached_property
     def width(self) -> int:
         """How many numbers one of them holds."""
-        return sum(array.size // max(len(array), 1) for part in self for array in part.arrays())
+        return sum(part.width for part in self)
 
     def take(self, which: Indices | list[int] | slice) -> "Dataset":
         if self.size == 1:

@@ -30,6 +30,7 @@ Observables = Sequence[Observable]
 Factor = tuple[Node, tuple[Observable, ...]]  # a function, and the continuous observables that it cannot be split over
 
 _TOLERANCE = 1e-7  # see Cubature; smooth integrals are then right to rounding
+_ROUNDING = 1e-13  # of ∫|f|: a smaller integral is 0, as of a cosine, and its coefficient drops out
 _MOST_TERMS = 4096  # in a product that is multiplied out: the square of thirty resonances
 _MOST_PRODUCTS = 96  # over the observables, in one basis
 _MOST_CANCELLATION = 1e6  # a sum of terms so much larger than itself has lost the accuracy of its integrals
@@ -134,9 +135,8 @@ def factor_integrals(factors: Sequence[Factor], landmarks: Landmarks) -> dict[Fa
     for (rest, held), nodes in alike.items():
         integrands = list(nodes.values())
         if held <= set(streams(rest)):
-            areas = list(
-                map(constant, Integrator(integrands, rest, landmarks, []).cubature((), _TOLERANCE)().values[:, 0])
-            )
+            values, sizes, _ = Integrator(integrands, rest, landmarks, []).cubature((), _TOLERANCE)()
+            areas = list(map(constant, np.where(np.abs(values) < _ROUNDING * sizes, 0, values)[:, 0]))
         else:
             areas = _Integrals(integrands, rest, landmarks).nodes()
         found.update(zip(nodes, areas, strict=True))

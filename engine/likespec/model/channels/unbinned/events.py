@@ -34,6 +34,8 @@ _MOST_BASES = 24  # in a product that is multiplied out; the Hessian costs the s
 _LONGEST_STRIDE = 64  # through the events, beyond which a subsample is too rough a start
 _NEGLIGIBLE = 1e-17  # of the total weight; an Asimov event of less is lost in rounding
 _LIGHTEST = 0.01  # of the heaviest weights; drawing lighter ones would take too many events
+# Of an event's starting density. Interference moves zeros past single events, whose ln D must not count as a valley.
+_BESIDE_A_ZERO = 0.05
 _ON_EDGE = 1e-6  # of its parts' size; a lower density is held up by the barrier alone
 
 
@@ -117,7 +119,7 @@ class Events(Term[EventData]):
 
     def _guards(self) -> EventData:
         guards = self._data(self.sources[0].guards(self.sources, self.table.by_name(self.table.start)))
-        usable = np.isfinite(self._density(self._scalars(self.table.start), guards)[0])
+        usable = np.isfinite(self._density(self._start, guards)[0])
         guards = guards.mapped(lambda column: column[:, usable])
         return replace(guards, weights=np.full((1, guards.length), 1 / max(guards.length, 1)))
 
@@ -241,7 +243,12 @@ class Events(Term[EventData]):
 
     def expectations(self, theta: Floats, data: EventData, events: int | None) -> Floats:
         pooled = self.loss.guards if events is None else data.pooled(events)
-        return self.loss.log_density(theta[:, self.columns.selector], pooled)
+        floor = 0.0 if self.is_factorised else _BESIDE_A_ZERO * np.fmax(self._density(self._start, pooled), 0)
+        return self.loss.log_density(theta[:, self.columns.selector], pooled, floor)
+
+    @cached_property
+    def _start(self) -> Floats:
+        return self._scalars(self.table.start)
 
     @cached_property
     def _mesh(self) -> tuple[EventData, Floats, list[Floats]]:

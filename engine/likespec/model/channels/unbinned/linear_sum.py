@@ -12,6 +12,13 @@ from likespec.model.term import Order
 from likespec.numerics.chunks import in_chunks
 
 _FLOATS_AT_ONCE = 60_000  # values of the bases, so that they stay in cache
+_CHEAPER = 4  # times less than other data costs a stored basis, of which a fit makes no arrays of its own
+
+
+class _WithBases(EventData):
+    @property
+    def width(self) -> int:
+        return super().width // _CHEAPER
 
 
 class LinearSum:
@@ -27,7 +34,7 @@ class LinearSum:
     @np.errstate(all="ignore")
     def prepare(self, observables: Sequence[Floats], weights: Floats | None = None) -> EventData:
         bases = in_chunks(self._bases, [column.ravel() for column in observables], self._count)
-        return EventData((*observables, *(basis.reshape(observables[0].shape) for basis in bases)), weights)
+        return _WithBases((*observables, *(basis.reshape(observables[0].shape) for basis in bases)), weights)
 
     def _expansion(self, scalars: Floats, derivatives: int) -> Floats:
         values = list(scalars[0]) if len(scalars) == 1 else list(scalars.T[:, :, None])

@@ -74,10 +74,10 @@ class EventLoss:
         mixed = (sums.gradient + 0.5 * count[:, None] * slope)[:, :, None] * slope[:, None]
         sums.hessian[...] += mixed + mixed.mT
 
-    def log_density(self, theta: Floats, data: EventData) -> Floats:
-        """ln D as (points, events), with far tails cut off."""
+    def log_density(self, theta: Floats, data: EventData, floor: Floats | float = 0.0) -> Floats:
+        """ln (D + floor) as (points, events), with far tails cut off."""
         density = self.event_sum.density(self.scalars.at(theta, 0).value, data)
-        return np.log(density + _FAR_TAIL * density.max(axis=1, keepdims=True, initial=0))
+        return np.log(density + floor + _FAR_TAIL * density.max(axis=1, keepdims=True, initial=0))
 
 
 def _chained(scalars: Expansion, sums: Sums, order: Order, width: int) -> Sums:
