@@ -2,7 +2,7 @@ likespec: 1
 title: A search with blind bins and a validation region
 description: >-
   The control region sets the top background, and the validation region checks it. The bins of the signal region that
-  are rich in signal are blind, so the limit is the one to expect. Remove `blind` to open them.
+  are rich in signal are blind, so only the expected limits mean anything. Remove `blind` to open them.
 poi: mu
 parameters:
   mu: {value: 1, min: 0}

@@ -1,6 +1,7 @@
 """Changing the hidden data, in their values or their number, changes no byte of any output."""
 
 import json
+import os
 import pickle
 import re
 import shutil
@@ -37,6 +38,8 @@ LAYOUTS = {
     "inline bins": ("[12]", [*BINNED, "blind: {bins: [1]}", "data: [5, COUNT, 6, 7]"]),
     "inline channel": ("[12]", [*BINNED, "blind: true", "data: [5, COUNT, 6, 7]"]),
     "table": ("[12]", [*BINNED, "blind: {above: 20%}", "data: bins.n"]),
+    "definition": ("[12]", [*BINNED, "blind: true", "data: observed"]),
+    "sideband": ("{file: events.csv, column: 4 * (x - 3)}", ["kind: unbinned", WINDOW, f"data: {EVENTS}"]),
     "counts": ("[12]", [*BINNED, "blind: {above: 20%}", "data: {file: bins.csv, counts: n}"]),
     "weighted": (SHARED, [*BINNED, WINDOW, f"data: {EVENTS.replace('}', ', weight: w}')}"]),
     "events": (SHARED, ["kind: unbinned", WINDOW, f"data: {EVENTS}"]),
@@ -77,6 +80,7 @@ def write_inputs(layout, hidden, control=12):
             file["search"] = np.array([5.0, len(hidden), 6, 7]), np.arange(5.0)
     text = SPEC.replace("CONTROL", data).replace("SEARCH", "\n    ".join(keys)).replace("COUNT", str(len(hidden)))
     text = text.replace("TABLES", "tables: {bins: {file: bins.csv}}" * (layout == "table"))
+    text += f"define: {{observed: [5, {len(hidden)}, 6, 7]}}\n" * (layout == "definition")
     if layout == "weighted":  # such data have no likelihood for a test
         text = text.partition("  excess")[0]
     Path("spec.yaml").write_text(text.replace("[12]", f"[{control}]"))
@@ -152,6 +156,20 @@ def test_a_locked_run_stops_before_it_opens_a_bin(folder, capsys, old, new):
     assert main(["run", *RUN, "--locked"]) == 1
     out, err = capsys.readouterr()
     assert (out, "blind" in err) == ("", True)
+
+
+def test_the_cache_knows_no_file_with_hidden_events(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("LIKESPEC_CACHE", str(cache := tmp_path / "cache"))
+    write_inputs("tree", MANY)
+    os.utime("events.root", (1e9, 1e9))  # a file that was only just written is never cached
+
+    def kept():
+        return sum(path.stat().st_size for path in cache.rglob("*") if path.is_file())
+
+    likespec.load("spec.yaml")
+    while_blind = kept()
+    likespec.load("open.yaml")
+    assert while_blind == 0 < kept()
 
 
 def test_a_model_of_another_program(folder):

@@ -112,6 +112,19 @@ def test_a_window_is_filled_from_its_sidebands(weight):
     assert any("sandwich" in note for note in fit.notes) == bool(weight)
 
 
+def test_the_open_data_choose_among_shapes():
+    spec = window()
+    slanted = {"exponential": {"slope": "slope"}}
+    spec["parameters"] |= {"slope": 0, "family": {"choices": ["flat", "slanted"]}}
+    spec["channels"]["c"]["background"]["b"]["shape"] = slanted
+    alone = likespec.load(spec).fit().parameters
+    spec["channels"]["c"]["background"]["b"]["shape"] = {
+        "choose": {"by": "family", "among": {"flat": "uniform", "slanted": slanted}}
+    }
+    chosen = likespec.load(spec).fit().parameters
+    assert [chosen[name].value for name in ("mu", "slope")] == pytest.approx([1, alone["slope"].value], rel=2e-3)
+
+
 def test_a_hidden_peak_stays_in_its_place():
     fit = likespec.load(window("m")).fit()
     assert [fit.parameters[name].value for name in ("mu", "m")] == pytest.approx([1, 5.1], rel=2e-3)

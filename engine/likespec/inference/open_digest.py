@@ -14,8 +14,20 @@ from likespec.expressions.graph import topological
 from likespec.problems import Place
 from likespec.spec.types import Spec
 
-PREFIX = "open:"
-_NO_MEANING = ("title", "description", "label", "unit", "file", "inputs", "inferences", "notes", "rows", "weighting")
+OPEN_PREFIX = "open:"
+_NO_MEANING = (
+    "title",
+    "description",
+    "label",
+    "unit",
+    "file",
+    "inputs",
+    "inferences",
+    "notes",
+    "rows",
+    "weighting",
+    "written",
+)
 _BITS = 30  # of each number, so that the rounding of two machines hardly ever shows
 _COUNTER = re.compile(r"#\d+$")  # variables of integration are numbered by a counter of the process
 
@@ -26,7 +38,7 @@ def open_digest(specs: Iterable[Spec]) -> str:
     for spec in specs:
         for part in _parts(spec):
             total.update(part + b"\0")
-    return PREFIX + total.hexdigest()
+    return OPEN_PREFIX + total.hexdigest()
 
 
 def _parts(thing: Any) -> Iterator[bytes]:

@@ -45,6 +45,8 @@ class _Comparison:
         kept = [name for name, node in old.definitions.items() if same_expression(node, new.definitions.get(name))]
         self._writers = [Writer(spec, {name: spec.definitions[name] for name in kept}) for spec in (old, new)]
         self._written = old.written
+        before, after = ({name: hiding(c) for name, c in spec.channels.items() if c.hides_data} for spec in (old, new))
+        self._hides_alike = before == after
 
     def records(self, old: Any, new: Any) -> list[Change]:
         if not dataclasses.is_dataclass(old):
@@ -94,6 +96,8 @@ class _Comparison:
             was, now = (side.get(key, Part("", None)).value for side in (before, after))
             # A definition acts only through what uses it.
             is_idle = is_wording(new, key) or (key.field in _DEFINING and (key not in before or key not in after))
+            if is_idle and key.field in ("left_out", "definitions") and not self._hides_alike:
+                continue  # one side has dropped what tells of its hidden data
             is_idle |= isinstance(new, Function)
             for path, text, matters in self._values(was, now, new, key):
                 yield Change((words, *path), text, matters and not is_idle)

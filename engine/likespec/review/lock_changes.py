@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from likespec.inference.fields import leaves
+from likespec.inference.open_digest import OPEN_PREFIX
 from likespec.inference.points import point_name
 from likespec.review.lock_file import Lock
 from likespec.review.lock_tolerances import is_compared, tolerance
@@ -25,11 +26,12 @@ def lock_changes(old: Lock, new: Lock, *, is_partial: bool = False) -> Changes:
     changes = Changes()
     moved = changes.moved
     moved += _membership("the input '{}'", old["inputs"], new["inputs"])
-    moved += [
-        f"the input '{name}' changed"
-        for name, digest in new["inputs"].items()
-        if old["inputs"].get(name, digest) != digest
-    ]
+    is_other_release = old["versions"].get("likespec") != new["versions"]["likespec"]
+    for name, digest in new["inputs"].items():
+        if old["inputs"].get(name, digest) != digest:
+            # Such a digest is of the model as one release holds it. The results still show what moved.
+            is_doubtful = is_other_release and str(digest).startswith(OPEN_PREFIX)
+            (changes.notes if is_doubtful else moved).append(f"the input '{name}' {'may have ' * is_doubtful}changed")
     moved += (opened := unblinded(old, new))
     moved += [f"the channel '{name}' is now blind" for name in new["blind"] if name not in old["blind"]]
     old_parts, new_parts = (side.get("blind_parts", {}) for side in (old, new))
@@ -40,8 +42,7 @@ def lock_changes(old: Lock, new: Lock, *, is_partial: bool = False) -> Changes:
     changes.notes += _differences("the version of ", old["versions"], new["versions"])
     locked = {name: result for name, result in old["results"].items() if name in new["results"] or not is_partial}
     moved += _membership("the inference '{}'", locked, new["results"])
-    # A later release may report more than this lock knows of.
-    may_gain_fields = old["versions"].get("likespec") != new["versions"]["likespec"]
+    may_gain_fields = is_other_release  # a later one may report more than this lock knows of
     for name, result in new["results"].items():
         if name in locked:
             before, after = _with_seed(old, name), _with_seed(new, name)

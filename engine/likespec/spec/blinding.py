@@ -1,20 +1,22 @@
 """`blind`: which bins, events and parameters it hides, and in which files hidden data lie."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from likespec.arrays import Mask
+from likespec.expressions.graph import topological
 from likespec.spec.binning import edge_slack
 from likespec.spec.choices import uses_of
 from likespec.spec.components import stat_name, stat_parameter
 from likespec.spec.files import unread_paths
 from likespec.spec.items import Attempts, Item, counted, require
+from likespec.spec.namespace import Namespace, names_in
 from likespec.spec.scope import Scope
-from likespec.spec.types import Channel, CountedChannel, Observable, Spec
+from likespec.spec.types import Channel, CountedChannel, Definitions, Observable, Spec
 
 _YAML = (".yaml", ".yml")
 
@@ -110,31 +112,65 @@ def blind_window(entry: Item, observables: tuple[Observable, ...], scope: Scope)
     return low, high
 
 
-def with_blind_files(spec: Spec, channels: Item) -> Spec:
-    """Tell the files that hold nothing but hidden data from those of which something else was read too."""
-    unread: dict[Path, None] = {}
-    mixed: dict[Path, None] = {}
-    for name, channel in spec.channels.items():
-        if channel.hides_data:
-            file = channels[name]["data"]["file"]
-            for path in filter(os.path.exists, unread_paths(file) if file else ()):
-                is_read = path in spec.inputs and not channel.reads_blind_file
-                (mixed if is_read or not channel.blind else unread)[path] = None
-            mixed.update(dict.fromkeys(_written_in(channels[name], channel, spec)))
-    inputs = tuple(dict.fromkeys([*spec.inputs, *unread, *mixed]))
-    blind_files = tuple(path for path in unread if path not in mixed)
-    return replace(spec, inputs=inputs, blind_files=blind_files, partly_blind_files=tuple(mixed))
+def without_traces(spec: Spec, channels: Item, names: Namespace) -> Spec:
+    """Without what else tells of hidden data: their files' bytes, their definitions, and totals that hold them."""
+    hiding = {name: channels[name] for name, channel in spec.channels.items() if channel.hides_data}
+    if not hiding:
+        return spec
+    holders: dict[Path, list[Channel]] = {}
+    for name, entry in hiding.items():
+        for path in _data_files(entry):
+            holders.setdefault(path, []).append(spec.channels[name])
+    written = [item for name, entry in hiding.items() for item in _written_data(entry, spec.channels[name])]
+    mixed = dict.fromkeys(path for item in written for path in _origins(item, spec.inputs))
+    for path, users in holders.items():
+        if any(not user.blind or (path in spec.inputs and not user.reads_blind_file) for user in users):
+            mixed[path] = None
+
+    def recounted(channel: Channel) -> Channel:
+        """The events that it leaves out may be the ones that another channel hides."""
+        files = _data_files(channels[channel.name]) if channel.left_out else []
+        is_shared = any(user is not channel for path in files for user in holders.get(path, ()))
+        return replace(channel, left_out=0) if is_shared else channel
+
+    secret = topological(_names_in(item.value for item in written), lambda name: _mentions(name, names))
+    return replace(
+        spec,
+        channels={name: recounted(channel) for name, channel in spec.channels.items()},
+        definitions=Definitions((n, node) for n, node in spec.definitions.items() if node.symbols or n not in secret),
+        inputs=tuple(dict.fromkeys([*spec.inputs, *holders])),
+        blind_files=tuple(path for path in holders if path not in mixed),
+        partly_blind_files=tuple(mixed),
+    )
 
 
-def _written_in(entry: Item, channel: Channel, spec: Spec) -> Iterator[Path]:
-    """Data without a file of their own: plain numbers in a spec, or else what any of the inputs may have given."""
+def _data_files(entry: Item) -> list[Path]:
+    file = entry["data"]["file"]
+    return list(filter(os.path.exists, unread_paths(file))) if file else []
+
+
+def _written_data(entry: Item, channel: Channel) -> Iterator[Item]:
+    """The data that have no file of their own."""
     data, outcome = entry["data"], entry[channel.outcome]
-    written = [outcome] if outcome.is_list or not data else []
-    written += [data["columns"] if data.is_mapping else data]
-    for item in filter(None, written):
-        path = Path(item.place.file)
-        is_plain = path.suffix.lower() in _YAML and not item.bindings and _is_literal(item.value)
-        yield from (known for known in spec.inputs if known == path or not is_plain)
+    yield from filter(
+        None, [outcome if outcome.is_list or not data else None, data["columns"] if data.is_mapping else data]
+    )
+
+
+def _origins(item: Item, inputs: Iterable[Path]) -> Iterator[Path]:
+    """The spec in which they are plain numbers, or else any of the inputs."""
+    path = Path(item.place.file)
+    is_plain = path.suffix.lower() in _YAML and not item.bindings and _is_literal(item.value)
+    return (known for known in inputs if known == path or not is_plain)
+
+
+def _names_in(values: Iterable[object]) -> list[str]:
+    texts = (part for value in values for part in (value if isinstance(value, list) else [value]))
+    return [name for text in texts if isinstance(text, str) for name in names_in(text)]
+
+
+def _mentions(name: str, names: Namespace) -> tuple[str, ...]:
+    return names.definitions[name].mentions if name in names.definitions else ()
 
 
 def _is_literal(value: object) -> bool:

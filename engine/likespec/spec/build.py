@@ -14,7 +14,7 @@ from likespec.expressions.external import PythonFunction
 from likespec.expressions.interpolation import watching_ends
 from likespec.io.data.files import DataFiles
 from likespec.problems import Place, Problem, Problems, suggest
-from likespec.spec.blinding import with_blind_files
+from likespec.spec.blinding import without_traces
 from likespec.spec.channel_rows import with_rows
 from likespec.spec.channels import READERS
 from likespec.spec.components import stat_name, stat_parameter
@@ -121,7 +121,7 @@ class _Builder:
         failed = (entry for entry in root["channels"] if entry.key not in channels)
         check_unused(names, problems, columns_known=not any(e.value is BROKEN or e["data"].is_mapping for e in failed))
         self._check_settings()
-        check_counted_once(channels.values(), self.fits, problems)
+        check_counted_once([channel for channel in channels.values() if not channel.validation], self.fits, problems)
         check_weights_apart(channels.values(), root["channels"], problems)
         spec = Spec(
             file=root.place.file,
@@ -150,7 +150,7 @@ class _Builder:
             if ("ambiguous", entry.key) not in names.uses:
                 sorts = " and ".join(names.sorts[entry.key])
                 problems.add(entry.key_place, f"'{entry.key}' is ambiguous: it is {sorts}", "rename one of them")
-        spec = with_blind_files(replace(spec, inferences=inferences), root["channels"])
+        spec = without_traces(replace(spec, inferences=inferences), root["channels"], names)
         return with_reliance(spec, names, self.fits)
 
     def _declare(self) -> list[Item]:

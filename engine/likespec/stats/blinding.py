@@ -8,6 +8,7 @@ import numpy as np
 from likespec.arrays import Floats, Mask
 from likespec.model.blinding import open_part, with_stand_in
 from likespec.model.build import build_likelihood
+from likespec.model.choices import alternatives_of
 from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
 from likespec.model.term import Order
@@ -125,4 +126,5 @@ def _measured(likelihood: Likelihood, is_held: Mask) -> Mask:
     points: Floats = np.clip(table.start + steps * nudges, table.lower, table.upper)
     total = channels.evaluate(points, channels.observed, Order.GRADIENT)
     slopes = total.gradient[np.isfinite(total.value)]
-    return channels.used & ((slopes != 0).any(axis=0) | (len(slopes) == 0))
+    elsewhere = alternatives_of(likelihood).optional  # under other choices than those at the start
+    return channels.used & ((slopes != 0).any(axis=0) | (len(slopes) == 0) | elsewhere)
