@@ -14,7 +14,7 @@ from likespec.model.parameters import ParameterTable
 from likespec.model.penalties import penalty_terms
 from likespec.model.term import Term
 from likespec.model.weight_errors import WeightErrors
-from likespec.problems import Problems
+from likespec.problems import Problems, listed
 from likespec.spec.types import Channel, Spec
 
 
@@ -55,10 +55,11 @@ def _terms(spec: Spec, channels: Sequence[Channel], table: ParameterTable) -> li
 
 
 def _note_on_blinding(channels: Sequence[Channel], is_fitted: bool) -> str:
-    names = ", ".join(f"'{channel.name}'" + ("" if channel.blind else " (in part)") for channel in channels)
+    names, wholes = listed(channel.name for channel in channels), [channel.blind for channel in channels]
     subject = f"channel {names} is" if len(channels) == 1 else f"channels {names} are"
+    extent = "" if all(wholes) else ", wholly or in part" if any(wholes) else " in part"
     source = "the fit to the open data" if is_fitted else "the spec's values"
-    return f"{subject} blind: Asimov data at {source} stand in"
+    return f"{subject} blind{extent}: Asimov data at {source} stand in"
 
 
 def _channel_terms(channels: Sequence[Channel], table: ParameterTable) -> list[Term]:

@@ -248,7 +248,9 @@ class Ntuples:
 
 
 def _is_blind(source: Item) -> bool:
-    return source.key == "data" and bool(source.ancestor(1)["blind"].value)
+    """Open data count too beside blind ones, since they may share a file, which a key in the cache identifies."""
+    channels = source.ancestor(2).value.values() if source.key == "data" else ()
+    return any(isinstance(channel, Mapping) and channel.get("blind") for channel in channels)
 
 
 def _files_key(source: Item) -> tuple[Hashable, ...]:
