@@ -177,9 +177,13 @@ def _grid_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Conten
     return _stored(item, Axis(), scope)
 
 
+def is_nested(item: Item) -> bool:
+    return bool(item.is_list and len(item.value) and item[0].is_list)
+
+
 def nested_contents(item: Item, scope: Scope, subject: str) -> Floats | None:
     """None unless it is a list of lists."""
-    if not (item.is_list and len(item.value) and item[0].is_list):
+    if not is_nested(item):
         return None
     if (values := plain_numbers(item.value)) is not None and np.isfinite(values).all():
         return values

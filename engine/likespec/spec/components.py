@@ -7,7 +7,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, constant, take, vector_symbol
-from likespec.spec.binning import Axis, Contents, read_contents, read_errors
+from likespec.spec.binning import Axis, Contents, is_nested, read_contents, read_errors
 from likespec.spec.constraints import NormalConstraint
 from likespec.spec.empirical_shapes import histogram_axis
 from likespec.spec.items import Attempts, Item, counted
@@ -136,7 +136,7 @@ def _check_keys(item: Item, setting: Setting) -> None:
 def _scale(item: Item, setting: Setting, scope: Scope) -> Node:
     if not item:
         return constant(1)
-    if item.is_mapping and setting.kind == "binned":
+    if (item.is_mapping and setting.kind == "binned") or (setting.axis.grid and is_nested(item)):
         return constant(read_contents(item, setting.axis, scope, "the scale").values)
     if setting.kind == "unbinned":
         return scope.scalar(item)
@@ -173,7 +173,8 @@ def _template_axis(axis: Axis, response: Floats | None) -> Axis:
 def _from_template(item: Item, setting: Setting, scope: Scope) -> dict[str, Any]:
     response = _response(item["response"], setting.axis, scope) if item["response"] else None
     axis, subject = _template_axis(setting.axis, response), f"the template of '{item.key}'"
-    node = None if item["template"].is_mapping else scope.expression(item["template"])
+    is_stored = item["template"].is_mapping or (axis.grid and is_nested(item["template"]))
+    node = None if is_stored else scope.expression(item["template"])
     if node is None or node.is_number or axis.unmerged_edges:
         contents = read_contents(item["template"], axis, scope, subject)
         node = constant(contents.values)

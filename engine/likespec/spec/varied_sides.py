@@ -9,7 +9,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.documents import Assembled, LocatedDict
 from likespec.numerics.smoothing import noise_share, smooth_353qh, smooth_weighted
-from likespec.spec.binning import Axis, Contents, read_contents, read_errors, read_event_sums
+from likespec.spec.binning import Axis, Contents, is_nested, read_contents, read_errors, read_event_sums
 from likespec.spec.items import Attempts, Item, counted
 from likespec.spec.limits import check_magnitude
 from likespec.spec.matrices import read_matrix, read_side_rows
@@ -65,7 +65,8 @@ class _Systematic:
         self.name = self.systematic.key
         self.size = None if written.nuisances == (self.name,) else len(written.nuisances)
         self.template = self.component["template"] or self.component["shape"]["histogram"]["contents"]
-        self.is_constant = self.template.is_mapping or not scope.expression(self.template).symbols
+        is_stored = self.template.is_mapping or is_nested(self.template)
+        self.is_constant = is_stored or not scope.expression(self.template).symbols
 
     def sides(self) -> WrittenSides:
         shape, smooth, symmetrise = self.shape, self.systematic["smooth"], self.systematic["symmetrise"]

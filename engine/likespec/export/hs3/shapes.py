@@ -49,7 +49,7 @@ class Shapes:
             objects.findings.refuse(place, "a shape with 'given'", "ROOT would not read it as conditional")
             return label
         if shape.efficiency is not None:
-            objects.findings.refuse(place, "a shape with an 'efficiency'", "HS3 has no such product")
+            objects.findings.refuse(place, "a shape with an 'efficiency'")
             return label
         if "shifted_by" in given:
             objects.findings.refuse(place, "a 'histogram' with shape systematics", "use a binned channel")
@@ -69,7 +69,7 @@ class Shapes:
             total = ONE if last is 1 - sum(fractions, ZERO) else sum(fractions, last)
             return self._fractions(label, parts, [share / total for share in fractions], place)
         if len(shape.observables) > 1 or isinstance(given.get("edges"), tuple):
-            objects.findings.refuse(place, f"a '{shape.kind}' in several observables", "ROOT integrates it coarsely")
+            objects.findings.refuse(place, f"a '{shape.kind}' in several observables")
             return label
         return self._simple(shape, form, self._observables[shape.observables[0]], label)
 
