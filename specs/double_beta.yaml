@@ -41,3 +41,4 @@ channels:
 inferences:
   best: {kind: fit}
   lower: {kind: limit, cl: 0.9, derived: [half_life], method: toys, toys: 1000}
+  bayesian: {kind: limit, criterion: bayesian, cl: 0.9, derived: [half_life]}    # flat in the rate

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from likespec.expressions import symbol, vector_symbol
 from likespec.expressions.reductions import MAX_REDUCED
 from likespec.problems import Place, suggest
 from likespec.spec.earlier import RESOLVER, asimov_values
@@ -29,7 +30,12 @@ def build_inference(
     name: str, options: Mapping[str, Any], spec: Spec, place: Place, resolver: Resolver | None = None
 ) -> Inference:
     """An inference on a finished Spec. `options` holds its `kind` too."""
-    names = Namespace(nodes=dict(spec.definitions), meanings={RESOLVER: resolver})
+    symbols = (
+        {key: vector_symbol(key, len(p.value)) if p.is_vector else symbol(key) for key, p in spec.parameters.items()}
+        if "priors" in options
+        else {}
+    )
+    names = Namespace(nodes={**symbols, **spec.definitions}, meanings={RESOLVER: resolver})
     names.sorts = {key: [DEFINITION] for key in spec.definitions} | {key: [PARAMETER] for key in spec.parameters}
     earlier = {key: inference.kind for key, inference in spec.inferences.items()}
     return read_inference(Item(options, place, name), spec, Scope(names), earlier)

@@ -15,8 +15,11 @@ from likespec.stats.sampling.mixture import Mixture, log_sum, pick
 
 Energy = Callable[[Floats], tuple[Floats, Floats]]  # −ln p and its gradient; inf and 0 where p vanishes
 
-_PATH = 1.65  # a little over a quarter of a normal density's period, after which a point is forgotten
-_FIRST_MOST_STEPS = 8
+_PATH, _WARY_PATH = (
+    2.1,
+    1.65,
+)  # a normal density forgets a point after π/2, and wider directions than expected take longer
+_FIRST_MOST_STEPS, _LONGEST_STEP = 8, 1.1
 _JITTER = 0.3  # of the step size, against resonances
 _TIMID_SHARE, _MOST_TIMID = 0.15, 30.0  # of a wary step's chains, which take steps up to so much shorter, for necks
 _ACCEPTANCE = 0.78
@@ -48,18 +51,19 @@ class Chains:
     ) -> None:
         self.energy, self.state, self.mixture, self.generator, self.is_wary = energy, state, mixture, generator, is_wary
         self.step_size = state.points.shape[1] ** -0.25
-        self.path, self.most_steps = _PATH, _FIRST_MOST_STEPS
+        self.path, self.most_steps = _WARY_PATH if is_wary else _PATH, _FIRST_MOST_STEPS
         self.divergences = 0
 
     @property
     def steps(self) -> int:
-        return min(math.ceil(self.path / self.step_size), self.most_steps)
+        return min(math.ceil(self.path / self.step_size - _JITTER), self.most_steps)
 
     def advance(self, tuning: float = 0.0) -> Floats:
         """Move every chain once, and give the new points. `tuning` is how boldly the step size then adapts."""
-        score = self._hamiltonian()
+        # While it adapts, the step is taken as it is, so that the score does not jump with the number of steps.
+        score = self._hamiltonian(self.step_size if tuning else min(self.step_size, self.path / self.steps))
         if tuning:
-            self.step_size = min(self.step_size * math.exp(tuning * max(score - _ACCEPTANCE, -1)), _PATH)
+            self.step_size = min(self.step_size * math.exp(tuning * max(score - _ACCEPTANCE, -1)), _LONGEST_STEP)
         if self.is_wary or len(self.mixture) > 1:
             self._jump()
         return self.state.points
@@ -71,30 +75,24 @@ class Chains:
     def _accept(self, proposal: State, log_ratio: Floats) -> None:
         self.state = self.state.where(-self.generator.standard_exponential(len(log_ratio)) < log_ratio, proposal)
 
-    def _hamiltonian(self) -> float:
+    def _hamiltonian(self, step_size: float) -> float:
         """Each chain draws a component k with its share r_k(x) of the point, so the acceptance has r_k(x′)/r_k(x)."""
         (points, before, gradient), mixture, generator = self.state, self.mixture, self.generator
-        count, groups = len(points), [(0, slice(None))]
-        if len(mixture) > 1:
-            parts = pick(old := mixture.log_parts(mixture.whitened(points)), generator)
-            groups = [(part, np.flatnonzero(parts == part)) for part in np.unique(parts).tolist()]
-
-        def times(rows: Floats, matrices: Floats) -> Floats:
-            product = np.empty_like(rows)
-            for part, members in groups:
-                product[members] = rows[members] @ matrices[part]
-            return product
-
-        sizes = min(self.step_size, self.path / self.steps) * generator.uniform(1 - _JITTER, 1 + _JITTER, (count, 1))
+        count, old = len(points), mixture.log_parts(z := mixture.whitened(points))
+        parts = pick(old, generator) if len(mixture) > 1 else np.zeros(count, dtype=int)
+        z, (pulled_back, placed) = z[parts, np.arange(count)], mixture.maps(parts)
+        sizes = step_size * generator.uniform(1 - _JITTER, 1 + _JITTER, (count, 1))
         if self.is_wary:
             sizes *= _MOST_TIMID ** -np.maximum(1 - generator.random((count, 1)) / _TIMID_SHARE, 0)
         momentum = generator.standard_normal(points.shape)
         before = before + 0.5 * np.vecdot(momentum, momentum)
+        # Around a plain mode the normal part of the motion is followed exactly, and only the rest gives kicks.
+        along, across, back, normal = (1, sizes, 0, 0) if self.is_wary else (np.cos(sizes), *[np.sin(sizes)] * 2, 1)
         for step in range(self.steps):
-            momentum -= (sizes if step else sizes / 2) * times(gradient, mixture.roots)
-            points = points + times(sizes * momentum, mixture.roots.mT)
-            energy, gradient = self.energy(points)
-        momentum -= sizes / 2 * times(gradient, mixture.roots)
+            momentum -= (sizes if step else sizes / 2) * (pulled_back(gradient) - normal * z)
+            z, momentum = along * z + across * momentum, along * momentum - back * z
+            energy, gradient = self.energy(points := placed(z))
+        momentum -= sizes / 2 * (pulled_back(gradient) - normal * z)
         log_ratio = before - energy - 0.5 * np.vecdot(momentum, momentum)
         is_walled = np.isinf(energy)
         is_divergent = ~(log_ratio > -_DIVERGENT) & ~is_walled
@@ -115,7 +113,7 @@ class Chains:
         parts, targets = pick(old, generator), generator.choice(len(mixture), count, p=mixture.weights)
         is_fresh = (generator.random(count) < 0.5) | (parts == targets)
         kept = z[parts, np.arange(count)]
-        points = mixture.placed(targets, np.where(is_fresh[:, None], generator.standard_normal(kept.shape), kept))
+        points = mixture.maps(targets)[1](np.where(is_fresh[:, None], generator.standard_normal(kept.shape), kept))
         proposal = State(points, *self.energy(points))
         new = mixture.log_parts(mixture.whitened(points))
         self._accept(proposal, before + log_sum(old) - proposal.energy - log_sum(new))

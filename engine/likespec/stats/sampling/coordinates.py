@@ -17,7 +17,8 @@ LOGARITHMIC = 1e6  # times a parameter's size: a scale at which a softened coord
 FAR = 4.0  # standard deviations between a mean and a bound that chains seldom meet
 _SOFTENINGS = (0.25, 1.0, 4.0, LOGARITHMIC)  # the scales that are tried, in standard deviations
 _STRETCHINGS = (0.5, 2.0)  # in half widths of the central 68%
-_WORTH_BENDING = 0.01  # in the mean ln density of a normal approximation; less is noise
+# In the mean ln density of a normal approximation: less than the first is noise, and the second makes up for a wall.
+_WORTH_BENDING, _WORTH_A_WALL = 0.01, 0.3
 
 
 class Mapped(NamedTuple):
@@ -110,7 +111,7 @@ class Coordinates:
         scale, centre = self.scale.copy(), self.centre.copy()
         for column in columns.tolist():
             x = values[:, [column]]
-            trials = self._trials(column, x[:, 0])
+            trials, is_clear = self._trials(column, x[:, 0])
             tried = [trial.points_of(x) for trial in trials]
             centred = np.hstack(tried) - np.hstack(tried).mean(axis=0)
             explained = basis.T @ centred
@@ -118,21 +119,18 @@ class Coordinates:
             costs = 0.5 * np.log(residual) + [
                 t.mapped(v).log_jacobian.mean() for t, v in zip(trials, tried, strict=True)
             ]
-            costs[1:] += _WORTH_BENDING
+            costs[0] += -_WORTH_BENDING if is_clear else _WORTH_A_WALL
             best = trials[int(np.argmin(np.where(np.isfinite(costs), costs, np.inf)))]
             scale[column], centre[column] = best.scale[0], best.centre[0]
         return replace(self, scale=scale, centre=centre)
 
-    def _trials(self, column: int, x: Floats) -> list["Coordinates"]:
-        """The plainest comes first."""
+    def _trials(self, column: int, x: Floats) -> tuple[list["Coordinates"], bool]:
+        """The parameter itself comes first. Also whether its samples stay clear of its bounds."""
         lower, upper, spread = self.lower[column], self.upper[column], x.std()
         low, median, high = np.quantile(x, [0.16, 0.5, 0.84])
-        gap, trials = min(x.mean() - lower, upper - x.mean()), []
-        if gap > FAR * spread and min(x.min() - lower, upper - x.max()) > spread / 2:
-            trials += [
-                self._alone(column, 0),
-                *(self._alone(column, s * (high - low) / 2, median) for s in _STRETCHINGS),
-            ]
+        gap, trials = min(x.mean() - lower, upper - x.mean()), [self._alone(column, 0)]
+        if is_clear := gap > FAR * spread and min(x.min() - lower, upper - x.max()) > spread / 2:
+            trials += [self._alone(column, factor * (high - low) / 2, median) for factor in _STRETCHINGS]
         if gap < LOGARITHMIC * spread:
             trials += [self._alone(column, factor * spread) for factor in _SOFTENINGS]
-        return trials or [self._alone(column, 0)]
+        return trials, bool(is_clear)

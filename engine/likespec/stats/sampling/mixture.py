@@ -1,6 +1,6 @@
 """A mixture of normal densities that approximates a posterior. It guides the chains, and never enters their target."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +10,8 @@ from likespec.arrays import Floats, Indices
 
 MOST_PARTS = 24
 _EM_STEPS = 3
+_BROAD_SHARE = 0.2
+_GATHERED = 4000  # floats that cost as much as the NumPy calls for one more component
 _MOST_AXES = 8  # along which a split is tried
 _SHRINKAGE = 2.0  # points' worth of a component's old covariance in its new one, so that it never collapses
 _COST_OF_A_NUMBER = 1.5  # in ln L. Chance gives 0.5 to independent points, and those of chains are not independent
@@ -18,7 +20,7 @@ _RIDGE = 1e-12  # of a variance, against points that lie in a plane
 
 def log_sum(logs: Floats) -> Floats:
     """ln Σ exp over the first axis."""
-    top = np.nan_to_num(logs.max(axis=0), neginf=0)
+    top = np.maximum(logs.max(axis=0), np.finfo(float).min)
     return np.asarray(top + np.log(np.exp(logs - top).sum(axis=0)))
 
 
@@ -93,15 +95,27 @@ class Mixture:
         total = log_sum(logs := self.log_parts(z := self.whitened(points)))
         return -total, ((z * np.exp(logs - total)[:, :, None]) @ self.inverses).sum(axis=0)
 
-    def placed(self, parts: Indices, z: Floats) -> Floats:
-        points = np.empty_like(z)
-        for part in np.unique(parts).tolist():
-            points[parts == part] = self.means[part] + z[parts == part] @ self.roots[part].T
-        return points
+    def maps(self, parts: Indices) -> tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]:
+        """For rows that belong to these components: from gradients to those by z, and from z to points."""
+        if len(self) == 1:
+            return (lambda gradient: gradient @ self.roots[0]), lambda z: z @ self.roots[0].T + self.means[0]
+        means = self.means[parts]
+        if len(parts) * self.roots[0].size < _GATHERED * len(self):
+            roots = self.roots[parts]
+            return (lambda gradient: np.vecmat(gradient, roots)), lambda z: np.matvec(roots, z) + means
+        groups = [np.flatnonzero(parts == part) for part in range(len(self))]
+
+        def times(rows: Floats, matrices: Floats) -> Floats:
+            product = np.empty_like(rows)
+            for members, matrix in zip(groups, matrices, strict=True):
+                product[members] = rows[members] @ matrix
+            return product
+
+        return (lambda gradient: times(gradient, self.roots)), lambda z: times(z, self.roots.mT) + means
 
     def draw(self, count: int, generator: np.random.Generator) -> Floats:
         parts = generator.choice(len(self), count, p=self.weights)
-        return self.placed(parts, generator.standard_normal((count, self.means.shape[1])))
+        return self.maps(parts)[1](generator.standard_normal((count, self.means.shape[1])))
 
     def refitted(self, points: Floats, least: float = 0.0) -> "Mixture":
         """By steps of expectation and maximisation. Each keeps `least` of an equal share; with 0, empty ones go."""
@@ -154,6 +168,14 @@ class Mixture:
         halves = halves.refitted(points)
         gain = log_sum(halves.log_parts(halves.whitened(points))).sum() - whole.log_parts(z).sum()
         return halves if len(halves) == 2 and gain > _COST_OF_A_NUMBER * (size + 2) * (size + 3) / 2 + 10 else None
+
+    def widened(self, points: Floats) -> "Mixture":
+        """With a component that is broader than all the points, through which small modes are reached."""
+        if len(self) == 1:
+            return self
+        whole, size = Mixture.of(points), points.shape[1]
+        broad = whole._turned(np.eye(size), np.full(size, 1 + size**-0.5))
+        return Mixture.joined([self, broad], [1 - _BROAD_SHARE, _BROAD_SHARE])
 
     def matured(self, points: Floats, generator: np.random.Generator) -> "Mixture":
         """Grown until no split helps."""

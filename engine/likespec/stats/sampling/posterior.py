@@ -8,6 +8,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Differentiator
+from likespec.expressions.integrals import lower_integrals
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
 from likespec.model.choices import alternatives_of, with_values
@@ -119,7 +120,7 @@ class Posterior:
         terms = [term for chosen in self._chosen for term in chosen.likelihood.terms]
         if any(term.measurements is None and term.is_sum_of_squares for term in terms):  # its σ is fitted
             return False
-        for node in {node for term in terms for node in term.formulas()}:
+        for node in lower_integrals({node: None for term in terms for node in term.formulas()}):
             slopes = [
                 differentiate(node, symbol) for symbol in node.symbols if is_loose[table.entries_in([symbol])].any()
             ]

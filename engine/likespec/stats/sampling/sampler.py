@@ -23,13 +23,14 @@ _R_HAT, _R_HAT_OF_FEW = 1.01, 1.05  # the most, by default and with a given numb
 _LEAST_ESS = 400  # in the bulk and in the tails; Vehtari et al. advise it for R̂ to mean anything
 _OF_A_TAIL = 0.15  # the error of the share beyond a quantile: a farther one rests on too few draws
 _IN_A_GAP = 50_000  # effective samples, after which a quantile that is still loose lies where there is no mass
-_MOST_DIVERGENT = 0.02  # of the paths
+# Divergences for each effective sample. A region that turns back more could hold some percent of the posterior.
+_MOST_DIVERGENT, _MOST_HALVINGS = 0.1, 2
 _HEAVY, _HEAVY_IF_SUSPECT = 0.45, 0.3  # tail indices from which a variance counts as infinite: it is so from 0.5
 _FIRST_LENGTH, _LEAST_KEPT = 64, 4  # draws of each chain
 _LEAST_GROWTH, _MOST_GROWTH, _AMPLE = 1.2, 4.0, 1.1  # of the chains' length in one round; times what seems needed
 _MOST_FLOATS, _FLOATS_AT_ONCE = 20_000_000, 500_000  # of all draws, beyond which they are thinned; of one summary
 _MOST_LENGTH = 5000  # likewise
-_MOST_GRADIENTS, _MOST_GRADIENTS_IF_PLAIN = 100_000, 20_000  # of each chain
+_MOST_GRADIENTS, _MOST_GRADIENTS_IF_PLAIN = 60_000, 20_000  # of each chain
 _PATIENCE = 0.05  # of those, which are spent before the chains are given up as hopeless
 _Parts = TypeVar("_Parts", Summary, Diagnostics)
 
@@ -145,7 +146,8 @@ def _in_parts(function: Callable[[Floats], _Parts], draws: Floats) -> _Parts:
 class _Drawing:
     """The chains no longer adapt, so they are independent of one another."""
 
-    def __init__(self, warm: Warm, request: Request, moments: Floats, most_gradients: int) -> None:
+    def __init__(self, warm: Warm, request: Request, moments: Floats, most_gradients: int, halvings: int = 0) -> None:
+        self.most_gradients, self.halvings = most_gradients, halvings
         (self.chains, self.target), self.request = warm, request
         self.posterior, self.moments = self.target.posterior, moments
         self.names = [*self.posterior.names, *request.derived]
@@ -181,11 +183,25 @@ class _Drawing:
                 diagnostics = _in_parts(diagnose, self.parts[0])
                 disagreement = self._disagreement(diagnostics)
                 need, reason = disagreement if disagreement[0] > 1 else (need, reason)
-            if need <= 1:
+            if need <= 1 and self.chains.divergences <= _MOST_DIVERGENT * diagnostics.bulk_ess.min():
                 return self._samples(summary, diagnostics)
+            if need <= 1:
+                return self._with_shorter_steps().finished(show)
             if need * self.steps > self.most_steps and self.steps > _PATIENCE * self.most_steps:
                 raise InferenceError(f"after {self.steps:,} steps of {CHAINS} chains, {reason}")
             total = math.ceil(self.steps * min(max(_AMPLE * need, _LEAST_GROWTH), _MOST_GROWTH))
+
+    def _with_shorter_steps(self) -> "_Drawing":
+        """The draws so far may lack a neck, and are thrown away."""
+        chains, self.parts = self.chains, []
+        if self.halvings == _MOST_HALVINGS:
+            raise InferenceError(
+                f"{chains.divergences:,} of the chains' paths diverge, so there may be a neck that they never enter; "
+                "choose parameters in which the posterior has no funnel or thin curved ridge"
+            )
+        chains.step_size, chains.most_steps = min(chains.step_size, chains.path / chains.steps) / 2, 2 * chains.steps
+        chains.run(_FIRST_LENGTH // 2)
+        return _Drawing(Warm(chains, self.target), self.request, self.moments, self.most_gradients, self.halvings + 1)
 
     def _summary(self) -> Summary:
         return _in_parts(lambda part: summarise(part, self.request.levels), self.parts[0])
@@ -230,15 +246,10 @@ class _Drawing:
         return float(needs[worst]), (
             f"the chains disagree on '{self.names[worst]}': R̂ is {diagnostics.r_hat[worst]:.3f}, with {ess[worst]:.0f} "
             "effective samples. The posterior has modes or necks that they cannot pass; narrow the priors, or "
-            "choose parameters that the data measure more directly"
+            "write a parameter with a fitted spread as centre + spread × z"
         )
 
     def _samples(self, summary: Summary, diagnostics: Diagnostics) -> Samples:
-        if (share := self.chains.divergences / (CHAINS * self.steps)) > _MOST_DIVERGENT:
-            raise InferenceError(
-                f"{share:.1%} of the chains' paths diverge, so there may be a neck that they never enter; write "
-                "a parameter with a fitted spread as centre + spread × z"
-            )
         notes, has_variance = [], self._has_variance(summary)
         if self.request.samples:
             kept = np.linspace(0, self.parts[0].shape[2] - 1, self.least_kept).round().astype(int)

@@ -100,10 +100,12 @@ def log_integral(
 ) -> tuple[float, float]:
     """ln ∫ p and its Monte Carlo error, from independent groups of particles."""
     found = np.empty(0)
-    for _ in range(_MOST_ROUNDS):
+    for rounds in range(1, _MOST_ROUNDS + 1):
         found = np.append(found, temper(posterior, reference, (_GROUP_SIZE, _GROUPS), generator, show).log_integrals)
         estimate = float(log_sum(found) - np.log(len(found)))
         error = float(np.exp(found - estimate).std(ddof=1) / np.sqrt(len(found)))
         if error <= EVIDENCE_GOAL:
             return estimate, error
+        if rounds > 2 and rounds * (error / EVIDENCE_GOAL) ** 2 > 2 * _MOST_ROUNDS:
+            break
     raise InferenceError(f"the error of the log evidence stays at {error:.2g}, above {EVIDENCE_GOAL}")

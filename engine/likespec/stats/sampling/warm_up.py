@@ -26,7 +26,7 @@ _PARTICLES_FOR_A_START, _MOST_STARTS_AT_ONCE = 25, 2_000_000  # of a descent; th
 _BULK_WIDTHS = 2.2  # of the normal density that stands in for a prior, between the ends of its central 80%
 _COVERED = 0.3  # of the posterior's density at a mode: a mixture with less there has missed it
 _LEAST_WEIGHT = 0.15  # of an equal share, so that jumps try every component
-_SLOW, _LONGEST = 0.6, 128  # the correlation of successive draws from which longer paths are tried; their most steps
+_SLOW, _LONGEST = 0.6, 64  # the correlation of successive draws from which longer paths are tried; their most steps
 
 
 class Warm(NamedTuple):
@@ -84,7 +84,7 @@ def around_modes(target: Target, modes: Modes, generator: np.random.Generator, s
     chains = Chains(target, state.where(is_lost, State(centre, *target(centre))), mixture, generator, is_wary=False)
     show("warming up", 0)
     chains.run(_SETTLING, tuning=1.5)
-    draws = chains.run(max(_LEARNING, _DRAWS_FOR_A_PARAMETER * len(posterior.entries) // CHAINS), tuning=0.7)
+    draws = chains.run(max(2 * _LEARNING, _DRAWS_FOR_A_PARAMETER * len(posterior.entries) // CHAINS), tuning=0.7)
     show("warming up", 0.5)
     if len(mixture) > 1:
         chains.mixture = mixture.refitted(np.vstack(draws), _LEAST_WEIGHT)
@@ -123,7 +123,7 @@ def explored(first: Target, known: Modes, generator: np.random.Generator, show: 
     if len(missed := np.flatnonzero(is_missed)):
         extra = Modes(modes.normals.only(missed), modes.energy[missed], modes.converged[missed])
         mixture = Mixture.joined([mixture, extra.mixture()], [1, 1])
-    points = particles[generator.choice(count, CHAINS, replace=False)]
+    mixture, points = mixture.widened(particles), particles[generator.choice(count, CHAINS, replace=False)]
     chains = Chains(target, State(points, *target(points)), mixture, generator, is_wary=True)
     for stage in range(2):
         show("warming up", stage / 2)
@@ -131,7 +131,7 @@ def explored(first: Target, known: Modes, generator: np.random.Generator, show: 
         draws = np.vstack(chains.run(max(_LEARNING, _DRAWS_FOR_A_PARAMETER * size // CHAINS), tuning=0.7))
         if not stage:
             chains.mixture = chains.mixture.refitted(draws, _LEAST_WEIGHT).grown(draws, generator)
-        chains.mixture = chains.mixture.refitted(draws, _LEAST_WEIGHT)
+        chains.mixture = chains.mixture.refitted(draws, _LEAST_WEIGHT).widened(np.vstack([draws, particles]))
     return _tuned(chains, target)
 
 
@@ -166,7 +166,8 @@ def _tuned(chains: Chains, target: Target) -> Warm:
     best = 0.0, chains.path, chains.most_steps, chains.step_size
     while True:
         chains.run(_TRYING // 3, tuning=1.0)
-        draws = chains.run(_TRYING, tuning=0.4)
+        chains.run(_TRYING // 3, tuning=0.4)
+        draws = chains.run(_TRYING)
         centred = draws - draws.mean(axis=(0, 1))
         both = np.concatenate([centred, np.abs(centred)], axis=2)
         memory = float(np.max(1 - np.mean(np.diff(both, axis=0) ** 2, axis=(0, 1)) / (2 * both.var(axis=(0, 1)))))
