@@ -53,12 +53,11 @@ class Veil:
             return bool((table.entries_in([definitions[name]]) & self._is_blind).any())
         return name in self
 
-    def scales_yields_of(self, channel: str) -> bool:
-        parts = tuple(
-            (part.scale, part.events, part.modifiers) for part in self._study.spec.channels[channel].components
-        )
-        owners = self._study.parameters.owners
-        return not parameter_names(parts).isdisjoint(owners[entry].name for entry in self._entries.values())
+    def in_yields_of(self, channel: str) -> list[str]:
+        """The blind parameters that change a channel's yields, and not only its shapes."""
+        owners, components = self._study.parameters.owners, self._study.spec.channels[channel].components
+        used = parameter_names(tuple((part.scale, part.events, part.modifiers) for part in components))
+        return [name for name, entry in self._entries.items() if owners[entry].name in used]
 
     # Before the inference.
 

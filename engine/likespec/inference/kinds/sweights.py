@@ -39,8 +39,8 @@ class SWeightsResult(Result):
     for_fits: Callable[[], SWeights] = field(repr=False, compare=False)
 
     def veiled(self, veil: Veil) -> Self:
-        if veil.scales_yields_of(self.channel):
-            raise InferenceError(f"the yields of '{self.channel}' depend on a blind parameter, which their sums reveal")
+        for name in veil.in_yields_of(self.channel):
+            raise InferenceError(f"'{name}' is blind, and the sums of the weights would reveal it")
         return veil.only(self, "channel", "components", "for_fits", "arrays")
 
     def tables(self) -> list[Table]:
