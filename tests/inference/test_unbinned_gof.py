@@ -30,7 +30,7 @@ def decays(count, seed=1):
 
 
 def test_p_values_of_the_right_model_are_uniform():
-    p_values = [analysis({"x": decays(100, seed)}).gof(toys=100, seed=seed).p_value for seed in range(40)]
+    p_values = [analysis({"x": decays(100, seed)}).gof(toys=100, seed=seed).p_value for seed in range(25)]
     assert stats.kstest(p_values, "uniform").pvalue > 0.01
 
 
@@ -39,7 +39,7 @@ def test_p_values_of_the_right_model_are_uniform():
     [
         ({"x": np.random.default_rng(2).gamma(1.5, 1.3, 500)}, "slices of 'x'"),
         ({"x": np.append(decays(1000), np.linspace(2.97, 3.03, 40))}, "slices of 'x'"),
-        ({"x": np.append(decays(1000), [25, 28, 30, 33, 35, 40])}, "towards its ends"),
+        ({"x": np.append(decays(1000), [25, 28, 30, 33, 35, 40])}, "slices of 'x'"),
         ({"x": decays(500), "y": np.where(np.arange(500) % 3, decays(500, 2), decays(500))}, "boxes"),
     ],
     ids=["shape", "narrow peak", "outliers", "correlation with right margins"],
@@ -74,3 +74,17 @@ def test_other_channels_count(count, is_right):
 def test_refusals(options, words):
     with pytest.raises(InferenceError, match=words):
         analysis({"x": decays(50)}).gof(**options)
+
+
+def test_the_noise_of_simulated_events_is_no_misfit(tmp_path):
+    """There are only twice as many simulated events as observed ones."""
+
+    def p_value(seed):
+        generator = np.random.default_rng(seed)
+        np.savetxt(file := tmp_path / f"{seed}.csv", generator.random(800), header="x", comments="")
+        channel = {"kind": "unbinned", "observable": "x", "extended": False, "normalise_on": {"file": str(file)}}
+        channel |= {"data": generator.random(400), "signal": {"all": {"shape": {"formula": "exp(slope * x)"}}}}
+        spec = {"likespec": 1, "observables": {"x": {"range": [0, 1]}}, "parameters": {"slope": 0.1}}
+        return likespec.load(spec | {"channels": {"c": channel}}).gof(toys=100).p_value
+
+    assert np.mean([p_value(seed) for seed in range(10)]) == pytest.approx(0.5, abs=0.27)

@@ -135,6 +135,7 @@ class Simulated(NamedTuple):
 
     columns: Mapping[str, Floats]
     densities: Callable[[Floats], tuple[Floats, Floats | None]]
+    is_resampled: bool  # they repeat the rows of a finite sample, as toys then do too
 
 
 class Scatter(NamedTuple):

@@ -97,11 +97,10 @@ def _with_events(
 
     verdict = partial(Verdict, False, "there are none for an unbinned channel")
     plan = choose(study, np.empty(0, dtype=int), method, toys, seed, verdict, _FITS_WITH_EVENTS)
-    agreement = EventAgreement(study.objective, point, silent)
-    surprises = {words: float(value[0]) for words, value in agreement.surprises(study.objective, point[None]).items()}
-    worst = max(surprises, key=surprises.__getitem__)
-    study.notes.append(f"the largest of {len(surprises)} discrepancies is in {worst}")
-    return _from_toys(study, agreement, point, surprises[worst], None, plan)
+    agreement = EventAgreement(study, point, silent)
+    statistic, worst = agreement.observed(study.objective, point)
+    study.notes.append(f"the largest discrepancy is in {worst}")
+    return _from_toys(study, agreement, point, statistic, None, plan)
 
 
 def _from_toys(

@@ -280,7 +280,7 @@ class Events(Term[EventData]):
             raise InferenceError(f"the best fit expects no events in channel '{self.channel.name}'")
         events = {name: x[:size] for name, x in self._draw(point, totals, size, generator).items()}
         observables = {x.name: events[x.name] for x in self.channel.observables}
-        return Simulated(observables, partial(self._densities, self._data(events)))
+        return Simulated(observables, partial(self._densities, self._data(events)), bool(self.channel.simulation))
 
     def _densities(self, data: EventData, theta: Floats) -> tuple[Floats, Floats | None]:
         scalars = self.loss.scalars.at(theta[:, self.columns.selector], 0).value
