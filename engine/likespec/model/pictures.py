@@ -6,7 +6,7 @@ Errors are propagated linearly. Data that are blind or not fitted are NaN, so th
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -17,21 +17,14 @@ from likespec.model.channels.binned.terms import PoissonBins
 from likespec.model.channels.rows import RowTerm
 from likespec.model.fields.formulas import Vector
 from likespec.model.parameters import ParameterTable
+from likespec.model.predictions import BINS_AT_ONCE, Uncertainty, bin_errors, normalisation
 from likespec.model.term import Term, TermData
 from likespec.numerics.grouping import Grouping
 from likespec.spec.types import Channel, Component, CountedChannel, Observable, TableChannel
 
 ONE_SIGMA_TAIL = float(ndtr(-1))
-_BINS_AT_ONCE = 500  # bounds the size of a Jacobian
 _CURVE_POINTS = 400
 _LOG_RANGE, _CROWDED = 50, 0.2  # max/min above the first and median/max below the second crowd a linear axis's start
-
-
-class Uncertainty(Protocol):
-    @property
-    def errors(self) -> Floats: ...
-
-    def propagated(self, jacobian: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -107,20 +100,13 @@ def counted_picture(channel: CountedChannel, term: Term, view: Viewpoint) -> Sta
         variances = counts * term.weight_sizes
 
     position = {component.name: row for row, component in enumerate(channel.components)}
-    parts, errors, scale, log_slope = np.zeros((len(position), size)), [], 1.0, np.zeros(len(view.point))
+    parts, errors, scale = np.zeros((len(position), size)), [], 1.0
     for tile in term.tiles:
         rates, row_bins = tile.rates.at(view.point[None], 1), tile.rates.by_bin.groups
         owners = np.array([position[name] for _, name in tile.labels])[tile.by_component.groups]
         np.add.at(parts, (owners, np.arange(size)[tile.bins][row_bins]), rates.by_row[0])
-        if total is not None:  # then it is the only tile
-            inside, slope = rates.sums(Grouping(np.where(fitted[row_bins], 0, -1), 1))
-            scale, log_slope = total / inside[0], slope[0] / inside[0]
-        for first in range(0, tile.rates.size, _BINS_AT_ONCE):
-            count, groups = min(_BINS_AT_ONCE, tile.rates.size - first), row_bins - first
-            values, jacobian = rates.sums(Grouping(np.where((groups >= 0) & (groups < count), groups, -1), count))
-            if total is not None:
-                jacobian = scale * (jacobian - np.outer(values, log_slope))
-            errors.append(view.uncertainty.propagated(jacobian))
+        scale, log_slope = normalisation(rates, tile, fitted, total)
+        errors.append(abs(scale) * bin_errors(rates, tile, log_slope, view.uncertainty))
 
     edges = channel.edges if channel.edges is not None and np.isfinite(channel.edges).all() else None
     return Stack(
@@ -166,7 +152,7 @@ def open_bins(channel: CountedChannel) -> Mask:
 def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Viewpoint) -> Points:
     def line(x: Floats, field: Vector) -> Line:
         at, errors = field.at(view.point[None, term.columns.selector], 1), []
-        for chunk in np.split(at.jacobian[0], range(_BINS_AT_ONCE, len(x), _BINS_AT_ONCE)):
+        for chunk in np.split(at.jacobian[0], range(BINS_AT_ONCE, len(x), BINS_AT_ONCE)):
             whole = np.zeros((len(chunk), len(view.point)))
             whole[:, term.columns.selector] = chunk
             errors.append(view.uncertainty.propagated(whole))

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from likespec.arrays import Floats, Indices
+from likespec.arrays import Floats, Indices, Mask
 from likespec.model.channels.binned.rates import RatesAt
 from likespec.model.channels.binned.terms import PoissonBins
 from likespec.model.channels.binned.tiles import Tile
@@ -59,16 +59,10 @@ class WholeChannels:
             if not channel.extended:
                 yield cls(PoissonBins([replace(channel, fitted=None)], table, may_cut=False), channel)
 
-    def normalisation(self, rates: RatesAt, tile: Tile) -> tuple[float, Floats | None]:
-        """The factor on all rates, and for a channel that is not extended the gradient of minus its logarithm."""
-        if self._shaped is None:
-            return 1.0, None
-        fitted = self._shaped.fitted_bins
-        inside, slope = rates.sums(Grouping(np.where(fitted[tile.rates.by_bin.groups], 0, -1), 1))
-        return self.term.observed.counts[0, fitted].sum() / inside[0], slope[0] / inside[0]
-
     def at(self, point: Floats, uncertainty: Uncertainty) -> dict[str, Counted]:
         term = self.term
+        fitted = self._shaped.fitted_bins if self._shaped else np.ones(term.size, dtype=bool)
+        total = term.observed.counts[0, fitted].sum() if self._shaped else None
         owners = np.repeat(np.arange(len(term.specs)), np.diff(term.starts))
         for channel, first, end in zip(term.specs, term.starts, term.starts[1:], strict=False):
             if channel.has_repeats:
@@ -78,9 +72,9 @@ class WholeChannels:
             totals: Floats | float = 0.0
             for tile in windows:
                 rates, bins = tile.rates.at(point[None], 1), np.arange(term.size)[tile.bins]
-                scale, log_slope = self.normalisation(rates, tile)
+                scale, log_slope = normalisation(rates, tile, fitted, total)
                 expected[bins] = scale * rates.value[0]
-                errors[bins] = abs(scale) * _bin_errors(rates, tile, log_slope, uncertainty)
+                errors[bins] = abs(scale) * bin_errors(rates, tile, log_slope, uncertainty)
                 present, local = np.unique(np.append(owners[bins], -1), return_inverse=True)
                 sums, jacobian = rates.sums(Grouping(local[tile.rates.by_bin.groups] - 1, len(present) - 1))
                 totals += jacobian if log_slope is None else scale * (jacobian - np.outer(sums, log_slope))
@@ -94,7 +88,15 @@ class WholeChannels:
         }
 
 
-def _bin_errors(rates: RatesAt, tile: Tile, log_slope: Floats | None, uncertainty: Uncertainty) -> Floats:
+def normalisation(rates: RatesAt, tile: Tile, fitted: Mask, total: float | None) -> tuple[float, Floats | None]:
+    """The factor that gives the fitted bins of a sole tile this total, if any, and the gradient of minus its log."""
+    if total is None:
+        return 1.0, None
+    inside, slope = rates.sums(Grouping(np.where(fitted[tile.rates.by_bin.groups], 0, -1), 1))
+    return total / inside[0], slope[0] / inside[0]
+
+
+def bin_errors(rates: RatesAt, tile: Tile, log_slope: Floats | None, uncertainty: Uncertainty) -> Floats:
     errors = []
     for first in range(0, tile.rates.size, BINS_AT_ONCE):
         count, groups = min(BINS_AT_ONCE, tile.rates.size - first), tile.rates.by_bin.groups - first
