@@ -98,7 +98,7 @@ class _Entries(_OfTabulation):
         source, count = self.source, self.source.counts[self.key]
         source.expect(self.key)
         if not (shape := np.broadcast_shapes(*map(np.shape, arguments))) and not source.columns:
-            return source.at(tuple(map(np.float64, arguments)), self.key)
+            return source.at(tuple(map(np.float64, arguments)), self.key).ravel()
         full = [np.broadcast_to(argument, shape) for argument in arguments]
         columns, scalars = full[: len(source.columns)], full[len(source.columns) :]
         points = np.broadcast_shapes((1,) * len(shape), *map(np.shape, arguments[len(columns) :]))
