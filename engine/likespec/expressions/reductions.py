@@ -26,19 +26,19 @@ class NotReducible(ValueError):
 
 def reduced(name: str, vector: Node) -> Node:
     """`name`, one of REDUCTIONS, of a vector."""
-    if vector.size is None:
+    if (size := vector.size) is None:
         others = "" if name in ("len", "sum") else ", or at least 2 arguments"
         raise NotReducible(f"'{name}' takes a vector{others}, but this is a single number")
     if name == "len":
-        return constant(vector.size)
+        return constant(size)
     operation, of_numbers = _FOLDS[name]
     vector = as_number(vector)
     if not vector.symbols:
         return constant(of_numbers(evaluate(vector)))
-    if vector.size > MAX_REDUCED:
-        raise NotReducible(f"this is the '{name}' of {vector.size:,} entries, more than the limit of {MAX_REDUCED:,}")
+    if size > MAX_REDUCED:
+        raise NotReducible(f"this is the '{name}' of {size:,} entries, more than the limit of {MAX_REDUCED:,}")
     # In pairs, so that an entry's derivative passes through log n nodes, and not n.
-    parts = [take(vector, index) for index in range(vector.size)]
+    parts = [take(vector, index) for index in range(size)]
     while len(parts) > 1:
         parts = [*map(operation, parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
     return parts[0]

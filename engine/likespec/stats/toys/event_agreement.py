@@ -164,7 +164,7 @@ class EventAgreement:
             records = self._records(likelihood, objective.data.take([row]))
             for cells in self._cells:
                 counts[cells.channel].append(cells.counts(records[cells.channel]))
-        found, alike = [], defaultdict(list)
+        found, alike = [], defaultdict[str, list[_Discrepancy]](list)
         for cells in self._cells:
             for one in cells.discrepancies(points, np.array(counts[cells.channel]), is_observed):
                 found.append(one._replace(label=f"{one.label} in channel '{cells.channel}'"))
