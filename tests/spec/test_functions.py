@@ -11,7 +11,7 @@ import likespec
 from finite_differences import assert_derivatives, hessians
 from likespec.expressions import evaluate
 from likespec.model.term import Order
-from likespec.problems import InputError
+from likespec.problems import InferenceError, InputError
 from likespec.review.comparison import changes_between
 from likespec.review.writing import Writer
 
@@ -166,6 +166,40 @@ def test_mistakes(define, model, words, monkeypatch):
         likespec.load(spec_of(define, model))
 
 
+def test_a_function_may_compare_text():
+    spec = spec_of({"gain(part)": "where(part == 'barrel', a, b)"}, "gain(kind)")
+    spec["channels"]["c"]["data"]["columns"]["kind"] = ["barrel", "cap", "barrel"]
+    assert [found.value for found in likespec.load(spec).fit().parameters.values()] == pytest.approx([3.5, 3.5])
+
+
+def shaped(shape, heights, **keys):
+    channel = {"kind": "unbinned", "observable": "t", "extended": False, "data": X, "signal": {"s": {"shape": shape}}}
+    curve = {"interpolate": {"x": np.linspace(0, 3, len(heights)).tolist(), "y": list(heights)}, **keys}
+    return spec_of({"f(u)": curve}, observables={"t": {"range": [0, 3]}}) | {"channels": {"c": channel}}
+
+
+@pytest.mark.parametrize("shape", [{"formula": "f(t)"}, {"uniform": {}, "efficiency": "f(t)"}])
+def test_a_shape_and_its_toys_have_the_spike_of_a_table(shape):
+    heights = [1.0] * 3001
+    heights[1234] = 1001.0
+    analysis = likespec.load(shaped(shape, heights))
+    assert analysis.nll() == pytest.approx(3 * math.log(4))
+    (toys,) = analysis.likelihood().sample(np.array([2, 0.3]), 1000, np.random.default_rng(1))
+    assert np.mean(np.abs(toys.columns[0] - 1.234) < 0.001) == pytest.approx(0.25, abs=0.03)
+
+
+def test_a_linear_table_that_moves_is_not_convolved():
+    shape = {"convolve": [{"formula": "where(0 < t < 3, f(t - b), 0)"}, {"normal": {"mean": 0, "sigma": 0.3}}]}
+    with pytest.raises(InputError, match="pchip"):
+        likespec.load(shaped(shape, HEIGHTS))
+
+
+def test_a_fit_that_runs_off_a_table_says_so():
+    spec = spec_of({"f(u)": {"interpolate": {"x": [0, 3], "y": [0, 0.3]}}}, "f(a) * x") | {"parameters": {"a": 2}}
+    with pytest.raises(InferenceError, match="outside its table"):
+        likespec.load(spec).fit()
+
+
 def test_a_table_may_end_where_it_is_not_used():
     assert predicted({"f(u)": table()}, "a * where(x < 2, f(3 * x), 1)")[-1] == 2
 
@@ -177,6 +211,7 @@ def test_a_table_may_end_where_it_is_not_used():
         (lambda u, v: math.log(u) * math.sin(v), "log(u) * sin(v)", "f(a * x, b - 0.3)"),
         (lambda u, v: v * np.exp(-((u - 5000) ** 2) / 0.02), "v * exp(-(u - 5000)**2 / 0.02)", "f(4998 + a, b * x)"),
         (lambda u, v: np.tanh(u * 1e40) * v, "tanh(u * 1e40) * v", "f(1e-40 * b * x, a)"),
+        (lambda u, v: np.array([a**b for a, b in zip(u, v, strict=True)]), "u**v", "f(a, b) * x"),
         (lambda u, v: u**3 if u > v else v, "where(u > v, u**3, v)", "integral(f(a + t, b), t, 0, x)"),
     ],
 )
@@ -200,7 +235,13 @@ def test_a_python_function_is_fitted_in_workers_and_recorded():
 
 @pytest.mark.parametrize(
     ("functions", "words"),
-    [({"f": math.hypot, "sin": abs}, "built in"), ({"f": 3}, "must be a function"), ({"f": np.sin}, "1 argument")],
+    [
+        ({"f": math.hypot, "sin": abs}, "built in"),
+        ({"f": 3}, "must be a function"),
+        ({"f": np.sin}, "1 argument"),
+        ({"f": lambda a, x: a * 1j}, "one real number"),
+        ({"f": lambda a, x: a * np.cumsum(x)}, "each entry by itself"),
+    ],
 )
 def test_mistakes_with_python_functions(functions, words):
     with pytest.raises(InputError, match=words):

@@ -16,7 +16,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions.calls import Call
 from likespec.expressions.graph import Node, Operand
-from likespec.problems import InferenceError
+from likespec.problems import InferenceError, Place, mistake
 from likespec.workers.digest import made_from
 
 _STENCIL = np.arange(-2, 3)
@@ -25,6 +25,7 @@ _SHRINKING, _MOST_SHRINKINGS = 4, 16
 _SHRINKINGS_FOR_UNITS = 4  # an argument that is still smaller than its step then sets the scale itself
 _CUBIC_SHARE = 1e-4  # of the change across a stencil; the rules of fourth order then err by about its square
 _ROUNDING = 1e-14
+_AS_ALONE = 1e-4  # a solver that shares its steps among the entries may differ by its tolerance
 _DROWNED = 1e-8  # a value and slope so much smaller than the bend across a stencil are lost in its rounding
 # The weights on the stencil that give h^n f⁽ⁿ⁾.
 _WEIGHTS = np.linalg.inv(np.vander(_STENCIL, increasing=True)) * [[math.factorial(n)] for n in range(len(_STENCIL))]
@@ -36,7 +37,7 @@ class PythonFunction:
     def __init__(self, name: str, function: Callable[..., Any], token: str | None = None) -> None:
         self.name, self.function = name, function
         self.token = token or secrets.token_hex(16)  # code may change unseen, so no earlier work is resumed
-        self._takes_arrays = True
+        self._takes_arrays, self._is_checked = True, False
         made_from(self, self.token)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -78,17 +79,31 @@ class PythonFunction:
             with suppress(TypeError, ValueError, ArithmeticError):
                 result = self._checked(self.function(*flat), flat[0].size)
             self._takes_arrays = result is not None
+            if result is not None and not self._is_checked:
+                self._check_entrywise([np.ravel(array) for array in arrays], result)
         if result is None:
             result = np.array([self._of_numbers(*numbers) for numbers in zip(*(a.flat for a in arrays), strict=True)])
         return result.reshape(arrays[0].shape)[()]
 
+    def _check_entrywise(self, columns: list[Floats], result: Floats) -> None:
+        """Arrays are cut and joined as is convenient, so a sum or a grid over one of them would mean nothing."""
+        ends = result.ravel()[[0, -1]]
+        alone = [self._of_numbers(*(np.float64(column[end]) for column in columns)) for end in (0, -1)]
+        if not np.allclose(alone, ends, rtol=_AS_ALONE, atol=_AS_ALONE * np.nanmax([0, *np.abs(ends)]), equal_nan=True):
+            cause = f"it gives {ends} for two entries of an array, but {np.array(alone)} for each alone"
+            raise mistake(Place("functions"), f"'{self.name}' must act on each entry by itself: {cause}")
+        self._is_checked = True
+
     def _of_numbers(self, *numbers: Any) -> float:
         try:
-            returned = self.function(*numbers)
+            try:
+                returned = self.function(*numbers)
+            except (TypeError, IndexError):  # it takes nothing but arrays
+                returned = self.function(*(np.array([number]) for number in numbers))
         except (ValueError, ArithmeticError):  # outside its domain
             return math.nan
         if (result := self._checked(returned, 1)) is None:
-            raise TypeError(f"the function '{self.name}' must return one real number, not {returned!r:.80}")
+            raise mistake(Place("functions"), f"'{self.name}' must return one real number, not {returned!r:.80}")
         return float(result.flat[0])
 
     @staticmethod

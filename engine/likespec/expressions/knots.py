@@ -37,6 +37,15 @@ def knots_in(integrand: Node, variable: Node) -> list[Knots] | None:
     return [(place, knots) for (place, _), knots in found.items()]
 
 
+def fixed_knots(function: Node, variable: Node) -> Floats:
+    """The places of those knots that nothing moves."""
+    tables = ((solutions(u, _KNOT, variable) or (), curve.x) for curve, u in curves_along(function, variable))
+    with np.errstate(all="ignore"):
+        found = [Program([at], [_KNOT])([x])[0] for places, x in tables for at in places if at.symbols == {_KNOT}]
+    every = np.concatenate([[], *found])
+    return np.unique(every[np.isfinite(every)])
+
+
 def nearest_kinks(function: Node, variable: Node) -> list[Node]:
     """For each linear table, the place of the knot that is nearest to the variable's own value."""
     return [

@@ -8,6 +8,7 @@ from weakref import ref
 
 import numpy as np
 
+from likespec.expressions.interpolation import Curve, watching_ends
 from likespec.inference.checked_model import CheckedModel
 from likespec.inference.registry import kind_named
 from likespec.inference.result import Failure, Result
@@ -45,7 +46,8 @@ class Session:
             while pending := [inference for inference in inferences if inference.name not in self.results]:
                 inference = pending[0]
                 try:
-                    self.results[inference.name] = self._answer(inference)
+                    with watching_ends() as misses:
+                        self.results[inference.name] = self._answer(inference)
                 except LowerMinimum as lower:
                     key = self._keys[inference.name]
                     self._restarts += 1
@@ -53,7 +55,7 @@ class Session:
                     for stale in (i for i in inferences if self._keys.get(i.name) == key or i.needs):
                         self.results.pop(stale.name, None)
                 except InferenceError as error:
-                    self.results[inference.name] = Failure(kind=inference.kind, reason=str(error))
+                    self.results[inference.name] = Failure(kind=inference.kind, reason=str(error) + _beyond(misses))
         return {inference.name: self.results[inference.name] for inference in inferences}
 
     def _answer(self, inference: Inference) -> Result:
@@ -95,6 +97,10 @@ class Session:
             if blind := blind_channels(self.model.spec, self.model.spec.inferences[name]):
                 notes.append(f"'{name}' rests on stand-in data for {listed(blind)}")
         return {**inference.options, "data": {"asimov": {**values, **data["asimov"]}}}, notes
+
+
+def _beyond(misses: Iterable[Curve]) -> str:
+    return "".join(f"; '{curve.name}' was needed outside its table, where the model is invalid" for curve in misses)
 
 
 def blind_channels(spec: Spec, inference: Inference) -> list[str]:

@@ -15,7 +15,7 @@ from likespec.model.shapes.numeric import NumericDensity, Values
 from likespec.model.starts import valid_starts
 from likespec.model.term import Order
 from likespec.numerics.quadrature import gauss_rule
-from likespec.problems import InputError, Problem, Problems
+from likespec.problems import Problem, Problems
 from likespec.spec.choices import with_chosen_shapes
 from likespec.spec.functions import beyond_ends
 from likespec.spec.types import Channel, Spec
@@ -54,7 +54,11 @@ def check_tables(spec: Spec, likelihood: Likelihood, misses: Mapping[Curve, floa
         with np.errstate(all="ignore"):
             value = likelihood.value(likelihood.parameters.start, likelihood.observed)
         if misses and not np.isfinite(value):  # a miss alone may lie in the unused branch of a `where`
-            raise InputError(*beyond_ends(misses, spec.functions))
+            problems = Problems()
+            problems.found += beyond_ends(misses, spec.functions)
+            with problems.collecting():
+                check_model(spec, likelihood)
+            problems.raise_any()
 
 
 def _unfitted_sigmas(likelihood: Likelihood) -> Iterator[Problem]:

@@ -280,7 +280,9 @@ class Scope:
         """Only then may a column hold text; anywhere else a stray letter is an error in its row."""
         known = (item.bindings.get(name, self.names.nodes.get(name)) for name in names_in(item.value))
         has_text = any(isinstance(value, str) or (isinstance(value, Node) and is_text(value)) for value in known)
-        return has_text or "'" in item.value or '"' in item.value
+        called = (self.names.definitions.get(name) for name in names_in(item.value) if isinstance(name, FunctionName))
+        texts = [item.value, *(function.item.value for function in called if function)]
+        return has_text or any(isinstance(text, str) and ("'" in text or '"' in text) for text in texts)
 
     def _table_column(self, name: str, offset: int) -> Node:
         title, _, column = name.partition(".")

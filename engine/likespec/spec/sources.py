@@ -53,8 +53,7 @@ def columns_behind(item: Item, table: Table, names: Namespace) -> list[str]:
     """The columns that an expression needs, directly or through definitions, as the table spells them."""
 
     def mentioned(name: str) -> tuple[str, ...]:
-        definition = names.definitions.get(name)
-        return names_in(definition.item.value) if definition and isinstance(definition.item.value, str) else ()
+        return definition.mentions if (definition := names.definitions.get(name)) else ()
 
     if not isinstance(item.value, str):
         return []

@@ -10,6 +10,7 @@ from likespec.expressions import functions as fn
 from likespec.expressions.areas import is_never_negative, keeps_digits
 from likespec.expressions.graph import ONE, ZERO
 from likespec.expressions.integrals import lower_integrals
+from likespec.expressions.knots import fixed_knots
 from likespec.model.joint.histograms import JointHistogram
 from likespec.model.joint.integrals import Landmarks, Observables, TooManySteps, streams
 from likespec.model.joint.space import Space, cases_of
@@ -84,6 +85,7 @@ class DensityBuilder:
                 density,
                 pdf=density.pdf * factor.pdf,
                 area=None,
+                landmarks=Landmarks.joined([density.landmarks, factor.landmarks]),
                 formulas=[*density.formulas, *factor.formulas],
                 may_be_negative=density.may_be_negative or factor.may_be_negative,
             )
@@ -98,7 +100,14 @@ class DensityBuilder:
         positive = [stream(x.name) for x in self._space.observables if x.lower >= 0]
         is_free = not formula.symbols <= set(self._streams.values())
         may_be_negative = is_free and not is_never_negative(formula, positive)
-        return replace(plain, pdf=self._lowered(formula), formulas=[formula], may_be_negative=may_be_negative)
+        knots = {x.name: fixed_knots(formula, stream(x.name)) for x in plain.observables if not x.values}
+        return replace(
+            plain,
+            pdf=self._lowered(formula),
+            landmarks=Landmarks({name: places for name, places in knots.items() if len(places)}),
+            formulas=[formula],
+            may_be_negative=may_be_negative,
+        )
 
     def _histogram(self, shape: Shape, plain: JointDensity, shifts: Shifts | None) -> JointDensity:
         edges, by_name = shape.arguments["edges"], {x.name: x for x in plain.observables}

@@ -10,6 +10,7 @@ from likespec.expressions import Node, constant
 from likespec.expressions import functions as fn
 from likespec.expressions.graph import ZERO
 from likespec.expressions.integrals import bound_variable, lower_integrals, split_integral
+from likespec.expressions.interpolation import curves_along
 from likespec.model.shapes.decay import Mode, has_decay, smeared_modes
 from likespec.model.shapes.density import Builder, Density
 from likespec.model.shapes.lookup import TabulatedDensity
@@ -37,6 +38,14 @@ class Convolution(Composite, TabulatedDensity, kind="convolve"):
     @cached_property
     def _factors(self) -> list[Density]:
         return [part.over_whole_line() for part in self.parts]
+
+    def requirements(self) -> dict[str, Node]:
+        """The table's second derivatives would miss the kinks."""
+        x = bound_variable("x")
+        tables = (table for part in self.parts for table in curves_along(part.unnormalised_pdf(x), x))
+        moving = [curve.name for curve, u in tables if curve.method == "linear" and u.symbols != {x}]
+        words = (f"the table '{name}' moves inside a convolution, where it needs 'method: pchip'" for name in moving)
+        return super().requirements() | dict.fromkeys(words if type(self) is Convolution else (), ZERO)
 
     def tabulate(self) -> Smearing:
         return Smearing(self._factors, self.observable.lower, self.observable.upper)

@@ -1,7 +1,10 @@
 """A density that the user writes."""
 
+from likespec.arrays import Floats
 from likespec.expressions import Node, substitute, symbol
 from likespec.expressions.areas import is_never_negative
+from likespec.expressions.integrals import bound_variable
+from likespec.expressions.knots import fixed_knots
 from likespec.model.shapes.density import Density, Hs3
 
 
@@ -17,3 +20,6 @@ class Formula(Density, kind="formula"):
 
     def unnormalised_pdf(self, x: Node) -> Node:
         return substitute(self.arguments["formula"], {symbol(self.observable.name): x})
+
+    def knots(self) -> Floats:
+        return fixed_knots(self.unnormalised_pdf(x := bound_variable("x")), x)
