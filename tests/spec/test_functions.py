@@ -200,6 +200,18 @@ def test_a_fit_that_runs_off_a_table_says_so():
         likespec.load(spec).fit()
 
 
+@pytest.mark.parametrize("kind", ["interval", "limit", "contour"])
+def test_the_end_of_a_table_is_no_end_of_a_region(kind):
+    def answer(end):
+        define = {"f(u)": {"interpolate": {"x": [-1, end], "y": [-1, end]}}}
+        options = {"pois": ["a", "b"]} if kind == "contour" else {"poi": "a", "method": "asymptotic"}
+        return likespec.load(spec_of(define, "f(a) * x + b") | {"parameters": {"a": 1, "b": 1}}).infer(kind, **options)
+
+    assert answer(2.1).status == "ok"
+    with pytest.raises(InferenceError, match="outside the table of 'f'"):
+        answer(1.6)
+
+
 def test_a_table_may_end_where_it_is_not_used():
     assert predicted({"f(u)": table()}, "a * where(x < 2, f(3 * x), 1)")[-1] == 2
 

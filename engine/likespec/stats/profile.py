@@ -3,13 +3,14 @@
 import bisect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats, Indices
+from likespec.expressions.interpolation import Curve, watching_ends
 from likespec.fit.minimize import explore, minimize
 from likespec.fit.objective import Infeasible, Minimum, Objective
 from likespec.fit.search.landscape import landscape_of
@@ -29,6 +30,7 @@ _AT_THE_EDGE = 1e-3  # of a function's error: well above the tolerance of an int
 _PAST_A_CUSP, _MISSED = _AT_THE_EDGE / 10, _AT_THE_EDGE / 100  # a probe so much farther out is missed by so much
 _SIMPLEX_TOLERANCE = 1e-12
 _CLOSER = 0.1  # where a valley can split in two, as that of a squared coupling does
+_AT_A_TABLES_END = 0.02  # of the distance from the best fit
 _LEAST_ROOT = 1e-6  # of delta; nearer to the minimum, the root's slope is 0/0
 _NEIGHBOURS = 3  # searched places whose valleys are tried at a new one
 _MOST_RETREAT = 10  # a guess from a tangent is at most so many times nearer than the fit that it comes from
@@ -95,6 +97,15 @@ class Explorer:
         return minimum, bool(valleys)
 
 
+def check_table_ends(misses: Iterable[Curve], gap: float, distance: float) -> None:
+    """A search may overshoot a table, but must not close in on its end: the data do not exclude what lies beyond.
+
+    The invalid point is `gap` from the nearest valid one, and `distance` from the best fit.
+    """
+    for curve in misses if gap < _AT_A_TABLES_END * distance else ():
+        raise InferenceError(f"the answer lies outside the table of '{curve.name}'; extend it, or bound the parameters")
+
+
 class Profile(ABC):
     """−2Δln L along one quantity, and where it reaches a level. Raises LowerMinimum below `best`."""
 
@@ -113,8 +124,10 @@ class Profile(ABC):
         known = next((known for known in self._known if known.at == value), None)
         if known is None:
             try:
-                known = self._fit(value)
+                with watching_ends() as misses:
+                    known = self._fit(value)
             except Infeasible:
+                check_table_ends(misses, abs(value - self.nearest(value).at), abs(value - self.centre.at))
                 return Conditional(value, math.inf, math.nan, math.nan, self.best.point, self.centre.tangent)
             except (InferenceError, LowerMinimum) as error:
                 if isinstance(error, LowerMinimum) and not self.is_asimov:

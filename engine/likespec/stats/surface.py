@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.expressions.interpolation import watching_ends
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Infeasible, Minimum, is_lower
 from likespec.numerics.curvature import natural_scale
 from likespec.problems import InferenceError
 from likespec.stats.coordinates import Coordinate, Parameters
-from likespec.stats.profile import Explorer, response
+from likespec.stats.profile import Explorer, check_table_ends, response
 from likespec.stats.study import check_not_below
 
 _EXPLORED_EVERY = 1.2  # standard deviations across the plane
@@ -87,8 +88,11 @@ class Surface:
             return known
         nearest = self.nearest(place)
         try:
-            return self._conditional(place, nearest)
+            with watching_ends() as misses:
+                return self._conditional(place, nearest)
         except Infeasible:
+            offsets = [(place - self.place(other.point)) @ self._metric for other in (nearest, self.best)]
+            check_table_ends(misses, *np.linalg.norm(offsets, axis=1))
             return nearest._replace(delta=math.inf, gradient=np.full(2, math.nan))
         except InferenceError as error:
             held = " and ".join(f"'{name}' at {value:.6g}" for name, value in zip(self.names, place, strict=True))
