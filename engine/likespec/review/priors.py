@@ -1,6 +1,7 @@
 """The priors of a spec's Bayesian inferences, for a person who has to approve them."""
 
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +14,13 @@ from likespec.review.flags import Flag
 from likespec.review.words import listed
 from likespec.spec.types import Inference
 
+if TYPE_CHECKING:
+    from likespec.stats.sampling.densities import Prior
+
 # An error above this share of a parameter's distance from a bound: a prior that is flat in its square or its logarithm
 # would then move the mean by about a fifth of the error.
 _LOOSE = 0.2
+_BULK_WIDTHS = 2.56  # standard deviations within the central 80% of a normal density
 _FROM_CONSTRAINTS = {
     "normal": "a normal term gives that normal density",
     "lognormal": "with a lognormal term, ln θ is normal",
@@ -58,7 +63,7 @@ def prior_flags(model: CheckedModel) -> Iterator[Flag]:
     table = model.whole.parameters
     for inference in _bayesian(model):
         priors = model.loose_priors(inference)
-        errors = _expected_errors(model, inference, list(priors))
+        errors = _expected_errors(model, inference, priors)
         for (entry, prior), error in zip(priors.items(), errors, strict=True):
             name, start = table.names[entry], table.start[entry]
             if _written(inference, name)[0] not in ("default", "uniform"):
@@ -75,13 +80,19 @@ def prior_flags(model: CheckedModel) -> Iterator[Flag]:
                 yield Flag("flat prior", name, f"the evidence of '{inference.name}' goes as 1 over its width")
 
 
-def _expected_errors(model: CheckedModel, inference: Inference, entries: list[int]) -> list[float]:
+@np.errstate(all="ignore")
+def _expected_errors(model: CheckedModel, inference: Inference, priors: Mapping[int, "Prior"]) -> list[float]:
+    """From the data, the constraint terms, and the widths of the priors that are not flat."""
+    entries = list(priors)
     likelihood = model.likelihood_of(inference)
     table = likelihood.parameters
     varied = np.union1d(entries, np.flatnonzero(table.is_constrained & ~table.fixed)).astype(int)
     try:
         total = likelihood.evaluate(table.start[None], likelihood.asimov(table.start), Order.GAUSS_NEWTON)
         hessian = total.hessian.among(varied)[0]
+        for at, (entry, prior) in zip(np.searchsorted(varied, entries), priors.items(), strict=True):
+            if _written(inference, table.names[entry])[0] in ("normal", "formula") and prior.is_proper:
+                hessian[at, at] += (_BULK_WIDTHS / np.ptp(prior.bulk)) ** 2
         scale = np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), np.finfo(float).eps ** 2))
         # The ridge gives what the data do not measure a huge error, and leaves the others theirs.
         inverse = np.linalg.inv(np.nan_to_num(hessian / np.outer(scale, scale)) + 1e-12 * np.eye(len(scale)))

@@ -104,6 +104,7 @@ def _corner_plot(quantities: Sequence[_Axis], cl: float) -> Plot:
             axes.tick_params(labelleft=column == 0)
             axes.set_ylabel(y.label * (column == 0), fontsize=12)
         axes.tick_params(labelsize=10)
+        axes.tick_params(axis="x", labelrotation=45)
         axes.set_xlabel(x.label * (row == size - 1), fontsize=12)
     plot.align_labels()
     _key(plot, f"Central {100 * cl:.3g}%")

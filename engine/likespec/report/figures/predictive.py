@@ -16,13 +16,14 @@ from likespec.model.pictures import Points, Stack, spans_decades
 from likespec.numerics.covariance import Covariance, DenseRoot
 from likespec.report.figures.canvas import BLUE, MIDDLE_BLUE, PALE_BLUE, Entry, Plot, name_columns, styled
 from likespec.report.figures.channels import Picture, is_region, picture_name, scene_of
-from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, legend_with_room
+from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, legend_with_room, two_panels
 from likespec.report.labels import axis_label, label_of, literal
 from likespec.report.origin import Origin
 from likespec.spec.types import Channel
 
 _DRAWS, _REPLICAS, _MOST_FLOATS = 100, 20, 4_000_000  # of the posterior; of the data at each; of all replicas
 _MOST_DRAWN, _MOST_REGIONS = 16, 30  # channels that are drawn at once, and those of one bin in a figure
+_STAGE = "Posterior predictive"
 _LEVELS = ndtr([-2, -1, 1, 2])
 _LEAST_SHOWN = 0.5  # counts, on a logarithmic axis
 
@@ -64,12 +65,16 @@ def predictive_figures(
     scene.mention_withheld()
 
 
-def _frame(subject: str, title: str, is_asimov: bool) -> tuple[Plot, Axes]:
+def _frame(subject: str, title: str, is_asimov: bool, has_residuals: bool = False) -> tuple[Plot, list[Axes]]:
     caption = f"{subject}. The bands hold 68% and 95% of the data that the posterior predicts, their scatter included."
-    axes = (plot := Plot(caption + " The points are Asimov data, not observed ones." * is_asimov)).subplots()
-    axes.set_title(title, loc="left", fontweight="bold")
-    axes.set_title("Posterior predictive", loc="right")
-    return plot, axes
+    plot, upper, lower = two_panels(
+        caption + " The points are Asimov data, not observed ones." * is_asimov, title, _STAGE
+    )
+    if not has_residuals:
+        lower.remove()
+        upper.set_subplotspec(plot.add_gridspec(1, 1)[0])
+        upper.tick_params(labelbottom=True)
+    return plot, plot.axes
 
 
 def _replicated(expected: Floats) -> Floats:
@@ -106,7 +111,7 @@ def _entries(data: Entry, mean: Any, inner: Any, outer: Any) -> list[Entry]:
 def _regions_figure(regions: Sequence[Sequence[Stack]]) -> Plot:
     firsts = [stacks[0] for stacks in regions]
     is_asimov = any(stack.is_asimov for stack in firsts)
-    plot, axes = _frame("The channels that have one bin", "", is_asimov)
+    plot, (axes,) = _frame("The channels that have one bin", "", is_asimov)
     bands, counts = np.hstack(list(map(_count_bands, regions))), np.concatenate([stack.counts for stack in firsts])
     _draw_counts(axes, np.arange(len(regions) + 1) - 0.5, bands, counts, is_asimov)
     name_columns(axes, [label_of(stack.channel, 28) + " (blind)" * stack.is_asimov for stack in firsts])
@@ -115,14 +120,14 @@ def _regions_figure(regions: Sequence[Sequence[Stack]]) -> Plot:
 
 def _figure(pictures: Sequence[Any]) -> Plot:
     first: Picture = pictures[0]
-    plot, axes = _frame(
-        f"Channel '{first.channel.label or first.channel.name}'", label_of(first.channel, 32), first.is_asimov
-    )
+    subject = f"Channel '{first.channel.label or first.channel.name}'"
+    plot, panels = _frame(subject, label_of(first.channel, 32), first.is_asimov, isinstance(first, Points))
+    axes = panels[-1]
     if isinstance(first, Stack):
         _draw_counts(axes, first.prediction.edges, _count_bands(pictures), first.counts, first.is_asimov)
         label = first.observable and axis_label(first.observable)
     else:
-        _draw_rows(axes, pictures)
+        _draw_rows(panels[0], axes, pictures)
         label = first.column and literal(first.column)
     axes.set_xlabel(label or ("Bin" if isinstance(first, Stack) else "Row"))
     if not label:
@@ -131,7 +136,7 @@ def _figure(pictures: Sequence[Any]) -> Plot:
     return plot
 
 
-def _draw_rows(axes: Axes, pictures: Sequence[Points]) -> None:
+def _draw_rows(axes: Axes, lower: Axes, pictures: Sequence[Points]) -> None:
     """Each row has a bar of its own, since each has its own error."""
     first, generator = pictures[0], np.random.default_rng(0)
     expected = _replicated(np.array([np.interp(first.x, *points.model[:2]) for points in pictures]))
@@ -142,10 +147,13 @@ def _draw_rows(axes: Axes, pictures: Sequence[Points]) -> None:
         replicas = generator.normal(expected, _replicated(np.array(errors)[:, 0]))
     bands, mean = np.quantile(replicas, _LEVELS, axis=0), np.mean([points.model.y for points in pictures], axis=0)
     style = {"linewidth": np.clip(200 / len(first.x), 1, 9), "rasterized": len(first.x) > MOST_VECTOR_POINTS}
-    outer = axes.vlines(first.x, bands[0], bands[3], PALE_BLUE, **style)
-    inner = axes.vlines(first.x, bands[1], bands[2], MIDDLE_BLUE, **style)
+    for panel, origin in ((lower, expected.mean(axis=0)), (axes, 0)):
+        outer = panel.vlines(first.x, bands[0] - origin, bands[3] - origin, PALE_BLUE, **style)
+        inner = panel.vlines(first.x, bands[1] - origin, bands[2] - origin, MIDDLE_BLUE, **style)
+        data = data_entry(panel, first.x, first.y - origin, None, first.is_asimov)
     (line,) = axes.plot(first.model.x, mean, "-" if first.column else "_", color=BLUE, markersize=14)
-    data = data_entry(axes, first.x, first.y, None, first.is_asimov)
+    lower.axhline(0, color=BLUE)
+    lower.set_ylabel("Less mean", loc="center")
     axes.set(xscale="log" if first.column and spans_decades(first.x) else "linear", xmargin=0.05)
     axes.set_ylabel("Fraction passed" if first.is_fraction else "Measured value")
     legend_with_room(axes, _entries(data, line, inner, outer), first.is_fraction)

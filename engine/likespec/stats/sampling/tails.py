@@ -66,8 +66,8 @@ def _followed(target: Target, centre: Floats, widths: Floats, columns: Indices, 
     """ln of the mass in one e-fold of the distance, as (ends, steps). NaN from where the model is not defined."""
     coordinates, is_open, here = target.coordinates, np.isinf(ends), centre[columns]
     values, is_held = np.tile(centre, (len(ends), 1)), columns[:, None] == np.arange(len(centre))
-    masses, rows = np.full((len(ends), _STEPS + 1), np.nan), np.arange(len(ends))
-    for step in range(_STEPS + 1):
+    masses, rows = np.full((len(ends), 2 * _STEPS + 1), np.nan), np.arange(len(ends))
+    for step in range(2 * _STEPS + 1):
         distances = np.where(is_open, np.sign(ends) * widths[columns] * _RATIO**step, (here - ends) / _RATIO**step)
         values[is_held] = np.where(is_open, here, ends) + distances
         found = descend(target, coordinates.points_of(values[rows]), is_held[rows])
@@ -75,6 +75,8 @@ def _followed(target: Target, centre: Floats, widths: Floats, columns: Indices, 
         logs = found.log_masses + np.log(np.abs(distances[rows]) / target.slopes(found.normals.means)[is_held[rows]])
         masses[rows, step] = np.where(np.isfinite(logs), logs, np.nan)
         is_over = target.posterior.is_linear & is_open[rows] & (logs < masses[rows, 0] - _BEYOND_FLOATS)
+        if step >= _STEPS:  # a tail that is still levelling off is followed farther
+            is_over |= np.diff(masses[rows, step - 2 : step + 1], 2)[:, 0] < _MARGIN
         if not len(rows := rows[np.isfinite(logs) & ~is_over]):
             break
     return masses

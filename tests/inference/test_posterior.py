@@ -1,0 +1,249 @@
+"""Posteriors, evidences and Bayesian limits, against closed forms and quadrature."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import gammaln
+
+import likespec
+from likespec.review.explanation import explain
+from likespec.stats.sampling import sampler
+
+POSITIVE = {"value": 1, "min": 0}
+
+
+def between(low, high):
+    return {"value": (low + 3 * high) / 4, "min": low, "max": high}
+
+
+def normal(mean, sigma):
+    return {"normal": {"mean": mean, "sigma": sigma}}
+
+
+def measured(values, model, sigma, **more):
+    return {"kind": "gaussian", "measured": values, "model": model, "sigma": sigma, **more}
+
+
+def counted(count, signal, background=0):
+    return {"kind": "counting", "data": count, "signal": {"s": {"yield": f"{signal} + {background}"}}}
+
+
+def model(parameters, *channels, **more):
+    named = {f"c{number}": channel for number, channel in enumerate(channels)}
+    return likespec.load({"likespec": 1, "parameters": parameters, "channels": named, **more})
+
+
+def near(value, error):
+    return pytest.approx(value, abs=4 * error + 1e-9)
+
+
+def assert_follows(marginal, law):
+    truths = law.mean(), law.std(), *law.ppf([0.5, 0.15865, 0.84135])
+    for name, true in zip(("mean", "std", "median", "lower", "upper"), truths, strict=True):
+        assert getattr(marginal, name) == near(true, error := getattr(marginal, f"{name}_error"))
+        assert error <= 0.02 * marginal.std or name == "std"
+    assert marginal.r_hat <= 1.01
+
+
+def assert_evidence(found, true):
+    assert found.log_evidence == near(true, found.log_evidence_error)
+    assert found.log_evidence_error <= 0.05
+
+
+def test_a_count_with_a_flat_prior():
+    found = model({"s": POSITIVE}, counted(2, "s")).posterior()
+    assert_follows(found.parameters["s"], stats.gamma(3))
+    assert "flat" in found.notes[0]
+
+
+def test_an_efficiency_with_jeffreys_prior():
+    trigger = {"kind": "binomial", "passed": [9], "trials": [10], "model": "p"}
+    found = model({"p": between(0, 1)}, trigger).posterior(
+        priors={"p": {"formula": "(p * (1 - p))**-0.5"}}, evidence=True
+    )
+    assert_follows(found.parameters["p"], stats.beta(9.5, 1.5))
+    assert_evidence(found, stats.betabinom.logpmf(9, 10, 0.5, 0.5))
+
+
+def test_a_linear_model_of_many_parameters():
+    y = np.random.default_rng(0).normal(size=16)
+    analysis = model({"v": {"value": [0] * 16}, "shift": 0}, measured(y.tolist(), "v + shift", 0.5))
+    found = analysis.posterior(priors={"v": normal(0, 1), "v[0]": normal(0, 3), "shift": normal(0, 2)}, evidence=True)
+    design, prior = np.c_[np.eye(16), np.ones(16)], np.array([9, *[1] * 15, 4])
+    covariance = np.linalg.inv(design.T @ design / 0.25 + np.diag(1 / prior))
+    mean, std = covariance @ design.T @ y / 0.25, np.sqrt(np.diag(covariance))
+    assert_follows(found.parameters["v[0]"], stats.norm(mean[0], std[0]))
+    assert found.correlation["v[0]"]["shift"] == pytest.approx(covariance[0, 16] / std[0] / std[16], abs=0.04)
+    assert_evidence(found, stats.multivariate_normal.logpdf(y, cov=design * prior @ design.T + 0.25 * np.eye(16)))
+
+
+@pytest.mark.parametrize(
+    ("nuisance", "law"),
+    [
+        ({"lognormal": {"median": 2, "kappa": 1.5}}, stats.lognorm(np.log(1.5), scale=2)),
+        ({"poisson": {"count": 4, "observed": 2}}, stats.gamma(3, scale=1 / 4)),
+        (normal(1, 2) | {"min": 0}, stats.truncnorm(-0.5, np.inf, 1, 2)),
+    ],
+)
+def test_a_constraint_term_is_a_normalised_prior(nuisance, law):
+    found = model({"s": 1}, measured([3], "s", 2), nuisances={"k": nuisance}).posterior(fix={"s": 1}, evidence=True)
+    assert_follows(found.parameters["k"], law)
+    assert_evidence(found, stats.norm.logpdf(3, 1, 2))
+
+
+def test_a_fixed_nuisance_conditions_the_correlated_one():
+    nuisances = {"k": {"normal": {"mean": [0, 1], "covariance": [[1, 1.2], [1.2, 4]]}}}
+    found = model({"s": 0}, measured([2], "k[1] + s", 1), nuisances=nuisances).posterior(
+        fix={"k[0]": 1, "s": 0}, evidence=True
+    )
+    assert_evidence(found, stats.norm.logpdf(2, 2.2, np.sqrt(1 + 4 - 1.44)))
+
+
+def test_events_and_a_log_uniform_prior():
+    times = [0.5, 1.5, 4.0, 2.0, 0.2, 3.3, 0.9, 1.1]
+    shape = {"isotope": {"shape": {"exponential": {"slope": "-rate"}}}}
+    decays = {"kind": "unbinned", "observable": "t", "extended": False, "data": times, "signal": shape}
+    analysis = model({"rate": POSITIVE}, decays, observables={"t": {"range": [0, np.inf]}})
+    found = analysis.posterior(priors={"rate": {"log_uniform": {"min": 1e-6, "max": 1e6}}}, evidence=True)
+    assert_follows(found.parameters["rate"], stats.gamma(8, scale=1 / sum(times)))
+    assert_evidence(found, gammaln(8) - 8 * np.log(sum(times)) - np.log(np.log(1e12)))
+
+
+def test_separate_modes_get_their_weights():
+    analysis = model({"g": 1}, measured([9], "g**2", 0.01), define={"is_positive": "where(g > 0, 1, 0)"})
+    found = analysis.posterior(priors={"g": normal(-1, 2)}, derived=["is_positive"], evidence=True)
+    above, below = stats.norm.pdf([3, -3], -1, 2)
+    assert found.derived["is_positive"].mean == near(above / (above + below), found.derived["is_positive"].mean_error)
+    assert_evidence(found, np.log((above + below) / 6))
+
+
+def test_a_thin_ridge_between_bounds_keeps_its_tails():
+    x = np.linspace(100, 101, 9)
+    curve = measured("y", "a + b * x + c * x**2", 0.001, data={"columns": {"x": x.tolist(), "y": (0 * x).tolist()}})
+    width = 0.001 * np.linalg.norm(np.linalg.pinv(np.vander(x, 3))[2])
+    found = model({"a": between(-3 * width, 3 * width), "b": between(-50, 50), "c": between(-9, 9)}, curve).posterior()
+    assert_follows(found.parameters["a"], stats.truncnorm(-3, 3, scale=width))
+
+
+def test_choices_have_equal_weights_and_no_penalty():
+    parameters = {"sign": {"choices": [1, -1], "penalty": 9}, "x": 0}
+    analysis = model(parameters, measured([3], "x + 2 * sign", 0.1), define={"twice": "2 * sign"})
+    found = analysis.posterior(priors={"x": normal(0, 3)}, derived=["twice"], evidence=True)
+    each, odds = stats.norm.pdf(3, [2, -2], np.hypot(3, 0.1)), found.choices["sign"]
+    assert odds.probability["1"] == near(each[0] / each.sum(), odds.probability_error["1"])
+    assert_evidence(found, np.log(each.mean()))
+    assert np.array_equal(found.arrays["twice"], 2 * found.arrays["sign"])
+    exact = analysis.posterior(fix={"x": 1.001}, evidence=True, samples=400)
+    assert exact.log_evidence == pytest.approx(stats.norm.logpdf(3, 3.001, 0.1) - np.log(2))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "channel", "more"),
+    [
+        ({"a": 1, "b": 1}, measured([4], "a + b", 0.1), {}),
+        ({"a": POSITIVE, "b": POSITIVE}, counted(30, "a * b"), {}),
+        ({"a": 1}, measured([0.5], "sin(a)", 0.01), {}),
+        ({"a": POSITIVE}, measured([0.5], "a / (1 + a)", 0.001), {}),
+        ({"a": 1, "s": POSITIVE}, measured([1, 2], "a", "s", method="likelihood"), {}),
+        ({"a": POSITIVE}, counted(5, "a * k", 2), {"nuisances": {"k": normal(1, 0.3)}}),
+        (
+            {"a": POSITIVE},
+            counted(15, "a", 2),
+            {"inferences": {"p": {"kind": "posterior", "priors": {"a": {"formula": "1 / a"}}}}},
+        ),
+    ],
+)
+def test_an_improper_posterior_fails(parameters, channel, more):
+    assert (
+        "improper"
+        in model(parameters, channel, **{"inferences": {"p": {"kind": "posterior"}}, **more}).run()["p"].reason
+    )
+
+
+def test_infinite_moments_are_left_out():
+    """Four measurements of unknown scatter give Student's t with two degrees of freedom."""
+    analysis = model({"m": 1, "s": POSITIVE}, measured([1, 2, 4, 1], "m", "s", method="likelihood"))
+    mean = analysis.posterior(samples=4000).parameters["m"]
+    assert (mean.mean, mean.std) == (None, None)
+    assert mean.upper == near(stats.t.ppf(0.84135, 2, 2, np.sqrt(6 / 8)), mean.upper_error)
+    ratio = model({"a": 1}, measured([1], "a", 1), define={"inverse": "1 / a", "square": "a**2"})
+    derived = ratio.posterior(derived=["inverse", "square"], samples=10_000).derived
+    assert derived["inverse"].mean is None
+    assert derived["square"].mean == near(2, derived["square"].mean_error)
+
+
+def test_chains_that_disagree_fail(monkeypatch):
+    monkeypatch.setattr(sampler, "_MOST_GRADIENTS", 2000)
+    monkeypatch.setattr("likespec.stats.sampling.chains.Chains._jump", lambda self: None)
+    with pytest.raises(likespec.InferenceError, match="chains disagree on 'g'"):
+        model({"g": between(-5, 5)}, measured([9], "g**2", 0.01)).posterior()
+
+
+def test_limits_keep_the_parameter_of_interest_positive():
+    analysis = model({"s": 1}, counted(0, "s", 3), poi="s", define={"inverse": "1 / s", "double": "2 * s"})
+    found = analysis.limit(criterion="bayesian", cl=0.9, derived=["inverse"])
+    assert found.observed == near(np.log(10), found.observed_error)
+    assert found.observed_error <= 0.01 * found.observed
+    assert (found.derived["inverse"].side, found.derived["inverse"].observed) == ("lower", 1 / found.observed)
+    doubled = analysis.limit(criterion="bayesian", cl=0.9, poi="double", samples=4000)
+    assert doubled.observed == near(2 * np.log(10), doubled.observed_error)
+
+
+def test_asimov_data_and_penalties():
+    analysis = model({"x": 0}, measured([9], "x", 1), penalties={"ridge": "x**2"})
+    assert_follows(analysis.posterior(data={"asimov": {"x": 3}}).parameters["x"], stats.norm(1.5, np.sqrt(0.5)))
+    with pytest.raises(likespec.InputError, match="penalties"):
+        analysis.posterior(priors={"x": normal(0, 1)}, evidence=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"priors": {"t": normal(0, 1)}}, "unknown parameter 't'"),
+        ({"priors": {"k": normal(0, 1)}}, "already gives its prior"),
+        ({"priors": {"s": normal(0, "1 - 2")}}, "above 0"),
+        ({"priors": {"s": {"uniform": {"min": -3, "max": -1}}}}, "outside the bounds"),
+        ({"priors": {"s": {"log_uniform": {"min": 0, "max": 1}}}}, "above 0"),
+        ({"priors": {"s": {"formula": "k * s"}}}, "no other parameter"),
+        ({"priors": {"s": {"formula": "2 - s"}}}, "negative at"),
+        ({"priors": {"s": {"formula": "1 / s"}}, "evidence": True}, "improper"),
+        ({"evidence": True}, "improper"),
+        ({"kind": "limit", "priors": {"s": normal(0, 1)}}, "criterion: bayesian"),
+        ({"kind": "limit", "criterion": "bayesian", "toys": 100}, "takes no 'toys'"),
+    ],
+)
+def test_mistakes_show_as_the_spec_is_read(options, words):
+    inferences = {"p": {"kind": "posterior", **options}}
+    with pytest.raises(likespec.InputError, match=words):
+        model({"s": POSITIVE}, counted(3, "s", "k"), nuisances={"k": normal(2, 0.1)}, poi="s", inferences=inferences)
+
+
+def test_a_robust_fit_refuses():
+    with pytest.raises(likespec.InferenceError, match="true likelihood"):
+        model({"x": 0}, measured([1, 2, 4], "x", 1, loss="huber")).posterior()
+
+
+def test_a_seed_fixes_the_draws_and_figures_are_drawn():
+    analysis = model({"a": 0, "s": POSITIVE}, measured([1], "a", 1), counted(4, "s"))
+    first, again, other = (analysis.posterior(samples=1000, seed=seed) for seed in (3, 3, 4))
+    assert (first.samples, first.draws["a"].shape, len(first.arrays["chain"])) == (1000, (100, 10), 1000)
+    assert first.parameters == again.parameters != other.parameters
+    assert list(first.plot()) == ["corner", "marginals", "channel-c0", "regions"]
+
+
+def test_a_blind_parameter_is_shifted_as_in_a_fit():
+    parameters = {"x": {"value": 0, "blind": {"phrase": "some words", "scale": 50}}, "y": 0}
+    analysis = model(parameters, measured([1], "x", 1), measured([2], "y", 1), define={"both": "x + y"})
+    found = analysis.posterior(derived=["both"], samples=2000)
+    assert found.parameters["x"].mean == near(analysis.fit().parameters["x"].value, found.parameters["x"].mean_error)
+    assert (found.derived, set(found.arrays), set(found.draws)) == (None, {"y", "chain", "draw"}, {"y"})
+    with pytest.raises(likespec.InferenceError, match="withheld"):
+        analysis.posterior(priors={"x": normal(0, 0.01)}, samples=400)
+
+
+def test_explain_states_the_priors_and_flags_a_flat_one_that_matters():
+    inferences = {"p": {"kind": "posterior", "priors": {"g": normal(0, 2)}}}
+    parameters = {"few": POSITIVE, "many": {"value": 900, "min": 0}, "g": 0}
+    text = str(explain(model(parameters, counted(1, "few"), counted(900, "many + g"), inferences=inferences)))
+    assert "normal(0, 2)" in text
+    assert [line.split()[2] for line in text.splitlines() if line.strip().startswith("flat prior")] == ["few"]
