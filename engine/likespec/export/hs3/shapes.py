@@ -57,7 +57,7 @@ class Shapes:
         if "factors" in given:
             factors = [self._shape(factor, f"{label}_{factor.observables[0]}") for factor in given["factors"]]
             return objects.distribution(label, "product_dist", factors=factors)
-        if shape.kind == "convolve" and (decay := self._smeared_decay(*given["parts"], label)):
+        if shape.kind == "convolve" and (decay := self._smeared_decay(label, *given["parts"])):
             return decay
         form = class_of(shape).hs3
         if form is None:
@@ -73,7 +73,7 @@ class Shapes:
             return label
         return self._simple(shape, form, self._observables[shape.observables[0]], label)
 
-    def _smeared_decay(self, shape: Shape, resolution: Shape, label: str) -> str | None:
+    def _smeared_decay(self, label: str, shape: Shape, resolution: Shape) -> str | None:
         """A plain lifetime with normal resolutions, as RooDecay. None for any other convolution."""
         objects, place, normals = self._objects, shape.place, resolution.arguments.get("parts", [resolution])
         is_lifetime = shape.kind == "decay" and shape.arguments.keys() <= {"tau", "two_sided"}
