@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.special import gammainccinv
+from scipy.special import gammainc, gammainccinv
 
 import likespec
 from likespec.problems import InferenceError
@@ -92,6 +92,10 @@ def test_no_events_exclude_three(parameter, definition, signal, factor):
 def test_exact_clsb_of_a_definition():
     limit = counting("2 * mu", 1, count=4).limit(criterion="clsb")
     assert limit.observed == pytest.approx(2 * (gammainccinv(5, 0.05) - 3), rel=3e-3)
+
+
+def test_exact_significance_of_a_definition():
+    assert counting("2 * mu", 1, count=9).significance().p_value == pytest.approx(gammainc(9, 3))
 
 
 def test_a_limit_beyond_the_values_of_the_definition_fails():

@@ -393,7 +393,8 @@ class DerivedProfile(Profile):
         if math.isnan(depth):
             raise InferenceError("the fit did not converge")
         check_not_below(self.best, depth, point)
-        return Conditional(value, max(2 * (depth - self.best.value), 0), 2 * slope, math.nan, point, nearest.tangent)
+        delta = max(2 * float(depth - self.best.value), 0.0)
+        return Conditional(value, delta, 2 * float(slope), math.nan, point, nearest.tangent)
 
 
 def tested_parameters(study: Study) -> Indices:
