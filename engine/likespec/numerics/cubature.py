@@ -102,9 +102,9 @@ class Cubature:
             return Integrals(values, np.abs(values), rule)
         firsts = range(0, max(lines, 1), _LINES_AT_ONCE)
         blocks = [self._along(level, [x[first : first + _LINES_AT_ONCE] for x in outer]) for first in firsts]
-        values, sizes, rules = zip(*blocks, strict=True)
+        totals, sizes, rules = zip(*blocks, strict=True)
         moved = [rule._replace(owners=rule.owners + first) for rule, first in zip(rules, firsts, strict=True) if rule]
-        return Integrals(np.hstack(values), np.hstack(sizes), _joined(moved))
+        return Integrals(np.hstack(totals), np.hstack(sizes), _joined(moved))
 
     def _stretches(self, axis: Axis, outer: list[Floats], lines: int) -> tuple[Floats, Floats, Indices]:
         """The start, the end and the line of each stretch between two cuts."""

@@ -31,7 +31,7 @@ def read_bins(channel: Item, observables: Sequence[Observable], sources: Iterabl
         raise channel["observable"].mistake("a channel in several observables needs 'bins', with an entry for each")
     with Attempts() as attempt:
         axes = [attempt(written_axis, entry, x, (), scope) for entry, x in zip(entries, observables, strict=True)]
-    grid = grid_axis(observables, [axis.edges for axis in axes])
+    grid = grid_axis(observables, [np.asarray(axis.edges) for axis in axes])
     check_bins(item or channel, grid.size or 0)
     return grid._replace(overflow=bool(channel["overflow"].value))
 
@@ -74,11 +74,13 @@ def histogram_edges(body: Item, observables: Sequence[Observable], scope: Scope)
         return [attempt(_edges, entry, x, scope) for entry, x in zip(entries, observables, strict=True)]
 
 
-def _edges(item: Item, x: Observable, scope: Scope) -> Floats | None:
+def _edges(item: Item, x: Observable, scope: Scope) -> Floats:
     if (written := scope.constants(item, "'edges'")).ndim:
         check_edges(item, written)
         return written
-    return discrete_edges(item, x, float(written)) if x.values else equal_bins(item, float(written), x).edges
+    return (
+        discrete_edges(item, x, float(written)) if x.values else np.asarray(equal_bins(item, float(written), x).edges)
+    )
 
 
 def discrete_edges(item: Item, x: Observable, bins: float) -> Floats:

@@ -27,8 +27,9 @@ def build_observable(entry: Item, scope: Scope) -> Observable:
         raise item.mistake("a discrete observable needs at least two values")
     is_first = np.isin(np.arange(len(values)), np.unique(values, return_index=True)[1])
     require(item, values, is_first, "each value may be listed only once")
-    ends = {"lower": float(values.min()), "upper": float(values.max())}
-    return Observable(**entry.naming(), **ends, values=tuple(values.tolist()))
+    return Observable(
+        **entry.naming(), lower=float(values.min()), upper=float(values.max()), values=tuple(values.tolist())
+    )
 
 
 def declare_given(channels: Item, names: Namespace) -> Iterator[Item]:

@@ -276,6 +276,15 @@ def test_a_density_stays_positive_between_the_events():
     )
 
 
+def test_a_dip_that_the_guards_miss_is_objected_to():
+    channel = {"kind": "unbinned", "observable": ["x", "z"], "extended": False, "data": [[0.9, 0.8], [0.5, 0.9]]}
+    channel["signal"] = {"s": {"shape": {"formula": "1 - b * exp(-((x - a) / 1e-3)**2)"}}}
+    likelihood = one_channel(channel, {"a": 0.1, "b": 0.5}, observables=OBSERVABLES).likelihood()
+    found = [likelihood.objections(np.array([0.7109, b]), likelihood.observed, np.ones(2, bool)) for b in (0.9, 3)]
+    assert not found[0]
+    assert "negative near x = 0.71" in found[1][0].message
+
+
 def test_the_information_with_a_given_column_is_its_mean_over_the_rows():
     errors = np.random.default_rng(1).lognormal(0, 0.6, 3000)
     channel = {"kind": "unbinned", "observable": "u", "given": ["error"], "extended": False}

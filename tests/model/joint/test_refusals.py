@@ -15,7 +15,7 @@ TAGGED = {"formula": "2 + a * tag"}
 @pytest.mark.parametrize(
     ("names", "shape", "more", "message"),
     [
-        ("xy", {"formula": "x - a * y"}, {}, "is negative at x = 0, y = 0.01587"),
+        ("xy", {"formula": "x - a * y"}, {}, "is negative at x = 0, y = 0.01"),
         ("xy", {"formula": "sqrt(x - y) + a"}, {}, "is not a number at x = "),
         ("xy", {"formula": "a / abs(x - y - 0.1234)"}, {}, "does not converge"),
         ("xt", {"formula": "a + x / (1 + t)"}, {}, "does not converge"),

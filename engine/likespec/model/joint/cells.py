@@ -60,7 +60,7 @@ class CellShares:
         if len(unit) == 1 and (name := unit[0].name) not in landmarks.knots:
             low, high = constant(self._lows[name]), constant(self._highs[name])
             return area_under(node, stream(name), low, high, landmarks.peaks.get(name, ())) / (high - low)
-        columns, places, peaks = {}, {}, {}
+        columns, places, peaks = dict[Node, Node](), {}, {}
         for name in (x.name for x in unit):
             low, width = (stream(InternalName(f"#{part} {name}")) for part in ("low", "width"))
             columns |= {low: constant(self._lows[name]), width: constant(self._highs[name] - self._lows[name])}

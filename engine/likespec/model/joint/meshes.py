@@ -55,7 +55,8 @@ def even_grid(space: Space, most: int) -> Points:
         rows = space.given.extremes
         fixed.append(Mesh(rows, np.ones(len(rows[space.given.names[0]]))))
     share = most / math.prod(len(mesh.volumes) for mesh in fixed)
-    count = min(max(round(share ** (1 / max(len(space.continuous), 1))), 3), _MOST_ALONG_A_GRID)
+    steps = min(max(share ** (1 / max(len(space.continuous), 1)), 2), _MOST_ALONG_A_GRID)
+    count = 2 ** round(math.log2(steps)) + 1  # sines and polynomials are often lowest at halves and quarters
     for x in space.continuous:
         ends = [end for end in (x.lower, x.upper) if math.isfinite(end)] or [0.0]
         places = np.linspace(x.lower, x.upper, count) if len(ends) == 2 else np.array(ends)
@@ -73,7 +74,7 @@ class _Group:
         self._functions, self._scalars = functions or [ONE], [free for free in held if not free.is_bulk]
         used = frozenset().union(*(node.symbols for node in functions))
         self.columns = [free for free in used if free.is_bulk and free.name not in self.names]
-        self._integrator = self._with(landmarks)
+        self._integrator, self.has_parameters = self._with(landmarks), bool(self._scalars)
 
     def _with(self, landmarks: Landmarks) -> Integrator:
         return Integrator(self._functions, self._observables, landmarks, self._scalars, self.columns)
@@ -110,6 +111,10 @@ class Mesher:
         landmarks = Landmarks.joined(density.landmarks for density in self._densities)
         ordered = ([x for x in space.continuous if x in group] for group in groups)
         return [_Group(some, [node for node, tied in factors if tied[0] in some], landmarks) for some in ordered]
+
+    @property
+    def has_moving_features(self) -> bool:
+        return any(group.has_parameters for group in self._groups)
 
     @property
     def is_entangled(self) -> bool:

@@ -22,7 +22,8 @@ class Space:
 
     def integral(self, node: Node, observables: Observables, landmarks: Landmarks) -> Node:
         """Over the ranges, and summed over the values of those that are discrete."""
-        return checked_sum(integral_terms(node, observables, landmarks, self.given and self.given.interpolated))
+        finish = self.given.interpolated if self.given else None
+        return checked_sum(integral_terms(node, observables, landmarks, finish))
 
 
 def cases_of(discrete: Observables) -> Iterator[dict[Node, Node]]:

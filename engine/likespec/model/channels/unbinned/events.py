@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import gammaln
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Mask
 from likespec.expressions import Node, stream
 from likespec.expressions.areas import is_never_negative
 from likespec.expressions.graph import ZERO, placeholders, split_coefficient
@@ -36,6 +36,7 @@ _NEGLIGIBLE = 1e-17  # of the total weight; an Asimov event of less is lost in r
 _LIGHTEST = 0.01  # of the heaviest weights; drawing lighter ones would take too many events
 # Of an event's starting density. Interference moves zeros past single events, whose ln D must not count as a valley.
 _BESIDE_A_ZERO = 0.05
+_MESH_ERROR = 3e-4  # of all events: so much a mesh may miss, or find where the density is negative
 _ON_EDGE = 1e-6  # of its parts' size; a lower density is held up by the barrier alone
 
 
@@ -148,6 +149,12 @@ class Events(Term[EventData]):
         marks = [cuts for some in self.breaks for cuts in some.surroundings(point)]
         points, volumes = self.sources[0].mesh(self.sources, self.table.by_name(point), marks)
         data, weights = self._data(points), volumes * self.density(point, points)
+        if not self.is_factorised:
+            total = self._scalars(point)[0, self.loss.totals].sum()
+            expected = total if self.channel.extended else self.observed.count[0]
+            if abs(weights.sum() - expected) > _MESH_ERROR * abs(expected):
+                message = f"the Asimov data of channel '{self.channel.name}' would need too many points for its shapes"
+                raise InferenceError(message)
         data = replace(data, weights=weights, variances=weights * self._weight_sizes(data))
         return data.mapped(lambda column: column[:, weights[0] > _NEGLIGIBLE * weights.sum()])
 
@@ -204,6 +211,18 @@ class Events(Term[EventData]):
             where = self._words_for(self.loss.guards, position)
             return Problem(place, f"the density of channel '{name}' is negative at {where}")
         return None
+
+    def objection(self, point: Floats, data: EventData, free: Mask) -> Problem | None:
+        scalars = self._scalars(point)
+        may_be_negative = self.loss.may_be_negative or (scalars[0, self.loss.heights] < 0).any()
+        if not may_be_negative or (mesh := self.sources[0].unguarded(self.table.by_name(point))) is None:
+            return None
+        nodes = self._data(mesh[0])
+        masses = np.nan_to_num(self._density(scalars, nodes)[0] * np.abs(mesh[1]))
+        if -np.minimum(masses, 0).sum() <= _MESH_ERROR * masses.sum():
+            return None
+        where = self._words_for(nodes, int(masses.argmin()))
+        return Problem(self.place, f"the density of channel '{self.channel.name}' is negative near {where}")
 
     def break_offsets(self, theta: Floats, data: EventData, least: Severity) -> list[Floats]:
         columns = data.columns if data.weights is None else [np.where(data.weights, x, np.nan) for x in data.columns]

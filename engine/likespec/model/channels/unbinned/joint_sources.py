@@ -126,6 +126,10 @@ class JointSource(Source):
         some = np.random.default_rng(0).permutation(len(mesh.volumes))[:_MESH_GUARDS]
         return {name: np.concatenate([x, mesh.points[name][some]]) for name, x in grid.items()}
 
+    def unguarded(self, values: Values) -> Mesh | None:
+        is_unguarded = self._space.simulated or self._model.mesher.has_moving_features
+        return self._mesh(values, _ROUGH_POINTS) if is_unguarded else None
+
     def binned_mesh(self, sources: Sequence[Source], values: Values) -> tuple[Points, Floats, list[Floats]]:
         points, volumes = self._mesh(values, _ROUGH_POINTS)
         edges = []

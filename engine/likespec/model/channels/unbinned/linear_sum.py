@@ -87,6 +87,7 @@ class LinearSum:
         if order is Order.HESSIAN:
             basis, left, right = self._second
             parts = slopes[:, basis] * expansion[:, end:]
-            np.add.at(hessian, (slice(None), left, right), parts)
-            np.add.at(hessian, (slice(None), right, left), parts * (left != right))
+            by_cell = hessian.transpose(1, 2, 0)
+            np.add.at(by_cell, (left, right), parts.T)
+            np.add.at(by_cell, (right, left), (parts * (left != right)).T)
         return Sums(value, (slopes[:, None] @ jacobian)[:, 0], hessian)

@@ -86,6 +86,10 @@ class Source(ABC):
     def shares(self, x: Observable, edges: Floats, near: Values) -> Callable[[Values], Floats]:
         """Its share in each bin along one observable, as a function of values close to `near`."""
 
+    def unguarded(self, values: Values) -> tuple[Points, Floats] | None:
+        """A mesh at these values, if the density may have turned negative there between its `guards`."""
+        return None
+
     def has_curve(self, x: Observable) -> bool:
         """Whether its shares can be had in bins as narrow as a curve needs."""
         return True
