@@ -28,6 +28,7 @@ _NO_MEANING = (
     "weighting",
     "written",
 )
+_NO_MEANING += ("color", "plots")
 _BITS = 30  # of each number, so that the rounding of two machines hardly ever shows
 _COUNTER = re.compile(r"#\d+$")  # variables of integration are numbered by a counter of the process
 

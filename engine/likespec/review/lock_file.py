@@ -18,7 +18,7 @@ from likespec.problems import Place, Problems, mistake
 from likespec.review.hidden_data import blind_parts, fitted_ends
 from likespec.review.lock_tolerances import is_compared, tolerance
 from likespec.spec.source.yaml_reader import read_yaml
-from likespec.spec.types import Spec
+from likespec.spec.types import ROLES, Spec
 
 LOCK_VERSION = 1
 Lock = dict[str, Any]
@@ -55,7 +55,7 @@ def lock_path(spec: Spec) -> Path:
 
 
 def model_digests(spec: Spec) -> dict[str, str]:
-    """Of what the YAML files among the inputs say, whatever their comments, layout, prose and inferences.
+    """Of what the YAML files among the inputs say, whatever their comments, layout, prose, looks and inferences.
 
     The inferences of an earlier spec do count, since they decide what is taken from it.
     """
@@ -65,9 +65,19 @@ def model_digests(spec: Spec) -> dict[str, str]:
             document, _ = read_yaml(read_text(path), str(path), Problems())
             is_earlier = input_name(spec, path) in earlier
             model = {key: part for key, part in document.items() if is_earlier or key != "inferences"}
-            text = json.dumps(_meaning(model), sort_keys=True)
+            text = json.dumps(_without_looks(_meaning(model)), sort_keys=True)
             digests[input_name(spec, path)] = f"model:{hashlib.sha256(text.encode()).hexdigest()}"
     return digests
+
+
+def _without_looks(model: dict[str, Any]) -> dict[str, Any]:
+    """Elsewhere than in a component or a sample, `color` is a name like any other."""
+    model.pop("plots", None)
+    sections = (channel.get(role, {}) for channel in model.get("channels", {}).values() for role in ROLES)
+    for section in (model.get("samples", {}), *sections):
+        for entry in section.values():
+            entry.pop("color", None)
+    return model
 
 
 def _meaning(value: Any) -> Any:

@@ -37,7 +37,7 @@ from likespec.spec.types import (
     WrittenSides,
 )
 
-WORDING = ("title", "description", "label", "unit", "left_out")  # these never move a number
+WORDING = ("title", "description", "label", "unit", "color", "left_out")  # these never move a number
 DATA = {"left_out"}.union(*(kind.data_fields for kind in CHANNELS.values()))  # of a channel
 _WHEREABOUTS = (
     "steps",
@@ -51,6 +51,7 @@ _WHEREABOUTS = (
     "notes",
     "rows",
     "reliance",
+    "plots",
 )  # notes cite files and lines
 _WORDS = {
     "poi": "parameter of interest",

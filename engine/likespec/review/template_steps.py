@@ -19,7 +19,7 @@ def template_section(spec: Spec, full: bool) -> Section:
         for component in channel.components:
             for step in component.steps:
                 if step.action != NOISE:
-                    places.setdefault(step, []).append(f"{component.name} in {channel.name}")
+                    places.setdefault(step[:3], []).append(f"{component.name} in {channel.name}")
     order = {name: rank for rank, name in enumerate(dict.fromkeys(step[0] for step in places))}
     rows = [
         (*step, listed(places[step], None if full else _MOST_PLACES))

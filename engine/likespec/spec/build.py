@@ -31,6 +31,7 @@ from likespec.spec.namespace import DEFINITION, OBSERVABLE, PARAMETER, Namespace
 from likespec.spec.observables import build_observable, declare_given, given_column
 from likespec.spec.parameters import build_nuisance, build_parameter, entry_hint, find_entry, with_settings
 from likespec.spec.penalties import build_penalties
+from likespec.spec.plots import check_appearance, read_plots
 from likespec.spec.scope import Scope
 from likespec.spec.shared_data import check_counted_once, check_weights_apart
 from likespec.spec.source.loading import Document
@@ -61,7 +62,8 @@ def build_spec(
     the functions that were given through the API. Without `nominal_counts`, `blind: {above}` hides all bins.
     """
     revisions = Revisions() if memo is None else memo.setdefault(Revisions, Revisions())
-    root = with_whole_sources(Item(document.content, document.place), revisions, problems)
+    check_appearance(root := Item(document.content, document.place), problems)
+    root = with_whole_sources(root, revisions, problems)
     if any(root[section].value is BROKEN for section in (*_SECTIONS, "channels")):
         problems.raise_any()
     tables = dict.fromkeys(entry.key for entry in root["tables"]) | dict(document.tables)
@@ -146,6 +148,9 @@ class _Builder:
             notes=names.files.notes,
         )
         inferences = self._inferences(spec)
+        if not names.broken:
+            with problems.collecting():
+                spec = replace(spec, plots=read_plots(root, spec))
         for entry in clashes:
             if ("ambiguous", entry.key) not in names.uses:
                 sorts = " and ".join(names.sorts[entry.key])

@@ -78,7 +78,8 @@ def _component(item: Item, setting: Setting, scope: Scope) -> Component:
         modifiers.append(bin_errors(item["error_nuisances"], rate.pop("errors"), scope))
     elif rate.get("errors") is not None:
         scale = scale * vector_symbol(stat_name(setting.channel), len(rate["errors"]))
-    component = Component(**item.naming(), role=item.ancestor(1).key, scale=scale, modifiers=tuple(modifiers), **rate)
+    role, color = item.ancestor(1).key, item["color"].value
+    component = Component(**item.naming(), role=role, color=color, scale=scale, modifiers=tuple(modifiers), **rate)
     if _morphed_histogram(component.shape, setting):
         return _with_histogram_sides(component, item, setting, scope)
     return with_morphing(pruned(with_whole_sides(component, item, scope), setting.prune), item, scope)

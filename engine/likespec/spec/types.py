@@ -17,6 +17,7 @@ from likespec.expressions import Node, take
 from likespec.problems import Place
 from likespec.spec.constraints import Constraint
 from likespec.spec.earlier_records import Reliance, TableRows, Weighting
+from likespec.spec.plot_records import NO_PLOTS, Plots
 from likespec.spec.records import record
 
 ROLES = ("signal", "background")
@@ -162,6 +163,7 @@ class Step(NamedTuple):
     systematic: str
     action: str
     detail: str = ""
+    before: tuple[Floats, Floats] | None = None  # the up and down sides that it changed, for figures
 
 
 NOISE = "mostly noise"  # the one action that changes nothing
@@ -253,6 +255,7 @@ class Component(Named):
     """Expected counts are scale × (response @ template), or scale × yield × shape, as the modifiers change them."""
 
     role: Literal["signal", "background"]
+    color: str | None = None
     scale: Node  # a scalar, or a vector over the channel's bins; includes the CHANNEL_stat factor
     events: Node | None = None  # the yield, a scalar
     shape: Shape | None = None
@@ -517,3 +520,4 @@ class Spec:
     stand_in: Mapping[str, float] | None = None
     notes: tuple[str, ...] = ()  # about how the files were read
     reliance: Reliance = field(default_factory=Reliance)
+    plots: Plots = NO_PLOTS

@@ -78,7 +78,8 @@ class _Systematic:
         self.fine = self._nominal(self.axis.unmerged)
         self.nominal = nominal = self.axis.merged(self.fine.values)
         up, down = self._combined(combined) if combined else self._mirrored()
-        steps = [(combined.key, f"of {counted(self.count, 'template')}")] if combined else []
+        steps = [Step(self.name, combined.key, f"of {counted(self.count, 'template')}")] if combined else []
+        before = up.values, down.values
         if smooth.value:
             up, down = (_Rows(self._smoothed(side, smooth), None) for side in (up, down))
             is_flat = all(
@@ -86,14 +87,13 @@ class _Systematic:
                 for side in (up, down)
             )
             how = "by 353QH" if smooth.value == "353qh" else "to a flat ratio" if is_flat else "by its errors"
-            steps += [("smoothed", how)] if len(nominal) >= _FEWEST_SMOOTHED else []
+            steps += [Step(self.name, "smoothed", how, before)] if len(nominal) >= _FEWEST_SMOOTHED else []
         noisy = [Step(self.written.nuisances[row], NOISE, "") for row in _noisy_rows(up, down, nominal)]
         ups, downs = up.values, down.values
         if symmetrise.value:
             ups, downs = _either_way(nominal, (ups - downs) / 2)
-            steps.append(("symmetrised", ""))
-        done = (*(Step(self.name, *step) for step in steps), *noisy)
-        return replace(self.written, up=ups, down=downs, relative=False, steps=done)
+            steps.append(Step(self.name, "symmetrised", "", before))
+        return replace(self.written, up=ups, down=downs, relative=False, steps=(*steps, *noisy))
 
     def _of_varying_template(self, step: Any) -> WrittenSides:
         if step:

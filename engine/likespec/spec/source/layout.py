@@ -25,4 +25,5 @@ NAME_KEYS = frozenset(
 FLAG_KEYS = frozenset({"fixed", "blind", "validation", "extended", "log", "overflow", "smooth", "symmetrise"})
 TEXT_KEYS = frozenset(
     {"title", "description", "label", "unit", "group", "file", "name", "tree", "patchset", "patch", "phrase"}
+    | {"color", "experiment", "status"}
 )

@@ -8,7 +8,7 @@ from likespec.spec.source.layout import LOOP_KEYS, SPEC_LAYOUT, Layout
 from likespec.spec.source.schema_messages import KeyPath
 
 # Nothing else refers to these, so no further complaint follows from leaving them out.
-_DISPENSABLE = frozenset({"likespec", "title", "description", "minimizer", "correlations", "inferences"})
+_DISPENSABLE = frozenset({"likespec", "title", "description", "minimizer", "correlations", "inferences", "plots"})
 
 
 class BrokenLoop(LocatedDict):
