@@ -60,6 +60,7 @@ class Stack:
     curves: Prediction | None = None  # the same in much finer bins, for events
     is_projection: bool = False  # along one of several observables
     is_asimov: bool
+    shown_error: float = np.nan  # of the sum over the bins whose data are shown, in a counting or binned channel
 
 
 class Line(NamedTuple):
@@ -79,6 +80,7 @@ class Points:
     x_errors: Floats | None
     y_errors: Floats | None  # below and above, as (2, rows); None if the channel gives none
     model: Line
+    at_rows: Line  # the model at the rows themselves
     residuals: Floats  # in units of the errors, if there are any
     is_asimov: bool
     is_fraction: bool = False  # of trials that passed
@@ -101,6 +103,7 @@ def counted_picture(channel: CountedChannel, term: Term, view: Viewpoint) -> Sta
 
     position = {component.name: row for row, component in enumerate(channel.components)}
     parts, errors, scale = np.zeros((len(position), size)), [], 1.0
+    is_shown, summed = fitted if truth is not None else open_bins(channel), np.zeros((1, len(view.point)))
     for tile in term.tiles:
         rates, row_bins = tile.rates.at(view.point[None], 1), tile.rates.by_bin.groups
         owners = np.array([position[name] for _, name in tile.labels])[tile.by_component.groups]
@@ -116,7 +119,8 @@ def counted_picture(channel: CountedChannel, term: Term, view: Viewpoint) -> Sta
         prediction=Prediction(
             np.arange(size + 1) - 0.5 if edges is None else edges, scale * parts, np.concatenate(errors)
         ),
-        counts=np.where(fitted if truth is not None else open_bins(channel), counts, np.nan),
+        counts=np.where(is_shown, counts, np.nan),
+        shown_error=float(view.uncertainty.propagated(summed)[0]),
         variances=variances if term.not_a_likelihood else None,
         is_asimov=truth is not None,
     )
@@ -160,7 +164,7 @@ def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Vi
 
     column = _sole_column(channel, term.size)
     x = np.arange(term.size, dtype=float) if column is None else channel.columns[column.name]
-    model = line(x, term.model)
+    model = at_rows = line(x, term.model)
     if column is not None:
         spacing: Callable[..., Floats] = np.geomspace if spans_decades(x) else np.linspace
         grid = spacing(x.min(), x.max(), _CURVE_POINTS)
@@ -175,6 +179,7 @@ def table_picture(channel: TableChannel, term: RowTerm, data: TermData, view: Vi
         x_errors=None if column is None else channel.column_errors.get(column.name),
         y_errors=y_errors,
         model=model,
+        at_rows=at_rows,
         residuals=term.residuals(view.point, data),
         is_asimov=view.asimov_point(channel) is not None,
     )
