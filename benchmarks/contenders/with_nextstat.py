@@ -14,6 +14,7 @@ from posteriors import share_of_samples
 from worker import Answer, Attempt, Attempts, as_script, output_of
 
 SWEEP_SAMPLE = 3
+_MOST_DENSE = 100  # parameters whose dense metric a short warm-up can learn
 
 _TUNED = {"m": 50, "smooth_bounds": True}  # on templates, up to twice as fast as the defaults and nearer the minimum
 _PEAKS = {
@@ -143,5 +144,5 @@ def posterior(model: str, warm_up: int, draws: int) -> Attempts:
         found = nextstat.sample(workspace, method="nuts", **settings)
         return {"poi": workspace.parameter_names()[workspace.poi_index()], "draws": found["posterior"]}
 
-    for metric in ("diagonal", "dense"):
+    for metric in ("diagonal", "dense")[: 1 if workspace.n_params() > _MOST_DENSE else 2]:
         yield Attempt(f"{metric} metric", partial(call, metric), share=share_of_samples)

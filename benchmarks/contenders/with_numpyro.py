@@ -27,10 +27,10 @@ def posterior(model: str, warm_up: int, draws: int) -> Attempts:
         log_jacobian = (jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits)).sum()
         return -pdf.logpdf(jnp.asarray(start).at[free].set(values(logits)), data)[0] - log_jacobian
 
-    def chain(is_dense: bool, key: Any) -> Any:
+    def chain(key: Any) -> Any:
         begin, step = hmc(energy, algo="NUTS")
         first = jax.scipy.special.logit(jnp.clip((start[free] - lower) / (upper - lower), 1e-3, 1 - 1e-3))
-        state = begin(first, warm_up, dense_mass=is_dense, rng_key=key)
+        state = begin(first, warm_up, rng_key=key)
         path = jax.lax.scan(lambda state, _: (moved := step(state), moved.z), state, length=warm_up + draws)[1]
         return values(path[warm_up:])
 
@@ -41,6 +41,5 @@ def posterior(model: str, warm_up: int, draws: int) -> Attempts:
             "draws": {pdf.config.par_names[at]: found[None, :, i] for i, at in enumerate(free)},
         }
 
-    for setting in ("diagonal", "dense"):
-        program = jax.jit(partial(chain, setting == "dense")).lower(jax.random.key(1)).compile()
-        yield Attempt(f"{setting} metric", partial(call, program), share=share_of_samples)
+    program = jax.jit(chain).lower(jax.random.key(1)).compile()
+    yield Attempt("diagonal metric", partial(call, program), share=share_of_samples)

@@ -26,7 +26,7 @@ def read_priors(
     """By the names of entries. `named` gives what a key stands for."""
 
     def read(entry: Item) -> tuple[bool, dict[str, Any]]:
-        found, priors = named(entry), {}
+        found, priors = named(entry), dict[str, Any]()
         for parameter, index in found:
             prior = _prior(entry, parameter, index, scope)
             priors |= dict.fromkeys(parameter.entry_names if index is None else [parameter.entry_names[index]], prior)

@@ -87,10 +87,11 @@ class Chains:
         momentum = generator.standard_normal(points.shape)
         before = before + 0.5 * np.vecdot(momentum, momentum)
         # Around a plain mode the normal part of the motion is followed exactly, and only the rest gives kicks.
-        along, across, back, normal = (1, sizes, 0, 0) if self.is_wary else (np.cos(sizes), *[np.sin(sizes)] * 2, 1)
+        normal = 0 if self.is_wary else 1
+        along, across = np.cos(normal * sizes), np.sin(sizes) if normal else sizes
         for step in range(self.steps):
             momentum -= (sizes if step else sizes / 2) * (pulled_back(gradient) - normal * z)
-            z, momentum = along * z + across * momentum, along * momentum - back * z
+            z, momentum = along * z + across * momentum, along * momentum - normal * across * z
             energy, gradient = self.energy(points := placed(z))
         momentum -= sizes / 2 * (pulled_back(gradient) - normal * z)
         log_ratio = before - energy - 0.5 * np.vecdot(momentum, momentum)

@@ -190,8 +190,8 @@ class Formula(Prior):
         places = np.array([self.lower, self.upper, 0, self.start, *(evaluate(place) for place in (*steps, *peaks))])
         edges = []
         for place in np.unique(places[np.isfinite(places)]):
-            decades = np.log10([max(_RESOLVED * abs(place), _NEAREST), _FARTHEST])
-            distances = 10 ** np.arange(*decades, 1 / _EDGES_IN_A_DECADE)
+            near, far = np.log10([max(_RESOLVED * abs(place), _NEAREST), _FARTHEST])
+            distances = 10 ** np.arange(near, far, 1 / _EDGES_IN_A_DECADE)
             edges += [place - distances, place + distances]
         found = np.unique(np.concatenate(edges))
         first, last = (_RESOLVED / 2 * abs(end) if math.isfinite(end) else 0 for end in (self.lower, self.upper))

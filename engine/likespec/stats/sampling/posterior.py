@@ -96,7 +96,7 @@ class Posterior:
             energies, *derivatives = (np.array(part) for part in zip(*found, strict=True))
             shares = np.exp((energy := -log_sum(-energies)) - energies)
             total = [energy, *(np.einsum("cn,cn...->n...", shares, np.nan_to_num(part)) for part in derivatives)]
-        self._prior.add(values, *total[:2], np.einsum("tii->ti", total[2]) if order > Order.GRADIENT else None)
+        self._prior.add(values, total[0], total[1], np.einsum("tii->ti", total[2]) if order > Order.GRADIENT else None)
         return total
 
     def log_evidence(self, log_integral: float, values: Floats) -> float:

@@ -84,12 +84,12 @@ def around_modes(target: Target, modes: Modes, generator: np.random.Generator, s
     chains = Chains(target, state.where(is_lost, State(centre, *target(centre))), mixture, generator, is_wary=False)
     show("warming up", 0)
     chains.run(_SETTLING, tuning=1.5)
-    draws = chains.run(max(2 * _LEARNING, _DRAWS_FOR_A_PARAMETER * len(posterior.entries) // CHAINS), tuning=0.7)
+    draws = _learning_draws(chains, 2 * _LEARNING)
     show("warming up", 0.5)
     if len(mixture) > 1:
-        chains.mixture = mixture.refitted(np.vstack(draws), _LEAST_WEIGHT)
+        chains.mixture = mixture.refitted(draws, _LEAST_WEIGHT)
         return _tuned(chains, target)
-    target, points = _suited(target, np.vstack(draws))
+    target, points = _suited(target, draws)
     state = State(points, *target(points))
     chains.energy, chains.state = target, state.take(np.arange(-CHAINS, 0))
     chains.mixture = Mixture.of(points, state.gradient)
@@ -128,11 +128,17 @@ def explored(first: Target, known: Modes, generator: np.random.Generator, show: 
     for stage in range(2):
         show("warming up", stage / 2)
         chains.run(_SETTLING // 2 + 2 * len(missed), tuning=1.5)
-        draws = np.vstack(chains.run(max(_LEARNING, _DRAWS_FOR_A_PARAMETER * size // CHAINS), tuning=0.7))
+        draws = _learning_draws(chains, _LEARNING)
         if not stage:
             chains.mixture = chains.mixture.refitted(draws, _LEAST_WEIGHT).grown(draws, generator)
         chains.mixture = chains.mixture.refitted(draws, _LEAST_WEIGHT).widened(np.vstack([draws, particles]))
     return _tuned(chains, target)
+
+
+def _learning_draws(chains: Chains, least: int) -> Floats:
+    """As (draws, parameters), with the chains' present points last."""
+    size = chains.state.points.shape[1]
+    return chains.run(max(least, _DRAWS_FOR_A_PARAMETER * size // CHAINS), tuning=0.7).reshape(-1, size)
 
 
 def _are_normal(posterior: Posterior) -> Mask:
