@@ -17,7 +17,7 @@ from likespec.review.parts import DATA, Key, Part, counted_in, is_record, is_wor
 from likespec.review.words import shown
 from likespec.review.writing import Writer
 from likespec.spec.constraints import Constraint
-from likespec.spec.types import Channel, Component, Function, Parameter, Shape, Spec, WrittenSides
+from likespec.spec.types import Channel, Component, Parameter, Shape, Spec, WrittenSides
 
 _HAVE_A_TOTAL = ("template", "counts", "up", "down")
 _DEFINING = ("definitions", "functions")
@@ -35,7 +35,11 @@ class Change(NamedTuple):
 
 def changes_between(old: Spec, new: Spec, memo: Memo | None = None) -> list[Change]:
     """Keep `memo` from one point of a sweep to the next, and the records that the points share are compared once."""
-    return _Comparison(old, new, {} if memo is None else memo).records(old, new)
+    changes = _Comparison(old, new, {} if memo is None else memo).records(old, new)
+    functions = {f"definition {name}" for name in new.functions}
+    if all(change.path[0] in functions for change in changes if change.matters):  # no call comes to anything else
+        return [change._replace(matters=False) for change in changes]
+    return changes
 
 
 class _Comparison:
@@ -98,7 +102,6 @@ class _Comparison:
             is_idle = is_wording(new, key) or (key.field in _DEFINING and (key not in before or key not in after))
             if is_idle and key.field in ("left_out", "definitions") and not self._hides_alike:
                 continue  # one side has dropped what tells of its hidden data
-            is_idle |= isinstance(new, Function)
             for path, text, matters in self._values(was, now, new, key):
                 yield Change((words, *path), text, matters and not is_idle)
 
