@@ -40,9 +40,12 @@ class Convolution(Composite, TabulatedDensity, kind="convolve"):
         return [part.over_whole_line() for part in self.parts]
 
     def requirements(self) -> dict[str, Node]:
-        """The table's second derivatives would miss the kinks."""
         x = bound_variable("x")
-        tables = (table for part in self.parts for table in curves_along(part.unnormalised_pdf(x), x))
+        pdfs = [part.unnormalised_pdf(x) for part in self.parts]
+        if ZERO in pdfs:
+            return {"a part of a convolution is 0 everywhere": ZERO}
+        # Second derivatives would miss the kinks of a linear table.
+        tables = (table for pdf in pdfs for table in curves_along(pdf, x))
         moving = [curve.name for curve, u in tables if curve.method == "linear" and u.symbols != {x}]
         words = (f"the table '{name}' moves inside a convolution, where it needs 'method: pchip'" for name in moving)
         return super().requirements() | dict.fromkeys(words if type(self) is Convolution else (), ZERO)
