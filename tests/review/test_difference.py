@@ -209,6 +209,7 @@ def test_notes_on_how_a_file_was_read_are_no_change(tmp_path):
 WITHOUT_EFFECT = ("place", "file", "inputs", "name", "title", "description", "label", "unit", "left_out", "needs")
 WITHOUT_EFFECT += ("notes", "rows", "reliance", "plots", "color")
 WITHOUT_EFFECT += ("weighting",)  # follows from the fit that gives the weights, which are compared
+WITHOUT_EFFECT += ("functions", "written")  # only for people: the graphs that call a function hold it themselves
 
 
 def mutants(value):
