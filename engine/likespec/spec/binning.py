@@ -161,6 +161,8 @@ def read_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Content
 def _grid_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Contents | None:
     """Of a nested list, an array, a TH2 or a TH3. None for whatever is flat."""
     values, edges = stored_grid(item, scope) if item.is_mapping else (nested_contents(item, scope, subject), None)
+    if edges and axis.overflow:
+        raise item["name"].mistake("'overflow' does not read the outer bins of a histogram in several observables")
     if values is None or values.ndim < 2:
         return None
     if values.shape != (shape := tuple(len(along) - 1 for _, along in axis.grid)):
@@ -169,9 +171,9 @@ def _grid_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Conten
             f"{subject} has {found} bins, but {axis.owner} has {needed}", "the first observable is outermost"
         )
     if edges is None:
+        if item.is_mapping and item["weight"].value not in (None, 1):
+            raise item["weight"].key_mistake("this is an array of bin contents, so 'weight' has no effect on it")
         return Contents(values.ravel())
-    if axis.overflow:
-        raise item["name"].mistake("'overflow' does not read the outer bins of a histogram in several dimensions")
     for stored, (_, along) in zip(edges, axis.grid, strict=True):
         _check_stored_edges(item, stored, np.array(along))
     return _stored(item, Axis(), scope)
@@ -196,10 +198,9 @@ def nested_contents(item: Item, scope: Scope, subject: str) -> Floats | None:
 
 def stored_grid(source: Item, scope: Scope) -> tuple[Floats | None, list[Floats] | None]:
     """The contents of an array or a ROOT histogram with all their axes, and the edges of the latter."""
-    if not source["file"] or any(map(source.__getitem__, (*CONDITIONS, "weight", "column", "counts", "tree"))):
-        return None, None
-    files = scope.names.files
-    if not (source["name"] or str(source["file"].value).lower().endswith(".npy")):
+    files, is_table = scope.names.files, any(source[key] for key in (*CONDITIONS, "column", "counts", "tree"))
+    is_array = str(source["file"].value).lower().endswith(".npy") and not source["weight"]
+    if not source["file"] or is_table or not (source["name"] or is_array):
         return None, None
     return source["file"].read(files.grid, sole_path(source["file"], files), source["name"].value)
 

@@ -6,6 +6,8 @@ import uproot
 from scipy import integrate, stats
 
 from finite_differences import assert_derivatives
+from likespec.fit.search.landscape import landscape_of
+from likespec.problems import InputError
 from small_specs import one_channel
 
 OBSERVABLES = {"x": {"range": [0, 2]}, "y": {"range": [0, 3]}, "z": {"range": [0, 1]}, "tag": {"values": [-1, 1]}}
@@ -114,3 +116,24 @@ def test_a_histogram_in_a_discrete_observable():
     ).likelihood()
     assert likelihood.value(np.ones(1), likelihood.observed) == pytest.approx(1 - np.log(0.1 * 0.4))
     assert "1 events outside" in likelihood.terms[0].notes[0]
+
+
+def test_nuisances_of_a_histogram_are_not_scanned():
+    sides = {"up": [[1, 3], [2, 5]], "down": [[2, 3], [2, 4]]}
+    component = {
+        "yield": 200,
+        "shape": {"histogram": {"contents": [[1, 3], [2, 4]]}},
+        "systematics": {"a": {"shape": sides}},
+    }
+    landscape = landscape_of(channel_of("unbinned", "xy", {"b": component}, {}, {"a": "normal"}).likelihood())
+    assert landscape.interpolated.all() and not landscape.suspects.any()
+
+
+def test_a_root_histogram_must_have_the_channels_axes(tmp_path):
+    source = written("root", "xy", tmp_path)[1]
+    for data, bins, message in (
+        (source | {"weight": 1}, [3, 2], "has 2 × 3 bins"),
+        (source, [2, 3], "has an edge at 0.5"),
+    ):
+        with pytest.raises(InputError, match=message):
+            channel_of("binned", "xy", {"b": {"template": [1] * 6, "scale": "k"}}, {"k": 1}, bins=bins, data=data)

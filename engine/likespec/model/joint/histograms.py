@@ -9,7 +9,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, stream
-from likespec.expressions.graph import ONE, ZERO, Operation
+from likespec.expressions.graph import ONE, ZERO, Operation, topological
 from likespec.model.fields.interpolation import SCHEMES
 from likespec.model.joint.integrals import Observables
 from likespec.spec.types import Observable, Shifts
@@ -43,6 +43,12 @@ class _Content(Operation):
 
     def _read(self, cell: Any) -> Any:
         return self._padded.take(np.asarray(cell).astype(np.intp))
+
+
+def is_stepped(nodes: Sequence[Node]) -> bool:
+    """Whether they depend on the events only through the cells of histograms."""
+    parts = topological(nodes, lambda node: () if isinstance(node.operation, _Cell) else node.arguments)
+    return not any(part.is_symbol and part.is_bulk for part in parts)
 
 
 def _even_function(scheme: str, order: int = 0) -> Operation:

@@ -12,10 +12,12 @@ from likespec.expressions import Node, Program, evaluate, stream, substitute
 from likespec.expressions.graph import ONE
 from likespec.expressions.rewriting import frontier
 from likespec.model.joint.densities import JointDensity
+from likespec.model.joint.histograms import is_stepped
 from likespec.model.joint.integrals import Factor, Integrator, Landmarks, Observables, factorised, separated
 from likespec.model.joint.space import Space, cases_of
 from likespec.model.shapes.numeric import Values
 from likespec.numerics.chunks import in_chunks
+from likespec.spec.types import Observable
 
 Points = Mapping[str, Floats]
 
@@ -75,12 +77,20 @@ class _Group:
         used = frozenset().union(*(node.symbols for node in functions))
         self.columns = [free for free in used if free.is_bulk and free.name not in self.names]
         self._integrator, self.has_parameters = self._with(landmarks), bool(self._scalars)
+        self.is_stepped = is_stepped(functions) and all(name in landmarks.knots for name in self.names)
 
     def _with(self, landmarks: Landmarks) -> Integrator:
         return Integrator(self._functions, self._observables, landmarks, self._scalars, self.columns)
 
+    def _centres(self, x: Observable, marks: Floats) -> Mesh:
+        edges = np.unique(np.clip([x.lower, x.upper, *marks, *self._landmarks.knots[x.name]], x.lower, x.upper))
+        edges = edges[np.isfinite(edges)]
+        return Mesh({x.name: (edges[1:] + edges[:-1]) / 2}, np.diff(edges))
+
     def meshes(self, values: Values, rows: Points, marks: Points, order: int, tolerance: float) -> list[Mesh]:
         """One for each of the given rows, or one for all."""
+        if self.is_stepped:
+            return [_tensor_product([self._centres(x, marks.get(x.name, np.empty(0))) for x in self._observables])]
         own = Landmarks({name: marks[name] for name in self.names if len(marks.get(name, ()))})
         integrator = self._with(Landmarks.joined([self._landmarks, own])) if own.knots else self._integrator
         point = tuple(evaluate(free, values) for free in self._scalars)
@@ -111,6 +121,11 @@ class Mesher:
         landmarks = Landmarks.joined(density.landmarks for density in self._densities)
         ordered = ([x for x in space.continuous if x in group] for group in groups)
         return [_Group(some, [node for node, tied in factors if tied[0] in some], landmarks) for some in ordered]
+
+    @property
+    def is_stepped(self) -> bool:
+        """Then the mesh has one point in each cell."""
+        return all(group.is_stepped for group in self._groups)
 
     @property
     def has_moving_features(self) -> bool:

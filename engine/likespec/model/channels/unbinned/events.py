@@ -257,7 +257,7 @@ class Events(Term[EventData]):
 
     def formulas(self) -> Iterator[Node]:
         for source in self.sources:
-            yield source.events
+            yield source.written_events
             yield from source.formulas()
 
     def expectations(self, theta: Floats, data: EventData, events: int | None) -> Floats:

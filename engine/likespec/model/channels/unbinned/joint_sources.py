@@ -119,7 +119,7 @@ class JointSource(Source):
         )
 
     def guards(self, sources: Sequence[Source], values: Values) -> Points:
-        if self._space.simulated:
+        if self._space.simulated or (self._model.mesher.is_stepped and not self._space.given):
             return self._mesh(values, _GRID_GUARDS + _MESH_GUARDS).points
         grid, mesh = even_grid(self._space, _GRID_GUARDS), self._mesh(values, _MESH_GUARDS)
         grid = self._fitted(Mesh(grid, np.ones(len(grid[self.channel.column_names[0]])))).points

@@ -43,7 +43,8 @@ class Source(ABC):
     def __init__(self, channel: UnbinnedChannel, component: Component, *in_shape: type[Modifier]) -> None:
         """`in_shape` are the modifiers that the subclass takes care of."""
         self.channel, self.component = channel, component
-        self.events: Node = component.scale * (component.events or ONE)  # before the effects
+        self.written_events: Node = component.scale * (component.events or ONE)
+        self.events = self.written_events  # with what the shape systematics add, but before the other effects
         self.effects = OnYield.among(effects_of(component))
         self.shape_effects = [effect for effect in effects_of(component) if isinstance(effect.modifier, in_shape)]
         if len(self.effects) + len(self.shape_effects) < len(component.modifiers):
