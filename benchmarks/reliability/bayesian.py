@@ -145,13 +145,14 @@ def spread(family: Family, seeds: int) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", type=int, default=100, help="data sets of each family, for the calibration")
+    parser.add_argument("--sets", type=int, default=120, help="data sets of each family, for the calibration")
     parser.add_argument("--seeds", type=int, default=20, help="runs on one data set, for the spread")
+    parser.add_argument("--families", nargs="+", choices=[family.__name__ for family in FAMILIES])
     options = parser.parse_args()
     print(
         "| Family | Failed | Uniformity p | In 68% | Means | Std | Quantiles | Evidence | CPU s |\n" + "|---" * 9 + "|"
     )
-    for family in FAMILIES:
+    for family in (each for each in FAMILIES if each.__name__ in (options.families or [each.__name__])):
         start, cells = time.process_time(), [*calibration(family, options.sets), *spread(family, options.seeds)]
         print(
             "|",

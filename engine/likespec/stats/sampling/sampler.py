@@ -12,7 +12,8 @@ from likespec.model.term import Order
 from likespec.problems import InferenceError, listed
 from likespec.stats.sampling.diagnostics import Diagnostics, diagnose
 from likespec.stats.sampling.mixture import pick
-from likespec.stats.sampling.posterior import Posterior
+from likespec.stats.sampling.modes import Modes, descend
+from likespec.stats.sampling.posterior import Posterior, Target
 from likespec.stats.sampling.summaries import Summary, error_of_mean, summarise
 from likespec.stats.sampling.tails import examine_tails
 from likespec.stats.sampling.tempering import Show, log_integral
@@ -78,10 +79,21 @@ def sample(posterior: Posterior, request: Request) -> Samples:
                 pass  # it is less plain than it looks
         if found is None:
             warm = explored(first, modes, generator, show)
-            found = _Drawing(warm, request, tails.moments, _MOST_GRADIENTS).finished(show)
+            try:
+                found = _Drawing(warm, request, tails.moments, _MOST_GRADIENTS).finished(show)
+            except InferenceError:
+                _examine_strays(first, modes, warm)
+                raise
         found.notes.extend(tails.notes)
         _check_objections(posterior, found)
         return found._replace(evidence=_evidence(warm, generator, show)) if request.evidence else found
+
+
+def _examine_strays(first: Target, modes: Modes, warm: Warm) -> None:
+    """Chains that do not settle may have found an endless tail which the main mode does not lead to."""
+    points = first.coordinates.points_of(warm.target.coordinates.mapped(warm.chains.state.points).values)
+    farthest = np.argmax(np.linalg.norm(modes.normals.whitened(points)[0], axis=1))
+    examine_tails(first, descend(first, points[[farthest]]))
 
 
 def _check_objections(posterior: Posterior, found: Samples) -> None:
