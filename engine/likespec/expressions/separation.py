@@ -101,8 +101,8 @@ class Separator:
         return inner if node.operation is fn.sqrt and is_never_negative(node.arguments[0]) else None
 
     def _quotient(self, left: Expansion, right: Expansion) -> Expansion | None:
-        """Not over a resonance's denominator: the terms of its numerator cancel where it is largest."""
-        if len(right) != 1:
+        """Not where the numerator's terms may cancel at a pole, as in a resonance or in (e^(ax) − e^(bx))/x."""
+        if len(right) != 1 or (len(left) > 1 and any(self.is_mixed(basis) for basis, _ in left)):
             return None
         (((basis, coefficient), number),) = right.items()
         return None if self.is_mixed(basis) else self._product(left, {(1 / basis, 1 / coefficient): 1 / number})

@@ -91,6 +91,11 @@ CASES = {
         lambda x, y: B + np.abs(y - A * x),
         area=3 * B + 2.5 - A / 2 + A**2 / 3,
     ),
+    "terms that cancel at a pole": Case(
+        ["x", "y"],
+        {"formula": "(exp(-b * x) - exp(-3 * x)) / x * (1 + a * y)"},
+        lambda x, y: (np.exp(-B * x) - np.exp(-3 * x)) / x * (1 + A * y),
+    ),
     "open range": Case(
         ["x", "t"],
         {"formula": "exp(-t * (1 + a * x)) * (1 + b * t)"},

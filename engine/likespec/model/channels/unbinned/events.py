@@ -49,9 +49,9 @@ class Events(Term[EventData]):
         densities = lower_integrals(source.events * source.density() for source in self.sources)
         heights, bodies = zip(*map(split_coefficient, densities), strict=True)
         columns, self.is_factorised = list(map(stream, self.names)), self.sources[0].is_factorised
-        searched = [node for source in self.sources for node in source.unnormalised() or ()]
-        searched = list(bodies) if self.is_factorised else searched
-        bodies = bodies if self.is_factorised else tuple(with_stored_bases(bodies, set(columns), _MOST_BASES))
+        searched = [source.with_breaks(body) for source, body in zip(self.sources, bodies, strict=True)]
+        if not self.is_factorised:
+            bodies = tuple(with_stored_bases(bodies, set(columns), _MOST_BASES))
         totals = [source.events * source.fitted_share() for source in self.sources]
 
         # The events see only a few scalars: each component's height, and the arguments of its shape.

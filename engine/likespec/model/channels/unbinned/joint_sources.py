@@ -10,8 +10,7 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.expressions import Node, stream
 from likespec.expressions import functions as fn
-from likespec.expressions.features import SWITCHES
-from likespec.expressions.graph import ONE, ZERO, topological
+from likespec.expressions.graph import ONE, ZERO
 from likespec.model.channels.unbinned.sources import Source
 from likespec.model.joint.columns import GivenRows
 from likespec.model.joint.densities import DensityBuilder, JointDensity
@@ -74,9 +73,9 @@ class JointSource(Source):
     def density(self) -> Node:
         return self._joint.normalised
 
-    def unnormalised(self) -> list[Node]:
-        has_switch = any(part.operation in SWITCHES for part in topological([self._joint.pdf]))
-        return [self._joint.pdf] * has_switch
+    def with_breaks(self, density: Node) -> Node:
+        """Without the norm, whose workings have conditions of their own."""
+        return self._joint.pdf
 
     def formulas(self) -> Iterator[Node]:
         return iter(self._joint.formulas)

@@ -54,9 +54,9 @@ class Source(ABC):
     def density(self) -> Node:
         """Normalised over the whole range, with a stream for each observable and each given column."""
 
-    def unnormalised(self) -> list[Node] | None:
-        """What may hold the steps and kinks of `density`, if that is too intricate to search."""
-        return None
+    def with_breaks(self, density: Node) -> Node:
+        """The simplest expression that has all the steps and kinks of its density."""
+        return density
 
     @abstractmethod
     def formulas(self) -> Iterator[Node]: ...
