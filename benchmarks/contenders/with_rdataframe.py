@@ -21,6 +21,7 @@ _PROGRAM = Template("""
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 using ROOT::RDF::RNode;
 using Histogram = ROOT::RDF::RResultPtr<TH1D>;
 using std::abs;
@@ -70,6 +71,8 @@ int main(int, char **words) {
   for (auto &[name, histogram] : plain) print(name, *histogram);
   for (auto &[name, histograms] : varied)
     for (auto &factor : factors) print(name + factor, histograms["factor:" + factor]);
+  std::fflush(stdout);
+  std::_Exit(0);  // the results above would outlive ROOT's own objects, and crash
 }
 """)
 
