@@ -16,7 +16,7 @@ from likespec.arrays import Floats, Indices
 from likespec.numerics import TINY
 from likespec.numerics.quadrature import ORDER, Panels, Refinement, unit_rule
 
-MOST_POINTS = 40_000_000  # evaluations for one integral, which take some seconds
+MAX_POINTS = 40_000_000  # evaluations for one integral, which take some seconds
 _MOST_ROUNDS = 45  # of halving, which take a step below rounding
 _MOST_ROUGH = 1000  # panels in one round for each line; more mean noise
 _POINTS_AT_ONCE, _LINES_AT_ONCE = 16384, 1024  # so that arrays stay in cache, and to bound the memory
@@ -120,7 +120,7 @@ class Cubature:
     def _along(self, level: int, outer: list[Floats]) -> Integrals:
         axis, lines = self._axes[level], len(outer[0]) if outer else 1
         if not level:
-            self._points_left = MOST_POINTS
+            self._points_left = MAX_POINTS
         starts, ends, line_of = self._stretches(axis, outer, lines)
         is_linear, is_open = len(axis.knots) > 0, np.isinf(ends - starts)
         parts = np.where(is_open, _OPEN_PANELS, 1 if is_linear else _FIRST_PANELS.get(len(self._axes), 1))
