@@ -27,8 +27,8 @@ def test_closed_paths_around_an_island():
         assert path[0] == path[-1]
         assert np.hypot(*np.transpose(path)) == pytest.approx(np.sqrt(5 / threshold - 1), abs=0.06)
     jsonschema.validate(results.to_dict(), results_schema())
-    drawn = [line.get_xydata().tolist() for line in results["test"].plot()["sweep"].axes[0].lines]
-    assert contours.observed[0] in drawn
+    drawn = results["test"].plot()["sweep"].axes[0].lines[0].get_xydata()
+    assert np.abs(drawn[:, None] - contours.observed[0]).sum(axis=2).min(axis=0) == pytest.approx(0, abs=1e-8)
 
 
 def test_an_open_path_on_a_logarithmic_axis():

@@ -100,7 +100,7 @@ def test_a_large_model_stays_legible():
     }
     channels = {f"r{i}": region(190 + i, background=background) for i in range(12)}
     figures = counts(channels, nuisances={f"n{j}": "normal" for j in range(40)}).fit().plot()
-    assert list(figures) == ["regions", "pulls", "correlations"]
+    assert list(figures) == ["regions-prefit", "regions", "pulls", "pulls-2", "correlations"]
     assert legend_of(figures["regions"]) == ["Data", "Model ± 1σ", "s", *(f"b{i}" for i in range(7)), "Other"]
     colours = [tuple(key.get_facecolor()) for key in figures["regions"].axes[0].get_legend().legend_handles[2:]]
     assert len(set(colours)) == 9
@@ -110,7 +110,7 @@ def test_a_large_model_stays_legible():
 
 def test_blind_regions_are_kept_apart_and_labelled():
     figures = counts({"open": region(), "closed": region(blind=True)}).fit().plot()
-    assert [legend_of(plot)[0] for plot in figures.values()] == ["Data", "Asimov data"]
+    assert [legend_of(plot)[0] for plot in figures.values()] == ["Data", "Data", "Asimov data", "Asimov data"]
 
 
 def test_a_figure_says_that_its_data_are_not_observed():
@@ -125,10 +125,11 @@ def test_a_figure_says_that_its_data_are_not_observed():
 
 @pytest.mark.filterwarnings("error")
 def test_labels_stay_text():
-    background = {"b": {"yield": 9, "label": r"$\frac{$ <b> 質量"}, "_hidden": {"yield": 1}}
+    background = {"b": {"yield": 9, "label": r"\$\frac{$ <b> 質量"}, "_hidden": {"yield": 1}, "$x^{$": {"yield": 1}}
     drawn = counts({"c": region(background=background)}).fit().plot()["regions"].rendered("svg").decode()
     assert r">$\frac{$ &lt;b&gt; 質量<" in drawn
     assert ">_hidden<" in drawn
+    assert ">$x^{$<" in drawn
 
 
 def test_drawing_leaves_matplotlib_as_it_was():

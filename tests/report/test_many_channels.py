@@ -42,15 +42,15 @@ def test_the_worst_and_the_most_sensitive_channels_stand_for_all():
     shares = np.concatenate([line.get_xydata() for line in summary.axes[1].lines])
     assert shares[np.argsort(shares[:, 0]), 1] == pytest.approx(100 * information / information.sum(), rel=1e-4)
     assert "all 12 observed bins" in pulls.caption
-    assert note.startswith("4 more figures")
+    assert note.startswith("12 more figures")
 
 
 def test_the_other_figures_are_drawn_when_they_are_asked_for(tmp_path, monkeypatch):
     monkeypatch.setattr("likespec.report.figures.canvas.Plot.rendered", lambda plot, _: plot.caption.encode())
     results = analysis().run()
     page, figures = results.to_html(), results.plot()
-    assert (page.count("<figure>"), len(figures)) == (4, 8)
-    assert "4 more figures of channels are left out" in page
+    assert (page.count("<figure "), len(figures)) == (4, 16)
+    assert "12 more figures are left out" in page
     figures["best-channel-c5"].caption = "changed"
     figures.save(tmp_path, "svg")
     assert (tmp_path / "best-channel-c5.svg").read_text() == "changed"
@@ -82,6 +82,6 @@ def test_the_terminal_shows_the_most_pulled_and_constrained_nuisances(monkeypatc
         "nuisances": dict.fromkeys(measured, "normal"),
         "channels": {f"of_{n}": rows[n] for n in rows},
     }
-    _, nuisances, rest, *_ = likespec.load(spec).fit().tables()
+    nuisances, rest, *_ = (table for table in likespec.load(spec).fit().tables() if table.rows)
     assert [row[0] for row in nuisances.rows] == ["pulled", "constrained"]
     assert "3 more are left out" in rest.rows[0][0]

@@ -61,7 +61,7 @@ def test_a_report_is_whole_and_the_same_every_time(spec):
     for words in ("10.0 ± 2.5", "Model", "Poisson", "sha256:"):
         assert words in page.text
     assert "BLIND" not in page.text
-    assert page.tags.count("img") == 1
+    assert page.tags.count("img") == 2
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert Path("plots/best-regions.pdf").read_bytes().startswith(b"%PDF")
 
@@ -70,7 +70,7 @@ def test_names_stay_text():
     channel = {"kind": "counting", "data": 5, "blind": True, "signal": {MARKUP: {"yield": "mu"}}}
     spec = {"likespec": 1, "title": MARKUP, "description": MARKUP, "parameters": {"mu": {"value": 4, "label": MARKUP}}}
     results = likespec.load(spec | {"channels": {MARKUP: channel}, "inferences": {MARKUP: {"kind": "fit"}}}).run()
-    for html, images in ((results.to_html(), 1), (results._repr_html_(), 0), (results[MARKUP]._repr_html_(), 0)):
+    for html, images in ((results.to_html(), 2), (results._repr_html_(), 0), (results[MARKUP]._repr_html_(), 0)):
         page = Page(html)
         assert MARKUP in page.text
         assert (page.tags.count("script"), page.tags.count("img")) == (0, images)
@@ -90,7 +90,7 @@ def test_a_sweep_is_reported_from_several_processes(spec):
     assert main(["run", "spec.yaml", "--report", "report.html", "--jobs", "2"]) == 0
     page = Page(Path("report.html").read_text(encoding="utf-8"))
     assert "20.0 ± 5.0" in page.text
-    assert page.tags.count("img") == 2
+    assert page.tags.count("img") == 3
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """The results of a run as text, CSV, figures and a page."""
 
+import math
 from pathlib import Path
+from typing import cast
 
 from likespec.api.array_files import write_arrays
 from likespec.api.spreadsheet import results_csv
@@ -13,6 +15,8 @@ from likespec.report.gallery import Gallery
 from likespec.report.html import rendered
 from likespec.report.origin import Origin
 from likespec.report.terminal import printable
+
+_SYSTEMATICS = ""  # in the place of an inference's name
 
 
 class Results(Run):
@@ -30,6 +34,8 @@ class Results(Run):
 
     def _figures(self) -> dict[str | None, Figures]:
         """If no fit shows the channels, they come first, under None, with the data that the first inference sees."""
+        from likespec.inference.kinds.interval import IntervalResult, draw_forest
+
         spec = self.spec
         origins = {name: self[name].origin or Origin(spec, spec.inferences[name].options, None) for name in self}
         found: dict[str | None, Figures] = {}
@@ -37,7 +43,17 @@ class Results(Run):
             first = next(iter(origins.values()), Origin(spec, {}, None))
             found[None] = channels = Gallery(first)
             channels.add_channels(first)
-        return found | {name: self[name].figures_from(origin) for name, origin in origins.items()}
+        found |= {name: self[name].figures_from(origin) for name, origin in origins.items()}
+        alike: dict[object, dict[str, IntervalResult]] = {}
+        for name, result in self.items():
+            if isinstance(result, IntervalResult) and math.isfinite(result.value):
+                alike.setdefault((result.cl, Gallery(origins[name]).stamp), {})[name] = result
+        for intervals in (group for group in alike.values() if len(group) > 1):
+            with (gallery := cast(Gallery, found[next(iter(intervals))])).attempt():
+                draw_forest(gallery, intervals)
+        found[_SYSTEMATICS] = systematics = Gallery(Origin(spec, {"channels": ()}, None))
+        systematics.add_systematics()
+        return found
 
     def to_html(self) -> str:
         """One page that needs no other file: the results, their figures, the model and the provenance."""

@@ -176,7 +176,8 @@ class NamedMatrix(Mapping[str, Mapping[str, float]]):
         return NamedMatrix([self.names[row] for row in rows], self.array[np.ix_(rows, rows)]) if rows else None
 
     def draw_correlations(self, gallery: Gallery, name: str = "correlations") -> None:
-        from likespec.report.figures.rankings import correlations_plot
+        from likespec.report.figures.correlations import correlation_figures
 
         if len(self) > 1:
-            gallery.add(name, correlations_plot(self.names, self.array, gallery.poi, gallery.labels))
+            apart = gallery.simulation_factors
+            gallery.add_all(correlation_figures(name, self.names, self.array, gallery.poi, apart, gallery.labels))

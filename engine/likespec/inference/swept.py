@@ -46,17 +46,15 @@ class SweptResult(Result):
         return super().figures_from(next((point.origin for point in self.points if point.origin), origin))
 
     def draw(self, gallery: Gallery) -> None:
-        from likespec.report.figures.sweeps import sweep_plot
+        from likespec.report.figures.sweeps import sweep_figures
 
         headlines = [point.result.headline(gallery) for point in self.points]
         if any(headline and math.isfinite(headline.observed) for headline in headlines):
             caption = f"The {self.kind} along the sweep."
             if failed := sum(point.status != "ok" for point in self.points):
                 caption += f" Left out, having failed: {failed} of its points."
-            gallery.add(
-                "sweep",
-                sweep_plot(caption, [point.at for point in self.points], headlines, gallery.labels, self.contours),
-            )
+            places = [point.at for point in self.points]
+            gallery.add_all(sweep_figures(caption, places, headlines, gallery.labels, self.contours))
 
 
 def swept_result(kind: str, points: list[PointResult]) -> SweptResult:

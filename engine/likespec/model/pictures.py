@@ -110,6 +110,8 @@ def counted_picture(channel: CountedChannel, term: Term, view: Viewpoint) -> Sta
         np.add.at(parts, (owners, np.arange(size)[tile.bins][row_bins]), rates.by_row[0])
         scale, log_slope = normalisation(rates, tile, fitted, total)
         errors.append(abs(scale) * bin_errors(rates, tile, log_slope, view.uncertainty))
+        total_shown, slope = rates.sums(Grouping(np.where(is_shown[tile.bins][row_bins], 0, -1), 1))
+        summed += slope if log_slope is None else scale * (slope - np.outer(total_shown, log_slope))
 
     edges = channel.edges if channel.edges is not None and np.isfinite(channel.edges).all() else None
     return Stack(

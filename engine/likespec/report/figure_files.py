@@ -53,9 +53,13 @@ class Figures(Mapping[str, "Plot"]):
 
     def on_page(self) -> tuple[list[Plot], list[str]]:
         """The figures that a page shows, and its notes."""
-        plots = [plot for plot in self._plots.values() if not callable(plot)]
+        plots = []
+        for name, plot in self._plots.items():
+            if not callable(plot):
+                plot.name = name
+                plots.append(plot)
         rest = (
-            f"{len(self) - len(plots):,} more figures of channels are left out here. "
+            f"{len(self) - len(plots):,} more figures are left out here. "
             "--plots FOLDER saves all, and in Python results.plot() has each by its name"
         )
         return plots, self.notes + [rest] * (len(plots) < len(self))
@@ -91,10 +95,15 @@ def joined(groups: Mapping[str | None, Figures]) -> Figures:
     """All figures, each named after its group."""
     figures = Figures()
     for group, members in groups.items():
-        figures.notes += [note if group is None else f"{group}: {note}" for note in members.notes]
+        figures.notes += [note if not group else f"{group}: {note}" for note in members.notes]
         for name, plot in members._plots.items():
             figures.add(f"{group or ''} {name}", plot)
     return figures
+
+
+def paged(name: str, page: int) -> str:
+    """Pages count from 0, and the first has the plain name."""
+    return f"{name} {page + 1}" if page else name
 
 
 def make_folder(folder: Path) -> None:
@@ -107,7 +116,8 @@ def check_figures(
     folder: Path, format: str, inferences: Iterable[str], inputs: Sequence[Path], outputs: Collection[Path]
 ) -> None:
     """Which figures there are is known only after the run, so every file that is named like one must be free."""
-    starts = tuple(f"{_stem(name)}-" for name in (*inferences, "channel"))
+    starts = tuple(f"{_stem(name)}-" for name in (*inferences, "channel", "systematic", "systematics"))
+    starts += ("summary", "regions", "Asimov-regions")
     real_folder = Path(os.path.realpath(folder))  # as `outputs` are
     for path in outputs:
         if path.name.startswith(starts) and path.suffix == f".{format}" and path.parent == real_folder:

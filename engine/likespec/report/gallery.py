@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ from likespec.problems import InferenceError
 from likespec.report.figure_files import Figures
 from likespec.report.labels import Labels
 from likespec.report.origin import Origin
+from likespec.spec.types import BinErrors
+from likespec.workers.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from likespec.report.figures.canvas import Plot
@@ -27,6 +31,7 @@ class Headline(NamedTuple):
     expected: Sequence[float | None] | None = None  # a band, or only its median
     ends: tuple[float | None, float | None] | None = None  # of an error bar
     excluded_below: float | None = None  # for a p-value whose exclusion contour is wanted
+    p_value: tuple[float, bool] | None = None  # of an excess, and whether that is only an upper bound
 
 
 class Gallery(Figures):
@@ -34,17 +39,33 @@ class Gallery(Figures):
         super().__init__()
         self.labels = Labels(origin.spec if origin else None)
         self.poi = origin.poi if origin else None
-        self._stamp = _stamp(origin) if origin else None
+        self.spec = origin.spec if origin else None
+        self.stamp = _stamp(origin) if origin else None
+
+    @cached_property
+    def simulation_factors(self) -> set[str]:
+        """The entries that stand for simulation errors: those of single bins, however the model states them."""
+        if self.spec is None:
+            return set()
+        parts = [part for channel in self.spec.channels.values() for part in channel.components]
+        scaling = {free.name for part in parts for free in part.scale.symbols}
+        vectors = (p for name, p in self.spec.parameters.items() if name in scaling and p.is_vector and p.term)
+        singles = (m.nuisances for part in parts for m in part.modifiers if isinstance(m, BinErrors))
+        return set(filter(None, itertools.chain(*singles, *(vector.entry_names for vector in vectors))))
 
     def add(self, name: str, plot: Plot | Callable[[], Plot]) -> None:
-        super().add(name, (lambda: self._stamped(plot())) if callable(plot) else self._stamped(plot))
+        super().add(name, partial(self._finished, plot) if callable(plot) else self._finished(plot))
 
-    def _stamped(self, plot: Plot) -> Plot:
+    def add_all(self, figures: Iterable[tuple[str, Plot | Callable[[], Plot]]]) -> None:
+        for name, plot in figures:
+            self.add(name, plot)
+
+    def _finished(self, figure: Plot | Callable[[], Plot]) -> Plot:
+        from likespec.report.figures.banner import add_banner
         from likespec.report.figures.canvas import styled
 
-        if self._stamp:
-            with styled():
-                plot.suptitle(self._stamp, x=0.99, ha="right", fontsize=11, fontstyle="italic")
+        with styled(), one_blas_thread(), np.errstate(all="ignore"):
+            add_banner(plot := figure() if callable(figure) else figure, self.labels.plots, self.stamp)
         return plot
 
     @contextmanager
@@ -62,8 +83,16 @@ class Gallery(Figures):
         from likespec.report.figures.channels import channel_figures
 
         with self.attempt():
-            for name, plot in channel_figures(origin, best):
-                self.add(name, plot)
+            self.add_all(channel_figures(origin, best))
+
+    def add_systematics(self) -> None:
+        if self.spec and self.spec.plots.systematics:
+            from likespec.report.figures.systematics import systematic_figures
+
+            with self.attempt():
+                self.add_all(systematic_figures(self.spec, self.labels))
+                if not self:
+                    self.notes.append("no counting or binned channel has any of the systematics that 'plots' asks for")
 
 
 def _stamp(origin: Origin) -> str | None:

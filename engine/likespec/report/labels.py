@@ -1,6 +1,10 @@
 """Users' text in figures."""
 
+from collections.abc import Mapping
+
 from likespec.report.terminal import printable
+from likespec.spec.mathtext import pieces_of
+from likespec.spec.plot_records import NO_PLOTS, Wording
 from likespec.spec.types import Channel, Named, Spec
 
 CLS = r"$\mathrm{CL_s}$"
@@ -8,10 +12,28 @@ CLS = r"$\mathrm{CL_s}$"
 
 def literal(text: str, most: int = 48) -> str:
     """Users' text on one line, without its middle if it is long, and never read as mathematics."""
-    text = " ".join(printable(text).split())
-    if len(text) > most:
-        text = f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+    return _escaped(_shortened(" ".join(printable(text).split()), most))
+
+
+def _shortened(text: str, most: int) -> str:
+    return f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}" if len(text) > most else text
+
+
+def _escaped(text: str) -> str:
     return text.replace("$", r"\$")
+
+
+def typeset(label: str, most: int = 48) -> str:
+    """A label for matplotlib. Only the text around its formulas may be shortened."""
+    pieces = pieces_of(label)
+    pieces[::2] = [_escaped(_shortened(printable(text), most)) for text in pieces[::2]]
+    return "$".join(pieces)
+
+
+def in_words(named: Named) -> str:
+    """For a caption, which cannot show a formula."""
+    text, *formulas = pieces_of(named.label or "")
+    return named.name if formulas or not text else text
 
 
 def channel_title(channel: Channel, longest: int) -> str:
@@ -20,21 +42,42 @@ def channel_title(channel: Channel, longest: int) -> str:
 
 
 def label_of(named: Named, most: int = 48) -> str:
-    return literal(named.label or named.name, most)
+    return typeset(named.label, most) if named.label else literal(named.name, most)
+
+
+def with_unit(label: str, unit: str | None) -> str:
+    return f"{label} [{literal(unit, 16)}]" if unit else label
 
 
 def axis_label(named: Named) -> str:
-    return label_of(named) + (f" [{literal(named.unit, 16)}]" if named.unit else "")
+    return with_unit(label_of(named), named.unit)
 
 
 class Labels:
-    """The spec's words for parameters."""
+    """The spec's words for parameters, definitions, observables, columns and the variables of a sweep."""
 
     def __init__(self, spec: Spec | None) -> None:
-        self._parameters = spec.parameters if spec else {}
+        self.plots = spec.plots if spec else NO_PLOTS
+        self._sources: list[Mapping[str, Named | Wording]] = [self.plots.axes, self.plots.definitions]
+        self._sources += [spec.parameters, spec.observables] if spec else []
 
-    def short(self, name: str) -> str:
-        return label_of(self._parameters[name], 36) if name in self._parameters else literal(name, 36)
+    def _stated(self, name: str, key: str) -> str | None:
+        return next(filter(None, (getattr(source.get(name), key, None) for source in self._sources)), None)
+
+    def short(self, name: str, most: int = 36) -> str:
+        if label := self._stated(name, "label"):
+            return typeset(label, most)
+        vector, bracket, index = name.rpartition("[")
+        if label := self._stated(vector, "label"):
+            return typeset(label, most) + literal(bracket + index)
+        return literal(name, most)
+
+    def unit(self, name: str) -> str | None:
+        return self._stated(name, "unit") or self._stated(name.rpartition("[")[0], "unit")
 
     def axis(self, name: str) -> str:
-        return axis_label(self._parameters[name]) if name in self._parameters else literal(name)
+        return with_unit(self.short(name, 48), self.unit(name))
+
+    def is_log(self, name: str, by_default: bool) -> bool:
+        stated = self.plots.axes.get(name)
+        return by_default if stated is None or stated.log is None else stated.log

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
+from likespec.arrays import Floats
 from likespec.fit.objective import Objective
 from likespec.problems import InferenceError
 from likespec.stats.hypotheses import Hypothesis, Ratio, hypothesis
@@ -18,6 +19,7 @@ from likespec.stats.toys.tails import Tail, toy_tail
 # Angles between the nodes of a grid. The deepest valleys are then fitted freely, so a toy's grid need only find them.
 _FOR_THE_DATA = 0.25
 _FOR_TOYS = 0.7
+_FOR_A_CURVE = 0.1
 _TIGHT_BELOW = 0.1  # the formula is an upper bound, and too high by about half its square
 _NULL_PROBES = 5  # positions, at all of which −ln L without a signal must be the same
 _FLAT, _FLAT_ROUNDING = 1e-5, 1e-12  # to within so much, plus this share of its value
@@ -59,6 +61,15 @@ class Search:
         return Hypothesis(
             replace(objective, grid={**objective.grid, self.over: self.path.spaced(angle)}), self.null.start
         )
+
+    def local_significances(self) -> tuple[Floats, Floats]:
+        """Places along the range, that of the largest excess among them, and √q₀ with the signal held at each."""
+        objective = self.study.objective
+        places = np.union1d(self.path.spaced(_FOR_A_CURVE), [self.best.point[self.over]])
+        start = self._whole._replace(start=self.null.start)
+        fits = [start.holding({self.over: place}).fit(objective) for place in places]
+        falls = [self.null.objective.on(objective.data).value(self.null.start) - fit.value for fit in fits]
+        return places, np.sqrt(np.maximum(2 * np.array(falls), 0))
 
     def fits_for_each_toy(self) -> int:
         return len(self.path.spaced(_FOR_TOYS))

@@ -1,12 +1,15 @@
 """The Neyman-Pearson test of one hypothesis against another, nested or not."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import field
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import chdtrc, chdtri, chndtr, ndtr, ndtri
 
+from likespec.arrays import Floats
 from likespec.fit.objective import Infeasible, Objective
 from likespec.fit.search.landscape import landscape_of
 from likespec.inference.result import result
@@ -14,6 +17,7 @@ from likespec.inference.toy_result import MethodResult, drawn, p_value_fields, p
 from likespec.inference.veil import Blindness
 from likespec.numerics.roots import crossing
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.hypotheses import Hypothesis, Ratio, embedding, hypothesis
@@ -25,7 +29,9 @@ from likespec.stats.study import Study, asimov_data
 from likespec.stats.toys.engine import report_failures, run_toys
 from likespec.stats.toys.rejection import POWER_TOYS, Rejection, can_resolve, null_toys, resolves
 from likespec.stats.toys.tails import Tail, toy_tail
+from likespec.stats.toys.weighted import Distributions, plain_tail, tails_summary
 
+_H0, _H1 = "if h0 is true", "if h1 is true"
 _FIT_NOISE = 1e-6  # in −ln L: two fits of one minimum agree to this
 _FARTHEST_REACH = 16.0  # in −2 ln L; a bound beyond it at most halves a p-value that toys could hardly resolve
 _LEAST_SEPARATION = 1e-9  # in −2 ln L on Asimov data; less is rounding
@@ -47,6 +53,7 @@ class CompareResult(MethodResult):
     type_2_error: float  # the chance to keep h0 if h1 is true
     power: float
     power_error: float | None = None  # the Monte Carlo error, which is that of the type II error too
+    distributions: Distributions | None = field(default=None, repr=False)  # of the statistic
 
     def tables(self) -> list[Table]:
         return [
@@ -61,7 +68,12 @@ class CompareResult(MethodResult):
             )
         ]
 
-    draw = MethodResult.draw  # it has no figure
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.distributions import statistic_plot
+
+        if found := self.distributions:
+            critical = self.critical_value, f"Critical value at α = {self.alpha:.2g}"
+            gallery.add("statistic", statistic_plot(found, {}, "−2 ln($L_0/L_1$)", self.method, critical))
 
 
 def run(
@@ -83,6 +95,7 @@ def run(
         alpha=alpha,
         rejected=numbers["p_value"] <= alpha,
         type_2_error=1 - numbers["power"],
+        distributions=tails_summary(test.tails, [test.statistic, numbers["critical_value"]], test.lowest),
         **numbers,
     )
 
@@ -115,6 +128,14 @@ def _median_reaches(profile: ParameterProfile, null: float, level: float, side: 
     return null + side * distance
 
 
+def _one_sided_tail(separation: float, x: Floats) -> Floats:
+    return np.where(x > 0, ndtr(math.sqrt(separation) - np.sqrt(np.abs(x))), 1)
+
+
+def _normal_tail(mean: float, x: Floats) -> Floats:
+    return ndtr((mean - x) / (2 * math.sqrt(abs(mean))))
+
+
 class _Test:
     def __init__(self, study: Study, h0: Mapping[str, float], h1: Mapping[str, float]) -> None:
         index, choices = study.parameters.index, study.objective.choices
@@ -143,6 +164,8 @@ class _Test:
         elif choices and (inside := embedding(self.null, self.other)) is not None:
             self.is_nested, self.inside = True, inside
             self.dof = self.other.size - self.null.size
+        self.tails: dict[str, Callable[[Floats], Floats]] = {}  # P(statistic ≥ x) under each, as the test finds it
+        self.lowest = 0.0 if other.contains(null) else -math.inf
         if self.freed.any():
             study.notes.append(f"the power is that at the best fit of {study.parameters.listed(self.freed)} under h1")
 
@@ -184,7 +207,7 @@ class _Test:
         is_far = not toys and not can_resolve(min(alpha, chdtrc(1, max(self.statistic, 0))), cap)
         tail, test, count = (is_far and self._weighted_null(alpha, plan)) or self._plain_null(alpha, plan)
         other = run_toys(study, ratio, self.other.start, toys or min(POWER_TOYS, cap), seed=seed, stream="h1")
-        power = test.power(other[:, 0])
+        power, self.tails[_H1] = test.power(other[:, 0]), plain_tail(other[:, 0])
         return {
             **p_value_fields(tail),
             "critical_value": test.critical_value,
@@ -201,6 +224,7 @@ class _Test:
         if (have := len(null)) < needed:
             more = run_toys(study, ratio, self.null.start, needed - have, seed=seed, stream="h0", first=have)
             report_failures(study, null := np.concatenate([null, more]))
+        self.tails[_H0] = plain_tail(null[:, 0])
         return tail, Rejection.from_toys(null[:, 0], alpha), len(null)
 
     def _only_direction(self) -> ParameterProfile | None:
@@ -223,7 +247,7 @@ class _Test:
         null, count = weighted_null(self.study, profile, value, others, toys, plan.seed)
         if not all(resolves(null, threshold) for threshold in (self.statistic, float(null.threshold(0, alpha)))):
             return None
-        p = math.exp(null.log_tail(0, self.statistic))
+        p, self.tails[_H0] = math.exp(null.log_tail(0, self.statistic)), lambda x: np.exp(null.log_tail(0, x))
         return Tail(p, p * null.tail_error(0, self.statistic), count), Rejection.from_weights(null, alpha), count
 
     def _expected(self, truth: Hypothesis, rival: Hypothesis) -> float:
@@ -237,6 +261,8 @@ class _Test:
         if doubt is None:
             critical = chdtri(self.dof, alpha)
             p_value, power = chdtrc(self.dof, max(self.statistic, 0)), 1 - chndtr(critical, self.dof, separation)
+            self.tails[_H0] = lambda x: chdtrc(self.dof, np.maximum(x, 0))
+            self.tails[_H1] = lambda x: 1 - chndtr(np.maximum(x, 0), self.dof, separation)
         elif (
             not self.is_nested
             and np.array_equal(self.null.varied, self.other.varied)
@@ -247,6 +273,7 @@ class _Test:
             self.study.notes.append(f"{doubt}, so the distribution is half a χ² (Chernoff)")
             critical = ndtri(alpha) ** 2
             p_value, power = ndtr(-math.sqrt(self.statistic)), ndtr(math.sqrt(separation) + ndtri(alpha))
+            self.tails = {_H0: partial(_one_sided_tail, 0.0), _H1: partial(_one_sided_tail, separation)}
         else:
             raise InferenceError(f"no asymptotic formula holds, since {doubt}; use 'method: toys'")
         return {
@@ -274,6 +301,7 @@ class _Test:
             "the hypotheses are not nested, so the statistic is taken to be normal; that is exact only for normal "
             "data and hypotheses without free parameters"
         )
+        self.tails = {_H0: partial(_normal_tail, -null_separation), _H1: partial(_normal_tail, separation)}
         critical = -null_separation - 2 * math.sqrt(null_separation) * ndtri(alpha)
         p_value = ndtr(-(self.statistic + null_separation) / (2 * math.sqrt(null_separation)))
         return p_value, critical, ndtr((separation - critical) / (2 * math.sqrt(separation)))

@@ -141,14 +141,16 @@ class FitResult(Result):
         ]
 
     def draw(self, gallery: Gallery) -> None:
-        from likespec.report.figures.rankings import Pull, pulls_plot
+        from likespec.report.figures.measurements import fit_figures
+        from likespec.report.figures.rankings import Pull, pull_figures
 
         parameters = self.parameters.items()
         gallery.add_channels(self.origin, (np.array(list(self._point.values())), self._covariance))
-        if pulls := {
-            name: Pull(fitted.pull, fitted.constraint) for name, fitted in parameters if fitted.pull is not None
-        }:
-            gallery.add("pulls", pulls_plot(pulls, gallery.labels))
+        if gallery.spec:
+            free = {name: fitted for name, fitted in parameters if not fitted.fixed}
+            gallery.add_all(fit_figures(gallery.spec, free, self.derived or {}, gallery.labels))
+        pulls = {name: Pull(fitted.pull, fitted.constraint) for name, fitted in parameters if fitted.pull is not None}
+        gallery.add_all(pull_figures(pulls, gallery.simulation_factors, gallery.labels))
         self.correlation.draw_correlations(gallery)
         if self.derived_correlation:
             self.derived_correlation.draw_correlations(gallery, "derived_correlations")

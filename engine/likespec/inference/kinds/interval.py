@@ -14,8 +14,10 @@ from likespec.inference.result import Json, result
 from likespec.inference.toy_result import MethodResult, drawn
 from likespec.inference.veil import Blindness, Veil
 from likespec.report.gallery import Gallery, Headline
+from likespec.report.labels import literal, typeset
 from likespec.report.origin import replayed
 from likespec.report.tables import Estimate, Span, Table, facts, percent
+from likespec.spec.plot_records import Wording
 from likespec.stats.f_distribution import f_distribution
 from likespec.stats.method import choose
 from likespec.stats.neyman.interval import FITS_FOR_AN_INTERVAL, toy_region, wilks_holds
@@ -82,6 +84,7 @@ class IntervalResult(MethodResult):
         plot = profile_plot(caption, curve.values, curve.delta, curve.value, gallery.labels.axis(self.poi))
         shade_interval(plot, pieces, self.cl)
         gallery.add("interval", plot)
+        curve.draw_envelopes(gallery, self.origin)
 
     def headline(self, gallery: Gallery) -> Headline:
         label = f"{gallery.labels.axis(self.poi)}, {percent(self.cl)} CL"
@@ -91,6 +94,23 @@ class IntervalResult(MethodResult):
     def lock_scale(fields: Json, name: str, entry: str | int | None) -> float | None:
         value, ends = fields["value"], (fields["lower"], fields["upper"])
         return max((abs(end - value) for end in ends if end is not None and value is not None), default=None)
+
+
+def draw_forest(gallery: Gallery, intervals: Mapping[str, IntervalResult]) -> None:
+    """Those of one run that have one confidence level, by the names of their inferences."""
+    from likespec.report.figures.measurements import forest_plot
+
+    labels, pois = gallery.labels, [interval.poi for interval in intervals.values()]
+    rows = []
+    for name, found in intervals.items():
+        stated = labels.plots.inferences.get(name, Wording()).label
+        label = typeset(stated) if stated else labels.axis(found.poi) if pois.count(found.poi) == 1 else literal(name)
+        rows.append((label, Span(found.value, found.lower, found.upper)))
+    level = percent(found.cl)
+    caption = f"The {level} intervals of this run."
+    caption += " A bar encloses all pieces of its region." * any(found.pieces for found in intervals.values())
+    axis = labels.axis(pois[0]) if len(set(pois)) == 1 else "Value"
+    gallery.add("forest", forest_plot(caption, rows, f"{axis}, {level} CL"))
 
 
 def run(

@@ -1,7 +1,8 @@
 """The chance that the discovery test rejects a parameter of interest of 0, and the signal that a given chance needs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import field
 from functools import cache
 from typing import Any, ClassVar
 
@@ -12,6 +13,8 @@ from likespec.inference.result import result
 from likespec.inference.toy_result import MethodResult, drawn, with_error
 from likespec.inference.veil import Blindness
 from likespec.problems import InferenceError
+from likespec.report.gallery import Gallery
+from likespec.report.origin import replayed
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.hypotheses import Ratio, hypothesis
@@ -26,6 +29,7 @@ from likespec.stats.toys.outcomes import all_outcomes, log_probabilities
 from likespec.stats.toys.rejection import POWER_TOYS, Rejection, Share, can_resolve, exact_rates, null_toys
 from likespec.stats.toys.statistics import HeldRatio
 
+_CURVE_POINTS, _CURVE_REACH = 31, 1.3  # of its figure, which ends at this times the largest value of the result
 _FITS = 12  # for each toy, over the whole search for the required value
 _SMALLEST_EXACT_SIZE = 1e-10  # a smaller one lies among the rare outcomes that an exact sum leaves out
 _SLOPE_STEP = 0.15  # relative; wide enough for the change of the power to stand out of the noise of toys
@@ -50,6 +54,9 @@ class PowerResult(MethodResult):
     wanted_power: float
     required: float | None  # the true value at which the test has the wanted power
     required_error: float | None = None  # the Monte Carlo error
+    tried: Sequence[tuple[float, float, float]] = field(
+        default=(), repr=False
+    )  # true values, their power and its error
 
     def tables(self) -> list[Table]:
         required = None if self.required is None else with_error(self.required, self.required_error)
@@ -62,7 +69,20 @@ class PowerResult(MethodResult):
             )
         ]
 
-    draw = MethodResult.draw  # it has no figure
+    def draw(self, gallery: Gallery) -> None:
+        from likespec.report.figures.excesses import power_plot
+
+        with replayed(self.origin) as study:
+            test, is_exact = _Test(study, self.alpha), self.method == "exact"
+            reach = max(self.at, self.required or test.guess(self.wanted_power))
+            values = np.linspace(0, min(_CURVE_REACH * reach, test.observed.upper), _CURVE_POINTS).tolist()
+            chance = test.asymptotic()[0]
+            powers = [test.exact(value)[1] if is_exact else chance(value).value for value in values]
+        curve = np.array(values), np.array(powers), "exact" if is_exact else "asymptotic"
+        caption = f"The chance to reach a significance of {self.z:.3g}, against the true '{self.poi}' ({self.method})."
+        toys = self.tried if self.method == "toys" else ()
+        marks = self.wanted_power, self.required
+        gallery.add("power", power_plot(caption, curve, toys, marks, gallery.labels.axis(self.poi)))
 
 
 def run(
@@ -85,7 +105,12 @@ def run(
             f"the test is for an excess, so 'at' must lie between 0 and the upper bound, not at {at:g}"
         )
     plan = choose(study, tested_parameters(study), method, toys, seed, lambda: test.verdict(at, power), _FITS)
-    chance, fields = test.numerical(plan, at) if plan.uses_toys else test.asymptotic()
+    found, fields = test.numerical(plan, at) if plan.uses_toys else test.asymptotic()
+    tried: dict[float, Share] = {}
+
+    def chance(value: float) -> Share:
+        return tried.setdefault(value, found(value))
+
     reached = chance(at)
     required, required_error = test.required(chance, power)
     return PowerResult(
@@ -98,6 +123,7 @@ def run(
         wanted_power=power,
         required=required,
         required_error=required_error,
+        tried=[(value, *share) for value, share in sorted(tried.items())],
         **fields,
     )
 
@@ -129,10 +155,10 @@ class _Test:
     def verdict(self, at: float, wanted: float) -> Verdict:
         if doubt := self._doubt():
             return Verdict(False, doubt)
-        pairs = [(self.null, self._truth(value)) for value in (at, self._guess(wanted)) if value > 0]
+        pairs = [(self.null, self._truth(value)) for value in (at, self.guess(wanted)) if value > 0]
         return for_a_signal(self.study, pairs, LEAST_FOR_SIGNIFICANCE)
 
-    def _guess(self, wanted: float) -> float:
+    def guess(self, wanted: float) -> float:
         distance = self.observed.first_guess(max(ndtri(wanted) - ndtri(self.alpha), _LEAST_GUESS) ** 2)
         return min(distance, self.observed.upper)
 
@@ -150,15 +176,15 @@ class _Test:
     def numerical(self, plan: Plan, at: float) -> tuple[Chance, dict[str, Any]]:
         study = self.study
         if self.alpha > _SMALLEST_EXACT_SIZE and all_outcomes(study.objective, np.stack([self.null, self._truth(at)])):
-            size = self._exact(at)[0]
-            return cache(lambda value: Share(self._exact(value)[1], 0)), {**drawn(plan, 0), "type_1_error": size}
+            size = self.exact(at)[0]
+            return cache(lambda value: Share(self.exact(value)[1], 0)), {**drawn(plan, 0), "type_1_error": size}
         each = plan.toys or min(POWER_TOYS, plan.cap)
         if can_resolve(self.alpha, plan.toys or plan.cap) or not excesses_are_alike(self.observed):
             count = null_toys(self.alpha, plan.toys, plan.cap)
             null = run_toys(study, self._ratio, self.null, count, seed=plan.seed, stream="h0")[:, 0]
             test = Rejection.from_toys(null, self.alpha)
         else:  # toys of a signal whose median is at the threshold, weighted to the background, reach any size
-            signal = self._truth(_reach(self.asymptotic()[0], 0.5, self._guess(0.5), self.observed.upper))
+            signal = self._truth(_reach(self.asymptotic()[0], 0.5, self.guess(0.5), self.observed.upper))
             distribution = weighted_null(study, self.observed, 0.0, [signal], count := 2 * each, plan.seed)[0]
             test = Rejection.from_weights(distribution, self.alpha)
         fields = {**drawn(plan, count), "type_1_error": test.size}
@@ -169,7 +195,7 @@ class _Test:
 
         return cache(chance), fields
 
-    def _exact(self, value: float) -> tuple[float, float]:
+    def exact(self, value: float) -> tuple[float, float]:
         truths = np.stack([self.null, self._truth(value)])
         outcomes = all_outcomes(self.study.objective, truths)
         if outcomes is None:
@@ -182,7 +208,7 @@ class _Test:
         try:
             if wanted <= self.alpha:
                 raise InferenceError("a test of this size has that power without any signal")
-            value = _reach(chance, wanted, self._guess(wanted), self.observed.upper)
+            value = _reach(chance, wanted, self.guess(wanted), self.observed.upper)
             if not (error := chance(value).error):
                 return value, None
             low, high = (1 - _SLOPE_STEP) * value, min((1 + _SLOPE_STEP) * value, self.observed.upper)

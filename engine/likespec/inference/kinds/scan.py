@@ -11,6 +11,7 @@ from likespec.inference.result import Json, Result, result
 from likespec.inference.veil import Blindness, Veil
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
+from likespec.report.origin import Origin, replayed
 from likespec.report.tables import Estimate, Table, facts
 from likespec.stats.f_distribution import f_distribution
 from likespec.stats.labelling import in_one_labelling
@@ -51,6 +52,14 @@ class ScanResult(Result):
 
         caption = f"The likelihood along '{self.poi}', with all else profiled."
         gallery.add("scan", profile_plot(caption, self.values, self.delta, self.value, gallery.labels.axis(self.poi)))
+        self.draw_envelopes(gallery, self.origin)
+
+    def draw_envelopes(self, gallery: Gallery, origin: Origin | None) -> None:
+        from likespec.report.figures.profiles import envelope_plots
+
+        if gallery.spec and any(parameter.choices for parameter in gallery.spec.parameters.values()):
+            with replayed(origin) as study:
+                gallery.add_all(envelope_plots(study, self.values, self.value, gallery.labels))
 
     @staticmethod
     def lock_scale(fields: Json, name: str, entry: str | int | None) -> float | None:

@@ -14,6 +14,7 @@ from likespec.inference.toy_result import MethodResult, drawn, p_value_label, wi
 from likespec.inference.veil import Blindness
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
+from likespec.report.origin import replayed
 from likespec.report.tables import Table, facts
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.interest import amplitude, own_parameters, profile_like, signal_profile
@@ -66,9 +67,27 @@ class SignificanceResult(MethodResult):
 
         if found := self.distributions:
             gallery.add("toys", statistic_plot(found, {"background": lambda q: ndtr(np.sqrt(q))}, "$q_0$", self.method))
+        if self.origin and (search := self.origin.options.get("search")):
+            self._draw_search(gallery, search["over"], search["range"])
+
+    def _draw_search(self, gallery: Gallery, over: str, ends: list[float]) -> None:
+        from likespec.report.figures.canvas import Plot
+        from likespec.report.figures.excesses import draw_local_p
+
+        with replayed(self.origin) as study:
+            study.poi_name = amplitude(study)
+            places, z = Search(study, over, ends).local_significances()
+        caption = f"The local p-value along '{over}', from √q₀. The global one is {self.global_p_value:.2g}"
+        plot = Plot(caption + (" or less." if self.global_p_value_is_bound else "."))
+        (axes := plot.subplots()).set_xlabel(gallery.labels.axis(over))
+        if ends[0] > 0 and gallery.labels.is_log(over, False):
+            axes.set_xscale("log")
+        draw_local_p(axes, places, ndtr(-z))
+        gallery.add("local p", plot)
 
     def headline(self, gallery: Gallery) -> Headline:
-        return Headline("Local significance Z", self.z, [self.expected_z])
+        p_value = self.p_value, bool(self.p_value_is_bound)
+        return Headline("Local significance Z", self.z, [self.expected_z], p_value=p_value)
 
 
 def run(

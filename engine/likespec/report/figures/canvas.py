@@ -5,16 +5,19 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import matplotlib.style
 import mplhep
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import NullLocator
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 from likespec.report.html import figures_html
 
@@ -24,12 +27,14 @@ RED = "#e42536"  # of his set of six; black points still show on it
 # The green and yellow of a limit's band, which differ in lightness too.
 GREEN, YELLOW = "#4c9a52", "#f9d65c"
 MIDDLE_BLUE, PALE_BLUE = "#8fbce9", "#d4e5f7"  # for the 68% and the 95% of a posterior
+CURVE_COLOURS = (BLUE, RED, ORANGE, PURPLE, GREEN, BROWN, CYAN, OLIVE, SLATE)
 
 Entry = tuple[Any, str]  # of a legend
 
 _CJK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "Microsoft YaHei", "WenQuanYi Zen Hei")
 _FIRST_CJK = "\u2e80"
-_MOST_UPRIGHT = 48  # characters that fit side by side under an axis
+_ROOM_FOR_NAMES = 50  # points for each inch of a figure, in which names fit side by side under an axis
+_FEW_DECADES = 2.5
 _NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _STYLE = {
     "font.size": 12,
@@ -54,7 +59,7 @@ _STYLE = {
     "legend.handlelength": 1.6,
     "legend.columnspacing": 1.2,
     "hatch.linewidth": 0.6,
-    "mathtext.default": "regular",
+    "mathtext.default": "it",
     "savefig.dpi": 200,
     "svg.hashsalt": "likespec",
 }
@@ -79,6 +84,7 @@ class Plot(Figure):
     def __init__(self, caption: str, size: tuple[float, float] = (6.4, 4.8)) -> None:
         super().__init__(figsize=size, layout="constrained")
         self.caption = caption
+        self.name = ""  # among the figures on its page
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with styled(), matplotlib.rc_context({"svg.fonttype": "none" if self._has_cjk() else "path"}):
@@ -93,6 +99,10 @@ class Plot(Figure):
             self.savefig(stream, format=kind, metadata=_NO_DATES.get(kind))
         return stream.getvalue()
 
+    def pixels(self) -> list[int]:
+        """Its width and height on a page, which has 96 to the inch."""
+        return [round(96 * inches) for inches in self.get_size_inches()]
+
     def data_url(self) -> str:
         return f"data:image/svg+xml;base64,{base64.b64encode(self.rendered('svg')).decode()}"
 
@@ -101,6 +111,28 @@ class Plot(Figure):
 
     def _repr_html_(self) -> str:
         return figures_html([self])
+
+
+@lru_cache(maxsize=4096)
+def text_width(text: str, size: float) -> float:
+    """In points, in the house style."""
+    with warnings.catch_warnings(action="ignore"):  # of missing glyphs, which drawing will tell
+        font = font_manager.FontProperties(size=size)
+        return float(text_to_path.get_text_width_height_descent(text, font, is_math_text(text))[0])
+
+
+def widest(names: Sequence[str]) -> float:
+    """In points, at the size of the names of rows and columns."""
+    return max(text_width(name, 10.5) for name in names)
+
+
+def set_log(axis: Axis, low: float, high: float) -> None:
+    """A logarithmic axis, which over a few decades has plain numbers at 1, 2 and 5."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    if high < low * 10**_FEW_DECADES:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_formatter(NullFormatter())
 
 
 def legend(axes: Axes, entries: Sequence[Entry], **options: Any) -> Any:
@@ -124,6 +156,6 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 def name_columns(axes: Axes, names: Sequence[str]) -> None:
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    is_crowded = len(names) * max(map(len, names)) > _MOST_UPRIGHT
+    is_crowded = len(names) * widest(names) > _ROOM_FOR_NAMES * axes.figure.bbox.width / axes.figure.dpi
     axes.set_xticks(range(len(names)), names, fontsize=10.5, **(slanted if is_crowded else {}))
     axes.xaxis.set_minor_locator(NullLocator())

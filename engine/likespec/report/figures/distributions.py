@@ -16,6 +16,7 @@ from likespec.stats.toys.weighted import Distributions
 
 Cdf = Callable[[Floats], Floats]
 _LEAST_SHOWN = 1e-12  # an exact sum has far smaller probabilities, which would flatten the rest
+_LEAST_OF_A_FORMULA = 1e-7
 
 
 class Normal(NamedTuple):
@@ -24,10 +25,12 @@ class Normal(NamedTuple):
     sigma: float
 
 
-def statistic_plot(found: Distributions, asymptotic: Mapping[str, Cdf], label: str, method: str) -> Plot:
-    source = "the sum over all outcomes" if method == "exact" else "toys"
+def statistic_plot(
+    found: Distributions, asymptotic: Mapping[str, Cdf], label: str, method: str, mark: tuple[float, str] | None = None
+) -> Plot:
+    source = {"exact": "the sum over all outcomes", "asymptotic": "its asymptotic form"}.get(method, "toys")
     against = ", against its asymptotic form" * bool(asymptotic)
-    plot = Plot(f"The test statistic from {source}{against}. The last bin holds the overflow.")
+    plot = Plot(f"The test statistic from {source}{against}. The end bins hold what lies beyond.")
     axes, edges = plot.subplots(), np.array(found.edges)
     entries: list[Entry] = []
     for (name, shares), colour in zip(reversed(found.probabilities.items()), (BLUE, RED), strict=False):
@@ -38,9 +41,12 @@ def statistic_plot(found: Distributions, asymptotic: Mapping[str, Cdf], label: s
             axes.plot((edges[:-2] + edges[1:-1]) / 2, formula, color=colour, linestyle="--", linewidth=1.2)
     entries += [(Line2D([], [], color="0.3", linestyle="--", linewidth=1.2), "Asymptotic form")] * bool(asymptotic)
     every = np.concatenate(list(found.probabilities.values()))
-    limits = (max(0.3 * every[every > 0].min(), _LEAST_SHOWN), 1.5 * every.max())
+    least = _LEAST_OF_A_FORMULA if method == "asymptotic" else _LEAST_SHOWN
+    limits = (max(0.3 * every[every > 0].min(), least), 1.5 * every.max())
     if np.isfinite(found.observed):
         entries.append((axes.plot([found.observed] * 2, limits, color="black")[0], "Observed"))
+    if mark:
+        entries.append((axes.plot([mark[0]] * 2, limits, color="0.4", linestyle=":")[0], mark[1]))
     axes.set(yscale="log", ylim=limits, xlim=(edges[0], edges[-1]), xlabel=label, ylabel="Probability / bin")
     legend_with_room(axes, entries)
     return plot

@@ -1,4 +1,4 @@
-"""The frame of a channel's figure: data and model above, pulls below."""
+"""The frame of a channel's figure: data and model above, their comparison below."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,19 +8,21 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from likespec.arrays import Floats
-from likespec.report.figures.canvas import Entry, Plot, legend
+from likespec.report.figures.canvas import Entry, Plot, legend, text_width
 
-_AXES_WIDTH, _HANDLE_WIDTH = 62, 6  # in characters of a legend
 _MANY_POINTS = 150
 MOST_VECTOR_POINTS = 2000  # more are drawn as pixels, which keeps files small
+HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.2", "hatch": "//////", "linewidth": 0}
+_FONT, _HEADING_FONT, _INSET = 11, 12, 12  # points; the last is from the frame
+_BESIDE_A_LABEL, _ROW = 3.6, 1.62  # in font sizes: a legend's handle with its gaps, and the height of its row
+_MOST_ROWS, _MOST_COLUMNS, _MOST_HEADROOM = 3, 3, 0.6
+_RATIO_REACH = 0.02, 1.0  # the least and the most, to either side of 1
 
 
-def two_panels(caption: str, title: str, stage: str, size: tuple[float, float] = (6.4, 5.6)) -> tuple[Plot, Axes, Axes]:
+def two_panels(caption: str, size: tuple[float, float] = (6.4, 5.8), ratio: float = 3.2) -> tuple[Plot, Axes, Axes]:
     plot = Plot(caption, size)
-    upper, lower = plot.subplots(2, sharex=True, height_ratios=[3.4, 1])
+    upper, lower = plot.subplots(2, sharex=True, height_ratios=[ratio, 1])
     plot.get_layout_engine().set(hspace=0, h_pad=0.04)  # type: ignore[union-attr, call-arg]
-    upper.set_title(title, loc="left", fontweight="bold")
-    upper.set_title(stage, loc="right")
     plot.align_ylabels()
     return plot, upper, lower
 
@@ -43,25 +45,62 @@ def data_entry(axes: Axes, x: Floats, y: Floats, errors: Floats | None, is_asimo
     return handle, "Asimov data" if is_asimov else "Data"
 
 
+def _frame(axes: Axes, centre: float, reach: float, label: str) -> None:
+    axes.axhline(centre, color="black", linewidth=0.8)
+    axes.set_ylim(centre - reach, centre + reach)
+    ticks = np.array(MaxNLocator(4, symmetric=True, steps=[1, 2, 5, 10]).tick_values(-reach, reach))
+    axes.set_yticks(centre + ticks[np.abs(ticks) < 0.99 * reach])
+    axes.set_ylabel(label, loc="center", fontsize=12)
+
+
+def _largest(values: Floats) -> float:
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+
+
 def frame_pulls(axes: Axes, pulls: Floats, label: str = "Pull", least: float = 2.9) -> None:
-    reach = max(least, 1.2 * np.abs(pulls[np.isfinite(pulls)]).max(initial=0)) or 1
-    axes.axhline(0, color="black", linewidth=0.8)
-    axes.set_ylim(-reach, reach)
-    axes.yaxis.set_major_locator(MaxNLocator(4, symmetric=True, steps=[1, 2, 5, 10]))
-    axes.set_ylabel(label, loc="center")
+    _frame(axes, 0, max(least, 1.2 * _largest(pulls)) or 1, label)
 
 
-def legend_with_room(axes: Axes, entries: Sequence[Entry], is_probability: bool = False) -> None:
-    """Raise the top of the axes until the legend has a strip of its own."""
+def frame_ratios(axes: Axes, x: Floats, ratios: Floats, spreads: Floats, label: str = "Data / model") -> None:
+    """It holds the points with the usual of their `spreads`. An arrow stands for a point that is too far out."""
+    usual = np.median(finite) if len(finite := spreads[np.isfinite(spreads)]) else 0
+    reach = float(np.clip(1.25 * (_largest(ratios - 1) + usual), *_RATIO_REACH))
+    _frame(axes, 1, reach, label)
+    for side, marker in ((1, "^"), (-1, "v")):
+        if len(beyond := x[side * (ratios - 1) > reach]):
+            axes.plot(beyond, np.full(len(beyond), 1 + 0.88 * side * reach), marker, color="black", markersize=6)
+
+
+def legend_with_room(
+    axes: Axes, entries: Sequence[Entry], is_probability: bool = False, heading: Sequence[str] = ()
+) -> None:
+    """Raise the top of the axes until the legend has a strip of its own, with the lines of `heading` to its left."""
     if is_probability:
         (bottom, top), ticks = axes.get_ylim(), axes.get_yticks()
         axes.set_yticks(ticks[(ticks >= max(bottom, 0)) & (ticks <= 1 + 1e-9)])
         axes.set_ylim(bottom, top)
-    lengths = np.array([len(label) for _, label in entries]) + _HANDLE_WIDTH
-    widths = {count: sum(column.max(initial=0) for column in np.array_split(lengths, count)) for count in (2, 3)}
-    columns = 1 if len(entries) < 3 else 3 if len(entries) > 4 and widths[3] <= _AXES_WIDTH else 2
-    legend(axes, entries, ncols=columns, loc="upper right", fontsize=11 * min(1, _AXES_WIDTH / widths[2]))
-    share = min(0.07 + 0.062 * -(-len(entries) // columns), 0.55)
+    width, height = axes.bbox.size * 72 / axes.figure.dpi - (_INSET, 0)
+    widths = np.array([text_width(label, _FONT) for _, label in entries]) + _BESIDE_A_LABEL * _FONT
+    needs = [sum(part.max(initial=0) for part in np.array_split(widths, n + 1)) for n in range(_MOST_COLUMNS)]
+    heading_width = max((1.1 * text_width(line, _HEADING_FONT) + _INSET for line in heading), default=0)
+    heading_height = _ROW * _FONT * len(heading)
+
+    def depth(columns: int) -> tuple[float, float]:
+        """Of the legend's top and bottom. It goes below a heading that leaves it too little room."""
+        below = heading_height * (heading_width + needs[columns - 1] > width)
+        return below, below + _ROW * _FONT * -(-len(entries) // columns)
+
+    fitting = [n + 1 for n, need in enumerate(needs) if need <= width] or [1]
+    enough = max(heading_height, _ROW * _FONT * (_MOST_ROWS if heading else 2))
+    columns = min(fitting, key=lambda count: max(depth(count)[1], enough))
+    below, end = depth(columns)
+    size = _FONT * min(1, width / needs[columns - 1])
+    legend(axes, entries, ncols=columns, loc="upper right", fontsize=size, bbox_to_anchor=(1, 1 - below / height))
+    for row, line in enumerate(heading):
+        place = (_INSET, -_INSET - _HEADING_FONT + 2 - _ROW * _FONT * row)
+        style: dict[str, Any] = {"fontsize": _HEADING_FONT, "fontweight": "normal" if row else "bold"}
+        axes.annotate(line, (0, 1), place, "axes fraction", "offset points", in_layout=False, **style)
+    share = min((max(end, heading_height) + _INSET) / height, _MOST_HEADROOM)
     scale = axes.yaxis.get_transform()
     low, high = scale.transform(np.array(axes.get_ylim()))
     axes.set_ylim(top=scale.inverted().transform(np.array([low + (high - low) / (1 - share)]))[0])

@@ -64,7 +64,7 @@ class _Axis:
 
 def _key(plot: Plot, shaded: str) -> None:
     handles = [Line2D([], [], color=BLUE), Patch(color=MIDDLE_BLUE), Line2D([], [], color=RED, linestyle="--")]
-    plot.legend(handles, ["Posterior", shaded, "Prior"], loc="outside upper left", ncols=3, frameon=False)
+    plot.legend(handles, ["Posterior", shaded, "Prior"], loc="outside lower center", ncols=3, frameon=False)
 
 
 def _marginals_plot(quantities: Sequence[_Axis], cl: float, remark: str) -> Plot:
@@ -128,8 +128,7 @@ def add_posterior_figures(
     if quantities:
         remark = f" These are the first {_MOST_MARGINALS} of {len(names)}." * (len(names) > _MOST_MARGINALS)
         gallery.add("marginals", _marginals_plot(quantities, cl, remark))
-    for name, plot in predictive_figures(origin, draws):
-        gallery.add(name, plot)
+    gallery.add_all(predictive_figures(origin, draws))
 
 
 def quantile_plot(name: str, draws: Floats, prior: Prior | None, cl: float, labels: Labels) -> Plot:

@@ -14,10 +14,10 @@ from likespec.arrays import Floats
 from likespec.model import poisson
 from likespec.model.pictures import Points, Stack, spans_decades
 from likespec.numerics.covariance import Covariance, DenseRoot
-from likespec.report.figures.canvas import BLUE, MIDDLE_BLUE, PALE_BLUE, Entry, Plot, name_columns, styled
+from likespec.report.figures.canvas import BLUE, MIDDLE_BLUE, PALE_BLUE, Entry, Plot, name_columns
 from likespec.report.figures.channels import Picture, is_region, picture_name, scene_of
 from likespec.report.figures.panels import MOST_VECTOR_POINTS, data_entry, legend_with_room, two_panels
-from likespec.report.labels import axis_label, label_of, literal
+from likespec.report.labels import Labels, channel_title, in_words, label_of
 from likespec.report.origin import Origin
 from likespec.spec.types import Channel
 
@@ -47,11 +47,10 @@ def predictive_figures(
         return [each.pictures(channel)[position] for each in scenes]
 
     def drawn(channel: Channel, position: int) -> Plot:
-        with styled(), np.errstate(all="ignore"):
-            return _figure(across(channel, position))
+        return _figure(across(channel, position), scene.labels)
 
     for stacks in zip(*(each.overviews() for each in scenes), strict=True):
-        yield picture_name(stacks[0]), _figure(stacks)
+        yield picture_name(stacks[0]), _figure(stacks, scene.labels)
     sketches = [
         (position, sketch) for channel in scene.channels for position, sketch in enumerate(scenes[0].pictures(channel))
     ]
@@ -67,9 +66,9 @@ def predictive_figures(
 
 def _frame(subject: str, title: str, is_asimov: bool, has_residuals: bool = False) -> tuple[Plot, list[Axes]]:
     caption = f"{subject}. The bands hold 68% and 95% of the data that the posterior predicts, their scatter included."
-    plot, upper, lower = two_panels(
-        caption + " The points are Asimov data, not observed ones." * is_asimov, title, _STAGE
-    )
+    plot, upper, lower = two_panels(caption + " The points are Asimov data, not observed ones." * is_asimov)
+    upper.set_title(title, loc="left", fontweight="bold")
+    upper.set_title(_STAGE, loc="right")
     if not has_residuals:
         lower.remove()
         upper.set_subplotspec(plot.add_gridspec(1, 1)[0])
@@ -118,17 +117,17 @@ def _regions_figure(regions: Sequence[Sequence[Stack]]) -> Plot:
     return plot
 
 
-def _figure(pictures: Sequence[Any]) -> Plot:
+def _figure(pictures: Sequence[Any], labels: Labels) -> Plot:
     first: Picture = pictures[0]
-    subject = f"Channel '{first.channel.label or first.channel.name}'"
-    plot, panels = _frame(subject, label_of(first.channel, 32), first.is_asimov, isinstance(first, Points))
+    subject = f"Channel '{in_words(first.channel)}'"
+    plot, panels = _frame(subject, channel_title(first.channel, 32), first.is_asimov, isinstance(first, Points))
     axes = panels[-1]
     if isinstance(first, Stack):
         _draw_counts(axes, first.prediction.edges, _count_bands(pictures), first.counts, first.is_asimov)
-        label = first.observable and axis_label(first.observable)
+        label = first.observable and labels.axis(first.observable.name)
     else:
         _draw_rows(panels[0], axes, pictures)
-        label = first.column and literal(first.column)
+        label = first.column and labels.axis(first.column)
     axes.set_xlabel(label or ("Bin" if isinstance(first, Stack) else "Row"))
     if not label:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

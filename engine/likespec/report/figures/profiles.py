@@ -1,6 +1,7 @@
 """Figures along the parameters of interest: scans, intervals, contours and the curve behind a limit."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,13 +10,17 @@ from matplotlib.path import Path
 from scipy.interpolate import PchipInterpolator
 
 from likespec.arrays import Floats
-from likespec.report.figures.canvas import BLUE, GREEN, RED, YELLOW, Entry, Plot, legend_above
+from likespec.report.figures.canvas import BLUE, CURVE_COLOURS, GREEN, RED, YELLOW, Entry, Plot, legend_above
 from likespec.report.figures.panels import legend_with_room
+from likespec.report.labels import Labels, literal
 from likespec.report.tables import percent
+from likespec.stats.envelope import choice_profiles
 from likespec.stats.neyman.exclusion import Curve
+from likespec.stats.study import Study
 
 CURVE_POINTS = 41  # so many look like a smooth curve
 _HIGHEST_SHOWN = 30  # in −2Δln L around an interval; a steep side would otherwise flatten the valley
+_MOST_ENVELOPES = 6  # each costs a scan for every choice
 _GAP_SHARE, _GAP_STEPS = 0.15, 4  # a gap is wide against both the whole axis and the usual step
 
 Outline = Sequence[tuple[float, float]]
@@ -44,6 +49,24 @@ def _smoothed(values: Floats, delta: Floats, best: float) -> tuple[Floats, Float
         return values, delta
     fine = np.union1d(values, np.linspace(values[0], values[-1], 300))
     return fine, PchipInterpolator(values, np.copysign(np.sqrt(np.maximum(delta, 0)), values - best))(fine) ** 2
+
+
+def envelope_plots(study: Study, values: Sequence[float], best: float, labels: Labels) -> Iterator[tuple[str, Plot]]:
+    """One for each discrete parameter whose best choice is taken."""
+    at = np.linspace(min(values), max(values), CURVE_POINTS)
+    for position in list(study.objective.open_choices)[:_MOST_ENVELOPES]:
+        name, curves = study.parameters.names[position], choice_profiles(study, position, at.tolist())
+        caption = f"The penalised likelihood along '{study.poi_name}' under each choice of '{name}', and the envelope."
+        lowest = np.fmin.reduce(list(curves.values()))
+        plot = profile_plot(caption, at.tolist(), lowest.tolist(), best, labels.axis(study.poi_name))
+        (axes,) = plot.axes
+        axes.lines[0].set(linewidth=5, color="0.75")
+        entries: list[Entry] = [(axes.lines[0], "Envelope")]
+        for (label, curve), colour in zip(curves.items(), itertools.cycle(CURVE_COLOURS), strict=False):
+            is_seen = (curve < axes.get_ylim()[1]).any()
+            entries.append((axes.plot(at, curve, color=colour)[0], literal(label, 24) + " (above)" * (not is_seen)))
+        legend_above(axes, entries, 3)
+        yield f"envelope {name}", plot
 
 
 def shade_interval(profile: Plot, pieces: Sequence[tuple[float, float]], cl: float) -> None:

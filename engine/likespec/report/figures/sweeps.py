@@ -1,16 +1,19 @@
 """A result along a sweep: over one coordinate, over a plane of two, or point by point."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
+from scipy.special import ndtr
 
 from likespec.arrays import Floats
 from likespec.model.pictures import spans_decades
-from likespec.report.exclusion_contours import At, Contours, coordinates_of, is_plane
-from likespec.report.figures.canvas import RED, Entry, Plot, legend_above, name_columns
+from likespec.report.exclusion_contours import At, Contours, coordinates_of, is_logarithmic, is_plane, plane_of
+from likespec.report.figures.canvas import RED, Entry, Plot, name_columns, set_log
+from likespec.report.figures.excesses import draw_local_p
+from likespec.report.figures.exclusions import draw_exclusion
 from likespec.report.figures.panels import legend_with_room
 from likespec.report.figures.profiles import draw_band
 from likespec.report.gallery import Headline
@@ -30,46 +33,66 @@ class _Series(NamedTuple):
     expected: Floats | None  # a band, or only its median, in each row
     errors: Floats | None  # below and above
     excluded_below: float | None
+    p_values: Floats | None  # each with 1 if it is only a bound
 
 
-def sweep_plot(
-    caption: str,
-    points: Sequence[At],
-    headlines: Sequence[Headline | None],
-    labels: Labels,
-    contours: Contours | None = None,
-) -> Plot:
+def sweep_figures(
+    caption: str, points: Sequence[At], headlines: Sequence[Headline | None], labels: Labels, contours: Contours | None
+) -> Iterator[tuple[str, Plot]]:
     """A point that failed has no headline."""
-    plot, series = Plot(caption), _series(headlines)
-    axes, coordinates = plot.subplots(), coordinates_of(points)
-    places = np.array(list(coordinates.values())).T
+    series, coordinates = _series(headlines), coordinates_of(points)
+    places = np.array(list(coordinates.values()), dtype=float).T
+
+    def frame(caption: str) -> tuple[Plot, Axes]:
+        axes = (plot := Plot(caption, (6.4, 5.2))).subplots()
+        for axis, name, values in zip((axes.xaxis, axes.yaxis), coordinates, places.T, strict=False):
+            axis.set_label_text(labels.axis(name))
+            is_steep = is_logarithmic(np.unique(values)) or (len(coordinates) == 1 and spans_decades(values))
+            if values.min() > 0 and labels.is_log(name, is_steep):
+                set_log(axis, values.min(), values.max())
+        return plot, axes
+
     if is_plane(coordinates):
-        _draw_plane(plot, axes, places, series, contours)
-        axes.set(**dict(zip(("xlabel", "ylabel"), map(labels.axis, coordinates), strict=True)))
+        if contours and series.excluded_below and series.expected is not None:
+            plot, axes = frame(f"{caption} The curves pass through the points of its contours.")
+            axes.set(xlim=(min(places[:, 0]), max(places[:, 0])), ylim=(min(places[:, 1]), max(places[:, 1])))
+            draw_exclusion(axes, plane_of(coordinates), contours, series.expected, series.excluded_below)
+            yield "sweep", plot
+        plot, axes = frame(f"{caption} The colour is the observed value.")
+        _draw_plane(plot, axes, places, series)
+        yield "sweep values" if contours else "sweep", plot
     elif len(coordinates) == 1 and len(np.unique(places)) == len(places):
-        x = places[:, 0]
-        axes.set(xlabel=labels.axis(*coordinates), xscale="log" if spans_decades(x) else "linear")
-        _draw_line(axes, x, series, is_joined=True)
+        plot, axes = frame(caption)
+        _draw_line(axes, places[:, 0], series, labels.plots.is_log(), is_joined=True)
+        yield "sweep", plot
+        if series.p_values is not None and series.expected is not None:
+            plot, axes = frame(f"{caption} Each p-value takes its point as known.")
+            order = np.argsort(places[:, 0])
+            (p, is_bound), expected = series.p_values[order].T, ndtr(-series.expected[order, 0])
+            draw_local_p(axes, places[order, 0], p, expected, is_bound == 1)
+            yield "local p", plot
     else:
-        _draw_line(axes, np.arange(float(len(points))), series, is_joined=False)
+        axes = (plot := Plot(caption)).subplots()
+        _draw_line(axes, np.arange(float(len(points))), series, labels.plots.is_log(), is_joined=False)
         if len(points) <= _MOST_NAMED:
             name_columns(axes, [literal(", ".join(map(str, point.values())), 28) for point in points])
         else:
             axes.set_xlabel("Point of the sweep")
-    return plot
+        yield "sweep", plot
 
 
 def _series(headlines: Sequence[Headline | None]) -> _Series:
     first = next(filter(None, headlines))
-    unknown = Headline("", np.nan, [None] * len(first.expected or ()), (None, None))
-    _, values, bands, ends, _ = zip(*(headline or unknown for headline in headlines), strict=True)
+    unknown = Headline("", np.nan, [None] * len(first.expected or ()), (None, None), p_value=(np.nan, False))
+    _, values, bands, ends, _, tails = zip(*(headline or unknown for headline in headlines), strict=True)
     observed = np.array(values, dtype=float)
     expected = None if first.expected is None else np.array(bands, dtype=float)
     errors = None if first.ends is None else np.abs(np.array(ends, dtype=float).T - observed)
-    return _Series(first.label, observed, expected, errors, first.excluded_below)
+    p_values = None if first.p_value is None else np.array(tails, dtype=float)
+    return _Series(first.label, observed, expected, errors, first.excluded_below, p_values)
 
 
-def _draw_line(axes: Axes, x: Floats, series: _Series, is_joined: bool) -> None:
+def _draw_line(axes: Axes, x: Floats, series: _Series, is_log: bool | None, is_joined: bool) -> None:
     order = np.argsort(x)
     x, observed, alpha = x[order], series.observed[order], series.excluded_below
     axes.set_ylabel(series.label)
@@ -88,7 +111,7 @@ def _draw_line(axes: Axes, x: Floats, series: _Series, is_joined: bool) -> None:
         entries = draw_band(axes, along, np.full(len(along), np.nan), expected)[1:]
         values = np.append(observed, expected)
         values = values[values > 0]
-        if alpha or values.max() > _LOGARITHMIC_FROM * values.min():
+        if (alpha or values.max() > _LOGARITHMIC_FROM * values.min()) if is_log is None else is_log:
             axes.set_yscale("log")
             axes.set_ylim(max(0.7 * values.min(), _LEAST_ON_LINE if alpha else 0), values.max())
         else:
@@ -99,7 +122,7 @@ def _draw_line(axes: Axes, x: Floats, series: _Series, is_joined: bool) -> None:
     legend_with_room(axes, [(line, "Observed"), *entries])
 
 
-def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series, contours: Contours | None) -> None:
+def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series) -> None:
     known, alpha = np.isfinite(series.observed), series.excluded_below
     x, y, observed = *places[known].T, series.observed[known]
     norm = LogNorm(_LEAST_ON_PLANE, 1, clip=True) if alpha else LogNorm() if spans_decades(observed) else None
@@ -107,14 +130,3 @@ def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series, contour
     plot.colorbar(dots, pad=0.02, extend="min" if alpha else "neither").set_label(series.label)
     axes.use_sticky_edges = False
     axes.margins(0.06)
-    if not (alpha and contours):
-        return
-    entries = []
-    for paths, colour, style, label in (
-        (contours.observed, RED, "-", f"Observed {percent(1 - alpha)} CL"),
-        (contours.expected[2], "black", "--", "Expected"),
-        (contours.expected[1] + contours.expected[3], "0.4", ":", "Expected ± 1σ"),
-    ):
-        lines = [axes.plot(*np.array(path).T, color=colour, linestyle=style)[0] for path in paths]
-        entries += [(line, label) for line in lines[:1]]
-    legend_above(axes, entries, 3)

@@ -5,6 +5,7 @@ A toy drawn from an even mixture of truths counts for a hypothesis with the weig
 """
 
 import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from likespec.stats.toys.tails import tail_start
 
 _HISTOGRAM_BINS = 40
 _SHOWN_TAIL, _MARGIN = 1e-3, 1.05  # a summary reaches just past this tail of every hypothesis
+_PROBES = np.geomspace(0.01, 1e6, 200)  # sizes of a statistic, 10% apart, among which its tails are looked for
 _ROUNDING = 1e-12  # in ln p, so that a sum which equals a probability reaches it
 _SLOPE_STEP = 0.3  # of the smaller tail; wide enough for a slope to stand out of the noise of toys
 
@@ -77,6 +79,30 @@ class WeightedDistribution:
             np.histogram(values, edges, weights=np.exp(row))[0].tolist() for row in self._log_weights[: len(names)]
         ]
         return Distributions(edges.tolist(), dict(zip(names, shares, strict=True)), observed)
+
+
+def tails_summary(
+    tails: Mapping[str, Callable[[Floats], Floats]], marks: Sequence[float], lowest: float
+) -> Distributions:
+    """From P(statistic ≥ x) by hypothesis. It spans the `marks`, of which the first is the observed value.
+
+    The first bin holds the underflow.
+    """
+    probes = np.unique(np.maximum(np.r_[-_PROBES, 0, _PROBES], lowest))
+    above = np.array([tail(probes) for tail in tails.values()])
+    first = probes[(above > 1 - _SHOWN_TAIL).all(axis=0)].max(initial=probes[0])
+    last = probes[(above < _SHOWN_TAIL).all(axis=0)].min(initial=probes[-1])
+    reach = [first, last, *filter(math.isfinite, marks)]
+    margin = (_MARGIN - 1) * max(np.ptp(reach), 1)
+    edges = np.linspace(max(min(reach) - margin, lowest), max(reach) + margin, _HISTOGRAM_BINS + 1)
+    shares = {name: np.maximum(-np.diff([1, *tail(edges[1:-1]), 0]), 0).tolist() for name, tail in tails.items()}
+    return Distributions(edges.tolist(), shares, marks[0])
+
+
+def plain_tail(values: Floats) -> Callable[[Floats], Floats]:
+    """P(statistic ≥ x) among unweighted toys."""
+    rising = np.sort(values[~np.isnan(values)])
+    return lambda x: 1 - np.searchsorted(rising, x) / len(rising)
 
 
 def plain_summary(name: str, values: Floats, observed: float) -> Distributions:
