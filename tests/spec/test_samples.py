@@ -102,6 +102,27 @@ def test_a_sweep_reaches_the_templates(folder, old, new, expected):
         assert sides_of(sweep.at(v=v))["s"][0] == pytest.approx((1 + v / 10) * expected(v))
 
 
+@pytest.mark.parametrize("file", ["a.root, tree: nominal", "a.csv"])
+def test_a_setting_reaches_weights_and_cuts(folder, file):
+    rest = "define: {lumi: 5, factor: 2 * lumi, least: 0}"
+    spec = one_channel(f"{{file: {file}, weight: w * factor}}", "where: n >= least", rest)
+    assert template_of(loaded(folder, spec)) == pytest.approx(10 * looped(A))
+    analysis = loaded(folder, spec, values={"lumi": 3, "least": 1})
+    assert template_of(analysis) == pytest.approx(6 * looped(A, lambda e: e["n"] >= 1))
+
+
+def test_a_setting_reaches_the_model_of_a_table(folder):
+    channel = "{kind: gaussian, data: {columns: {u: [1, 2], v: [6, 12]}}, measured: v, sigma: 1, model: k * unit * u}"
+    analysis = loaded(folder, f"{HEAD}define: {{unit: 1}}\nchannels: {{line: {channel}}}", values={"unit": 2})
+    assert analysis.fit().parameters["k"].value == pytest.approx(3)
+
+
+def test_a_loop_variable_named_like_the_column_that_it_cuts_on_is_ambiguous(folder):
+    spec = one_channel("{file: a.root, tree: nominal}", "for: {n: [1, 2]}\n    where: n == $(n)")
+    with pytest.raises(InputError, match="'n' is ambiguous: it is a loop or sweep variable and a column"):
+        loaded(folder, spec.replace("SR:", "SR$(n):"))
+
+
 def test_a_sweep_shares_the_channels_that_it_does_not_touch(folder):
     rest = SAMPLES + "sweep: {v: [1, 2]}\ndefine: {c: v}\nprune: {norm: 1%}\nsystematics: {lumi: {norm: 2%, group: g}}"
     one, other = loaded(folder, one_channel("{sample: top}", "where: n > 1", rest)).specs

@@ -350,7 +350,7 @@ class Scope:
         definitions = self.names.definitions
 
         def is_local(other: str) -> bool:  # beside a table any name may turn out to be ambiguous
-            return definitions[other].is_local or self.columns is not None
+            return other not in self.names.replaced and (definitions[other].is_local or self.columns is not None)
 
         def unbuilt(other: str) -> list[str]:
             needs = definitions[other].needs if is_local(other) else ()
