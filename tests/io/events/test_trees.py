@@ -42,6 +42,8 @@ SELECTIONS = [
     ("max(pt * n) > 60", "x * alt[2]", lambda e: max(e["pt"]) * e["n"] > 60, lambda e: e["x"] * e["alt"][2]),
     ("n > 0", "where(len(pt) > 0, pt[0], 1)", lambda e: e["n"] > 0, lambda e: (e["pt"] or [1])[0]),
     ("len(pt[1:]) == 1", "sum(pt[0:2] / 2)", lambda e: len(e["pt"]) == 2, lambda e: sum(e["pt"][:2]) / 2),
+    ("x < 0 or sqrt(x) > 6", "x", lambda e: e["x"] < 0 or e["x"] > 36, lambda e: e["x"]),
+    ("sqrt(pt[0] - pt[2]) > 4", "x", lambda e: e["pt"][0] - e["pt"][2] > 16, lambda e: e["x"]),
     ("n > 0", "integral(2 * t, t, 0, x) / 99", lambda e: e["n"] > 0, lambda e: e["x"] ** 2 / 99),
 ]
 
@@ -103,10 +105,12 @@ def test_any_number_of_workers_gives_the_same_bits(folder, monkeypatch):
         (
             {"w": np.nan},
             "weight: w",
-            "'w' must be a finite number.* in entry 217 of the tree 'nominal' in '.*bad.root'",
+            "'w' needs a value that is no finite number in entry 217 of the tree 'nominal' in '.*bad.root'",
         ),
         ({"w": 0.0}, "weight: 1 / w", "but it is inf in entry 217"),
-        ({"w": np.nan}, "where: w > 0", "must be a finite number.* in entry 217"),
+        ({"w": np.nan}, "where: w > 0", "no finite number in entry 217"),
+        ({"w": -1.0}, "where: not sqrt(w) > 3", "no finite number in entry 217"),
+        ({"pt": [-1.0]}, "weight: sum(log(pt) > 0)", "no finite number in entry 217"),
         ({"pt": []}, "weight: 'pt[0]'", r"'pt\[0\]' needs an entry that the array lacks in entry 217"),
         ({"n": 2}, "where: n", "must be true or false, but it is 2 in entry 217"),
         ({"pt": [1.0]}, "weight: sum(pt * alt)", "arrays of different lengths in entry 217"),

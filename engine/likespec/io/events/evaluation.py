@@ -156,15 +156,24 @@ def _elementwise(operation: Any, arguments: list[Column]) -> Column:
     lengths = next((argument.lengths for argument in arguments if argument.lengths is not None), None)
     if lengths is not None:
         arguments = [_spread(argument, lengths) for argument in arguments]
-    first, flaws = arguments[0], [argument.flaws for argument in arguments]
+    first, flaws = arguments[0], [_flaws_with_nans(a) if operation.logical else a.flaws for a in arguments]
     if operation in (fn.both, fn.either, fn.where) and any(some is not None for some in flaws[1:]):
         holds = np.asarray(first.values) != 0
-        is_sound = True if first.flaws is None else first.flaws == 0
+        is_sound = True if flaws[0] is None else flaws[0] == 0
         needed = [~holds] if operation is fn.either else [holds, ~holds]
         flaws[1:] = [
             None if some is None else some * (is_sound & at) for some, at in zip(flaws[1:], needed, strict=False)
         ]
     return Column(operation.function(*(argument.values for argument in arguments)), lengths, worst(flaws))
+
+
+def _flaws_with_nans(column: Column) -> Flaws:
+    """Arithmetic hands a NaN on to its result, but a comparison would turn it into a plain false."""
+    values = np.asarray(column.values)
+    if values.dtype.kind != "f" or not values.ndim or not (is_nan := np.isnan(values)).any():
+        return column.flaws
+    found = is_nan * NOT_FINITE
+    return found if column.flaws is None else np.where(column.flaws, column.flaws, found)
 
 
 def _spread(column: Column, lengths: Indices) -> Column:

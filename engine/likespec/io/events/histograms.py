@@ -98,7 +98,7 @@ def _sound(node: Node, column: Column, rows: Indices) -> Floats:
     if column.flaws is not None:
         flaws = column.flaws[rows]
         _require(node, rows, flaws != LACKS_ENTRY, "needs an entry that the array lacks", values)
-        _require(node, rows, flaws == 0, "must be a finite number, but a column that it needs is not", values)
+        _require(node, rows, flaws == 0, "needs a value that is no finite number", values)
     _require(node, rows, np.isfinite(values), "must be a finite number, but it is {}", values)
     return values
 
