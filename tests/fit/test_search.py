@@ -183,3 +183,11 @@ def test_a_peak_that_runs_away_is_given_up(monkeypatch):
     monkeypatch.setattr(Likelihood, "evaluate", lambda *arguments: calls.append(1) or evaluate(*arguments))
     analysis.infer("scan", poi="n", values=[1])
     assert len(calls) < 5000
+
+
+def test_a_plain_peak_among_events_gives_way_to_a_larger_one():
+    generator = np.random.default_rng(0)
+    peaks = [generator.normal(place, 0.05, size) for place, size in ((2, 500), (8, 1500))]
+    events = np.concatenate([*peaks, generator.uniform(0, 10, 5000)])
+    fit = peak_on_flat(events, {"value": 0.05, "fixed": True}, n={"value": 400, "min": 0}, b=5000).fit()
+    assert fit.parameters["place"].value == pytest.approx(peaks[1].mean(), abs=0.005)

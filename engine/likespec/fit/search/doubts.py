@@ -52,7 +52,9 @@ def doubts(minima: Minima, landscape: Landscape, suspects: Indices) -> Doubts:
     turns, bends = angles[:, : len(suspects)], angles[:, len(suspects) :]
     is_doubtful[rows] |= ~(turns < np.where(likelihood.moving_breaks[suspects], PLAIN_KINK, GENTLE_TURN))
     # A clear feature may still be the wrong one, such as a side lobe, or a broad peak that has taken in background.
-    is_checked = ((turns > _PLAIN_TURN) | (errors * scale > _ENTANGLED)).any(axis=1) | likelihood.has_deviance
+    # Real data may also hold a second peak that the model lacks, and that its one peak would fit better.
+    is_checked = ((turns > _PLAIN_TURN) | (errors * scale > _ENTANGLED)).any(axis=1)
+    is_checked |= likelihood.has_deviance or minima.is_single
     if len(checked := (is_checked & ~is_doubtful[rows].all(axis=1)).nonzero()[0]):
         misfit = likelihood.misfit(points[checked], objective.data.take(rows[checked]))
         if np.count_nonzero(misfit):
