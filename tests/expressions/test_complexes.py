@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likespec.expressions import Differentiator, ExpressionError, evaluate, parse, symbol
+from likespec.expressions.integrals import lower_integrals
 
 Z, W = "complex(a, b)", "polar(2, b)"
 FORMULAS = {
@@ -42,3 +43,18 @@ def test_an_intensity_has_derivatives_where_its_amplitude_vanishes(text):
 def test_functions_of_real_numbers_refuse_complex_ones(text):
     with pytest.raises(ExpressionError, match="complex"):
         node(text)
+
+
+@pytest.mark.parametrize(
+    ("integrand", "slope"),
+    [
+        ("arg(complex(-1, u - a))", np.angle(-1 - 0.7j) - np.angle(-1 + 2.3j)),
+        ("atan2(u - a, -1)", np.angle(-1 - 0.7j) - np.angle(-1 + 2.3j)),
+        ("imag(sqrt(complex(-1, u - a)))", (np.sqrt(-1 - 0.7j) - np.sqrt(-1 + 2.3j)).imag),
+        ("arg(u - a)", np.pi),
+    ],
+)
+def test_a_branch_cut_that_moves_through_an_integral_counts_in_its_slope(integrand, slope):
+    """The slope of ∫₀³ f(u − a) du is f(−a) − f(3 − a)."""
+    a, (area,) = symbol("a"), lower_integrals([node(f"integral({integrand}, u, 0, 3)")])
+    assert evaluate(Differentiator()(area, a), {"a": 0.7}) == pytest.approx(slope, rel=1e-8)

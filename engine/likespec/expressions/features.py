@@ -24,7 +24,7 @@ from likespec.expressions.rewriting import parts_along, polynomial_degrees, subs
 from likespec.expressions.roots import likely_roots, searched_roots
 
 SWITCHES = (fn.less, fn.less_equal, fn.greater, fn.greater_equal, fn.minimum, fn.maximum, fn.absolute)
-_PEAKED = (fn.erf, fn.erfc, fn.normal_cdf, fn.tanh, fn.cosh, fn.atan)
+_PEAKED = (fn.erf, fn.erfc, fn.normal_cdf, fn.tanh, fn.cosh, fn.atan, fn.atan2)
 _INVERSES: dict[Operation, Callable[[Node], Node]] = {
     fn.exp: fn.log,
     fn.log: fn.exp,
@@ -49,7 +49,7 @@ def features(
         varying = [argument for argument in arguments if variable in argument.symbols]
         if not varying or variable not in node.symbols or any(part.symbols - integrand.symbols for part in varying):
             continue
-        if operation in SWITCHES:
+        if variable in deciding_symbols(node):
             if not node.symbols <= integrand.symbols:  # it moves with an inner integral's variable, which smooths it
                 continue
             difference = _switched_by(node)
@@ -76,7 +76,7 @@ def buried_steps(integrand: Node, variable: Node, low: Operand, high: Operand) -
 
     solver, steps = _Solver(variable), []
     for node in topological([integrand], written_parts):
-        if node.operation in SWITCHES and {variable} < node.symbols:
+        if {variable} < deciding_symbols(node):
             difference = _switched_by(node)
             if solver.is_plain(difference) or solver.zeros(difference) is not None:
                 continue
@@ -96,7 +96,7 @@ def searched_features(integrand: Node, variable: Node, low: Operand, high: Opera
     for node in parts_along(integrand, variable):
         if variable not in node.symbols or not node.symbols <= integrand.symbols:
             continue
-        if node.operation in SWITCHES and node.symbols == {variable} and is_unsolved(_switched_by(node)):
+        if deciding_symbols(node) == {variable} and is_unsolved(_switched_by(node)):
             places += likely_roots(_switched_by(node), variable, low, high)
         elif node.operation is fn.exp and is_unsolved(exponent := node.arguments[0]) and not solver.vertex(exponent):
             places += likely_roots(Differentiator()(exponent, variable), variable, low, high, _MOST_TURNS)
@@ -113,8 +113,19 @@ def solutions(node: Node, value: Operand, variable: Node) -> list[Node] | None:
     return _Solver(variable).zeros(node - value)
 
 
+def deciding_symbols(node: Node) -> frozenset[Node]:
+    """Those on which the place of the node's own step or kink depends. There are none if it is smooth."""
+    if node.operation is fn.atan2:
+        return _switched_by(node).symbols
+    return node.symbols if node.operation in SWITCHES else frozenset()
+
+
 def _switched_by(switch: Node) -> Node:
-    return switch.arguments[0] - (ZERO if switch.operation is fn.absolute else switch.arguments[1])
+    """What is 0 at the step or kink. An angle jumps across the negative axis, or along the axis at the origin."""
+    first, last = switch.arguments[0], switch.arguments[-1]
+    if switch.operation is fn.atan2:
+        return last if first is ZERO else first
+    return first if switch.operation is fn.absolute else first - last
 
 
 def _may_peak(node: Node, varying: list[Node]) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices
 from likespec.expressions import Node, Program, stream, substitute
-from likespec.expressions.features import SWITCHES, features
+from likespec.expressions.features import deciding_symbols, features
 from likespec.expressions.graph import CONSTANT, InternalName, split_coefficient, topological
 from likespec.expressions.integrals import lower_integrals
 from likespec.expressions.interpolation import curve_of, watching_ends
@@ -76,7 +76,7 @@ class Breaks:
     def of_rows(cls, formula: Node, table: ParameterTable) -> list["Breaks"]:
         """Every vector of numbers in the formula is a variable."""
         parts = topological([formula]) if formula.symbols else []
-        if not any(part.operation in SWITCHES or curve_of(part) for part in parts):
+        if not any(deciding_symbols(part) or curve_of(part) for part in parts):
             return []
         vectors = [node for node in parts if node.operation is CONSTANT and node.is_bulk]
         variables = {

@@ -17,7 +17,7 @@ from likespec.arrays import Floats
 from likespec.expressions import Node, Program, constant, stream, substitute, symbol
 from likespec.expressions import functions as fn
 from likespec.expressions.areas import area_under
-from likespec.expressions.features import SWITCHES, features, searched_features
+from likespec.expressions.features import deciding_symbols, features, searched_features
 from likespec.expressions.graph import ONE, ZERO, InternalName, split_coefficient, topological
 from likespec.expressions.rewriting import rewrite
 from likespec.expressions.separation import Separator
@@ -147,19 +147,19 @@ def _integrated_by_graph(factor: Factor, landmarks: Landmarks) -> list[Observabl
     """One observable may have a closed form. And only the graph has the derivatives of a step or kink that moves."""
     node, observables = factor
 
-    def has_parameters(part: Node) -> bool:
-        return not all(free.is_bulk for free in part.symbols)
+    def has_parameters(symbols: frozenset[Node]) -> bool:
+        return not all(free.is_bulk for free in symbols)
 
     def written_parts(part: Node) -> Sequence[Node]:
         is_check = part.operation is fn.where and part.arguments[2].is_number and math.isnan(part.arguments[2].value)
         return part.arguments[1:] if is_check else part.arguments if part.is_bulk else ()
 
-    if not has_parameters(node):
+    if not has_parameters(node.symbols):
         return []
     if len(observables) == 1 and observables[0].name not in landmarks.knots:
         return list(observables)
-    switches = [part for part in topological([node], written_parts) if part.operation in SWITCHES]
-    moving = frozenset().union(*(part.symbols for part in switches if has_parameters(part)))
+    switches = map(deciding_symbols, topological([node], written_parts))
+    moving = frozenset().union(*filter(has_parameters, switches))
     found = [x for x in observables if stream(x.name) in moving]
     if len(found) > _MOST_MOVING:
         raise TooManySteps(", ".join(x.name for x in found))

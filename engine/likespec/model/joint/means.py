@@ -12,7 +12,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, Program, constant, stream
-from likespec.expressions.features import SWITCHES
+from likespec.expressions.features import deciding_symbols
 from likespec.expressions.graph import ZERO, InternalName, topological
 from likespec.expressions.rewriting import frontier, rewrite
 from likespec.expressions.separation import Separator
@@ -67,7 +67,7 @@ def _along_one(functions: Sequence[Node], variables: frozenset[Node]) -> tuple[N
     parameters = functions[0].symbols - variables
     terms = list(map(Separator(parameters, variables, _MOST_TERMS).terms, functions))
     shapes = [shape for some in terms for shape in some]
-    has_switch = any(part.operation in SWITCHES and not part.symbols <= variables for part in topological(shapes))
+    has_switch = any(deciding_symbols(part) - variables for part in topological(shapes))
     if has_switch or len({factor for some in terms for factor in some.values()}) > _MOST_TERMS:
         return None
     inner = frontier(shapes, lambda node: not node.symbols <= variables)
