@@ -1,11 +1,14 @@
 """Posteriors, evidences and Bayesian limits, against closed forms and quadrature."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import gammaln
 
 import likespec
+from likespec.inference import draws
 from likespec.review.explanation import explain
 from likespec.stats.sampling import sampler
 
@@ -229,6 +232,40 @@ def test_a_seed_fixes_the_draws_and_figures_are_drawn():
     assert (first.samples, first.draws["a"].shape, len(first.arrays["chain"])) == (1000, (100, 10), 1000)
     assert first.parameters == again.parameters != other.parameters
     assert list(first.plot()) == ["corner", "marginals", "channel-c0", "regions"]
+
+
+def swept_counts(**options):
+    inferences = {"post": {"kind": "posterior"}, "upper": {"kind": "limit", "criterion": "bayesian"}}
+    spec = {"likespec": 1, "poi": "s", "parameters": {"s": POSITIVE}, "sweep": {"n": [0, 6]}}
+    return likespec.load(spec | {"channels": {"c": counted("n", "s")}, "inferences": inferences}, **options).run()
+
+
+def test_a_sweep_is_the_same_for_any_number_of_workers(tmp_path):
+    import pyarrow.parquet as pq
+
+    alone, shared = swept_counts(jobs=1), swept_counts(jobs=2)
+    for name in alone:
+        for one, other in zip(alone[name].points, shared[name].points, strict=True):
+            assert one.result == other.result
+            assert np.array_equal(one.result.draws["s"], other.result.draws["s"])
+    for count, post, upper in zip((0, 6), shared["post"].points, shared["upper"].points, strict=True):
+        assert_follows(post.result.parameters["s"], law := stats.gamma(count + 1))
+        assert upper.result.observed == near(law.ppf(0.95), upper.result.observed_error)
+    shared.save_arrays(tmp_path)
+    table, last = pq.read_table(tmp_path / "post.parquet", filters=[("at.n", "=", 6)]), post.result.draws["s"]
+    assert np.array_equal(table["s"], last[table["chain"].to_numpy(), table["draw"].to_numpy()])
+    assert len(table) == last.size
+
+
+def test_a_sweep_keeps_a_bounded_number_of_samples(monkeypatch):
+    whole = swept_counts(jobs=1)
+    monkeypatch.setattr(draws, "_MOST_IN_A_SWEEP", 1000)
+    for name, found in swept_counts(jobs=1).items():
+        for point, before in zip(found.points, whole[name].points, strict=True):
+            assert (point.result.draws["s"].shape, len(point.result.arrays["s"])) == ((100, 5), 500)
+            assert np.isin(point.result.draws["s"], before.result.draws["s"]).all()
+            assert replace(point.result, notes=point.result.notes[:-1]) == before.result
+            assert "only 500 samples" in point.result.notes[-1]
 
 
 def test_a_blind_parameter_is_shifted_as_in_a_fit():

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from likespec.api.analysis import Analysis
 from likespec.api.points import find_point, mistakes_at
 from likespec.inference.checked_model import CheckedModel
+from likespec.inference.draws import as_one_of
 from likespec.inference.points import Point, PointResult, Points
 from likespec.inference.provenance import Inputs
 from likespec.inference.result import Failure, Result
@@ -25,6 +26,7 @@ _BATCHES_EACH, _BATCHES_ON_A_CLUSTER = 8, 256
 class _Questions(NamedTuple):
     kinds: dict[str, str]  # of the inferences to answer, by name
     call: Mapping[str, Any] | None  # the options of a method's call, which is the last of them
+    points: int
 
 
 class Sweep(Analysis):
@@ -80,7 +82,7 @@ class Sweep(Analysis):
         raise mistake(Place(self.spec.file), "each point of the sweep has its own likelihood", hint)
 
     def answers(self, inferences: Sequence[Inference], call: Mapping[str, Any] | None = None) -> dict[str, Result]:
-        questions = _Questions({inference.name: inference.kind for inference in inferences}, call)
+        questions = _Questions({inference.name: inference.kind for inference in inferences}, call, len(self.specs))
         specs = self.specs
         if len(specs) == 1 or not inferences:
             found = _answer_batch(questions, specs[:1], self.workers)
@@ -114,7 +116,8 @@ def _valid(spec: Spec | InputError) -> Spec:
 def _answer_batch(
     questions: _Questions, specs: Sequence[Spec | InputError], workers: Workers | None = None
 ) -> list[dict[str, Result]]:
-    return [_answer_point(questions, spec, workers) for spec in specs]
+    found = (_answer_point(questions, spec, workers) for spec in specs)
+    return [{name: as_one_of(questions.points, result) for name, result in each.items()} for each in found]
 
 
 def _answer_point(questions: _Questions, spec: Spec | InputError, workers: Workers | None) -> dict[str, Result]:

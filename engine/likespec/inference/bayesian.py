@@ -1,6 +1,6 @@
 """What a posterior and a Bayesian limit share: the checks of their priors, and the notes on them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,13 +126,3 @@ def draws_of(posterior: Posterior, found: Samples) -> dict[str, Any]:
         choices = table.choices[at]
         draws[table.names[at]] = values if choices.is_numeric else np.array(choices.labels)[values.astype(int)]
     return draws
-
-
-def columns_of(draws: Mapping[str, Any]) -> dict[str, Any]:
-    """With the number of each sample's chain and draw, under names that give way to the user's."""
-    columns = {name: values.ravel() for name, values in draws.items()}
-    for name, numbers in zip(("chain", "draw"), np.indices(np.shape(next(iter(draws.values()), 0))), strict=False):
-        while name in columns:
-            name += "_"
-        columns[name] = numbers.ravel()
-    return columns

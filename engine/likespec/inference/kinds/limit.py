@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from likespec.fit.minima import RIVAL_WITHIN
+from likespec.inference.draws import columns_of
 from likespec.inference.result import Json, result
 from likespec.inference.toy_result import MethodResult, drawn, with_error, with_errors
 from likespec.inference.veil import Blindness, Veil
@@ -167,7 +168,7 @@ def run(
 def _bayesian(
     study: Study, priors: Mapping[str, Any], cl: float, samples: int | None, seed: int, derived: Sequence[str]
 ) -> LimitResult:
-    from likespec.inference.bayesian import columns_of, upper_limit
+    from likespec.inference.bayesian import upper_limit
 
     found, limits = upper_limit(study, priors, cl, samples, seed), {}
     for name in derived:

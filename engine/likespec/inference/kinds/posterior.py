@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from likespec.arrays import Floats
-from likespec.inference.bayesian import checked_posterior, columns_of, draws_of, notes_on_priors
+from likespec.inference.bayesian import checked_posterior, draws_of, notes_on_priors
+from likespec.inference.draws import columns_of
 from likespec.inference.result import Json, NamedMatrix, Result, result
 from likespec.inference.veil import Blindness, Veil
 from likespec.model.derived import Derived
