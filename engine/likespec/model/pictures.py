@@ -3,10 +3,10 @@
 Errors are propagated linearly. Data that are blind or not fitted are NaN, so that no figure can show them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from scipy.special import ndtr
@@ -25,6 +25,7 @@ from likespec.spec.types import Channel, Component, CountedChannel, Observable, 
 ONE_SIGMA_TAIL = float(ndtr(-1))
 _CURVE_POINTS = 400
 _LOG_RANGE, _CROWDED = 50, 0.2  # max/min above the first and median/max below the second crowd a linear axis's start
+_Shared = TypeVar("_Shared")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,15 @@ class Viewpoint:
     uncertainty: Uncertainty
     truth: Floats | None = None  # of Asimov data that stand in for all channels
     stand_in: Floats | None = None  # the values behind the data of blind channels, if not the starting ones
+    # Of a view that is one of a series: what the first made and the others reuse. They then have the same bins.
+    series: dict[Hashable, Any] | None = None
+
+    def shared(self, key: Hashable, make: Callable[[], _Shared]) -> _Shared:
+        if self.series is None:
+            return make()
+        if key not in self.series:
+            self.series[key] = make()
+        return cast(_Shared, self.series[key])
 
     def asimov_point(self, channel: Channel) -> Floats | None:
         if not channel.blind or self.truth is not None:

@@ -169,13 +169,22 @@ class JointSource(Source):
     def has_curve(self, x: Observable) -> bool:
         return not (x.values or self._space.simulated)
 
+    @cached_property
+    def _marginals(self) -> dict[str, PointFunction]:
+        """The density of each observable, with the others integrated out."""
+        joint, observables = self._joint, self._space.observables
+        terms = {
+            x.name: integral_terms(joint.pdf, [y for y in observables if y is not x], joint.landmarks)
+            for x in observables
+        }
+        return {name: PointFunction(sum(some, ZERO) * (ONE / joint.norm)) for name, some in terms.items()}
+
     def shares(self, x: Observable, edges: Floats, near: Values) -> Callable[[Values], Floats]:
         space, joint = self._space, self._joint
         if space.simulated:
             function, points, volumes = self._function, space.simulated.events, space.simulated.weights
         else:
-            others = [other for other in space.observables if other is not x]
-            function = PointFunction(sum(integral_terms(joint.pdf, others, joint.landmarks), ZERO) * (ONE / joint.norm))
+            function = self._marginals[x.name]
             places, widths = np.array(x.values or ()), np.ones(len(x.values or ()))
             if not x.values:
                 cuts = [*self.quantiles(x, _CURVE_CUTS, near), *joint.landmarks.knots.get(x.name, ())]

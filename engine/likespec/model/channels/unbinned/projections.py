@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,8 @@ _STEP = 1e-4  # of a parameter's error, for the slopes of shapes
 
 def event_pictures(channels: Sequence[UnbinnedChannel], view: Viewpoint) -> list[Stack]:
     """The sum of channels that agree in their observables and fitted ranges, and in whether they are blind."""
-    terms = [Events(c if c.given else replace(c, events={}, weights=None), view.table) for c in channels]
+    bare = (c if c.given else replace(c, events={}, weights=None) for c in channels)
+    terms = [view.shared(c.name, partial(Events, c, view.table)) for c in bare]
     title = channels[0]
     if len(channels) > 1:
         title = replace(title, name=f"sum of {len(channels)}", label=f"Sum of {len(channels)} channels")
@@ -34,8 +36,8 @@ def event_pictures(channels: Sequence[UnbinnedChannel], view: Viewpoint) -> list
 
 def _stack(channel: UnbinnedChannel, members: Sequence["_Projection"]) -> Stack:
     view, observable = members[0].view, members[0].observable
-    edges = _edges(members)
-    has_curve = all(member.term.sources[0].has_curve(observable) for member in members)
+    edges = view.shared((*(member.channel.name for member in members), observable.name), partial(_edges, members))
+    has_curve = view.series is None and all(member.term.sources[0].has_curve(observable) for member in members)
     split = math.ceil(_CURVE_CELLS / (len(edges) - 1)) if has_curve else 1
     fine = np.append(np.linspace(edges[:-1], edges[1:], split, endpoint=False, axis=1), edges[-1])
 
