@@ -8,6 +8,7 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.objective import BESIDE_ZERO, ROUNDING, Local, Minimum, Objective
 from likespec.fit.solvers.newton import LEAST_FALL, descend
+from likespec.model.rounding import NEAR_A_KINK
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 
@@ -20,6 +21,7 @@ _HELD_BY_A_FLOOR = 10  # times a parameter's curvature beside the floor
 _SHARP_ENOUGH = 1e-6  # beyond it, a fit that fails was stopped by rounding, and its start is good enough
 _MOST_CHANGES = 40  # of the set of parameters that are held in kinks
 _MOST_PROBED = 300  # parameters, at two evaluations each
+_MOST_PAIRED = 30  # parameters, at four evaluations for each pair
 _ASIDE = 1e-5  # in errors: the step to either side that shows a kink
 _LEAST_KINK = 1e-8  # in −ln L over those steps, where a parabola would give 1e-10
 _RELEASE = 1e-3  # in errors: the step that shows whether a held parameter wants to leave its kink
@@ -38,7 +40,7 @@ def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats]
     if point is None:
         raise InferenceError("the likelihood is not defined at the starting values")
     for share in _ROUNDINGS:
-        rounded = objective.relaxed(kink_widths=likelihood.kink_widths(point, objective.data, share))
+        rounded = _rounded(objective, point, share)
         if is_on_edge:
             rounded = rounded.relaxed(barrier=max(share / _ROUNDING_OVER_BARRIER, WEAKEST_BARRIER))
         try:
@@ -50,16 +52,23 @@ def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats]
         point, starts, is_near = minimum.point, [minimum.point, starts[-1]], True
         is_on_edge |= bool(minimum.edges and likelihood.edges(point, objective.data, WEAKEST_BARRIER))
     local = objective.at(point)
-    kinked = [entry for term in likelihood.terms if term.has_kinks for entry in term.parameters]
+    kinked = np.array([at for term in likelihood.terms if term.has_kinks for at in term.parameters], dtype=int)
     if all(term.is_penalty for term in likelihood.terms if term.has_kinks):
         # A floor or a penalty, which holds the parameters whose curvature grew as it was sharpened
-        is_held = minimum.curvature.diagonal > _HELD_BY_A_FLOOR * np.abs(local.curvature.diagonal)
-        kinked = np.flatnonzero(is_held).tolist()
+        blunt = _rounded(objective, point, NEAR_A_KINK).at(point)  # beside the tip of a cone it is as large unrounded
+        beside = np.fmin(np.abs(local.curvature.diagonal), np.abs(blunt.curvature.diagonal))
+        kinked = np.flatnonzero(minimum.curvature.diagonal > _HELD_BY_A_FLOOR * beside)
+        if (local.curvature.diagonal > _HELD_BY_A_FLOOR * beside)[kinked].any():
+            local = _rounded(objective, point, 1.0).at(point, Order.GAUSS_NEWTON)._replace(value=local.value)
         if not local.curvature.factor(minimum.interior).is_positive:  # beside a kink it need not be that of a minimum
             local = objective.at(point, Order.GAUSS_NEWTON)
     curvature, inner = minimum.curvature if minimum.edges else local.curvature, np.flatnonzero(minimum.interior)
     sharp = replace(minimum, objective=objective, value=local.value, curvature=curvature)
     return replace(sharp, kinked=np.intersect1d(kinked, inner))
+
+
+def _rounded(objective: Objective, point: Floats, share: float) -> Objective:
+    return objective.relaxed(kink_widths=objective.likelihood.kink_widths(point, objective.data, share), rounding=share)
 
 
 def with_kinks_at_zero(minimum: Minimum) -> Minimum:
@@ -94,12 +103,28 @@ def settle_in_kinks(objective: Objective, local: Local) -> Minimum | None:
         moves = [(i, point) for i in np.flatnonzero(held).tolist() for point in _to_either_side(local, i, _RELEASE)]
         lower = [(i, point) for i, point in moves if objective.value(point) < local.value - LEAST_FALL]
         if not lower:
-            return Minimum(objective, *local, kinked=np.flatnonzero(held))
+            kinked = np.flatnonzero(held)
+            return None if _share_a_kink(objective, local, kinked) else Minimum(objective, *local, kinked=kinked)
         held[lower[0][0]] = False
         local, converged, _ = descend(objective.holding(held), objective.at(lower[0][1]))
         if converged and not held.any():
             return Minimum(objective, *local)
     return None
+
+
+def _share_a_kink(objective: Objective, local: Local, held: Indices) -> bool:
+    """Whether two of them could move together along one kink, in which case holding both finds no minimum."""
+
+    def rises(moves: Floats) -> Floats:
+        return objective.values(local.point + moves) + objective.values(local.point - moves) - 2 * local.value
+
+    if len(held) < 2:
+        return False
+    moves = np.equal.outer(held[:_MOST_PAIRED], np.arange(len(local.point))) * _ASIDE / local.curvature.scale
+    first, second = np.triu_indices(len(moves), 1)
+    least = (alone := rises(moves)).min()
+    moves *= least / alone[:, None]  # so that each alone rises by as much, and two in different kinks by twice that
+    return bool((rises(np.vstack([moves[first] + moves[second], moves[first] - moves[second]])) < least).any())
 
 
 def in_corners(minimum: Minimum) -> Mask:

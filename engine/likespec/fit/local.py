@@ -216,7 +216,7 @@ def _piecewise_minimum(objective: Objective, starts: list[Floats], is_near: bool
 
 def _smooth_minimum(objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:
     uses_newton, barrier = objective.minimizer == "newton", objective.relaxation.barrier
-    is_squares = uses_newton and objective.likelihood.has_sum_of_squares
+    is_squares = uses_newton and objective.likelihood.has_sum_of_squares and not objective.has_sharp_floors
     order = Order.GAUSS_NEWTON if is_squares or (uses_newton and not is_near) else Order.HESSIAN
     first = _first_valid(objective, starts if is_near or not uses_newton else _prefitted(objective, starts), order)
     if is_squares:
@@ -243,8 +243,8 @@ def _smooth_minimum(objective: Objective, starts: list[Floats], is_near: bool) -
 
 
 def minimum_on_floors(objective: Objective, *starts: Floats) -> Minimum | None:
-    """A minimum that may rest on the kink of a template's floor. None if there are no floors, or it is not found."""
-    if objective.relaxation.kink_widths or not objective.likelihood.has_floors:
+    """A minimum that may rest on a floor or in a shared kink. None if there are none, or it is not found."""
+    if not objective.has_sharp_floors:
         return None
     try:
         return sharpened_minimum(_smooth_minimum, objective, list(starts), True)

@@ -167,6 +167,11 @@ class Objective:
         """The grid over free parameters."""
         return {position: values for position, values in self.grid.items() if self.free[position]}
 
+    @property
+    def has_sharp_floors(self) -> bool:
+        """Whether a fit that stalls may be in a kink, which rounding off would get it through."""
+        return self.likelihood.has_floors and not self.relaxation.kink_widths
+
     @cached_property
     def is_bounded(self) -> bool:
         return bool((self.free & ((self.lower > -np.inf) | (self.upper < np.inf))).any())

@@ -2,19 +2,22 @@
 
 import itertools
 from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 
 from likespec.arrays import Floats
 from likespec.model.channels.kinds.registry import kind_of
-from likespec.model.choices import discrete_in, switched_terms
+from likespec.model.choices import Builder, discrete_in, switched_terms
 from likespec.model.constraints import constraint_terms
 from likespec.model.likelihood import Likelihood
 from likespec.model.parameters import ParameterTable
 from likespec.model.penalties import penalty_terms
+from likespec.model.rounding import NEAR_A_KINK, Rewrite, Rounded, kinks_in
 from likespec.model.term import Term
 from likespec.model.weight_errors import WeightErrors
 from likespec.problems import Problems, listed
+from likespec.spec.choices import with_expressions
 from likespec.spec.types import Channel, Spec
 
 
@@ -66,8 +69,28 @@ def _channel_terms(channels: Sequence[Channel], table: ParameterTable) -> list[T
     kinds = sorted(map(kind_of, channels), key=lambda kind: not kind.is_pooled())
     neighbours = itertools.groupby(kinds, lambda kind: (kind.builder(), discrete_in(kind.channel, table)))
     return [
-        term for (build, _), alike in neighbours for term in switched_terms([k.channel for k in alike], table, build)
+        term
+        for (build, _), alike in neighbours
+        for term in switched_terms([kind.channel for kind in alike], table, partial(_with_rounding, build))
     ]
+
+
+def _with_rounding(build: Builder, channels: Sequence[Channel], table: ParameterTable) -> list[Term]:
+    """A kink that several parameters share needs rounding. In that of a single one, a fit just holds it."""
+    terms = list(build(channels, table))
+    for number, term in enumerate(terms):
+        kinks = [kink for kink in kinks_in(term.formulas(), table) if not (kink.is_bulk and term.breaks)]
+        if any(len(kink.symbols) > 1 for kink in kinks):
+            term.rounded = Rounded(
+                kinks, table, partial(_rewritten, build, tuple(channels), table, number), NEAR_A_KINK
+            )
+    return terms
+
+
+def _rewritten(
+    build: Builder, channels: tuple[Channel, ...], table: ParameterTable, number: int, rewrite: Rewrite
+) -> Term:
+    return list(build(with_expressions(channels, rewrite), table))[number]
 
 
 def _blind_terms(channels: Sequence[Channel], table: ParameterTable, point: Floats) -> list[Term]:

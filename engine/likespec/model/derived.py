@@ -1,14 +1,16 @@
 """Functions of the parameters that are reported, and a term that ties one to a value."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.expressions import Node
+from likespec.expressions import Differentiator, Node
 from likespec.model.fields.field import outer
 from likespec.model.fields.formulas import Scalars
 from likespec.model.parameters import Columns, ParameterTable
+from likespec.model.rounding import NEAR_A_KINK, Rewrite, Rounded, kinks_in
 from likespec.model.term import Evaluation, Order, Term, TermData
 
 
@@ -27,7 +29,12 @@ class Derived(Term[Tie]):
         self._columns = Columns(table, [node])
         self._field = Scalars([node], self._columns)
         self.parameters = self._columns.indices
-        self.observed = Tie(*np.zeros((2, 1, 1)))
+        self.node, self.observed = node, Tie(*np.zeros((2, 1, 1)))
+        if kinks := kinks_in([node], table):
+            self.rounded = Rounded(kinks, table, self._rewritten, NEAR_A_KINK)
+
+    def _rewritten(self, rewrite: Rewrite) -> Term:
+        return Derived(rewrite(self.node), self._columns.table)
 
     def values(self, points: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -37,9 +44,17 @@ class Derived(Term[Tie]):
         return float(self.values(point[None])[0])
 
     def gradient(self, point: Floats) -> Floats:
-        gradient = np.zeros(len(point))
-        gradient[self.parameters] = self.slopes(point[None])[0]
-        return gradient
+        return self.gradients(point[None])[0]
+
+    def gradients(self, points: Floats) -> Floats:
+        gradients = np.zeros(points.shape)
+        gradients[:, self.parameters] = self.slopes(points)
+        return gradients
+
+    @cached_property
+    def is_linear(self) -> bool:
+        slope = Differentiator()
+        return not any(slope(self.node, symbol).symbols for symbol in self.node.symbols)
 
     def slopes(self, points: Floats) -> Floats:
         """By its own parameters, as (points, parameters)."""

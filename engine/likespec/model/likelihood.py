@@ -39,7 +39,7 @@ class Likelihood:
         self.has_sum_of_squares = any(term.is_sum_of_squares for term in terms)
         self.has_kinks = any(term.has_kinks for term in terms)
         self.has_moving_breaks = bool(self.moving_breaks.any())
-        self.has_floors = any(term.has_floors for term in terms)
+        self.has_floors = any(term.has_floors or (term.rounded and not term.has_kinks) for term in terms)
         self.kinked_at_zero = np.unique(np.concatenate([np.empty(0, int), *(term.kinked_at_zero for term in terms)]))
         self.is_reweighted = any(term.is_reweighted for term in terms)
         self.penalties = [term for term in terms if term.is_penalty]
@@ -58,7 +58,10 @@ class Likelihood:
         total = Evaluation(theta, order, relaxation, sparsity.zeros(len(theta)) if sparsity else None)
         with np.errstate(all="ignore"):
             for term, part in zip(self.terms, data, strict=True):
-                term.add(theta, part, total)
+                if relaxation.rounding and term.rounded:
+                    (smooth := term.rounded(relaxation.rounding)).add(theta, smooth.adopted(part), total)
+                else:
+                    term.add(theta, part, total)
         if len(theta) != 1 or not math.isfinite(total.value[0]):
             total.value[~np.isfinite(total.value)] = np.inf
         return total
@@ -97,7 +100,8 @@ class Likelihood:
         return sum((term.misfit(theta, part) for term, part in self.pairs(data)), np.zeros(len(theta)))
 
     def kink_widths(self, point: Floats, data: Dataset, share: float) -> dict[Term, float]:
-        return {term: term.kink_width(point, part, share) for term, part in self.pairs(data)}
+        widths = {term: term.kink_width(point, part, share) for term, part in self.pairs(data)}
+        return widths | {term.rounded(share): width for term, width in widths.items() if term.rounded}
 
     def has_edges(self, data: Dataset, strength: float, lower: Floats) -> bool:
         return any(term.has_edges(part, strength) and not term.stays_positive(lower) for term, part in self.pairs(data))

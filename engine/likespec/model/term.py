@@ -87,6 +87,7 @@ class Relaxation(NamedTuple):
     barrier: float = 0.0  # the strength, in events, of a log barrier that keeps expectations above zero
     kink_widths: Mapping["Term", float] | None = None  # over which terms round off their kinks and floors
     weights_at: Floats | None = None  # the point at which IRLS holds σ, if not the one that is evaluated
+    rounding: float = 0.0  # the share for which terms are replaced by their `rounded` stand-ins
 
 
 UNRELAXED = Relaxation()
@@ -238,6 +239,7 @@ class Term(ABC, Generic[Data]):
     is_sum_of_squares = False
     has_kinks = False  # everywhere, so that a fit must always round them off
     has_floors = False  # kinks that matter only if a fit ends on one
+    rounded: Callable[[float], "Term"] | None = None  # itself, with so much of its expressions' kinks rounded off
     kinked_at_zero: Indices = _NO_ENTRIES  # the nuisances that it interpolates piecewise
     only_in_weights: Indices = _NO_ENTRIES  # free entries that IRLS holds in each fit, and that it cannot measure
     is_reweighted = False

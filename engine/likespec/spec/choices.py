@@ -144,7 +144,12 @@ def under_choices(part: Part, values: Mapping[str, float]) -> Part:
     """With the chosen shapes, and with the chosen numbers in its expressions."""
     numbers = {symbol(name): constant(value) for name, value in values.items()}
     part = with_chosen_shapes(part, values)
-    return _rebuilt(part, lambda node: substitute(node, numbers) if isinstance(node, Node) else node)
+    return with_expressions(part, lambda node: substitute(node, numbers))
+
+
+def with_expressions(part: Part, change: Callable[[Node], Node]) -> Part:
+    """With `change` applied to each of its expressions."""
+    return _rebuilt(part, lambda node: change(node) if isinstance(node, Node) else node)
 
 
 def uses_of(part: Any, is_pruned: bool = True) -> tuple[list[Node], list[str]]:

@@ -9,9 +9,10 @@ from likespec.fit.objective import Infeasible, Minimum
 from likespec.model.derived import Derived
 from likespec.numerics.curvature import FAINT_DAMPING
 from likespec.problems import InferenceError
-from likespec.stats.coordinates import Functions, tied_fits
+from likespec.stats.coordinates import Functions
 from likespec.stats.study import check_not_below
 from likespec.stats.surface import Height, Surface
+from likespec.stats.ties import Ties
 
 _LEAST_INDEPENDENCE = 1e-10  # 1 − ρ²; less is rounding
 _OPEN = (-math.inf, math.inf)
@@ -53,10 +54,8 @@ class FunctionSurface(Surface):
 
     def _conditional(self, place: Floats, nearest: Height) -> Height:
         units = np.maximum(self._functions.errors, np.abs(place - self._places[0]) / _MOST_UNITS)
-        found = tied_fits(
-            self.best.objective, nearest.point, self._functions.derived, place, units, nearest.gradient / 2
-        )
-        ((point,), (depth,), _), (slopes,) = found
+        ties = Ties(self.best.objective, self._functions.derived, place, units)
+        (point,), (depth,), _, (slopes,), _ = ties.lowest(nearest.point, nearest.gradient / 2, self.best.point)
         if math.isnan(depth):
             raise InferenceError("the fit did not converge")
         if math.isinf(depth):

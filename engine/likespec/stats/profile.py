@@ -384,9 +384,10 @@ class DerivedProfile(Profile):
             unit = abs(value) / _MOST_UNITS or 1.0
         if self._has_cusp and self._is_past_a_cusp(value, nearest.point):
             raise self._out_of_range(value)
-        fits, (slope,) = self.coordinate.tied_fits(self.best.objective, nearest.point, value, unit, nearest.slope / 2)
-        (point,), (depth,), _ = fits
-        if math.isnan(depth) and self._is_past_a_cusp(value, nearest.point):
+        ties = self.coordinate.ties(self.best.objective, value, unit)
+        (point,), (depth,), _, ((slope,),), _ = ties.lowest(nearest.point, nearest.slope / 2, self.best.point)
+        may_have_cusp = math.isnan(depth) or (math.isinf(depth) and self.coordinate.derived.rounded)
+        if may_have_cusp and self._is_past_a_cusp(value, nearest.point):
             self._has_cusp, depth = True, math.inf
         if math.isinf(depth):
             raise self._out_of_range(value)

@@ -67,7 +67,7 @@ def descend(
 ) -> Descent:
     """Go downhill from a valid point. `last_edm` is that of the full step which led there, if one did."""
     damping, blocked, short_steps, stuck_at = 0.0, 0, 0, None
-    gives_up_on_floors = gives_up_at_edges and objective.likelihood.has_floors and not objective.relaxation.kink_widths
+    gives_up_on_floors = gives_up_at_edges and objective.has_sharp_floors
     for count in range(most_steps):
         if gives_up_on_floors and short_steps >= _MOST_SHORT_STEPS:
             break

@@ -124,7 +124,7 @@ class PoissonBins(Term[Counts]):
 
     def _relaxed(self, theta: Floats, data: Counts, total: Evaluation) -> Iterator[tuple[RatesAt, Floats]]:
         """For each tile, the rates with their floors rounded off, and the counts with the log barrier in them."""
-        barrier, widths, _ = total.relaxation
+        barrier, widths = total.relaxation.barrier, total.relaxation.kink_widths
         counts = poisson.with_barrier(data.counts, self._typical, barrier) if barrier else data.counts
         for tile in self.tiles:
             yield tile.rounded(widths[self] if widths else 0.0).at(theta, total.order.derivatives), counts[:, tile.bins]
