@@ -90,3 +90,8 @@ def test_a_definition_with_a_kink():
     interval = analysis.interval(poi="gap", method="asymptotic")
     assert (interval.lower, interval.upper) == pytest.approx((0, 0.2 + 0.5**0.5), abs=1e-4)
     assert analysis.scan(poi="largest", values=[0.5]).delta == pytest.approx([1 + 1.4**2], abs=1e-5)
+
+
+def test_a_definition_whose_parameters_are_all_held():
+    with pytest.raises(likespec.InferenceError, match="no fitted parameter changes"):
+        measured([1, 2, 3], 1, g="m[0] + m[1]").interval(poi="g", fix={"m[0]": "best", "m[1]": "best"})

@@ -7,18 +7,18 @@ from likespec.spec.parameters import find_entry
 from likespec.spec.patterns import is_pattern, matching
 from likespec.spec.types import Parameter
 
-_GROUP = "group:"
+GROUP = "group:"
 
 
 def is_selection(text: str, parameters: Mapping[str, Parameter]) -> bool:
     """A parameter's own name wins."""
-    return (is_pattern(text) or text.startswith(_GROUP)) and not find_entry(text, parameters)
+    return (is_pattern(text) or text.startswith(GROUP)) and not find_entry(text, parameters)
 
 
 def selection(text: str, parameters: Mapping[str, Parameter]) -> list[str]:
     """Names of parameters and of entries. A pattern takes a whole vector by its name, or some entries by theirs."""
-    if text.startswith(_GROUP):
-        chosen = set(matching(text.removeprefix(_GROUP).strip(), _groups(parameters)))
+    if text.startswith(GROUP):
+        chosen = set(matching(text.removeprefix(GROUP).strip(), _groups(parameters)))
         return [name for name, parameter in parameters.items() if not chosen.isdisjoint(parameter.groups)]
     whole = dict.fromkeys(matching(text, parameters))
     entries = [entry for name, p in parameters.items() if p.is_vector and name not in whole for entry in p.entry_names]
@@ -29,8 +29,8 @@ def selected(text: str, parameters: Mapping[str, Parameter], refuse: Callable[..
     """As `selection`, but it is a mistake if there are none."""
     if found := selection(text, parameters):
         return found
-    if text.startswith(_GROUP):
-        name = text.removeprefix(_GROUP).strip()
+    if text.startswith(GROUP):
+        name = text.removeprefix(GROUP).strip()
         raise refuse(f"no nuisance is in the group '{name}'", suggest(name, _groups(parameters)))
     raise refuse(f"no parameter matches '{text}'", suggest(text, parameters))
 

@@ -406,6 +406,8 @@ def tested_parameters(study: Study) -> Indices:
     study.require_always_used(free := used[study.objective.free[used]])
     if len(choices := np.intersect1d(used, study.objective.open_choices)) and not len(free):
         raise InferenceError(f"'{study.poi_name}' varies only with choices, which a fit or 'compare' tells apart")
+    if not len(free):
+        raise InferenceError(f"no fitted parameter changes the parameter of interest '{study.poi_name}'")
     return np.union1d(free, choices)
 
 

@@ -112,3 +112,15 @@ def test_a_conflict_says_what_differs(combined, a, b, words):
 def test_mistakes(combined, rename, words):
     with pytest.raises(InputError, match=words):
         combined({"file": "part.yaml", "rename": rename})
+
+
+@pytest.mark.parametrize("selection", ["u*", "group:g"])
+def test_a_selection_in_an_included_correlation_keeps_to_its_own_nuisances(combined, tmp_path, selection):
+    grouped = "{normal: {mean: 0, sigma: 1}, group: g}"
+    (tmp_path / "own.yaml").write_text(
+        f"likespec: 1\nnuisances: {{u1: {grouped}, u2: {grouped}, u3: {grouped}}}\n"
+        f"correlations: [{{between: ['{selection}'], rho: 0.5}}]"
+    )
+    own = {"file": "own.yaml", "rename": {"u1": "z"}}
+    analysis = combined("w.json", own, other=f"nuisances: {{u4: {grouped}}}")
+    assert [correlation.entries for correlation in analysis.spec.correlations] == [("z", "u2", "u3")]

@@ -144,8 +144,9 @@ def run(
     pieces = [(_closed(low), _closed(high)) for low, high in found]
     if len(pieces) > 1:
         study.notes.append(f"the region has {len(pieces)} separate pieces; 'lower' and 'upper' enclose them all")
-    if None in (pieces[0][0], pieces[-1][1]):
-        study.notes.append(f"the interval is open: the data do not limit '{study.poi_name}' on one side")
+    if open_ends := (pieces[0][0], pieces[-1][1]).count(None):
+        sides = "one side" if open_ends == 1 else "either side"
+        study.notes.append(f"the interval is open: the data do not limit '{study.poi_name}' on {sides}")
     return IntervalResult(
         poi=study.poi_name,
         cl=cl,

@@ -6,8 +6,9 @@ from typing import Any
 
 from likespec.documents import BROKEN, LocatedDict, LocatedList, bindings_of, key_place_of, place_of
 from likespec.io.data.table import Table
-from likespec.problems import Place, Problems, suggest
-from likespec.spec.patterns import matching
+from likespec.problems import Place, Problems, mistake, suggest
+from likespec.spec.patterns import is_pattern, matching
+from likespec.spec.selections import GROUP
 from likespec.spec.source.agreement import Entry, agree, reconciled, redefined, same
 
 # The sections that an include brings. Those with one word here share their names.
@@ -56,6 +57,45 @@ def blinded(document: Document, include: Mapping[str, Any]) -> Document:
             channels = _with(channels, hidden, channel, document.place)
     problems.raise_any()
     return replace(document, content=_with(document.content, "channels", channels, document.place))
+
+
+def with_selections_named(document: Document) -> Document:
+    """An included model's `correlations` with names for its patterns and groups, which must take in no other model's."""
+    content, place = document.content, document.place
+    declared = {name: entry for section in _REDEFINABLE for name, entry in content.get(section, {}).items()}
+
+    def is_selection(text: Any) -> bool:
+        return isinstance(text, str) and text not in declared and (is_pattern(text) or text.startswith(GROUP))
+
+    def named(correlation: Any) -> Any:
+        between = correlation.get("between") if isinstance(correlation, dict) else None
+        if not isinstance(between, list) or not any(map(is_selection, between)):
+            return correlation
+        names = LocatedList(place_of(correlation, "between", place), bindings_of(between))
+        for index, text in enumerate(between):
+            spot = place_of(between, index, place)
+            if not (found := _selected(text, declared) if is_selection(text) else [text]):
+                hint = "in an included model, name the entries of a vector one by one" if "[" in text else None
+                raise mistake(spot, f"no nuisance that {place.file} declares matches '{text}'", hint)
+            for name in found:
+                names.put(name, spot)
+        return _with(correlation, "between", names, place)
+
+    written = content.get("correlations", ())
+    correlations = LocatedList(place_of(content, "correlations", place), bindings_of(written))
+    for index, correlation in enumerate(written):
+        correlations.put(named(correlation), place_of(written, index, place))
+    if all(new is old for new, old in zip(correlations, written, strict=True)):
+        return document
+    return replace(document, content=_with(content, "correlations", correlations, place))
+
+
+def _selected(text: str, declared: Mapping[str, Any]) -> list[str]:
+    if not text.startswith(GROUP):
+        return matching(text, declared)
+    wanted = text.removeprefix(GROUP).strip()
+    groups = {name: entry.get("group", ()) for name, entry in declared.items() if isinstance(entry, dict)}
+    return [name for name, some in groups.items() if matching(wanted, [some] if isinstance(some, str) else some)]
 
 
 def _with(mapping: Mapping[str, Any], key: str, value: Any, default: Place) -> LocatedDict:

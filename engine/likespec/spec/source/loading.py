@@ -10,7 +10,7 @@ from likespec.io.data.table import Table
 from likespec.io.data.text import check_size
 from likespec.io.registry import Memo, read_foreign
 from likespec.problems import InputError, Place, Problem, Problems, mistake
-from likespec.spec.source.includes import Document, Included, Merger, blinded, merge_tables
+from likespec.spec.source.includes import Document, Included, Merger, blinded, merge_tables, with_selections_named
 from likespec.spec.source.limits import MAX_INCLUDE_DEPTH, MAX_SPEC_BYTES
 from likespec.spec.source.loops import Expansion, SharedParts
 from likespec.spec.source.python_reader import PYTHON_SPEC, read_python
@@ -203,20 +203,20 @@ class _SpecFile:
                 options["patchset"] = path_in(item, "patchset", place)
             with failures.collecting(place):
                 document = self.models.include(path_in(holder, key, place), options, self._chain, problems)
-                included.append(
-                    Included(self._adapted(index, document, item, place) if holder is item else document, place)
-                )
+                included.append(Included(self._adapted(index, document, item, place), place))
         for name, written in preamble.get("tables", {}).items():
             with failures.collecting():
                 tables[name] = self._table(name, written)
         failures.raise_any()
         return included, tables
 
-    def _adapted(self, index: int, document: Document, item: Mapping[str, Any], place: Place) -> Document:
+    def _adapted(self, index: int, document: Document, item: Any, place: Place) -> Document:
         """The same object at each point of a sweep that touches neither the model nor its item."""
         known = self._adapted_models.get(index)
         if known is None or known[0] is not document or known[1] is not item:
-            known = self._adapted_models[index] = document, item, renamed(blinded(document, item), item, place)
+            keys = item if isinstance(item, dict) else {}
+            adapted = renamed(blinded(with_selections_named(document), keys), keys, place)
+            known = self._adapted_models[index] = document, item, adapted
         return known[2]
 
     def _table(self, name: str, written: LocatedDict) -> Table:
