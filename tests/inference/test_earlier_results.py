@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -251,6 +252,58 @@ def test_events_are_shared_only_if_rows_are(write, tmp_path, kind, where, is_sha
     slope = {"k": {"from": {"spec": "first.yaml", "inference": "best"}}}
     path = write("user.yaml", spec({"file": "copy.csv", "where": where}, parameters={"n": 90}, nuisances=slope))
     assert main(["validate", str(path)]) == 2 * is_shared
+
+
+def test_an_included_channel_is_known_under_a_new_name(write):
+    write("first.yaml", counts())
+    k = {"k": {"from": {"spec": "first.yaml", "inference": "control"}}}
+    with pytest.raises(likespec.InputError, match="twice: its channel 'CR' and the channel 'new_CR'"):
+        likespec.load(write("user.yaml", {"include": [{"file": "first.yaml", "prefix": "new_"}], "nuisances": k}))
+
+
+def test_a_nuisance_of_both_specs_keeps_its_correlation_or_is_refused(write):
+    def region(count, events):
+        component = {"yield": events, "systematics": {"lumi": "10%"}}
+        return {"c": {"kind": "counting", "data": count, "background": {"b": component}}}
+
+    def source(name):
+        return {"from": {"spec": f"{name}.yaml", "inference": "best"}}
+
+    for name, count in (("k", 10_000), ("j", 500)):
+        first = {"parameters": {name: 1}, "nuisances": {"lumi": "normal"}, "channels": region(count, f"9000 * {name}")}
+        write(f"{name}.yaml", first | {"inferences": FIT})
+
+    def load(**nuisances):
+        spec = {"parameters": {"mu": 1}, "channels": region(1100, "100 * mu + 900 * k")}
+        return likespec.load(write("user.yaml", spec | {"nuisances": {"k": source("k"), **nuisances}}))
+
+    # The luminosity cancels in the background, and is left in the signal.
+    error = np.sqrt(1100 + 10_000 / 100 + (100 * np.log(1.1)) ** 2) / 100
+    assert load(lumi=source("k")).fit().parameters["mu"].error == pytest.approx(error, rel=1e-3)
+    with pytest.raises(likespec.InputError, match="correlates 'k' with 'lumi', which has another constraint term"):
+        load(lumi="normal")
+    with pytest.raises(likespec.InputError, match="correlates 'j' with 'lumi'"):
+        load(lumi=source("k"), j=source("j"))
+
+
+def test_the_digest_of_a_blind_spec_follows_the_earlier_data_but_not_the_last_digits_of_their_fit(write, monkeypatch):
+    def inputs(y):
+        line = line_spec(data={"columns": {"x": X.tolist(), "y": y.tolist()}})
+        line["channels"]["hidden"] = {"kind": "counting", "blind": True, "data": 3, "signal": {"s": {"yield": 2}}}
+        write("parts/line.yaml", line | {"inferences": {"best": {"kind": "fit", "channels": ["points"]}}})
+        spec = user_spec()
+        spec["channels"]["reading"]["blind"] = True
+        return likespec.load(write("user.yaml", spec)).run().provenance["inputs"]
+
+    first, parameters = inputs(Y), fit_kind._parameters
+    assert first != inputs(Y + 0.01)
+
+    def on_another_machine(*arguments):
+        found = parameters(*arguments)
+        return {name: replace(fitted, value=fitted.value * (1 + 1e-7)) for name, fitted in found.items()}
+
+    monkeypatch.setattr(fit_kind, "_parameters", on_another_machine)
+    assert first == inputs(Y)
 
 
 def observed(values, channel):

@@ -417,14 +417,6 @@ def test_blind_parameters(tmp_path):
         likespec.load(tmp_path / "time.yaml")
 
 
-def test_an_earlier_fit_to_a_file_with_blind_data_is_noted(tmp_path):
-    spec = mass_spec() | {"inferences": {}}
-    spec["channels"]["spectrum"]["blind"] = {"range": [0.45, 0.55]}
-    spec["parameters"]["slope"] = {"from": {"spec": "mass.yaml", "inference": "best"}, "fixed": True}
-    save(tmp_path, draw(8), mass=mass_spec(), search=spec)
-    assert any("holds blind data" in note for note in likespec.load(tmp_path / "search.yaml").spec.notes)
-
-
 def test_a_cut_on_the_mass_is_noted(tmp_path):
     save(tmp_path, draw(8), mass=mass_spec(), time=time_spec(decays=time_channel(where="mass > 0.2")))
     assert any("chosen or measured by 'mass'" in note for note in likespec.load(tmp_path / "time.yaml").fit().notes)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import brentq
+from scipy.stats import chi2
 
 import likespec
 
@@ -165,3 +166,35 @@ def test_neither_a_sweep_nor_a_setting_opens_bins():
         likespec.load({**spec, "sweep": {"size": [1, 0.15]}})
     with pytest.raises(likespec.InputError, match="could change which bins"):
         likespec.load({**spec, "define": {"size": 1}}, values={"size": 0.01})
+
+
+def check_gof(found, counts, expected, dof):
+    deviance = 2 * (counts * np.log(counts / expected) - counts + expected).sum()
+    assert (found.statistic, found.dof, found.p_value) == pytest.approx((deviance, dof, chi2.sf(deviance, dof)), 1e-4)
+
+
+@pytest.mark.parametrize("scale", ["k", "k * only_hidden"])
+def test_goodness_of_fit_is_that_of_the_open_bins(scale):
+    spec = binned({"bins": [2, 3]}, {"j": 1}) | {"define": {"only_hidden": [1, 1, "j", "j"]}}
+    spec["channels"]["search"]["background"]["b"]["scale"] = scale
+    k = brentq(lambda k: (BACKGROUND * (COUNTS / (SIGNAL + k * BACKGROUND) - 1))[:2].sum(), 0.5, 2)
+    check_gof(likespec.load(spec).gof(), COUNTS[:2], (SIGNAL + k * BACKGROUND)[:2], 1)
+
+
+def test_goodness_of_fit_leaves_out_a_blind_channel_and_fits_an_open_signal():
+    spec = binned(True)
+    with pytest.raises(likespec.InferenceError, match="all data of 'search' are hidden"):
+        likespec.load(spec).gof()
+    signal = {"s": {"template": [100, 200, 300], "scale": "mu"}}
+    spec["channels"]["other"] = {"kind": "binned", "data": [220, 380, 600], "signal": signal}
+    check_gof(likespec.load(spec).gof(), np.array([220, 380, 600]), np.array([200, 400, 600]), 2)
+
+
+@pytest.mark.parametrize(("bump", "fits"), [(0, True), (60, False)])
+def test_goodness_of_fit_of_the_events_beside_a_window(bump, fits):
+    events = [*np.linspace(0.01, 3.99, 200), *np.linspace(3, 3.1, bump)]
+    channel = {"kind": "unbinned", "observable": "x", "blind": {"range": [1, 2]}, "data": events}
+    channel["signal"] = {"s": {"yield": "9 * mu", "shape": {"normal": {"mean": 1.5, "sigma": 0.1}}}}
+    channel["background"] = {"b": {"yield": "200 * k", "shape": "uniform"}}
+    found = likespec.load(binned(True) | {"channels": {"c": channel}}).gof(toys=100)
+    assert found.p_value > 0.5 if fits else found.p_value < 0.05

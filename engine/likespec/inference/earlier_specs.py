@@ -3,12 +3,14 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from likespec.arrays import Floats
 from likespec.expressions.external import PythonFunction
 from likespec.inference.checked_model import CheckedModel
+from likespec.inference.open_digest import open_digest
 from likespec.inference.result import Failure
 from likespec.inference.session import Session, blind_channels, with_needs
 from likespec.io.data.confinement import check_reach
@@ -17,6 +19,7 @@ from likespec.model.blinding import nominal_counts
 from likespec.model.choices import alternatives_of
 from likespec.problems import InferenceError, InputError, Problem, Problems, listed, mistake, suggest
 from likespec.spec.build import build_spec
+from likespec.spec.components import stat_name
 from likespec.spec.earlier_records import EarlierResult, EarlierSpec, Observations, Reference
 from likespec.spec.shared_data import observations
 from likespec.spec.source.limits import MAX_INCLUDE_DEPTH
@@ -31,25 +34,25 @@ class EarlierSpecs:
     def __init__(self, root: Any = None, python: Mapping[str, PythonFunction] | None = None) -> None:
         self.python = python
         self._chain = [Path(root)] if isinstance(root, str | Path) else []  # the specs that are being read
-        self._runs: dict[Path, _Run | InputError] = {}
+        self._runs: dict[tuple[Path, frozenset[Path]], _Run | InputError] = {}
 
-    def __call__(self, reference: Reference, kind: str) -> EarlierResult:
+    def __call__(self, reference: Reference, kind: str, hiding: frozenset[Path]) -> EarlierResult:
         path = reference.path
         if "\0" in str(path):
             raise mistake(None, "a path cannot contain a null character")
         check_reach(path)
-        if (whole := path.resolve()) not in self._runs:
+        if (key := (path.resolve(), hiding)) not in self._runs:
             self._check_chain(path)
             self._chain.append(path)
             try:
-                self._runs[whole] = _Run(path, self)
+                self._runs[key] = _Run(path, self, hiding)
             except InputError as error:
                 is_inside = all(problem.place for problem in error.problems)
                 more = [Problem(None, f"{path.name} has mistakes, so it gives no result")] * is_inside
-                self._runs[whole] = InputError(*error.problems, *more)
+                self._runs[key] = InputError(*error.problems, *more)
             finally:
                 self._chain.pop()
-        if isinstance(run := self._runs[whole], InputError):
+        if isinstance(run := self._runs[key], InputError):
             raise run
         return run.result(reference, kind)
 
@@ -63,9 +66,10 @@ class EarlierSpecs:
 
 
 class _Run:
-    def __init__(self, path: Path, earlier: EarlierSpecs) -> None:
+    def __init__(self, path: Path, earlier: EarlierSpecs, hiding: frozenset[Path]) -> None:
         problems = Problems()
         with closing(DataFiles()) as files:
+            files.hide(hiding)
             documents = open_documents(path, files, problems)
             if documents.points is not None:
                 raise mistake(None, f"{path.name} has a sweep, so it has no single result", "name a spec without one")
@@ -78,7 +82,8 @@ class _Run:
                 python=earlier.python,
                 nominal_counts=nominal_counts,
             )
-        self._spec, self._earlier, self._session = spec, earlier, Session(CheckedModel(spec), Workers())
+        self._spec, self._session = spec, Session(CheckedModel(spec), Workers())
+        self._earlier = partial(earlier, hiding=files.hiding)
         self._results: dict[str, EarlierResult] = {}
 
     def result(self, reference: Reference, kind: str) -> EarlierResult:
@@ -118,6 +123,9 @@ class _Run:
         if getattr(answer, "choices", None):
             is_unused |= alternatives_of(likelihood).unused_at(table.replaced(table.start, answer.chosen_values()))
         unused = set(itertools.compress(table.names, is_unused))
+        fitted_data = tuple(self._observations_in(needed[-1]))
+        further = (seen for used, kind in spec.reliance.used.items() for seen in self._earlier(used, kind).seen)
+        own = {stat_name(channel) for channel in spec.channels}  # whatever another spec's channels are called
         return EarlierResult(
             notes=answer.notes,
             specs=(
@@ -126,10 +134,12 @@ class _Run:
                     inputs=spec.inputs,
                     blind_files=spec.blind_files,
                     partly_blind_files=spec.partly_blind_files,
+                    open_digest=open_digest([spec]) if spec.partly_blind_files else None,
                 ),
                 *spec.reliance.specs,
             ),
-            observations=tuple(self._observations_in(needed[-1])),
+            observations=fitted_data,
+            seen=tuple(dict.fromkeys([*fitted_data, *further])),
             values={
                 name: float("nan") if fitted.blind else fitted.value
                 for name, fitted in parameters.items()
@@ -138,7 +148,11 @@ class _Run:
             without_error={
                 name: _why_no_error(fitted) for name, fitted in parameters.items() if fitted.blind or not fitted.error
             },
-            nuisances=frozenset(name for name, fitted in parameters.items() if fitted.pull is not None),
+            nuisances=frozenset(
+                name
+                for name, fitted in parameters.items()
+                if fitted.pull is not None and name.partition("[")[0] not in own
+            ),
             choices={name: made.label for name, made in (getattr(answer, "choices", None) or {}).items()},
             covariance=covariance,
             sweights=sweights,

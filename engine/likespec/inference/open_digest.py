@@ -15,21 +15,10 @@ from likespec.problems import Place
 from likespec.spec.types import Spec
 
 OPEN_PREFIX = "open:"
-_NO_MEANING = (
-    "title",
-    "description",
-    "label",
-    "unit",
-    "file",
-    "inputs",
-    "inferences",
-    "notes",
-    "rows",
-    "weighting",
-    "written",
-)
-_NO_MEANING += ("color", "plots")
+_LOOKS = ("title", "description", "label", "unit", "color", "plots", "notes", "written")
+_NO_MEANING = (*_LOOKS, "file", "inputs", "inferences", "rows", "stored_as", "sweights", "used")
 _BITS = 30  # of each number, so that the rounding of two machines hardly ever shows
+_WEIGHTED = ("weights", "squared_weights", "counts")  # the fields of a channel that hold its sWeights
 _COUNTER = re.compile(r"#\d+$")  # variables of integration are numbered by a counter of the process
 
 
@@ -37,9 +26,30 @@ def open_digest(specs: Iterable[Spec]) -> str:
     """A Spec never holds hidden data, so neither does this."""
     total = hashlib.sha256()
     for spec in specs:
-        for part in _parts(spec):
+        for part in _parts(_without_fitted(spec)):
             total.update(part + b"\0")
     return OPEN_PREFIX + total.hexdigest()
+
+
+def _without_fitted(spec: Spec) -> Spec:
+    """Machines differ in the last digits of an earlier fit. What it came from has a digest, which stands for them."""
+    taken = {
+        name: dataclasses.replace(parameter, value=np.empty(0), constraint=None)
+        for name, parameter in spec.parameters.items()
+        if name in spec.reliance.taken
+    }
+    fitted = {entry for name in taken for entry in spec.parameters[name].entry_names}
+    weighted = {
+        name: dataclasses.replace(channel, **{key: None for key in _WEIGHTED if hasattr(channel, key)})
+        for name, channel in spec.channels.items()
+        if channel.weighting
+    }
+    return dataclasses.replace(
+        spec,
+        parameters={**spec.parameters, **taken},
+        correlations=tuple(part for part in spec.correlations if fitted.isdisjoint(part.entries)),
+        channels={**spec.channels, **weighted},
+    )
 
 
 def _parts(thing: Any) -> Iterator[bytes]:

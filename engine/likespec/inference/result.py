@@ -39,6 +39,7 @@ class Result:
     row_name: ClassVar[str] = "row"  # what a sweep calls a row of its tables that starts with no label
     draws_channels: ClassVar[bool] = False  # whether its figures show the data with the model
     blindness: ClassVar[Blindness] = "refuses"  # what it does with a blind parameter
+    takes_stand_ins: ClassVar[bool] = True  # for hidden data; if not, it sees the open data alone
     notes: tuple[str, ...] = ()
     origin: Origin | None = field(default=None, repr=False, compare=False)
     # Equally long columns, with an entry for each event or sample. They are in no JSON, CSV or lock.

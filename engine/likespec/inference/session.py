@@ -16,6 +16,7 @@ from likespec.problems import InferenceError, listed
 from likespec.report.origin import Origin
 from likespec.spec.earlier_records import Reliance
 from likespec.spec.types import Inference, Spec
+from likespec.stats.blinding import on_open_data
 from likespec.stats.study import COMMON_OPTIONS, LowerMinimum, Setting, Study
 from likespec.workers.digest import made_from
 from likespec.workers.pool import Workers
@@ -60,14 +61,23 @@ class Session:
 
     def _answer(self, inference: Inference) -> Result:
         options, notes = self._with_earlier_fit(inference)
-        key = self._keys[inference.name] = _setting_key(options)
+        kind = kind_named(inference.kind)
+        leaves_out = not (kind.result.takes_stand_ins or "data" in options) and blind_channels(
+            self.model.spec, inference
+        )
+        key = self._keys[inference.name] = "open " * bool(leaves_out) + _setting_key(options)
+        likelihood = None
+        if leaves_out:
+            spec, likelihood, options = on_open_data(self.model.spec, options)
+        else:
+            spec = self.spec
         if key not in self._settings:
             channels = tuple(sorted(options["channels"])) if "channels" in options else None
-            likelihood = self.model.likelihood(channels)
-            made_from(likelihood, (_model_alone(self.spec), channels))
-            self._settings[key] = Setting(self.spec, likelihood, options)
+            likelihood = likelihood or self.model.likelihood(channels)
+            made_from(likelihood, (_model_alone(spec), channels))
+            self._settings[key] = Setting(spec, likelihood, options)
         setting = self._settings[key]
-        study = Study(self.spec, setting, options.get("poi", self.spec.poi), self.workers)
+        study = Study(spec, setting, options.get("poi", spec.poi), self.workers)
         if setting.seed is not None:
             if self._restarts > _MOST_RESTARTS:
                 raise InferenceError(
@@ -76,8 +86,8 @@ class Session:
             study.notes.append(
                 "the likelihood has several minima: the fit was restarted from a lower one than the first"
             )
-        answer = kind_named(inference.kind).run(study, options, self.results)
-        origin = Origin(self.spec, options, setting.seed, ref(study.likelihood))
+        answer = kind.run(study, options, self.results)
+        origin = Origin(spec, options, setting.seed, ref(study.likelihood))
         return replace(answer, notes=tuple(dict.fromkeys([*study.notes, *notes, *answer.notes])), origin=origin)
 
     def _with_earlier_fit(self, inference: Inference) -> tuple[Mapping[str, Any], list[str]]:

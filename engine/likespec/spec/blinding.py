@@ -16,9 +16,10 @@ from likespec.spec.files import unread_paths
 from likespec.spec.items import Attempts, Item, counted, require
 from likespec.spec.namespace import Namespace, names_in
 from likespec.spec.scope import Scope
-from likespec.spec.types import Channel, CountedChannel, Definitions, Observable, Spec
+from likespec.spec.types import BinomialChannel, Channel, CountedChannel, Definitions, GaussianChannel, Observable, Spec
 
 _YAML = (".yaml", ".yml")
+_TABLE_KINDS = (GaussianChannel.kind, BinomialChannel.kind)
 
 
 def is_wholly_blind(channel: Item) -> bool:
@@ -115,22 +116,28 @@ def blind_window(entry: Item, observables: tuple[Observable, ...], scope: Scope)
 def without_traces(spec: Spec, channels: Item, names: Namespace) -> Spec:
     """Without what else tells of hidden data: their files' bytes, their definitions, and totals that hold them."""
     hiding = {name: channels[name] for name, channel in spec.channels.items() if channel.hides_data}
-    if not hiding:
+    if not (hiding or names.files.hiding):
         return spec
     holders: dict[Path, list[Channel]] = {}
     for name, entry in hiding.items():
-        for path in _data_files(entry):
+        for path in data_files(entry):
             holders.setdefault(path, []).append(spec.channels[name])
     written = [item for name, entry in hiding.items() for item in _written_data(entry, spec.channels[name])]
     mixed = dict.fromkeys(path for item in written for path in _origins(item, spec.inputs))
     for path, users in holders.items():
         if any(not user.blind or (path in spec.inputs and not user.reads_blind_file) for user in users):
             mixed[path] = None
+    outer = names.files.hiding - {path.resolve() for path in holders}  # those of a spec that rests on this one
+    mixed |= dict.fromkeys(path for path in spec.inputs if outer and path.resolve() in outer)
+    hiders: dict[Path, list[Channel]] = {}  # under any spelling
+    for path, users in holders.items():
+        hiders.setdefault(path.resolve(), []).extend(users)
 
     def recounted(channel: Channel) -> Channel:
         """The events that it leaves out may be the ones that another channel hides."""
-        files = _data_files(channels[channel.name]) if channel.left_out else []
-        is_shared = any(user is not channel for path in files for user in holders.get(path, ()))
+        files = data_files(channels[channel.name]) if channel.left_out else []
+        users = (user for path in files for user in hiders.get(path.resolve(), ()))
+        is_shared = any(user is not channel for user in users) or any(path.resolve() in outer for path in files)
         return replace(channel, left_out=0) if is_shared else channel
 
     secret = topological(_names_in(item.value for item in written), lambda name: _mentions(name, names))
@@ -144,8 +151,15 @@ def without_traces(spec: Spec, channels: Item, names: Namespace) -> Spec:
     )
 
 
-def _data_files(entry: Item) -> list[Path]:
-    file = entry["data"]["file"]
+def hiding_files(channels: Item) -> Iterator[Path]:
+    """Those whose rows may be hidden, judged before any is read. A blind table hides only its column of outcomes."""
+    for entry in channels:
+        if isinstance(entry.value, Mapping) and entry["blind"].value and entry["kind"].value not in _TABLE_KINDS:
+            yield from data_files(entry)
+
+
+def data_files(entry: Item, key: str = "data") -> list[Path]:
+    file = entry[key]["file"]
     return list(filter(os.path.exists, unread_paths(file))) if file else []
 
 

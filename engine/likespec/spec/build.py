@@ -14,14 +14,15 @@ from likespec.expressions.external import PythonFunction
 from likespec.expressions.interpolation import watching_ends
 from likespec.io.data.files import DataFiles
 from likespec.problems import Place, Problem, Problems, suggest
-from likespec.spec.blinding import without_traces
-from likespec.spec.channel_rows import with_rows
+from likespec.spec.blinding import hiding_files, without_traces
+from likespec.spec.channel_rows import stored_as, with_rows
 from likespec.spec.channels import READERS
 from likespec.spec.components import stat_name, stat_parameter
 from likespec.spec.correlations import Statement, build_correlations
 from likespec.spec.definitions import build_definitions, check_unused, functions_of, order_definitions, written_forms
 from likespec.spec.earlier import RESOLVER, Constrained, earlier_correlations, with_earlier_values, with_reliance
 from likespec.spec.earlier_records import Resolver
+from likespec.spec.exposure import check_unexposed
 from likespec.spec.filling import fill_histograms
 from likespec.spec.functions import beyond_ends, is_signature
 from likespec.spec.inferences import check_poi_name, read_inference
@@ -33,7 +34,7 @@ from likespec.spec.parameters import build_nuisance, build_parameter, entry_hint
 from likespec.spec.penalties import build_penalties
 from likespec.spec.plots import check_appearance, read_plots
 from likespec.spec.scope import Scope
-from likespec.spec.shared_data import check_counted_once, check_weights_apart
+from likespec.spec.shared_data import check_counted_once, check_nuisances_once, check_weights_apart
 from likespec.spec.source.loading import Document
 from likespec.spec.source.revised import Revisions
 from likespec.spec.source.samples import with_whole_sources
@@ -66,6 +67,7 @@ def build_spec(
     root = with_whole_sources(root, revisions, problems)
     if any(root[section].value is BROKEN for section in (*_SECTIONS, "channels")):
         problems.raise_any()
+    files.hide(hiding_files(root["channels"]))
     tables = dict.fromkeys(entry.key for entry in root["tables"]) | dict(document.tables)
     names = Namespace(files=files, memo=memo, tables={k: None if t is BROKEN else t for k, t in tables.items()})
     names.meanings[RESOLVER] = earlier
@@ -75,7 +77,7 @@ def build_spec(
         spec = _Builder(root, names, problems, settings or {}, keeps_rows).build()
     if any(" nan" in problem.message for problem in problems.found):
         problems.found += beyond_ends(misses, functions_of(names))
-    problems.found = _once_per_loop(problems.found)
+    problems.found = _once_per_loop(list(map(files.without_row, problems.found)))
     problems.raise_any()
     return spec
 
@@ -123,7 +125,10 @@ class _Builder:
         failed = (entry for entry in root["channels"] if entry.key not in channels)
         check_unused(names, problems, columns_known=not any(e.value is BROKEN or e["data"].is_mapping for e in failed))
         self._check_settings()
-        check_counted_once([channel for channel in channels.values() if not channel.validation], self.fits, problems)
+        located = self._with_storage(channels) if self.fits or self.keeps_rows else channels
+        check_counted_once(located.values(), self.fits, problems)
+        with problems.collecting():
+            check_nuisances_once(names.parameters.values(), self.fits, problems)
         check_weights_apart(channels.values(), root["channels"], problems)
         spec = Spec(
             file=root.place.file,
@@ -142,7 +147,7 @@ class _Builder:
             penalties=penalties,
             functions=functions_of(names),
             written=written_forms(names),
-            channels=channels,
+            channels=located if self.keeps_rows else channels,
             inferences={},
             inputs=names.files.paths,
             notes=names.files.notes,
@@ -156,7 +161,8 @@ class _Builder:
                 sorts = " and ".join(names.sorts[entry.key])
                 problems.add(entry.key_place, f"'{entry.key}' is ambiguous: it is {sorts}", "rename one of them")
         spec = without_traces(replace(spec, inferences=inferences), root["channels"], names)
-        return with_reliance(spec, names, self.fits)
+        check_unexposed(channels, root["channels"], self.scope, problems)
+        return with_reliance(spec, root, names, self.fits)
 
     def _declare(self) -> list[Item]:
         """Note what sort of thing each name is. Returns the entries that repeat a name of another sort."""
@@ -243,6 +249,10 @@ class _Builder:
     def _channel(self, entry: Item) -> Channel:
         channel = READERS[entry["kind"].value].build(entry, self.scope)
         return with_rows(channel, entry["data"], self.scope, self.keeps_rows or bool(self.fits))
+
+    def _with_storage(self, channels: Mapping[str, Channel]) -> dict[str, Channel]:
+        section = self.root["channels"]
+        return {name: replace(c, stored_as=stored_as(section[name]["data"])) for name, c in channels.items()}
 
     def _add_stat(self, entry: Item, channel: Channel) -> None:
         pooled = tuple(component for component in channel.components if component.errors is not None)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from likespec.documents import LocatedDict
-from likespec.problems import listed, suggest
+from likespec.problems import suggest
 from likespec.spec.choices import chosen_value
 from likespec.spec.correlations import Statement
 from likespec.spec.earlier_records import EarlierResult, Reference, Reliance
@@ -38,7 +37,7 @@ def earlier_result(item: Item, kind: str, names: Namespace) -> EarlierResult:
     if (resolver := names.meanings.get(RESOLVER)) is None:
         raise item.mistake("the result of another spec cannot be used here")
     reference = reference_in(item)
-    result = item.read(resolver, reference, kind)
+    result = item.read(resolver, reference, kind, names.files.hiding)
     names.uses[reference, kind] = None  # which lasts along a sweep, where an entry is built only once
     return result
 
@@ -102,16 +101,29 @@ def earlier_correlations(fits: list[Constrained]) -> Iterator[Statement]:
             yield Statement(item, list(entries), covariance / np.outer(errors, errors))
 
 
-def with_reliance(spec: Spec, names: Namespace, fits: list[Constrained]) -> Spec:
+def results_used(names: Namespace) -> dict[Reference, EarlierResult]:
+    return {r: names.meanings[RESOLVER](r, kind, names.files.hiding) for r, kind in _kinds_used(names).items()}
+
+
+def _kinds_used(names: Namespace) -> dict[Reference, str]:
+    return dict(key for key in names.uses if isinstance(key, tuple) and isinstance(key[0], Reference))
+
+
+def with_reliance(spec: Spec, root: Item, names: Namespace, fits: list[Constrained]) -> Spec:
     """The files of the specs that it rests on are among its inputs."""
-    keys = (key for key in names.uses if isinstance(key, tuple) and isinstance(key[0], Reference))
-    used = {reference: names.meanings[RESOLVER](reference, kind) for reference, kind in keys}
-    if not used:
+    if not (used := results_used(names)):
         return spec
     reliance = Reliance(
         specs=tuple({spec.path: spec for result in used.values() for spec in result.specs}.values()),
+        used=_kinds_used(names),
+        taken={
+            entry.key: f"{section} {item['parameter'].value or entry.key} of {reference_in(item)}"
+            for section in ("parameters", "nuisances")
+            for entry in root[section]
+            if entry.key in spec.parameters and (item := entry["from"])
+        },
         constraints=tuple(reference_in(fit.item) for fit in fits),
-        notes=(*_notes(used, fits, names.parameters), *_notes_on_hidden_data(used, spec)),
+        notes=tuple(f"{reference}: {note}" for reference, result in used.items() for note in result.notes),
     )
     inputs = dict.fromkeys([*spec.inputs, *(path for other in reliance.specs for path in other.inputs)])
     blind = dict.fromkeys([*spec.blind_files, *(path for other in reliance.specs for path in other.blind_files)])
@@ -120,29 +132,6 @@ def with_reliance(spec: Spec, names: Namespace, fits: list[Constrained]) -> Spec
     return replace(
         spec, reliance=reliance, inputs=tuple(inputs), blind_files=tuple(blind), partly_blind_files=mixed, notes=notes
     )
-
-
-def _notes(
-    used: Mapping[Reference, EarlierResult], fits: list[Constrained], parameters: Mapping[str, Parameter]
-) -> Iterator[str]:
-    for reference, result in used.items():
-        yield from (f"{reference}: {note}" for note in result.notes)
-    for item, result, entries in fits:
-        own = (key for p in parameters.values() if p.term for key in p.entry_names if key not in entries)
-        if shared := [key for key in own if key in result.nuisances]:
-            yield (
-                f"the fit {reference_in(item)} also has {listed(shared)}, which is independent of it here; if it is "
-                "the same quantity, take it from that fit too"
-            )
-
-
-def _notes_on_hidden_data(used: Mapping[Reference, EarlierResult], spec: Spec) -> Iterator[str]:
-    """Which rows are hidden is not known without reading them."""
-    hiding = {path.resolve() for path in (*spec.blind_files, *spec.partly_blind_files)}
-    for reference, result in used.items():
-        read = (Path(source.file) for data in result.observations if data.rows for source in data.rows.sources)
-        if shared := [path.name for path in read if hiding and path.resolve() in hiding]:
-            yield f"{reference} fits events of {listed(shared)}, which holds blind data; see that it leaves them out"
 
 
 def asimov_values(

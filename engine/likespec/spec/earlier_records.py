@@ -1,8 +1,8 @@
 """What a spec takes from the results of other specs, as plain data."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -11,6 +11,8 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.problems import Place
 from likespec.spec.records import record
+
+StoredCounts = tuple[Hashable, ...]  # the files, and the keys that pick a histogram or a column in them
 
 
 @record
@@ -79,6 +81,8 @@ class Observations:
     channel: str
     values: tuple[Floats, ...]  # NaN in bins that are not fitted
     rows: TableRows | None
+    stored_as: StoredCounts | None = None
+    written: Place | None = None  # the channel, which an include may have renamed
 
 
 class Reference(NamedTuple):
@@ -99,6 +103,7 @@ class EarlierSpec:
     inputs: tuple[Path, ...]
     blind_files: tuple[Path, ...]
     partly_blind_files: tuple[Path, ...]
+    open_digest: str | None  # of its model, if some of its inputs hold hidden data and so have no digest
 
 
 @record
@@ -106,6 +111,8 @@ class Reliance:
     """What a spec owes to others."""
 
     specs: tuple[EarlierSpec, ...] = ()
+    used: Mapping[Reference, str] = field(default_factory=dict)  # the kind of each inference
+    taken: Mapping[str, str] = field(default_factory=dict)  # what each parameter with a `from` stands for
     constraints: tuple[Reference, ...] = ()  # the fits that give it constraint terms
     notes: tuple[str, ...] = ()
 
@@ -115,13 +122,15 @@ class EarlierResult:
     notes: tuple[str, ...]
     specs: tuple[EarlierSpec, ...]  # its own, and those that this rests on
     observations: tuple[Observations, ...]  # that its likelihood holds, also by way of constraint terms
+    seen: tuple[Observations, ...]  # all that it may depend on, by way of fixed values and weights too
     values: Mapping[str, float]  # by entry
     without_error: Mapping[str, str]  # the reason, by entry
-    nuisances: frozenset[str]  # the entries that it varied under a constraint term
+    nuisances: frozenset[str]  # the declared entries that it varied under a constraint term
     choices: Mapping[str, str]  # of its discrete parameters, as written
     covariance: Callable[[Sequence[str]], Floats]
     sweights: SWeights | None = None
 
 
 # Runs the inference if need be. It must be of the given kind. Mistakes in the reference itself have no place.
-Resolver = Callable[[Reference, str], EarlierResult]
+# The files are those in which the spec that asks hides data.
+Resolver = Callable[[Reference, str, frozenset[Path]], EarlierResult]

@@ -14,7 +14,8 @@ from likespec.documents import place_of
 from likespec.expressions import Node, is_text, symbol
 from likespec.expressions.event_arrays import array_column, text_column, whole_arrays
 from likespec.expressions.graph import INTEGRAL, ONE, ZERO, topological
-from likespec.io.data.table import ONE_PER_ROW, ArrayTable
+from likespec.io.data.files import DataFiles
+from likespec.io.data.table import ONE_PER_ROW, UNNAMED_ROW, ArrayTable
 from likespec.io.events.filling import FaultyEvents, Origin, add_from
 from likespec.io.events.histograms import Request, Selection, Weighting
 from likespec.io.events.trees import ARRAY, NUMBER, OTHER, TEXT, holds_trees, title_of
@@ -212,7 +213,7 @@ class Ntuples:
         try:
             self._filler.fill(_wanted(bookings), self._heading)
         except FaultyEvents as error:
-            raise _located(error, bookings) from None
+            raise _located(error, bookings, self.names.files) from None
 
     def sums(self, booking: Booking) -> Floats:
         """As described at Request, over all files in their order."""
@@ -225,7 +226,7 @@ class Ntuples:
             try:
                 total = add_from(origin, booking.request, total, self._filler.sums(origin, booking.request))
             except FaultyEvents as error:
-                raise _located(error, [booking]) from None
+                raise _located(error, [booking], self.names.files) from None
         assert total is not None
         return total
 
@@ -240,7 +241,7 @@ class Ntuples:
                 )
                 size += self._filler.header(origin).cuts[-1]
         except FaultyEvents as error:
-            raise _located(error, [booking]) from None
+            raise _located(error, [booking], self.names.files) from None
         rows, *columns, weights = map(np.concatenate, zip(*chunks, strict=True))
         sources = tuple(Place(str(path), within=tree) for path, tree in booking.files)
         measured = frozenset(free.name for node in nodes for free in node.symbols)
@@ -280,11 +281,14 @@ def _wanted(bookings: Iterable[Booking]) -> dict[Origin, dict[Request, bool]]:
     return wanted
 
 
-def _located(error: FaultyEvents, bookings: Iterable[Booking]) -> InputError:
+def _located(error: FaultyEvents, bookings: Iterable[Booking], read: DataFiles) -> InputError:
+    fault = error.fault
+    if error.is_of_entry and read.is_hiding(error.origin.path):
+        fault = f"has no valid value in {title_of(*error.origin)} ({UNNAMED_ROW})"
     for files, request, items, _ in bookings:
         if error.origin in files and error.node is None:
             return InputError(*(replace(problem, place=files[error.origin].place) for problem in error.fault.problems))
         for node, item in zip(request.nodes, items, strict=True):
             if error.origin in files and node is error.node and item:
-                return item.mistake(f"'{str(item.value)[:80]}' {error.fault}")
+                return item.mistake(f"'{str(item.value)[:80]}' {fault}")
     raise error

@@ -10,7 +10,7 @@ from likespec.arrays import Floats
 from likespec.expressions import Node, evaluate, is_text
 from likespec.expressions.graph import topological
 from likespec.io.data.joined_table import JoinedTable
-from likespec.io.data.table import Table, inline_table
+from likespec.io.data.table import UNNAMED_ROW, Table, inline_table
 from likespec.problems import mistake, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.files import paths_of
@@ -117,6 +117,9 @@ def require_rows(item: Item, scope: Scope, values: Floats, valid: Any, rule: str
     if np.all(valid):
         return
     index = int(np.argmin(valid))
+    subject = f"'{item.key}'" if isinstance(item.key, str) else "this"
+    if scope.columns and scope.columns.table.is_secret:
+        raise item.mistake(f"{subject} {rule}, but is not in {scope.columns.table.title} ({UNNAMED_ROW})", hint)
     place = scope.columns.place_of_row(index) if scope.columns else None
     if place is None:
         row = f"row {index + 1}"
@@ -124,5 +127,4 @@ def require_rows(item: Item, scope: Scope, values: Floats, valid: Any, rule: str
         row = place.within.rpartition(", ")[2] + (f" of {place.file}" if place.file != item.place.file else "")
     else:
         row = f"line {place.line} of {replace(place, line=None)}"
-    subject = f"'{item.key}'" if isinstance(item.key, str) else "this"
     raise mistake(item.entry(index).place, f"{subject} {rule}, but it is {values[index]:.10g} in {row}", hint)

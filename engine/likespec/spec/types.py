@@ -16,7 +16,7 @@ from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node, take
 from likespec.problems import Place
 from likespec.spec.constraints import Constraint
-from likespec.spec.earlier_records import Reliance, TableRows, Weighting
+from likespec.spec.earlier_records import Reliance, StoredCounts, TableRows, Weighting
 from likespec.spec.plot_records import NO_PLOTS, Plots
 from likespec.spec.records import record
 
@@ -286,6 +286,7 @@ class Channel(Named):
     components: tuple[Component, ...] = ()
     left_out: int = 0  # events outside the bins or the range
     rows: TableRows | None = None  # of its fitted events; those of a binned channel only where they are needed
+    stored_as: StoredCounts | None = None  # if its data are finished counts in a file; only in an earlier spec
     weighting: Weighting | None = None  # if its weights are sWeights
 
     @property
@@ -325,6 +326,10 @@ class CountedChannel(Channel):
     @property
     def hides_data(self) -> bool:
         return self.blind or self.blind_bins is not None
+
+    @property
+    def hidden_bins(self) -> Mask:
+        return self.fitted_bins & self.blind if self.blind_bins is None else self.blind_bins
 
     @property
     def fitted_bins(self) -> Mask:

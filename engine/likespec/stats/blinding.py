@@ -1,7 +1,9 @@
 """The fit to the open data, whose expectation stands in for the hidden ones; and what a blind parameter hides."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from likespec.model.parameters import ParameterTable
 from likespec.model.term import Order
 from likespec.problems import InferenceError, InputError, listed
 from likespec.spec.blinding import parameter_names
-from likespec.spec.types import Spec
+from likespec.spec.types import Channel, Spec
 from likespec.stats.study import Setting, Study
 from likespec.workers.pool import Workers
 from likespec.workers.threads import one_blas_thread
@@ -67,13 +69,40 @@ def with_stand_ins(spec: Spec) -> Spec:
     return filled
 
 
+def on_open_data(spec: Spec, options: Mapping[str, Any]) -> tuple[Spec, Likelihood, Mapping[str, Any]]:
+    """The spec, likelihood and options of an inference that leaves the hidden data out, and what only they measure."""
+    chosen = [spec.channels[name] for name in options.get("channels", spec.channels)]
+    hiding = listed(channel.name for channel in chosen if channel.hides_data and not channel.validation)
+    opened, names = _opened(spec, chosen)
+    if not names:
+        raise InferenceError(f"all data of {hiding} are hidden, so none are left to test")
+    likelihood = build_likelihood(opened, names)
+    table, given = likelihood.parameters, options.get("fix", {})
+    is_blind = np.array([owner.blind is not None for owner in table.owners], dtype=bool)
+    is_named = np.isin(table.names, [*given, *options.get("grid", ())])
+    is_open = likelihood.used & ~(table.fixed | table.is_constrained | is_named)
+    seen = replace(spec, channels={channel.name: channel for channel in chosen})
+    with_signal = _with_hidden_signal(seen, table, _of_interest(spec, table)) & ~is_blind
+    is_held = is_open & (with_signal | ~_measured(likelihood, np.zeros_like(is_open)))
+    note = f"the hidden data of {hiding} are left out, so this is of the open data alone"
+    if is_held.any():
+        note += f", with {table.listed(is_held)} held at the spec's value"
+    fix = {table.names[entry]: float(table.start[entry]) for entry in np.flatnonzero(is_held)} | given
+    return replace(opened, notes=(*spec.notes, note)), likelihood, {**options, "channels": names, "fix": fix}
+
+
+def _opened(spec: Spec, chosen: Iterable[Channel]) -> tuple[Spec, list[str]]:
+    """With the open parts of these channels in their place, and the names of those that have one to fit."""
+    channels = {channel.name: open_part(channel) for channel in chosen if not (channel.blind or channel.validation)}
+    return replace(spec, channels={**spec.channels, **channels}), list(channels)
+
+
 def _open_fit(spec: Spec, table: ParameterTable) -> tuple[dict[str, float], list[str]]:
     """The values of the entries that the open data measure."""
-    channels = {name: open_part(c) for name, c in spec.channels.items() if not (c.blind or c.validation)}
-    if not channels:
+    opened, names = _opened(spec, spec.channels.values())
+    if not names:
         return {}, []
-    opened = replace(spec, channels={**spec.channels, **channels})
-    likelihood = build_likelihood(opened, channels)
+    likelihood = build_likelihood(opened, names)
     is_held = _of_interest(spec, table)
     with_signal = _with_hidden_signal(spec, table, is_held) & ~is_held & ~table.fixed
     is_measured = _measured(likelihood, is_held) & ~is_held & ~with_signal

@@ -31,6 +31,7 @@ _FITS_WITH_EVENTS = 3  # a toy's fit, and as much twice over for the expectation
 class GofResult(MethodResult):
     kind: ClassVar[str] = "gof"
     blindness: ClassVar[Blindness] = "profiles"
+    takes_stand_ins: ClassVar[bool] = False  # they agree with the model by construction
     statistic: float
     dof: int | None  # None with unbinned channels, where the statistic is no deviance
     p_value: float

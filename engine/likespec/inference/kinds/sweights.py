@@ -4,13 +4,15 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import field
 from functools import partial
+from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Indices
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
+from likespec.inference.provenance import holds_hidden_data
 from likespec.inference.result import Json, Result, result
 from likespec.inference.veil import Blindness, Veil
 from likespec.model.sweights import component_pdfs, log_rates, share_slopes, slopes, solved_shares, weights_of
@@ -95,12 +97,22 @@ def run(study: Study, channel: str | None = None) -> SWeightsResult:
             for name, total, square in zip(names, sums.tolist(), squares.tolist(), strict=True)
         },
         arrays={
-            "row": chosen.rows.numbers if chosen.rows else np.arange(len(weights)),
+            **_rows(study, chosen),
             **{f"weight.{name}": column for name, column in zip(names, weights.T.copy(), strict=True)},
             **{f"event.{name}": values for name, values in chosen.events.items()},
         },
         for_fits=_Here(_for_fits, study, chosen, term, best, covariance, pdfs_at, shares),
     )
+
+
+def _rows(study: Study, channel: UnbinnedChannel) -> dict[str, Indices]:
+    if not channel.rows:
+        return {"row": np.arange(len(channel.events[channel.column_names[0]]))}
+    files = (Path(source.file) for source in channel.rows.sources if source.line is None)
+    if any(holds_hidden_data(study.spec, path) for path in files):
+        study.notes.append("the array 'row' is left out, since it would count the hidden rows of the file")
+        return {}
+    return {"row": channel.rows.numbers}
 
 
 @np.errstate(all="ignore")

@@ -1,7 +1,8 @@
 """The one door to users' files: whatever was opened or read is kept for the next request."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
@@ -14,11 +15,11 @@ from likespec.arrays import Floats
 from likespec.io.data.file_patterns import files_matching
 from likespec.io.data.json_text import parse_json
 from likespec.io.data.root import RootFile
-from likespec.io.data.table import Histogram, Table
+from likespec.io.data.table import UNNAMED_ROW, Histogram, Table
 from likespec.io.data.text import content_suffix, file_size, is_compressed, read_text
 from likespec.io.data.text_matrix import parse_matrix
 from likespec.io.data.text_table import TextTable
-from likespec.problems import InputError, Place, mistake
+from likespec.problems import InputError, Place, Problem, mistake
 from likespec.workers.pool import Workers
 
 if TYPE_CHECKING:
@@ -76,9 +77,26 @@ class DataFiles:
     def __init__(self, workers: Workers | None = None) -> None:
         self._workers = workers or Workers()
         self._paths: dict[Path, None] = {}
-        self._kept: dict[Hashable, Any] = {}
+        self._kept: dict[tuple[Any, ...], Any] = {}
         self._notes: dict[str, None] = {}
         self._open_files = ExitStack()
+        self.hiding: frozenset[Path] = frozenset()  # resolved; see `hide`
+
+    def hide(self, paths: Iterable[Path]) -> None:
+        """These hold hidden data, so no message may quote their cells, or number or count their rows."""
+        self.hiding |= {path.resolve() for path in paths}
+        for (path, *_), table in self._kept.items():
+            if isinstance(table, Table):
+                table.is_secret = self.is_hiding(path)
+
+    def is_hiding(self, path: Path | str) -> bool:
+        return bool(self.hiding) and "\0" not in str(path) and Path(path).resolve() in self.hiding
+
+    def without_row(self, problem: Problem) -> Problem:
+        place = problem.place
+        if not (place and (place.line or place.within) and self.is_hiding(place.file)):
+            return problem
+        return replace(problem, place=Place(place.file, within=UNNAMED_ROW))
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -119,7 +137,9 @@ class DataFiles:
         return self._once(path, "json", lambda path: parse_json(read_text(path), str(path)))
 
     def table(self, path: Path | str, tree: str | None = None) -> Table:
-        return self._once(path, ("table", tree), lambda path: self._table(path, tree))
+        table = self._once(path, ("table", tree), lambda path: self._table(path, tree))
+        table.is_secret = self.is_hiding(path)
+        return table
 
     def histogram(self, path: Path | str, name: str) -> Histogram:
         return self._once(path, ("histogram", name), lambda path: self._histogram(path, name))

@@ -19,6 +19,7 @@ class JoinedTable(Table):
         headings = [*parts[0].names, *(name for folded, name in others.items() if folded not in names)]
         super().__init__(parts[0].title, headings, anonymous=all(part.anonymous for part in parts))
         self.mark, self._parts = parts[0].mark, parts
+        self.is_secret = any(part.is_secret for part in parts)
         self._ends = np.cumsum([part.size for part in parts])
         if self.size > MAX_ROWS:
             raise mistake(None, f"these files have {self.size:,} rows, more than the limit of {MAX_ROWS:,}")

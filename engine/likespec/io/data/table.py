@@ -14,6 +14,7 @@ from likespec.problems import InputError, Place, Problems, inside, listed, mista
 
 MAX_ROWS = 100_000_000
 SOLE_COLUMN = "value"
+UNNAMED_ROW = "a row that is not named, since the file holds blind data"
 ONE_PER_ROW = "a column holds one real number per row"
 
 
@@ -32,6 +33,7 @@ class Table(ABC):
     """
 
     mark = DecimalMark.POINT
+    is_secret = False  # it holds hidden data, so messages tell neither its cells nor how many rows are at fault
     metadata: Mapping[bytes, bytes] = {}  # what a Parquet file says of itself
 
     def __init__(self, title: str, names: Iterable[str], *, anonymous: bool = False) -> None:
@@ -112,8 +114,10 @@ class Table(ABC):
         return mistake(None, f"{self.title} has no column '{name}'", suggest(name, self.names))
 
     def _bad_cell(self, name: str, row: int, others: int) -> InputError:
-        fault, hint = fault_of(next(islice(self._cells(name), row, None)), self.mark)
         subject = "the cell" if self.anonymous else f"the cell in column '{name}'"
+        if self.is_secret:
+            return mistake(self.place_of_row(row), f"{subject} is not a plain, finite number")
+        fault, hint = fault_of(next(islice(self._cells(name), row, None)), self.mark)
         more = f" ({others} more in this column cannot be used)" if others else ""
         return mistake(self.place_of_row(row), f"{subject} {fault}{more}", hint)
 
@@ -167,8 +171,9 @@ class ArrayTable(Table):
             found = f"has the shape {array.shape}" if array.ndim != 1 else f"holds values of type {array.dtype}"
             raise mistake(None, f"column '{name}' of {self.title} {found}", ONE_PER_ROW)
         if self._size is not None and len(array) != self._size:
-            message = f"column '{name}' of {self.title} has {len(array)} rows, but the others have {self._size}"
-            raise mistake(None, message)
+            found = f"has {len(array)} rows, but the others have {self._size}"
+            found = "differs in length from the others" if self.is_secret else found
+            raise mistake(None, f"column '{name}' of {self.title} {found}")
         self._size = len(array)
 
     def _cells(self, name: str) -> Iterator[str]:

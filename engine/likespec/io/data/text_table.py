@@ -51,6 +51,8 @@ class TextTable(Table):
     def notes(self) -> list[str]:
         if not self._commented_rows:
             return []
+        if self.is_secret:
+            return [f"the rows of '{self._path.name}' that start with # are left out as comments"]
         first, *others = sorted(self._commented_rows)
         more = f", as are {len(others)} more" if others else ""
         return [f"the row on line {first} of '{self._path.name}' starts with #, so it is left out as a comment{more}"]

@@ -38,9 +38,10 @@ class Origin(NamedTuple):
 class FaultyEvents(Exception):
     """`fault` goes on from the name of the expression `node`. Without a node, it is a mistake in reading the file."""
 
-    def __init__(self, origin: Origin, node: Node | None, fault: Any) -> None:
-        super().__init__(origin, node, fault)
+    def __init__(self, origin: Origin, node: Node | None, fault: Any, is_of_entry: bool = False) -> None:
+        super().__init__(origin, node, fault, is_of_entry)
         self.origin, self.node, self.fault = origin, node, fault
+        self.is_of_entry = is_of_entry  # then `fault` tells its number and its value
 
 
 class _Task(NamedTuple):
@@ -284,7 +285,7 @@ def _each_chunk(task: _Task, shared: frozenset[Node], work: Callable[[Chunk], An
         raise FaultyEvents(task.origin, None, error) from None
     if fault:
         where = f"entry {first + fault.row} of {title_of(task.origin.path, task.tree)}"
-        raise FaultyEvents(task.origin, fault.node, f"{fault.fault} in {where}")
+        raise FaultyEvents(task.origin, fault.node, f"{fault.fault} in {where}", is_of_entry=True)
 
 
 @contextmanager
