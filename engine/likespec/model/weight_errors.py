@@ -10,6 +10,7 @@ through its own score, W, N and θ. Here c is the component, and ψ_e the event'
 Σ_e u_e u_eᵀ, plus what reaches θ from other data. The channels' own terms give the square of the first part.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -22,7 +23,8 @@ from likespec.model.sweights import log_rates, slopes
 from likespec.model.term import Evaluation, Order, Term, TermData
 from likespec.numerics.cells import block
 from likespec.problems import InferenceError, listed
-from likespec.spec.earlier_records import SWeights, Weighting
+from likespec.spec.earlier_records import Observations, SWeights, Weighting
+from likespec.spec.shared_data import hold_same_data, observations
 from likespec.spec.types import Channel
 
 
@@ -41,6 +43,7 @@ class WeightErrors(Term[NoData]):
         for channel, weighting, _ in self._parts:
             note = f"channel '{channel.name}' has {weighting.words}, whose own uncertainty is in the errors"
             self.notes += (note, *weighting.notes)
+        self._others = [channel for channel in channels if not channel.weighting]
         self.not_a_likelihood = f"the events of {listed(channel.name for channel, *_ in self._parts)} have sWeights"
 
     def add(self, theta: Floats, data: NoData, total: Evaluation) -> None:
@@ -56,6 +59,7 @@ class WeightErrors(Term[NoData]):
         raise InferenceError(f"no data can be drawn, since {self.not_a_likelihood}, which only a fit can give")
 
     def add_score_variance(self, theta: Floats, data: NoData, total: Evaluation) -> None:
+        self._check_apart()
         (point,), table = theta, self._table
         curvature = Evaluation(theta, Order.GAUSS_NEWTON)
         for term in dict.fromkeys(term for *_, term in self._parts):
@@ -73,6 +77,15 @@ class WeightErrors(Term[NoData]):
             samples.setdefault(weighting.sweights.channel, []).append((weighting, np.nan_to_num(scores)))
         extra = sum(_variance_from_fit([_Sample(users) for users in samples.values()]) for samples in fits.values())
         total.hessian.add(block(entries, entries), np.asarray(extra)[None])
+
+    def _check_apart(self) -> None:
+        """A channel without sWeights counts as independent of them."""
+        for (channel, weighting, _), other in itertools.product(self._parts, self._others):
+            if hold_same_data(Observations(channel="", values=(), rows=weighting.sweights.rows), observations(other)):
+                raise InferenceError(
+                    f"channel '{other.name}' holds events from which the sWeights of '{channel.name}' were made, so "
+                    "they would count twice; leave one of the two out"
+                )
 
 
 class _Sample:

@@ -189,6 +189,9 @@ def _from_template(item: Item, setting: Setting, scope: Scope) -> dict[str, Any]
         return {"template": node, "response": response, "errors": folded}
     if item["errors"] and node.symbols:
         raise item["errors"].key_mistake("'errors' needs a template of constants", "move the parameters to 'scale'")
+    if item["template"]["weight"].is_mapping and str(item["errors"].value) == "from_template":
+        message = "√Σw² understates the errors of a template from sWeights, whose bins also share those of their fit"
+        raise item["errors"].mistake(message, "fit the sWeighted events in a channel of their own, or list the errors")
     errors = read_errors(item["errors"], contents, axis, scope) if item["errors"] else None
     return {"template": node, "response": response, "errors": errors}
 

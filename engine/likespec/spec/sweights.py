@@ -6,16 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.problems import Place, listed, suggest
+from likespec.expressions import Node, constant
+from likespec.io.data.table import Table
+from likespec.problems import InputError, Place, listed, suggest
 from likespec.spec.columns import Columns
 from likespec.spec.earlier import earlier_result, reference_in
 from likespec.spec.earlier_records import SWeights, TableRows, Weighting
 from likespec.spec.files import paths_of
 from likespec.spec.items import Item
-from likespec.spec.namespace import Namespace, names_in
+from likespec.spec.namespace import Namespace
 from likespec.spec.scope import Scope
 from likespec.spec.source.samples import CONDITIONS
-from likespec.spec.sources import columns_behind
+from likespec.spec.sources import columns_behind, open_table, per_row
+
+_CUT_THERE = "make the cut in the spec that gives the weights; rows that it leaves out are left out here"
+_BEYOND_CHANCE = 5.0  # standard deviations
 
 
 def _source(weight: Item, names: Namespace) -> tuple[SWeights, TableRows, int]:
@@ -53,7 +58,61 @@ def matched_sweights(weight: Item, rows: TableRows, names: Namespace) -> tuple[M
     has_weight = np.isin(rows.numbers, theirs.numbers, kind="table")
     if len(has_weight) and not has_weight.any():
         raise weight.mistake(f"{subject} belong to none of the rows that are selected here")
-    return has_weight, sweights.weights[np.searchsorted(theirs.numbers, rows.numbers[has_weight]), component]
+    is_kept = np.isin(theirs.numbers, rows.numbers, kind="table")
+    if not is_kept.all():
+        _check_cuts(weight.ancestor(1), theirs, subject, names)
+        _check_yields(weight, sweights, is_kept)
+    return has_weight, sweights.weights[is_kept, component]
+
+
+def _check_cuts(source: Item, theirs: TableRows, subject: str, names: Namespace) -> None:
+    """The other components cancel only in a sum over the whole range of the fitted variables."""
+    table = open_table(source, names)
+    for condition in filter(None, (source[key] for key in CONDITIONS)):
+        shared = theirs.columns.intersection(columns_behind(condition, table, names))
+        if shared and _depends_on(condition, shared, table, theirs, names):
+            message = f"this cuts on {listed(sorted(shared))}, from which {subject} were made"
+            raise condition.mistake(f"{message}, so the other components would not cancel", _CUT_THERE)
+
+
+def _check_yields(weight: Item, sweights: SWeights, is_kept: Mask) -> None:
+    """A cut that follows the fitted variables under another name leaves a component a negative yield on one side."""
+    weights, shares, entries = sweights.weights, sweights.shares, sweights.entries
+    for side, words in ((is_kept, "selected"), (~is_kept, "left out")):
+        yields = weights[side].sum(axis=0)
+        # A few events may all miss a narrow peak, so their own squares can understate the scatter.
+        variance = np.maximum((weights[side] ** 2).sum(axis=0), side.sum() * (weights**2).mean(axis=0))
+        half = sweights.share_slopes.mT @ shares
+        slopes = (side @ sweights.share_slopes - (half + half.mT) @ yields) @ (weights.T @ weights)
+        variance += (slopes * (sweights.covariance[np.ix_(entries, entries)] @ slopes)).sum(axis=0)
+        for at in np.flatnonzero(yields < -_BEYOND_CHANCE * np.sqrt(variance)):
+            message = (
+                f"the sWeights of '{sweights.components[at]}' add up to {yields[at]:.4g} ± {variance[at] ** 0.5:.2g} in "
+                f"the rows that are {words} here, so the cut depends on the variables from which they were made"
+            )
+            raise weight.mistake(message, _CUT_THERE)
+
+
+def _depends_on(condition: Item, columns: frozenset[str], table: Table, rows: TableRows, names: Namespace) -> bool:
+    """Among these rows. A cut that they all pass, such as the other spec's own, selects the same after a shuffle."""
+    is_among = np.isin(np.arange(table.size), rows.numbers, kind="table")
+    views = Columns(table, is_among), _Shuffled(table, is_among, columns)
+    try:
+        return not np.array_equal(*(per_row(condition, Scope(names, columns=view)) for view in views))
+    except InputError:  # it needs array columns, or holds only for the rows that another condition leaves
+        return True
+
+
+class _Shuffled(Columns):
+    """Some of the columns are dealt out to other rows, all in the same way."""
+
+    def __init__(self, table: Table, rows: Mask, shuffled: frozenset[str]) -> None:
+        super().__init__(table, rows)
+        self._shuffled, self._order = shuffled, np.random.default_rng(0).permutation(self.size)
+
+    def node(self, name: str, *, may_be_text: bool = False) -> Node:
+        node = super().node(name, may_be_text=may_be_text)
+        return constant(node.value[self._order]) if self.table.find(name) in self._shuffled else node
 
 
 def with_sweights(weight: Item, scope: Scope, rows: TableRows) -> tuple[Scope, TableRows, Floats]:
@@ -80,11 +139,9 @@ def weighting(data: Item, rows: TableRows, slots: Indices | None, names: Namespa
         slots=np.arange(len(events)) if slots is None else slots,
         words=f"the sWeights of '{weight['component'].value}' from {reference}",
     )
-    conditions = [data[key].value for key in CONDITIONS if data[key] and len(events) < len(theirs.numbers)]
-    cut_on = [name for condition in conditions for name in names_in(str(condition))]
-    if shared := sorted(theirs.columns & {*rows.columns, *cut_on}):
+    if shared := sorted(theirs.columns & rows.columns):
         note = (
-            f"the events of '{data.ancestor(1).key}' are chosen or measured by {listed(shared)}, from which their "
+            f"the events of '{data.ancestor(1).key}' are measured by {listed(shared)}, from which their "
             "sWeights were made. The background cancels only if, in each component, they do not depend on it"
         )
         return replace(found, notes=(note,))
