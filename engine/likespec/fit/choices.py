@@ -4,7 +4,7 @@ Each combination is fitted as a model of its own, with its search for other mini
 belong to separate channels, `search/categories.py` tells which of them can be the lowest.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,15 +13,13 @@ import numpy as np
 from likespec.arrays import Floats
 from likespec.fit.minima import RIVAL_WITHIN, Minima
 from likespec.fit.objective import Fits, Minimum, Objective, is_lower
-from likespec.fit.search.categories import Categories
+from likespec.fit.search.categories import Categories, Fit
 from likespec.fit.solvers.rough import rough_fits
 from likespec.model.choices import FEW_COMBINATIONS, alternatives_of, with_values
 from likespec.problems import InferenceError
 from likespec.spec.limits import MAX_COMBINATIONS
 
 _STALLING_STEPS = 30  # of Gauss-Newton: a fit that runs away has all but levelled off by then
-
-Fit = Callable[[Objective, Floats], Minima]  # of an objective without choices, from one start or a row for each
 
 
 def lowest_choice(objective: Objective, starts: Floats, fit: Fit) -> Minima:
@@ -34,7 +32,7 @@ def lowest_choice(objective: Objective, starts: Floats, fit: Fit) -> Minima:
         f"the choices of {objective.likelihood.parameters.listed(positions)} make {count:,} combinations, more than "
         f"the limit of {MAX_COMBINATIONS:,} that are tried one by one"
     )
-    if (categories := Categories(objective, starts[0])).are_one:
+    if (categories := Categories(objective, starts[0], fit)).are_one:
         if count > MAX_COMBINATIONS:
             raise InferenceError(f"{too_many}, and they do not fall into channels with parameters of their own")
         return _tried(objective, starts, fit)
@@ -69,19 +67,19 @@ def _searched(objective: Objective, starts: Floats, fit: Fit, categories: Catego
         parts = zip(*((minima.points, minima.values, minima.converged) for minima in each), strict=True)
         return Minima(objective, starts, Fits(*map(np.concatenate, parts)), None)
     first = _branch(objective, starts, fit)
-    found = categories.lowest(Fits(first.points.copy(), first.values.copy(), first.converged.copy()), fit)
+    found = categories.lowest(Fits(first.points.copy(), first.values.copy(), first.converged.copy()))
     if count > 1 or not found.converged[0]:
         return Minima(objective, starts, found, None)
     best = first if np.array_equal(found.points, first.points) else _branch(objective, found.points, fit)
     if categories.have_valleys and best.converged[0]:
         valleys = [best.best, *best.rivals(), *(first.rivals() if first is not best else ())]
         points, values = np.array([m.point for m in valleys]), np.array([m.value for m in valleys])
-        found = categories.lowest(Fits(points, values, np.ones(len(values), dtype=bool)), fit)
+        found = categories.lowest(Fits(points, values, np.ones(len(values), dtype=bool)))
         if not found.converged.all():
             return Minima(objective, starts, Fits(starts.copy(), np.full(1, np.nan), np.zeros(1, dtype=bool)), None)
         if is_lower(found.values.min(), values[0]):
             best = _branch(objective, found.points[[found.values.argmin()]], fit)
-    return _Searched(objective, starts, best, fit)
+    return _Searched(objective, starts, best, fit, categories)
 
 
 def _branch(objective: Objective, starts: Floats, fit: Fit) -> Minima:
@@ -168,18 +166,22 @@ class Envelope(Minima):
 
 
 class _Searched(Envelope):
-    """Only the lowest combination is known. Its rivals are sought among those that differ from it in one choice."""
+    """Only the lowest combination is known. Its rivals differ from it in one choice, or are the best somewhere."""
 
-    def __init__(self, objective: Objective, starts: Floats, best: Minima, fit: Fit) -> None:
+    def __init__(self, objective: Objective, starts: Floats, best: Minima, fit: Fit, categories: Categories) -> None:
         super().__init__(objective, starts, [best])
-        self._fit = fit
+        self._fit, self._categories = fit, categories
 
     def _competing(self) -> list[Minima]:
-        return [self.chosen, *self._neighbours]
+        return [self.chosen, *self._others]
 
     @cached_property
-    def _neighbours(self) -> list[Minima]:
-        return [_branch(self.objective, p[None], self._fit) for p in _one_step_from(self.objective, self.best.point)]
+    @np.errstate(all="ignore")
+    def _others(self) -> list[Minima]:
+        point, positions = self.best.point, self.objective.open_choices
+        valleys = self._categories.valleys(point).points
+        starts = [*_one_step_from(self.objective, point), *valleys[(valleys != point)[:, positions].sum(axis=1) > 1]]
+        return [_branch(self.objective, start[None], self._fit) for start in starts]
 
     def depths(self, position: int) -> None:
         return None
