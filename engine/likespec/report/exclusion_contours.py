@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import boxcox, ndtri
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.numerics.level_paths import level_paths, triangles_of
+from likespec.numerics.level_paths import bending, level_paths, triangles_of
 from likespec.report.gallery import Headline
 
+_POWERS = np.linspace(1, 0, 11)  # from the significance itself to its logarithm
+_LEAST_SIGNIFICANCE = 1e-6  # of that at the contour; a point without any signal must have a logarithm too
 _LOGARITHMIC_FROM = 10  # the ratio of an axis's ends
 
 At = Mapping[str, float | str]
@@ -59,9 +61,17 @@ def plane_of(coordinates: Mapping[str, list[Any]]) -> Plane:
     return Plane(places, is_log, triangles_of(places) if np.isfinite(places).all() else np.empty((0, 3), dtype=int))
 
 
-def heights_of(p: Floats, alpha: float) -> Floats:
-    """As a two-sided significance, CLs is nearly proportional to the signal. A 0 counts as the least above it."""
-    return ndtri(np.maximum(p, np.min(p, where=p > 0, initial=alpha / 2)) / 2) - ndtri(alpha / 2)
+def heights_of(plane: Plane, p: Floats, alpha: float) -> Floats:
+    """What is interpolated in place of each column of p-values. It is negative where they are below `alpha`.
+
+    As a two-sided significance, CLs is nearly proportional to the signal, which may grow along the plane as anything
+    from a line to an exponential. So this is the Box-Cox transform of the significance that bends least.
+    A p-value of 0 counts as the least above it.
+    """
+    p = np.maximum(p, np.min(p, axis=0, where=p > 0, initial=alpha / 2))
+    z = np.maximum(ndtri(p / 2) / ndtri(alpha / 2), _LEAST_SIGNIFICANCE)
+    transforms = (-boxcox(z, power) for power in _POWERS)
+    return min(transforms, key=lambda found: sum(bending(plane.places, plane.triangles, own) for own in found.T))
 
 
 def exclusion_contours(coordinates: Mapping[str, list[Any]], headlines: Sequence[Headline | None]) -> Contours | None:
@@ -74,8 +84,8 @@ def exclusion_contours(coordinates: Mapping[str, list[Any]], headlines: Sequence
     unknown = [np.nan] * (1 + len(first.expected))
     p_values = np.array([[h.observed, *(h.expected or ())] if h else unknown for h in headlines], dtype=float)
     observed, *expected = (
-        [plane.outward(path).tolist() for path in level_paths(plane.places, plane.triangles, heights_of(p, alpha))]
-        for p in p_values.T
+        [plane.outward(path).tolist() for path in level_paths(plane.places, plane.triangles, heights)]
+        for heights in heights_of(plane, p_values, alpha).T
     )
     return Contours(list(coordinates), observed, expected)
 

@@ -66,6 +66,7 @@ class Gallery(Figures):
 
         with styled(), one_blas_thread(), np.errstate(all="ignore"):
             add_banner(plot := figure() if callable(figure) else figure, self.labels.plots, self.stamp)
+            plot.fit_texts()
         return plot
 
     @contextmanager

@@ -8,9 +8,10 @@ from likespec.spec.plot_records import NO_PLOTS, Wording
 from likespec.spec.types import Channel, Named, Spec
 
 CLS = r"$\mathrm{CL_s}$"
+_LONGEST = 80  # characters; figures widen or shrink their type for so many, and no more would be legible
 
 
-def literal(text: str, most: int = 48) -> str:
+def literal(text: str, most: int = _LONGEST) -> str:
     """Users' text on one line, without its middle if it is long, and never read as mathematics."""
     return _escaped(_shortened(" ".join(printable(text).split()), most))
 
@@ -23,7 +24,7 @@ def _escaped(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def typeset(label: str, most: int = 48) -> str:
+def typeset(label: str, most: int = _LONGEST) -> str:
     """A label for matplotlib. Only the text around its formulas may be shortened."""
     pieces = pieces_of(label)
     pieces[::2] = [_escaped(_shortened(printable(text), most)) for text in pieces[::2]]
@@ -36,17 +37,17 @@ def in_words(named: Named) -> str:
     return named.name if formulas or not text else text
 
 
-def channel_title(channel: Channel, longest: int) -> str:
+def channel_title(channel: Channel, longest: int = _LONGEST) -> str:
     remarks = ["validation"] * channel.validation + ["blind" if channel.blind else "partly blind"] * channel.hides_data
     return label_of(channel, longest) + f" ({', '.join(remarks)})" * bool(remarks)
 
 
-def label_of(named: Named, most: int = 48) -> str:
+def label_of(named: Named, most: int = _LONGEST) -> str:
     return typeset(named.label, most) if named.label else literal(named.name, most)
 
 
 def with_unit(label: str, unit: str | None) -> str:
-    return f"{label} [{literal(unit, 16)}]" if unit else label
+    return f"{label} [{literal(unit)}]" if unit else label
 
 
 def axis_label(named: Named) -> str:
@@ -64,7 +65,7 @@ class Labels:
     def _stated(self, name: str, key: str) -> str | None:
         return next(filter(None, (getattr(source.get(name), key, None) for source in self._sources)), None)
 
-    def short(self, name: str, most: int = 36) -> str:
+    def short(self, name: str, most: int = _LONGEST) -> str:
         if label := self._stated(name, "label"):
             return typeset(label, most)
         vector, bracket, index = name.rpartition("[")
@@ -76,7 +77,7 @@ class Labels:
         return self._stated(name, "unit") or self._stated(name.rpartition("[")[0], "unit")
 
     def axis(self, name: str) -> str:
-        return with_unit(self.short(name, 48), self.unit(name))
+        return with_unit(self.short(name), self.unit(name))
 
     def is_log(self, name: str, by_default: bool) -> bool:
         stated = self.plots.axes.get(name)

@@ -20,6 +20,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 from likespec.report.html import figures_html
+from likespec.spec.mathtext import pieces_of
 
 # Petroff, arXiv:2107.02270: colours that stay apart with each kind of colour blindness.
 BLUE, ORANGE, _, GREY, PURPLE, BROWN, _, OLIVE, SLATE, CYAN = matplotlib.color_sequences["petroff10"]
@@ -34,6 +35,7 @@ Entry = tuple[Any, str]  # of a legend
 _CJK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Hiragino Sans", "Microsoft YaHei", "WenQuanYi Zen Hei")
 _FIRST_CJK = "\u2e80"
 _ROOM_FOR_NAMES = 50  # points for each inch of a figure, in which names fit side by side under an axis
+_ROOM_FOR_TITLES = 0.8, 0.68  # of the width and the height of a figure
 _FEW_DECADES = 2.5
 _NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _STYLE = {
@@ -59,7 +61,8 @@ _STYLE = {
     "legend.handlelength": 1.6,
     "legend.columnspacing": 1.2,
     "hatch.linewidth": 0.6,
-    "mathtext.default": "it",
+    "mathtext.default": matplotlib.rcParamsDefault["mathtext.default"],  # which leaves digits upright
+    "mathtext.fallback": "stixsans",
     "savefig.dpi": 200,
     "svg.hashsalt": "likespec",
 }
@@ -69,6 +72,18 @@ _STYLE = {
 def _fonts() -> list[str]:
     installed = set(font_manager.get_font_names())
     return ["TeX Gyre Heros", "DejaVu Sans", *(name for name in _CJK_FONTS if name in installed), "sans-serif"]
+
+
+@lru_cache(maxsize=4096)
+def _families_for(text: str) -> list[str]:
+    """Beside a formula matplotlib tries only the first font, so that one must have all the characters."""
+    plain = "".join(pieces_of(text)[::2]) if is_math_text(text) else ""
+
+    def lacking(family: str) -> int:
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
+        return sum(not font.get_char_index(ord(character)) for character in plain)
+
+    return _fonts() if plain.isascii() else sorted(_fonts(), key=lacking)
 
 
 @contextmanager
@@ -99,6 +114,16 @@ class Plot(Figure):
             self.savefig(stream, format=kind, metadata=_NO_DATES.get(kind))
         return stream.getvalue()
 
+    def fit_texts(self) -> None:
+        """Give each text a font that has its characters, and shrink the titles of axes that are too long."""
+        for text in self.findobj(Text):
+            if (families := _families_for(text.get_text())) != _fonts():
+                text.set_fontfamily(families)
+        for axes in self.axes:
+            room = 72 * self.get_size_inches() * _ROOM_FOR_TITLES
+            for title, length in zip((axes.xaxis.label, axes.yaxis.label), room, strict=True):
+                title.set_fontsize(fitting_size(title.get_text(), float(title.get_fontsize()), length))
+
     def pixels(self) -> list[int]:
         """Its width and height on a page, which has 96 to the inch."""
         return [round(96 * inches) for inches in self.get_size_inches()]
@@ -117,8 +142,13 @@ class Plot(Figure):
 def text_width(text: str, size: float) -> float:
     """In points, in the house style."""
     with warnings.catch_warnings(action="ignore"):  # of missing glyphs, which drawing will tell
-        font = font_manager.FontProperties(size=size)
+        font = font_manager.FontProperties(_families_for(text), size=size)
         return float(text_to_path.get_text_width_height_descent(text, font, is_math_text(text))[0])
+
+
+def fitting_size(text: str, size: float, room: float) -> float:
+    """That font size, or the smaller one at which the text is `room` points wide."""
+    return size * room / max(text_width(text, size), room) if text else size
 
 
 def widest(names: Sequence[str]) -> float:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,21 +21,24 @@ _STEPS = 8  # of a curve, from one point of a path to the next
 _SAME = 1e-9  # of the plane's size
 
 
-def draw_exclusion(axes: Axes, plane: Plane, contours: Contours, expected: Floats, alpha: float) -> None:
-    """`expected` has the band of p-values at each point of the plane."""
+def draw_exclusion(axes: Axes, plane: Plane, contours: Contours, p_values: Floats, alpha: float) -> None:
+    """`p_values` has the observed one and the five of the band, at each point of the plane."""
 
     def lines(paths: Sequence[Sequence[Sequence[float]]], label: str, **style: object) -> list[Entry]:
         curves = (plane.outward(_curve(plane.inward(np.array(path)), plane)) for path in paths)
         return [(axes.plot(*curve.T, **style)[0], label) for curve in curves][:1]  # type: ignore[arg-type]
 
-    limits = axes.get_xlim(), axes.get_ylim()
+    def region(rings: Sequence[Floats], label: str, **style: Any) -> list[Entry]:
+        outline = Path.make_compound_path(*(Path(plane.outward(ring), closed=True) for ring in rings))
+        return [(axes.add_patch(PathPatch(outline, linewidth=0, **style)), label)] if rings else []
+
+    limits, heights = (axes.get_xlim(), axes.get_ylim()), heights_of(plane, p_values, alpha).T
     # A region and its holes turn in opposite senses, so the one less the other is the two in opposite senses.
-    wide, narrow = (_outlines(axes, plane, heights_of(expected[:, at], alpha), contours.expected[at]) for at in (1, 3))
-    rings = [Path(plane.outward(ring), closed=True) for ring in (*wide, *(ring[::-1] for ring in narrow))]
-    band = PathPatch(Path.make_compound_path(*rings), facecolor=YELLOW, linewidth=0, zorder=0.5)
+    wide, narrow = (_outlines(axes, plane, heights[1 + at], contours.expected[at]) for at in (1, 3))
     entries = lines(contours.observed, f"Observed {percent(1 - alpha)} CL", color=RED, linewidth=2.2, zorder=3)
     entries += lines(contours.expected[2], "Expected", color="black", linestyle="--")
-    entries += [(axes.add_patch(band), "Expected ± 1σ")] if rings else []
+    entries += region([*wide, *(ring[::-1] for ring in narrow)], "Expected ± 1σ", facecolor=YELLOW, zorder=0.5)
+    entries += region(_outlines(axes, plane, heights[0], contours.observed), "Excluded", facecolor="0.9", zorder=0.4)
     (nodes,) = axes.plot(*plane.outward(plane.places).T, ".", color="0.55", markersize=3, zorder=1)
     axes.set(xlim=limits[0], ylim=limits[1])
     legend_with_room(axes, [*entries, (nodes, "Tested points")])

@@ -57,6 +57,6 @@ def layers_of(stack: Stack, look: Look) -> list[Layer]:
         alike: dict[tuple[str, str], list[int]] = {}
         for key in sorted((key for key in ranked if key not in rest), key=lambda key: -look.ranks.get(key, len(rows))):
             component = stack.components[rows[key]]
-            alike.setdefault((label_of(component, 32), look.palette.of(component)), []).append(rows[key])
+            alike.setdefault((label_of(component), look.palette.of(component)), []).append(rows[key])
         layers += [Layer(*appearance, members) for appearance, members in alike.items()]
     return layers

@@ -12,6 +12,7 @@ from likespec.report.figure_files import paged
 from likespec.report.figures.canvas import BLUE, Plot, set_log, widest
 from likespec.report.figures.panels import data_entry, frame_ratios, legend_with_room, two_panels
 from likespec.report.figures.rankings import ROWS_ON_A_PAGE, rows_plot
+from likespec.report.figures.stacks import bin_centres
 from likespec.report.labels import Labels, with_unit
 from likespec.report.numbers import text_of
 from likespec.report.tables import Estimate, Span
@@ -89,7 +90,7 @@ def _spectrum_plot(name: str, entries: Sequence[Estimate | None], before: Floats
     caption = f"The fitted entries of '{name}' with their errors, which are correlated, against the starting values."
     plot, upper, lower = two_panels(caption)
     values, errors = np.array([(e.value, e.error) if e else (None, None) for e in entries], dtype=float).T
-    bins, label, unit = labels.plots.spectra.get(name), labels.short(name, 48), labels.unit(name)
+    bins, label, unit = labels.plots.spectra.get(name), labels.short(name), labels.unit(name)
     edges, scale = np.arange(len(entries) + 1) - 0.5 if bins is None else bins.edges, 1
     along = bins and bins.observable
     if bins is None:
@@ -103,7 +104,7 @@ def _spectrum_plot(name: str, entries: Sequence[Estimate | None], before: Floats
     if bins and bins.per_width:
         scale, per = 1 / np.diff(edges), labels.unit(along) if along else None
         label, unit = f"{label} / bin width", f"{unit or 1}/{per}" if per else unit
-    x, halves = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
+    halves = np.abs([edges[:-1], edges[1:]] - (x := bin_centres(lower, edges)))
     start = upper.stairs(before * scale, edges, baseline=None, color=BLUE, linewidth=1.8)
     points, _ = data_entry(upper, x, values * scale, errors * scale, False, xerr=halves)
     if labels.is_log(name, False) and np.nanmax(values) > 0:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from likespec.arrays import Floats
-from likespec.report.figures.canvas import Entry, Plot, legend, text_width
+from likespec.report.figures.canvas import Entry, Plot, fitting_size, legend, text_width
 
 _MANY_POINTS = 150
 MOST_VECTOR_POINTS = 2000  # more are drawn as pixels, which keeps files small
@@ -16,7 +16,9 @@ HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.2", "hatch": "////
 _FONT, _HEADING_FONT, _INSET = 11, 12, 12  # points; the last is from the frame
 _BESIDE_A_LABEL, _ROW = 3.6, 1.62  # in font sizes: a legend's handle with its gaps, and the height of its row
 _MOST_ROWS, _MOST_COLUMNS, _MOST_HEADROOM = 3, 3, 0.6
-_RATIO_REACH = 0.02, 1.0  # the least and the most, to either side of 1
+_RATIO_REACH = 0.02, 1.12  # the least and the most, to either side of 1; a ratio of 0 is just inside
+_REACH_FOR_BARS = 0.55  # a longer error bar is cut, or one empty bin would flatten all the precise ones
+_BOLD = 1.1  # the width of bold type
 
 
 def two_panels(caption: str, size: tuple[float, float] = (6.4, 5.8), ratio: float = 3.2) -> tuple[Plot, Axes, Axes]:
@@ -62,9 +64,9 @@ def frame_pulls(axes: Axes, pulls: Floats, label: str = "Pull", least: float = 2
 
 
 def frame_ratios(axes: Axes, x: Floats, ratios: Floats, spreads: Floats, label: str = "Data / model") -> None:
-    """It holds the points with the usual of their `spreads`. An arrow stands for a point that is too far out."""
-    usual = np.median(finite) if len(finite := spreads[np.isfinite(spreads)]) else 0
-    reach = float(np.clip(1.25 * (_largest(ratios - 1) + usual), *_RATIO_REACH))
+    """It holds the points, and their `spreads` within reason. An arrow stands for a point that is too far out."""
+    with_bars = min(1.15 * _largest(np.abs(ratios - 1) + spreads), _REACH_FOR_BARS)
+    reach = float(np.clip(max(1.25 * _largest(ratios - 1), with_bars), *_RATIO_REACH))
     _frame(axes, 1, reach, label)
     for side, marker in ((1, "^"), (-1, "v")):
         if len(beyond := x[side * (ratios - 1) > reach]):
@@ -78,11 +80,12 @@ def legend_with_room(
     if is_probability:
         (bottom, top), ticks = axes.get_ylim(), axes.get_yticks()
         axes.set_yticks(ticks[(ticks >= max(bottom, 0)) & (ticks <= 1 + 1e-9)])
+        axes.set_yticks([tick for tick in axes.get_yticks(minor=True) if bottom <= tick <= 1], minor=True)
         axes.set_ylim(bottom, top)
     width, height = axes.bbox.size * 72 / axes.figure.dpi - (_INSET, 0)
     widths = np.array([text_width(label, _FONT) for _, label in entries]) + _BESIDE_A_LABEL * _FONT
     needs = [sum(part.max(initial=0) for part in np.array_split(widths, n + 1)) for n in range(_MOST_COLUMNS)]
-    heading_width = max((1.1 * text_width(line, _HEADING_FONT) + _INSET for line in heading), default=0)
+    heading_width = max((_BOLD * text_width(line, _HEADING_FONT) + _INSET for line in heading), default=0)
     heading_height = _ROW * _FONT * len(heading)
 
     def depth(columns: int) -> tuple[float, float]:
@@ -98,7 +101,8 @@ def legend_with_room(
     legend(axes, entries, ncols=columns, loc="upper right", fontsize=size, bbox_to_anchor=(1, 1 - below / height))
     for row, line in enumerate(heading):
         place = (_INSET, -_INSET - _HEADING_FONT + 2 - _ROW * _FONT * row)
-        style: dict[str, Any] = {"fontsize": _HEADING_FONT, "fontweight": "normal" if row else "bold"}
+        style: dict[str, Any] = {"fontweight": "normal" if row else "bold"}
+        style["fontsize"] = fitting_size(line, _HEADING_FONT, (width - _INSET) / _BOLD)
         axes.annotate(line, (0, 1), place, "axes fraction", "offset points", in_layout=False, **style)
     share = min((max(end, heading_height) + _INSET) / height, _MOST_HEADROOM)
     scale = axes.yaxis.get_transform()

@@ -38,7 +38,7 @@ def points_figure(points: Points, look: Look) -> Plot:
     if labels.plots.is_log(channel.name) and y.max() > 0:
         upper.set_yscale("log")
     entries = [data, ((band, line), "Model ± 1σ")]
-    legend_with_room(upper, entries, points.is_fraction, [channel_title(channel, 40), look.stage])
+    legend_with_room(upper, entries, points.is_fraction, [channel_title(channel), look.stage])
     if points.is_fraction:
         upper.set_ylabel("Fraction passed")
     else:

@@ -1,4 +1,4 @@
-"""Figures with a row for each parameter or group: pulls, impacts, correlations and the parts of an error."""
+"""Figures with a row for each parameter or group: pulls, impacts and the parts of an error."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
@@ -108,7 +108,7 @@ def breakdown_plot(
     """Three totals, then the parts of the last of them, which come largest first."""
     groups = list(parts.items())[:_MOST_GROUPS] + ([] if ungrouped is None else [("ungrouped", ungrouped)])
     rows = [*totals.items(), *groups]
-    plot, axes = rows_plot(f"The parts of the error of '{poi}'.", [literal(name, 36) for name, _ in rows])
+    plot, axes = rows_plot(f"The parts of the error of '{poi}'.", [literal(name) for name, _ in rows])
     colours = [GREY, BLUE, ORANGE, *["#ffd48a"] * len(groups)]
     bars = axes.barh(range(len(rows)), [size for _, size in rows], height=0.7, color=colours)
     axes.bar_label(bars, fmt="%.3g", padding=4, fontsize=10.5)

@@ -28,6 +28,7 @@ from likespec.report.labels import Labels, channel_title, in_words, literal
 # The axis is logarithmic if the fullest bin is so many times the emptiest, and the median below this share of it.
 _LOGARITHMIC_FROM, _CROWDED_SHARE = 100, 0.3
 _LEAST_EXPECTED, _LEAST_COUNT = 0.05, 0.5  # a bin below both counts as empty, and does not stretch the axis
+_EVEN = 0.02  # widths that differ by less are those of edges that were rounded
 _DEEPEST = 1e-9  # of the top: the furthest that a logarithmic axis reaches
 _LOWER_PANELS = {
     "pull": "pulls count the data's alone",
@@ -45,7 +46,7 @@ def stack_figure(stack: Stack, look: Look) -> Plot:
     width = label_bins(upper, lower, stack, look.labels)
     is_asimov = np.full(len(stack.counts), stack.is_asimov)
     entries = _draw(upper, lower, stack, look, width, is_asimov, look.labels.plots.is_log(channel.name))
-    legend_with_room(upper, entries, heading=[channel_title(channel, 40), look.stage])
+    legend_with_room(upper, entries, heading=[channel_title(channel), look.stage])
     return plot
 
 
@@ -61,8 +62,8 @@ def label_bins(upper: Axes, lower: Axes, stack: Stack, labels: Labels) -> float 
     lower.set_xlabel(labels.axis(x.name))
     if is_log := edges[0] > 0 and labels.is_log(x.name, False):
         set_log(lower.xaxis, *edges[[0, -1]])
-    widths, unit = np.diff(edges), literal(labels.unit(x.name) or "", 16)
-    if x.values or (is_log and not stack.curves and np.allclose(widths / edges[1:], widths[0] / edges[1], rtol=0.02)):
+    widths, unit = np.diff(edges), literal(labels.unit(x.name) or "")
+    if x.values or (is_log and not stack.curves and np.allclose(widths / edges[1:], widths[0] / edges[1], rtol=_EVEN)):
         upper.set_ylabel("Events" if x.values else "Events / bin")
         return None
     if stack.curves or np.allclose(widths, widths[0], atol=0):
@@ -71,6 +72,12 @@ def label_bins(upper: Axes, lower: Axes, stack: Stack, labels: Labels) -> float 
         return width
     upper.set_ylabel(f"Events / {unit or f'unit of {labels.short(x.name, 20)}'}")
     return 1.0
+
+
+def bin_centres(axes: Axes, edges: Floats) -> Floats:
+    """As they are seen, on a logarithmic axis too."""
+    along = axes.xaxis.get_transform()
+    return along.inverted().transform((along.transform(edges[:-1]) + along.transform(edges[1:])) / 2)
 
 
 def totalled(stack: Stack) -> Stack:
@@ -98,12 +105,12 @@ def regions_figure(stacks: Sequence[Stack], look: Look, subject: str) -> Plot:
         variances=np.concatenate(variances),
         is_asimov=bool(is_asimov.any()),
     )
-    names = [channel_title(stack.channel, 28) for stack in stacks]
+    names = [channel_title(stack.channel, 48) for stack in stacks]
     longest = widest(names) / 72
-    size = (max(6.4, 2 + 0.28 * len(stacks)), 5.6 + 0.6 * longest * (len(stacks) > 3))
+    size = (max(6.4, 2 + 0.28 * len(stacks)), 5.6 + 0.7 * longest * (len(stacks) * longest > 4.4))
     plot, upper, lower = two_panels(_caption(subject, joined, look), size)
     chosen = {look.labels.plots.is_log(stack.channel.name) for stack in stacks}
-    entries = _draw(upper, lower, joined, look, None, is_asimov, any(chosen) or look.labels.plots.is_log())
+    entries = _draw(upper, lower, joined, look, None, is_asimov, any(chosen) or look.labels.plots.is_log(), 1.0)
     legend_with_room(upper, entries, heading=[look.stage])
     upper.set_ylabel("Events")
     name_columns(lower, names)
@@ -137,16 +144,27 @@ def count_pulls(counts: Floats, expected: Floats, variances: Floats | None = Non
 
 
 def _draw(
-    upper: Axes, lower: Axes, stack: Stack, look: Look, width: float | None, is_asimov: Mask, is_log: bool | None
+    upper: Axes,
+    lower: Axes,
+    stack: Stack,
+    look: Look,
+    width: float | None,
+    is_asimov: Mask,
+    is_log: bool | None,
+    crowded_share: float = _CROWDED_SHARE,
 ) -> list[Entry]:
     edges, parts, _ = stack.prediction
     scale, expected = width / np.diff(edges) if width else np.ones(len(edges) - 1), parts.sum(axis=0)
-    along = lower.xaxis.get_transform()
-    centres = along.inverted().transform((along.transform(edges[:-1]) + along.transform(edges[1:])) / 2)
+    centres, steps = bin_centres(lower, edges), np.diff(lower.xaxis.get_transform().transform(edges))
+    is_uneven = not (stack.curves or np.allclose(steps, steps[0], rtol=_EVEN, atol=0))
+    spans = np.abs([edges[:-1], edges[1:]] - centres)
 
     def draw_data(axes: Axes, y: Floats, bars: Floats) -> list[Entry]:
         masks = [mask for mask in (~is_asimov, is_asimov) if mask.any()]
-        return [data_entry(axes, centres[m], y[m], bars[:, m], bool(is_asimov[m][0])) for m in masks]
+        return [
+            data_entry(axes, centres[m], y[m], bars[:, m], is_asimov[m][0], xerr=spans[:, m] if is_uneven else None)
+            for m in masks
+        ]
 
     entries, highest = _draw_model(upper, stack, layers_of(stack, look), width)
     errors = count_errors(stack.counts, stack.variances)
@@ -157,7 +175,7 @@ def _draw(
     highest = np.nanmax([highest, *(heights + errors[1])])
     filled = (expected * scale)[(expected > 0) & ((expected > _LEAST_EXPECTED) | (stack.counts > _LEAST_COUNT))]
     if is_log is None and len(filled):
-        is_log = filled.max() > _LOGARITHMIC_FROM * filled.min() and np.median(filled) < _CROWDED_SHARE * filled.max()
+        is_log = filled.max() > _LOGARITHMIC_FROM * filled.min() and np.median(filled) <= crowded_share * filled.max()
     if is_log and highest > 0:
         lowest = min([*filled, *heights[stack.counts > _LEAST_COUNT]], default=highest)
         upper.set_ylim(max(0.1 * lowest, _DEEPEST * highest), highest)
@@ -165,7 +183,17 @@ def _draw(
         errors[:, stack.counts < _LEAST_COUNT] = np.nan  # these bars would run far below the axis
     else:
         upper.set_ylim(1.1 * np.nanmin([0, *heights]), highest or 1)
-    return [*draw_data(upper, heights, errors), *entries]
+    return [*draw_data(upper, heights, errors), *entries, *_shade_unseen(lower, stack)]
+
+
+def _shade_unseen(axes: Axes, stack: Stack) -> list[Entry]:
+    """So that a bin whose data are not shown cannot pass for an empty one."""
+    if not (is_unseen := np.isnan(stack.counts)).any():
+        return []
+    x, style = stack.prediction.edges.repeat(2)[1:-1], {"transform": axes.get_xaxis_transform(), "zorder": 0}
+    shade = axes.fill_between(x, 0, 1, where=is_unseen.repeat(2), facecolor="0.88", linewidth=0, **style)
+    has_ranges = getattr(stack.channel, "fit_ranges", None) or getattr(stack.channel, "fitted", None) is not None
+    return [(shade, ("Blind or not fitted" if has_ranges else "Blind") if stack.channel.hides_data else "Not fitted")]
 
 
 def _compare(

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm
 from scipy.special import ndtr
 
@@ -22,6 +24,7 @@ from likespec.report.tables import percent
 
 _MOST_NAMED = 30  # points, beyond which their names overlap
 _LOGARITHMIC_FROM = 20  # the ratio of the largest limit to the smallest
+_GRID_SHARE = 0.4  # points that fill so much of a grid, as a triangle of masses does, are drawn as its cells
 _LEAST_ON_LINE, _LEAST_ON_PLANE = 1e-8, 1e-4  # smaller p-values would take the room of those near the threshold
 
 
@@ -46,7 +49,7 @@ def sweep_figures(
     def frame(caption: str) -> tuple[Plot, Axes]:
         axes = (plot := Plot(caption, (6.4, 5.2))).subplots()
         for axis, name, values in zip((axes.xaxis, axes.yaxis), coordinates, places.T, strict=False):
-            axis.set_label_text(labels.axis(name))
+            axes.set(**{f"{axis.axis_name}label": labels.axis(name)})  # type: ignore[attr-defined]
             is_steep = is_logarithmic(np.unique(values)) or (len(coordinates) == 1 and spans_decades(values))
             if values.min() > 0 and labels.is_log(name, is_steep):
                 set_log(axis, values.min(), values.max())
@@ -56,7 +59,8 @@ def sweep_figures(
         if contours and series.excluded_below and series.expected is not None:
             plot, axes = frame(f"{caption} The curves pass through the points of its contours.")
             axes.set(xlim=(min(places[:, 0]), max(places[:, 0])), ylim=(min(places[:, 1]), max(places[:, 1])))
-            draw_exclusion(axes, plane_of(coordinates), contours, series.expected, series.excluded_below)
+            p_values = np.column_stack([series.observed, series.expected])
+            draw_exclusion(axes, plane_of(coordinates), contours, p_values, series.excluded_below)
             yield "sweep", plot
         plot, axes = frame(f"{caption} The colour is the observed value.")
         _draw_plane(plot, axes, places, series)
@@ -110,12 +114,15 @@ def _draw_line(axes: Axes, x: Floats, series: _Series, is_log: bool | None, is_j
     else:
         entries = draw_band(axes, along, np.full(len(along), np.nan), expected)[1:]
         values = np.append(observed, expected)
-        values = values[values > 0]
-        if (alpha or values.max() > _LOGARITHMIC_FROM * values.min()) if is_log is None else is_log:
+        least = min(0, 1.1 * values[np.isfinite(values)].min())
+        values = values[(values > 0) & np.isfinite(values)]
+        if not len(values):
+            axes.set_ylim(least or -1, 0)
+        elif (alpha or (values.max() > _LOGARITHMIC_FROM * values.min() and not least)) if is_log is None else is_log:
             axes.set_yscale("log")
             axes.set_ylim(max(0.7 * values.min(), _LEAST_ON_LINE if alpha else 0), values.max())
         else:
-            axes.set_ylim(bottom=0)
+            axes.set_ylim(least, values.max())
     (line,) = axes.plot(x, observed, color="black", marker="o", linestyle="-" if is_joined else "")
     if alpha:
         entries.append((axes.axhline(alpha, color=RED, linewidth=1.2), f"{percent(1 - alpha)} CL"))
@@ -126,7 +133,21 @@ def _draw_plane(plot: Plot, axes: Axes, places: Floats, series: _Series) -> None
     known, alpha = np.isfinite(series.observed), series.excluded_below
     x, y, observed = *places[known].T, series.observed[known]
     norm = LogNorm(_LEAST_ON_PLANE, 1, clip=True) if alpha else LogNorm() if spans_decades(observed) else None
-    dots = axes.scatter(x, y, c=observed, norm=norm, cmap="cividis", s=45, edgecolors="white", linewidths=0.5)
-    plot.colorbar(dots, pad=0.02, extend="min" if alpha else "neither").set_label(series.label)
-    axes.use_sticky_edges = False
-    axes.margins(0.06)
+    (xs, columns), (ys, rows) = (np.unique(values, return_inverse=True) for values in places.T)
+    colours: ScalarMappable
+    if len(places) >= _GRID_SHARE * len(xs) * len(ys):
+        cells = np.full((len(ys), len(xs)), np.nan)
+        cells[rows[known], columns[known]] = np.maximum(observed, _LEAST_ON_PLANE) if alpha else observed
+        edges = _cell_edges(axes.xaxis, xs), _cell_edges(axes.yaxis, ys)
+        colours = axes.pcolormesh(*edges, cells, norm=norm, cmap="cividis", rasterized=True)
+    else:
+        colours = axes.scatter(x, y, c=observed, norm=norm, cmap="cividis", s=45, edgecolors="white", linewidths=0.5)
+        axes.use_sticky_edges = False
+        axes.margins(0.06)
+    plot.colorbar(colours, pad=0.02, extend="min" if alpha else "neither").set_label(series.label)
+
+
+def _cell_edges(axis: Axis, centres: Floats) -> Floats:
+    """Halfway between them, as they are seen."""
+    seen = np.pad(axis.get_transform().transform(centres), 1, "reflect", reflect_type="odd")
+    return axis.get_transform().inverted().transform((seen[:-1] + seen[1:]) / 2)

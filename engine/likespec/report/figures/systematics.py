@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from matplotlib.patches import Patch
@@ -19,7 +19,7 @@ from likespec.report.figures.canvas import BLUE, RED, Entry, Plot
 from likespec.report.figures.channels import Figure
 from likespec.report.figures.panels import HATCH, frame_pulls, legend_with_room, two_panels
 from likespec.report.figures.rankings import ROWS_ON_A_PAGE, rows_plot
-from likespec.report.figures.stacks import label_bins
+from likespec.report.figures.stacks import bin_centres, label_bins
 from likespec.report.labels import Labels, in_words, label_of
 from likespec.spec.types import Component, CountedChannel, Norms, Spec
 
@@ -29,20 +29,21 @@ _SIDES = (("+1σ", RED, "^"), ("−1σ", BLUE, "v"))
 
 def systematic_figures(spec: Spec, labels: Labels) -> Iterator[Figure]:
     """Those that `plots.systematics` asks for. No data enter them."""
-    table = ParameterTable(spec.parameters)
+    table = ParameterTable(spec.parameters.values())
     channels = [_Varied(c, table, spec.poi, labels) for c in spec.channels.values() if isinstance(c, CountedChannel)]
     overviews: list[Figure] = []
+    later: list[Figure] = []
     sides: list[Figure] = []
     for varied in channels:
         name = varied.channel.name
         for page in range(-(-len(varied.nuisances) // ROWS_ON_A_PAGE)):
-            overviews.append((paged(f"systematics {name}", page), partial(varied.overview, page)))
+            (later if page else overviews).append((paged(f"systematics {name}", page), partial(varied.overview, page)))
         for row, component in enumerate(varied.channel.components if varied.channel.bin_count > 1 else ()):
             sides += [
                 (f"systematic {nuisance} {name} {component.name}", partial(varied.sides, row, nuisance))
                 for nuisance in varied.acting_on(component, shapes_only=True)
             ]
-    for figures, most in ((overviews, _MOST_OVERVIEWS), (sides, _MOST_SIDES)):
+    for figures, most in ((overviews + later, _MOST_OVERVIEWS), (sides, _MOST_SIDES)):
         for place, (name, draw) in enumerate(figures):
             yield name, draw() if place < most and callable(draw) else draw
 
@@ -53,7 +54,6 @@ class _Varied:
     def __init__(self, channel: CountedChannel, table: ParameterTable, poi: str | None, labels: Labels) -> None:
         self.channel, self._table, self._labels = replace(channel, fitted=None, extended=True), table, labels
         self._start = table.start.copy()
-        self._term: PoissonBins | None = None
         if poi in table.index and not self._start[table.index[poi]]:  # or there would be no signal to vary
             self._start[table.index[poi]] = 1
         self.nuisances = list(dict.fromkeys(name for part in channel.components for name in self.acting_on(part)))
@@ -64,26 +64,39 @@ class _Varied:
         names = dict.fromkeys(name for effect in effects for name in effect.systematics)
         return [name for name in names if isinstance(wanted, bool) or table.owners[table.index[name]].name in wanted]
 
-    def _pictures(self, nuisance: str) -> list[Stack]:
+    @cached_property
+    def _term(self) -> PoissonBins:
+        return PoissonBins([self.channel], self._table)
+
+    def _points(self, nuisance: str) -> list[Floats]:
         """The nominal one, up and down."""
+        is_moved = np.arange(len(self._table)) == self._table.index[nuisance]
+        return [np.where(is_moved, at, self._start) for at in (0, 1, -1)]
+
+    def _pictures(self, nuisance: str) -> list[Stack]:
         table = self._table
-        term = self._term = self._term or PoissonBins([self.channel], table)
         certain = Covariance(DenseRoot(np.empty((len(table), 0))), np.zeros(len(table)))
-        points = (np.where(np.arange(len(table)) == table.index[nuisance], at, self._start) for at in (0, 1, -1))
-        return [counted_picture(self.channel, term, Viewpoint(table, point, certain)) for point in points]
+        return [
+            counted_picture(self.channel, self._term, Viewpoint(table, at, certain)) for at in self._points(nuisance)
+        ]
+
+    @cached_property
+    def _changes(self) -> Floats:
+        """Of the total, in percent, as each nuisance goes up and down."""
+        term, points = self._term, map(self._points, self.nuisances)
+        totals = np.array([[term.expected(point, term.observed).sum() for point in three] for three in points])
+        return np.nan_to_num(100 * (totals[:, 1:] / totals[:, :1] - 1))
 
     def overview(self, page: int) -> Plot:
-        names = self.nuisances[page * ROWS_ON_A_PAGE :][:ROWS_ON_A_PAGE]
-        totals = np.array([[stack.prediction.parts.sum() for stack in self._pictures(name)] for name in names])
-        changes = np.nan_to_num(100 * (totals[:, 1:] / totals[:, :1] - 1))
-        order = np.argsort(-np.abs(changes).max(axis=1), kind="stable")
+        ranked = np.argsort(-np.abs(self._changes).max(axis=1), kind="stable")
+        changes = self._changes[rows := ranked[page * ROWS_ON_A_PAGE :][:ROWS_ON_A_PAGE]]
         caption = f"How each systematic changes the total of channel '{in_words(self.channel)}', before the fit."
-        plot, axes = rows_plot(caption, [self._labels.short(names[row]) for row in order], extra=1.5)
-        for change, shift, (_, colour, _) in zip(changes[order].T, (-0.19, 0.19), _SIDES, strict=True):
-            axes.barh(np.arange(len(names)) + shift, change, height=0.38, color=colour)
+        plot, axes = rows_plot(caption, [self._labels.short(self.nuisances[row]) for row in rows], extra=1.5)
+        for change, shift, (_, colour, _) in zip(changes.T, (-0.19, 0.19), _SIDES, strict=True):
+            axes.barh(np.arange(len(rows)) + shift, change, height=0.38, color=colour)
         axes.axvline(0, color="black", linewidth=0.8)
         reach = 1.1 * np.abs(changes).max() or 1
-        axes.set(xlim=(-reach, reach), xlabel=f"Change of the total in {label_of(self.channel, 28)} [%]")
+        axes.set(xlim=(-reach, reach), xlabel=f"{label_of(self.channel)}: change of the total [%]")
         keys = [Patch(color=colour) for _, colour, _ in _SIDES]
         plot.legend(keys, [label for label, *_ in _SIDES], loc="outside lower right", ncols=2)
         return plot
@@ -94,7 +107,7 @@ class _Varied:
         edges, (raw, done) = stacks[0].prediction.edges, self._as_read(component, nuisance)
         caption = f"'{in_words(component)}' in '{in_words(self.channel)}' with '{nuisance}' at ±1, as the fit has it."
         caption += f" The markers are the sides of its shape before they were {done}, without any norm." * bool(done)
-        plot, upper, lower = two_panels(caption, ratio=1.4)
+        plot, upper, lower = two_panels(caption, ratio=1.7)
         width = label_bins(upper, lower, stacks[0], self._labels)
         scale, base = width / np.diff(edges) if width else 1, np.where(nominal == 0, np.nan, nominal)
         entries: list[Entry] = [(upper.stairs(nominal * scale, edges, baseline=None, color="black", lw=1.4), "Nominal")]
@@ -104,19 +117,19 @@ class _Varied:
             lower.stairs(change, edges, baseline=None, color=colour, linewidth=1.6)
         for ratio, (label, colour, marker) in zip(raw, _SIDES, strict=False):
             shown.append(100 * (ratio - 1))
-            (points,) = lower.plot((edges[1:] + edges[:-1]) / 2, shown[-1], marker, color=colour, mfc="white", ms=6)
-            entries.append((points, f"{label} as read"))
+            (points,) = lower.plot(bin_centres(lower, edges), shown[-1], marker, color=colour, mfc="white", ms=6)
+            entries.append((points, f"{label} original"))
         if component.errors is not None and component.response is None:
             spread = np.abs(100 * component.errors / self._template(component))
             band = lower.fill_between(edges.repeat(2)[1:-1], -spread.repeat(2), spread.repeat(2), **HATCH, alpha=0.4)
-            entries.append((band, "Simulation error"))
+            entries.append((band, "Sim. error"))
         frame_pulls(lower, np.array(shown), "Change [%]", least=0)
         lower.set_xlim(edges[0], edges[-1])
         if self._labels.plots.is_log(self.channel.name) and nominal.max() > 0:
             upper.set_yscale("log")
         else:
-            upper.set_ylim(bottom=min(0, upper.dataLim.y0))
-        heading = [self._labels.short(nuisance), f"{label_of(component, 24)} in {label_of(self.channel, 24)}"]
+            upper.set_ylim(min(0, upper.dataLim.y0), max(upper.dataLim.y1, 0) or 1)
+        heading = [self._labels.short(nuisance), label_of(component), label_of(self.channel)]
         legend_with_room(upper, entries, heading=heading)
         return plot
 
