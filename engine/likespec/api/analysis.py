@@ -1,10 +1,16 @@
 """A model that can be asked questions."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from likespec.api.evaluation import Evaluator, point_with
+from likespec.api.function import LikelihoodFunction
 from likespec.api.methods import KindMethods
 from likespec.api.results import Results
+from likespec.arrays import Floats
 from likespec.inference.checked_model import CheckedModel
 from likespec.inference.earlier_specs import EarlierSpecs
 from likespec.inference.points import Points
@@ -12,14 +18,11 @@ from likespec.inference.provenance import Inputs, provenance
 from likespec.inference.result import Failure, Result
 from likespec.inference.session import Session, with_needs
 from likespec.model.likelihood import Likelihood
-from likespec.problems import InferenceError, InputError, Place, Problems, mistake, suggest
-from likespec.spec.choices import chosen_value
+from likespec.problems import InferenceError, InputError, Place, Problems, suggest
 from likespec.spec.inferences import build_inference
-from likespec.spec.items import Item
-from likespec.spec.namespace import Namespace
-from likespec.spec.scope import Scope
 from likespec.spec.source.schema import check_inference
 from likespec.spec.types import Inference, Spec
+from likespec.stats.study import Setting
 from likespec.workers.pool import Workers
 
 
@@ -49,21 +52,44 @@ class Analysis(KindMethods):
     def nll(self, values: Mapping[str, Any] | None = None) -> float:
         """−ln L of the observed data with every constant, at the spec's values except for those given."""
         likelihood = self.likelihood()
-        table = likelihood.parameters
+        self._refuse_if_blind()
+        point = point_with(values, likelihood.parameters, Place("nll()"))
+        return likelihood.value(point, likelihood.observed) + float(likelihood.constant(point, likelihood.observed)[0])
+
+    def function(
+        self, *, fix: Mapping[str, Any] | None = None, channels: Sequence[str] | None = None
+    ) -> LikelihoodFunction:
+        """−ln L as a plain function of the free parameters. The options are those of a fit."""
+        self._refuse_if_blind()
+        call = {"kind": "fit", **_given({"fix": fix, "channels": channels})}
+        options = self._inference("function()", call).options
+        likelihood = self.likelihood(tuple(sorted(options["channels"])) if "channels" in options else None)
+        with np.errstate(all="ignore"):
+            setting = Setting(self.model.with_stand_ins, likelihood, options)
+        return LikelihoodFunction(setting.objective, setting.start)
+
+    def expected(
+        self, channel: str, values: Mapping[str, Any] | None = None, *, component: str | None = None, at: Any = None
+    ) -> Floats:
+        """The count in each bin, or the model in each row, at the spec's values except for those given.
+
+        An unbinned channel gives its total, or with `at` its events for each unit of the observables there.
+        """
+        return self._evaluator.expected(channel, values, component, at)
+
+    def density(self, channel: str, component: str, at: Any, values: Mapping[str, Any] | None = None) -> Floats:
+        """A component's probability density. `at` holds values of the observable, or of each under its name."""
+        return self._evaluator.density(channel, component, at, values)
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        if self.sweep:
+            self.likelihood()  # which says that a point must be chosen
+        return Evaluator(self.spec)
+
+    def _refuse_if_blind(self) -> None:
         if blind := [name for name, parameter in self.spec.parameters.items() if parameter.blind]:
             raise InferenceError(f"'{blind[0]}' is blind, and −ln L at given values would reveal it")
-        point = table.start.copy()
-        for name, value in (values or {}).items():
-            if name not in table.index and name not in self.spec.parameters:
-                raise mistake(Place("nll()"), f"unknown parameter '{name}'", suggest(name, table.names))
-            if name in table.index and (choices := table.choices.get(table.index[name])):
-                value = chosen_value(name, choices, Item(value, Place("nll()"), name), Scope(Namespace()))
-            entries = table.index[name] if name in table.index else table.span(name)
-            try:
-                point[entries] = value
-            except (TypeError, ValueError):
-                raise mistake(Place("nll()"), f"'{name}' takes one number, or one for each of its entries") from None
-        return likelihood.value(point, likelihood.observed) + float(likelihood.constant(point, likelihood.observed)[0])
 
     def run(self, only: str | Iterable[str] | None = None) -> Results:
         """The spec's inferences, or some of them. One that fails gives a Failure, and the others still run."""
@@ -72,7 +98,7 @@ class Analysis(KindMethods):
         return Results(self.model, self.answers(chosen), origin)
 
     def infer(self, kind: str, **options: Any) -> Result:
-        call = {"kind": kind, **{name: value for name, value in options.items() if value is not None}}
+        call = {"kind": kind, **_given(options)}
         needed = self.inferences_for(call)
         result = self.answers(needed, call)[needed[-1].name]
         if isinstance(result, Failure):
@@ -84,17 +110,23 @@ class Analysis(KindMethods):
         name = f"{call['kind']}()"
         if len(call) == 1 and name in self._plain_calls:
             return self._plain_calls[name]
-        if problems := check_inference(call, Place(name)):
-            raise InputError(*problems)
-        inference = build_inference(name, call, self.spec, Place(name), EarlierSpecs(self.spec.file))
-        needed = with_needs({**self.spec.inferences, name: inference}, [name])
+        needed = with_needs({**self.spec.inferences, name: self._inference(name, call)}, [name])
         if len(call) == 1:
             self._plain_calls[name] = needed
         return needed
 
+    def _inference(self, name: str, call: Mapping[str, Any]) -> Inference:
+        if problems := check_inference(call, Place(name)):
+            raise InputError(*problems)
+        return build_inference(name, call, self.spec, Place(name), EarlierSpecs(self.spec.file))
+
     def answers(self, inferences: Sequence[Inference], call: Mapping[str, Any] | None = None) -> dict[str, Result]:
         """`call` is what the inferences were made from, if not from the spec: a sweep reads it anew at each point."""
         return Session(self.model, self.workers).run(inferences)
+
+
+def _given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def chosen_inferences(inferences: Mapping[str, Inference], only: str | Iterable[str] | None) -> list[Inference]:

@@ -1,7 +1,8 @@
 """What a fit expects of each channel, before and after it."""
 
+import enum
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,17 +14,34 @@ from likespec.fit.objective import Minimum
 from likespec.inference.result import result
 from likespec.model.build import validation_terms
 from likespec.model.predictions import Counted, Uncertainty, WholeChannels
-from likespec.model.term import Term, TermData
+from likespec.model.term import Term, TermData, Yields
 from likespec.numerics.covariance import Covariance
 from likespec.report.tables import Estimate
-from likespec.spec.types import CountedChannel
+from likespec.spec.types import Channel, CountedChannel, UnbinnedChannel
 from likespec.stats.study import Study
+
+
+class _Sum(enum.Enum):
+    TOTAL = enum.auto()
+    BACKGROUND = enum.auto()
+
+
+_Label = tuple[str, str | _Sum]  # a channel, and one of its components or a sum of them
 
 
 @result
 class ComponentYield:
     prefit: Estimate  # at the spec's values, with the errors of the constraint terms
     postfit: Estimate
+
+
+@result
+class ChannelTotals:
+    """Sums over components, whose errors take their correlations into account."""
+
+    total: ComponentYield
+    background: ComponentYield | None = None
+    data: float | None = None  # if they are the observed ones, are all open, and cover what the yields do
 
 
 @result
@@ -82,25 +100,40 @@ class Stages:
         unfitted = validation_terms(study.spec, study.parameters)
         return [*study.likelihood.pairs(study.objective.data), *((term, term.observed) for term in unfitted)]
 
-    def yields(self) -> Mapping[str, Mapping[str, ComponentYield]]:
-        study = self._study
-        if not any(channel.components for channel in study.spec.channels.values()):
+    @cached_property
+    def _yields(self) -> dict[_Label, ComponentYield]:
+        if not any(channel.components for channel in self._study.spec.channels.values()):
             return {}
         before, after = (self._yields_at(*stage) for stage in self._both())
+        return {label: ComponentYield(prefit=before[label], postfit=after[label]) for label in after}
+
+    def _channels_with_yields(self) -> list[Channel]:
+        return [c for c in self._study.spec.channels.values() if (c.name, _Sum.TOTAL) in self._yields]
+
+    def yields(self) -> Mapping[str, Mapping[str, ComponentYield]]:
         return {
-            name: {
-                part.name: ComponentYield(prefit=before[name, part.name], postfit=after[name, part.name])
-                for part in channel.components
-            }
-            for name, channel in study.spec.channels.items()
-            if channel.components and (name, channel.components[0].name) in after
+            channel.name: {part.name: self._yields[channel.name, part.name] for part in channel.components}
+            for channel in self._channels_with_yields()
         }
 
-    def _yields_at(self, point: Floats, uncertainty: Uncertainty) -> dict[tuple[str, str], Estimate]:
+    def totals(self) -> Mapping[str, ChannelTotals]:
+        return {
+            channel.name: ChannelTotals(
+                total=self._yields[channel.name, _Sum.TOTAL],
+                background=self._yields.get((channel.name, _Sum.BACKGROUND)),
+                data=None if self._study.setting.is_asimov or channel.hides_data else _observed_total(channel),
+            )
+            for channel in self._channels_with_yields()
+        }
+
+    def _yields_at(self, point: Floats, uncertainty: Uncertainty) -> dict[_Label, Estimate]:
+        channels = self._study.spec.channels.values()
+        backgrounds = {(c.name, part.name) for c in channels for part in c.components if part.role == "background"}
+        batches = (some for term, data in self._terms for some in term.yields(point, data))
         return {
             label: Estimate(value=value, error=known(error))
-            for term, data in self._terms
-            for labels, values, jacobian in term.yields(point, data)
+            for some in batches
+            for labels, values, jacobian in (some, _sums(some, backgrounds))
             for label, value, error in zip(
                 labels, values.tolist(), uncertainty.propagated(jacobian).tolist(), strict=True
             )
@@ -127,3 +160,23 @@ def _expectation(counted: Counted) -> Expectation:
         total=known(float(counted.expected.sum())),
         total_error=known(counted.total_error),
     )
+
+
+def _sums(yields: Yields, backgrounds: Container[tuple[str, str]]) -> tuple[list[_Label], Floats, Floats]:
+    members: dict[_Label, list[int]] = {}
+    for row, (channel, component) in enumerate(yields.labels):
+        members.setdefault((channel, _Sum.TOTAL), []).append(row)
+        if (channel, component) in backgrounds:
+            members.setdefault((channel, _Sum.BACKGROUND), []).append(row)
+    values, jacobian = (np.array([part[rows].sum(axis=0) for rows in members.values()]) for part in yields[1:])
+    return list(members), values, jacobian
+
+
+def _observed_total(channel: Channel) -> float | None:
+    """What a channel's yields are to be compared with. Those of repeats are for one of them."""
+    match channel:
+        case CountedChannel(counts=counts) if counts is not None:
+            return float(counts.mean() if channel.has_repeats else counts[channel.fitted_bins].sum())
+        case UnbinnedChannel(fit_ranges=None, weights=weights):
+            return float(len(channel.events[channel.column_names[0]]) if weights is None else weights.sum())
+    return None

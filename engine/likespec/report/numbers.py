@@ -26,6 +26,11 @@ def text_of(cell: Cell) -> str:
     return str(cell)
 
 
+def count_text(count: float) -> str:
+    """A whole number keeps all its digits."""
+    return f"{count:.0f}" if count.is_integer() else f"{count:.6g}"
+
+
 def surprise(pull: float | None, constraint: float | None) -> float:
     """Ranks nuisances: twice the Kullback-Leibler divergence of the fitted normal from the constraint term, plus 1."""
     return (pull or 0) ** 2 + (constraint or 1) ** 2 - 2 * math.log(constraint or 1)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats, Mask
+from likespec.io.data.table import Histogram
 from likespec.spec.event_sums import booking_of, event_sums
-from likespec.spec.events import is_root, read_fit_ranges
+from likespec.spec.events import held_histogram, is_histogram, is_root, read_fit_ranges
 from likespec.spec.files import sole_path
 from likespec.spec.items import Item, counted, require
 from likespec.spec.limits import check_bins, check_magnitude
@@ -58,7 +59,7 @@ class Contents(NamedTuple):
 
 
 def read_axis(channel: Item, observable: Observable | None, sources: Iterable[Item], scope: Scope) -> Axis:
-    """From `bins`, or else from the first of the sources that is a ROOT histogram. No bins are merged yet."""
+    """From `bins`, or else from the first of the sources that is a histogram. No bins are merged yet."""
     axis = written_axis(channel["bins"]["start"] or channel["bins"], observable, sources, scope)
     return axis._replace(overflow=bool(channel["overflow"].value))
 
@@ -69,7 +70,7 @@ def written_axis(item: Item, observable: Observable | None, sources: Iterable[It
         if not bins.ndim:
             return equal_bins(item, float(bins), observable)
         check_edges(item, bins, "for equal bins, give their number")
-    elif histogram := next((s for s in sources if s["name"] and is_root(s)), None):
+    elif histogram := next(filter(is_histogram, sources), None):
         item, bins = histogram, _histogram(histogram, scope)[2]
     else:
         return Axis(observable=observable)
@@ -198,6 +199,8 @@ def nested_contents(item: Item, scope: Scope, subject: str) -> Floats | None:
 
 def stored_grid(source: Item, scope: Scope) -> tuple[Floats | None, list[Floats] | None]:
     """The contents of an array or a ROOT histogram with all their axes, and the edges of the latter."""
+    if held := held_histogram(source):
+        return held.contents, held.edges
     files, is_table = scope.names.files, any(source[key] for key in (*CONDITIONS, "column", "counts", "tree"))
     is_array = str(source["file"].value).lower().endswith(".npy") and not source["weight"]
     if not source["file"] or is_table or not (source["name"] or is_array):
@@ -218,6 +221,8 @@ def read_errors(item: Item, template: Contents, axis: Axis, scope: Scope) -> Flo
 
 
 def _histogram(source: Item, scope: Scope) -> tuple[Floats, Floats | None, Floats]:
+    if held := held_histogram(source):
+        return held.flat
     files = scope.names.files
     return source["file"].read(files.histogram, sole_path(source["file"], files), source["name"].value)
 
@@ -227,20 +232,45 @@ def _stored(source: Item, axis: Axis, scope: Scope) -> Contents:
         if source[key] and (key, source[key].value) != ("weight", 1):  # which says that data are plain counts
             raise source[key].key_mistake(f"'name' picks a finished histogram, so '{key}' has no effect on it")
     values, errors, edges = _histogram(source, scope)
-    if axis.edges is not None and len(edges) == len(axis.edges) and (edges != axis.edges).any() and is_root(source):
+    if (held := held_histogram(source)) and len(held.edges) > 1 and axis.edges is not None:
+        raise source.mistake(f"this histogram has {len(held.edges)} axes, but {axis.owner} has one", "project it")
+    if (
+        axis.edges is not None
+        and len(edges) == len(axis.edges)
+        and (edges != axis.edges).any()
+        and is_histogram(source)
+    ):
         _check_stored_edges(source, edges, axis.edges)
-    if not (axis.overflow and is_root(source) and errors is not None):
+    if not (axis.overflow and (outside := _outside(source, scope))):
         return Contents(values, errors)
-    files, ends = scope.names.files, [0, len(values) - 1]
-    outside = source["file"].read(files.outside, sole_path(source["file"], files), source["name"].value)
-    added, variances = (np.bincount(ends, terms) for terms in (outside.contents, np.square(np.asarray(outside.errors))))
-    return Contents(values + added, np.sqrt(errors**2 + variances))
+    ends = [0, len(values) - 1]
+    if errors is not None:
+        errors = np.sqrt(errors**2 + np.bincount(ends, np.square(np.asarray(outside.errors))))
+    return Contents(values + np.bincount(ends, outside.contents), errors)
+
+
+def _outside(source: Item, scope: Scope) -> Histogram | None:
+    """The underflow and the overflow."""
+    if held := held_histogram(source):
+        if held.outside is None or not np.isfinite(held.outside.contents).all():
+            raise source.mistake(
+                "the channel has 'overflow', but this histogram has not kept what fell outside its bins"
+            )
+        return held.outside
+    if not is_root(source) or _histogram(source, scope)[1] is None:
+        return None
+    files = scope.names.files
+    return source["file"].read(files.outside, sole_path(source["file"], files), source["name"].value)
+
+
+def histogram_title(source: Item) -> str:
+    return "this histogram" if held_histogram(source) else f"the histogram '{source['name'].value}'"
 
 
 def _check_stored_edges(source: Item, stored: Floats, edges: Floats) -> None:
     for i in np.flatnonzero(~_on_edge(stored, edges, edge_slack(stored)))[:1]:
         found = f"has an edge at {stored[i]:.10g} where the channel has {edges[i]:.10g}"
-        raise source["name"].mistake(f"the histogram '{source['name'].value}' {found}")
+        raise source["name"].mistake(f"{histogram_title(source)} {found}")
 
 
 def _counts(source: Item, scope: Scope) -> Floats:

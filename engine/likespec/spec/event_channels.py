@@ -15,7 +15,8 @@ from likespec.spec.events import (
     Events,
     Ranges,
     fitted_events,
-    is_root,
+    held_histogram,
+    is_histogram,
     read_events,
     read_fit_ranges,
     split_ranges,
@@ -107,7 +108,7 @@ def _repeats(channel: Item, scope: Scope) -> Floats | None:
     if data["column"]:
         hint = "name a column of counts with 'counts'; to count events, use a binned channel with one bin"
         raise data["column"].key_mistake("'column' holds events, but a counting channel takes counts", hint)
-    contents = read_contents(data, Axis(1 if is_root(data) and data["name"] else None), scope, "'data'")
+    contents = read_contents(data, Axis(1 if is_histogram(data) else None), scope, "'data'")
     if _fitted_data(data, contents, None).is_weighted:
         hint = "use a binned channel, or add 'weight: 1' to take its content as a count"
         raise data.mistake("this histogram holds weighted events, but a counting channel takes counts", hint)
@@ -174,6 +175,9 @@ def _fitted_data(data: Item, contents: Contents, fitted: Mask | None) -> Content
     if fitted is not None:
         errors = None if contents.errors is None else np.where(fitted, contents.errors, 0)
         contents = contents._replace(values=np.where(fitted, contents.values, 0), errors=errors)
+    if (held := held_histogram(data)) and held.lost_variances and not data["weight"]:
+        hint = "fill it with storage Weight, or take its contents as counts with {'file': histogram, 'weight': 1}"
+        raise data.mistake("this histogram is weighted or scaled, but it has not kept its variances", hint)
     if data["name"] and contents.errors is not None and not data["weight"]:
         # A bin that was set and not filled has no error.
         counted = np.sqrt(np.abs(contents.values))

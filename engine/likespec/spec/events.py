@@ -1,10 +1,13 @@
 """Events, from a list or from the columns of a table."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats, Mask
+from likespec.io.data.files import is_hepdata
+from likespec.io.data.python_objects import HeldHistogram
 from likespec.problems import suggest
 from likespec.spec.earlier_records import TableRows
 from likespec.spec.items import Attempts, Item, counted
@@ -30,7 +33,7 @@ def read_events(
 ) -> Events:
     if not data.is_mapping:
         return Events(_listed(data, observables, scope))
-    if data["counts"] or (data["name"] and is_root(data)):
+    if data["counts"] or is_histogram(data):
         binned = data["counts"] or data["name"]
         raise binned.key_mistake(f"'{binned.key}' gives bin contents, but events are needed here", "write 'column'")
     if data["name"] and data["column"]:
@@ -59,6 +62,17 @@ def read_events(
 
 def is_root(source: Item) -> bool:
     return any(str(entry.value).lower().endswith(".root") for entry in source["file"].each())
+
+
+def held_histogram(source: Item) -> HeldHistogram | None:
+    return held if isinstance(held := source["file"].value, HeldHistogram) else None
+
+
+def is_histogram(source: Item) -> bool:
+    """Whether it names one that knows its bin edges."""
+    if not source["name"]:
+        return False
+    return bool(is_root(source) or held_histogram(source) or is_hepdata(Path(str(source["file"].value))))
 
 
 def _listed(data: Item, observables: list[str], scope: Scope) -> list[Floats]:

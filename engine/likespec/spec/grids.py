@@ -6,8 +6,17 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.spec.binning import Axis, check_edges, equal_bins, nested_contents, read_axis, stored_grid, written_axis
-from likespec.spec.events import is_root
+from likespec.spec.binning import (
+    Axis,
+    check_edges,
+    equal_bins,
+    histogram_title,
+    nested_contents,
+    read_axis,
+    stored_grid,
+    written_axis,
+)
+from likespec.spec.events import is_histogram
 from likespec.spec.items import Attempts, Item, counted
 from likespec.spec.limits import check_bins
 from likespec.spec.observables import edges_around
@@ -25,7 +34,7 @@ def read_bins(channel: Item, observables: Sequence[Observable], sources: Iterabl
         raise item.key_mistake("bins are merged along one observable, but this channel has several")
     if item:
         entries = _one_for_each(item, observables)
-    elif histogram := next((source for source in sources if source["name"] and is_root(source)), None):
+    elif histogram := next(filter(is_histogram, sources), None):
         entries = [Item(edges, histogram.place) for edges in _stored_edges(histogram, observables, scope)]
     else:
         raise channel["observable"].mistake("a channel in several observables needs 'bins', with an entry for each")
@@ -53,7 +62,7 @@ def _stored_edges(source: Item, observables: Sequence[Observable], scope: Scope)
     edges = stored_grid(source, scope)[1] or []
     if len(edges) != len(observables):
         found, needed = counted(len(edges), "axis", "axes"), counted(len(observables), "observable")
-        raise source["name"].mistake(f"the histogram '{source['name'].value}' has {found}, but there are {needed}")
+        raise source["name"].mistake(f"{histogram_title(source)} has {found}, but there are {needed}")
     return edges
 
 
@@ -62,7 +71,7 @@ def histogram_edges(body: Item, observables: Sequence[Observable], scope: Scope)
     source = body["contents"]
     if body["edges"]:
         entries = _one_for_each(body["edges"], observables)
-    elif source["name"] and is_root(source):
+    elif is_histogram(source):
         return _stored_edges(source, observables, scope)
     else:
         contents = stored_grid(source, scope)[0] if source.is_mapping else nested_contents(source, scope, "'contents'")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.io.data.python_objects import HeldHistogram
 from likespec.spec.files import sole_path
 from likespec.spec.items import Item, attempt_each, counted
 from likespec.spec.limits import LARGEST, check_magnitude
@@ -15,6 +16,11 @@ _LEAST_PIVOT = 1e-7
 
 
 def read_matrix(item: Item, scope: Scope, what: str, symmetric: bool = False, compact: bool = False) -> Floats:
+    if isinstance(held := item["file"].value, HeldHistogram):
+        if len(held.edges) != 2:
+            raise item.mistake(f"{what} needs two axes, but this histogram has {len(held.edges)}")
+        check_magnitude(item, held.contents)
+        return held.contents
     if item.is_mapping:
         if not item["file"]:
             raise item.mistake(f"{what} is a list of rows, or {{file: ...}}")

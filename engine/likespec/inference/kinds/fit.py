@@ -11,7 +11,7 @@ from likespec.arrays import Floats, Mask
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
 from likespec.inference.chosen import Chosen, choices_table, chosen_in
-from likespec.inference.expectations import ChannelExpectations, ComponentYield, Stages, known
+from likespec.inference.expectations import ChannelExpectations, ChannelTotals, ComponentYield, Stages, known
 from likespec.inference.result import Deferred, NamedMatrix, Result, Rows, result
 from likespec.inference.veil import Blindness, Veil
 from likespec.model.constraints import priors
@@ -20,8 +20,8 @@ from likespec.numerics.covariance import Covariance
 from likespec.numerics.curvature import check_cells
 from likespec.problems import InferenceError, suggest
 from likespec.report.gallery import Gallery, Headline
-from likespec.report.numbers import surprise
-from likespec.report.tables import Estimate, Table, abridged, facts
+from likespec.report.numbers import count_text, surprise
+from likespec.report.tables import Cell, Estimate, Table, abridged, facts
 from likespec.stats.interest import estimate_of
 from likespec.stats.study import Study
 
@@ -55,6 +55,7 @@ class FitResult(Result):
     deviance: float | None
     correlation: NamedMatrix
     yields: Mapping[str, Mapping[str, ComponentYield]]
+    totals: Mapping[str, ChannelTotals] | None = None
     choices: Mapping[str, Chosen] | None = None  # the discrete parameters, which are not among `parameters`
     channels: Mapping[str, ChannelExpectations] | None = None
     derived: Mapping[str, Estimate] | None = None
@@ -62,6 +63,11 @@ class FitResult(Result):
     residuals: Mapping[str, Scatter] | None = None  # for each channel that is fitted by ordinary least squares
     _covariance: Covariance = field(repr=False, compare=False)
     _point: Mapping[str, float] = field(repr=False, compare=False)  # every entry, in the order of the covariance
+
+    @property
+    def values(self) -> dict[str, float]:
+        """Every entry of the model at this fit, with the choices as numbers."""
+        return dict(self._point)
 
     def chosen_values(self) -> dict[str, float]:
         """The entries of the discrete parameters in a point of this fit's model."""
@@ -92,6 +98,7 @@ class FitResult(Result):
             _point={**self._point, **{name: fitted.value for name, fitted in shifted.items()}},
             parameters={**self.parameters, **shifted},
             yields=Deferred(veil.by_channel(self.yields)),
+            totals=None if self.totals is None else Deferred(veil.by_channel(self.totals)),
             channels=None if self.channels is None else Deferred(veil.by_channel(self.channels)),
             derived=derived,
             derived_correlation=self.derived_correlation.among(derived or ()) if self.derived_correlation else None,
@@ -133,6 +140,7 @@ class FitResult(Result):
                 rest,
                 moves,
             ),
+            *_totals_tables(self.totals or {}),
             Table(
                 ("channel", "residual σ", "degrees of freedom"),
                 [(name, scatter.sigma, f"{scatter.dof:g}") for name, scatter in (self.residuals or {}).items()],
@@ -169,6 +177,20 @@ class FitResult(Result):
         return {caption: {**dict(free[:_MOST_IN_A_ROW]), **chosen, **(self.derived or {}), "−ln L": nll}}
 
 
+def _totals_tables(totals: Mapping[str, ChannelTotals]) -> list[Table]:
+    has_signal = any(sums.background != sums.total for sums in totals.values())
+    rows, misfits = list[tuple[Cell, ...]](), []
+    for name, sums in totals.items():
+        background = (
+            (sums.background.prefit, sums.background.postfit) if has_signal and sums.background else (None,) * 2
+        )
+        data, after = sums.data, sums.total.postfit
+        rows.append((name, *background, sums.total.prefit, after, None if data is None else count_text(data)))
+        misfits.append(0.0 if data is None else abs(data - after.value) / math.sqrt(abs(after.value) + 1))
+    header = ("channel", "background before", "background after", "total before", "total after", "data")
+    return abridged(Table(header, rows), "totals that are farthest from their data", "--json has all", misfits)
+
+
 def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
     best, covariance = study.certified_best()
     likelihood, data = study.likelihood, best.objective.data
@@ -201,6 +223,7 @@ def run(study: Study, derived: Sequence[str] | None = None) -> FitResult:
         else None,
         correlation=_correlation(study, covariance),
         yields=Deferred(stages.yields),
+        totals=Deferred(stages.totals),
         channels=Deferred(stages.channels),
         derived=estimates or None,
         derived_correlation=_derived_correlation(study, estimates, best.point, covariance),

@@ -23,6 +23,7 @@ from likespec.problems import InputError, Place, Problem, mistake
 from likespec.workers.pool import Workers
 
 if TYPE_CHECKING:
+    from likespec.io.data.hepdata import HepDataTable
     from likespec.io.data.numpy_files import NumpyFile
     from likespec.io.data.parquet import ParquetFile
     from likespec.io.events.filling import Filler
@@ -32,6 +33,7 @@ T = TypeVar("T")
 _MOST_NOTES = 10  # from importers
 _FORMATS = {".root": "root", ".npy": "numpy", ".npz": "numpy", ".parquet": "parquet", ".pq": "parquet"}
 _FORMATS |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook")
+_HEPDATA = (".yaml", ".yml")
 _NOT_READ = {
     "an HDF5 file": ".h5 .hdf5 .hdf .he5",
     "a Python pickle": ".pkl .pickle",
@@ -44,7 +46,7 @@ _NOT_READ = {
     "an SQLite database": ".sqlite .sqlite3 .db",
     "an Apple Numbers file": ".numbers",
     "a PDF, Word or HTML document": ".pdf .doc .docx .odt .rtf .html .htm",
-    "a JSON, YAML or XML document": ".json .jsonl .ndjson .yaml .yml .xml",
+    "a JSON or XML document": ".json .jsonl .ndjson .xml",
     "a YODA file": ".yoda",
     "a tar, 7z or RAR archive": ".tar .tgz .7z .rar",
     "compressed with Zstandard or LZ4": ".zst .lz4",
@@ -60,7 +62,11 @@ def _format(path: Path) -> str:
             raise mistake(None, message, "save them as CSV, .xlsx, Parquet, .npz or ROOT")
     if suffix in _FORMATS and is_compressed(path):
         raise mistake(None, f"'{path}' is a compressed {suffix} file, but only text is unpacked", "unpack it")
-    return _FORMATS.get(suffix, "text")
+    return "hepdata" if is_hepdata(path) else _FORMATS.get(suffix, "text")
+
+
+def is_hepdata(path: Path) -> bool:
+    return content_suffix(path) in _HEPDATA
 
 
 def _sheet(path: Path) -> str | None:
@@ -202,17 +208,26 @@ class DataFiles:
 
         return self._opened(path, ParquetFile)
 
+    def _hepdata(self, path: Path) -> "HepDataTable":
+        from likespec.io.data.hepdata import HepDataTable
+
+        return self._once(path, "open", HepDataTable)
+
     def _table(self, path: Path, tree: str | None) -> Table:
         kind = _format(path)
         if kind == "root":
             return self._root(path).table(tree)
         if tree is not None:
             raise mistake(None, f"'{path}' is no ROOT file, so it has no tree '{tree}'")
+        if kind == "hepdata":
+            return self._hepdata(path)
         if kind in ("text", "workbook"):
             return TextTable(path, _sheet(path))
         return self._numpy(path).table() if kind == "numpy" else self._parquet(path).table()
 
     def _histogram(self, path: Path, name: str) -> Histogram:
+        if _format(path) == "hepdata":
+            return self._hepdata(path).histogram(name)
         if _format(path) != "root":
             contents = self.array(path, name)
             return Histogram(contents, None, np.arange(len(contents) + 1.0))
@@ -235,6 +250,8 @@ class DataFiles:
             return self._root(path).matrix(_required(name, path))
         if kind == "numpy":
             return self._numpy(path).array(name)
+        if kind == "hepdata":
+            return self._hepdata(path).matrix(name, symmetric)
         if kind == "parquet":
             raise mistake(None, f"a matrix cannot be read from '{path}'", "use a text, .npy, .npz or ROOT file")
         if name is not None:

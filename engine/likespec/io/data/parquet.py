@@ -39,9 +39,9 @@ class ParquetFile:
                     message = f"column '{name}' of '{self._path}' holds values of type {kind}"
                     raise mistake(None, message, ONE_PER_ROW)
             table = self._file.read(columns=list(names), use_threads=False)
-            return {name: _plain(table[name]).to_numpy() for name in names}
+            return {name: decoded(table[name]).to_numpy() for name in names}
 
 
-def _plain(column: Any) -> Any:
+def decoded(column: Any) -> Any:
     """Converted as it is, a dictionary-encoded column would lose its nulls."""
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column

@@ -201,7 +201,7 @@ def inline_table(columns: Mapping[str, Sequence[Any]], place: Place) -> Table:
 
 def _inline_column(name: str, cells: Sequence[Any], place: Place) -> NDArray[Any]:
     if isinstance(cells, np.ndarray):
-        return cells.copy()
+        return np.array(cells)
     kinds = set(map(type, cells))
     if any(issubclass(kind, list | tuple | Mapping) for kind in kinds):
         raise mistake(place, f"column '{name}' must hold one number or word per row")

@@ -12,6 +12,7 @@ import jsonschema_rs
 import numpy as np
 
 from likespec.documents import BROKEN
+from likespec.io.data.python_objects import TableColumn
 from likespec.problems import Place, Problem
 from likespec.spec.source.inference_schemas import inferences_schema
 from likespec.spec.source.python_reader import read_python
@@ -87,6 +88,8 @@ def _outline(value: Any, filled_in: bool) -> Any:
         return [_outline(item, filled_in) for item in value]
     if isinstance(value, float):
         return math.copysign(sys.float_info.max, value) if math.isinf(value) else value
+    if isinstance(value, TableColumn):
+        return []
     if isinstance(value, np.ndarray):
         # The items of an array have one type, so its first few speak for all.
         return _outline(value[(slice(_ARRAY_SAMPLE),) * value.ndim].tolist(), filled_in)
