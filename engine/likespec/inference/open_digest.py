@@ -12,7 +12,7 @@ import numpy as np
 from likespec.expressions import Node
 from likespec.expressions.graph import topological
 from likespec.problems import Place
-from likespec.spec.types import Spec
+from likespec.spec.types import Channel, Spec
 
 OPEN_PREFIX = "open:"
 _LOOKS = ("title", "description", "label", "unit", "color", "plots", "notes", "written")
@@ -39,17 +39,18 @@ def _without_fitted(spec: Spec) -> Spec:
         if name in spec.reliance.taken
     }
     fitted = {entry for name in taken for entry in spec.parameters[name].entry_names}
-    weighted = {
-        name: dataclasses.replace(channel, **{key: None for key in _WEIGHTED if hasattr(channel, key)})
-        for name, channel in spec.channels.items()
-        if channel.weighting
-    }
+    weighted = {name: _without_weights(channel) for name, channel in spec.channels.items() if channel.weighting}
     return dataclasses.replace(
         spec,
         parameters={**spec.parameters, **taken},
         correlations=tuple(part for part in spec.correlations if fitted.isdisjoint(part.entries)),
         channels={**spec.channels, **weighted},
     )
+
+
+def _without_weights(channel: Channel) -> Channel:
+    emptied: dict[str, Any] = {key: None for key in _WEIGHTED if hasattr(channel, key)}
+    return dataclasses.replace(channel, **emptied)
 
 
 def _parts(thing: Any) -> Iterator[bytes]:

@@ -45,7 +45,7 @@ class Curves:
         return Events(cast(UnbinnedChannel, self.channel), self._table)
 
     def by_component(self, point: Floats) -> Floats:
-        """Expected counts as (components, bins). An unbinned channel has one bin, and so have the repeats of a count."""
+        """Expected counts as (components, bins). An unbinned channel has one bin, as do the repeats of a count."""
         channel = self.channel
         if not isinstance(channel, CountedChannel):
             return self._events.component_yields(point, self._events.observed).values[:, None]

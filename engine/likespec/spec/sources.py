@@ -22,7 +22,7 @@ from likespec.spec.source.samples import CHANNEL_WHERE, CONDITIONS, SAMPLE_WHERE
 
 def open_rows(source: Item, names: Namespace, needed: Iterable[Item]) -> Scope:
     """The rows that `where` selects. The columns behind the `needed` expressions are read in one pass."""
-    table = _table(source, names)
+    table = open_table(source, names)
     names.uses.update(dict.fromkeys(("column", name) for name in table.names))
     conditions = [source[key] for key in CONDITIONS if source[key]]
     wanted = dict.fromkeys(name for item in (*conditions, *needed) for name in columns_behind(item, table, names))
@@ -38,7 +38,7 @@ def open_rows(source: Item, names: Namespace, needed: Iterable[Item]) -> Scope:
     return scope
 
 
-def _table(source: Item, names: Namespace) -> Table:
+def open_table(source: Item, names: Namespace) -> Table:
     if source["columns"]:
         return inline_table(source["columns"].value, source["columns"].place)
     if not source["file"]:

@@ -87,8 +87,8 @@ def _check_yields(weight: Item, sweights: SWeights, is_kept: Mask) -> None:
         variance += (slopes * (sweights.covariance[np.ix_(entries, entries)] @ slopes)).sum(axis=0)
         for at in np.flatnonzero(yields < -_BEYOND_CHANCE * np.sqrt(variance)):
             message = (
-                f"the sWeights of '{sweights.components[at]}' add up to {yields[at]:.4g} ± {variance[at] ** 0.5:.2g} in "
-                f"the rows that are {words} here, so the cut depends on the variables from which they were made"
+                f"the sWeights of '{sweights.components[at]}' add up to {yields[at]:.4g} ± {variance[at] ** 0.5:.2g} "
+                f"in the rows that are {words} here, so the cut depends on the variables from which they were made"
             )
             raise weight.mistake(message, _CUT_THERE)
 
@@ -98,9 +98,10 @@ def _depends_on(condition: Item, columns: frozenset[str], table: Table, rows: Ta
     is_among = np.isin(np.arange(table.size), rows.numbers, kind="table")
     views = Columns(table, is_among), _Shuffled(table, is_among, columns)
     try:
-        return not np.array_equal(*(per_row(condition, Scope(names, columns=view)) for view in views))
+        plain, shuffled = (per_row(condition, Scope(names, columns=view)) for view in views)
     except InputError:  # it needs array columns, or holds only for the rows that another condition leaves
         return True
+    return not np.array_equal(plain, shuffled)
 
 
 class _Shuffled(Columns):

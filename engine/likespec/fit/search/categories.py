@@ -2,10 +2,10 @@
 
 A category is a group of terms with discrete parameters and free parameters of its own. With the shared parameters s
 held, categories are independent, so one fit gives the j-th choice of them all: its cost a in −ln L over the present
-choice, and the change d of its slope by s. Setting s free then gains at most ½ dᵀ C d, summed over the categories before
-it is squared, where C is the widest covariance of s that a combination leaves. Every combination that could win with
-twice that gain is fitted. That holds if −ln L is nearly a parabola in s. So it is a failure if a fit ends below the
-allowance, or if a combination still falls at twice the distance to which the parabolas can move s.
+choice, and the change d of its slope by s. Setting s free then gains at most ½ dᵀ C d, summed over the categories
+before it is squared, where C is the widest covariance of s that a combination leaves. Every combination that could win
+with twice that gain is fitted. That holds if −ln L is nearly a parabola in s. So it is a failure if a fit ends below
+the allowance, or if a combination still falls at twice the distance to which the parabolas can move s.
 """
 
 from collections.abc import Callable, Iterator

@@ -31,7 +31,7 @@ class _Column(NamedTuple):
 
 
 class HepDataTable(Table):
-    """A variable X gives the columns `X`, and `X low` and `X high` for bins or `X L`, `X L +` and `X L -` for an error L."""
+    """A variable X is a column. Its bins give `X low` and `X high`, and an error L gives `X L`, `X L +` and `X L -`."""
 
     def __init__(self, path: Path) -> None:
         self._file, self._spent = str(path), 0
@@ -181,7 +181,7 @@ class HepDataTable(Table):
             raise self._mistake(node, f"'{name}' has {len(rows)} values, but the variable before it has {self.size}")
         self._lines, columns, with_errors = lines, {name: _Column({}, lines)}, set[int]()
         for row, entry in enumerate(map(self._mapping, rows)):
-            cells = {side: self._text(entry[side]) for side in ("low", "high") if side in entry}
+            cells: dict[str, str] = {side: self._text(entry[side]) for side in ("low", "high") if side in entry}
             middle = sum(to_number(cell, self.mark) for cell in cells.values()) / 2 if len(cells) == 2 else None
             value = self._text(entry["value"]) if "value" in entry else "" if middle is None else repr(middle)
             columns[name].cells[row] = value
@@ -197,7 +197,7 @@ class HepDataTable(Table):
 
     def _errors(self, entry: Mapping[str, Any], value: str) -> dict[str, str]:
         """Each is the signed shift of the value, as HEPData has it."""
-        nodes, cells = self._list(entry.get("errors")), {}
+        nodes, cells = self._list(entry.get("errors")), dict[str, str]()
         errors = list(map(self._mapping, nodes))
         labels = _numbered([self._text(error["label"]) if "label" in error else "error" for error in errors])
         for node, error, label in zip(nodes, errors, labels, strict=True):

@@ -104,7 +104,7 @@ def object_bytes(stream: IO[bytes], key: Key) -> bytes:
     return record
 
 
-def _unpacked(packed: bytes, size: int) -> bytes:
+def _unpacked(packed: bytes, size: int) -> bytes | bytearray:
     """ROOT's default, one block of zlib, needs no import of uproot."""
     if packed.startswith(b"ZL") and int.from_bytes(packed[3:6], "little") == len(packed) - _BLOCK_HEADER:
         if size < _LARGE:

@@ -69,7 +69,7 @@ class Scene:
 
     def before(self) -> "Scene | None":
         """At the starting values, with the widths of the constraint terms."""
-        return self.prefit and replace(self, view=self.prefit, stage="Pre-fit", prefit=None)
+        return replace(self, view=self.prefit, stage="Pre-fit", prefit=None) if self.prefit else None
 
 
 def channel_figures(origin: Origin | None, best: tuple[Floats, Covariance] | None = None) -> Iterator[Figure]:
@@ -156,7 +156,7 @@ class _Album:
         for stack in scene.overviews():
             yield picture_name(stack), _figure(stack, self._look(scene))
         for channel in wide:
-            reason = chosen and chosen.get(channel.name)
+            reason = chosen.get(channel.name) if chosen else None
             for position, sketch in enumerate(sketches[channel.name]):
                 for ending, stage in self._stages(channel):
                     draw = partial(self._single, stage, channel, position, None if ending else reason)

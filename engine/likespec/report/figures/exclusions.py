@@ -59,7 +59,8 @@ def _outlines(axes: Axes, plane: Plane, heights: Floats, paths: Sequence[Sequenc
     triangles = plane.triangles[~np.isnan(heights[plane.triangles]).any(axis=1)]
     if not len(triangles) or (lowest := heights[triangles].min()) >= 0:
         return []
-    filled = axes.tricontourf(Triangulation(*plane.places.T, triangles), np.nan_to_num(heights), [lowest - 1, 0])
+    x, y = plane.places.T
+    filled = axes.tricontourf(Triangulation(x, y, triangles), np.nan_to_num(heights), [lowest - 1, 0])
     filled.remove()
     inner = np.vstack([np.empty((0, 2)), *(plane.inward(np.array(path))[1:-1] for path in paths)])
     rings = []

@@ -91,7 +91,7 @@ def _spectrum_plot(name: str, entries: Sequence[Estimate | None], before: Floats
     plot, upper, lower = two_panels(caption)
     values, errors = np.array([(e.value, e.error) if e else (None, None) for e in entries], dtype=float).T
     bins, label, unit = labels.plots.spectra.get(name), labels.short(name), labels.unit(name)
-    edges, scale = np.arange(len(entries) + 1) - 0.5 if bins is None else bins.edges, 1
+    edges, scale = np.arange(len(entries) + 1) - 0.5 if bins is None else bins.edges, np.ones(len(entries))
     along = bins and bins.observable
     if bins is None:
         lower.set_xlabel("Entry")

@@ -82,7 +82,7 @@ def legend_with_room(
         axes.set_yticks(ticks[(ticks >= max(bottom, 0)) & (ticks <= 1 + 1e-9)])
         axes.set_yticks([tick for tick in axes.get_yticks(minor=True) if bottom <= tick <= 1], minor=True)
         axes.set_ylim(bottom, top)
-    width, height = axes.bbox.size * 72 / axes.figure.dpi - (_INSET, 0)
+    width, height = np.multiply(axes.bbox.size, 72 / axes.figure.dpi) - (_INSET, 0)
     widths = np.array([text_width(label, _FONT) for _, label in entries]) + _BESIDE_A_LABEL * _FONT
     needs = [sum(part.max(initial=0) for part in np.array_split(widths, n + 1)) for n in range(_MOST_COLUMNS)]
     heading_width = max((_BOLD * text_width(line, _HEADING_FONT) + _INSET for line in heading), default=0)

@@ -190,7 +190,8 @@ def _shade_unseen(axes: Axes, stack: Stack) -> list[Entry]:
     """So that a bin whose data are not shown cannot pass for an empty one."""
     if not (is_unseen := np.isnan(stack.counts)).any():
         return []
-    x, style = stack.prediction.edges.repeat(2)[1:-1], {"transform": axes.get_xaxis_transform(), "zorder": 0}
+    x = stack.prediction.edges.repeat(2)[1:-1]
+    style: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "zorder": 0}
     shade = axes.fill_between(x, 0, 1, where=is_unseen.repeat(2), facecolor="0.88", linewidth=0, **style)
     has_ranges = getattr(stack.channel, "fit_ranges", None) or getattr(stack.channel, "fitted", None) is not None
     return [(shade, ("Blind or not fitted" if has_ranges else "Blind") if stack.channel.hides_data else "Not fitted")]

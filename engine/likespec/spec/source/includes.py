@@ -60,7 +60,7 @@ def blinded(document: Document, include: Mapping[str, Any]) -> Document:
 
 
 def with_selections_named(document: Document) -> Document:
-    """An included model's `correlations` with names for its patterns and groups, which must take in no other model's."""
+    """With names for the patterns and groups in its `correlations`, which must take in no other model's nuisances."""
     content, place = document.content, document.place
     declared = {name: entry for section in _REDEFINABLE for name, entry in content.get(section, {}).items()}
 
