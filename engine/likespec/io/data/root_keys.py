@@ -104,14 +104,14 @@ def object_bytes(stream: IO[bytes], key: Key) -> bytes:
     return record
 
 
-def _unpacked(packed: bytes, size: int) -> bytes | bytearray:
+def _unpacked(packed: bytes, size: int) -> bytes:
     """ROOT's default, one block of zlib, needs no import of uproot."""
     if packed.startswith(b"ZL") and int.from_bytes(packed[3:6], "little") == len(packed) - _BLOCK_HEADER:
         if size < _LARGE:
             return zlib.decompress(packed[_BLOCK_HEADER:], bufsize=size)
         from deflate import zlib_decompress
 
-        return zlib_decompress(memoryview(packed)[_BLOCK_HEADER:], size)
+        return bytes(zlib_decompress(memoryview(packed)[_BLOCK_HEADER:], size))
     from uproot.compression import decompress
     from uproot.source.chunk import Chunk
     from uproot.source.cursor import Cursor
