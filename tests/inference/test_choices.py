@@ -258,6 +258,30 @@ def test_the_search_of_categories_finds_the_lowest_of_all_combinations():
     assert 2 * found.values == pytest.approx(depths_of_all(shifts, drawn)[1].min(axis=1), abs=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_interval_reaches_combinations_that_differ_in_every_category(seed):
+    """All categories shift together at little cost, while one alone disagrees with the others."""
+    generator = np.random.default_rng(seed)
+    shifts, measured = [[0, 6 + k / 100] for k in range(6)], generator.normal([0, 1.49], [1, 0.03], size=(6, 2))
+    every, depths = depths_of_all(shifts, measured)
+    is_inside = depths < depths.min() + 1
+    centres, halves = (
+        (measured[:, 0] - every[is_inside]).mean(axis=1),
+        np.sqrt((depths.min() + 1 - depths[is_inside]) / 6),
+    )
+    assert np.ptp(centres) > 5
+    found = categories(shifts, measured.tolist()).interval(method="asymptotic", cl=0.6826895)
+    assert (found.lower, found.upper) == pytest.approx(((centres - halves).min(), (centres + halves).max()), abs=1e-3)
+
+
+def test_the_data_may_be_impossible_under_the_first_choice():
+    channel = {"kind": "counting", "data": 3, "signal": {"s": {"yield": "n * k"}}}
+    best = likespec.load(
+        {"likespec": 1, "parameters": {"n": 5, "k": {"choices": [0, 1]}}, "channels": {"c": channel}}
+    ).fit()
+    assert (best.choices["k"].value, best.parameters["n"].value) == pytest.approx((1, 3))
+
+
 def test_categories_are_searched_from_each_valley_of_a_shared_parameter():
     """The starting choices prefer the left bump, and all others together the right one."""
     x, places = np.arange(9.0), np.linspace(0, 8, 4001)

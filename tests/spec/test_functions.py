@@ -258,3 +258,12 @@ def test_a_python_function_is_fitted_in_workers_and_recorded():
 def test_mistakes_with_python_functions(functions, words):
     with pytest.raises(InputError, match=words):
         likespec.load(spec_of({}, "f(a, x)"), functions=functions)
+
+
+def test_a_derived_integral_that_leaves_its_table_is_a_failure():
+    define = {"f(x)": {"interpolate": {"x": [0, 2], "y": [1, 2]}}, "g": "integral(f(t), t, 0, a)", "h": "sqrt(2 - a)"}
+    channels = {"c": {"kind": "gaussian", "measured": [3], "sigma": 1, "model": "a"}}
+    analysis = likespec.load({"likespec": 1, "parameters": {"a": 1}, "define": define, "channels": channels})
+    with pytest.raises(likespec.InferenceError, match="'g' has no value at the best fit"):
+        analysis.fit(derived=["g"])
+    assert analysis.fit(derived=["h"]).notes == ("'h' is not defined at the best fit",)

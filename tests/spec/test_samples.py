@@ -195,3 +195,18 @@ def test_mistakes(folder, template, channel, rest, words):
         loaded(folder, one_channel(template, channel, rest))
     assert len(caught.value.problems) == 1
     assert caught.value.problems[0].place.line
+
+
+@pytest.mark.parametrize("suffix", ["npz", "parquet"])
+@pytest.mark.parametrize("bins", [10, "{start: 20, min_background: 60}"])
+def test_smoothing_keeps_the_trend_of_a_moved_observable(tmp_path, suffix, bins):
+    """It is far within the errors of two separate samples of this size."""
+    x = np.random.default_rng(2).exponential(20, 4000)
+    np.savez(tmp_path / "e.npz", x=x)
+    write_events(tmp_path / "e.parquet", [{"x": value} for value in x])
+    rest = "systematics: {s: {shape: {up: {column: x * 1.02}}, smooth: true}}"
+    analysis = loaded(tmp_path, one_channel(f"{{file: e.{suffix}}}", rest=rest, data=0, bins=bins))
+    edges, nominal = analysis.spec.channels["SR"].edges, template_of(analysis)
+    truth = np.diff(np.exp(-edges / 20.4)) / np.diff(np.exp(-edges / 20))
+    miss = sides_of(analysis)["s"][0] / nominal - truth
+    assert nominal @ miss**2 < 0.4**2 * nominal @ (truth - 1) ** 2

@@ -161,6 +161,12 @@ def _nesting(integrand: Node, variable: Node) -> int:
     return max((1 + _nesting(*part.arguments[:2]) for part in inner), default=0)
 
 
+def _is_long_identifier(node: Node) -> bool:
+    """As an event's number in 64 bits may be. A round number of that size is rather a mark for a missing value."""
+    size = abs(node.value) if node.is_number and not is_text(node) else 0
+    return bool(2**53 <= size < 2**64 and float(f"{size:.12g}") != size)
+
+
 def _not_real(token: _Token) -> ExpressionError:
     return ExpressionError(token.offset, f"'{token.text}' needs real numbers, but gets a complex one", COMPLEX_HINT)
 
@@ -209,6 +215,9 @@ class _Parser:
         if any(texts) and not (all(texts) and builder in (fn.equal, fn.not_equal)) and not self.refused:
             message = f"'{token.text}' is applied to text"
             raise ExpressionError(token.offset, message, "text can only be compared with text, by == or !=")
+        if builder in (fn.equal, fn.not_equal) and any(map(_is_long_identifier, arguments)):
+            message = "a whole number above 2**53 cannot be told from its neighbours in double precision"
+            raise ExpressionError(token.offset, message, "store its digits in two columns, or as text")
         try:
             return arguments[0] if self.refused else _keeping_size(partial(complexes.applied, builder), arguments)
         except SizeMismatch as error:

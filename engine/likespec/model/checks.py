@@ -18,6 +18,7 @@ from likespec.numerics.quadrature import gauss_rule
 from likespec.problems import Problem, Problems
 from likespec.spec.choices import with_chosen_shapes
 from likespec.spec.functions import beyond_ends
+from likespec.spec.limits import MAX_COMBINATIONS
 from likespec.spec.types import Channel, Spec
 
 _PANELS, _POINTS_IN_A_PANEL = 128, 4  # where the sign of a shape is tested: cheap enough for every load
@@ -40,7 +41,11 @@ def check_model(spec: Spec, likelihood: Likelihood) -> None:
     def values(rows: Indices, points: Floats) -> Floats:
         return likelihood.evaluate(points, likelihood.observed, Order.VALUE).value
 
-    if np.isinf(valid_starts(table, values, table.start[None], free, table.lower, table.upper)[1][0]):
+    def is_possible(chosen: Mapping[str, float]) -> bool:
+        start = table.replaced(table.start, chosen)[None]
+        return not np.isinf(valid_starts(table, values, start, free, table.lower, table.upper)[1][0])
+
+    if not any(map(is_possible, itertools.islice(combinations(table, table.choices), MAX_COMBINATIONS))):
         hint = "check the model, and the starting values" if free.any() else None
         for fault in likelihood.faults(table.start, likelihood.observed):
             problems.found.append(Problem(fault.place, fault.message, hint))

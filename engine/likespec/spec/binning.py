@@ -8,7 +8,7 @@ import numpy as np
 from likespec.arrays import Floats, Mask
 from likespec.io.data.table import Histogram
 from likespec.spec.event_sums import booking_of, event_sums
-from likespec.spec.events import held_histogram, is_histogram, is_root, read_fit_ranges
+from likespec.spec.events import column_items, held_histogram, is_histogram, is_root, read_fit_ranges
 from likespec.spec.files import sole_path
 from likespec.spec.items import Item, counted, require
 from likespec.spec.limits import check_bins, check_magnitude
@@ -282,20 +282,23 @@ def _counts(source: Item, scope: Scope) -> Floats:
     return per_row(source["counts"], open_rows(source, scope.names, [source["counts"]]))
 
 
-def _event_axes(source: Item, axis: Axis) -> tuple[list[str], list[Floats], bool]:
+def event_axes(source: Item, axis: Axis) -> tuple[list[Item], list[Floats], bool]:
+    """The columns, the edges of each, and whether events outside them count."""
     if axis.grid:
-        return [x.name for x, _ in axis.grid], [np.array(along) for _, along in axis.grid], axis.overflow
+        columns = column_items(source, [x.name for x, _ in axis.grid])
+        return columns, [np.array(along) for _, along in axis.grid], axis.overflow
     if axis.edges is None or not (axis.observable or source["column"]):
         other = "a histogram with 'name'" if is_root(source) else "a column of bin contents with 'counts'"
         hint = f"give the channel 'observable' and 'bins', or name {other}"
         raise source.mistake("these are events, but there are no bin edges to sort them into", hint)
-    return [axis.observable.name if axis.observable else ""], [axis.edges], axis.overflow
+    return column_items(source, [axis.observable.name if axis.observable else ""]), [axis.edges], axis.overflow
 
 
 def read_event_sums(source: Item, axis: Axis, scope: Scope) -> Floats:
     """As `event_sums` gives them, in bins that are not merged."""
-    return event_sums(source, *_event_axes(source, axis), scope)
+    return event_sums(source, *event_axes(source, axis), scope)
 
 
 def book_contents(source: Item, axis: Axis, scope: Scope) -> Booking | None:
-    return booking_of(source, *_event_axes(source, axis), scope)
+    """None if the source is no tree of events."""
+    return booking_of(source, *event_axes(source, axis), scope)

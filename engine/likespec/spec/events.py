@@ -1,5 +1,6 @@
 """Events, from a list or from the columns of a table."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +39,13 @@ def read_events(
         raise binned.key_mistake(f"'{binned.key}' gives bin contents, but events are needed here", "write 'column'")
     if data["name"] and data["column"]:
         raise data["name"].key_mistake("'name' and 'column' both say what to read", "keep 'column'")
-    wanted, ntuples = column_items(data, observables), may_hold_trees(data) and Ntuples.of(scope.names)
+    return read_columns(data, column_items(data, observables), scope, weighted_by)
+
+
+def read_columns(
+    data: Item, wanted: Sequence[Item], scope: Scope, weighted_by: tuple[str, ...] = ("weight", "reweight")
+) -> Events:
+    ntuples = may_hold_trees(data) and Ntuples.of(scope.names)
     if ntuples and ntuples.has_arrays(data, wanted) and (booking := ntuples.book(data, wanted)):
         events = Events(*ntuples.events(booking))
         check_magnitude(data["weight"], events.weights)

@@ -10,6 +10,7 @@ from likespec.spec.components import component_items
 from likespec.spec.event_channels import observables_of
 from likespec.spec.grids import read_bins
 from likespec.spec.items import Item
+from likespec.spec.migration import book_migration
 from likespec.spec.ntuples import Booking, Ntuples, may_hold_trees
 from likespec.spec.scope import Scope
 from likespec.spec.varied_sides import event_sides
@@ -32,7 +33,7 @@ def fill_histograms(channels: Item, scope: Scope, problems: Problems, rehearse: 
             axis = read_bins(channel, observables_of(channel, scope), (), scope)
             for source in sources[channel.key]:
                 with problems.collecting():
-                    bookings += filter(None, [book_contents(source, axis, scope)])
+                    bookings += filter(None, [book_contents(source, axis, scope), book_migration(source, axis, scope)])
     if ntuples.recall(bookings):
         return
     ntuples.waits = True

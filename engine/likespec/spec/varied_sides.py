@@ -13,6 +13,7 @@ from likespec.spec.binning import Axis, Contents, is_nested, read_contents, read
 from likespec.spec.items import Attempts, Item, counted
 from likespec.spec.limits import check_magnitude
 from likespec.spec.matrices import read_matrix, read_side_rows
+from likespec.spec.migration import migration_variances, moved_template
 from likespec.spec.scope import Scope
 from likespec.spec.source.samples import NOMINAL_WEIGHT, SIDES
 from likespec.spec.types import NOISE, Step, WrittenSides
@@ -143,6 +144,8 @@ class _Systematic:
             if side["reweight"]:
                 raise side["reweight"].key_mistake("'reweight' gives a whole template, so it cannot be 'relative'")
             values, variances = replace(self.written, up=values, down=values).whole(nominal, False).up, None
+        if template := moved_template(side, self.axis):
+            return _Rows(self.axis.merged(values), migration_variances(side, template, self.axis, self.scope)[None])
         if not side[NOMINAL_WEIGHT]:  # two samples, of which one with unknown errors is taken to be like the other
             known = [part for part in (variances, None if errors is None else errors**2) if part is not None]
             variances = np.broadcast_to(known[0] + known[-1], values.shape) if known else None

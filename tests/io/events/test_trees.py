@@ -165,3 +165,23 @@ def test_bins_in_two_columns_run_as_numpy_flattens_them():
     assert (
         np.bincount(bin_numbers([x, y], edges, False))[:-1].tolist() == np.histogram2d(x, y, edges)[0].ravel().tolist()
     )
+
+
+@pytest.mark.parametrize(
+    ("column", "where"), [("pt", "len(pt) == 0"), ("pt", "sum(2 * pt) < 5"), ("pt", "pt[0] > 1"), ("tag", "tag != 'e'")]
+)
+def test_a_null_is_neither_an_empty_array_nor_a_word(tmp_path, column, where):
+    event = {"x": 5.0, "n": 1, "pt": [3.0], "tag": "e"}
+    write_events(tmp_path / "e.parquet", [event] * 40 + [event | {"n": 0, column: None}, event])
+    with pytest.raises(InputError, match="no finite number in entry 40"):
+        loaded(tmp_path, one_channel("{file: e.parquet}", f"where: {where}"))
+    kept = loaded(tmp_path, one_channel("{file: e.parquet}", f"where: n > 0 and ({where} or x > 0)", data=0))
+    assert template_of(kept).sum() == 41
+
+
+def test_an_event_number_beyond_double_precision_is_not_compared(folder):
+    with pytest.raises(InputError, match="cannot be told from its neighbours"):
+        loaded(folder, one_channel("{file: t.root}", "where: n != 9007199254740993"))
+    assert template_of(loaded(folder, one_channel("{file: t.root, weight: w}", "where: n != 1e18"))) == pytest.approx(
+        looped(EVENTS)
+    )

@@ -8,6 +8,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from likespec.arrays import Floats, Mask
+from likespec.expressions.graph import INTEGRAL, topological
+from likespec.expressions.interpolation import curve_of
 from likespec.fit.covariance import FitCovariance
 from likespec.fit.objective import Minimum
 from likespec.inference.chosen import Chosen, choices_table, chosen_in
@@ -277,7 +279,14 @@ def _most_correlated(covariance: Covariance, among: Mask, is_free: Mask) -> Mask
 
 
 def derived_estimate(study: Study, name: str, best: Minimum, covariance: FitCovariance) -> Estimate:
-    value, error = estimate_of(Derived(study.spec.definitions[name], study.parameters), best, covariance)
+    value, error = estimate_of(Derived(node := study.spec.definitions[name], study.parameters), best, covariance)
+    if math.isnan(value):
+        if any(part.operation is INTEGRAL or curve_of(part) for part in topological([node])):
+            raise InferenceError(
+                f"'{name}' has no value at the best fit: an integral diverges or misses its accuracy, or a point lies "
+                "outside a table"
+            )
+        study.notes.append(f"'{name}' is not defined at the best fit")
     return Estimate(value=value, error=error)
 
 

@@ -59,7 +59,8 @@ def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     except InputError:
         raise
     except _DAMAGED + faults as error:
-        reason = (getattr(error, "strerror", None) or str(error)).strip().split("\n")[0] or type(error).__name__
+        lines = map(str.strip, (getattr(error, "strerror", None) or str(error)).strip().split("\n"))
+        reason = next((line for line in lines if line and line != "while reading"), type(error).__name__)
         is_content = kind != "the file" and not getattr(error, "errno", None)
         hint = "check that the file is whole, and in the format that its suffix says" if is_content else None
         raise mistake(None, f"cannot read {kind} '{path}': {reason.rstrip(',.')}", hint) from None

@@ -25,6 +25,7 @@ class Column(NamedTuple):
     values: Any
     lengths: Indices | None = None
     flaws: Flaws = None  # one for each of `values`
+    nulls: Flaws = None  # one for each event, if the file has no array at all for some
 
     @property
     def starts(self) -> Indices:
@@ -72,19 +73,19 @@ class Chunk:
             return Column(node.value)
         if node.is_symbol:
             column = self._columns[node.name]
-            return column if column.lengths is not None else _checked(column.values)
+            return column if column.lengths is not None else _checked(column.values, column.flaws)
         if not _is_stepwise(node):
             columns = {free.name: known[free] for free in node.symbols}
             values = evaluate(node, {name: column.values for name, column in columns.items()})
             return Column(values, None, worst(column.flaws for column in columns.values()))
         arguments = [known[argument] for argument in node.arguments]
-        if node.operation is ENTRY:
-            return entry(arguments[0], int(arguments[1].values))
         if node.operation is RUN:
             return _run(arguments[0], int(arguments[1].values), int(arguments[2].values))
-        if node.operation in TO_NUMBER:
-            return _reduced(node.operation, arguments[0])
-        return _elementwise(node.operation, arguments)
+        if node.operation not in TO_NUMBER:
+            return _elementwise(node.operation, arguments)
+        array, *index = arguments
+        found = entry(array, int(index[0].values)) if node.operation is ENTRY else _reduced(node.operation, array)
+        return found._replace(flaws=worst([found.flaws, *(self._columns[free.name].nulls for free in node.symbols)]))
 
 
 def _is_stepwise(node: Node) -> bool:
@@ -99,7 +100,7 @@ def worst(flaws: Iterable[Flaws]) -> Flaws:
 
 def _checked(values: NDArray[Any], flaws: Flaws = None) -> Column:
     if values.dtype.kind == "U":
-        return Column(values)
+        return Column(values, None, flaws)
     if values.dtype.kind == "f" and not (is_finite := np.isfinite(values)).all():
         flaws = worst([flaws, ~is_finite * NOT_FINITE])
     return Column(values.astype(float, copy=False), None, flaws)

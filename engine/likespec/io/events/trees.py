@@ -14,7 +14,7 @@ import numpy as np
 from likespec.io.data.root import RootFile
 from likespec.io.data.text import MIB, reading
 from likespec.io.events.baskets import read_baskets
-from likespec.io.events.evaluation import Column
+from likespec.io.events.evaluation import NOT_FINITE, Column
 from likespec.problems import mistake
 
 NUMBER, ARRAY, TEXT, OTHER = "a number", "an array", "text", "something else"
@@ -96,10 +96,11 @@ class _RootTree(Tree):
 
 
 def _part(column: Column, first: int, last: int) -> Column:
+    flaws, nulls = (None if some is None else some[first:last] for some in (column.flaws, column.nulls))
     if column.lengths is None:
-        return Column(column.values[first:last])
+        return Column(column.values[first:last], None, flaws)
     before, lengths = column.lengths[:first].sum(), column.lengths[first:last]
-    return Column(column.values[before : before + lengths.sum()], lengths)
+    return Column(column.values[before : before + lengths.sum()], lengths, None, nulls)
 
 
 class _TTree(_RootTree):
@@ -148,12 +149,14 @@ def _from_awkward(array: Any) -> Column:
     import awkward as ak
 
     kind, lengths = _kind_of_form(array.layout.form), None
+    nulls = ak.to_numpy(ak.is_none(array)) * NOT_FINITE if array.layout.is_option else None
     if kind == TEXT:
-        return Column(np.array(ak.fill_none(array, "").tolist(), dtype=str))
+        return Column(np.array(ak.fill_none(array, "").tolist(), dtype=str), None, nulls)
     if kind == ARRAY:
         lengths, array = np.ma.filled(ak.to_numpy(ak.num(array)), 0).astype(np.intp), ak.flatten(array)
     values = ak.to_numpy(array)
-    return Column(np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else values, lengths)
+    values = np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else values
+    return Column(values, lengths, None, nulls)
 
 
 class _RNTuple(_RootTree):
@@ -208,12 +211,13 @@ def _kind_of_arrow(stored: Any) -> str:
 
 
 def _from_arrow(array: Any) -> Column:
-    """A null is no finite number, and in place of a list it is an empty one."""
+    """A null is no finite number, also in the place of text or of a list."""
     import pyarrow.compute as pc
 
     kind, lengths = _kind_of_arrow(array.type), None
+    nulls = array.is_null().to_numpy(zero_copy_only=False) * NOT_FINITE if array.null_count else None
     if kind == TEXT:
-        return Column(np.array([text or "" for text in array.to_pylist()], dtype=str))
+        return Column(np.array([text or "" for text in array.to_pylist()], dtype=str), None, nulls)
     if kind == ARRAY:
         lengths, array = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.intp), array.flatten()
-    return Column(array.cast("float64", safe=False).to_numpy(zero_copy_only=False), lengths)
+    return Column(array.cast("float64", safe=False).to_numpy(zero_copy_only=False), lengths, None, nulls)
