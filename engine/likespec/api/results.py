@@ -1,8 +1,9 @@
 """The results of a run as text, CSV, figures and a page."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from likespec.api.array_files import write_arrays
 from likespec.api.spreadsheet import results_csv
@@ -16,6 +17,9 @@ from likespec.report.html import rendered
 from likespec.report.origin import Origin
 from likespec.report.terminal import printable
 
+if TYPE_CHECKING:
+    from likespec.api.publication import Saved
+
 _SYSTEMATICS = ""  # in the place of an inference's name
 
 
@@ -27,6 +31,18 @@ class Results(Run):
     def save_arrays(self, folder: str | Path) -> list[Path]:
         """Write INFERENCE.parquet for each result that has `arrays`, and return the files."""
         return write_arrays(self, Path(folder), self.spec.inputs)
+
+    def save_tables(self, folder: str | Path, keep: Iterable[Path] = ()) -> "Saved":
+        """Write LaTeX tables, unless one would replace an input or a file to `keep`."""
+        from likespec.api.publication import save_tables
+
+        return save_tables(self, Path(folder), keep)
+
+    def save_hepdata(self, folder: str | Path, keep: Iterable[Path] = ()) -> "Saved":
+        """Write a submission to HEPData, in the same way."""
+        from likespec.api.publication import save_hepdata
+
+        return save_hepdata(self, Path(folder), keep)
 
     def plot(self) -> Figures:
         """The matplotlib figures of all results, by name."""

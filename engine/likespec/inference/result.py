@@ -14,6 +14,7 @@ from likespec.problems import InferenceError
 from likespec.report.answers import Answer, answer_text, answers_html
 from likespec.report.figure_files import Figures
 from likespec.report.gallery import Gallery, Headline
+from likespec.report.listings import Listing, listings_of
 from likespec.report.origin import Origin
 from likespec.report.tables import Cell, Table
 from likespec.workers.threads import one_blas_thread
@@ -47,6 +48,14 @@ class Result:
 
     def tables(self) -> list[Table]:
         return []
+
+    def listings(self, gallery: Gallery) -> Iterable[Listing]:
+        """For `--tables` and `--hepdata`. A kind whose `tables` leave numbers out gives them all here."""
+        return listings_of(self.tables(), self.described(), gallery.labels)
+
+    def described(self, subject: str | None = None) -> str:
+        methods = "".join(f" ({method})" for method in self.methods())
+        return " ".join([f"The {subject or self.kind}{methods}.", *(f"Note: {note}." for note in self.notes)])
 
     def draw(self, gallery: Gallery) -> None:
         """Add its figures. matplotlib is slow to import, so `report.figures` is imported in here."""

@@ -1,6 +1,7 @@
 """One inference's results at the points of a sweep."""
 
 import math
+from collections.abc import Iterator
 
 from likespec.inference.points import PointResult, point_name
 from likespec.inference.registry import kind_named
@@ -10,8 +11,11 @@ from likespec.report.answers import Answer, answer_text
 from likespec.report.exclusion_contours import Contours, coordinates_of, exclusion_contours, is_plane
 from likespec.report.figure_files import Figures
 from likespec.report.gallery import Gallery
+from likespec.report.listings import Listing, labelled, path_listing
 from likespec.report.origin import Origin
 from likespec.report.tables import Cell, Table
+
+_BAND_NAMES = ("minus 2 sigma", "minus 1 sigma", "median", "plus 1 sigma", "plus 2 sigma")
 
 
 @result
@@ -41,6 +45,22 @@ class SweptResult(Result):
         if self._row_tables() is None:
             return "\n\n".join(point.result.text(f"{name} at {point_name(point.at)}") for point in self.points)
         return answer_text(self.answer(name)._replace(failure=None))  # the notes name each point that failed
+
+    def listings(self, gallery: Gallery) -> Iterator[Listing]:
+        """A row for each point, in which one that failed has no numbers."""
+        labels, rows = gallery.labels, [point.result.sweep_rows() for point in self.points]
+        axes = [labelled(name, [point.at.get(name) for point in self.points], labels) for name in self.points[0].at]
+        for caption in dict.fromkeys(caption for row in rows for caption in row):
+            lines = [row.get(caption, {}) for row in rows]
+            titles = dict.fromkeys(title for line in lines for title in line)
+            columns = [labelled(title, [line.get(title) for line in lines], labels) for title in titles]
+            words = [f"The {self.kind} along the sweep{': ' * bool(caption)}{caption}."]
+            yield Listing("", " ".join(words + [f"{note}." for note in point_notes(self.points)]), axes, columns)
+        if contours := self.contours:
+            expected = zip((f"expected {name}" for name in _BAND_NAMES), contours.expected, strict=True)
+            for name, paths in (("observed", contours.observed), *expected):
+                description = f"A path of the {name} exclusion contour at 95% CL."
+                yield from (path_listing(name, description, contours.coordinates, path, labels) for path in paths)
 
     def figures_from(self, origin: Origin | None) -> Figures:
         return super().figures_from(next((point.origin for point in self.points if point.origin), origin))

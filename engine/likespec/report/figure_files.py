@@ -21,8 +21,22 @@ FORMATS = ("pdf", "png", "svg")
 _LONGEST_NAME = 160  # in bytes
 
 
+class FileNames:
+    """They are safe for files, and differ even where a file system ignores letter case."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = set(taken)
+
+    def free(self, name: str) -> str:
+        stem = _stem(name)
+        choices = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        found = next(choice for choice in choices if choice.casefold() not in self._taken)
+        self._taken.add(found.casefold())
+        return found
+
+
 class Figures(Mapping[str, "Plot"]):
-    """Matplotlib figures. Their names are safe for files, and differ even where a file system ignores letter case.
+    """Matplotlib figures, by the names of their files.
 
     A function in the place of a figure draws it when it is asked for or saved. Pages leave those out.
     """
@@ -31,14 +45,10 @@ class Figures(Mapping[str, "Plot"]):
         self.notes: list[str] = []  # why a figure is missing
         self._plots: dict[str, Plot | Callable[[], Plot]] = {}
         self._asked_for: dict[str, Plot] = {}
-        self._taken: set[str] = set()
+        self._names = FileNames()
 
     def add(self, name: str, plot: Plot | Callable[[], Plot]) -> None:
-        stem = _stem(name)
-        choices = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        free = next(choice for choice in choices if choice.casefold() not in self._taken)
-        self._taken.add(free.casefold())
-        self._plots[free] = plot
+        self._plots[self._names.free(name)] = plot
 
     def __getitem__(self, name: str) -> Plot:
         self._asked_for[name] = self._drawn(name)  # so that the user's changes to it are saved

@@ -11,6 +11,14 @@ CLS = r"$\mathrm{CL_s}$"
 _LONGEST = 80  # characters; figures widen or shrink their type for so many, and no more would be legible
 
 
+class Label(str):
+    """As a spec has it, with mathtext between dollar signs. Any other string is plain text."""
+
+
+def written(named: Named) -> str:
+    return Label(named.label) if named.label else named.name
+
+
 def literal(text: str, most: int = _LONGEST) -> str:
     """Users' text on one line, without its middle if it is long, and never read as mathematics."""
     return _escaped(_shortened(" ".join(printable(text).split()), most))
@@ -72,6 +80,18 @@ class Labels:
         if label := self._stated(vector, "label"):
             return typeset(label, most) + literal(bracket + index)
         return literal(name, most)
+
+    def written(self, name: str) -> str:
+        vector, bracket, index = name.rpartition("[")
+        label = self._stated(name, "label") or ((whole := self._stated(vector, "label")) and whole + bracket + index)
+        return Label(label) if label else name
+
+    def titled(self, name: str) -> str:
+        """With its unit."""
+        text, unit = self.written(name), self.unit(name)
+        if not unit:
+            return text
+        return Label(f"{text} [{_escaped(unit)}]") if isinstance(text, Label) else f"{text} [{unit}]"
 
     def unit(self, name: str) -> str | None:
         return self._stated(name, "unit") or self._stated(name.rpartition("[")[0], "unit")

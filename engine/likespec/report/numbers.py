@@ -45,13 +45,21 @@ def _rounded(values: list[float], error: float) -> tuple[list[str], int]:
     return [f"{round(value, -last) / 10.0**power + 0.0:.{decimals}f}" for value in values], power
 
 
-def _span(span: Span) -> str:
+def rounded_span(span: Span) -> tuple[list[str], int] | None:
+    """The value, its errors up and down, and the ends; and their power of ten. None if it is open or has no width."""
     value, lower, upper = span
     if lower is None or upper is None or not math.isfinite(value) or upper - lower <= _NOISE * abs(value):
-        return f"{value:.4g}  [{'−∞' if lower is None else f'{lower:.4g}'}, {'∞' if upper is None else f'{upper:.4g}'}]"
+        return None
     below, above = value - lower, upper - value
     error = min(side for side in (below, above) if side > _NO_SIDE * (upper - lower))
-    (shown, up, down, low, high), power = _rounded([value, above, below, lower, upper], error)
+    return _rounded([value, above, below, lower, upper], error)
+
+
+def _span(span: Span) -> str:
+    if not (rounded := rounded_span(span)):
+        value, lower, upper = span
+        return f"{value:.4g}  [{'−∞' if lower is None else f'{lower:.4g}'}, {'∞' if upper is None else f'{upper:.4g}'}]"
+    (shown, up, down, low, high), power = rounded
     if power:
         return f"({shown} +{up} −{down})e{power}  [{low}e{power}, {high}e{power}]"
     return f"{shown} +{up} −{down}  [{low}, {high}]"

@@ -10,7 +10,7 @@ from likespec.api.array_files import check_arrays
 from likespec.api.results import Results
 from likespec.cli.options import add_point, add_review, add_spec, add_workers, loaded, reading
 from likespec.cli.rescue import rescuing
-from likespec.outputs import check_output, write_text
+from likespec.outputs import check_folder, check_output, write_text
 from likespec.problems import Place, Problems, mistake
 from likespec.report.figure_files import FORMATS, check_figures
 from likespec.report.terminal import printable
@@ -34,6 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--csv", metavar="FILE", help="write the results as a table, a row for each point of a sweep")
     parser.add_argument("--report", metavar="FILE.html", help="write one page with the model, results and figures")
     parser.add_argument("--arrays", metavar="FOLDER", help="write per-event and per-sample arrays here, as Parquet")
+    parser.add_argument("--tables", metavar="FOLDER", help="write the results here as LaTeX tables")
+    parser.add_argument("--hepdata", metavar="FOLDER", help="write a submission to HEPData here")
     parser.add_argument("--plots", metavar="FOLDER", help="save the figures in this folder")
     parser.add_argument("--plot-format", choices=FORMATS, help="of the saved figures (default: pdf)")
 
@@ -66,6 +68,9 @@ def _run(options: argparse.Namespace) -> int:
         raise mistake(Place("--plot-format"), "no figures are saved", "add --plots FOLDER")
     if options.arrays is not None:
         check_arrays(Path(options.arrays), analysis.spec.inferences, inputs, written)
+    asked = [(options.tables, Results.save_tables), (options.hepdata, Results.save_hepdata)]
+    for folder, _ in (publications := [pair for pair in asked if pair[0] is not None]):
+        check_folder(Path(folder))
     files = {Path(target): text_of for target, text_of in outputs if target != "-"}
     for path in files:
         check_output(path, inputs)
@@ -86,6 +91,10 @@ def _run(options: argparse.Namespace) -> int:
                 figures.save(options.plots, plot_format, [*inputs, *written])
             for note in figures.notes:
                 print(printable(f"likespec: {note}"), file=sys.stderr)
+        for folder, save in publications:
+            with problems.collecting():
+                for note in save(results, folder, written).notes:
+                    print(printable(f"likespec: {note}"), file=sys.stderr)
         if len(files) < len(outputs):
             sys.stdout.write(dict(outputs)["-"](results))
         else:

@@ -1,7 +1,7 @@
 """The parts of the error of the parameter of interest, from the curvature at the best fit."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar, Self
@@ -15,6 +15,7 @@ from likespec.inference.result import Json, Result, result
 from likespec.inference.veil import Blindness, Veil
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
+from likespec.report.listings import Listing, listings_of
 from likespec.report.tables import Table
 from likespec.stats.interest import estimate_of, function_named, own_parameters
 from likespec.stats.study import Study
@@ -39,17 +40,23 @@ class BreakdownResult(Result):
         errors = ("total", "stat", "syst", "groups", "ungrouped", "sources")
         return veil.only(self, "poi", *errors, value=veil.shifted(self.poi, self.value))
 
-    def tables(self) -> list[Table]:
+    def _whole_tables(self) -> tuple[Table, Table]:
         parts = [("total", self.total), ("statistical", self.stat), ("systematic", self.syst)]
         parts += [(f"  {name}", error) for name, error in self.groups.items()]
         parts += [] if self.ungrouped is None else [("  (in no group)", self.ungrouped)]
-        sources = [(name, f"{shift:+.3g}") for name, shift in (self.sources or {}).items()]
-        if len(sources) > _SHOWN:
-            sources[_SHOWN:] = [(f"and {len(sources) - _SHOWN} smaller", "")]
-        return [
-            Table(("source", f"error of {self.poi}"), [(name, f"{error:.3g}") for name, error in parts]),
-            *[Table(("auxiliary observation of", f"shift of {self.poi}"), sources)] * bool(sources),
-        ]
+        sources = Table(("auxiliary observation of", f"shift of {self.poi}"), list((self.sources or {}).items()))
+        return Table(("source", f"error of {self.poi}"), parts), sources
+
+    def tables(self) -> list[Table]:
+        parts, sources = self._whole_tables()
+        shifts = [(name, f"{shift:+.3g}") for name, shift in sources.rows]
+        if len(shifts) > _SHOWN:
+            shifts[_SHOWN:] = [(f"and {len(shifts) - _SHOWN} smaller", "")]
+        errors = parts._replace(rows=[(name, f"{error:.3g}") for name, error in parts.rows])
+        return [errors, *[sources._replace(rows=shifts)] * bool(shifts)]
+
+    def listings(self, gallery: Gallery) -> Iterator[Listing]:
+        return listings_of(self._whole_tables(), self.described(), gallery.labels)
 
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.rankings import breakdown_plot

@@ -17,6 +17,7 @@ from likespec.inference.veil import Blindness, Veil
 from likespec.numerics.plane_region import PlaneRegion
 from likespec.problems import InferenceError, listed
 from likespec.report.gallery import Gallery
+from likespec.report.listings import Listing, path_listing
 from likespec.report.tables import Cell, Table, percent
 from likespec.stats.f_distribution import f_distribution
 from likespec.stats.function_surface import FunctionSurface
@@ -66,6 +67,12 @@ class ContourResult(MethodResult):
             area = f"{region.area:.4g}" + (f" ± {region.area_error:.2g}" if region.area_error else "")
             rows.append((percent(region.cl), area, *extents, len(region.paths)))
         return [Table(("CL", "area", *self.pois, "paths"), rows)]
+
+    def listings(self, gallery: Gallery) -> Iterator[Listing]:
+        yield path_listing("best", "The best fit.", self.pois, [self.best], gallery.labels)
+        for region in self.regions:
+            name, words = f"{100 * region.cl:.3g}", f"{self.described()} A closed path at {percent(region.cl)} CL."
+            yield from (path_listing(name, words, self.pois, path, gallery.labels) for path in region.paths)
 
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.profiles import regions_plot

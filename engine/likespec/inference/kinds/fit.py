@@ -1,7 +1,7 @@
 """Best values, with errors from the curvature of the likelihood."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from typing import ClassVar, Self
 
@@ -16,12 +16,14 @@ from likespec.inference.chosen import Chosen, choices_table, chosen_in
 from likespec.inference.expectations import ChannelExpectations, ChannelTotals, ComponentYield, Stages, known
 from likespec.inference.result import Deferred, NamedMatrix, Result, Rows, result
 from likespec.inference.veil import Blindness, Veil
+from likespec.inference.yield_listings import yield_listings
 from likespec.model.constraints import priors
 from likespec.model.derived import Derived
 from likespec.numerics.covariance import Covariance
 from likespec.numerics.curvature import check_cells
 from likespec.problems import InferenceError, suggest
 from likespec.report.gallery import Gallery, Headline
+from likespec.report.listings import Listing, listings_of, matrix_listing
 from likespec.report.numbers import count_text, surprise
 from likespec.report.tables import Cell, Estimate, Table, abridged, facts
 from likespec.stats.interest import estimate_of
@@ -108,11 +110,7 @@ class FitResult(Result):
 
     def tables(self) -> list[Table]:
         parameters = self.parameters.items()
-        free = [
-            (name, fitted, "blind" if fitted.blind else "fixed" if fitted.fixed else "at bound" * fitted.at_bound)
-            for name, fitted in parameters
-            if fitted.pull is None
-        ]
+        free = [(name, fitted, _remark(fitted)) for name, fitted in parameters if fitted.pull is None]
         free += [(name, fitted, "derived") for name, fitted in (self.derived or {}).items()]  # type: ignore[misc]
         constrained = [
             (name, fitted, f"{fitted.pull:+.2f}", fitted.constraint and f"{fitted.constraint:.2f}")
@@ -150,6 +148,35 @@ class FitResult(Result):
             facts(("−ln L", self.nll and f"{self.nll:.3f}"), ("deviance", self.deviance and f"{self.deviance:.3f}")),
         ]
 
+    def listings(self, gallery: Gallery) -> Iterator[Listing]:
+        from likespec.report.channel_listings import channel_listings
+
+        labels = gallery.labels
+        free = {name: fitted for name, fitted in self.parameters.items() if fitted.pull is None}
+        constrained = {name: fitted for name, fitted in self.parameters.items() if name not in free}
+        rows: list[Sequence[Cell]] = [(name, fitted, _remark(fitted)) for name, fitted in free.items()]
+        rows += [(name, estimate, "derived") for name, estimate in (self.derived or {}).items()]
+        rows += [(name, made.label, "choice") for name, made in (self.choices or {}).items()]
+        pulls = [(name, fitted, fitted.pull, fitted.constraint) for name, fitted in constrained.items()]
+        for name, table in (
+            ("parameters", Table(("parameter", "value", ""), rows)),
+            ("nuisances", Table(("nuisance", "value", "pull", "constraint"), pulls)),
+        ):
+            words = self.described(f"{name} of the fit")
+            yield from (listing._replace(name=name) for listing in listings_of([table], words, labels))
+        in_order = sorted((*free, *constrained), key=gallery.simulation_factors.__contains__)
+        for name, correlation, estimates in (
+            ("", self.correlation.among(in_order), self.parameters),
+            ("derived ", self.derived_correlation, self.derived or {}),
+        ):
+            if correlation and len(correlation) > 1:
+                errors = np.array([estimates[entry].error for entry in correlation], dtype=float)
+                for entries, scale in (("correlation", 1), ("covariance", np.outer(errors, errors))):
+                    yield matrix_listing(name + entries, entries, correlation.names, correlation.array * scale, labels)
+        if self.origin:
+            yield from yield_listings(list(self.origin.spec.channels.values()), self.yields, self.totals or {})
+            yield from channel_listings(self.origin, (np.array(list(self._point.values())), self._covariance))
+
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.measurements import fit_figures
         from likespec.report.figures.rankings import Pull, pull_figures
@@ -177,6 +204,10 @@ class FitResult(Result):
         chosen = {name: made.label for name, made in (self.choices or {}).items()}
         nll = self.nll and f"{self.nll:.3f}"
         return {caption: {**dict(free[:_MOST_IN_A_ROW]), **chosen, **(self.derived or {}), "−ln L": nll}}
+
+
+def _remark(fitted: FittedParameter) -> str:
+    return "blind" if fitted.blind else "fixed" if fitted.fixed else "at bound" * fitted.at_bound
 
 
 def _totals_tables(totals: Mapping[str, ChannelTotals]) -> list[Table]:

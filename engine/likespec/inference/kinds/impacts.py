@@ -1,7 +1,7 @@
 """How far the parameter of interest moves when another parameter is held off its best value and the rest refitted."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import ClassVar, Self
@@ -19,6 +19,7 @@ from likespec.model.term import Order
 from likespec.numerics.covariance import Covariance
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
+from likespec.report.listings import Listing, listings_of
 from likespec.report.tables import Table
 from likespec.stats.interest import estimate_of, function_named, own_parameters
 from likespec.stats.profile import ParameterProfile
@@ -71,6 +72,12 @@ class ImpactsResult(Result):
         if len(self.impacts) > _SHOWN:
             rows.append([f"and {len(self.impacts) - _SHOWN} smaller", *[""] * (len(header) - 1)])
         return [Table(header, rows)]
+
+    def listings(self, gallery: Gallery) -> Iterator[Listing]:
+        keys = ("pull", "constraint", "up", "down", "prefit_up", "prefit_down")
+        rows = [(name, *(getattr(impact, key) for key in keys)) for name, impact in self.impacts.items()]
+        table = Table(("parameter", *(key.replace("_", " ") for key in keys)), rows)
+        return listings_of([table], f"{self.described()} Up and down are shifts of {self.poi}.", gallery.labels)
 
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.rankings import Pull, impacts_plot

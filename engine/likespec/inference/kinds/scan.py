@@ -1,7 +1,7 @@
 """The profile likelihood at a row of values of the parameter of interest."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,6 +11,8 @@ from likespec.inference.result import Json, Result, result
 from likespec.inference.veil import Blindness, Veil
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
+from likespec.report.labels import Label
+from likespec.report.listings import Column, Listing, labelled
 from likespec.report.origin import Origin, replayed
 from likespec.report.tables import Estimate, Table, facts
 from likespec.stats.f_distribution import f_distribution
@@ -46,6 +48,10 @@ class ScanResult(Result):
         ]
         best = facts((f"best {self.poi}", f"{self.value:.6g}"), *(self.derived or {}).items())
         return [Table((self.poi, "−2Δln L"), rows), best]
+
+    def listings(self, gallery: Gallery) -> Iterator[Listing]:
+        axis, delta = labelled(self.poi, self.values, gallery.labels), Column(Label(r"$-2\Delta\ln L$"), self.delta)
+        yield Listing("", self.described(), [axis], [delta], is_curve=True)
 
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.profiles import profile_plot
