@@ -137,3 +137,20 @@ def test_a_root_histogram_must_have_the_channels_axes(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             channel_of("binned", "xy", {"b": {"template": [1] * 6, "scale": "k"}}, {"k": 1}, bins=bins, data=data)
+
+
+def test_conditional_factor_in_cells():
+    conditional = {"x": {"normal": {"mean": 1, "sigma": "s * (1 + y)"}, "given": ["y"]}, "y": "uniform"}
+    plain = {"x": {"formula": "exp(-s * x**3)"}, "y": "uniform"}
+    shape = {"sum": [{"fraction": 0.5, "product": conditional}, {"product": plain}]}
+    analysis = channel_of(
+        "binned", "xy", {"b": {"yield": 1, "shape": shape}}, {"s": 0.4}, bins=[EDGES["x"], EDGES["y"]]
+    )
+
+    def density(y, x):
+        peak = stats.norm(1, 0.4 * (1 + y))
+        return (peak.pdf(x) / (1 - 2 * peak.cdf(0)) + np.exp(-0.4 * x**3) / area) / 6
+
+    area = integrate.quad(lambda x: np.exp(-0.4 * x**3), 0, 2)[0]
+    first = analysis.fit(fix={"s": 0.4}).channels["sample"].after.expected[0]
+    assert first == pytest.approx(integrate.dblquad(density, 0, 0.5, 0, 1)[0], rel=1e-7)

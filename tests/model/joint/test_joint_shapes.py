@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from finite_differences import assert_derivatives, hessians
-from likespec.model.channels.unbinned.source_kinds import source_of
+from likespec.model.channels.unbinned.source_kinds import for_integrals, source_of
 from likespec.model.term import Order
 from small_specs import one_channel
 
@@ -226,7 +226,8 @@ def test_toys_and_projections_agree_with_asimov_moments(fitted):
         assert abs(sample.mean() - mean) < 4 * stats.sem(sample)
     if case.is_conditional:
         assert np.isin(drawn[-1], ROWS).all()
-    values, source = likelihood.parameters.by_name(truth), source_of(channel, channel.components[0])
+    values = likelihood.parameters.by_name(truth)
+    (source,) = for_integrals([source_of(channel, channel.components[0])])
     for x, sample in zip(channel.observables, drawn, strict=False):
         edges = np.array([-2.0, 0, 2]) if x.values else np.linspace(x.lower, min(x.upper, 5), 8)
         expected = len(sample) * source.shares(x, edges, values)(values)

@@ -59,7 +59,7 @@ class CellShares:
         (node, unit), landmarks = factor, self._density.landmarks
         if len(unit) == 1 and (name := unit[0].name) not in landmarks.knots:
             low, high = constant(self._lows[name]), constant(self._highs[name])
-            return area_under(node, stream(name), low, high, landmarks.peaks.get(name, ())) / (high - low)
+            return area_under(node, stream(name), low, high, landmarks.peaks_in(node, name)) / (high - low)
         columns, places, peaks = dict[Node, Node](), {}, {}
         for name in (x.name for x in unit):
             low, width = (stream(InternalName(f"#{part} {name}")) for part in ("low", "width"))

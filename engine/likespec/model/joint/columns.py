@@ -1,25 +1,21 @@
 """The columns that a channel is conditional on, and normalisations that depend on one of them."""
 
-import itertools
-import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from likespec.arrays import Floats
 from likespec.expressions import Node, stream
 from likespec.expressions.graph import UNIT_INTEGRAL, Operation, topological
+from likespec.model.joint.stand_ins import StandIns
 from likespec.model.joint.tabulation import Point, Tabulation
 from likespec.model.shapes.piecewise import Piecewise, resolve
 from likespec.numerics.quadrature import ORDER, Panels
 
-_FEW = 32  # distinct values or rows, which need no stand-ins
+_FEW = 32  # distinct values, which need no table
 _MOST_PANELS = 48  # a normalisation that needs more is not smooth, and is computed for each event
-_MOST_MOMENTS, _HIGHEST_DEGREE = 28, 13  # that the stand-ins for all rows match
-_MOST_CANDIDATES = 2048  # among which they are chosen
 
 
 class GivenRows:
@@ -57,20 +53,10 @@ class GivenRows:
         return {name: values[rows] for name, values in self._columns.items()}
 
     @cached_property
-    def typical(self) -> tuple[dict[str, Floats], Floats]:
-        """A few rows, and weights with which they have the same moments as all, by non-negative least squares."""
-        from scipy.optimize import nnls
-
+    def stand_ins(self) -> StandIns:
         columns, below = self._sorted
         rows, group = np.unique(np.column_stack(list(columns.values())), axis=0, return_inverse=True)
-        weights = np.bincount(group, np.diff(below, prepend=0))
-        if len(rows) > _FEW:
-            moments = _polynomials(rows)
-            candidates = np.unique([*rows.argmin(axis=0), *rows.argmax(axis=0)])
-            candidates = np.union1d(candidates, np.arange(0, len(rows), 1 + len(rows) // _MOST_CANDIDATES))
-            rows, weights = rows[candidates], nnls(moments[:, candidates], moments @ weights, maxiter=10_000)[0]
-        kept = weights > 0
-        return dict(zip(columns, rows[kept].T, strict=True)), weights[kept] / weights.sum()
+        return StandIns(dict(zip(columns, rows.T, strict=True)), np.bincount(group, np.diff(below, prepend=0)))
 
     def interpolated(self, integral: Node, integrand: Node) -> Node:
         """The same values. A numerical integral that is a smooth function of one column is read from a table."""
@@ -86,19 +72,6 @@ class GivenRows:
 
 def _is_costly(node: Node) -> bool:
     return node.operation is UNIT_INTEGRAL or node.operation.name not in Operation.registry
-
-
-def _polynomials(rows: Floats) -> Floats:
-    """As (polynomials, rows). Each column counts half by its value and half by its rank, which tames long tails."""
-    count = rows.shape[1]
-    degree = max(d for d in range(1, _HIGHEST_DEGREE + 1) if d == 1 or math.comb(count + d, d) <= _MOST_MOMENTS)
-    powers = []
-    for values in rows.T:
-        values = np.log(values) if values.min() > 0 else values  # such as errors, whose inverse counts
-        ranks = np.searchsorted(np.sort(values), values) / len(values)
-        powers.append(chebyshev.chebvander(ranks + (values - values.min()) / (np.ptp(values) or 1) - 1, degree).T)
-    choices = (c for total in range(degree + 1) for c in itertools.combinations_with_replacement(range(count), total))
-    return np.array([math.prod(table[chosen.count(axis)] for axis, table in enumerate(powers)) for chosen in choices])
 
 
 class _AlongColumn(Tabulation):

@@ -44,7 +44,10 @@ class JointDensity:
             area = self.area or space.integral(self.pdf, self.observables, self.landmarks)
         cases = list(cases_of([x for x in self.observables if x.values]))
         conditions = (substitute(condition, case) for condition in self.requirements.values() for case in cases)
-        return checked_area(area, dict.fromkeys(conditions))
+        # What a conditional factor requires at each event is checked in its own norm.
+        return checked_area(
+            area, dict.fromkeys(c for c in conditions if c.symbols.isdisjoint(streams(self.observables)))
+        )
 
     @property
     def normalised(self) -> Node:

@@ -59,6 +59,10 @@ class Landmarks:
             peaks |= {name: [*peaks.get(name, ()), *found] for name, found in part.peaks.items()}
         return cls(knots, peaks)
 
+    def peaks_in(self, node: Node, name: str) -> list[Node]:
+        """Without those that move with an observable or column that this function does not hold."""
+        return [p for p in self.peaks.get(name, ()) if not any(free.is_bulk for free in p.symbols - node.symbols)]
+
 
 def streams(observables: Observables) -> list[Node]:
     return [stream(x.name) for x in observables]
@@ -126,7 +130,7 @@ def factor_integrals(factors: Sequence[Factor], landmarks: Landmarks) -> dict[Fa
         node, rest = factor
         for x in _integrated_by_graph(factor, landmarks):
             node = area_under(
-                node, stream(x.name), constant(x.lower), constant(x.upper), landmarks.peaks.get(x.name, ())
+                node, stream(x.name), constant(x.lower), constant(x.upper), landmarks.peaks_in(node, x.name)
             )
             rest = tuple(other for other in rest if other is not x)
         found[factor] = node

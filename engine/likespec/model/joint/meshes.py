@@ -1,7 +1,7 @@
 """Points over the whole space: with volumes for Asimov data, and evenly spread to watch the sign of a density."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from likespec.model.joint.densities import JointDensity
 from likespec.model.joint.histograms import is_stepped
 from likespec.model.joint.integrals import Factor, Integrator, Landmarks, Observables, factorised, separated
 from likespec.model.joint.space import Space, cases_of
+from likespec.model.joint.stand_ins import RowFunctions, Rows
 from likespec.model.shapes.numeric import Values
 from likespec.numerics.chunks import in_chunks
 from likespec.spec.types import Observable
@@ -25,6 +26,7 @@ Points = Mapping[str, Floats]
 _QUALITIES = ((16, 1e-5), (12, 1e-3), (8, 1e-2), (6, 3e-2), (4, 0.2))
 _LEAST_ORDER = 4  # in the bins of a histogram
 _MOST_ALONG_A_GRID = 512
+_NO_ROWS: Rows = {}, np.ones(1)
 
 
 class Mesh(NamedTuple):
@@ -136,14 +138,24 @@ class Mesher:
         """Whether a feature may run askew through the space."""
         return any(len(group.names) + len(group.columns) > 1 for group in self._groups)
 
-    def __call__(self, values: Values, most: int, marks: Points | None = None) -> Mesh:
+    @cached_property
+    def _row_functions(self) -> RowFunctions:
+        assert self._space.given
+        return RowFunctions([node for density in self._densities for node in density.formulas], self._space.given.names)
+
+    def stand_ins(self, values: Values) -> Iterable[Rows]:
+        """Ever more of the given rows, to average these densities over."""
+        given = self._space.given
+        return given.stand_ins.suited_to(self._row_functions, values) if given else [_NO_ROWS]
+
+    def __call__(self, values: Values, most: int, marks: Points | None = None, given: Rows | None = None) -> Mesh:
         """The finest of at most so many points, or else the coarsest. It is cut at the `marks` too."""
         space = self._space
         if space.simulated:
             stride = 1 + len(space.simulated.weights) // most
             weights = space.simulated.weights[::stride]
             return Mesh({name: x[::stride] for name, x in space.simulated.events.items()}, weights / weights.sum())
-        rows, shares = space.given.typical if space.given else ({}, np.ones(1))
+        rows, shares = given or (space.given.stand_ins.at(0) if space.given else _NO_ROWS)
         for quality in _QUALITIES:
             found = [group.meshes(values, rows, marks or {}, *quality) for group in self._groups]
             by_row = []

@@ -1,6 +1,6 @@
 """One unbinned channel as a term."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -19,7 +19,8 @@ from likespec.model.breaks import Breaks, Sampling, Severity, typical_variable
 from likespec.model.channels.unbinned.event_sum import EventData, EventSum
 from likespec.model.channels.unbinned.linear_sum import LinearSum
 from likespec.model.channels.unbinned.loss import EventLoss
-from likespec.model.channels.unbinned.source_kinds import source_of
+from likespec.model.channels.unbinned.source_kinds import for_integrals, source_of
+from likespec.model.channels.unbinned.sources import Source
 from likespec.model.fields.field import Field
 from likespec.model.modifiers.registry import modified_yields
 from likespec.model.parameters import Columns, ParameterTable
@@ -37,6 +38,9 @@ _LIGHTEST = 0.01  # of the heaviest weights; drawing lighter ones would take too
 # Of an event's starting density. Interference moves zeros past single events, whose ln D must not count as a valley.
 _BESIDE_A_ZERO = 0.05
 _MESH_ERROR = 3e-4  # of all events: so much a mesh may miss, or find where the density is negative
+_MOST_ASIMOV_EVENTS = 1_000_000  # beyond which no more given rows are tried
+_INFORMATION_ERROR = 2e-3  # relative, in any direction; an error is then right to half of that
+_DEGENERATE = 1e-8  # an eigenvalue of the correlations that is lost in the error of a mesh
 _ON_EDGE = 1e-6  # of its parts' size; a lower density is held up by the barrier alone
 
 
@@ -145,16 +149,39 @@ class Events(Term[EventData]):
         return self._density(scalars, self._data(events)) * self._normalisation(scalars, self.observed.count[0])
 
     def asimov(self, point: Floats) -> EventData:
-        """The points x of a mesh as events, with the weights D(x) × volume."""
+        """With given columns, on the fewest rows whose information two larger sets confirm, or else on all."""
         marks = [cuts for some in self.breaks for cuts in some.surroundings(point)]
-        points, volumes = self.sources[0].mesh(self.sources, self.table.by_name(point), marks)
+        agreeing: list[tuple[EventData, Floats]] = []
+        for mesh in self.integrated[0].meshes(self.integrated, self.table.by_name(point), marks):
+            data = self._expected(point, *mesh)
+            if not self.channel.given:
+                break
+            information = self.loss.score_variance(point[None, self.columns.selector], data)[0]
+            agreeing = [*(pair for pair in agreeing if _is_alike(pair[1], information)), (data, information)]
+            is_last = data.length > _MOST_ASIMOV_EVENTS
+            if len(agreeing) > (1 if is_last else 2):
+                return agreeing[0][0]
+            if is_last:
+                raise self._too_many_points()
+        return data
+
+    @cached_property
+    def integrated(self) -> Sequence[Source]:
+        """The sources for Asimov data and projections."""
+        return for_integrals(self.sources)
+
+    def _too_many_points(self) -> InferenceError:
+        name = self.channel.name
+        return InferenceError(f"the Asimov data of channel '{name}' would need too many points for its shapes")
+
+    def _expected(self, point: Floats, points: Mapping[str, Floats], volumes: Floats) -> EventData:
+        """The points x of a mesh as events, with the weights D(x) × volume."""
         data, weights = self._data(points), volumes * self.density(point, points)
-        if not self.is_factorised:
+        if not self.integrated[0].is_factorised:
             total = self._scalars(point)[0, self.loss.totals].sum()
             expected = total if self.channel.extended else self.observed.count[0]
             if abs(weights.sum() - expected) > _MESH_ERROR * abs(expected):
-                message = f"the Asimov data of channel '{self.channel.name}' would need too many points for its shapes"
-                raise InferenceError(message)
+                raise self._too_many_points()
         data = replace(data, weights=weights, variances=weights * self._weight_sizes(data))
         return data.mapped(lambda column: column[:, weights[0] > _NEGLIGIBLE * weights.sum()])
 
@@ -327,6 +354,15 @@ class Events(Term[EventData]):
         jacobian = np.zeros((len(values), len(point)))
         jacobian[:, self.columns.selector] = slopes
         return Yields([(self.channel.name, component.name) for component in self.channel.components], values, jacobian)
+
+
+def _is_alike(first: Floats, second: Floats) -> bool:
+    """Whether two information matrices agree in every direction. Parameters with none that is finite do not count."""
+    sizes = np.sqrt(np.abs(np.diag(first + second)))
+    kept = np.flatnonzero(np.isfinite(sizes) & (sizes > 0))
+    first, second = (matrix[np.ix_(kept, kept)] / np.outer(sizes[kept], sizes[kept]) for matrix in (first, second))
+    ratios = np.linalg.solve((first + second) / 2 + _DEGENERATE * np.eye(len(kept)), first - second)
+    return bool((np.abs(np.linalg.eigvals(ratios)) <= _INFORMATION_ERROR).all())
 
 
 def _histograms(values: Floats, weights: Floats | None, inner_edges: Floats) -> Floats:

@@ -11,7 +11,7 @@ from likespec.arrays import Floats
 from likespec.expressions import Node, stream
 from likespec.expressions import functions as fn
 from likespec.expressions.graph import ONE, ZERO
-from likespec.model.channels.unbinned.sources import Source
+from likespec.model.channels.unbinned.sources import Marks, Source
 from likespec.model.joint.columns import GivenRows
 from likespec.model.joint.densities import DensityBuilder, JointDensity
 from likespec.model.joint.flaws import flaw_of
@@ -20,6 +20,7 @@ from likespec.model.joint.means import SimulatedEvents
 from likespec.model.joint.meshes import Mesh, Mesher, PointFunction, Points, even_grid
 from likespec.model.joint.sampling import Envelope, mass_quantiles
 from likespec.model.joint.space import Space
+from likespec.model.joint.stand_ins import Rows
 from likespec.model.shapes.numeric import Values
 from likespec.numerics.quadrature import gauss_rule
 from likespec.problems import InferenceError
@@ -29,6 +30,7 @@ _MOST_POINTS = 300_000  # in a mesh, unless they are simulated events
 _ROUGH_POINTS = 65_536  # in one that only guides the search for other minima, or the drawing of toys
 _GRID_GUARDS, _MESH_GUARDS = 4096, 2048  # each costs as much as an event
 _ROUGH_BINS = 16  # of a histogram whose edges cut through the panels of a mesh
+_CURVE_ERROR, _MOST_CURVE_ROWS = 5e-3, 1000  # of the highest bin, from the stand-ins for given rows
 _CURVE_CUTS, _CURVE_ORDER = np.linspace(0, 1, 66)[1:-1], 3  # quantiles, which resolve the peaks of a projection
 
 
@@ -105,17 +107,17 @@ class JointSource(Source):
         kept = PointFunction(self._is_fitted).at({})(mesh.points) > 0
         return Mesh({name: x[kept] for name, x in mesh.points.items()}, mesh.volumes[kept])
 
-    def _mesh(self, values: Values, most: int, marks: Sequence[list[float]] = ()) -> Mesh:
+    def _mesh(self, values: Values, most: int, marks: Marks = (), given: Rows | None = None) -> Mesh:
         cuts = {x.name: np.array(some) for x, some in zip(self.channel.observables, marks, strict=False)}
         if ends := self.channel.fit_ranges:
             name = self.channel.observables[0].name
             cuts[name] = np.union1d(cuts.get(name, ()), [end for end in np.ravel(ends) if np.isfinite(end)])
-        return self._fitted(self._model.mesher(values, most, cuts))
+        return self._fitted(self._model.mesher(values, most, cuts, given))
 
-    def mesh(self, sources: Sequence[Source], values: Values, marks: Sequence[list[float]] = ()) -> Mesh:
-        return self._mesh(
-            values, 1 + len(self._space.simulated.weights) if self._space.simulated else _MOST_POINTS, marks
-        )
+    def meshes(self, sources: Sequence[Source], values: Values, marks: Marks) -> Iterator[Mesh]:
+        most = 1 + len(self._space.simulated.weights) if self._space.simulated else _MOST_POINTS
+        for level, given in enumerate(self._model.mesher.stand_ins(values)):
+            yield self._mesh(values, most << level, marks, given)
 
     def guards(self, sources: Sequence[Source], values: Values) -> Points:
         if self._space.simulated or (self._model.mesher.is_stepped and not self._space.given):
@@ -180,17 +182,25 @@ class JointSource(Source):
         return {name: PointFunction(sum(some, ZERO) * (ONE / joint.norm)) for name, some in terms.items()}
 
     def shares(self, x: Observable, edges: Floats, near: Values) -> Callable[[Values], Floats]:
-        space, joint = self._space, self._joint
-        if space.simulated:
-            function, points, volumes = self._function, space.simulated.events, space.simulated.weights
-        else:
-            function = self._marginals[x.name]
-            places, widths = np.array(x.values or ()), np.ones(len(x.values or ()))
-            if not x.values:
-                cuts = [*self.quantiles(x, _CURVE_CUTS, near), *joint.landmarks.knots.get(x.name, ())]
-                panels = np.union1d(edges, np.clip(cuts, edges[0], edges[-1]))
-                places, widths = (part.ravel() for part in gauss_rule(panels[:-1], panels[1:], _CURVE_ORDER))
-            rows, weights = space.given.typical if space.given else ({}, np.ones(1))
+        def histogram(function: PointFunction, points: Points, volumes: Floats) -> Callable[[Values], Floats]:
+            return lambda values: np.histogram(points[x.name], edges, weights=function.at(values)(points) * volumes)[0]
+
+        if simulated := self._space.simulated:
+            return histogram(self._function, simulated.events, simulated.weights)
+        places, widths = np.array(x.values or ()), np.ones(len(x.values or ()))
+        if not x.values:
+            cuts = [*self.quantiles(x, _CURVE_CUTS, near), *self._joint.landmarks.knots.get(x.name, ())]
+            panels = np.union1d(edges, np.clip(cuts, edges[0], edges[-1]))
+            places, widths = (part.ravel() for part in gauss_rule(panels[:-1], panels[1:], _CURVE_ORDER))
+        previous = None
+        for rows, weights in self._model.mesher.stand_ins(near):
             points = {name: np.repeat(column, len(places)) for name, column in rows.items()}
-            points, volumes = {**points, x.name: np.tile(places, len(weights))}, np.outer(weights, widths).ravel()
-        return lambda values: np.histogram(points[x.name], edges, weights=function.at(values)(points) * volumes)[0]
+            points[x.name] = np.tile(places, len(weights))
+            shares = histogram(self._marginals[x.name], points, np.outer(weights, widths).ravel())
+            if not rows or len(weights) > _MOST_CURVE_ROWS:
+                break
+            found = shares(near)
+            if previous is not None and np.abs(found - previous).max() <= _CURVE_ERROR * found.max():
+                break
+            previous = found
+        return shares

@@ -140,5 +140,5 @@ class _Projection:
     def _shares(self, edges: Floats, near: Floats) -> Callable[[Floats], Floats]:
         """The share of each component in each bin, as a function of a point close to `near`."""
         by_name = self.view.table.by_name
-        functions = [source.shares(self.observable, edges, by_name(near)) for source in self.term.sources]
+        functions = [source.shares(self.observable, edges, by_name(near)) for source in self.term.integrated]
         return lambda point: np.array([shares(by_name(point)) for shares in functions])

@@ -25,9 +25,9 @@ _RULES = {1: (8, 64), 2: (6, 8)}
 _COARSEST_RULE = (4, 2)
 _CONDITIONAL_PANELS = 16  # at least, since a conditional peak may lie anywhere between its typical places
 _NODES_IN_A_BIN = 24  # whole panels of the Gauss rules of order 4, 6 and 8
-_CONDITIONS, _DRAWS_FOR_EACH = 32, 64  # quantiles of a given observable to average over, and draws to place each
 
 Points = Mapping[str, Floats]
+Marks = Sequence[list[float]]  # further cuts along each observable
 
 
 def fitted_ranges(channel: UnbinnedChannel, observable: Observable) -> Ranges:
@@ -69,8 +69,11 @@ class Source(ABC):
         """Events inside the fitted ranges."""
 
     @abstractmethod
-    def mesh(self, sources: Sequence[Self], values: Values, marks: Sequence[list[float]] = ()) -> tuple[Points, Floats]:
-        """Points and volumes that integrate every component's density, even one whose yield is zero."""
+    def meshes(self, sources: Sequence[Self], values: Values, marks: Marks) -> Iterable[tuple[Points, Floats]]:
+        """Points and volumes that integrate every component's density, even one whose yield is zero.
+
+        There is one mesh, or one on ever more of the given rows, up to all.
+        """
 
     @abstractmethod
     def guards(self, sources: Sequence[Self], values: Values) -> Points:
@@ -161,7 +164,10 @@ class EventSource(Source):
                 events[name] = pdf.sampler(ranges, values)(probability)
         return events
 
-    def mesh(self, sources: Sequence[Self], values: Values, marks: Sequence[list[float]] = ()) -> tuple[Points, Floats]:
+    def meshes(self, sources: Sequence[Self], values: Values, marks: Marks) -> Iterable[tuple[Points, Floats]]:
+        return [self.mesh(sources, values, marks)]
+
+    def mesh(self, sources: Sequence[Self], values: Values, marks: Marks = ()) -> tuple[Points, Floats]:
         channel = self.channel
         order, least = _RULES.get(len(channel.observables), _COARSEST_RULE)
         rules = []
@@ -187,21 +193,8 @@ class EventSource(Source):
         return self.pdfs[x.name].sampler([(x.lower, x.upper)], next(self.typical_conditions(x.name, values)))(levels)
 
     def shares(self, x: Observable, edges: Floats, near: Values) -> Callable[[Values], Floats]:
-        pdf, conditions = self.pdfs[x.name], self._likely_conditions(x.name, near)
-        panels = pdf.edges(edges[0], edges[-1], {**near, **conditions[0]})  # these resolve narrow peaks
+        pdf = self.pdfs[x.name]
+        panels = pdf.edges(edges[0], edges[-1], near)  # these resolve narrow peaks
         cuts = np.union1d(edges, panels.clip(edges[0], edges[-1]))
-
-        def shares(values: Values) -> Floats:
-            masses = [pdf.masses(cuts[:-1], cuts[1:], {**values, **given}, 4) for given in conditions]
-            return np.add.reduceat(np.mean(masses, axis=0), np.searchsorted(cuts, edges[:-1]))
-
-        return shares
-
-    def _likely_conditions(self, name: str, values: Values) -> list[Values]:
-        """Equally likely values of the observables that a factor is conditional on. Its projection is their mean."""
-        given = self.given[name]
-        if not given:
-            return [{}]
-        drawn = self.draw(_CONDITIONS * _DRAWS_FOR_EACH, values, np.random.default_rng(0))
-        chosen = np.argsort(drawn[given[0]])[_DRAWS_FOR_EACH // 2 :: _DRAWS_FOR_EACH]
-        return [{other: drawn[other][row] for other in given} for row in chosen]
+        firsts = np.searchsorted(cuts, edges[:-1])
+        return lambda values: np.add.reduceat(pdf.masses(cuts[:-1], cuts[1:], values, 4), firsts)
