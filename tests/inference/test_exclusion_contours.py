@@ -35,7 +35,12 @@ def test_an_open_path_on_a_logarithmic_axis():
     contours = swept("1 + log10(g) / 2", m=[1, 2, 3], g=[1, 100, 1e4, 1e6])["test"].contours
     ((start, *_, end),) = contours.expected[2]
     assert (contours.coordinates, sorted([start[0], end[0]])) == (["m", "g"], [1, 3])
-    assert start[1] == pytest.approx(10 ** (2 * (THRESHOLDS[2] - 1)), rel=1e-3)
+    assert start[1] == pytest.approx(10 ** (2 * (THRESHOLDS[2] - 1)), rel=0.01)  # points are a factor of 100 apart
+
+
+def test_a_signal_that_falls_steeply_on_a_coarse_grid():
+    ((start, *_, end),) = swept("4000 * exp(-m)", m=[0, 3, 6, 9, 12], y=[0, 1])["test"].contours.expected[2]
+    assert [start[0], end[0]] == pytest.approx([np.log(4000 / THRESHOLDS[2])] * 2, abs=0.15)
 
 
 def test_one_coordinate_has_none():

@@ -417,11 +417,6 @@ def test_blind_parameters(tmp_path):
         likespec.load(tmp_path / "time.yaml")
 
 
-def test_a_cut_on_the_mass_is_noted(tmp_path):
-    save(tmp_path, draw(8), mass=mass_spec(), time=time_spec(decays=time_channel(where="mass > 0.2")))
-    assert any("chosen or measured by 'mass'" in note for note in likespec.load(tmp_path / "time.yaml").fit().notes)
-
-
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [

@@ -62,7 +62,7 @@ def both(document):
         "data": 9,
         "background": {"all": {"yield": "m + b + slope + lumi + eff[0] + width[0]"}},
     }
-    joined = likespec.load({**document, "channels": {**document["channels"], "holder": holder}}).likelihood()
+    joined = likespec.load({**document, "channels": {**document["channels"], "holder": holder}}).model.whole
     assert [len(term.members()) for term in joined.terms if isinstance(term, EventGroup)] == [4]
     members = [member for term in joined.terms for member in term.members()]
     for member in members:

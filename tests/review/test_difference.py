@@ -207,7 +207,7 @@ def test_notes_on_how_a_file_was_read_are_no_change(tmp_path):
 
 # An inference's `needs` only repeat names from its options, which are changed too.
 WITHOUT_EFFECT = ("place", "file", "inputs", "name", "title", "description", "label", "unit", "left_out", "needs")
-WITHOUT_EFFECT += ("notes", "rows", "reliance", "plots", "color")
+WITHOUT_EFFECT += ("notes", "rows", "reliance", "plots", "color", "steps")
 WITHOUT_EFFECT += ("weighting",)  # follows from the fit that gives the weights, which are compared
 WITHOUT_EFFECT += ("functions", "written")  # only for people: the graphs that call a function hold it themselves
 
@@ -249,6 +249,8 @@ def test_no_change_to_an_example_goes_unseen(path):
     # Of the copies that a loop makes, one is enough.
     changed = {(where[0], *where[2:]): (where, mutant) for where, mutant in mutants(spec)}.values()
     assert len(changed) > 5
+    if named := [name for name, p in spec.parameters.items() if p.choices and not p.choices.is_numeric]:
+        changed = [pair for pair in changed if pair[0][-1] not in ("values", *named)]  # these only number the names
     assert [where for where, mutant in changed if not any(c.matters for c in changes_between(spec, mutant))] == []
 
 

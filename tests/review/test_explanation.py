@@ -125,9 +125,10 @@ def test_the_command_explains_one_point_of_a_sweep(tmp_path, capsys):
 @pytest.fixture
 def hostile():
     name = HOSTILE.replace("\n", "").replace("\x1b", "")
-    channel = {"kind": "counting", "data": 3, "label": HOSTILE, "signal": {name: {"yield": f"`{name}`**2"}}}
+    label = HOSTILE.replace("$", r"\$")
+    channel = {"kind": "counting", "data": 3, "label": label, "signal": {name: {"yield": f"`{name}`**2"}}}
     spec = {"likespec": 1, "title": HOSTILE, "description": HOSTILE, "channels": {name: channel}}
-    return explain(likespec.load({**spec, "parameters": {name: {"value": 1, "label": HOSTILE, "unit": "[*]"}}}))
+    return explain(likespec.load({**spec, "parameters": {name: {"value": 1, "label": label, "unit": "[*]"}}}))
 
 
 def test_users_text_stays_text(hostile):

@@ -183,8 +183,7 @@ def test_goodness_of_fit_is_that_of_the_open_bins(scale):
 
 def test_goodness_of_fit_leaves_out_a_blind_channel_and_fits_an_open_signal():
     spec = binned(True)
-    with pytest.raises(likespec.InferenceError, match="all data of 'search' are hidden"):
-        likespec.load(spec).gof()
+    assert any("tests nothing" in note for note in likespec.load(spec).gof().notes)
     signal = {"s": {"template": [100, 200, 300], "scale": "mu"}}
     spec["channels"]["other"] = {"kind": "binned", "data": [220, 380, 600], "signal": signal}
     check_gof(likespec.load(spec).gof(), np.array([220, 380, 600]), np.array([200, 400, 600]), 2)

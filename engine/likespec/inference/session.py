@@ -16,7 +16,7 @@ from likespec.problems import InferenceError, listed
 from likespec.report.origin import Origin
 from likespec.spec.earlier_records import Reliance
 from likespec.spec.types import Inference, Spec
-from likespec.stats.blinding import on_open_data
+from likespec.stats.blinding import has_open_data, on_open_data
 from likespec.stats.study import COMMON_OPTIONS, LowerMinimum, Setting, Study
 from likespec.workers.digest import made_from
 from likespec.workers.pool import Workers
@@ -62,10 +62,11 @@ class Session:
     def _answer(self, inference: Inference) -> Result:
         options, notes = self._with_earlier_fit(inference)
         kind = kind_named(inference.kind)
-        leaves_out = not (kind.result.takes_stand_ins or "data" in options) and blind_channels(
-            self.model.spec, inference
-        )
-        key = self._keys[inference.name] = "open " * bool(leaves_out) + _setting_key(options)
+        leaves_out = False
+        if not (kind.result.takes_stand_ins or "data" in options) and blind_channels(self.model.spec, inference):
+            if not (leaves_out := has_open_data(self.model.spec, options)):
+                notes.append("no data are open, so this tests nothing: stand-in data agree with the model")
+        key = self._keys[inference.name] = "open " * leaves_out + _setting_key(options)
         likelihood = None
         if leaves_out:
             spec, likelihood, options = on_open_data(self.model.spec, options)

@@ -69,13 +69,15 @@ def with_stand_ins(spec: Spec) -> Spec:
     return filled
 
 
+def has_open_data(spec: Spec, options: Mapping[str, Any]) -> bool:
+    return bool(_opened(spec, (spec.channels[name] for name in options.get("channels", spec.channels)))[1])
+
+
 def on_open_data(spec: Spec, options: Mapping[str, Any]) -> tuple[Spec, Likelihood, Mapping[str, Any]]:
     """The spec, likelihood and options of an inference that leaves the hidden data out, and what only they measure."""
     chosen = [spec.channels[name] for name in options.get("channels", spec.channels)]
     hiding = listed(channel.name for channel in chosen if channel.hides_data and not channel.validation)
     opened, names = _opened(spec, chosen)
-    if not names:
-        raise InferenceError(f"all data of {hiding} are hidden, so none are left to test")
     likelihood = build_likelihood(opened, names)
     table, given = likelihood.parameters, options.get("fix", {})
     is_blind = np.array([owner.blind is not None for owner in table.owners], dtype=bool)
