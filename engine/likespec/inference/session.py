@@ -62,10 +62,10 @@ class Session:
     def _answer(self, inference: Inference) -> Result:
         options, notes = self._with_earlier_fit(inference)
         kind = kind_named(inference.kind)
-        leaves_out = False
-        if not (kind.result.takes_stand_ins or "data" in options) and blind_channels(self.model.spec, inference):
-            if not (leaves_out := has_open_data(self.model.spec, options)):
-                notes.append("no data are open, so this tests nothing: stand-in data agree with the model")
+        shuns = not (kind.result.takes_stand_ins or "data" in options) and blind_channels(self.model.spec, inference)
+        leaves_out = bool(shuns) and has_open_data(self.model.spec, options)
+        if shuns and not leaves_out:
+            notes.append("no data are open, so this tests nothing: stand-in data agree with the model")
         key = self._keys[inference.name] = "open " * leaves_out + _setting_key(options)
         likelihood = None
         if leaves_out:

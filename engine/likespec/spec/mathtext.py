@@ -37,7 +37,8 @@ def flaw_of(label: str) -> str | None:
     except Exception as error:  # its parser and its typesetter raise all sorts
         last = (str(error).strip().splitlines() or ["it cannot be typeset"])[-1]
         cause = re.sub(r"^\w+Exception: |(, found .*?)?\s*\(at char .*$", "", last)
-        return "a brace is not closed, or a command is misused" if cause.startswith(("Expected end", "Expected {")) else cause
+        is_vague = cause.startswith(("Expected end", "Expected {"))
+        return "a brace is not closed, or a command is misused" if is_vague else cause
     finally:
         logger.disabled = was_disabled
     return None
