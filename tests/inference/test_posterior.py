@@ -120,6 +120,91 @@ def test_separate_modes_get_their_weights():
     assert_evidence(found, np.log((above + below) / 6))
 
 
+def test_a_needle_over_a_plateau_is_found_from_anywhere():
+    x = np.union1d(np.linspace(0, 10, 101), 3.3 + 1e-5 * np.linspace(-8, 8, 801))
+    density = stats.norm.pdf(5, 5 * np.exp(-0.5 * ((x - 3.3) / 1e-5) ** 2)) / 10
+    found = model({"a": between(0, 10)}, measured([5], "5 * exp(-0.5 * ((a - 3.3) / 1e-5)**2)", 1))
+    found = found.posterior(evidence=True)
+    assert_evidence(found, np.log(area := np.trapezoid(density, x)))
+    assert found.parameters["a"].mean == near(np.trapezoid(x * density, x) / area, found.parameters["a"].mean_error)
+
+
+def test_a_sharp_line_may_sit_on_any_of_dozens_of_events():
+    """The events are far apart, so the line explains one of them or none."""
+    events, width = np.arange(10, 1000, 30), 0.1
+    line = {"yield": 2, "shape": {"normal": {"mean": "m", "sigma": width}}}
+    parts = {"signal": {"line": line}, "background": {"flat": {"yield": 40, "shape": "uniform"}}}
+    channel = {"kind": "unbinned", "observable": "x", "data": events.tolist(), **parts}
+    found = model({"m": between(1, 999)}, channel, observables={"x": {"range": [0, 1000]}})
+    found = found.posterior(evidence=True, samples=4000)
+    on_events = len(events) * 2 / 0.04
+    assert_evidence(found, -42 + len(events) * np.log(0.04) - gammaln(len(events) + 1) + np.log(1 + on_events / 998))
+
+
+TABLE = {"f(e)": {"interpolate": {"x": [0, 1, 3], "y": [0, 1, 3]}}}
+
+
+@pytest.mark.parametrize(
+    ("parameters", "channels"),
+    [
+        ({"a": 2}, [measured([2.7], "f(a)", 0.5)]),
+        ({"a": 1, "b": 1}, [measured([2.99], "f(a + b)", 0.01), measured([0], "a - b", 5)]),
+        ({"a": between(0.1, 1), "k": {"choices": [1, 50]}}, [measured([0.5], "f(a * k)", 0.1)]),
+    ],
+)
+def test_the_end_of_a_table_does_not_pass_for_that_of_the_posterior(parameters, channels):
+    with pytest.raises(likespec.InferenceError, match="end of a table"):
+        model(parameters, *channels, define=TABLE).posterior()
+
+
+def test_a_table_serves_where_the_data_or_the_priors_keep_within_it():
+    with pytest.raises(likespec.InferenceError, match="end of a table"):
+        model({"a": POSITIVE}, counted(0, "f(a)"), define=TABLE).limit(criterion="bayesian")
+    found = model({"a": between(0, 3)}, counted(0, "f(a)"), define=TABLE).limit(criterion="bayesian")
+    assert found.observed == near(stats.truncexpon(3).ppf(0.95), found.observed_error)
+    found = model({"a": 2}, measured([1.96], "(f(a) - 1.5)**2", 0.01), define=TABLE).posterior(samples=2000)
+    assert found.parameters["a"].mean == near(1.5, found.parameters["a"].mean_error)  # modes at 0.1 and 2.9
+
+
+def test_a_parameter_that_only_a_derived_quantity_uses_follows_its_prior():
+    analysis = model({"a": POSITIVE, "u": between(0, 2)}, counted(3, "a"), define={"d": "a * u"})
+    found = analysis.posterior(derived=["d"]).derived["d"]
+    assert found.std == near(np.sqrt(20 * 4 / 3 - 16), found.std_error)
+    with pytest.raises(likespec.InferenceError, match="improper"):
+        model({"a": POSITIVE, "u": 1}, counted(3, "a"), define={"d": "a * u"}).posterior(derived=["d"])
+
+
+@pytest.mark.parametrize("formula", ["a", "a + 1e-9 * k"])
+def test_a_definition_is_kept_positive_under_each_choice(formula):
+    parameters = {"a": between(-8, 8), "k": {"choices": [1, -1]}}
+    found = model(parameters, measured([-1], formula, 1), define={"d": "k * a"}, poi="d").limit(criterion="bayesian")
+    assert found.observed == near(stats.foldnorm(1).ppf(0.95), found.observed_error)
+
+
+def test_a_pole_among_the_draws_leaves_no_variance():
+    define = {"ratio": "a / b", "angle": "atan(a / b)", "across_a_void": "1 / c"}
+    channels = measured([1], "a", 1), measured([3.4], "b", 1), measured([100], "c * c", 1)
+    found = model({"a": 1, "b": 1, "c": 1}, *channels, define=define).posterior(derived=list(define), samples=20_000)
+    assert found.derived["ratio"].mean is None
+    assert found.derived["angle"].std < np.pi / 2
+    assert found.derived["across_a_void"].std == pytest.approx(0.1, rel=0.01)
+
+
+def test_a_standard_deviation_that_draws_cannot_measure_is_left_out():
+    """The mean of five values of unknown scatter has Student's distribution with three degrees of freedom."""
+    channel = measured([1, 2, 4, 3, 0], "m", "s", method="likelihood")
+    found = model({"m": 0, "s": POSITIVE}, channel).posterior().parameters["m"]
+    assert found.std is None
+    assert found.mean == near(2, found.mean_error)
+
+
+def test_a_bottomless_funnel_is_not_called_improper():
+    channels = measured([1, -1, 0.5, 0], "v", 1), measured([0] * 4, "v - m", "tau", method="likelihood")
+    analysis = model({"tau": {"value": 1, "min": 0, "max": 10}, "m": 0, "v": {"value": [0] * 4}}, *channels)
+    with pytest.raises(likespec.InferenceError, match="centre \\+ spread"):
+        analysis.posterior()
+
+
 def test_a_thin_ridge_between_bounds_keeps_its_tails():
     x = np.linspace(100, 101, 9)
     curve = measured("y", "a + b * x + c * x**2", 0.001, data={"columns": {"x": x.tolist(), "y": (0 * x).tolist()}})

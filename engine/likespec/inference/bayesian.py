@@ -1,11 +1,12 @@
 """What a posterior and a Bayesian limit share: the checks of their priors, and the notes on them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.expressions import Node
 from likespec.model.choices import alternatives_of
 from likespec.model.likelihood import Likelihood
 from likespec.problems import InferenceError, Place, listed, mistake
@@ -19,6 +20,10 @@ from likespec.stats.study import Setting, Study
 _NEAR_THE_END, _PRESSED = 0.1, 0.02  # of the way from the median to a prior's end; the share of the posterior in that
 
 
+def _definitions(spec: Spec, names: Iterable[str]) -> list[Node]:
+    return [spec.definitions[name] for name in names if name in spec.definitions]
+
+
 def loose_priors(spec: Spec, inference: Inference, likelihood: Likelihood) -> dict[int, Prior]:
     """Those of the entries that an inference varies and no constraint term holds, found without a fit."""
     table, options = likelihood.parameters, inference.options
@@ -27,8 +32,12 @@ def loose_priors(spec: Spec, inference: Inference, likelihood: Likelihood) -> di
     setting = Setting(spec, likelihood, {"fix": held})
     objective, lower = setting.objective, table.lower.copy()
     governed = alternatives_of(likelihood).governed_by(objective.open_choices)
-    entries = np.flatnonzero((objective.free_at(setting.start) | objective.free & governed) & ~table.is_constrained)
-    if inference.kind == "limit" and (poi := options.get("poi", spec.poi)) in table.index:
+    poi = options.get("poi", spec.poi)
+    reported = _definitions(spec, [poi] if inference.kind == "limit" else options.get("derived", ()))
+    is_idle = setting.idle & ~table.fixed & table.entries_in(reported)
+    is_varied = objective.free_at(setting.start) | objective.free & governed | is_idle
+    entries = np.flatnonzero(is_varied & ~table.is_constrained)
+    if inference.kind == "limit" and poi in table.index:
         lower[table.index[poi]] = max(lower[table.index[poi]], 0)
     try:
         priors = priors_of(table, options.get("priors", {}), entries, lower, {})
@@ -62,9 +71,11 @@ def _require_proper(
         raise mistake(place, "penalties act as a prior that is not normalised, so there is no evidence", hint)
 
 
-def checked_posterior(study: Study, stated: Stated, evidence: bool = False, is_nonnegative: bool = False) -> Posterior:
+def checked_posterior(
+    study: Study, stated: Stated, reported: Iterable[str], evidence: bool = False, is_nonnegative: bool = False
+) -> Posterior:
     """A spec's inferences were checked as it was read, but a call from Python is checked here."""
-    posterior = Posterior(study, stated, is_nonnegative)
+    posterior = Posterior(study, stated, is_nonnegative, _definitions(study.spec, reported))
     is_improper = np.array([not prior.is_proper for prior in posterior.priors], dtype=bool)
     improper, optional = (
         np.array(posterior.names)[some].tolist() for some in (is_improper, is_improper & posterior.is_optional)
@@ -82,6 +93,8 @@ def notes_on_priors(posterior: Posterior, stated: Stated, found: Samples) -> Ite
         yield f"no prior is given for {listed(np.array(names)[is_default])}, so it is flat within the bounds"
     if idle := [name for name in stated if name not in names]:
         yield f"the prior of {listed(idle)} plays no part, since this inference does not vary that"
+    if posterior.is_idle.any():
+        yield f"a reported quantity uses {table.listed(posterior.is_idle)}, so here that follows its prior"
     if posterior.is_optional.any():
         optional = listed(np.array(names)[posterior.is_optional])
         yield f"only some choices use {optional}; under the others it follows its prior"
@@ -110,7 +123,7 @@ class UpperLimit(NamedTuple):
 
 def upper_limit(study: Study, stated: Stated, cl: float, samples: int | None, seed: int) -> UpperLimit:
     """The quantile of the posterior in which the parameter of interest is at 0 or above."""
-    posterior, poi = checked_posterior(study, stated, is_nonnegative=True), study.poi_name
+    posterior, poi = checked_posterior(study, stated, [study.poi_name], is_nonnegative=True), study.poi_name
     derived = {poi: posterior.positive} if posterior.positive else {}
     found = sample(posterior, Request(np.array([cl]), derived, seed, samples, limit_on=poi))
     study.notes += [*notes_on_priors(posterior, stated, found), *found.notes]

@@ -46,7 +46,7 @@ class Setting:
         self.notes = [*spec.notes, *(note for term in likelihood.terms for note in term.notes)]
         self._is_open = is_open = np.zeros(len(table), dtype=bool)
         is_open[[at for at, some in table.choices.items() if not (some.is_held or table.names[at] in fixed)]] = True
-        idle = (free | is_open) & ~likelihood.used
+        self.idle = idle = (free | is_open) & ~likelihood.used
         if idle.any():
             self.notes.append(f"the likelihood does not use {table.listed(idle)}, so no fit varies that")
         data = likelihood.observed

@@ -31,7 +31,7 @@ _MOST_CORRELATED = 200  # parameters; of more, only those without a constraint t
 
 @result
 class Marginal:
-    """`mean` and `std` are None where the variance is infinite. Each `_error` is a Monte Carlo error."""
+    """`mean` and `std` are None where the tails are too heavy. Each `_error` is a Monte Carlo error."""
 
     mean: float | None
     mean_error: float | None
@@ -150,7 +150,7 @@ def run(
     samples: int | None = None,
     seed: int | None = None,
 ) -> PosteriorResult:
-    posterior, seed = checked_posterior(study, priors or {}, evidence), seed_or_default(seed)
+    posterior, seed = checked_posterior(study, priors or {}, derived, evidence), seed_or_default(seed)
     functions = {name: Derived(study.spec.definitions[name], study.parameters) for name in derived}
     levels = np.array([0.5, (1 - cl) / 2, (1 + cl) / 2])
     found = sample(posterior, Request(levels, functions, seed, samples, evidence=evidence))
@@ -158,6 +158,9 @@ def run(
     if not found.has_variance.all():
         heavy = listed(np.array(found.names)[~found.has_variance])
         study.notes.append(f"the tail of {heavy} is too heavy for a mean and a standard deviation; quote the quantiles")
+    if (is_unsteady := found.has_variance & ~found.has_std).any():
+        heavy = listed(np.array(found.names)[is_unsteady])
+        study.notes.append(f"the tail of {heavy} is too heavy to measure a standard deviation; quote the quantiles")
     marginals, (_, chains, length) = dict(zip(found.names, _marginals(found), strict=True)), found.draws.shape
     draws = draws_of(posterior, found)
     log_evidence, log_evidence_error = found.evidence or (None, None)
@@ -181,10 +184,10 @@ def run(
 
 def _marginals(found: Samples) -> Iterator[Marginal]:
     summary, diagnostics = found.summary, found.diagnostics
-    for row, has_variance in enumerate(found.has_variance):
-        moments = ("mean", "mean_error", "std", "std_error")
+    for row, (has_mean, has_std) in enumerate(zip(found.has_variance, found.has_std, strict=True)):
+        moments = {"mean": has_mean, "mean_error": has_mean, "std": has_std, "std_error": has_std}
         numbers: dict[str, Any] = {
-            name: float(getattr(summary, name)[row]) if has_variance else None for name in moments
+            name: float(getattr(summary, name)[row]) if is_known else None for name, is_known in moments.items()
         }
         for column, name in enumerate(("median", "lower", "upper")):
             numbers[name] = float(summary.quantiles[row, column])

@@ -27,6 +27,7 @@ _DIVERGENT = 1000.0  # an error in the energy that says the integrator has broke
 # What a path counts for, in place of its chance of acceptance, in tuning the step size. Shorter steps cure divergences,
 # but a wall only by going nowhere.
 _SCORE_DIVERGENT, _SCORE_WALLED = -30.0, 0.55
+_NEAR_A_NEEDLE, _NARROWER = 10.0, math.log(10)  # in its standard deviations; in ln of its volume
 
 
 class State(NamedTuple):
@@ -43,6 +44,13 @@ class State(NamedTuple):
         return State(self.points[rows], self.energy[rows], self.gradient[rows])
 
 
+def _meet(needles: Mixture, paths: Floats, log_volumes: Floats) -> Mask:
+    """Whether (steps, chains, parameters) come near a needle that is far narrower than the component they follow."""
+    distances = np.linalg.norm(needles.whitened(paths.reshape(-1, paths.shape[2])), axis=2)
+    is_near = (distances.reshape(len(needles), *paths.shape[:2]) < _NEAR_A_NEEDLE).any(axis=1)
+    return np.asarray((is_near & (needles.log_volumes[:, None] < log_volumes - _NARROWER)).any(axis=0))
+
+
 class Chains:
     """`is_wary` adds what funnels and separate modes need."""
 
@@ -53,6 +61,7 @@ class Chains:
         self.step_size = state.points.shape[1] ** -0.25
         self.path, self.most_steps = _WARY_PATH if is_wary else _PATH, _FIRST_MOST_STEPS
         self.divergences = 0
+        self.needles: Mixture | None = None  # narrow modes that jumps reach, and on which wide paths break
 
     @property
     def steps(self) -> int:
@@ -89,14 +98,19 @@ class Chains:
         # Around a plain mode the normal part of the motion is followed exactly, and only the rest gives kicks.
         normal = 0 if self.is_wary else 1
         along, across = np.cos(normal * sizes), np.sin(sizes) if normal else sizes
+        path = [points]
         for step in range(self.steps):
             momentum -= (sizes if step else sizes / 2) * (pulled_back(gradient) - normal * z)
             z, momentum = along * z + across * momentum, along * momentum - normal * across * z
             energy, gradient = self.energy(points := placed(z))
+            path.append(points)
         momentum -= sizes / 2 * (pulled_back(gradient) - normal * z)
         log_ratio = before - energy - 0.5 * np.vecdot(momentum, momentum)
         is_walled = np.isinf(energy)
         is_divergent = ~(log_ratio > -_DIVERGENT) & ~is_walled
+        if self.needles and len(rows := np.flatnonzero(is_divergent)):
+            is_walled[rows] = _meet(self.needles, np.array(path)[:, rows], mixture.log_volumes[parts[rows]])
+            is_divergent &= ~is_walled
         self.divergences += int(np.count_nonzero(is_divergent))
         scores = np.where(
             is_walled, _SCORE_WALLED, np.where(is_divergent, _SCORE_DIVERGENT, np.exp(np.fmin(log_ratio, 0)))

@@ -94,7 +94,10 @@ class Coordinates:
     def walled(self, which: Mask) -> "Coordinates":
         return replace(self, scale=np.where(which, 0, self.scale))
 
-    def _alone(self, column: int, scale: float, centre: float = np.nan) -> "Coordinates":
+    def alone(self, column: int) -> "Coordinates":
+        return Coordinates(*(part[[column]] for part in (self.lower, self.upper, self.scale, self.centre)))
+
+    def _trial(self, column: int, scale: float, centre: float = np.nan) -> "Coordinates":
         lower, upper = self.lower[[column]], self.upper[[column]]
         return Coordinates(lower, upper, np.minimum(scale, upper - lower), np.array([centre]))
 
@@ -128,9 +131,9 @@ class Coordinates:
         """The parameter itself comes first. Also whether its samples stay clear of its bounds."""
         lower, upper, spread = self.lower[column], self.upper[column], x.std()
         low, median, high = np.quantile(x, [0.16, 0.5, 0.84])
-        gap, trials = min(x.mean() - lower, upper - x.mean()), [self._alone(column, 0)]
+        gap, trials = min(x.mean() - lower, upper - x.mean()), [self._trial(column, 0)]
         if is_clear := gap > FAR * spread and min(x.min() - lower, upper - x.max()) > spread / 2:
-            trials += [self._alone(column, factor * (high - low) / 2, median) for factor in _STRETCHINGS]
+            trials += [self._trial(column, factor * (high - low) / 2, median) for factor in _STRETCHINGS]
         if gap < LOGARITHMIC * spread:
-            trials += [self._alone(column, factor * spread) for factor in _SOFTENINGS]
+            trials += [self._trial(column, factor * spread) for factor in _SOFTENINGS]
         return trials, bool(is_clear)

@@ -12,10 +12,15 @@ from likespec.stats.sampling.mixture import MOST_PARTS, Mixture, log_sum
 from likespec.stats.sampling.posterior import Target
 
 NEGLIGIBLE = 12.0  # in ln of a mode's mass, below the largest
+_MOST_MODES, _FLOATS_OF_MODES = 256, 10_000  # the second is modes × parameters², which each step of a chain costs
 _MOST_STEPS, _MOST_CUTS = 40, 25
 _EDM_GOAL, _ROUNDING = 1e-3, 1e-10  # the second is a share of the energy
 _FLAT = 1e-13  # an eigenvalue of a Hessian with a unit diagonal, below which there is only rounding
 _SAME_WITHIN = 1.0  # standard deviations between two ends of a descent that are one mode
+
+
+def most_modes(size: int) -> int:
+    return min(max(_FLOATS_OF_MODES // size**2, MOST_PARTS), _MOST_MODES)
 
 
 class Modes(NamedTuple):
@@ -40,7 +45,7 @@ class Modes(NamedTuple):
                 and not (is_near[kept, mode] & is_near[mode, kept]).any()
             ):
                 kept.append(mode)
-        kept = kept[:MOST_PARTS]
+        kept = kept[: most_modes(self.normals.means.shape[1])]
         return Modes(self.normals.only(kept), self.energy[kept], self.converged[kept])
 
     def mixture(self) -> Mixture:

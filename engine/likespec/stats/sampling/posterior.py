@@ -1,13 +1,14 @@
 """−ln (likelihood × prior) over the free parameters, summed over the choices of discrete ones."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from likespec.arrays import Floats
-from likespec.expressions import Differentiator
+from likespec.arrays import Floats, Mask
+from likespec.expressions import Differentiator, Node
 from likespec.expressions.integrals import lower_integrals
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
@@ -27,24 +28,32 @@ _MOST_RIVALS = 8  # other minima of the likelihood from which modes are sought
 
 
 class Posterior:
-    """`values` are (points, free parameters). `is_nonnegative` keeps the parameter of interest at 0 or above."""
+    """`values` are (points, free parameters). `is_nonnegative` keeps the parameter of interest at 0 or above.
 
-    def __init__(self, study: Study, stated: Stated, is_nonnegative: bool = False) -> None:
+    Parameters that only the `reported` definitions use are varied too, and so follow their priors.
+    """
+
+    def __init__(
+        self, study: Study, stated: Stated, is_nonnegative: bool = False, reported: Iterable[Node] = ()
+    ) -> None:
         _require_probability(study)
         self.study, self.likelihood, table, objective = study, study.likelihood, study.parameters, study.objective
-        alternatives, self.discrete = alternatives_of(study.likelihood), objective.open_choices
+        self.is_idle = study.setting.idle & table.entries_in(reported)  # over all entries; discrete ones count as fixed
+        alternatives = alternatives_of(study.likelihood)
+        self.discrete = np.union1d(objective.open_choices, np.flatnonzero(self.is_idle & table.fixed))
         if (count := alternatives.count(self.discrete)) > MAX_SUMMED:
             raise InferenceError(f"a posterior sums over at most {MAX_SUMMED} combinations of choices, not {count:,}")
         combinations = alternatives.every(study.start, self.discrete)
         self.bases = np.array([with_values(study.start, self.discrete, values) for values in combinations])
         self._chosen = [objective.chosen_at(base) for base in self.bases]
-        self.entries = np.flatnonzero(np.any([chosen.free for chosen in self._chosen], axis=0))
+        is_free = np.array([chosen.free for chosen in self._chosen]) | (self.is_idle & ~table.fixed)
+        self.entries = np.flatnonzero(is_free.any(axis=0))
         if len(self.entries) > MAX_PARAMETERS:
             raise InferenceError(
                 f"a posterior has at most {MAX_PARAMETERS:,} free parameters, not {len(self.entries):,}"
             )
         self.names = [table.names[entry] for entry in self.entries]
-        self.is_optional = ~np.all([chosen.free[self.entries] for chosen in self._chosen], axis=0)
+        self.is_optional = ~is_free[:, self.entries].all(axis=0)
         self.is_constrained = table.is_constrained[self.entries]
         self.poi = self.names.index(study.poi_name) if study.poi_name in self.names else None
         lower, self.positive = objective.lower.copy(), None
@@ -82,16 +91,34 @@ class Posterior:
             parts.append([total.value + self._constants[choice], gradient, *hessian])
         return parts[0] if len(parts) == 1 else [np.concatenate(part) for part in zip(*parts, strict=True)]
 
+    def energy_under(self, choice: int, values: Floats) -> Floats:
+        return self._of_choice(choice, values, Order.VALUE)[0]
+
+    def is_negative(self, choice: int, values: Floats) -> Mask:
+        """Where a definition that must not be negative is."""
+        if not self.positive:
+            return np.zeros(len(values), dtype=bool)
+        is_positive = self.positive.values(self.points(values, self.bases[choice])) >= 0
+        return ~np.broadcast_to(is_positive, len(values))
+
     def log_shares(self, values: Floats) -> Floats:
         """ln of the probability of each combination of choices, as (combinations, points)."""
-        logs = -np.array([self._of_choice(choice, values, Order.VALUE)[0] for choice in range(len(self.bases))])
+        logs = -np.array([self.energy_under(choice, values) for choice in range(len(self.bases))])
+        logs[np.array([self.is_negative(choice, values) for choice in range(len(self.bases))])] = -np.inf
         return logs - log_sum(logs)
 
-    def evaluate(self, values: Floats, order: Order, choice: int | None = None) -> list[Floats]:
-        """The energy and its gradient, and from `Order.GAUSS_NEWTON` the mean of the choices' Hessians."""
-        found = [
-            self._of_choice(some, values, order) for some in (range(len(self.bases)) if choice is None else [choice])
-        ]
+    def evaluate(
+        self, values: Floats, order: Order, choice: int | None = None, is_walled: bool = False
+    ) -> list[Floats]:
+        """The energy and its gradient, and from `Order.GAUSS_NEWTON` the mean of the choices' Hessians.
+
+        With `is_walled`, the energy is infinite where a definition that must not be negative is.
+        """
+        found = []
+        for some in range(len(self.bases)) if choice is None else [choice]:
+            found.append(self._of_choice(some, values, order))
+            if is_walled and self.positive:
+                found[-1][0][self.is_negative(some, values)] = np.inf
         total = found[0]
         if len(found) > 1:
             energies, *derivatives = (np.array(part) for part in zip(*found, strict=True))
@@ -151,7 +178,7 @@ class Posterior:
             found = [minima.best.point, *(rival.point for rival in minima.rivals()[:_MOST_RIVALS]), start]
         except InferenceError:
             pass  # a posterior may exist without a best fit
-        return np.array(found)[:, self.entries]
+        return np.clip(np.array(found)[:, self.entries], self.lower, self.upper)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -181,26 +208,21 @@ class Target:
     def __init__(self, posterior: Posterior, coordinates: Coordinates, choice: int | None = None) -> None:
         self.posterior, self.coordinates, self._choice = posterior, coordinates, choice
 
-    def energy(self, points: Floats) -> tuple[Floats, Floats]:
-        """−ln p and its gradient, whatever the sign of the quantity of interest."""
+    def energy(self, points: Floats, is_walled: bool = False) -> tuple[Floats, Floats]:
+        """−ln p and its gradient, by default whatever the sign of the quantity of interest."""
         posterior, curved = self.posterior, self.coordinates.curved
         values, log_jacobian, slope, bend, _ = self.coordinates.mapped(points)
-        energy, gradient = posterior.evaluate(values, Order.GRADIENT, self._choice)
+        energy, gradient = posterior.evaluate(values, Order.GRADIENT, self._choice, is_walled)
         energy -= log_jacobian
         gradient[:, curved] = gradient[:, curved] * slope - bend
-        is_valid = np.isfinite(energy + gradient.sum(axis=1))
-        gradient[~is_valid] = 0
+        is_valid = np.isfinite(gradient.sum(axis=1))
         # A path may stray beyond a wall and come back, so there it keeps its gradient.
-        is_valid &= ((values >= posterior.lower) & (values <= posterior.upper)).all(axis=1)
+        gradient[~(is_valid & (np.isfinite(energy) | bool(is_walled and posterior.positive)))] = 0
+        is_valid &= np.isfinite(energy) & ((values >= posterior.lower) & (values <= posterior.upper)).all(axis=1)
         return np.where(is_valid, energy, np.inf), gradient
 
     def __call__(self, points: Floats) -> tuple[Floats, Floats]:
-        """As `energy`, with a wall where a definition that must not be negative is."""
-        (energy, gradient), posterior = self.energy(points), self.posterior
-        if posterior.positive:
-            values = posterior.points(self.coordinates.mapped(points).values, posterior.bases[0])
-            energy[~(posterior.positive.values(values) >= 0)] = np.inf
-        return energy, gradient
+        return self.energy(points, is_walled=True)
 
     def slopes(self, points: Floats) -> Floats:
         """dθ/dv."""

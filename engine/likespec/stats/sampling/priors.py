@@ -77,11 +77,12 @@ class PriorEnergy:
                 self._formulas.setdefault(prior.shape, []).append(i)
 
     def add(self, values: Floats, energy: Floats, gradient: Floats, curvature: Floats | None = None) -> None:
-        """`values`, `gradient` and the Hessian's diagonal `curvature` are (points, parameters)."""
+        """`values`, `gradient` and the Hessian's diagonal `curvature` are (points, parameters), if wanted."""
 
         def put(columns: Any, level: Floats, slope: Floats, bend: Floats) -> None:
             energy[...] += level.sum(axis=1)
-            gradient[:, columns] += slope
+            if gradient.size:
+                gradient[:, columns] += slope
             if curvature is not None:
                 curvature[:, columns] += bend
 

@@ -13,8 +13,10 @@ from likespec.problems import InferenceError, listed
 from likespec.stats.sampling.diagnostics import Diagnostics, diagnose
 from likespec.stats.sampling.mixture import pick
 from likespec.stats.sampling.modes import Modes, descend
+from likespec.stats.sampling.poles import has_pole
 from likespec.stats.sampling.posterior import Posterior, Target
 from likespec.stats.sampling.summaries import Summary, error_of_mean, summarise
+from likespec.stats.sampling.table_ends import check_table_ends
 from likespec.stats.sampling.tails import examine_tails
 from likespec.stats.sampling.tempering import Show, log_integral
 from likespec.stats.sampling.warm_up import CHAINS, Warm, around_modes, explored, first_modes, is_plain
@@ -27,6 +29,8 @@ _IN_A_GAP = 50_000  # effective samples, after which a quantile that is still lo
 # Divergences for each effective sample. A region that turns back more could hold some percent of the posterior.
 _MOST_DIVERGENT, _MOST_HALVINGS = 0.1, 2
 _HEAVY, _HEAVY_IF_SUSPECT = 0.45, 0.3  # tail indices from which a variance counts as infinite: it is so from 0.5
+_MOMENTS_FOR_A_STD = 3  # with fewer, so much of the variance lies beyond all draws that its error would be too small
+_IN_SIGHT = 0.25  # the tail index of draws that have reached a power law; an exponential tail shows about 0.2
 _FIRST_LENGTH, _LEAST_KEPT = 64, 4  # draws of each chain
 _LEAST_GROWTH, _MOST_GROWTH, _AMPLE = 1.2, 4.0, 1.1  # of the chains' length in one round; times what seems needed
 _MOST_FLOATS, _FLOATS_AT_ONCE = 20_000_000, 500_000  # of all draws, beyond which they are thinned; of one summary
@@ -55,6 +59,7 @@ class Samples(NamedTuple):
     summary: Summary
     diagnostics: Diagnostics
     has_variance: Mask
+    has_std: Mask  # one that the draws can measure
     divergences: int
     notes: list[str]
     evidence: tuple[float, float] | None = None  # its logarithm, with the Monte Carlo error
@@ -86,6 +91,8 @@ def sample(posterior: Posterior, request: Request) -> Samples:
                 raise
         found.notes.extend(tails.notes)
         _check_objections(posterior, found)
+        size = len(posterior.entries)
+        check_table_ends(warm, found.draws[:size].reshape(size, -1).T, request.levels)
         return found._replace(evidence=_evidence(warm, generator, show)) if request.evidence else found
 
 
@@ -120,7 +127,7 @@ def _without_parameters(posterior: Posterior, request: Request, generator: np.ra
     draws, choices, shares = _quantities(posterior, request, np.empty((length, CHAINS, 0)), generator)
     summary, diagnostics = _in_parts(lambda part: summarise(part, request.levels), draws), _in_parts(diagnose, draws)
     evidence = (posterior.log_evidence(-energy, np.empty(0)), 0.0) if request.evidence else None
-    parts = draws, choices, shares.mean(axis=2), summary, diagnostics, np.ones(len(draws), dtype=bool)
+    parts = draws, choices, shares.mean(axis=2), summary, diagnostics, *np.ones((2, len(draws)), dtype=bool)
     return Samples(list(request.derived), *parts, 0, [], evidence)
 
 
@@ -170,6 +177,7 @@ class _Drawing:
             raise InferenceError(f"'samples' times the number of quantities is at most {_MOST_FLOATS:,}")
         self.steps, self.stride, self.chains.divergences = 0, 1, 0
         self.parts: list[Floats] = []
+        self.has_pole = np.zeros(len(request.derived), dtype=bool)
 
     def _extend(self, total: int, show: Show) -> None:
         """To so many steps in all, of which every `stride`-th is kept."""
@@ -184,6 +192,9 @@ class _Drawing:
 
         new = _quantities(self.posterior, self.request, np.array(list(kept())), self.chains.generator)
         self.parts = [np.concatenate(pair, axis=2) for pair in zip(self.parts, new, strict=True)] if self.parts else new
+        flat, size = new[0].reshape(len(self.names), -1), len(self.posterior.entries)
+        for row, function in enumerate(self.request.derived.values()):
+            self.has_pole[row] |= has_pole(self.posterior, function, flat[:size].T, flat[size + row])
 
     def finished(self, show: Show) -> Samples:
         total = max(_FIRST_LENGTH, self.least_kept)
@@ -222,7 +233,7 @@ class _Drawing:
         """A parameter's tails were followed. For a derived quantity only its farthest draws can tell."""
         is_finite = self.moments > 2
         is_heavy = summary.has_heavy_tail(_HEAVY if is_finite.all() else _HEAVY_IF_SUSPECT)
-        return np.concatenate([is_finite, ~is_heavy[len(is_finite) :]])
+        return np.concatenate([is_finite, ~is_heavy[len(is_finite) :] & ~self.has_pole])
 
     def _loose_quantiles(self, summary: Summary) -> Floats:
         """Their errors over their goals, as (quantities, levels)."""
@@ -274,5 +285,8 @@ class _Drawing:
                 f"a quantile of {names} lies where there is next to no mass, so its Monte Carlo error stays large"
             )
         draws, choices, shares = self.parts
-        parts = draws, choices, shares.mean(axis=2), summary, diagnostics, has_variance
+        is_light = ~summary.has_heavy_tail(1 / _MOMENTS_FOR_A_STD)
+        is_in_sight = summary.has_heavy_tail(_IN_SIGHT)[: len(self.moments)]
+        is_light[: len(self.moments)] = (self.moments > _MOMENTS_FOR_A_STD) | ~is_in_sight
+        parts = draws, choices, shares.mean(axis=2), summary, diagnostics, has_variance, has_variance & is_light
         return Samples(self.names, *parts, self.chains.divergences, notes)

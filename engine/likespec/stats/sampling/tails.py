@@ -11,7 +11,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices
 from likespec.fit.search.landscape import landscape_of
-from likespec.problems import InferenceError
+from likespec.problems import InferenceError, listed
 from likespec.stats.sampling.densities import Formula
 from likespec.stats.sampling.modes import Modes, descend
 from likespec.stats.sampling.posterior import Target
@@ -24,6 +24,7 @@ _BEYOND_FLOATS = 800.0  # a fall of ln p that no volume within the range of floa
 _WIDEST = 1e3  # conditional widths; beyond that, a marginal width is that of a flat direction
 _MOST_LINEAR = 8  # parameters of a linear model that are followed: those nearest to a flat direction
 _HORIZON, _HARMLESS = 1e6, 1e-3  # a tail that adds this share to the variance within so many widths changes nothing
+_ROUNDING = 1e-15  # of a parameter's value: a width from which no tail can be followed
 _FLOATS_AT_ONCE = 2_000_000
 
 
@@ -38,6 +39,12 @@ def examine_tails(target: Target, mode: Modes) -> Tails:
     centre = coordinates.mapped(normal.means[:1]).values[0]
     marginal, conditional = np.linalg.norm(normal.roots[0], axis=1), 1 / np.linalg.norm(normal.inverses[0], axis=0)
     widths = np.minimum(marginal, _WIDEST * conditional) * target.slopes(normal.means[:1])[0]
+    if (is_sunk := conditional * target.slopes(normal.means[:1])[0] < _ROUNDING * np.abs(centre)).any():
+        raise InferenceError(
+            f"the posterior has a peak along {listed(np.array(posterior.names)[is_sunk])} that is as narrow as "
+            "rounding, as at the bottom of a funnel; write a parameter with a fitted spread as centre + spread × z, "
+            "or keep the spread away from 0"
+        )
     ends = [
         (column, end)
         for column, prior in enumerate(posterior.priors)
@@ -93,7 +100,7 @@ def _judge(target: Target, column: int, end: float, masses: Floats, horizon: flo
         power = powers[_LEAST_STEPS:][-_STEADY_STEPS:].max(initial=power)
     is_remote = masses[-1] - masses[0] + 2 * math.log(_HORIZON) < math.log(_HARMLESS)
     if power < -_MARGIN:
-        if math.isinf(end) and len(masses) > _STEPS and not is_remote:
+        if math.isinf(end) and len(masses) > _STEPS and (not is_remote or -power - _MARGIN > 2):
             tails.moments[column] = min(tails.moments[column], -power - _MARGIN)
     elif math.isinf(end) and power < _MARGIN and is_remote:
         tails.notes.append(

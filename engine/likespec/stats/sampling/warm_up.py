@@ -11,10 +11,11 @@ from likespec.problems import InferenceError
 from likespec.stats.sampling.chains import Chains, State
 from likespec.stats.sampling.coordinates import FAR, LOGARITHMIC, Coordinates
 from likespec.stats.sampling.densities import Formula, LogUniform, Normal
-from likespec.stats.sampling.mixture import Mixture
-from likespec.stats.sampling.modes import NEGLIGIBLE, Modes, descend
+from likespec.stats.sampling.mixture import MOST_PARTS, Mixture
+from likespec.stats.sampling.modes import NEGLIGIBLE, Modes, descend, most_modes
 from likespec.stats.sampling.posterior import Posterior, Target
 from likespec.stats.sampling.tempering import Show, temper
+from likespec.stats.sampling.valleys import valleys
 
 CHAINS = 100  # their scatter gives each Monte Carlo error to 7%
 _ALWAYS_EXPLORED = 12  # parameters; with so few, a search costs less than the sampling
@@ -23,6 +24,7 @@ _SETTLING, _LEARNING, _TRYING = 10, 16, 10  # steps of the chains
 _DRAWS_FOR_A_PARAMETER = 8  # from which its whitening is learnt
 _FEWEST_PARTICLES, _MOST_PARTICLES, _PARTICLE_WORK = 200, 1500, 4e6  # the last is particles × data
 _PARTICLES_FOR_A_START, _MOST_STARTS_AT_ONCE = 25, 2_000_000  # of a descent; the second bounds starts × parameters²
+_OTHER_LINES = 3  # of a scan, which pass through particles, beside that through the main mode
 _BULK_WIDTHS = 2.2  # of the normal density that stands in for a prior, between the ends of its central 80%
 _COVERED = 0.3  # of the posterior's density at a mode: a mixture with less there has missed it
 _LEAST_WEIGHT = 0.15  # of an equal share, so that jumps try every component
@@ -97,7 +99,7 @@ def around_modes(target: Target, modes: Modes, generator: np.random.Generator, s
 
 
 def explored(first: Target, known: Modes, generator: np.random.Generator, show: Show) -> Warm:
-    """Tempering from the priors finds what is wide, and descents from many starts what is narrow."""
+    """Tempering from the priors finds what is wide, and scans and descents from many starts what is narrow."""
     posterior, size = first.posterior, len(first.posterior.entries)
     summits, lower, upper = first.coordinates.mapped(known.normals.means).values, posterior.lower, posterior.upper
     widths = np.linalg.norm(known.normals.roots[0], axis=1) * first.slopes(known.normals.means)[0]
@@ -114,6 +116,8 @@ def explored(first: Target, known: Modes, generator: np.random.Generator, show: 
         chosen, some = Target(posterior, first.coordinates, choice), scattered[choice :: len(posterior.bases)]
         found = descend(chosen, first.coordinates.points_of(np.vstack([summits[:1], some]))).distinct()
         summits = np.vstack([summits, first.coordinates.mapped(found.normals.means).values])
+    origins = np.vstack([summits[:1], scattered[starts : starts + _OTHER_LINES]])
+    summits = np.vstack([summits, valleys(target, wide, origins, len(origins) * most_modes(size))])
 
     target, particles = _suited(target, particles)
     mixture = Mixture.of(particles).matured(particles, generator)
@@ -125,9 +129,10 @@ def explored(first: Target, known: Modes, generator: np.random.Generator, show: 
         mixture = Mixture.joined([mixture, extra.mixture()], [1, 1])
     mixture, points = mixture.widened(particles), particles[generator.choice(count, CHAINS, replace=False)]
     chains = Chains(target, State(points, *target(points)), mixture, generator, is_wary=True)
+    chains.needles = extra.normals if len(missed) else None
     for stage in range(2):
         show("warming up", stage / 2)
-        chains.run(_SETTLING // 2 + 2 * len(missed), tuning=1.5)
+        chains.run(_SETTLING // 2 + 2 * min(len(missed), MOST_PARTS), tuning=1.5)
         draws = _learning_draws(chains, _LEARNING)
         if not stage:
             chains.mixture = chains.mixture.refitted(draws, _LEAST_WEIGHT).grown(draws, generator)

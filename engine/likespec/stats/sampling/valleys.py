@@ -1,0 +1,61 @@
+"""Narrow modes that neither particles nor descents come across, as that of a sharp line in a wide range of masses.
+
+The posterior is scanned as finely as is affordable along each parameter that can make several of them.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+from likespec.arrays import Floats
+from likespec.fit.search.landscape import landscape_of
+from likespec.model.term import Order
+from likespec.stats.sampling.densities import Formula
+from likespec.stats.sampling.mixture import Mixture
+from likespec.stats.sampling.posterior import Posterior, Target
+
+_WORK, _WORK_OF_A_PARAMETER = 2e7, 10  # nodes × data in all scans together; a parameter costs as much as so many data
+_FEWEST_NODES, _MOST_NODES, _NODES_AT_ONCE = 32, 2**15, 2048  # of one scan
+_LEVEL = 1e-12  # of the energy: a smaller dip is rounding
+_ZOOMS, _ZOOM = 4, np.linspace(-1, 1, 9)  # each narrows a valley's bracket to a quarter
+
+
+def valleys(target: Target, wide: Mixture, origins: Floats, most: int) -> Floats:
+    """The values at the floors of the deepest, on lines through the `origins`. Nodes lie as densely as `wide` is."""
+    posterior, size = target.posterior, origins.shape[1]
+    is_suspect = landscape_of(posterior.likelihood).suspects[posterior.entries]
+    columns = np.flatnonzero(is_suspect | [isinstance(prior, Formula) for prior in posterior.priors])
+    work = (posterior.study.objective.data.width + _WORK_OF_A_PARAMETER * size) * len(posterior.bases)
+    count = int(np.clip(_WORK / (work * len(origins) * max(len(columns), 1)), _FEWEST_NODES, _MOST_NODES))
+    floors, depths = [origins[:0]], [np.empty(0)]
+    for column in columns.tolist():
+        z = ndtri((np.arange(count * len(origins)) + 0.5) / (count * len(origins)))
+        nodes = target.coordinates.alone(column).mapped(
+            wide.means[0, column] + wide.roots[0, column, column] * z[:, None]
+        )
+        for turn, origin in enumerate(origins):  # the lines' nodes interleave, since a narrow mode may show on all
+            places, energy = _along(posterior, origin, column, nodes.values[turn :: len(origins), 0], most)
+            floors.append(np.where(np.arange(size) == column, places[:, None], origin))
+            depths.append(energy - energy.min(initial=np.inf))
+    return np.vstack(floors)[np.argsort(np.concatenate(depths), kind="stable")[:most]]
+
+
+def _along(posterior: Posterior, origin: Floats, column: int, nodes: Floats, most: int) -> tuple[Floats, Floats]:
+    """The places and energies of the floors on one line."""
+
+    def energy_at(places: Floats) -> Floats:
+        parts = np.array_split(places.ravel(), 1 + places.size // _NODES_AT_ONCE)
+        rows = (np.where(np.arange(len(origin)) == column, part[:, None], origin) for part in parts)
+        energy = np.concatenate([posterior.evaluate(some, Order.VALUE)[0] for some in rows]).reshape(places.shape)
+        is_valid = np.isfinite(energy) & (posterior.lower[column] < places) & (places < posterior.upper[column])
+        return np.where(is_valid, energy, np.inf)
+
+    energy = energy_at(nodes)
+    rises, rounding = np.diff(energy), _LEVEL * (1 + np.abs(energy[1:-1]))
+    found = 1 + np.flatnonzero((rises[:-1] < -rounding) & (rises[1:] >= 0))
+    found = found[np.argsort(energy[found], kind="stable")[:most]]
+    places, depths, reach = nodes[found], energy[found], (nodes[found + 1] - nodes[found - 1]) / 2
+    for _ in range(_ZOOMS if len(found) else 0):
+        energy = energy_at(trials := places[:, None] + reach[:, None] * _ZOOM)
+        places, depths = trials[np.arange(len(found)), energy.argmin(axis=1)], energy.min(axis=1)
+        reach = reach * (_ZOOM[1] - _ZOOM[0])
+    return places, depths
