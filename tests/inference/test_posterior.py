@@ -129,6 +129,20 @@ def test_a_needle_over_a_plateau_is_found_from_anywhere():
     assert found.parameters["a"].mean == near(np.trapezoid(x * density, x) / area, found.parameters["a"].mean_error)
 
 
+def test_a_needle_may_have_a_flat_top():
+    found = model({"a": between(0, 10)}, measured([4.5], "where(abs(a - 6.6) < 1e-4, 4.5, 0)", 1))
+    assert_evidence(found.posterior(evidence=True), np.log(2e-5 * stats.norm.pdf(0) + stats.norm.pdf(4.5)))
+
+
+def test_a_posterior_may_lie_far_out_in_the_tail_of_its_prior():
+    x, priors = 1e-4 * np.sinh(np.linspace(-13, 13, 5001)), {"s": {"formula": "1 / (1 + (s / 1e-4)**2)"}}
+    density = stats.norm.pdf(4, x) * stats.cauchy.pdf(x, scale=1e-4)
+    found = model({"s": 0}, measured([4], "s", 1)).posterior(priors=priors).parameters["s"]
+    assert found.mean == near(np.trapezoid(x * density, x) / np.trapezoid(density, x), found.mean_error)
+    # Here the variance lies in one draw of ten thousand.
+    assert model({"s": 0}, measured([2.5], "s", 1)).posterior(priors=priors).parameters["s"].std is None
+
+
 def test_a_sharp_line_may_sit_on_any_of_dozens_of_events():
     """The events are far apart, so the line explains one of them or none."""
     events, width = np.arange(10, 1000, 30), 0.1

@@ -3,6 +3,7 @@
 The best fit does not serve: it ignores priors and volumes, may lie on a bound, and in a funnel does not exist.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ _MOST_MODES, _FLOATS_OF_MODES = 256, 10_000  # the second is modes × parameters
 _MOST_STEPS, _MOST_CUTS = 40, 25
 _EDM_GOAL, _ROUNDING = 1e-3, 1e-10  # the second is a share of the energy
 _FLAT = 1e-13  # an eigenvalue of a Hessian with a unit diagonal, below which there is only rounding
+_STEEP = 2.0  # the rise of the energy at one standard deviation to either side, where a normal density has ½
 _SAME_WITHIN = 1.0  # standard deviations between two ends of a descent that are one mode
 
 
@@ -64,6 +66,22 @@ def _roots(hessian: Floats, is_held: Mask, sizes: Floats) -> tuple[Floats, Float
     levels, axes = np.linalg.eigh(np.nan_to_num(hessian / scale / scale.mT))
     widths = np.maximum(np.abs(levels), _FLAT)[:, None] ** -0.5
     return axes * widths / scale, (axes / widths * scale).mT
+
+
+def narrowed(target: Target, modes: Modes) -> Modes:
+    """Along the axes where the posterior falls much sooner than its curvature says, as beside a flat top or a kink."""
+    normals = modes.normals
+    factors = np.ones(normals.means.shape)
+    mode, axis = np.indices(factors.shape).reshape(2, -1)
+    for _ in range(_MOST_CUTS):
+        steps = normals.roots[mode, :, axis] * factors[mode, axis, None]
+        sides = np.minimum(*(target.energy(normals.means[mode] + sign * steps)[0] for sign in (-1, 1)))
+        is_wide = sides > modes.energy[mode] + _STEEP
+        if not len(mode := mode[is_wide]):
+            break
+        factors[mode, axis := axis[is_wide]] /= 3
+    roots, inverses = normals.roots * factors[:, None], normals.inverses / factors[:, :, None]
+    return modes._replace(normals=replace(normals, roots=roots, inverses=inverses))
 
 
 def descend(target: Target, starts: Floats, is_held: Mask | None = None) -> Modes:

@@ -164,10 +164,11 @@ class Posterior:
         lower[self.entries], upper[self.entries] = self.lower, self.upper
         for entry, prior in zip(self.entries, self.priors, strict=True):
             # Where only a prior stops a parameter from running away, a fit would follow it for long.
+            # A tail that falls as a power stops nothing, and the posterior may lie far out in it.
             if (
                 math.isinf(prior.upper - prior.lower)
                 and not self.study.parameters.is_constrained[entry]
-                and prior.is_proper
+                and not prior.may_be_heavy
             ):
                 low, high = prior.bulk + _REACH * np.ptp(prior.bulk) * np.array([-1, 1])
                 lower[entry], upper[entry] = max(low, prior.lower), min(high, prior.upper)

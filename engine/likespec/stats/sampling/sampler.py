@@ -22,6 +22,7 @@ from likespec.stats.sampling.tempering import Show, log_integral
 from likespec.stats.sampling.warm_up import CHAINS, Warm, around_modes, explored, first_modes, is_plain
 
 _SHARE_OF_STD, _SHARE_OF_LIMIT, _OF_A_PROBABILITY = 0.02, 0.01, 0.01  # the Monte Carlo errors that are aimed at
+_OF_A_STD = 0.05  # likewise. Only a variance that lies in rare far draws misses it
 _R_HAT, _R_HAT_OF_FEW = 1.01, 1.05  # the most, by default and with a given number of samples
 _LEAST_ESS = 400  # in the bulk and in the tails; Vehtari et al. advise it for R̂ to mean anything
 _OF_A_TAIL = 0.15  # the error of the share beyond a quantile: a farther one rests on too few draws
@@ -127,8 +128,8 @@ def _without_parameters(posterior: Posterior, request: Request, generator: np.ra
     draws, choices, shares = _quantities(posterior, request, np.empty((length, CHAINS, 0)), generator)
     summary, diagnostics = _in_parts(lambda part: summarise(part, request.levels), draws), _in_parts(diagnose, draws)
     evidence = (posterior.log_evidence(-energy, np.empty(0)), 0.0) if request.evidence else None
-    parts = draws, choices, shares.mean(axis=2), summary, diagnostics, *np.ones((2, len(draws)), dtype=bool)
-    return Samples(list(request.derived), *parts, 0, [], evidence)
+    parts, everyone = (draws, choices, shares.mean(axis=2), summary, diagnostics), np.ones(len(draws), dtype=bool)
+    return Samples(list(request.derived), *parts, everyone, everyone, 0, [], evidence)
 
 
 def _quantities(posterior: Posterior, request: Request, values: Floats, generator: np.random.Generator) -> list[Floats]:
@@ -253,7 +254,9 @@ class _Drawing:
             ratios *= np.array(names) == self.request.limit_on
         else:
             of_means = np.nan_to_num(summary.mean_error / (_SHARE_OF_STD * summary.std))
-            ratios = np.maximum(ratios, of_means * self._has_variance(summary))
+            of_stds = np.nan_to_num(summary.std_error / (_OF_A_STD * summary.std))
+            of_stds = np.minimum(of_stds, np.sqrt(_IN_A_GAP / (CHAINS * self.steps)))
+            ratios = np.maximum(ratios, np.maximum(of_means, of_stds) * self._has_variance(summary))
             ratios = np.append(ratios, error_of_mean(self.parts[2].mean(axis=2)).max(initial=0) / _OF_A_PROBABILITY)
             names = [*names, "the choices"]
         worst = int(np.argmax(ratios))
@@ -285,6 +288,7 @@ class _Drawing:
                 f"a quantile of {names} lies where there is next to no mass, so its Monte Carlo error stays large"
             )
         draws, choices, shares = self.parts
+        has_variance &= summary.std_error <= 2 * _OF_A_STD * summary.std  # or it rests on a handful of draws
         is_light = ~summary.has_heavy_tail(1 / _MOMENTS_FOR_A_STD)
         is_in_sight = summary.has_heavy_tail(_IN_SIGHT)[: len(self.moments)]
         is_light[: len(self.moments)] = (self.moments > _MOMENTS_FOR_A_STD) | ~is_in_sight

@@ -12,7 +12,7 @@ from likespec.stats.sampling.chains import Chains, State
 from likespec.stats.sampling.coordinates import FAR, LOGARITHMIC, Coordinates
 from likespec.stats.sampling.densities import Formula, LogUniform, Normal
 from likespec.stats.sampling.mixture import MOST_PARTS, Mixture
-from likespec.stats.sampling.modes import NEGLIGIBLE, Modes, descend, most_modes
+from likespec.stats.sampling.modes import NEGLIGIBLE, Modes, descend, most_modes, narrowed
 from likespec.stats.sampling.posterior import Posterior, Target
 from likespec.stats.sampling.tempering import Show, temper
 from likespec.stats.sampling.valleys import valleys
@@ -121,7 +121,7 @@ def explored(first: Target, known: Modes, generator: np.random.Generator, show: 
 
     target, particles = _suited(target, particles)
     mixture = Mixture.of(particles).matured(particles, generator)
-    modes = descend(target, target.coordinates.points_of(summits)).distinct()
+    modes = narrowed(target, descend(target, target.coordinates.points_of(summits))).distinct()
     is_missed = log_integral - mixture.energy(modes.normals.means)[0] < np.log(_COVERED) - modes.energy
     is_missed &= modes.converged & (modes.log_masses > log_integral - NEGLIGIBLE)
     if len(missed := np.flatnonzero(is_missed)):
