@@ -51,11 +51,11 @@ def test_values_and_gradients_of_points_and_batches():
 
 def test_minuit_takes_its_names_limits_and_errors():
     nll = analysis().function(fix={"rate": 0}, channels=["counts"])
-    minuit = Minuit(nll, nll.start, grad=nll.gradient).migrad().hesse()
+    minuit = Minuit(nll, nll.start, grad=nll.gradient, name=nll.names).migrad().hesse()
     best = optimize.brentq(lambda mu: 48 / (4 * mu + 5) + 7 / (mu + 5) - 5, 0, 9)
     error = (12 * 16 / (4 * best + 5) ** 2 + 7 / (best + 5) ** 2) ** -0.5
     assert (minuit.values["mu"], minuit.errors["mu"]) == pytest.approx((best, error), rel=0.02)
-    assert minuit.limits["mu"] == (0, np.inf)
+    assert minuit.limits["mu"] == Minuit(nll, nll.start).limits[0] == (0, np.inf)
 
 
 def test_expectations_and_densities():

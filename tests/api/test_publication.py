@@ -15,7 +15,7 @@ import likespec
 from every_kind import every_kind
 from likespec.cli.main import main
 
-HOSTILE = r"\input{x} 5% & #1 \$ $\text{\input{y} %}^2 \mu$ ^^5c <b> 漢"
+HOSTILE = r"\input{x} 5% & #1 \$ $\text{{a} \input{y}}$ $\text{\input y %}^2 \mu$ ^^5c <b> 漢"
 
 
 def two_regions(control=None, search=None, **more):
@@ -126,7 +126,7 @@ def test_nothing_blind_is_written(tmp_path, monkeypatch, option, blind):
 
 def test_every_kind_is_written_and_a_failure_is_named(tmp_path):
     spec = every_kind()
-    spec["inferences"]["hopeless"] = {"kind": "interval", "fix": {"mu": 1}}
+    spec["inferences"]["hopeless"] = {"kind": "fit", "fix": {"mu": -100, "lumi": 0, "rate": 0}}
     tables, notes = submitted(spec, tmp_path)
     assert {name.split("-")[0] for name in tables} == set(spec["inferences"]) - {"hopeless"}
     assert "'hopeless' is left out, as it failed" in notes

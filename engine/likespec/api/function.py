@@ -53,8 +53,8 @@ class LikelihoodFunction:
 
     @property
     def _parameters(self) -> Mapping[str, tuple[float, float]]:
-        """Where iminuit looks for names and limits."""
-        return dict(zip(self.names, self.bounds, strict=True))
+        """Where iminuit looks for names and limits. It calls the only entry of a vector x0, whatever it is told here."""
+        return dict(zip(self.names if len(self.names) > 1 else ["x0"], self.bounds, strict=False))
 
     def __call__(self, x: ArrayLike) -> Any:
         points = self._checked(x)

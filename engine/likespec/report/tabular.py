@@ -25,7 +25,9 @@ def _formula(text: str) -> str:
             return _RENAMED.get(token, token)
         return SYMBOLS.get(token) or rf"\mbox{{{escaped(token if match[1] is None else match[1])}}}"
 
-    return f"${_IN_A_FORMULA.sub(translated, text)}$"
+    formula = _IN_A_FORMULA.sub(translated, text)
+    bare = re.sub(r"\\.", "", formula)  # braces inside \text leave some over, and what stands there unchecked
+    return f"${formula}$" if bare.count("{") == bare.count("}") else escaped(text)
 
 
 def _words(text: str) -> str:

@@ -53,7 +53,7 @@ def test_an_average_with_a_covariance_from_one_triangle(tmp_path):
         (TABLE.replace("'1e1'", "'-'"), r"t.yaml:9.*column 'xs'"),
         (TABLE + "---\n" + TABLE, "holds 2 HEPData tables"),
         ("name: Table 1\ndata_file: t1.yaml\n", "name one of the files that it lists"),
-        ("a: " + "[" * 100_000, "nested more deeply"),
+        ("a: " + "[" * 30 + "]" * 30, "nested more deeply"),
     ],
     ids=["short", "missing", "two", "index", "deep"],
 )
