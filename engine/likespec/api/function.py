@@ -53,7 +53,7 @@ class LikelihoodFunction:
 
     @property
     def _parameters(self) -> Mapping[str, tuple[float, float]]:
-        """Where iminuit looks for names and limits. It calls the only entry of a vector x0, whatever it is told here."""
+        """Where iminuit looks for names and limits. It insists on x0 for the only entry of a vector."""
         return dict(zip(self.names if len(self.names) > 1 else ["x0"], self.bounds, strict=False))
 
     def __call__(self, x: ArrayLike) -> Any:
