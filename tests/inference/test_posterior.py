@@ -129,6 +129,15 @@ def test_a_needle_over_a_plateau_is_found_from_anywhere():
     assert found.parameters["a"].mean == near(np.trapezoid(x * density, x) / area, found.parameters["a"].mean_error)
 
 
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_needle_may_be_narrow_in_two_parameters(seed):
+    r = np.linspace(0, 0.2, 2001)
+    excess = np.trapezoid(2 * np.pi * r * (stats.norm.pdf(5, 5 * np.exp(-r * r / 2e-4)) - stats.norm.pdf(5)), r)
+    channel = measured([5], "5 * exp(-((a - 3)**2 + (b - 4)**2) / 2e-4)", 1)
+    found = model({"a": between(0, 10), "b": between(0, 10)}, channel).posterior(evidence=True, samples=400, seed=seed)
+    assert_evidence(found, np.log(stats.norm.pdf(5) + excess / 100))
+
+
 def test_a_needle_may_have_a_flat_top():
     found = model({"a": between(0, 10)}, measured([4.5], "where(abs(a - 6.6) < 1e-4, 4.5, 0)", 1))
     assert_evidence(found.posterior(evidence=True), np.log(2e-5 * stats.norm.pdf(0) + stats.norm.pdf(4.5)))

@@ -1,12 +1,12 @@
 """Narrow modes that neither particles nor descents come across, as that of a sharp line in a wide range of masses.
 
-The posterior is scanned as finely as is affordable along each parameter that can make several of them.
+The posterior is scanned as finely as is affordable along each parameter that can make several, and across all those.
 """
 
 import numpy as np
 from scipy.special import ndtri
 
-from likespec.arrays import Floats
+from likespec.arrays import Floats, Indices
 from likespec.fit.search.landscape import landscape_of
 from likespec.model.term import Order
 from likespec.stats.sampling.densities import Formula
@@ -15,6 +15,7 @@ from likespec.stats.sampling.posterior import Posterior, Target
 
 _WORK, _WORK_OF_A_PARAMETER = 2e7, 10  # nodes × data in all scans together; a parameter costs as much as so many data
 _FEWEST_NODES, _MOST_NODES, _NODES_AT_ONCE = 32, 2**15, 2048  # of one scan
+_SCATTERED_KEPT = 16
 _LEVEL = 1e-12  # of the energy: a smaller dip is rounding
 _ZOOMS, _ZOOM = 4, np.linspace(-1, 1, 9)  # each narrows a valley's bracket to a quarter
 
@@ -27,6 +28,9 @@ def valleys(target: Target, wide: Mixture, origins: Floats, most: int) -> Floats
     work = (posterior.study.objective.data.width + _WORK_OF_A_PARAMETER * size) * len(posterior.bases)
     count = int(np.clip(_WORK / (work * len(origins) * max(len(columns), 1)), _FEWEST_NODES, _MOST_NODES))
     floors, depths = [origins[:0]], [np.empty(0)]
+    if len(columns) > 1:
+        lowest = _lowest_scattered(target, wide, origins[0], columns, count * len(origins) * len(columns))
+        floors, depths, origins = [lowest], [np.zeros(len(lowest))], np.vstack([origins, lowest[0]])
     for column in columns.tolist():
         z = ndtri((np.arange(count * len(origins)) + 0.5) / (count * len(origins)))
         nodes = target.coordinates.alone(column).mapped(
@@ -39,15 +43,29 @@ def valleys(target: Target, wide: Mixture, origins: Floats, most: int) -> Floats
     return np.vstack(floors)[np.argsort(np.concatenate(depths), kind="stable")[:most]]
 
 
+def _lowest_scattered(target: Target, wide: Mixture, origin: Floats, columns: Indices, count: int) -> Floats:
+    """Of points that differ from the origin in all these columns at once, for modes that no line passes through."""
+    generator, lowest = np.random.default_rng(0), np.empty((0, len(origin)))
+    for _ in range(1 + count // _NODES_AT_ONCE):
+        drawn = target.coordinates.mapped(wide.draw(min(count, _NODES_AT_ONCE), generator)).values
+        values = np.vstack([lowest, np.where(np.isin(np.arange(len(origin)), columns), drawn, origin)])
+        lowest = values[np.argsort(_energy(target.posterior, values), kind="stable")[:_SCATTERED_KEPT]]
+    return lowest
+
+
+def _energy(posterior: Posterior, values: Floats) -> Floats:
+    energy = posterior.evaluate(values, Order.VALUE)[0]
+    is_inside = ((posterior.lower <= values) & (values <= posterior.upper)).all(axis=1)
+    return np.where(np.isfinite(energy) & is_inside, energy, np.inf)
+
+
 def _along(posterior: Posterior, origin: Floats, column: int, nodes: Floats, most: int) -> tuple[Floats, Floats]:
     """The places and energies of the floors on one line."""
 
     def energy_at(places: Floats) -> Floats:
         parts = np.array_split(places.ravel(), 1 + places.size // _NODES_AT_ONCE)
         rows = (np.where(np.arange(len(origin)) == column, part[:, None], origin) for part in parts)
-        energy = np.concatenate([posterior.evaluate(some, Order.VALUE)[0] for some in rows]).reshape(places.shape)
-        is_valid = np.isfinite(energy) & (posterior.lower[column] < places) & (places < posterior.upper[column])
-        return np.where(is_valid, energy, np.inf)
+        return np.concatenate([_energy(posterior, some) for some in rows]).reshape(places.shape)
 
     energy = energy_at(nodes)
     rises, rounding = np.diff(energy), _LEVEL * (1 + np.abs(energy[1:-1]))
