@@ -18,6 +18,7 @@ from likespec.model.fields.formulas import Derivatives
 from likespec.numerics.quadrature import gauss_rule, integrate
 
 _BULK = np.array([0.1, 0.9])  # the quantiles that say where a prior lies
+_REACH, _FAR_TAILS = 3.0, np.array([1e-12, 1 - 1e-12])  # times the bulk's width; a formula's quantiles
 _NEAREST, _FARTHEST = 1e-40, 1e40  # a formula is integrated between these distances, and is a power law beyond
 _RESOLVED = 1e-7  # of a place: nearer to it than this, rounding spoils a formula that is singular there
 _EDGES_IN_A_DECADE = 3
@@ -48,6 +49,11 @@ class Prior(ABC):
     @property
     def is_proper(self) -> bool:
         return self.log_area < math.inf
+
+    @property
+    def reach(self) -> Floats:
+        """The ends beyond which the likelihood's minima are not sought. Only for a proper prior."""
+        return np.asarray(self.bulk + _REACH * np.ptp(self.bulk) * np.array([-1, 1]))
 
     def _around(self, centre: float, width: float) -> Floats:
         span = min(3 * width, self.upper - self.lower)
@@ -238,7 +244,15 @@ class Formula(Prior):
 
     @property
     def bulk(self) -> Floats:
+        return self._quantiles(_BULK)
+
+    @property
+    def reach(self) -> Floats:
+        """A posterior may lie far out in a tail that falls as a power."""
+        return np.sort([*super().reach, *self._quantiles(_FAR_TAILS)])[[0, -1]]
+
+    def _quantiles(self, levels: Floats) -> Floats:
         edges = self._integral[1]
         x, weights = (part.ravel() for part in gauss_rule(edges[:-1], edges[1:], 8))
         below = np.cumsum(self._masses(x) * weights)
-        return np.interp(_BULK * below[-1], below, x)
+        return np.interp(levels * below[-1], below, x)

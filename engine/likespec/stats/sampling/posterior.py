@@ -23,7 +23,6 @@ from likespec.stats.study import Study
 
 MAX_PARAMETERS = 1000  # the chains' whitening is a dense matrix, and their draws must fit in memory
 MAX_SUMMED = 256  # combinations of choices, each of which is evaluated at every point
-_REACH = 3.0  # times the central 80% of a prior, beyond which the likelihood's minima are not sought
 _MOST_RIVALS = 8  # other minima of the likelihood from which modes are sought
 
 
@@ -164,13 +163,12 @@ class Posterior:
         lower[self.entries], upper[self.entries] = self.lower, self.upper
         for entry, prior in zip(self.entries, self.priors, strict=True):
             # Where only a prior stops a parameter from running away, a fit would follow it for long.
-            # A tail that falls as a power stops nothing, and the posterior may lie far out in it.
             if (
                 math.isinf(prior.upper - prior.lower)
                 and not self.study.parameters.is_constrained[entry]
-                and not prior.may_be_heavy
+                and prior.is_proper
             ):
-                low, high = prior.bulk + _REACH * np.ptp(prior.bulk) * np.array([-1, 1])
+                low, high = prior.reach
                 lower[entry], upper[entry] = max(low, prior.lower), min(high, prior.upper)
         objective = replace(objective, lower=lower, upper=upper)
         found = [start := objective.within_bounds(start)]
