@@ -1,5 +1,6 @@
 """Where an integrand has steps, kinks or narrow peaks, as expressions of the other symbols."""
 
+import itertools
 import math
 from collections.abc import Callable
 
@@ -10,6 +11,7 @@ from likespec.expressions.graph import (
     DIVIDE,
     INTEGRAL,
     MULTIPLY,
+    ONE,
     POWER,
     SUBTRACT,
     UNIT_INTEGRAL,
@@ -21,9 +23,11 @@ from likespec.expressions.graph import (
 )
 from likespec.expressions.interpolation import curve_of
 from likespec.expressions.rewriting import parts_along, polynomial_degrees, substitute
-from likespec.expressions.roots import likely_roots, searched_roots
+from likespec.expressions.roots import is_searched, likely_roots, searched_roots
 
 SWITCHES = (fn.less, fn.less_equal, fn.greater, fn.greater_equal, fn.minimum, fn.maximum, fn.absolute)
+# Its first argument, an integral, which has kinks where one of the others is 0.
+KINKED = Operation("kinked", lambda value, *_: value, lambda _, value, *others: (1, *[0] * len(others)))
 _PEAKED = (fn.erf, fn.erfc, fn.normal_cdf, fn.tanh, fn.cosh, fn.atan, fn.atan2)
 _INVERSES: dict[Operation, Callable[[Node], Node]] = {
     fn.exp: fn.log,
@@ -52,6 +56,8 @@ def features(
         if variable in deciding_symbols(node):
             if not node.symbols <= integrand.symbols:  # it moves with an inner integral's variable, which smooths it
                 continue
+            if _is_guard(node):
+                continue
             difference = _switched_by(node)
             found = solver.zeros(difference)
             if found is None and difference.symbols != {variable} and solver.is_plain(difference):
@@ -71,12 +77,18 @@ def buried_steps(integrand: Node, variable: Node, low: Operand, high: Operand) -
 
     def written_parts(node: Node) -> tuple[Node, ...]:
         """The workings of an inner integral, and its checks, have conditions of their own."""
+        if node.operation is KINKED:
+            return node.arguments[:1]
         is_check = node.operation is fn.where and node.arguments[2].is_number and math.isnan(node.arguments[2].value)
         return () if is_check or node.operation is UNIT_INTEGRAL or variable not in node.symbols else node.arguments
 
     solver, steps = _Solver(variable), []
     for node in topological([integrand], written_parts):
-        if {variable} < deciding_symbols(node):
+        if node.operation is KINKED:
+            for difference in (part for part in node.arguments[1:] if variable in part.symbols):
+                found = solver.zeros(difference)
+                steps += searched_roots(difference, variable, low, high) if found is None else found
+        elif {variable} < deciding_symbols(node) and not _is_guard(node):
             difference = _switched_by(node)
             if solver.is_plain(difference) or solver.zeros(difference) is not None:
                 continue
@@ -84,6 +96,45 @@ def buried_steps(integrand: Node, variable: Node, low: Operand, high: Operand) -
                 return None
             steps += searched_roots(difference, variable, low, high)
     return steps
+
+
+def corners(integrand: Node, variable: Node, low: Node, high: Node) -> list[Node]:
+    """What is 0 where a step meets an end or another step, or turns back, as it moves with an outer variable.
+
+    The integral has a kink there, and the second derivatives of an outer integral need a cut that moves with it.
+    """
+
+    def is_moving(node: Node) -> bool:
+        return any(free.is_bulk and free is not variable for free in node.symbols)
+
+    def at_any(difference: Node, places: list[Node]) -> Node:
+        inside = (fn.both(fn.not_equal(x, 0), fn.both(fn.less(low, x), fn.less(x, high))) for x in places)
+        heights = (substitute(difference, {variable: x}) for x in places)
+        return math.prod(map(fn.where, inside, heights, itertools.repeat(1)), start=ONE)
+
+    switches = (node for node in parts_along(integrand, variable) if node.symbols <= integrand.symbols)
+    switches = (node for node in switches if variable in deciding_symbols(node) and not _is_guard(node))
+    differences = list(map(_switched_by, switches))
+    if not any(map(is_moving, differences)):
+        return []
+    solver, found = _Solver(variable), list[Node]()
+    roots = {difference: solver.zeros(difference) for difference in differences if solver.is_plain(difference)}
+    ends = [end for end in (low, high) if not (end.is_number and math.isinf(end.value))]
+    for difference in filter(is_moving, roots):
+        found += [substitute(difference, {variable: end}) for end in ends]
+        if (solved := roots[difference]) is not None:
+            found += [part.arguments[0] for part in topological(solved) if part.operation is fn.sqrt]
+        elif (turns := solver.zeros(slope := Differentiator()(difference, variable))) is not None:
+            found += [substitute(difference, {variable: turn}) for turn in turns]
+        else:
+            found.append(at_any(difference, searched_roots(slope, variable, low, high)))
+    for first, second in itertools.combinations(sorted(roots, key=lambda node: roots[node] is None), 2):
+        if not (is_moving(first) or is_moving(second)):
+            continue
+        if (solved := roots[first]) is None:
+            found.append(at_any(second, searched_roots(first, variable, low, high)))
+        found += [substitute(second, {variable: root}) for root in solved or ()]
+    return [node for node in dict.fromkeys(found) if is_moving(node)]
 
 
 def searched_features(integrand: Node, variable: Node, low: Operand, high: Operand) -> list[Node]:
@@ -126,6 +177,11 @@ def _switched_by(switch: Node) -> Node:
     if switch.operation is fn.atan2:
         return last if first is ZERO else first
     return first if switch.operation is fn.absolute else first - last
+
+
+def _is_guard(switch: Node) -> bool:
+    """Whether it only tests that a root of an inner integral is finite or sound."""
+    return is_searched(switch) or any(part.is_number and math.isinf(part.value) for part in switch.arguments)
 
 
 def _may_peak(node: Node, varying: list[Node]) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from likespec.expressions import functions as fn
-from likespec.expressions.features import buried_steps, features, searched_features
+from likespec.expressions.features import KINKED, buried_steps, corners, features, searched_features
 from likespec.expressions.graph import (
     INTEGRAL,
     ONE,
@@ -28,7 +28,7 @@ from likespec.expressions.knots import cut_at_knots, knots_in
 from likespec.expressions.rewriting import rewrite, substitute
 from likespec.expressions.roots import is_searched
 
-_MOST_BREAKS = 8  # past this, the adaptive panels find the rest, except for steps that move
+_MOST_BREAKS = 8  # past this, the adaptive panels find the rest, except for steps if anything moves
 _MOST_REMAINDER = 1e-5  # of an integral's magnitude: more than this at an open end means that it diverges
 _LOST_MARGIN = 1e4  # what was left out as undefined is only estimated, so it counts so many times
 _FARTHEST = 1e30  # from the finite end of an open piece, and as near as its inverse, so that units do not matter
@@ -68,13 +68,15 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
     # Where a smooth integrand is split does not matter, so such a break needs no derivative.
     breaks = list(dict.fromkeys([*steps, *(fn.frozen(peak) for peak in (*peaks, *seen_peaks) if peak not in steps)]))
     breaks = [point for point in breaks if not _surely_outside(point, start, end)]
-    breaks = breaks[:_MOST_BREAKS] + [point for point in breaks[_MOST_BREAKS:] if point.symbols and point in steps]
+    # A step inside a piece whose ends move would move in t, and the derivatives would miss it.
+    needed = steps if any(point.symbols for point in (start, end, *steps)) else []
+    breaks = breaks[:_MOST_BREAKS] + [point for point in breaks[_MOST_BREAKS:] if point in needed]
     is_open = _may_be_infinite(start) or _may_be_infinite(end)
     if is_open and not breaks:
         breaks = [ZERO]
     t = bound_variable("t")
     direction = fn.where(fn.less_equal(start, end), 1, -1)
-    edges = [low, *(_clipped(point, low, high) for point in _in_order(breaks)), high] if breaks else [start, end]
+    edges = [low, *_in_order([_clipped(point, low, high) for point in breaks]), high] if breaks else [start, end]
     total = remainder = lost = ZERO
     parts = ONE
     for a, b in itertools.pairwise(edges):
@@ -97,6 +99,8 @@ def split_integral(integrand: Node, variable: Node, start: Operand, end: Operand
         result = result * fn.where(fn.less_equal(remainder, _MOST_REMAINDER * magnitude), 1, math.nan)
     for step in filter(is_searched, steps):
         result = result * fn.where(fn.equal(step, step), 1, math.nan)
+    if kinks := corners(integrand, variable, low, high):
+        result = KINKED(result, *kinks)
     return direction * result if breaks else result
 
 

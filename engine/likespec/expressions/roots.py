@@ -8,7 +8,18 @@ import numpy as np
 
 from likespec.expressions import functions as fn
 from likespec.expressions.derivatives import Differentiator
-from likespec.expressions.graph import InternalName, Node, Operand, Operation, placeholders, stream, topological
+from likespec.expressions.graph import (
+    CONSTANT,
+    InternalName,
+    Node,
+    Operand,
+    Operation,
+    apply,
+    constant,
+    placeholders,
+    stream,
+    topological,
+)
 from likespec.expressions.program import Program
 from likespec.expressions.rewriting import frontier, rewrite, substitute
 from likespec.numerics.roots import HALVINGS_TO_ROUNDING, bisect
@@ -21,7 +32,14 @@ _HALVINGS_TO_A_TURN = 24  # its height is then right to rounding, being flat the
 _NEWTON_DRIFT = 1e-6  # a root that Newton's steps move by a larger share is a jump or a pole
 _DRIFT_AT_ZERO = 1e-15  # rounding, for a root at 0
 _X = stream(InternalName("#root"))
-ENTRY = Operation("entry", lambda roots, number: roots[int(number)])
+
+
+def _entry(roots: Node, number: Node) -> Node:
+    """The roots of a function without symbols are known, and must not pass for a vector."""
+    return constant(roots.value[int(number.value)]) if roots.operation is CONSTANT else apply(ENTRY, roots, number)
+
+
+ENTRY = Operation("entry", lambda roots, number: roots[int(number)], build=_entry)
 
 
 def searched_roots(function: Node, variable: Node, low: Operand, high: Operand) -> list[Node]:
