@@ -154,3 +154,11 @@ def test_conditional_factor_in_cells():
     area = integrate.quad(lambda x: np.exp(-0.4 * x**3), 0, 2)[0]
     first = analysis.fit(fix={"s": 0.4}).channels["sample"].after.expected[0]
     assert first == pytest.approx(integrate.dblquad(density, 0, 0.5, 0, 1)[0], rel=1e-7)
+
+
+def test_shape_systematic_moves_events_out_of_the_range():
+    shape = {"histogram": {"contents": [10, 30, 60], "edges": [0, 1, 3, 4]}}
+    component = {"yield": 50, "shape": shape, "systematics": {"shift": {"shape": {"up": [5, 20, 75]}}}}
+    analysis = channel_of("unbinned", "x", {"b": component}, {}, {"shift": "normal"})
+    after = analysis.fit(fix={"shift": 1}).yields["sample"]["b"].postfit.value
+    assert after == pytest.approx(50 * (5 + 20 / 2) / (10 + 30 / 2))

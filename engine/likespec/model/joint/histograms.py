@@ -95,12 +95,10 @@ class JointHistogram:
 
     @property
     def area(self) -> Node:
-        return self._weighted(self._inside / self._volumes)
+        shares = self._inside / self._volumes
+        return sum((factor * float(part @ shares) for factor, part in self._parts), ZERO)
 
     @property
     def growth(self) -> Node:
-        """The sum of the contents over the nominal sum."""
-        return self._weighted(np.ones(len(self._contents))) / (math.fsum(self._contents) or 1)
-
-    def _weighted(self, shares: Floats) -> Node:
-        return sum((factor * float(part @ shares) for factor, part in self._parts), ZERO)
+        """The sum of the contents over the nominal sum. Like the yield, both count what lies inside the ranges."""
+        return self.area / (math.fsum(self._contents * self._inside / self._volumes) or 1)

@@ -18,12 +18,14 @@ from likespec.model.joint.space import Space, cases_of
 from likespec.model.joint.stand_ins import RowFunctions, Rows
 from likespec.model.shapes.numeric import Values
 from likespec.numerics.chunks import in_chunks
+from likespec.problems import InferenceError
 from likespec.spec.types import Observable
 
 Points = Mapping[str, Floats]
 
 # The order of the rules and their tolerance. The first that needs few enough points is taken.
 _QUALITIES = ((16, 1e-5), (12, 1e-3), (8, 1e-2), (6, 3e-2), (4, 0.2))
+_MOST_AT_ALL = 2_000_000  # points, unless more are asked for
 _LEAST_ORDER = 4  # in the bins of a histogram
 _MOST_ALONG_A_GRID = 512
 _NO_ROWS: Rows = {}, np.ones(1)
@@ -38,6 +40,15 @@ def _tensor_product(meshes: Sequence[Mesh]) -> Mesh:
     rows = np.indices([len(mesh.volumes) for mesh in meshes]).reshape(len(meshes), -1)
     points = {name: x[row] for mesh, row in zip(meshes, rows, strict=True) for name, x in mesh.points.items()}
     return Mesh(points, reduce(np.multiply.outer, [mesh.volumes for mesh in meshes]).ravel())
+
+
+def _scattered(meshes: Sequence[Mesh], count: int) -> Mesh:
+    """So many random points of the tensor product."""
+    generator = np.random.default_rng(0)
+    drawn = [generator.permutation(np.arange(count) * len(mesh.volumes) // count) for mesh in meshes]
+    points = {name: x[rows] for mesh, rows in zip(meshes, drawn, strict=True) for name, x in mesh.points.items()}
+    volumes = [len(mesh.volumes) * mesh.volumes[rows] for mesh, rows in zip(meshes, drawn, strict=True)]
+    return Mesh(points, np.prod(volumes, axis=0) / count)
 
 
 def _end_to_end(meshes: Sequence[Mesh]) -> Mesh:
@@ -149,22 +160,33 @@ class Mesher:
         return given.stand_ins.suited_to(self._row_functions, values) if given else [_NO_ROWS]
 
     def __call__(self, values: Values, most: int, marks: Points | None = None, given: Rows | None = None) -> Mesh:
-        """The finest of at most so many points, or else the coarsest. It is cut at the `marks` too."""
+        """The finest of at most so many points, or else the coarsest. It is cut at the `marks` too.
+
+        If that is too large to hold, rough work gets some of its points. Work on `given` rows gets none.
+        """
         space = self._space
         if space.simulated:
             stride = 1 + len(space.simulated.weights) // most
             weights = space.simulated.weights[::stride]
             return Mesh({name: x[::stride] for name, x in space.simulated.events.items()}, weights / weights.sum())
         rows, shares = given or (space.given.stand_ins.at(0) if space.given else _NO_ROWS)
-        for quality in _QUALITIES:
-            found = [group.meshes(values, rows, marks or {}, *quality) for group in self._groups]
-            by_row = []
-            for row in range(len(shares)):
-                own = Mesh({name: x[row : row + 1] for name, x in rows.items()}, shares[row : row + 1])
-                by_row.append([own, *_discrete(space), *(meshes[row % len(meshes)] for meshes in found)])
-            if sum(math.prod(len(mesh.volumes) for mesh in factors) for factors in by_row) <= most:
-                break
-        return _end_to_end(list(map(_tensor_product, by_row)))
+        marks, limit = marks or {}, max(most, _MOST_AT_ALL)
+        # With a knot, even one at its end, an axis starts from a single panel.
+        sparse = {**marks, **{x.name: np.append(marks.get(x.name, ()), x.lower) for x in space.continuous}}
+        for cuts in (marks, sparse):
+            for quality in _QUALITIES:
+                found = [group.meshes(values, rows, cuts, *quality) for group in self._groups]
+                by_row = []
+                for row in range(len(shares)):
+                    own = Mesh({name: x[row : row + 1] for name, x in rows.items()}, shares[row : row + 1])
+                    by_row.append([own, *_discrete(space), *(meshes[row % len(meshes)] for meshes in found)])
+                if (size := sum(math.prod(len(mesh.volumes) for mesh in factors) for factors in by_row)) <= most:
+                    break
+            if size <= limit:
+                return _end_to_end(list(map(_tensor_product, by_row)))
+        if given:
+            raise InferenceError(f"Asimov data in {len(space.observables)} observables would need too many points")
+        return _end_to_end([_scattered(factors, 1 + most // len(by_row)) for factors in by_row])
 
 
 class PointFunction:
