@@ -10,12 +10,14 @@ from likespec.model.checks import check_model, check_tables
 from likespec.model.likelihood import Likelihood
 from likespec.spec.types import Inference, Spec
 from likespec.stats.blinding import with_stand_ins
+from likespec.workers.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from likespec.stats.sampling.densities import Prior
 
 
 class CheckedModel:
+    @one_blas_thread()
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self._likelihoods: dict[tuple[str, ...] | None, Likelihood] = {}

@@ -1,6 +1,7 @@
 """Settings of the process that numerical work needs."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -18,7 +19,8 @@ def usable_cores() -> int:
 
 
 @cache
-def _blas_libraries() -> list[Any]:
+def _blas_libraries(*imported: bool) -> list[Any]:
+    """They are sought again once a part of SciPy that brings its own has been `imported`."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas").lib_controllers
@@ -27,7 +29,8 @@ def _blas_libraries() -> list[Any]:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """At the sizes of these fits, BLAS threads cost more than they gain. threadpoolctl's own limiter is slower."""
-    usual = [(library, library.get_num_threads()) for library in _blas_libraries()]
+    libraries = _blas_libraries("scipy.special" in sys.modules, "scipy.linalg" in sys.modules)
+    usual = [(library, library.get_num_threads()) for library in libraries]
     for library, _ in usual:
         library.set_num_threads(1)
     try:
