@@ -72,3 +72,22 @@ def test_a_numpy_histogram_holds_counts():
 def test_what_would_be_misread_is_refused(keys, words):
     with pytest.raises(likespec.InputError, match=words):
         channel_of(**keys)
+
+
+def test_named_axes_must_be_in_the_order_of_the_observables():
+    def expected(template):
+        channel = {"kind": "binned", "observable": ["x", "y"], "bins": [2, 2], "data": [0, 3, 0, 0]}
+        channel["signal"] = {"s": {"template": template, "scale": "k"}}
+        spec = {"likespec": 1, "observables": {name: {"range": [0, 2]} for name in "xy"}, "parameters": {"k": 1}}
+        return likespec.load(spec | {"channels": {"c": channel}}).expected("c").tolist()
+
+    swapped = hist.Hist.new.Reg(2, 0, 2, name="y").Reg(2, 0, 2, name="x").Double().fill(x=[0.5], y=[1.5])
+    with pytest.raises(likespec.InputError, match="has the axis 'y' where the channel has 'x'"):
+        expected(swapped)
+    assert expected(swapped.project("x", "y")) == [0, 1, 0, 0]
+
+
+def test_a_series_is_no_file():
+    with pytest.raises(likespec.InputError, match="give it without 'file'") as refusal:
+        channel_of(bins=EDGES, data={"file": pd.Series(COLUMNS["x"])})
+    assert len(refusal.value.problems) == 1

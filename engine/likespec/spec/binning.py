@@ -166,6 +166,11 @@ def _grid_contents(item: Item, axis: Axis, scope: Scope, subject: str) -> Conten
         raise item["name"].mistake("'overflow' does not read the outer bins of a histogram in several observables")
     if values is None or values.ndim < 2:
         return None
+    names = [x.name for x, _ in axis.grid]
+    for found, needed in zip(held.axis_names if (held := held_histogram(item)) else (), names, strict=False):
+        if found != needed and found in names:
+            hint = f"put its axes in the order of the observables, as with project({', '.join(map(repr, names))})"
+            raise item.mistake(f"this histogram has the axis '{found}' where {axis.owner} has '{needed}'", hint)
     if values.shape != (shape := tuple(len(along) - 1 for _, along in axis.grid)):
         found, needed = (" × ".join(map(str, sizes)) for sizes in (values.shape, shape))
         raise item.mistake(

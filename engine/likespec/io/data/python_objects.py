@@ -71,6 +71,7 @@ class HeldHistogram(str):
     contents: Floats  # with all axes
     errors: Floats | None
     edges: list[Floats]
+    axis_names: list[str]  # empty where an axis has none
     outside: Histogram | None  # the underflow and the overflow, if it has one axis and keeps them
     lost_variances: bool  # it does not hold plain counts, and does not say how they were weighted
 
@@ -79,7 +80,7 @@ class HeldHistogram(str):
         held = cls(title)
         if (edges := _numpy_edges(value)) is not None:
             held.contents, held.errors, held.outside = _finite(value[0], "content"), None, None
-            held.lost_variances = bool((held.contents % 1).any())
+            held.lost_variances, held.axis_names = bool((held.contents % 1).any()), [""] * len(edges)
         else:
             if getattr(value, "kind", "COUNT") != "COUNT":
                 raise mistake(
@@ -89,6 +90,7 @@ class HeldHistogram(str):
             held.contents, held.lost_variances = _finite(value.values(), "content"), variances is None
             held.errors = None if variances is None else _roots(variances)
             held.outside = _outside(value) if len(edges) == 1 else None
+            held.axis_names = [str(getattr(axis, "name", "")) for axis in value.axes]
         held.edges = [np.array(along, dtype=float) for along in edges]
         if not held.edges or held.contents.shape != tuple(len(along) - 1 for along in held.edges):
             raise mistake(None, "this histogram does not have one number in each bin of its axes")

@@ -85,6 +85,8 @@ def _mapping(value: Mapping[Any, Any], place: Place, depth: int, outer: str | No
             mapping.taking(source)
         else:
             mapping.put(name, read_python(item, inner, depth, "data" if outer in _SECTIONS else name), inner)
+            if name == "file" and isinstance(mapping[name], np.ndarray):
+                raise mistake(inner, "an array or a series is a list", "give it without 'file', or as a table's column")
     return mapping
 
 
