@@ -14,6 +14,9 @@ from hepdata_validator.full_submission_validator import FullSubmissionValidator
 import likespec
 from every_kind import every_kind
 from likespec.cli.main import main
+from likespec.report.labels import Labels
+from likespec.report.listings import listings_of
+from likespec.report.tables import Table, facts
 
 HOSTILE = r"\input{x} 5% & #1 \$ $\text{{a} \input{y}}$ $\text{\input y %}^2 \mu$ ^^5c <b> 漢"
 
@@ -97,6 +100,61 @@ def test_a_precise_value_keeps_its_digits_and_an_open_end_its_column(tmp_path):
     found = submitted(levelling, tmp_path / "b")[0]["range"]
     assert values(found["interval, upper end"]) == ["inf"]
     assert values(found["interval, lower end"]) == pytest.approx([-np.log(3)], abs=1e-3)
+
+
+def test_a_narrow_contour_keeps_its_digits(tmp_path):
+    channels = {name: {"kind": "gaussian", "measured": [1e6], "sigma": 0.001, "model": name} for name in "ab"}
+    contour = {"kind": "contour", "pois": ["a", "b"], "cl": [1 - np.exp(-0.5)], "method": "asymptotic"}
+    spec = {"likespec": 1, "parameters": {"a": 1e6, "b": 1e6}, "channels": channels, "inferences": {"c": contour}}
+    path = submitted(spec, tmp_path)[0]["c-39-3"]
+    assert np.hypot(*(np.array(values(path[name])) - 1e6 for name in "ab")) == pytest.approx(0.001, rel=0.01)
+
+
+def test_data_stand_only_beside_yields_of_the_same_bins(tmp_path):
+    gapped = {"kind": "binned", "observable": "x", "bins": 3, "data": [10, 99, 10], "fit_ranges": [[0, 1], [2, 3]]}
+    gapped["background"] = {"b": {"template": [5, 5, 5], "scale": "k"}}
+    spec = two_regions({"data": [390, 410]}, observables={"x": {"range": [0, 3]}})
+    after = submitted(spec | {"channels": spec["channels"] | {"gapped": gapped}}, tmp_path)[0]["best-yields-after"]
+    assert values(after["gapped"])[-2:] == [pytest.approx(30, abs=1e-3), "-"]
+    assert values(after["control (mean of 2)"])[-2:] == pytest.approx([400, 400], abs=0.01)
+
+
+def test_a_row_does_not_take_the_label_of_one_channel_for_another(tmp_path):
+    spec = two_regions({"background": {"b": {"yield": "200 * k", "label": "Z + jets"}}})
+    assert values(submitted(spec, tmp_path)[0]["best-yields-after"]["component"])[0] == "b"
+
+
+def test_a_limit_has_the_label_and_unit_of_its_parameter(tmp_path):
+    parameters = {"mu": {"value": 5, "label": r"$\sigma$", "unit": "fb"}, "k": 1, "Z": {"value": 1, "fixed": True}}
+    parameters["Z"]["label"] = "Charge"
+    inferences = {kind: {"kind": kind, "method": "asymptotic"} for kind in ("limit", "significance")}
+    spec = two_regions(parameters=parameters, inferences=inferences | {"parts": {"kind": "breakdown"}})
+    tables, _ = submitted(spec, tmp_path / "a")
+    assert values(tables["limit"]["quantity"]) == [r"95% upper limit on $\sigma$ [fb]"]
+    assert values(tables["significance"]["quantity"])[0] == "Z"
+    assert values(tables["parts"][r"error of $\sigma$ [fb]"])[0] == pytest.approx(54**0.5, rel=0.02)
+    likespec.load(spec | {"inferences": inferences, "sweep": {"m": [1, 2]}}).run().save_tables(tmp_path)
+    assert "m & observed [fb] &" in (tmp_path / "limit.tex").read_text()
+    assert r"upper limit on $\sigma$ {[}fb{]}." in (tmp_path / "tables.tex").read_text()
+
+
+def test_a_discrete_observable_has_its_values_and_plain_data_their_digits(tmp_path):
+    tagged = {"kind": "unbinned", "observable": ["x", "tag"], "data": [[1, 1], [2, -1], [3, 1]]}
+    tagged["signal"] = {"s": {"yield": "n", "shape": {"formula": "2 + tag"}}}
+    plain = {"kind": "gaussian", "measured": [91187.612, 91187.634, 91187.601], "model": "m"}
+    spec = {"likespec": 1, "observables": {"x": {"range": [0, 4]}, "tag": {"values": [-1, 1]}}}
+    spec |= {"parameters": {"n": 3, "m": 91187}, "channels": {"tagged": tagged, "plain": plain}}
+    spec["inferences"] = {"best": {"kind": "fit"}}
+    by_tag = submitted(spec, tmp_path / "a")[0]["best-channel-tagged-tag"]
+    assert (values(by_tag["tag"]), values(by_tag["Data"])) == ([-1, 1], [1, 2])
+    likespec.load(spec).run().save_tables(tmp_path)
+    assert "$91187.634$" in (tmp_path / "best-channel-plain.tex").read_text()
+
+
+def test_every_remark_under_a_table_is_kept():
+    tables = [facts(("mean", 1.0)), Table(("not normal",), [("it is skewed",), ("it has tails",)])]
+    (listing,) = listings_of(tables, "The data.", Labels(None))
+    assert listing.description == "The data. Not normal: it is skewed; it has tails"
 
 
 def test_a_sweep_has_its_coordinates_and_contours(tmp_path):

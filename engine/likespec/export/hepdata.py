@@ -21,7 +21,7 @@ from likespec.spec.types import Spec
 SUBMISSION = "submission.yaml"
 _LONGEST_NAME, _MOST_BYTES = 64, 10 * 2**20  # HEPData's limits on a table's name and on its file
 _MISSING = "-"
-_DIGITS, _ERROR_DIGITS = 8, 5
+_DIGITS, _ERROR_DIGITS = 15, 5  # a number without an error, as on a contour or in a covariance, may need all it has
 _MODELS = {
     "likelihood-pyhf.json": (to_pyhf, "HistFactory", "The likelihood as a pyhf workspace"),
     "likelihood-hs3.json": (to_hs3, "HS3", "The likelihood in the HEP Statistics Serialization Standard"),
@@ -55,7 +55,7 @@ def submission_files(listings: Mapping[str, Listing], models: Mapping[str, str],
     files, names = {}, set[str]()
     for stem, listing in listings.items():
         table = _dumped([_table(listing, qualifiers)])
-        description = _text(" ".join(filter(None, [listing.description, listing.stamp])))
+        description = " ".join(map(_text, filter(None, [listing.description, listing.stamp])))
         if len(table.encode()) > _MOST_BYTES:
             resources.append({"location": f"{stem}.yaml", "description": description})
         else:
@@ -121,10 +121,10 @@ def _rounded(number: float, digits: int = _DIGITS) -> float:
 
 def _place(cell: Cell | Bin) -> dict[str, Any]:
     if isinstance(cell, Bin):
-        return {"low": _rounded(cell.low, 14), "high": _rounded(cell.high, 14)}
+        return {"low": _rounded(cell.low), "high": _rounded(cell.high)}
     if isinstance(cell, str):  # HEPData refuses a name like 1-2, which it takes for a bin
         return {"value": _text(cell).replace("-", "–") if re.fullmatch(r"[-+.\deE\s]+", cell) else _text(cell)}
-    return {"value": _rounded(cell, 14) if isinstance(cell, float) else _entry(cell)["value"]}
+    return {"value": _rounded(cell) if isinstance(cell, float) else _entry(cell)["value"]}
 
 
 def _entry(cell: Cell | Bin) -> dict[str, Any]:

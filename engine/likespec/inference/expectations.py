@@ -175,8 +175,8 @@ def _sums(yields: Yields, backgrounds: Container[tuple[str, str]]) -> tuple[list
 def _observed_total(channel: Channel) -> float | None:
     """What a channel's yields are to be compared with. Those of repeats are for one of them."""
     match channel:
-        case CountedChannel(counts=counts) if counts is not None:
-            return float(counts.mean() if channel.has_repeats else counts[channel.fitted_bins].sum())
+        case CountedChannel(counts=counts) if counts is not None and channel.fitted_bins.all():
+            return float(counts.mean() if channel.has_repeats else counts.sum())
         case UnbinnedChannel(fit_ranges=None, weights=weights):
             return float(len(channel.events[channel.column_names[0]]) if weights is None else weights.sum())
     return None

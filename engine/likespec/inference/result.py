@@ -16,7 +16,7 @@ from likespec.report.figure_files import Figures
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.listings import Listing, listings_of
 from likespec.report.origin import Origin
-from likespec.report.tables import Cell, Table
+from likespec.report.tables import About, Cell, Table
 from likespec.workers.threads import one_blas_thread
 
 _Record = TypeVar("_Record")
@@ -78,9 +78,9 @@ class Result:
         for header, lines in self.tables():
             for label, *cells in lines:
                 if not header:
-                    rows.setdefault("", {})[str(label)] = cells[0]
+                    rows.setdefault("", {})[label if isinstance(label, str) else str(label)] = cells[0]
                 elif isinstance(label, str):
-                    rows[f"{header[0]} {label}".strip()] = dict(zip(header[1:], cells, strict=False))
+                    rows[_headed(header[0], label)] = dict(zip(header[1:], cells, strict=False))
                 else:
                     unlabelled += 1
                     rows[f"{self.row_name} {unlabelled}"] = dict(zip(header, [label, *cells], strict=False))
@@ -120,6 +120,13 @@ class Result:
 
     def _repr_html_(self) -> str:
         return answers_html(None, [self.answer("")])
+
+
+def _headed(heading: str, label: str) -> str:
+    if not isinstance(label, About):
+        return f"{heading} {label}".strip()
+    before, name, after = label.parts
+    return About.of(name, f"{heading} {before}".lstrip(), after)
 
 
 @result

@@ -11,9 +11,10 @@ from likespec.report.answers import Answer, answer_text
 from likespec.report.exclusion_contours import Contours, coordinates_of, exclusion_contours, is_plane
 from likespec.report.figure_files import Figures
 from likespec.report.gallery import Gallery
-from likespec.report.listings import Listing, labelled, path_listing
+from likespec.report.labels import Labels, joined
+from likespec.report.listings import Column, Listing, labelled, path_listing
 from likespec.report.origin import Origin
-from likespec.report.tables import Cell, Table
+from likespec.report.tables import About, Cell, Table
 
 _BAND_NAMES = ("minus 2 sigma", "minus 1 sigma", "median", "plus 1 sigma", "plus 2 sigma")
 
@@ -53,9 +54,9 @@ class SweptResult(Result):
         for caption in dict.fromkeys(caption for row in rows for caption in row):
             lines = [row.get(caption, {}) for row in rows]
             titles = dict.fromkeys(title for line in lines for title in line)
-            columns = [labelled(title, [line.get(title) for line in lines], labels) for title in titles]
-            words = [f"The {self.kind} along the sweep{': ' * bool(caption)}{caption}."]
-            yield Listing("", " ".join(words + [f"{note}." for note in point_notes(self.points)]), axes, columns)
+            columns = [_column(title, [line.get(title) for line in lines], caption, labels) for title in titles]
+            words = [f"The {self.kind} along the sweep{': ' * bool(caption)}", labels.worded(caption), "."]
+            yield Listing("", joined(*words, *(f" {note}." for note in point_notes(self.points))), axes, columns)
         if contours := self.contours:
             expected = zip((f"expected {name}" for name in _BAND_NAMES), contours.expected, strict=True)
             for name, paths in (("observed", contours.observed), *expected):
@@ -75,6 +76,15 @@ class SweptResult(Result):
                 caption += f" Left out, having failed: {failed} of its points."
             places = [point.at for point in self.points]
             gallery.add_all(sweep_figures(caption, places, headlines, gallery.labels, self.contours))
+
+
+def _column(title: str, cells: list[Cell], caption: str, labels: Labels) -> Column:
+    """The numbers under a caption that ends with a parameter, as "limit on mass" does, are in its unit."""
+    if isinstance(title, About) and title == title.parts[1]:
+        return labelled(title, cells, labels)
+    is_measure = not any(isinstance(cell, str | int) for cell in cells)
+    unit = labels.unit(caption.parts[1]) if isinstance(caption, About) and not caption.parts[2] and is_measure else None
+    return Column(labels.worded(title), cells, unit)
 
 
 def swept_result(kind: str, points: list[PointResult]) -> SweptResult:

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from likespec.inference.expectations import ChannelTotals, ComponentYield
-from likespec.report.labels import Label, written
+from likespec.report.labels import joined, merged, written
 from likespec.report.listings import Column, Listing
 from likespec.report.tables import Cell
-from likespec.spec.types import Channel
+from likespec.spec.types import Channel, Component, CountedChannel
 
 _MOST_CHANNELS = 50  # in one table, since each may have components of its own
 _STAGES = {"prefit": "before", "postfit": "after"}
@@ -19,13 +19,14 @@ def yield_listings(
     shown = [channel for channel in channels if channel.name in totals]
     for stage, first in itertools.product(_STAGES, range(0, len(shown), _MOST_CHANNELS)):
         some = shown[first : first + _MOST_CHANNELS]
-        parts = [part for channel in some for part in channel.components]
-        labels = {part.name: written(part) for part in sorted(parts, key=lambda part: bool(part.label))}
+        namesakes: dict[tuple[str, str], dict[str, Component]] = {}
+        for channel in some:
+            for part in channel.components:
+                namesakes.setdefault((part.role, part.name), {})[channel.name] = part
         rows: dict[str, list[tuple[str, list[Cell]]]] = {}
-        for role, name in dict.fromkeys((part.role, part.name) for part in parts):
-            has = (any((part.role, part.name) == (role, name) for part in channel.components) for channel in some)
-            cells = [getattr(yields[c.name][name], stage) if it else None for c, it in zip(some, has, strict=True)]
-            rows.setdefault(role, []).append((labels[name], cells))
+        for (role, name), parts in namesakes.items():
+            cells = [getattr(yields[c.name][name], stage) if c.name in parts else None for c in some]
+            rows.setdefault(role, []).append((written(merged(list(parts.values()))), cells))
         sums = [totals[channel.name] for channel in some]
         groups = [rows.get("background", [])]
         if len(rows) > 1:
@@ -46,5 +47,6 @@ def yield_listings(
 
 
 def _heading(channel: Channel) -> str:
-    name, remark = written(channel), " (validation)" * channel.validation
-    return Label(name + remark) if isinstance(name, Label) else name + remark
+    repeats = channel.counts if isinstance(channel, CountedChannel) and channel.has_repeats else None
+    mean = f" (mean of {len(repeats)})" if repeats is not None and len(repeats) > 1 else ""
+    return joined(written(channel), " (validation)" * channel.validation, mean)

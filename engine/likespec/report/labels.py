@@ -1,11 +1,13 @@
 """Users' text in figures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from likespec.report.tables import About
 from likespec.report.terminal import printable
 from likespec.spec.mathtext import pieces_of
 from likespec.spec.plot_records import NO_PLOTS, Wording
-from likespec.spec.types import Channel, Named, Spec
+from likespec.spec.types import Channel, Component, Named, Spec
 
 CLS = r"$\mathrm{CL_s}$"
 _LONGEST = 80  # characters; figures widen or shrink their type for so many, and no more would be legible
@@ -17,6 +19,19 @@ class Label(str):
 
 def written(named: Named) -> str:
     return Label(named.label) if named.label else named.name
+
+
+def joined(*texts: str) -> str:
+    """Labels keep their formulas, and plain text stays plain."""
+    if not any(isinstance(text, Label) for text in texts):
+        return "".join(texts)
+    return Label("".join(text if isinstance(text, Label) else _escaped(text) for text in texts))
+
+
+def merged(namesakes: Sequence[Component]) -> Component:
+    """One that stands for those of a name in several channels. If their labels differ, none of them fits all."""
+    labels = {part.label for part in namesakes if part.label}
+    return replace(namesakes[0], label=labels.pop() if len(labels) == 1 else None)
 
 
 def literal(text: str, most: int = _LONGEST) -> str:
@@ -88,10 +103,14 @@ class Labels:
 
     def titled(self, name: str) -> str:
         """With its unit."""
-        text, unit = self.written(name), self.unit(name)
-        if not unit:
+        return joined(self.written(name), f" [{unit}]" if (unit := self.unit(name)) else "")
+
+    def worded(self, text: str) -> str:
+        """Only words that are about a parameter change, so that a row called "mean" is not taken for one."""
+        if not isinstance(text, About):
             return text
-        return Label(f"{text} [{_escaped(unit)}]") if isinstance(text, Label) else f"{text} [{unit}]"
+        before, name, after = text.parts
+        return joined(before, self.titled(name), after)
 
     def unit(self, name: str) -> str | None:
         return self._stated(name, "unit") or self._stated(name.rpartition("[")[0], "unit")

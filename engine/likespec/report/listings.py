@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from likespec.arrays import Floats
-from likespec.report.labels import Labels
+from likespec.report.labels import Labels, joined
 from likespec.report.tables import Cell, Table
 
 _LARGEST_MATRIX = 200  # rows; HEPData takes 10 MB in a table, with a line for each pair
@@ -14,6 +14,10 @@ _DECIMALS = dict.fromkeys(("correlation", "pull", "constraint"), 2)  # these are
 class Bin(NamedTuple):
     low: float
     high: float
+
+
+class Exact(float):
+    """A number that was given, and so keeps its digits in print."""
 
 
 class Column(NamedTuple):
@@ -39,17 +43,21 @@ def labelled(name: str, cells: Sequence[Cell | Bin], labels: Labels) -> Column:
 
 
 def listings_of(tables: Iterable[Table], description: str, labels: Labels) -> Iterator[Listing]:
-    """A table without a header has labelled values, and one with a single cell remarks on the one before."""
+    """A table without a header has labelled values, and one with a single column remarks on the one before."""
     found: list[Listing] = []
     for header, rows in (table for table in tables if table.rows):
         width = max(len(header), *map(len, rows))
         if width == 1:
-            found[-1] = found[-1]._replace(description=f"{description} {rows[0][0]}")
+            remarks = [f"{title.capitalize()}: " for title in header] + ["; ".join(str(cell) for (cell,) in rows)]
+            found[-1] = found[-1]._replace(description=joined(description, " ", *remarks))
             continue
         names, *cells = zip(*([*row, *[None] * (width - len(row))] for row in rows), strict=True)
         first, *headings = header or ("quantity", "value")
-        axis = Column(first or "quantity", [labels.titled(name) if isinstance(name, str) else name for name in names])
-        columns = [Column(h or "remark", c, None, _DECIMALS.get(h)) for h, c in zip(headings, cells, strict=True)]
+        axis = Column(first or "quantity", [labels.worded(name) if isinstance(name, str) else name for name in names])
+        columns = [
+            Column(labels.worded(h) or "remark", c, None, _DECIMALS.get(h))
+            for h, c in zip(headings, cells, strict=True)
+        ]
         found.append(Listing("", description, [axis], columns))
     yield from found
 

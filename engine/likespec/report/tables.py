@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 _LONGEST, _KEPT = 500, 30  # rows: nobody reads a longer table, and the second fit on a screen
 
@@ -20,6 +20,18 @@ class Span(NamedTuple):
     value: float
     lower: float | None
     upper: float | None
+
+
+class About(str):
+    """A parameter's name, or words around one. A table for a paper has its label and unit in the place of the name."""
+
+    parts: tuple[str, str, str]
+
+    @classmethod
+    def of(cls, name: str, before: str = "", after: str = "") -> Self:
+        words = cls(before + name + after)
+        words.parts = before, name, after
+        return words
 
 
 Cell = str | int | float | Estimate | Span | None

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from likespec.report.labels import Label
 from likespec.report.latex import SYMBOLS, escaped
-from likespec.report.listings import Bin, Column, Listing
+from likespec.report.listings import Bin, Column, Exact, Listing
 from likespec.report.numbers import rounded_span, text_of
 from likespec.report.tables import Cell, Span
 from likespec.spec.mathtext import pieces_of
@@ -17,6 +17,7 @@ _NUMBER = re.compile(r"\(?[-+]?[\d.]+(?: ± [\d.]+)?\)?(?:e[-+]?\d+)?")
 # Mathtext has checked all of a formula but the argument of \text.
 _IN_A_FORMULA = re.compile(r"\\text\s*\{((?:\\.|[^\\}])*)\}|\\[a-zA-Z]+|\\.|\^(?=\^)|[#%&]|[^ -~]")
 _RENAMED = {r"\mathdefault": r"\mathrm", r"\mathregular": r"\mathrm", r"\degree": r"{}^\circ ", "^": "^{}"}
+_RENAMED |= {r"\mathscr": r"\mathcal", r"\mathbfit": r"\boldsymbol"}
 
 
 def _formula(text: str) -> str:
@@ -41,13 +42,17 @@ def _number(text: str) -> str:
     return mantissa + (rf" \times 10^{{{int(power)}}}" if power else "")
 
 
+def _exact(number: float) -> str:
+    return _number(f"{number:.12g}")
+
+
 def _place(cell: Cell | Bin) -> str:
     """It is exact, and a name stays a name even if it reads like a number."""
     if isinstance(cell, Bin):
-        return f"$[{_number(f'{cell.low:.10g}')}, {_number(f'{cell.high:.10g}')}]$"
+        return f"$[{_exact(cell.low)}, {_exact(cell.high)}]$"
     if isinstance(cell, str):
         return _words(cell)
-    return f"${_number(f'{cell:.10g}')}$" if isinstance(cell, float) else _cell(cell)
+    return f"${_exact(cell)}$" if isinstance(cell, float) else _cell(cell)
 
 
 def _cell(cell: Cell | Bin, decimals: int | None = None) -> str:
@@ -56,6 +61,8 @@ def _cell(cell: Cell | Bin, decimals: int | None = None) -> str:
         (value, up, down, *_), power = rounded
         sides = f"{value}^{{+{up}}}_{{-{down}}}"
         return rf"$({sides}) \times 10^{{{power}}}$" if power else f"${sides}$"
+    if isinstance(cell, Exact):
+        return f"${_exact(cell)}$"
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return "--"
     text = f"{cell:z.{decimals}f}" if decimals and isinstance(cell, float) else text_of(cell)
@@ -89,7 +96,7 @@ def latex_files(listings: Mapping[str, Listing]) -> dict[str, str]:
     printed = {f"{stem}.tex": listing for stem, listing in listings.items() if not listing.is_curve}
     files = {name: "\n\n\\medskip\n".join(_pages(listing)) + "\n" for name, listing in printed.items()}
     parts = [
-        f"\\subsection*{{{escaped(name)}}}\n{escaped(printed[name].description)}\n\n{text}"
+        f"\\subsection*{{{escaped(name)}}}\n{_words(printed[name].description)}\n\n{text}"
         for name, text in files.items()
     ]
     start = r"\documentclass{article}\usepackage[a4paper,margin=12mm]{geometry}\usepackage{amsmath,amssymb}"

@@ -16,7 +16,7 @@ from likespec.inference.veil import Blindness, Veil
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.listings import Listing, listings_of
-from likespec.report.tables import Table
+from likespec.report.tables import About, Table
 from likespec.stats.interest import estimate_of, function_named, own_parameters
 from likespec.stats.study import Study
 
@@ -44,8 +44,9 @@ class BreakdownResult(Result):
         parts = [("total", self.total), ("statistical", self.stat), ("systematic", self.syst)]
         parts += [(f"  {name}", error) for name, error in self.groups.items()]
         parts += [] if self.ungrouped is None else [("  (in no group)", self.ungrouped)]
-        sources = Table(("auxiliary observation of", f"shift of {self.poi}"), list((self.sources or {}).items()))
-        return Table(("source", f"error of {self.poi}"), parts), sources
+        shifts = [(About.of(name), shift) for name, shift in (self.sources or {}).items()]
+        sources = Table(("auxiliary observation of", About.of(self.poi, "shift of ")), shifts)
+        return Table(("source", About.of(self.poi, "error of ")), parts), sources
 
     def tables(self) -> list[Table]:
         parts, sources = self._whole_tables()

@@ -12,7 +12,7 @@ from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.labels import CLS
 from likespec.report.origin import replayed
-from likespec.report.tables import Table, band_table
+from likespec.report.tables import About, Table, band_table
 from likespec.stats.asymptotics import Exclusion
 from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, choose, for_a_signal
 from likespec.stats.neyman.exclusion import toy_cls
@@ -38,7 +38,7 @@ class ClsResult(MethodResult):
     def tables(self) -> list[Table]:
         observed = with_error(self.observed, self.observed_error)
         expected = with_errors(self.expected, self.expected_error)
-        return [band_table(f"CLs at {self.poi} = {self.at:g}", observed, expected)]
+        return [band_table(About.of(self.poi, "CLs at ", f" = {self.at:g}"), observed, expected)]
 
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.distributions import exclusion_cdfs, statistic_plot

@@ -17,7 +17,7 @@ from likespec.inference.veil import Blindness
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
-from likespec.report.tables import Estimate, Table, facts, percent
+from likespec.report.tables import About, Estimate, Table, facts, percent
 from likespec.stats.coordinates import Coordinate, Function, Parameters
 from likespec.stats.interest import function_named
 from likespec.stats.profile import typical_change
@@ -62,7 +62,7 @@ class EnsembleResult(Result):
 
         return [
             facts(
-                (f"bias of {self.poi} at {self.truth:g}", estimate("bias")),
+                (About.of(self.poi, "bias of ", f" at {self.truth:g}"), estimate("bias")),
                 ("spread", self.spread),
                 ("pull mean", estimate("pull_mean")),
                 ("pull width", estimate("pull_width")),

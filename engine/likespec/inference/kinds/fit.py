@@ -25,7 +25,7 @@ from likespec.problems import InferenceError, suggest
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.listings import Listing, listings_of, matrix_listing
 from likespec.report.numbers import count_text, surprise
-from likespec.report.tables import Cell, Estimate, Table, abridged, facts
+from likespec.report.tables import About, Cell, Estimate, Table, abridged, facts
 from likespec.stats.interest import estimate_of
 from likespec.stats.study import Study
 
@@ -163,7 +163,8 @@ class FitResult(Result):
             ("nuisances", Table(("nuisance", "value", "pull", "constraint"), pulls)),
         ):
             words = self.described(f"{name} of the fit")
-            yield from (listing._replace(name=name) for listing in listings_of([table], words, labels))
+            named = table._replace(rows=[(About.of(str(first)), *cells) for first, *cells in table.rows])
+            yield from (listing._replace(name=name) for listing in listings_of([named], words, labels))
         in_order = sorted((*free, *constrained), key=gallery.simulation_factors.__contains__)
         for name, correlation, estimates in (
             ("", self.correlation.among(in_order), self.parameters),
@@ -203,7 +204,8 @@ class FitResult(Result):
         caption = f"the first {_MOST_IN_A_ROW} of the free parameters" if len(free) > _MOST_IN_A_ROW else ""
         chosen = {name: made.label for name, made in (self.choices or {}).items()}
         nll = self.nll and f"{self.nll:.3f}"
-        return {caption: {**dict(free[:_MOST_IN_A_ROW]), **chosen, **(self.derived or {}), "−ln L": nll}}
+        cells: dict[str, Cell] = {**dict(free[:_MOST_IN_A_ROW]), **chosen, **(self.derived or {})}
+        return {caption: {**{About.of(name): cell for name, cell in cells.items()}, "−ln L": nll}}
 
 
 def _remark(fitted: FittedParameter) -> str:

@@ -19,8 +19,9 @@ from likespec.model.term import Order
 from likespec.numerics.covariance import Covariance
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
+from likespec.report.labels import joined
 from likespec.report.listings import Listing, listings_of
-from likespec.report.tables import Table
+from likespec.report.tables import About, Table
 from likespec.stats.interest import estimate_of, function_named, own_parameters
 from likespec.stats.profile import ParameterProfile
 from likespec.stats.refits import refits
@@ -75,9 +76,10 @@ class ImpactsResult(Result):
 
     def listings(self, gallery: Gallery) -> Iterator[Listing]:
         keys = ("pull", "constraint", "up", "down", "prefit_up", "prefit_down")
-        rows = [(name, *(getattr(impact, key) for key in keys)) for name, impact in self.impacts.items()]
+        rows = [(About.of(name), *(getattr(impact, key) for key in keys)) for name, impact in self.impacts.items()]
         table = Table(("parameter", *(key.replace("_", " ") for key in keys)), rows)
-        return listings_of([table], f"{self.described()} Up and down are shifts of {self.poi}.", gallery.labels)
+        words = joined(self.described(), " Up and down are shifts of ", gallery.labels.titled(self.poi), ".")
+        return listings_of([table], words, gallery.labels)
 
     def draw(self, gallery: Gallery) -> None:
         from likespec.report.figures.rankings import Pull, impacts_plot

@@ -16,7 +16,7 @@ from likespec.model.likelihood import Likelihood
 from likespec.model.term import Order
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
-from likespec.report.tables import Table, abridged
+from likespec.report.tables import About, Table, abridged
 from likespec.stats.study import Study, asimov_data
 
 _STATIONARY = 0.02  # the gradient on Asimov data, in standard deviations; quadrature keeps it from being exactly 0
@@ -44,7 +44,10 @@ class InformationResult(Result):
 
     def tables(self) -> list[Table]:
         names, marginal, conditional = self.names, self.correlation.array, self.conditional_correlation.array
-        errors = [(n, f"{self.at[n]:.6g}", f"{self.errors[n]:.3g}", f"{self.conditional_errors[n]:.3g}") for n in names]
+        errors = [
+            (About.of(n), f"{self.at[n]:.6g}", f"{self.errors[n]:.3g}", f"{self.conditional_errors[n]:.3g}")
+            for n in names
+        ]
         rows, columns = np.triu_indices(len(names), 1)
         strongest = np.argsort(-np.abs(conditional[rows, columns]), kind="stable")[:_PAIRS_SHOWN]
         pairs = [

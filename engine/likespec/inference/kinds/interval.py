@@ -16,7 +16,7 @@ from likespec.inference.veil import Blindness, Veil
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.labels import literal, typeset
 from likespec.report.origin import replayed
-from likespec.report.tables import Estimate, Span, Table, facts, percent
+from likespec.report.tables import About, Estimate, Span, Table, facts, percent
 from likespec.spec.plot_records import Wording
 from likespec.stats.f_distribution import f_distribution
 from likespec.stats.method import choose
@@ -54,11 +54,11 @@ class IntervalResult(MethodResult):
         )
 
     def tables(self) -> list[Table]:
-        row = (self.poi, Span(self.value, self.lower, self.upper), percent(self.cl))
+        row = (About.of(self.poi), Span(self.value, self.lower, self.upper), percent(self.cl))
         errors = facts(
             ("Monte Carlo error of the lower end", self.lower_error or None),
             ("Monte Carlo error of the upper end", self.upper_error or None),
-            *(self.derived or {}).items(),
+            *((About.of(name), estimate) for name, estimate in (self.derived or {}).items()),
         )
         return [Table(("parameter", "interval", "CL"), [row]), Table(("from", "to"), self.pieces or []), errors]
 

@@ -18,7 +18,7 @@ from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.labels import CLS
 from likespec.report.origin import replayed
-from likespec.report.tables import Cell, Table, band_table, percent
+from likespec.report.tables import About, Cell, Table, band_table, percent
 from likespec.stats.asymptotics import BAND, CRITERIA, Exclusion
 from likespec.stats.method import LEAST_FOR_LIMITS, Plan, Verdict, choose, for_a_signal
 from likespec.stats.neyman.construction import Ends
@@ -64,13 +64,13 @@ class LimitResult(MethodResult):
     def tables(self) -> list[Table]:
         level = percent(self.cl)
         observed = with_error(self.observed, self.observed_error)
-        label = f"{level} upper limit on {self.poi}"
+        label = About.of(self.poi, f"{level} upper limit on ")
         header, rows = Table(("", "Bayesian"), [(label, observed)])
         if self.expected:
             header, rows = band_table(label, observed, with_errors(self.expected, self.expected_error))
         more: list[Sequence[Cell]] = [
             (
-                f"{level} {limit.side} limit on {name}",
+                About.of(name, f"{level} {limit.side} limit on "),
                 with_error(limit.observed, limit.observed_error),
                 *(limit.expected or ()),
             )

@@ -16,7 +16,7 @@ from likespec.inference.veil import Blindness, Veil
 from likespec.model.derived import Derived
 from likespec.problems import InferenceError, listed
 from likespec.report.gallery import Gallery, Headline
-from likespec.report.tables import Cell, Estimate, Span, Table, abridged, facts, percent
+from likespec.report.tables import About, Cell, Estimate, Span, Table, abridged, facts, percent
 from likespec.stats.sampling.densities import Flat, Prior
 from likespec.stats.sampling.posterior import Posterior
 from likespec.stats.sampling.priors import Stated
@@ -108,7 +108,7 @@ class PosteriorResult(Result):
     def tables(self) -> list[Table]:
         heads = ("mean ± std", f"median and {percent(self.cl)} interval", "ESS", "R̂")
         tables = [
-            Table((title, *heads), [(name, *marginal.cells()) for name, marginal in some.items()])
+            Table((title, *heads), [(About.of(name), *marginal.cells()) for name, marginal in some.items()])
             for title, some in (("parameter", self.parameters), ("derived", self.derived))
             if some
         ]

@@ -15,7 +15,7 @@ from likespec.inference.veil import Blindness
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery
 from likespec.report.origin import replayed
-from likespec.report.tables import Table, facts
+from likespec.report.tables import About, Table, facts
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.hypotheses import Ratio, hypothesis
 from likespec.stats.interest import own_parameters, signal_profile
@@ -64,8 +64,8 @@ class PowerResult(MethodResult):
             facts(
                 ("threshold Z", self.z),
                 ("type I error rate", self.type_1_error),
-                (f"power at {self.poi} = {self.at:g}", with_error(self.power, self.power_error)),
-                (f"{self.poi} for a power of {self.wanted_power:g}", required),
+                (About.of(self.poi, "power at ", f" = {self.at:g}"), with_error(self.power, self.power_error)),
+                (About.of(self.poi, after=f" for a power of {self.wanted_power:g}"), required),
             )
         ]
 

@@ -15,7 +15,7 @@ from likespec.inference.veil import Blindness
 from likespec.problems import InferenceError
 from likespec.report.gallery import Gallery, Headline
 from likespec.report.origin import replayed
-from likespec.report.tables import Table, facts
+from likespec.report.tables import About, Table, facts
 from likespec.stats.asymptotics import asimov_profile
 from likespec.stats.interest import amplitude, own_parameters, profile_like, signal_profile
 from likespec.stats.irregularity import AT_THE_END, USUAL_REACH, dead_end
@@ -55,7 +55,7 @@ class SignificanceResult(MethodResult):
             facts(
                 (local + ("Z, at least" if self.p_value_is_bound else "Z"), with_error(self.z, self.z_error)),
                 (local + p_value_label(self.p_value_is_bound), with_error(self.p_value, self.p_value_error)),
-                (f"expected Z at {self.poi} = 1", self.expected_z),
+                (About.of(self.poi, "expected Z at ", " = 1"), self.expected_z),
                 ("found at", self.found_at),
                 (f"global {p_value_label(self.global_p_value_is_bound)}", overall),
                 ("global Z", self.global_z),

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
+from matplotlib.ticker import AutoLocator, FuncFormatter, LogLocator, NullFormatter, NullLocator, ScalarFormatter
 
 from likespec.report.html import figures_html
 from likespec.spec.mathtext import pieces_of
@@ -37,6 +38,7 @@ _FIRST_CJK = "\u2e80"
 _ROOM_FOR_NAMES = 50  # points for each inch of a figure, in which names fit side by side under an axis
 _ROOM_FOR_TITLES = 0.8, 0.68  # of the width and the height of a figure
 _FEW_DECADES = 2.5
+_DIGIT, _SHARED_ROW = 6.7, 15  # points: the width of a digit on an axis, and the height of its power of ten
 _NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _STYLE = {
     "font.size": 12,
@@ -46,7 +48,7 @@ _STYLE = {
     "axes.autolimit_mode": "data",
     "axes.unicode_minus": True,
     "axes.formatter.limits": (-4, 6),
-    "axes.formatter.useoffset": False,
+    "axes.formatter.useoffset": False,  # matplotlib rounds an offset to ten digits, and the axis is then wrong
     "xtick.labelsize": 12,
     "ytick.labelsize": 12,
     "xtick.major.size": 7,
@@ -80,7 +82,7 @@ def _families_for(text: str) -> list[str]:
     plain = "".join(pieces_of(text)[::2]) if is_math_text(text) else ""
 
     def lacking(family: str) -> int:
-        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
+        font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
         return sum(not font.get_char_index(ord(character)) for character in plain)
 
     return _fonts() if plain.isascii() else sorted(_fonts(), key=lacking)
@@ -120,6 +122,7 @@ class Plot(Figure):
             if (families := _families_for(text.get_text())) != _fonts():
                 text.set_fontfamily(families)
         for axes in self.axes:
+            _make_room_for_numbers(axes)
             room = 72 * self.get_size_inches() * _ROOM_FOR_TITLES
             for title, length in zip((axes.xaxis.label, axes.yaxis.label), room, strict=True):
                 title.set_fontsize(fitting_size(title.get_text(), float(title.get_fontsize()), length))
@@ -138,11 +141,30 @@ class Plot(Figure):
         return figures_html([self])
 
 
+def _numbers_of(axis: Axis) -> tuple[list[str], str]:
+    """Of a linear axis: those at its ticks, and the power of ten that they share."""
+    if not isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
+        return [], ""
+    return formatter.format_ticks(list(axis.get_majorticklocs())), formatter.get_offset()
+
+
+def _make_room_for_numbers(axes: Axes) -> None:
+    """matplotlib takes no notice of long numbers, and puts their power of ten where our titles end."""
+    numbers, shared = _numbers_of(axes.xaxis)
+    if numbers and type(axes.xaxis.get_major_locator()) is AutoLocator:
+        digits = max(len(re.sub(r"\$|\\mathdefault|[{}]", "", number)) for number in numbers)
+        fitting = int(72 * axes.bbox.width / axes.figure.dpi / (_DIGIT * (digits + 2)))
+        if fitting < len(numbers) - 2:  # the first and the last are beyond the frame
+            axes.locator_params("x", nbins=max(fitting, 2))
+    if shared:
+        axes.xaxis.labelpad += _SHARED_ROW
+
+
 @lru_cache(maxsize=4096)
 def text_width(text: str, size: float) -> float:
     """In points, in the house style."""
     with warnings.catch_warnings(action="ignore"):  # of missing glyphs, which drawing will tell
-        font = font_manager.FontProperties(_families_for(text), size=size)
+        font = font_manager.FontProperties(family=_families_for(text), size=size)
         return float(text_to_path.get_text_width_height_descent(text, font, is_math_text(text))[0])
 
 
@@ -171,7 +193,9 @@ def legend(axes: Axes, entries: Sequence[Entry], **options: Any) -> Any:
 
 
 def legend_above(axes: Axes, entries: Sequence[Entry], columns: int) -> None:
-    legend(axes, entries, ncols=columns, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, borderpad=0.3)
+    height = 72 * axes.bbox.height / axes.figure.dpi
+    corner = 0, 1 + _SHARED_ROW / height * bool(_numbers_of(axes.yaxis)[1])
+    legend(axes, entries, ncols=columns, loc="lower left", bbox_to_anchor=corner, borderaxespad=0, borderpad=0.3)
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from likespec.arrays import Floats, Mask
 from likespec.model.channels.kinds.registry import kind_of
 from likespec.model.pictures import ONE_SIGMA_TAIL, Prediction, Stack
 from likespec.report.figures.canvas import RED, Entry, Plot, name_columns, set_log, widest
-from likespec.report.figures.layers import Layer, Look, key_of, layers_of
+from likespec.report.figures.layers import Key, Layer, Look, key_of, layers_of
 from likespec.report.figures.panels import (
     HATCH,
     MOST_VECTOR_POINTS,
@@ -23,7 +23,8 @@ from likespec.report.figures.panels import (
     legend_with_room,
     two_panels,
 )
-from likespec.report.labels import Labels, channel_title, in_words, literal
+from likespec.report.labels import Labels, channel_title, in_words, literal, merged
+from likespec.spec.types import Component
 
 # The axis is logarithmic if the fullest bin is so many times the emptiest, and the median below this share of it.
 _LOGARITHMIC_FROM, _CROWDED_SHARE = 100, 0.3
@@ -90,7 +91,9 @@ def totalled(stack: Stack) -> Stack:
 
 def regions_figure(stacks: Sequence[Stack], look: Look, subject: str) -> Plot:
     """Pictures of one bin, side by side."""
-    components = {key_of(component): component for stack in reversed(stacks) for component in stack.components}
+    components: dict[Key, list[Component]] = {}
+    for component in (component for stack in stacks for component in stack.components):
+        components.setdefault(key_of(component), []).append(component)
     rows, parts = {key: row for row, key in enumerate(components)}, np.zeros((len(components), len(stacks)))
     for column, stack in enumerate(stacks):
         parts[[rows[key_of(component)] for component in stack.components], column] = stack.prediction.parts[:, 0]
@@ -99,7 +102,7 @@ def regions_figure(stacks: Sequence[Stack], look: Look, subject: str) -> Plot:
     is_asimov = np.array([stack.is_asimov for stack in stacks])
     joined = replace(
         stacks[0],
-        components=tuple(components.values()),
+        components=tuple(map(merged, components.values())),
         prediction=Prediction(np.arange(len(stacks) + 1) - 0.5, parts, errors),
         counts=np.concatenate([stack.counts for stack in stacks]),
         variances=np.concatenate(variances),

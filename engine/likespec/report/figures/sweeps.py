@@ -80,6 +80,7 @@ def sweep_figures(
         _draw_line(axes, np.arange(float(len(points))), series, labels.plots.is_log(), is_joined=False)
         if len(points) <= _MOST_NAMED:
             name_columns(axes, [literal(", ".join(map(str, point.values())), 28) for point in points])
+            axes.set_xlabel(", ".join(map(labels.axis, points[0])))
         else:
             axes.set_xlabel("Point of the sweep")
         yield "sweep", plot

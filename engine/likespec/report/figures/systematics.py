@@ -128,7 +128,7 @@ class _Varied:
         if self._labels.plots.is_log(self.channel.name) and nominal.max() > 0:
             upper.set_yscale("log")
         else:
-            upper.set_ylim(min(0, upper.dataLim.y0), max(upper.dataLim.y1, 0) or 1)
+            upper.set_ylim(min(0, 1.1 * upper.dataLim.y0), max(upper.dataLim.y1, 0) or 1)
         heading = [self._labels.short(nuisance), label_of(component), label_of(self.channel)]
         legend_with_room(upper, entries, heading=heading)
         return plot
