@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from likespec.arrays import Floats, Indices, Mask
-from likespec.fit.objective import BESIDE_ZERO, ROUNDING, Local, Minimum, Objective
+from likespec.fit.objective import BESIDE_ZERO, ROUNDING, Fits, Local, Minimum, Objective, is_lower
+from likespec.fit.solvers.batch_newton import batch_newton
 from likespec.fit.solvers.newton import LEAST_FALL, descend
 from likespec.model.rounding import NEAR_A_KINK
 from likespec.model.term import Order
@@ -15,6 +16,7 @@ from likespec.problems import InferenceError
 Search = Callable[[Objective, list[Floats], bool], Minimum]  # from the first valid start, which may be near
 
 _ROUNDINGS = (1.0, *10.0 ** -np.arange(10))  # of a typical residual; 1 twice, since those at the start say little
+_FIRST_IN_A_BATCH, _SHARPENING, _STAGES_IN_A_BATCH = 0.1, 0.1, 6
 WEAKEST_BARRIER = 1e-8  # in events; −ln L ends too high by about so much
 _ROUNDING_OVER_BARRIER = 10  # the share that is rounded off, over the barrier's strength at that stage
 _HELD_BY_A_FLOOR = 10  # times a parameter's curvature beside the floor
@@ -65,6 +67,23 @@ def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats]
     curvature, inner = minimum.curvature if minimum.edges else local.curvature, np.flatnonzero(minimum.interior)
     sharp = replace(minimum, objective=objective, value=local.value, curvature=curvature)
     return replace(sharp, kinked=np.intersect1d(kinked, inner))
+
+
+def descend_on_floors(objective: Objective, fits: Fits) -> None:
+    """The same for the unfinished fits of a batch, and only as far as their values need."""
+    rows = fits.unfinished
+    rest, found = objective.on(objective.data.take(rows)), Fits(*(part[rows] for part in fits))
+    before = None
+    for stage in range(_STAGES_IN_A_BATCH):
+        last = found.points.copy()
+        if before is not None:  # a minimum lies off its floor by a distance that shrinks with the rounding
+            found.points[:] = rest.within_bounds(last + _SHARPENING * (last - before))
+        batch_newton(_rounded(rest, last[0], _FIRST_IN_A_BATCH * _SHARPENING**stage), np.arange(len(rows)), found)
+        before = last if stage else None
+    values = rest.values(found.points)
+    is_done = found.converged & np.isfinite(values) & ~is_lower(fits.values[rows], values)
+    for whole, part in zip(fits, found._replace(values=values), strict=True):
+        whole[rows[is_done]] = part[is_done]
 
 
 def _rounded(objective: Objective, point: Floats, share: float) -> Objective:

@@ -20,7 +20,14 @@ import numpy as np
 from likespec.arrays import Floats, Indices
 from likespec.fit.breaks import descend_across_breaks, minimum_across_breaks, moves_breaks
 from likespec.fit.irls import reweighted_minimum
-from likespec.fit.kinks import WEAKEST_BARRIER, Search, settle_in_kinks, sharpened_minimum, with_kinks_at_zero
+from likespec.fit.kinks import (
+    WEAKEST_BARRIER,
+    Search,
+    descend_on_floors,
+    settle_in_kinks,
+    sharpened_minimum,
+    with_kinks_at_zero,
+)
 from likespec.fit.objective import Descent, Fits, Infeasible, Local, Minimum, Objective, is_lower
 from likespec.fit.search.landscape import landscape_of
 from likespec.fit.solvers.batch_newton import MOST_STEPS, batch_newton
@@ -76,6 +83,8 @@ def local_minima(objective: Objective, starts: Floats, race: Race | None = None)
     if objective.minimizer == "newton" and count > 1 and not (likelihood.has_kinks or likelihood.is_reweighted):
         may_curve = _may_curve(objective)
         _descend_together(objective, fits, _RACING_STEPS if is_race and may_curve else MOST_STEPS)
+        if objective.has_sharp_floors and len(fits.unfinished) > 1:
+            descend_on_floors(objective, fits)
         if may_curve and len(fits.unfinished):
             _follow_valleys(objective, fits)
         if len(fits.unfinished) > _FEW_LEFT:

@@ -16,8 +16,9 @@ _BARRIER_EDM = 0.1  # of the barrier's strength, by which −ln L is off in any 
 MOST_STEPS = 40  # what takes longer is left to the solver for one fit
 _MOST_STEPS_ALONG_EDGES = 120
 _MOST_BLOCKED_STEPS = 4  # in a row; then the minimum is on an edge, where the log barrier is faster
-_MOST_SHORTENINGS = 12  # to about 1e-9 of a step
-_GENTLE_CUT, _GENTLE_SHORTENINGS = 0.4, 4  # the share that is kept at first; a step that needs more is far too long
+_SHORTER = np.cumprod([0.4] * 5 + [MOST_CUT] * 7)  # shares of a step; one that needs more than five is far too long
+_DATA_FOR_FREE = 2000  # so many cost less than the overhead of an evaluation, so several shares are tried at once
+_STALLED_BELOW, _MOST_STALLS = 0.1, 2  # a share of a step, and how often; then a fit zigzags along a floor
 _ONTO_THE_BOUND = 1 + 1e-12  # so that rounding does not stop a step short of it
 _GAUSS_NEWTON_SHARES = (0.01, 0.05, 0.2, 0.5)
 _GAUSS_NEWTON_DAMPING = 1e-7  # that Hessian is singular wherever two parameters act alike
@@ -76,6 +77,7 @@ def _descend(objective: Objective, rows: Indices, fits: Fits, blocked: Indices, 
     free = np.flatnonzero(objective.free)
     lower, upper, points = objective.lower[free], objective.upper[free], fits.points[rows]
     values, gradient, hessian = expanded(objective, rows, points, Order.HESSIAN)
+    stalls = np.zeros(len(blocked), dtype=int)
     for steps_left in range(patience if barrier else most_steps, -1, -1):
         here, gradient = points[:, free], gradient[:, free]
         below, above = lower - here, upper - here
@@ -92,7 +94,7 @@ def _descend(objective: Objective, rows: Indices, fits: Fits, blocked: Indices, 
         is_last = done & (not barrier)  # so short a step needs no evaluation, except next to an edge
         fits.points[rows] = np.where(is_last[:, None], trial, points)
         fits.values[rows] = np.where(is_last, values + 0.5 * slopes, values)
-        going = ~is_flat & (slopes < 0) & (blocked[rows] < patience)
+        going = ~is_flat & (slopes < 0) & (blocked[rows] < patience) & (stalls[rows] < _MOST_STALLS)
         if not (steps_left and going.any()):
             return
         rows, points, trial, before, slopes = rows[going], points[going], trial[going], values[going], slopes[going]
@@ -100,6 +102,8 @@ def _descend(objective: Objective, rows: Indices, fits: Fits, blocked: Indices, 
         blocked[rows] = np.where(np.isinf(values), blocked[rows] + 1, 0)
         if len(long := np.flatnonzero(~(values <= before + ARMIJO * slopes))):
             lengths = shorten(objective, rows, points, trial, before, slopes, long)
+            if objective.has_sharp_floors and not barrier:
+                stalls[rows[long]] += (lengths < _STALLED_BELOW) & (blocked[rows[long]] == 0)
             values[long], gradient[long], hessian[long] = expanded(objective, rows[long], trial[long], Order.HESSIAN)
             if not lengths.all():
                 going = np.delete(np.arange(len(rows)), long[lengths == 0])
@@ -123,15 +127,14 @@ def shorten(
 ) -> Floats:
     """Pull the `long` rows of `trial` back towards `points` until they lie downhill. Returns the shares kept, or 0."""
     rows, points, moves, values, slopes = rows[long], points[long], (trial - points)[long], values[long], slopes[long]
-    lengths, waiting = np.full(len(rows), _GENTLE_CUT), np.arange(len(rows))
-    for attempt in range(_MOST_SHORTENINGS):
-        ends = points[waiting] + lengths[waiting, None] * moves[waiting]
-        rise = objective.values(ends, rows[waiting]) - values[waiting]
-        waiting = waiting[~(rise <= ARMIJO * lengths[waiting] * slopes[waiting])]
-        if not len(waiting):
-            break
-        lengths[waiting] *= _GENTLE_CUT if attempt < _GENTLE_SHORTENINGS else MOST_CUT
-    lengths[waiting] = 0
+    lengths, waiting, untried = np.zeros(len(rows)), np.arange(len(rows)), _SHORTER
+    while len(waiting) and len(untried):
+        shares, untried = np.split(untried, [max(_DATA_FOR_FREE // (len(waiting) * (objective.data.width + 1)), 1)])
+        ends = (points[waiting, None] + shares[:, None] * moves[waiting, None]).reshape(-1, points.shape[1])
+        heights = objective.values(ends, rows[waiting].repeat(len(shares))).reshape(len(waiting), -1)
+        is_downhill = heights - values[waiting, None] <= ARMIJO * shares * slopes[waiting, None]
+        lengths[waiting] = (is_downhill * shares).max(axis=1)
+        waiting = waiting[lengths[waiting] == 0]
     trial[long] = points + lengths[:, None] * moves
     return lengths
 
