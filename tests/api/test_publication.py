@@ -182,6 +182,16 @@ def test_nothing_blind_is_written(tmp_path, monkeypatch, option, blind):
     assert not any("Data" in text for name, text in written[0].items() if "yields" in name or blind is True)
 
 
+def test_generated_data_do_not_pass_for_observed_ones(tmp_path):
+    (spec := tmp_path / "spec.yaml").write_text(json.dumps(two_regions()))
+    assert main(["generate", str(spec), "--output", str(tmp_path / "toy")]) == 0
+    results = likespec.load(spec, data=tmp_path / "toy").run()
+    results.save_hepdata(tmp_path / "record")
+    first, *tables = yaml.safe_load_all((tmp_path / "record" / "submission.yaml").read_text())
+    assert all("generated data" in entry["description"].lower() for entry in (*first["additional_resources"], *tables))
+    assert {plot.get_suptitle() for plot in results.plot().values()} == {"Generated data"}
+
+
 def test_every_kind_is_written_and_a_failure_is_named(tmp_path):
     spec = every_kind()
     spec["inferences"]["hopeless"] = {"kind": "fit", "fix": {"mu": -100, "lumi": 0, "rate": 0}}

@@ -49,7 +49,8 @@ def submission_files(listings: Mapping[str, Listing], models: Mapping[str, str],
     in_gev = [_rounded(1000 * energy)] if isinstance(energy, float | int) else []
     qualifiers: list[dict[str, Any]] = [{"name": "SQRT(S)", "value": value, "units": "GeV"} for value in in_gev]
     qualifiers += [{"name": "LUMINOSITY", "value": lumi, "units": "fb$^{-1}$"}] * isinstance(lumi, float | int)
-    resources = [{"location": name, "type": _MODELS[name][1], "description": _MODELS[name][2]} for name in models]
+    data = ", with generated data" * spec.plots.is_generated
+    resources = [{"location": n, "type": _MODELS[n][1], "description": _MODELS[n][2] + data} for n in models]
     comment = _text(" ".join(filter(None, [spec.title and spec.title.rstrip(".") + ".", spec.description])))
     documents: list[dict[str, Any]] = [{"comment": comment, "additional_resources": resources}]
     files, names = {}, set[str]()

@@ -98,11 +98,11 @@ class Gallery(Figures):
 
 def _stamp(origin: Origin) -> str | None:
     """A figure travels without its report, so it must say itself that its data are not the observed ones."""
-    channels = origin.spec.channels
+    channels, is_shifted = origin.spec.channels, any(parameter.blind for parameter in origin.spec.parameters.values())
     if isinstance(origin.options.get("data"), Mapping):
         return "Asimov data"
+    if origin.spec.plots.is_generated:
+        return "Generated data" + "; blind values are shifted" * is_shifted
     if any(channels[name].hides_data for name in origin.options.get("channels", channels)):
         return "Blind analysis: Asimov data stand in"
-    if any(parameter.blind for parameter in origin.spec.parameters.values()):
-        return "Blind analysis: some values are shifted"
-    return None
+    return "Blind analysis: some values are shifted" if is_shifted else None

@@ -62,11 +62,13 @@ def listings_of(tables: Iterable[Table], description: str, labels: Labels) -> It
     yield from found
 
 
-def matrix_listing(name: str, entries: str, names: Sequence[str], matrix: Floats, labels: Labels) -> Listing:
-    """Of too many names, the first ones."""
+def matrix_listing(
+    name: str, entries: str, names: Sequence[str], matrix: Floats, whole: int, labels: Labels
+) -> Listing:
+    """Of too many names, the first ones. The fit has so many parameters with an error as `whole` says."""
     shown, description = list(map(labels.titled, names[:_LARGEST_MATRIX])), f"The {entries} matrix of the fit."
-    if len(names) > _LARGEST_MATRIX:
-        description += f" It has the first {_LARGEST_MATRIX} of {len(names):,} parameters, from the free ones on."
+    if len(shown) < whole:
+        description += f" It has {len(shown)} of {whole:,} parameters, from the free ones on."
     decimals = _DECIMALS.get(entries)
     columns = [Column(heading, matrix[: len(shown), at].tolist(), None, decimals) for at, heading in enumerate(shown)]
     return Listing(name, description, [Column("parameter", shown)], columns, entries)

@@ -100,5 +100,5 @@ def latex_files(listings: Mapping[str, Listing]) -> dict[str, str]:
         for name, text in files.items()
     ]
     start = r"\documentclass{article}\usepackage[a4paper,margin=12mm]{geometry}\usepackage{amsmath,amssymb}"
-    opening = r"\setlength{\parindent}{0pt}\setlength{\parskip}{1ex}\begin{document}\footnotesize"
+    opening = r"\setlength{\parindent}{0pt}\setlength{\parskip}{1ex}\tabcolsep=3pt\begin{document}\footnotesize"
     return files | {"tables.tex": "\n".join([start, opening, *parts, r"\end{document}", ""])} if files else {}

@@ -43,6 +43,7 @@ class Plots:
     axes: Mapping[str, Wording] = field(default_factory=dict)
     definitions: Mapping[str, Wording] = field(default_factory=dict)
     inferences: Mapping[str, Wording] = field(default_factory=dict)
+    is_generated: bool = False  # other data have taken the place of the observed ones, and figures must say so
 
     def is_log(self, channel: str | None = None) -> bool | None:
         """Of a channel's vertical axis, or of one that belongs to no channel."""

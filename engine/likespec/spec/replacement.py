@@ -42,6 +42,7 @@ def with_data(spec: Spec, folder: Path, files: DataFiles) -> Spec:
         channels=channels,
         parameters=parameters,
         inputs=(*spec.inputs, *paths),
+        plots=replace(spec.plots, is_generated=True),
         notes=(*files.notes, *spec.reliance.notes),
     )
 

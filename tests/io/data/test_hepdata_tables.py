@@ -1,5 +1,7 @@
 """HEPData's YAML as columns and as a matrix."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -61,3 +63,16 @@ def test_mistakes_are_named(tmp_path, text, words):
     (tmp_path / "t.yaml").write_text(text)
     with pytest.raises(likespec.InputError, match=words):
         DataFiles().table(tmp_path / "t.yaml").numbers("xs")
+
+
+def test_a_response_whose_bins_fall_is_refused(tmp_path):
+    def read(rows):
+        pairs = [(row, column) for row in rows for column in (0, 1)]
+        axes = [{"header": {"name": n}, "values": [{"value": pair[i]} for pair in pairs]} for i, n in enumerate("rt")]
+        entries = [{"header": {"name": "p"}, "values": [{"value": 2 * row + column} for row, column in pairs]}]
+        (tmp_path / "m.yaml").write_text(json.dumps({"independent_variables": axes, "dependent_variables": entries}))
+        return DataFiles().matrix(tmp_path / "m.yaml", None, False, False).tolist()
+
+    assert read([0, 1]) == [[0, 1], [2, 3]]
+    with pytest.raises(likespec.InputError, match=r"the bins of 'r' .* do not rise"):
+        read([1, 0])

@@ -172,8 +172,9 @@ class FitResult(Result):
         ):
             if correlation and len(correlation) > 1:
                 errors = np.array([estimates[entry].error for entry in correlation], dtype=float)
+                names, whole = correlation.names, sum(bool(estimate.error) for estimate in estimates.values())
                 for entries, scale in (("correlation", 1), ("covariance", np.outer(errors, errors))):
-                    yield matrix_listing(name + entries, entries, correlation.names, correlation.array * scale, labels)
+                    yield matrix_listing(name + entries, entries, names, correlation.array * scale, whole, labels)
         if self.origin:
             yield from yield_listings(list(self.origin.spec.channels.values()), self.yields, self.totals or {})
             yield from channel_listings(self.origin, (np.array(list(self._point.values())), self._covariance))

@@ -104,6 +104,10 @@ class HepDataTable(Table):
         orders = [list(dict.fromkeys(along)) for along in bins]
         if symmetric:
             orders = [self._common_order(*orders)] * 2
+        else:  # a covariance may follow its table of data in any order, but a channel's bins rise
+            for variable, order in zip(self._independent, orders, strict=True):
+                if _is_numeric(order) and not _rises(order):
+                    raise mistake(None, f"the bins of '{variable}' in {self.title} do not rise", "sort its rows")
         if math.prod(map(len, orders)) > 2 * self.size:
             raise mistake(None, f"{self.title} lacks most pairs of its bins", "list the entries that are 0 too")
         matrix = np.full(list(map(len, orders)), np.nan)
@@ -129,10 +133,9 @@ class HepDataTable(Table):
             raise mistake(None, f"the two variables of {self.title} have different bins, so it is not symmetric")
         if one == other:
             return one
-        if all(isinstance(key[0], float) for key in one):
-            for order in (one, other):
-                if all(a[0] < b[0] for a, b in itertools.pairwise(order)):
-                    return order
+        if _is_numeric(one):
+            for order in filter(_rises, (one, other)):
+                return order
         raise mistake(None, f"the two variables of {self.title} list their bins in different orders, and neither rises")
 
     # Reading.
@@ -252,6 +255,14 @@ class HepDataTable(Table):
 
     def _mistake(self, node: Any, message: str) -> InputError:
         return mistake(Place(self._file, node.start_mark.line + 1, node.start_mark.column + 1), message)
+
+
+def _is_numeric(bins: Sequence[Any]) -> bool:
+    return all(isinstance(key[0], float) for key in bins)
+
+
+def _rises(bins: Sequence[Any]) -> bool:
+    return all(a[0] < b[0] for a, b in itertools.pairwise(bins))
 
 
 def _changed(cell: str, factor: float) -> str:
