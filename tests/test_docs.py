@@ -12,7 +12,7 @@ from likespec.spec.source.schema import bundled_schema
 
 ROOT = Path(__file__).parents[1]
 PAGES = {str(path.relative_to(ROOT)): path for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]}
-SELF_CONTAINED = ("README.md", "docs/python.md", "docs/tutorial.md", "docs/extending.md")
+SELF_CONTAINED = ("README.md", "docs/python.md", "docs/recipes.md", "docs/tutorial.md", "docs/extending.md")
 
 
 def text_of(page):
