@@ -170,6 +170,17 @@ def test_the_local_p_value_along_a_sweep():
     assert expected.get_ydata() == pytest.approx(stats.norm.sf(1), rel=1e-4)
 
 
+def test_the_local_p_value_along_a_search():
+    """With unit errors, the significance is the part of the data along the signal's shape."""
+    y = 3 * np.exp(-(((x := np.arange(9.0)) - 3) ** 2) / 4)
+    channel = measured(0, "mu * exp(-(x - m)**2 / 4)") | {"data": {"columns": {"x": x, "y": y}}, "measured": "y"}
+    model = analysis({"c": channel}, poi="mu", parameters={"mu": 1, "m": 4})
+    found = model.significance(search={"over": "m", "range": [1, 7]}, method="asymptotic")
+    m, p = found.plot()["local-p"].axes[0].lines[0].get_data()
+    shapes = np.exp(-((x - m[:, None]) ** 2) / 4)
+    assert p == pytest.approx(stats.norm.sf(shapes @ y / np.linalg.norm(shapes, axis=1)), rel=1e-4)
+
+
 def test_a_forest_has_values_and_errors():
     channels = {
         name: {"kind": "counting", "data": n, "signal": {"s": {"yield": f"10 * {name}"}}}
