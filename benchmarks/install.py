@@ -20,7 +20,7 @@ PIP_PEERS = [
     "arviz==0.23.4",
     "cabinetry==0.6.0",
 ]
-COMBINE_PEERS = ["hep-combine==2.0.1"]
+COMBINE_PEERS = ["hep-combine==2.0.1", "numpy"]
 RABBIT_PEERS = [
     "rabbit-fit==0.2.5",
     "tensorflow==2.22.1",

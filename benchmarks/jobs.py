@@ -12,6 +12,7 @@ import agreement
 import decays
 import inputs
 import large_models
+from small_models import small_analyses
 from worker import Answer
 
 TEMPLATE_PEERS = ("NextStat", "pyhf", "RooFit")
@@ -107,6 +108,17 @@ def _harvest(data: Path) -> Answer:
     return {name: {"observed": point["CLs_obs"], "expected": point["CLs_exp"]} for name, point in harvest.items()}
 
 
+def _card(name: str) -> dict[str, str]:
+    return {"model": f"combine/{name}.txt"}
+
+
+_TUTORIAL_CARD = "CAT23001/datacard-2-template-analysis"
+_SLOWEST_CARDS = [
+    _TUTORIAL_CARD,
+    "CAT23001/datacard-4-abcd",
+    "shapes/simple-shapes-TH1",
+    "ci/templ_datacard_largeYields",
+]
 _DATACARD = {"model": "combine/ci/htt_multiple_regions.txt"}
 _PATCHSET = {
     "model": "histfactory/1Lbb_patchset/BkgOnly.json.gz",
@@ -177,6 +189,15 @@ JOBS = [
     _toys(SBOTTOM, toys=2000, sample=40, ratio=50),
     _toys(ONE_LEPTON, toys=500, sample=6, ratio=10),
     _toys("2-bin_1-channel.json", toys=2000, sample=2000, ratio=2),
+    *(
+        Job(f"toy_limit {name}", "toy_limit", COMBINE, agreement.sampled, _card(name), ratio=5, time_limit=120)
+        for name in ("CAT23001/datacard-1-counting-experiment", _TUTORIAL_CARD)
+    ),
+    *(Job(f"default_limit {name}", "default_limit", files=_card(name), seconds=15) for name in _SLOWEST_CARDS),
+    *(_template("default_limit", file, (), None, seconds=15) for file in WORKSPACES if file.startswith("sbottom")),
+    _template("default_limit", ONE_LEPTON, (), None, seconds=30, time_limit=240),
+    *(Job(f"default {name}", "default_inference", options={"name": name}, seconds=5) for name in small_analyses()),
+    Job("limit_sweep 1,000 counts", "limit_sweep", COMBINE, agreement.points, options={"size": 1000}, ratio=2),
     Job("envelope of 3 functions", "envelope", BASELINE, agreement.fit, ratio=1 / 1.5),
     Job(
         "bias_study 3 × 1,000 toys",

@@ -29,6 +29,7 @@ from models import (
     parameters,
 )
 from posteriors import HIGHEST_FACTOR, share_of_evidence, share_of_samples, spectrum_spec
+from small_models import BACKGROUND_ERROR, SIGNAL_ERROR, counting_points, share_of_precision, small_analyses
 from worker import Answer, Attempt, Attempts, from_files, output_of
 
 _NORMAL = {"mean": "mean", "sigma": "sigma"}
@@ -78,6 +79,45 @@ def cls(model: str) -> Attempts:
 def limit(model: str) -> Attempts:
     analysis = likespec.load(model)
     yield Attempt("", lambda: _band(analysis.limit(method="asymptotic")))
+
+
+def _by_toys(result: Any) -> Answer:
+    return {"mean": result.observed, "error": result.observed_error, "toys": result.toys, "notes": result.notes}
+
+
+def default_limit(model: str) -> Attempts:
+    analysis = likespec.load(model, jobs=1)
+    yield Attempt("jobs=1", lambda: _by_toys(analysis.limit()))
+
+
+def toy_limit(model: str) -> Attempts:
+    """The band comes along, and its time counts."""
+    analysis = likespec.load(model, jobs=1)
+    yield Attempt("", lambda: _by_toys(analysis.limit(method="toys")), share=share_of_precision)
+
+
+def default_inference(name: str) -> Attempts:
+    model, inference = small_analyses()[name]
+    analysis = likespec.load({"likespec": 1} | model, jobs=1)
+    yield Attempt("jobs=1", lambda: {"notes": analysis.infer(**inference).notes})
+
+
+def limit_sweep(size: int) -> Attempts:
+    signal = {"yield": "r * point.s", "systematics": {"lumi": f"{100 * (SIGNAL_ERROR - 1):g}%"}}
+    background = {"yield": "point.b", "systematics": {"rate": f"{100 * (BACKGROUND_ERROR - 1):g}%"}}
+    count = {"kind": "counting", "data": "$(point.n)", "signal": {"s": signal}, "background": {"b": background}}
+    spec = {"likespec": 1, "tables": {"points": {"columns": counting_points(size)}}, "sweep": {"point": "points"}}
+    spec |= {
+        "poi": "r",
+        "parameters": {"r": {"value": 1, "min": 0}},
+        "nuisances": dict.fromkeys(("lumi", "rate"), "normal"),
+    }
+
+    def call() -> Answer:
+        points = likespec.load(spec | {"channels": {"c": count}}, jobs=CORES).limit(method="asymptotic").points
+        return {str(number): _band(point) for number, point in enumerate(points)}
+
+    yield Attempt(f"jobs={CORES}", call)
 
 
 def impacts(model: str) -> Attempts:
