@@ -18,7 +18,7 @@ PIP_PEERS = [
     "numpyro==0.22.0",
     "dynesty==3.2.0",
     "arviz==0.23.4",
-    "cabinetry==0.6.0",
+    "cabinetry[contrib]==0.6.0",
 ]
 COMBINE_PEERS = ["hep-combine==2.0.1", "numpy"]
 RABBIT_PEERS = [

@@ -3,7 +3,7 @@
 import io
 import zlib
 from struct import Struct
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 # Each record has a narrow form and, for files past 2 GB, a wide one with offsets of 64 bits.
 # Of the file: version, start of the first record, end, length of the first record's name.
@@ -111,7 +111,7 @@ def _unpacked(packed: bytes, size: int) -> bytes:
             return zlib.decompress(packed[_BLOCK_HEADER:], bufsize=size)
         from deflate import zlib_decompress
 
-        return bytes(zlib_decompress(memoryview(packed)[_BLOCK_HEADER:], size))
+        return cast(bytes, zlib_decompress(memoryview(packed)[_BLOCK_HEADER:], size))  # a bytearray, to spare a copy
     from uproot.compression import decompress
     from uproot.source.chunk import Chunk
     from uproot.source.cursor import Cursor
