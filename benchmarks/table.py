@@ -51,6 +51,8 @@ def met(outcome: Outcome) -> bool | None:
     job, ours, found = outcome.job, outcome.best(OURS), ratio(outcome)
     if ours.status != "ok":
         return None if ours.status == "absent" else False
+    if job.seconds and ours.answer and ours.answer.get("is_imprecise"):
+        return False
     limits = [(job.seconds, ours.seconds), (job.megabytes, ours.megabytes)]
     limits += zip((job.extra_seconds, job.memory_growth), beside_reference(outcome), strict=True)
     if any(goal and used and used > goal for goal, used in limits):

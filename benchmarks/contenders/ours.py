@@ -82,7 +82,8 @@ def limit(model: str) -> Attempts:
 
 
 def _by_toys(result: Any) -> Answer:
-    return {"mean": result.observed, "error": result.observed_error, "toys": result.toys, "notes": result.notes}
+    is_imprecise = any("before the usual precision" in note for note in result.notes)
+    return {"mean": result.observed, "error": result.observed_error, "toys": result.toys, "is_imprecise": is_imprecise}
 
 
 def default_limit(model: str) -> Attempts:
