@@ -3,10 +3,11 @@
 import jsonschema
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 import likespec
-from likespec.numerics.level_paths import level_paths, triangles_of
+from likespec.numerics.level_paths import crossed_edges, on_edges, triangles_of
 from likespec.spec.source.inference_schemas import results_schema
 
 # The signals, in standard deviations, at which CLs is 0.05 if the data lie k of them above the background.
@@ -25,7 +26,7 @@ def test_closed_paths_around_an_island():
     contours = results["test"].contours
     for (path,), threshold in zip([contours.observed, *contours.expected], [THRESHOLDS[3], *THRESHOLDS], strict=True):
         assert path[0] == path[-1]
-        assert np.hypot(*np.transpose(path)) == pytest.approx(np.sqrt(5 / threshold - 1), abs=0.06)
+        assert np.hypot(*np.transpose(path)) == pytest.approx(np.sqrt(5 / threshold - 1), abs=0.003)
     jsonschema.validate(results.to_dict(), results_schema())
     drawn = results["test"].plot()["sweep"].axes[0].lines[0].get_xydata()
     assert np.abs(drawn[:, None] - contours.observed[0]).sum(axis=2).min(axis=0) == pytest.approx(0, abs=1e-8)
@@ -40,7 +41,36 @@ def test_an_open_path_on_a_logarithmic_axis():
 
 def test_a_signal_that_falls_steeply_on_a_coarse_grid():
     ((start, *_, end),) = swept("4000 * exp(-m)", m=[0, 3, 6, 9, 12], y=[0, 1])["test"].contours.expected[2]
-    assert [start[0], end[0]] == pytest.approx([np.log(4000 / THRESHOLDS[2])] * 2, abs=0.15)
+    assert [start[0], end[0]] == pytest.approx([np.log(4000 / THRESHOLDS[2])] * 2, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("formula", "signal", "masses"),
+    [
+        ("3000 * g / m", lambda m, g: 3000 * g / m, [1, 10, 100, 1000]),
+        ("5e4 * g**2 * exp(-m / 300)", lambda m, g: 5e4 * g**2 * np.exp(-m / 300), [500, 750, 1000, 1250, 1500]),
+    ],
+)
+def test_a_count_on_a_grid_of_decades(formula, signal, masses):
+    """Its significance is not proportional to its signal, and CLs rounds to 0 at the next point beyond the contour."""
+    b, n = 100, 107
+    channel = {"kind": "counting", "data": n, "signal": {"s": {"yield": f"mu * {formula}"}}}
+    spec = {"likespec": 1, "sweep": {"m": masses, "g": [0.001, 0.01, 0.1, 1, 10]}, "parameters": {"mu": 1}}
+    spec["channels"] = {"c": channel | {"background": {"b": {"yield": b}}}}
+    contours = likespec.load(spec).cls(method="asymptotic").contours
+
+    def root_q(s, count):
+        return np.sqrt(2 * (s + b - count - count * np.log((s + b) / count)))
+
+    observed = brentq(lambda s: ndtr(-root_q(s, n)) / ndtr(root_q(s, b) - root_q(s, n)) - 0.05, 8, 100)
+    expected = [brentq(lambda s, z=z: root_q(s, b) - z, 1, 100) for z in THRESHOLDS]
+    for paths, excluded in zip([contours.observed, *contours.expected], [observed, *expected], strict=True):
+        assert signal(*np.vstack(paths).T) == pytest.approx(excluded, rel=0.025)
+    assert contours.error < 0.02
+
+
+def test_a_grid_that_cannot_tell_says_so():
+    assert swept("x * y", x=[1, 5], y=[0.2, 1])["test"].contours.error == 0.5
 
 
 def test_one_coordinate_has_none():
@@ -50,6 +80,6 @@ def test_one_coordinate_has_none():
 def test_a_path_ends_beside_a_point_that_failed():
     points = np.array([(x, y) for x in range(2) for y in range(7)], dtype=float)
     heights = np.where(points[:, 1] == 3, np.nan, points[:, 0] - 0.25)
-    paths = level_paths(points, triangles_of(points), heights)
+    paths = [on_edges(points, edges, 0.25) for edges in crossed_edges(triangles_of(points), heights)]
     assert sorted((path[:, 1].min(), path[:, 1].max()) for path in paths) == [(0, 2), (4, 6)]
     assert np.vstack(paths)[:, 0] == pytest.approx(0.25)

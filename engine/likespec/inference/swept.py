@@ -104,4 +104,5 @@ def _extents(contours: Contours) -> Table:
     for name, paths in (("observed", contours.observed), ("expected", contours.expected[2])):
         axes = zip(*(place for path in paths for place in path), strict=True)
         rows.append((name, len(paths), *([f"{min(axis):.5g} to {max(axis):.5g}" for axis in axes] or ["", ""])))
-    return Table(("contour", "paths", *contours.coordinates), rows)
+    error = "" if contours.error is None else f"{contours.error:.1%} of a step"
+    return Table(("contour", "paths", *contours.coordinates, "interpolated to"), [(*row, error) for row in rows])

@@ -1,4 +1,4 @@
-"""The paths on which values at scattered points, interpolated linearly over their triangles, cross zero."""
+"""The paths on which values at scattered points cross zero, as the edges of their triangles that are crossed."""
 
 import itertools
 from collections import defaultdict
@@ -23,22 +23,8 @@ def triangles_of(points: Floats) -> Indices:
     return triangles[np.abs(np.linalg.det(scaled[triangles[:, 1:]] - scaled[triangles[:, :1]])) > _SLIVER]
 
 
-def bending(points: Floats, triangles: Indices, heights: Floats) -> float:
-    """How far the heights are from a plane near their zeros, whatever their scale.
-
-    Each corner of a triangle that holds a zero adds the variance of the gradients around it, over their mean square.
-    """
-    triangles = triangles[~np.isnan(heights[triangles]).any(axis=1)]
-    places, values = (points / np.ptp(points, axis=0))[triangles], heights[triangles]
-    gradients = np.linalg.solve(places[:, 1:] - places[:, :1], (values[:, 1:] - values[:, :1])[..., None])[..., 0]
-    near = np.unique(triangles[(values < 0).any(axis=1) & (values >= 0).any(axis=1)])
-    terms = np.ones(len(gradients)), *gradients.T, (gradients**2).sum(axis=1)
-    count, x, y, squares = (np.bincount(triangles.ravel(), term.repeat(3), len(points))[near] for term in terms)
-    return float(np.sum(1 - (x**2 + y**2) / (count * squares)))
-
-
-def level_paths(points: Floats, triangles: Indices, heights: Floats) -> list[Floats]:
-    """A closed path repeats its first point. Others end at the rim, or at a triangle with a height of NaN."""
+def crossed_edges(triangles: Indices, heights: Floats) -> list[Indices]:
+    """Those of each path in turn. A closed one repeats its first; others end at the rim, or at a height of NaN."""
     neighbours: dict[Edge, list[Edge]] = defaultdict(list)
     is_below = heights < 0
     for corners in triangles[~np.isnan(heights[triangles]).any(axis=1)].tolist():
@@ -52,7 +38,9 @@ def level_paths(points: Floats, triangles: Indices, heights: Floats) -> list[Flo
             edges.append(neighbours[edges[-1]].pop())
             neighbours[edges[-1]].remove(edges[-2])
         if len(edges) > 1:
-            below, above = np.array(edges).T
-            shares = heights[below] / (heights[below] - heights[above])
-            paths.append(points[below] + shares[:, None] * (points[above] - points[below]))
+            paths.append(np.array(edges))
     return paths
+
+
+def on_edges(points: Floats, edges: Indices, shares: Floats | float) -> Floats:
+    return points[edges[:, 0]] + np.reshape(shares, (-1, 1)) * (points[edges[:, 1]] - points[edges[:, 0]])

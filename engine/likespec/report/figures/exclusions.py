@@ -12,7 +12,8 @@ from matplotlib.tri import Triangulation
 from scipy.interpolate import PchipInterpolator
 
 from likespec.arrays import Floats, Mask
-from likespec.report.exclusion_contours import Contours, Plane, heights_of
+from likespec.numerics.level_paths import crossed_edges, on_edges
+from likespec.report.exclusion_contours import Contours, Plane
 from likespec.report.figures.canvas import RED, YELLOW, Entry
 from likespec.report.figures.panels import legend_with_room
 from likespec.report.tables import percent
@@ -32,7 +33,7 @@ def draw_exclusion(axes: Axes, plane: Plane, contours: Contours, p_values: Float
         outline = Path.make_compound_path(*(Path(plane.outward(ring), closed=True) for ring in rings))
         return [(axes.add_patch(PathPatch(outline, linewidth=0, **style)), label)] if rings else []
 
-    limits, heights = (axes.get_xlim(), axes.get_ylim()), heights_of(plane, p_values, alpha).T
+    limits, heights = (axes.get_xlim(), axes.get_ylim()), np.where(p_values == alpha, 1, np.sign(p_values - alpha)).T
     # A region and its holes turn in opposite senses, so the one less the other is the two in opposite senses.
     wide, narrow = (_outlines(axes, plane, heights[1 + at], contours.expected[at]) for at in (1, 3))
     entries = lines(contours.observed, f"Observed {percent(1 - alpha)} CL", color=RED, linewidth=2.2, zorder=3)
@@ -55,18 +56,24 @@ def _curve(points: Floats, plane: Plane) -> Floats:
 
 
 def _outlines(axes: Axes, plane: Plane, heights: Floats, paths: Sequence[Sequence[Sequence[float]]]) -> list[Floats]:
-    """Of the region in which the heights are negative: along its paths as curves, and straight along the rim."""
+    """Of the region in which the heights are −1 and not 1: along its paths as curves, and straight along the rim."""
     triangles = plane.triangles[~np.isnan(heights[plane.triangles]).any(axis=1)]
     if not len(triangles) or (lowest := heights[triangles].min()) >= 0:
         return []
     x, y = plane.places.T
     filled = axes.tricontourf(Triangulation(x, y, triangles), np.nan_to_num(heights), [lowest - 1, 0])
     filled.remove()
-    inner = np.vstack([np.empty((0, 2)), *(plane.inward(np.array(path))[1:-1] for path in paths)])
-    rings = []
-    for ring in filled.get_paths()[0].to_polygons():
-        gaps = np.abs((np.asarray(ring)[:-1, None] - inner) / np.ptp(plane.places, axis=0)).max(axis=2)
-        rings.append(_rounded(np.asarray(ring)[:-1], ~(gaps < _SAME).any(axis=1), plane))
+    # That outline halves each edge that it crosses, and the paths tell where it really does.
+    crossed, rings = crossed_edges(plane.triangles, heights), []
+    middles = np.vstack([np.empty((0, 2)), *(on_edges(plane.places, edges, 0.5) for edges in crossed)])
+    points = np.vstack([np.empty((0, 2)), *(plane.inward(np.array(path)) for path in paths)])
+    is_inner = np.array([0 < at < len(edges) - 1 for edges in crossed for at in range(len(edges))], dtype=bool)
+    for polygon in filled.get_paths()[0].to_polygons():
+        ring = np.array(polygon)[:-1]
+        is_same = np.abs((ring[:, None] - middles) / np.ptp(plane.places, axis=0)).max(axis=2) < _SAME
+        vertices, among = np.nonzero(is_same)
+        ring[vertices] = points[among]
+        rings.append(_rounded(ring, ~is_same[:, is_inner].any(axis=1), plane))
     return rings
 
 
