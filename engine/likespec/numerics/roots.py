@@ -1,14 +1,14 @@
 """Where a function crosses zero: one whose every value costs a fit, or many cheap ones at once."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from likespec.arrays import Floats, Mask
 from likespec.problems import InferenceError
 
-_TOLERANCE = 3e-4  # on the function, in standard deviations; the last Newton step squares it
+TOLERANCE = 3e-4  # on the function, in standard deviations; the last Newton step squares it
 _FARTHEST = 1e12  # times the first guess
 _SMALL_STEP = 0.01  # of the distance; a longer Newton step is not trusted to square the error
 _NARROWEST = 1e-9  # of the distance; a bracket so narrow holds a jump
@@ -28,6 +28,21 @@ def bisect(is_before: Callable[[Floats], Mask], low: Floats, high: Floats, halvi
     return low, high
 
 
+def hermite(nodes: Sequence[tuple[float, Sequence[float]]], at: float) -> float:
+    """The polynomial through distinct places, each with a value and its first few Taylor coefficients."""
+    places, series = zip(*((place, terms) for place, terms in nodes for _ in terms), strict=True)
+    differences, total, power = [terms[0] for terms in series], 0.0, 1.0
+    for order, place in enumerate(places, 1):
+        total, power = total + differences[0] * power, power * (at - place)
+        differences = [
+            terms[order] if first == last else (after - before) / (last - first)
+            for terms, first, last, before, after in zip(
+                series, places, places[order:], differences, differences[1:], strict=False
+            )
+        ]
+    return total
+
+
 def crossing(function: Callable[[float], tuple[float, float]], guess: float, reach: float) -> float:
     """The distance in (0, reach] at which `function`, giving a value and a slope, rises through zero.
 
@@ -45,7 +60,7 @@ def crossing(function: Callable[[float], tuple[float, float]], guess: float, rea
             far = distance
         proposal = distance - value / slope if slope > 0 and math.isfinite(value) else math.nan
         is_bracketed = near <= proposal <= min(far, reach)
-        if is_bracketed and abs(value) < _TOLERANCE and abs(proposal / distance - 1) < _SMALL_STEP:
+        if is_bracketed and abs(value) < TOLERANCE and abs(proposal / distance - 1) < _SMALL_STEP:
             return proposal
         if far - near <= _NARROWEST * near or far < guess / _FARTHEST:
             return near

@@ -158,7 +158,7 @@ class Exclusion:
     def points(self, value: float) -> list[Floats]:
         """The fits on which the test of this value rests."""
         profiles = [self.asimov, self.observed] if value > self.observed.centre.at else [self.asimov]
-        fits = [profile.at(value) for profile in profiles if value <= profile.upper]
+        fits = [profile.beside(value) for profile in profiles if value <= profile.upper]
         return [self.observed.best.point, self.background, *(fit.point for fit in fits if math.isfinite(fit.delta))]
 
     def statistic(self, value: float) -> tuple[float, float]:
@@ -179,7 +179,7 @@ class Exclusion:
 
     def mimics_background(self, value: float) -> bool:
         """Whether the data speak against a value that the Asimov data cannot tell from 0. Then CLs has no formula."""
-        is_flat = self.criterion.is_one_sided and self.asimov.at(value).delta < 2 * SAME_DEPTH
+        is_flat = self.criterion.is_one_sided and self.asimov.beside(value).delta < 2 * SAME_DEPTH
         return is_flat and self.statistic(value)[0] > _TELLING
 
     def require_sensitivity(self, value: float) -> None:

@@ -18,7 +18,7 @@ from likespec.fit.solvers.rough import rough_fits
 from likespec.model.choices import alternatives_of
 from likespec.model.derived import Derived
 from likespec.numerics.curvature import FAINT_DAMPING
-from likespec.numerics.roots import crossing
+from likespec.numerics.roots import TOLERANCE, crossing, hermite
 from likespec.problems import InferenceError
 from likespec.stats.coordinates import Coordinate, Function, Parameters
 from likespec.stats.study import LowerMinimum, Study, check_not_below
@@ -34,6 +34,8 @@ _AT_A_TABLES_END = 0.02  # of the distance from the best fit
 _LEAST_ROOT = 1e-6  # of delta; nearer to the minimum, the root's slope is 0/0
 _NEIGHBOURS = 3  # searched places whose valleys are tried at a new one
 _MOST_RETREAT = 10  # a guess from a tangent is at most so many times nearer than the fit that it comes from
+_GUIDES_APART = 0.3  # standard deviations; a curve through two fits that are closer magnifies their errors
+_MOST_BEND = 0.5  # of the step along a tangent: a curve that departs more from it is no better a guide
 _JUMP = 0.01  # in −2 ln L: far above the tolerance of the fits, and too little to move an end
 _LONG_MOVE = 10  # conditional errors, beyond which a tangent may lead somewhere worse than staying put
 _MOST_UNITS = 10  # between the best fit and a function's held value; farther out, the tie is softened to match
@@ -175,6 +177,11 @@ class Profile(ABC):
         value = min(max(value, self._known[0].at), self._known[-1].at)  # it may be infinite
         return min(self._known, key=lambda known: abs(known.at - value))
 
+    def beside(self, value: float) -> Conditional:
+        """As `at`, but a known fit will do that is as near as the last one of a search for that value."""
+        known = self.nearest(value)
+        return known if abs(known.at - value) <= TOLERANCE * abs(known.at - self.centre.at) else self.at(value)
+
     def within_range(self, end: float) -> float:
         """An end of an interval, as a value that the quantity can take."""
         return end
@@ -184,14 +191,25 @@ class Profile(ABC):
 
     def first_guess(self, level: float, side: float = 1.0) -> float:
         """The distance from the best fit at which delta should reach `level`, from what is known on that side."""
-        centre = self.centre
-        beyond = [k for k in self._known if side * (k.at - centre.at) > 0 and k.signed_root(side)[1] > 0]
-        if beyond:
-            nearest = min(beyond, key=lambda known: abs(math.sqrt(known.delta) - math.sqrt(level)))
-            root, slope = nearest.signed_root(side)
-            distance = abs(nearest.at - centre.at)
-            return max(distance + (math.sqrt(level) - root) / slope, distance / _MOST_RETREAT)
-        return self.width(level, side)
+        target, width = math.sqrt(level), self.width(1.0, side)
+        beyond = (known for known in self._known if side * (known.at - self.centre.at) > 0)
+        guides = [guide for known in beyond if (guide := self._distance_by_root(known, side))]
+        if not guides:
+            return self.width(level, side)
+        root, (distance, rate, *_) = nearest = min(guides, key=lambda guide: abs(guide[0] - target))
+        straight = max(distance + (target - root) * rate, distance / _MOST_RETREAT)
+        guides.append((0.0, [0.0] if side * self.centre.slope * width > _LEAST_ROOT else [0.0, width]))
+        others = [guide for guide in guides if abs(guide[0] - root) > _GUIDES_APART]
+        curved = hermite([nearest, *sorted(others, key=lambda guide: abs(guide[0] - target))[:1]], target)
+        return curved if abs(curved - straight) < _MOST_BEND * min(abs(straight - distance), straight) else straight
+
+    def _distance_by_root(self, known: Conditional, side: float) -> tuple[float, list[float]] | None:
+        """√delta at a fit where it rises, and by that the Taylor series of the distance from the best fit."""
+        root, slope = known.signed_root(side)
+        if not slope > 0:
+            return None
+        bend = (1 - known.curvature / 2 / slope / slope) / 2 / root / slope
+        return root, [abs(known.at - self.centre.at), 1 / slope, *[bend] * math.isfinite(bend)]
 
     def width(self, level: float, side: float = 1.0) -> float:
         """The distance at which delta would reach `level`, were it a parabola."""
