@@ -100,7 +100,8 @@ def test_noise_is_flagged_and_smoothed_away_but_a_reweighting_is_neither(tmp_pat
     ]
     assert flags == [True, False]
     analysis = with_systematic(tmp_path, f"{{{noise}, smooth: true}}", **options)
-    assert np.std(sides_of(analysis)["s"][0] / template_of(analysis)) < 0.5 * np.sqrt(2 / 62)  # half the noise
+    steps = np.diff(sides_of(analysis)["s"][0] / template_of(analysis))
+    assert np.std(steps) < 0.2 * np.sqrt(4 / 62)  # a fifth of the noise from bin to bin
     assert "smoothed" in str(explain(analysis))
     up = looped(events, weight=lambda e: 1 + e["x"] / 5000, edges=np.linspace(0, 100, 21))
     analysis = with_systematic(tmp_path, f"{{{trend}, smooth: true}}", **options)

@@ -7,8 +7,10 @@ from scipy import special
 from likespec.arrays import Floats
 
 _LEAST_ERROR = 1e-5  # as a share of the largest, which keeps the decomposition well conditioned
+_LARGEST_RATIO = 3  # of a fluctuation in number; a bin with a heavy event keeps its large error
 _PENALTIES = 40  # strengths that are tried
-_SAFE_SHARE = 0.05  # the chance that errors are scaled below their true size
+_TRENDS = 3  # the smoothest modes: a constant, the slope that a shift gives, and the bend that a change of width gives
+_SAFE_SHARE = 0.05  # the chance that the noise is beyond a limit on it
 
 
 def smooth_353qh(values: Floats) -> Floats:
@@ -46,30 +48,40 @@ def _running_median(values: Floats, width: int) -> Floats:
 
 
 def smooth_weighted(values: Floats, errors: Floats) -> Floats:
-    """The simplest curve f that the values allow: a constant, or one that minimises χ² + λ Σ(f″)² (Whittaker).
+    """The simplest curve f that the values allow, of those that minimise χ² + λ Σ(f″)² (Whittaker).
 
-    A large λ gives a straight line. Each curve gains some χ² over the constant, and costs max(2, ln n) for each further
-    degree of freedom (Schwarz's criterion). The best keeps 1 − (cost/gain)² of its departure from the constant, so
-    that a trend fades in as it becomes significant. It needs three values or more.
+    The `_TRENDS` stay whole whatever their errors, which may be overstated: to drop one would drop a systematic effect.
+    Each curve gains some χ² over those, and costs max(2, ln n) for each further degree of freedom (after Schwarz).
+    The best keeps 1 − (cost/gain)² of its departure from them, so that a detail fades in as it becomes significant.
     """
-    if not errors.max() > 0:
+    if len(values) <= _TRENDS or not errors.max() > 0:
         return values
     errors, modes, roughness = _modes(errors)
     amplitudes = modes @ (values / errors)
-    strengths = np.geomspace(0.01 / roughness[-1], 100 / roughness[2], _PENALTIES)
-    order = np.arange(len(values))
-    kept = np.vstack([order < 1, order < 2, 1 / (1 + strengths[::-1, None] * roughness), order >= 0])
-    gain = (1 - (1 - kept[:, 1:]) ** 2) @ amplitudes[1:] ** 2  # in χ², over the constant
-    cost = _noise_share(amplitudes) * max(2, np.log(len(values))) * kept[:, 1:].sum(axis=1)
-    if best := int((gain - cost).argmax()):
-        kept[best, 1:] *= 1 - (cost[best] / gain[best]) ** 2
-    return errors * ((kept[best] * amplitudes) @ modes)
+    details, roughness = amplitudes[_TRENDS:], roughness[_TRENDS:]
+    strengths = np.geomspace(100 / roughness[0], 0.01 / roughness[-1], _PENALTIES)
+    kept = np.vstack([0 * details, 1 / (1 + strengths[:, None] * roughness), np.ones(len(details))])
+    gain = (1 - (1 - kept) ** 2) @ details**2
+    # Only what is surely noise may go, so this is the lower limit on it.
+    cost = _noise_share(amplitudes, _TRENDS, _SAFE_SHARE) * max(2, np.log(len(values))) * kept.sum(axis=1)
+    best = int((gain - cost).argmax())
+    details *= kept[best] * (1 - (cost[best] / gain[best]) ** 2) if best else 0
+    return errors * (amplitudes @ modes)
+
+
+def smooth_ratio(ratios: Floats, errors: Floats) -> Floats:
+    """Of two histograms, with errors that are those of their difference over the denominator.
+
+    Such errors are smaller where a ratio has fluctuated down, which would tilt the curve in sparse bins. Over the
+    geometric mean of the denominator and the average of the two, they follow the denominator alone.
+    """
+    return smooth_weighted(ratios, errors / np.sqrt((1 + np.clip(ratios, 0, _LARGEST_RATIO)) / 2))
 
 
 def noise_share(values: Floats, errors: Floats) -> float:
-    """How much of the stated variance the values' scatter bears out. It needs three values, and an error above 0."""
+    """How much of the stated variance the values' scatter bears out at most. It needs three, and an error above 0."""
     errors, modes, _ = _modes(errors)
-    return _noise_share(modes @ (values / errors))
+    return _noise_share(modes @ (values / errors), 2, 1 - _SAFE_SHARE)
 
 
 def _modes(errors: Floats) -> tuple[Floats, Floats, Floats]:
@@ -80,10 +92,10 @@ def _modes(errors: Floats) -> tuple[Floats, Floats, Floats]:
     return errors, np.vstack([line, bends[::-1]]), np.concatenate([[0, 0], singular[::-1] ** 2])
 
 
-def _noise_share(amplitudes: Floats) -> float:
+def _noise_share(amplitudes: Floats, trends: int, chance_of_less: float) -> float:
     """Samples that share events scatter less than their errors say, and a real trend would pass for noise.
 
-    The rougher half of the modes holds nothing but noise, so it gives an upper limit on the share.
+    The rougher half of the modes holds nothing but noise, so it gives a limit on the share.
     """
-    rough = amplitudes[max(2, len(amplitudes) // 2) :]
-    return min(1.0, float(rough @ rough / special.chdtri(len(rough), 1 - _SAFE_SHARE)))
+    rough = amplitudes[max(trends, len(amplitudes) // 2) :]
+    return min(1.0, float(rough @ rough / special.chdtri(len(rough), chance_of_less)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from likespec.arrays import Floats
 from likespec.documents import Assembled, LocatedDict
-from likespec.numerics.smoothing import noise_share, smooth_353qh, smooth_weighted
+from likespec.numerics.smoothing import noise_share, smooth_353qh, smooth_ratio
 from likespec.spec.binning import Axis, Contents, is_nested, read_contents, read_errors, read_event_sums
 from likespec.spec.items import Attempts, Item, counted
 from likespec.spec.limits import check_magnitude
@@ -206,7 +206,7 @@ class _Systematic:
             for curve, variances in (
                 zip(curves, side.variances, strict=True) if filled.sum() >= _FEWEST_SMOOTHED else ()
             ):
-                curve[filled] = smooth_weighted(curve[filled], np.sqrt(variances[filled]) / nominal[filled])
+                curve[filled] = smooth_ratio(curve[filled], np.sqrt(variances[filled]) / nominal[filled])
         smoothed = _floored(curves * nominal, nominal)
         before, after = side.values.sum(axis=1, keepdims=True), smoothed.sum(axis=1, keepdims=True)
         return np.where(before * after > 0, smoothed * (before / after), side.values)
