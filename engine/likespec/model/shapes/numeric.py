@@ -11,6 +11,7 @@ from likespec.arrays import Floats
 from likespec.expressions import Evaluator, constant, stream
 from likespec.model.shapes.density import Density
 from likespec.numerics import TINY
+from likespec.numerics.chunks import in_chunks
 from likespec.numerics.quadrature import GRADED_EDGES, ORDER, Panels, Refinement, gauss_rule, integrate
 from likespec.numerics.roots import bisect
 
@@ -20,6 +21,7 @@ Cases = Sequence[tuple["NumericDensity", Values]]
 
 _DECADES = np.concatenate([[0], np.logspace(-20, 20, 81)])
 _CELLS = 32  # for each panel of a sampling table
+_GUIDE_BITS = 14  # several slots of a guide table for each cell
 _HALVINGS = {False: 36, True: 60}  # to about 1e-11 of a closed range, and to rounding on an open one
 _FAR = 1e3  # beyond this on an open range, NaN is an overflow times an underflow, and counts as 0
 _NEGLIGIBLE = 1e-15  # the share of the events that an open end may cut off
@@ -81,12 +83,22 @@ class NumericDensity:
         # The tilt that gives each cell its true mean: the mean of 1 + tilt (2u − 1) on [0, 1] is 1/2 + tilt/6.
         tilts = np.clip(3 * np.sqrt(0.6) * (parts[:, 2] - parts[:, 0]) / np.maximum(masses, TINY), -1, 1)
 
+        masses, widths, tops = np.maximum(masses, TINY), ends - starts, np.append(cumulative[1:-1], np.inf)
+
         def quantile(probability: Floats) -> Floats:
-            target = probability * cumulative[-1]
-            cell = np.minimum(np.searchsorted(cumulative, target, "right") - 1, len(masses) - 1)
-            share, tilt = (target - cumulative[cell]) / np.maximum(masses[cell], TINY), tilts[cell]
-            position = 2 * share / (1 - tilt + np.sqrt((1 - tilt) ** 2 + 4 * tilt * share) + TINY)
-            return starts[cell] + np.minimum(position, 1) * (ends - starts)[cell]
+            # Most cells are found without a search, by a guide table (Chen and Asau, AIIE Trans. 6 (1974) 163).
+            slots = 2 ** min(probability.size.bit_length(), _GUIDE_BITS)
+            guide = np.searchsorted(tops, np.arange(slots + 1) / slots * cumulative[-1], "right")
+
+            def some(values: Sequence[Floats]) -> list[Floats]:
+                target, cell = values[0] * cumulative[-1], guide[(values[0] * slots).astype(int)]
+                beyond = np.flatnonzero(tops[cell] <= target)
+                cell[beyond] = np.searchsorted(tops, target[beyond], "right")
+                share, tilt = (target - cumulative[cell]) / masses[cell], tilts[cell]
+                position = 2 * share / (1 - tilt + np.sqrt((1 - tilt) ** 2 + 4 * tilt * share) + TINY)
+                return [starts[cell] + np.minimum(position, 1) * widths[cell]]
+
+            return in_chunks(some, [probability.ravel()], 1)[0].reshape(probability.shape)
 
         return quantile
 

@@ -5,13 +5,16 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from likespec.arrays import Floats
-from likespec.expressions import Node, Program
-from likespec.expressions.graph import ADD, DIVIDE, MULTIPLY, SUBTRACT, Operation, topological
+from likespec.expressions import Node, Program, stream, symbol
+from likespec.expressions import functions as fn
+from likespec.expressions.compiled import CompiledSums
+from likespec.expressions.graph import ADD, DIVIDE, MULTIPLY, ONE, SUBTRACT, InternalName, Operation, topological
 from likespec.expressions.rewriting import Monomials, frontier
 from likespec.model.fields.formulas import Derivatives, side_by_side
 from likespec.model.term import Order, TermData
@@ -20,6 +23,11 @@ from likespec.workers.threads import usable_cores
 
 _CHUNK = 12288  # events at a time, so that the intermediate arrays stay in cache
 _LONG_CHUNK = 49152  # for large samples: threads gain only if each NumPy call outlasts the wait for the GIL
+_LARGE_SAMPLE = 8 * _LONG_CHUNK
+# Compiling takes about 0.1 s. About so many events repay that in a single fit, or in toys that fill such batches.
+_HUGE_SAMPLE, _LARGE_BATCH, _LEAST_IN_A_ROW = 800_000, 32768, 32
+_COMPILED_CHUNK = 4 * _LONG_CHUNK  # where no arrays are made
+_WEIGHT, _FLOOR = stream(InternalName("weight")), symbol(InternalName("floor"))
 _THREADS = min(usable_cores(), 4)
 
 Rows = int | slice
@@ -47,6 +55,9 @@ class EventData(TermData):
 
     def part(self, rows: Rows, events: slice) -> list[Floats]:
         return [column[0 if len(column) == 1 else rows, events] for column in self.columns]
+
+    def weights_of(self, rows: Rows, events: slice) -> Floats | None:
+        return None if self.weights is None else self.weights[0 if len(self.weights) == 1 else rows, events]
 
     def some(self, most: int) -> "EventData":
         return self.mapped(lambda column: column[..., :: 1 + self.length // most])
@@ -103,8 +114,10 @@ class EventSum:
         self._is_stateless = all(Operation.registry.get(used.name) is used for used in operations)
         self._stored = _worth_storing(outputs, set(observables))
         self._storing = Program(self._stored, observables)
-        inputs = [*observables, *self._stored, *scalars]
+        self._outputs, self._streams, self._scalars = outputs, [*observables, *self._stored], scalars
+        inputs = [*self._streams, *scalars]
         self._programs = [Program(outputs[:n], inputs) for n in (1, 1 + self._slope_bases, len(outputs))]
+        self._compiled: dict[tuple[Order, bool], CompiledSums] = {}
 
     def prepare(self, observables: Sequence[Floats], weights: Floats | None = None) -> EventData:
         with np.errstate(all="ignore"):
@@ -118,9 +131,13 @@ class EventSum:
                 (result[rows, events],) = self._programs[0]([*data.part(rows, events), *values])
         return result
 
-    def _blocks(self, scalars: Floats, data: EventData) -> Iterator[tuple[Rows, list[Any], list[slice]]]:
+    def _blocks(
+        self, scalars: Floats, data: EventData, compiled: CompiledSums | None = None
+    ) -> Iterator[tuple[Rows, list[Any], list[slice]]]:
         """Some points at a time, with their scalars and the chunks of events. A lone point has no axis of its own."""
-        step, chunks = _layout(data.length, self._is_stateless)
+        is_long = self._is_stateless and data.length >= _LARGE_SAMPLE
+        at_once = _COMPILED_CHUNK if compiled and compiled.is_whole else _LONG_CHUNK if is_long else _CHUNK
+        step, chunks = _layout(data.length, at_once)
         for first in range(0, len(scalars), step):
             some = scalars[first : first + step]
             yield first if len(some) == 1 else slice(first, first + len(some)), _unpacked(some), chunks
@@ -128,40 +145,58 @@ class EventSum:
     def __call__(self, scalars: Floats, data: EventData, order: Order, floor: float = 0.0) -> Sums:
         """−Σ w ln(D + floor) for `scalars` of (points, scalars), with its gradient and Hessian by them."""
         totals = np.zeros((len(scalars), self._total_count))
-        for rows, values, chunks in self._blocks(scalars, data):
+        compiled = self._machine_code(data, order)
+        sums = partial(_compiled_sums, compiled) if compiled else partial(self._sums, order)
+        for rows, values, chunks in self._blocks(scalars, data, compiled):
             if chunks:
-                parts = _summed(chunks, partial(self._sums, data, rows, values, order, floor))
+                parts = _summed(chunks, partial(sums, data, rows, values, floor), self._is_stateless)
                 totals[rows, : len(parts)] = parts.T
         return Sums(-totals[:, 0], *self._derivatives(scalars, totals, order))
 
-    def _sums(
-        self, data: EventData, rows: Rows, values: list[Any], order: Order, floor: float, events: slice
-    ) -> list[Any]:
-        """As far as `order` needs them: Σ w ln D, Σ w base/D, Σ w base base/D², and Σ w further base/D."""
+    def _machine_code(self, data: EventData, order: Order) -> CompiledSums | None:
+        """The choice depends on sizes alone, so that results repeat whatever was done before."""
+        (sets, length), is_weighted = data.columns[0].shape, data.weights is not None
+        if length < _LEAST_IN_A_ROW or sets * length < (_LARGE_BATCH if sets > 1 else _HUGE_SAMPLE):
+            return None
+        if (order, is_weighted) not in self._compiled:
+            density, weights = self._outputs[0] + _FLOOR, _WEIGHT if is_weighted else None
+            density = fn.where(fn.equal(_WEIGHT, 0), 1, density) if is_weighted else density
+            products = [(fn.log(density), weights or ONE), *self._factors(density, self._outputs[1:], weights, order)]
+            streams, scalars = [*self._streams, *[_WEIGHT] * is_weighted], [*self._scalars, _FLOOR]
+            self._compiled[order, is_weighted] = CompiledSums(products, streams, scalars)
+        compiled = self._compiled[order, is_weighted]
+        return compiled if (compiled.is_whole or sets > 1) and compiled.function else None
+
+    def _sums(self, order: Order, data: EventData, rows: Rows, values: list[Any], floor: float, events: slice) -> Any:
+        """Σ w ln D, and then the sums of `_factors`."""
         length = events.stop - events.start
         shape = (length,) if isinstance(rows, int) else (rows.stop - rows.start, length)
         dot: Any = np.ndarray.dot if isinstance(rows, int) else np.vecdot
         results = self._programs[order.derivatives]([*data.part(rows, events), *values])
         density, *bases = [part if part.shape == shape else np.broadcast_to(part, shape) for part in results]
-        density = density + floor if floor else density
-        weights = None if data.weights is None else data.weights[0 if len(data.weights) == 1 else rows, events]
-        sums = [np.log(density).sum(axis=-1) if weights is None else dot(np.log(density), weights)]
-        if weights is not None and np.count_nonzero(np.isnan(sums[0])):  # an event of weight 0 may lie anywhere
+        density, weights = density + floor if floor else density, data.weights_of(rows, events)
+        value = np.log(density).sum(axis=-1) if weights is None else dot(np.log(density), weights)
+        if weights is not None and np.count_nonzero(np.isnan(value)):  # an event of weight 0 may lie anywhere
             density = np.where(weights == 0, 1.0, density)
-            sums = [dot(np.log(density), weights)]
+            value = dot(np.log(density), weights)
+        # For so few rows, dot products beat a matrix product.
+        return [value, *starmap(dot, self._factors(density, bases, weights, order))]
+
+    def _factors(self, density: Any, bases: list[Any], weights: Any, order: Order) -> list[tuple[Any, Any]]:
+        """Of w base/D, w base base/D², and w further base/D, as far as `order` needs them. Arrays or nodes."""
         if order is Order.VALUE:
-            return sums
+            return []
         inverse = 1 / density
         weighted = inverse if weights is None else inverse * weights
         slopes, rests = bases[: self._slope_bases], bases[self._slope_bases :]
-        sums += [dot(base, weighted) for base in slopes]
-        if order >= Order.GAUSS_NEWTON:  # for so few rows, dot products beat a matrix product
+        factors = [(base, weighted) for base in slopes]
+        if order >= Order.GAUSS_NEWTON:
             scores = [base * inverse for base in slopes]
             lefts = scores if weights is None else [score * weights for score in scores]
-            sums += [dot(left, score) for i, left in enumerate(lefts) for score in scores[: i + 1]]
+            factors += [(left, score) for i, left in enumerate(lefts) for score in scores[: i + 1]]
         if order is Order.HESSIAN:
-            sums += [dot(weighted if slope is None else lefts[slope], rests[rest]) for slope, rest in self._splits]
-        return sums
+            factors += [(weighted if slope is None else lefts[slope], rests[rest]) for slope, rest in self._splits]
+        return factors
 
     def _derivatives(self, scalars: Floats, totals: Floats, order: Order) -> tuple[Floats, Floats]:
         """g = −A s and H = A P Aᵀ − Σ w ∂²D/D, where ∂D = A b for the bases b, and A is (points, scalars, bases).
@@ -185,20 +220,27 @@ class EventSum:
         return gradient, hessian
 
 
+def _compiled_sums(
+    compiled: CompiledSums, data: EventData, rows: Rows, values: list[Any], floor: float, events: slice
+) -> Floats:
+    weights = [] if data.weights is None else [data.weights_of(rows, events)]
+    count = 1 if isinstance(rows, int) else rows.stop - rows.start
+    return compiled([*data.part(rows, events), *weights, *values, floor], count, events.stop - events.start)
+
+
 @lru_cache(maxsize=64)
-def _layout(events: int, allows_threads: bool) -> tuple[int, list[slice]]:
+def _layout(events: int, at_once: int) -> tuple[int, list[slice]]:
     """How many points to take at a time, and the chunks of events."""
-    usual = _LONG_CHUNK if events >= 8 * _LONG_CHUNK and allows_threads else _CHUNK
-    length = math.ceil(events / max(1, round(events / usual))) or 1
+    length = math.ceil(events / max(1, round(events / at_once))) or 1
     chunks = [slice(start, min(start + length, events)) for start in range(0, events, length)]
-    return max(1, _CHUNK // max(events, 1)), chunks
+    return max(1, at_once // max(events, 1)), chunks
 
 
-def _summed(chunks: list[slice], function: Callable[[slice], list[Any]]) -> Floats:
+def _summed(chunks: list[slice], function: Callable[[slice], Any], allows_threads: bool) -> Floats:
     """In the chunks' order, so that the sum does not depend on the number of threads."""
     if len(chunks) == 1:
         return np.array(function(chunks[0]))
-    is_threaded = chunks[0].stop > 2 * _CHUNK and _THREADS > 1
+    is_threaded = allows_threads and chunks[-1].stop >= _LARGE_SAMPLE and _THREADS > 1
     return np.add.reduce(list((_threads(_THREADS, os.getpid()).map if is_threaded else map)(function, chunks)))
 
 
