@@ -21,6 +21,7 @@ from likespec.workers.pool import Workers
 
 # Points travel in batches, within which what they share is sent once.
 _BATCHES_EACH, _BATCHES_ON_A_CLUSTER = 8, 256
+_LARGEST_LOCAL_BATCH = 16  # the other cores are idle during the first batch, which shows the pace, and during the last
 
 
 class _Questions(NamedTuple):
@@ -88,7 +89,7 @@ class Sweep(Analysis):
             found = _answer_batch(questions, specs[:1], self.workers)
         else:
             most = _BATCHES_ON_A_CLUSTER if self.workers.scheduler else _BATCHES_EACH * max(self.workers.jobs, 2)
-            size = -(-len(specs) // most)
+            size = min(-(-len(specs) // most), len(specs) if self.workers.scheduler else _LARGEST_LOCAL_BATCH)
             batches = [specs[start : start + size] for start in range(0, len(specs), size)]
             done = self.workers.map(_answer_batch, questions, batches, "sweep", resumable=False)
             found = [answers for batch in done for answers in batch]

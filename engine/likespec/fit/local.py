@@ -116,13 +116,15 @@ def _finish_singly(objective: Objective, fits: Fits, race: Race) -> None:
             fits.values[row] = np.inf if isinstance(error, Infeasible) else np.nan
 
 
-def local_minimum(objective: Objective, *starts: Floats, is_near: bool = False) -> Minimum:
-    """The minimum below the first valid start, on one data set. `is_near` says that the start is close to it."""
+def local_minimum(objective: Objective, *starts: Floats, is_near: bool = False, last_edm: float = 0.0) -> Minimum:
+    """The minimum below the first valid start, on one data set. The options are those of `minimize`."""
     if objective.choices:  # those of the first start are kept
         chosen = objective.chosen_at(starts[0])
         others = (np.where(chosen.free, start, starts[0]) for start in starts)
         return local_minimum(chosen, *others, is_near=is_near).among(objective)
     search: Search = _piecewise_minimum if moves_breaks(objective) else _smooth_minimum
+    if search is _smooth_minimum and not (objective.likelihood.has_kinks or objective.likelihood.is_reweighted):
+        search = partial(_smooth_minimum, last_edm=last_edm)
     if objective.likelihood.has_kinks:
         search = partial(sharpened_minimum, search)
     if objective.likelihood.is_reweighted:
@@ -223,7 +225,7 @@ def _piecewise_minimum(objective: Objective, starts: list[Floats], is_near: bool
     return minimum_across_breaks(_smooth_minimum, objective, _first_valid(objective, starts).point, is_near)
 
 
-def _smooth_minimum(objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:
+def _smooth_minimum(objective: Objective, starts: list[Floats], is_near: bool, last_edm: float = 0.0) -> Minimum:
     uses_newton, barrier = objective.minimizer == "newton", objective.relaxation.barrier
     is_squares = uses_newton and objective.likelihood.has_sum_of_squares and not objective.has_sharp_floors
     order = Order.GAUSS_NEWTON if is_squares or (uses_newton and not is_near) else Order.HESSIAN
@@ -233,9 +235,7 @@ def _smooth_minimum(objective: Objective, starts: list[Floats], is_near: bool) -
         if isinstance(descent, Minimum):
             return descent
     elif uses_newton:
-        descent = (
-            descend(objective, first, gives_up_at_edges=not barrier) if is_near else descend_from_afar(objective, first)
-        )
+        descent = descend(objective, first, not barrier, last_edm) if is_near else descend_from_afar(objective, first)
     else:
         descent = descend_with_minuit(objective, first)
     if descent.converged and (uses_newton or not _is_blocked(objective, descent.local)):

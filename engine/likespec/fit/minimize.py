@@ -20,13 +20,19 @@ _clear: WeakKeyDictionary[Minimum, bool] = WeakKeyDictionary()
 
 
 def minimize(
-    objective: Objective, start: Floats, *fallbacks: Floats, is_near: bool = False, explores: bool = True
+    objective: Objective,
+    start: Floats,
+    *fallbacks: Floats,
+    is_near: bool = False,
+    last_edm: float = 0.0,
+    explores: bool = True,
 ) -> Minima:
     """The lowest minimum of each data set: below its start, below the valleys of the grid, or found by the search.
 
     With discrete parameters, that is done for their combinations, and the lowest of those is taken.
     `start` is one point, or a row for each data set. For a single one, `fallbacks` stand in if it is invalid, and
-    `is_near` says that it is close to the minimum. A step along a profile that was just searched need not explore.
+    `is_near` says that it is close to the minimum. `last_edm` is that of a Newton step which led to such a start.
+    A step along a profile that was just searched need not explore.
     """
     starts = np.atleast_2d(start)
 
@@ -38,7 +44,7 @@ def minimize(
         if objective.choices and len(starts) and objective.data.size:
             return lowest_choice(objective, starts, under_choices)
         if len(starts) == objective.data.size == 1:
-            minima = _single(objective, starts[0], *fallbacks, is_near=is_near)
+            minima = _single(objective, starts[0], *fallbacks, is_near=is_near, last_edm=last_edm)
         else:
             minima = Minima(objective, starts, local_minima(objective, starts), None)
         if objective.axes and len(minima.values):
@@ -106,9 +112,9 @@ def _known(objective: Objective, start: Floats, first: Minimum) -> Minima:
     return Minima(objective, start[None], fits, first)
 
 
-def _single(objective: Objective, start: Floats, *fallbacks: Floats, is_near: bool) -> Minima:
+def _single(objective: Objective, start: Floats, *fallbacks: Floats, is_near: bool, last_edm: float) -> Minima:
     try:
-        first = local_minimum(objective, start, *fallbacks, is_near=is_near)
+        first = local_minimum(objective, start, *fallbacks, is_near=is_near, last_edm=last_edm)
     except InferenceError as error:
         value = np.inf if isinstance(error, Infeasible) else np.nan
         return Minima(objective, start[None], Fits(start[None].copy(), np.array([value]), np.array([False])), error)

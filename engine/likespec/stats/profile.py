@@ -38,6 +38,7 @@ _GUIDES_APART = 0.3  # standard deviations; a curve through two fits that are cl
 _MOST_BEND = 0.5  # of the step along a tangent: a curve that departs more from it is no better a guide
 _JUMP = 0.01  # in −2 ln L: far above the tolerance of the fits, and too little to move an end
 _LONG_MOVE = 10  # conditional errors, beyond which a tangent may lead somewhere worse than staying put
+_MOST_CREDITED = 1e-5  # as the EDM of such a move: one that lands well shows little of the directions across it
 _MOST_UNITS = 10  # between the best fit and a function's held value; farther out, the tie is softened to match
 _BELOW_THE_TRUTH = "the Asimov data fit another point better than the one that they come from"
 
@@ -280,10 +281,11 @@ class ParameterProfile(Profile):
         starts = self._starts(value)
         for start in starts:
             start[self.position] = value
-        is_far = (np.abs(starts[0] - starts[1]) * self.best.curvature.scale).max() > _LONG_MOVE
-        if is_far and self._held.value(starts[1]) < self._held.value(self._held.within_bounds(starts[0])):
+        move = float((np.abs(starts[0] - starts[1]) * self.best.curvature.scale).max())
+        if move > _LONG_MOVE and self._held.value(starts[1]) < self._held.value(self._held.within_bounds(starts[0])):
             starts.reverse()
-        followed = minimize(self._held, *starts, is_near=True, explores=False).best
+        last_edm = min(move**2 / 2, _MOST_CREDITED) if move < _LONG_MOVE else 0.0  # a tangent is a Newton step
+        followed = minimize(self._held, *starts, is_near=True, last_edm=last_edm, explores=False).best
         offset = (value - self.centre.at) / self.width(1.0, math.copysign(1, value - self.centre.at))
         minimum, has_rivals = self._explorer.checked(followed, offset)
         return self._conditional(minimum, self.best.value)._replace(has_rivals=has_rivals)

@@ -131,19 +131,27 @@ def columns_of(blocks: Sequence[Rows], table: ParameterTable) -> Columns:
 
 def bin_rates(blocks: Sequence[Rows], size: int, table: ParameterTable, rounding: float = 0.0) -> BinRates:
     columns = columns_of(blocks, table)
+    on_yields = [OnYield.among(effects_of(rows.component)) for rows in blocks]
+    scales = modified_yields([rows.scalar for rows in blocks], on_yields, columns)
+    field = _scaled_rows(blocks, scales, columns, rounding)
+    slots, error_rows = _per_bin(blocks, table)
+    if error_rows:
+        field = _with_error_rows(field, scales, error_rows)
+    return BinRates(field, columns, np.concatenate([rows.bins for rows in blocks]), size, slots)
+
+
+def _scaled_rows(blocks: Sequence[Rows], scales: Field, columns: Columns, rounding: float) -> Field:
+    """Each component's rows times its scale."""
+    owners = np.repeat(np.arange(len(blocks)), [rows.size for rows in blocks])
+    if not any(rows.template.shifts or rows.stage is _Stage.GENERAL for rows in blocks):
+        return Gathered(scales, owners, np.concatenate([rows.template.start(_nominal(rows)) for rows in blocks]))
     bases: list[Field] = []
     for stage, alike in itertools.groupby(blocks, key=lambda rows: rows.stage):
         if stage is _Stage.GENERAL:
             bases += [_general_rows(rows, columns) for rows in alike]
         else:
             bases.append(_constant_templates(list(alike), columns, rounding))
-    on_yields = [OnYield.among(effects_of(rows.component)) for rows in blocks]
-    scales = modified_yields([rows.scalar for rows in blocks], on_yields, columns)
-    field: Field = Scaled(stack(bases), scales, np.repeat(np.arange(len(blocks)), [rows.size for rows in blocks]))
-    slots, error_rows = _per_bin(blocks, table)
-    if error_rows:
-        field = _with_error_rows(field, scales, error_rows)
-    return BinRates(field, columns, np.concatenate([rows.bins for rows in blocks]), size, slots)
+    return Scaled(stack(bases), scales, owners)
 
 
 def _per_bin(blocks: Sequence[Rows], table: ParameterTable) -> tuple[Indices, list[_ErrorRows]]:
@@ -166,8 +174,11 @@ def _per_bin(blocks: Sequence[Rows], table: ParameterTable) -> tuple[Indices, li
 
 
 def _constant_templates(blocks: Sequence[Rows], columns: Columns, rounding: float = 0.0) -> Field:
-    nominals = [np.broadcast_to(evaluate(rows.base), rows.size) for rows in blocks]
-    return morphed_templates([rows.template for rows in blocks], nominals, columns, rounding)
+    return morphed_templates([rows.template for rows in blocks], list(map(_nominal, blocks)), columns, rounding)
+
+
+def _nominal(rows: Rows) -> Floats:
+    return np.broadcast_to(evaluate(rows.base), rows.size)
 
 
 def _general_rows(rows: Rows, columns: Columns) -> Field:
