@@ -53,7 +53,7 @@ class NormalTerm(_ConstraintTerm):
         if precision is None:
             precision = np.where(offset > 0, self._above, self._below) ** -2.0
         slope = offset * precision
-        total.add(self._entries, self._cells, (0.5 * offset * slope).sum(axis=1), slope, precision)
+        total.add(self._entries, self._cells, 0.5 * np.vecdot(offset, slope), slope, precision)
 
     def constant(self, point: Floats, data: Auxiliary) -> Floats:
         return np.sum(np.log((self._below + self._above) / 2) + _HALF_LOG_TWO_PI, keepdims=True)

@@ -31,7 +31,8 @@ class Likelihood:
                 self.moving_breaks[some.entries(Severity.KINK)] = True
             self.moving_steps[term.moving_steps] = True
             self.used[term.parameters] = True
-            self.separable[np.setdiff1d(term.parameters, term.separable)] = False
+            stays = self.separable[term.separable]
+            self.separable[term.parameters], self.separable[term.separable] = False, stays
         self.not_a_likelihood = next((term.not_a_likelihood for term in terms if term.not_a_likelihood), None)
         # Twice the value at the minimum follows χ², even if IRLS makes its differences meaningless.
         self.has_deviance = all(term.measurements is not None and not term.has_sandwich for term in terms)

@@ -7,7 +7,7 @@ from likespec.arrays import Indices
 
 def selector(indices: Indices) -> slice | Indices:
     """A slice where one will do, since that makes a view and not a copy."""
-    is_run = len(indices) > 0 and bool((np.diff(indices) == 1).all())
+    is_run = len(indices) > 0 and not np.count_nonzero(indices[1:] - indices[:-1] - 1)
     return slice(int(indices[0]), int(indices[-1]) + 1) if is_run else indices
 
 

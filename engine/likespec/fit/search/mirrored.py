@@ -125,8 +125,9 @@ def _most_lopsided(base: Minimum, interpolated: Mask) -> Indices:
     for term, data in objective.likelihood.pairs(objective.data):
         term.add_slopes_elsewhere(sides, data, slopes)
     gains, needed = (slopes[1] - slopes[2]) / 2, _GAIN_MARGIN * np.maximum(np.abs(point), _OTHER_SIDE)
-    lopsided = np.flatnonzero(is_moved & (gains > needed))
-    if len(lopsided) and (factor := base.curvature.factor(base.interior, SLIGHT_DAMPING)).is_positive:
+    if not len(lopsided := (is_moved & (gains > needed)).nonzero()[0]):
+        return lopsided
+    if (factor := base.curvature.factor(base.interior, SLIGHT_DAMPING)).is_positive:
         # Where the data measure a nuisance, its other side costs more than its constraint term says.
         variances = factor.covariance().rows(lopsided)[np.arange(len(lopsided)), lopsided]
         needed[lopsided] *= np.maximum(1 / variances - _MOST_STIFFENING * gains[lopsided], 1)
@@ -139,8 +140,8 @@ def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:
     objective, point, diagonal = base.objective, base.point, base.curvature.diagonal
     start = objective.likelihood.parameters.start
     impact = _PULL_WEIGHT * np.abs(point - start) + np.abs(np.log(np.maximum(diagonal, _LEAST_CURVATURE)))
-    suspects = np.flatnonzero(interpolated & base.interior & (impact > _LEAST_IMPACT))
-    suspects = suspects[np.argsort(-impact[suspects])][: 2 * _MOST_PROBED]
+    suspects = (interpolated & base.interior & (impact > _LEAST_IMPACT)).nonzero()[0]
+    suspects = suspects[(-impact[suspects]).argsort()][: 2 * _MOST_PROBED]
     if not len(suspects) or not (factor := base.curvature.factor(base.interior, SLIGHT_DAMPING)).is_positive:
         return []
     side, size = np.where(point[suspects] < 0, -1, 1), np.abs(point[suspects])
@@ -148,7 +149,7 @@ def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:
     further = (-side * far)[:_MOST_PROBED], (side * (size + 1))[:_MOST_PROBED]
     targets = np.concatenate([-side * np.maximum(size, _NEAR_PROBE), *further])
     moved, rows = np.concatenate([suspects, *[suspects[:_MOST_PROBED]] * 2]), np.arange(len(targets))
-    probes = np.tile(point, (len(moved), 1))
+    probes = point[None].repeat(len(moved), axis=0)
     probes[rows, moved] = targets
     probes = objective.within_bounds(probes)
     total = objective.evaluate(rows, probes, Order.GRADIENT)
@@ -166,7 +167,7 @@ def _starts(base: Minimum, interpolated: Mask) -> list[Floats]:
     oddity = np.abs(np.log(np.abs(linearity)))
     is_short = gains < np.maximum(_TRUSTED_GAIN, _TRUSTED_SHARE * raw_rises)
     is_worth = np.isfinite(rises) & np.where(is_short, is_odd, oddity > _NONLINEAR)
-    lowest_of_each = {moved[row]: row for row in np.argsort(-raw_rises) if is_worth[row]}
+    lowest_of_each = {moved[row]: row for row in sorted(is_worth.nonzero()[0], key=lambda row: -raw_rises[row])}
     starts = [probes[row] for row in sorted(lowest_of_each.values(), key=lambda row: -oddity[row])[:_MOST_FITTED]]
     # Several that each act alike on both sides may only gain by crossing together.
     even = suspects[((linearity < _EVEN)[: len(suspects)]) & (size > _PULLED)]

@@ -160,6 +160,8 @@ class NormFactors(Field):
         memo: list[Floats] = []
 
         def log_jacobian() -> Floats:
+            if exponent and not code4:
+                return exponent.jacobian
             if not memo:
                 memo.append(np.zeros((len(theta), self.size, theta.shape[1])))
                 if code4:

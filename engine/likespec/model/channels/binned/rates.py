@@ -24,10 +24,16 @@ class BinRates:
         self.rows, self.columns, self.size = rows, columns, size
         self.by_bin = Grouping(bins, size)
         self.local: Indices = np.unique(slots[slots >= 0])
-        self.parameters: Indices = np.union1d(columns.indices, self.local)
         self.slots = np.where(slots >= 0, np.searchsorted(self.local, slots), -1)
-        self.local_selector = selector(self.local)
         self.by_slot = [Grouping(slot, len(self.local)) for slot in self.slots]
+        self.parameters, self.separable = columns.indices, self.local
+        if len(slots):
+            self._index_per_bin(bins)
+
+    def _index_per_bin(self, bins: Indices) -> None:
+        columns, slots = self.columns, self.slots
+        self.parameters = np.union1d(columns.indices, self.local)
+        self.local_selector = selector(self.local)
         self.cross_blocks = block(self.local, columns.indices), block(columns.indices, self.local)
 
         # The Jacobian of ν by the per-bin parameters has one entry for each bin and parameter that meet.
@@ -44,7 +50,7 @@ class BinRates:
         self.by_cell, keys = _by_key(np.where((left >= 0) & (right >= 0), left * count + right, -1))
         left, right = np.divmod(keys, count)
         self.cells = cells(self.local[left], self.local[right])
-        self.separable: Indices = np.setdiff1d(self.local, np.union1d(self.local[left[left > right]], columns.indices))
+        self.separable = np.setdiff1d(self.local, np.union1d(self.local[left[left > right]], columns.indices))
 
     def at(self, theta: Floats, derivatives: int) -> "RatesAt":
         return RatesAt(self, theta, derivatives)
@@ -72,6 +78,7 @@ class RatesAt:
         self._width = theta.shape[1]
         self._rows = rates.rows.at(theta[:, rates.columns.selector], derivatives)
         self._factors: list[Floats] = []
+        self._jacobian: Floats | None = None  # of the bins, once a Hessian has needed it
         if len(rates.local):
             padded = np.ones((len(theta), len(rates.local) + 1))
             padded[:, :-1] = theta[:, rates.local_selector]
@@ -91,10 +98,13 @@ class RatesAt:
 
     def add_gradient(self, slope: Floats, gradient: Floats) -> None:
         """Add Σ_b slope[t, b] ∂ν[t, b] to the gradient, which is (points t, parameters)."""
-        rates = self._rates
+        rates, jacobian = self._rates, self._jacobian
         weights = rates.by_bin.spread(slope)
-        shared = np.zeros((len(gradient), len(rates.columns)))
-        self._rows.add_gradient(self._times_factors(weights), shared)
+        if jacobian is None:
+            shared = np.zeros((len(gradient), len(rates.columns)))
+            self._rows.add_gradient(self._times_factors(weights), shared)
+        else:
+            shared = (slope[:, None] @ jacobian)[:, 0]
         gradient[:, rates.columns.selector] += shared
         for slot, grouping in enumerate(rates.by_slot):
             gradient[:, rates.local_selector] += grouping.sum(self._times_factors(weights * self._rows.value, slot))
@@ -102,7 +112,7 @@ class RatesAt:
     def add_hessian(self, slope: Floats | None, curvature: Floats, hessian: HessianSum) -> None:
         """Add Jᵀ diag(curvature) J, and Σ slope ∂²ν if a slope is given. Both are (points, bins), and J = ∂ν."""
         rates, rows = self._rates, self._rows
-        jacobian = self._row_slopes(rates.by_bin)
+        jacobian = self._jacobian = self._row_slopes(rates.by_bin)
         shared = outer(jacobian, curvature, jacobian)
         weights = np.zeros_like(self.by_row) if slope is None else rates.by_bin.spread(slope)
         if slope is not None:
@@ -125,10 +135,10 @@ class RatesAt:
 
     def add_loss(self, slope: Floats, curvature: Floats, total: Evaluation) -> None:
         """Add the derivatives of a loss, given those by each bin's rate."""
-        if total.order >= Order.GRADIENT:
-            self.add_gradient(slope, total.gradient)
         if total.order >= Order.GAUSS_NEWTON:
             self.add_hessian(slope if total.order is Order.HESSIAN else None, curvature, total.hessian)
+        if total.order >= Order.GRADIENT:
+            self.add_gradient(slope, total.gradient)
 
     def slopes(self, grouping: Grouping) -> tuple[Floats, Indices]:
         """The Jacobian of sums of rows at the first point, as (groups, entries), and the entries that they may use."""

@@ -76,7 +76,9 @@ class PoissonBins(Term[Counts]):
         is_used, is_coupled = np.zeros((2, len(table)), dtype=bool)
         is_used[self.interpolated] = is_coupled[self.interpolated] = True
         for rates in (tile.rates for tile in self.tiles):
-            is_used[rates.parameters] = is_coupled[np.setdiff1d(rates.parameters, rates.separable)] = True
+            stays = is_coupled[rates.separable]
+            is_used[rates.parameters] = is_coupled[rates.parameters] = True
+            is_coupled[rates.separable] = stays
         self.parameters, self.separable = np.flatnonzero(is_used), np.flatnonzero(is_used & ~is_coupled)
         self._typical = self._typical_rates()
         self.measurements = int(np.count_nonzero(self._typical))  # a bin that can expect nothing measures nothing
