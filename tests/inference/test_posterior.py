@@ -138,6 +138,39 @@ def test_a_needle_may_be_narrow_in_two_parameters(seed):
     assert_evidence(found, np.log(stats.norm.pdf(5) + excess / 100))
 
 
+@pytest.mark.parametrize(
+    ("formula", "shape"),
+    [
+        ("10 * exp(-0.5 * u**2)", lambda u: 10 * np.exp(-0.5 * u**2)),
+        ("20 / (1 + u**2)", lambda u: 20 / (1 + u**2)),
+        ("where(abs(u) < 1, 10, 0)", lambda u: 10.0 * (abs(u) < 1)),
+    ],
+)
+def test_a_needle_may_be_far_narrower_than_any_scan(formula, shape):
+    u = np.linspace(-10, 10, 20001)
+    found = model({"a": between(0, 10)}, measured([10], formula, 1), define={"u": "(a - 3.3) / 1e-8"})
+    assert_evidence(found.posterior(evidence=True), np.log(1e-9 * np.trapezoid(stats.norm.pdf(10, shape(u)), u)))
+
+
+def sharp_line(events):
+    line = {"yield": 4, "shape": {"normal": {"mean": "a", "sigma": 1e-7}}}
+    channel = {"kind": "unbinned", "observable": "x", "data": events, "signal": {"s": line}}
+    channel["background"] = {"b": {"yield": len(events), "shape": "uniform"}}
+    return model({"a": between(0, 10)}, channel, observables={"x": {"range": [0, 10]}})
+
+
+def test_each_event_gives_the_mass_of_a_sharp_line_a_mode():
+    """Beside the plateau, each holds the line's yield over that of the background."""
+    events = np.linspace(1, 2, 8)
+    found = sharp_line(events).posterior().parameters["a"]
+    assert found.mean == near((5 + 4 * events.mean()) / 5, found.mean_error)
+
+
+def test_more_needles_than_can_be_followed_are_a_failure():
+    with pytest.raises(likespec.InferenceError, match="separate narrow modes"):
+        sharp_line(np.linspace(1, 2, 400)).posterior()
+
+
 def test_a_needle_may_have_a_flat_top():
     found = model({"a": between(0, 10)}, measured([4.5], "where(abs(a - 6.6) < 1e-4, 4.5, 0)", 1))
     assert_evidence(found.posterior(evidence=True), np.log(2e-5 * stats.norm.pdf(0) + stats.norm.pdf(4.5)))

@@ -11,7 +11,7 @@ from likespec.problems import InferenceError
 from likespec.stats.sampling.chains import Chains, State
 from likespec.stats.sampling.coordinates import FAR, LOGARITHMIC, Coordinates
 from likespec.stats.sampling.densities import Formula, LogUniform, Normal
-from likespec.stats.sampling.mixture import MOST_PARTS, Mixture
+from likespec.stats.sampling.mixture import MOST_PARTS, Mixture, log_sum
 from likespec.stats.sampling.modes import NEGLIGIBLE, Modes, descend, most_modes, narrowed
 from likespec.stats.sampling.posterior import Posterior, Target
 from likespec.stats.sampling.tempering import Show, temper
@@ -27,6 +27,7 @@ _PARTICLES_FOR_A_START, _MOST_STARTS_AT_ONCE = 25, 2_000_000  # of a descent; th
 _OTHER_LINES = 3  # of a scan, which pass through particles, beside that through the main mode
 _BULK_WIDTHS = 2.2  # of the normal density that stands in for a prior, between the ends of its central 80%
 _COVERED = 0.3  # of the posterior's density at a mode: a mixture with less there has missed it
+_LOST = 0.01  # of the posterior, which modes beyond the most that are followed may hold
 _LEAST_WEIGHT = 0.15  # of an equal share, so that jumps try every component
 _SLOW, _LONGEST = 0.6, 64  # the correlation of successive draws from which longer paths are tried; their most steps
 
@@ -117,11 +118,13 @@ def explored(first: Target, known: Modes, generator: np.random.Generator, show: 
         found = descend(chosen, first.coordinates.points_of(np.vstack([summits[:1], some]))).distinct()
         summits = np.vstack([summits, first.coordinates.mapped(found.normals.means).values])
     origins = np.vstack([summits[:1], scattered[starts : starts + _OTHER_LINES]])
-    summits = np.vstack([summits, valleys(target, wide, origins, len(origins) * most_modes(size))])
+    floors, needles = valleys(target, wide, origins, len(origins) * most_modes(size))
+    summits = np.vstack([summits, floors])
 
     target, particles = _suited(target, particles)
     mixture = Mixture.of(particles).matured(particles, generator)
     modes = narrowed(target, descend(target, target.coordinates.points_of(summits))).distinct()
+    _check_all_held(modes, needles, log_integral)
     is_missed = log_integral - mixture.energy(modes.normals.means)[0] < np.log(_COVERED) - modes.energy
     is_missed &= modes.converged & (modes.log_masses > log_integral - NEGLIGIBLE)
     if len(missed := np.flatnonzero(is_missed)):
@@ -138,6 +141,17 @@ def explored(first: Target, known: Modes, generator: np.random.Generator, show: 
             chains.mixture = chains.mixture.refitted(draws, _LEAST_WEIGHT).grown(draws, generator)
         chains.mixture = chains.mixture.refitted(draws, _LEAST_WEIGHT).widened(np.vstack([draws, particles]))
     return _tuned(chains, target)
+
+
+def _check_all_held(modes: Modes, needles: float, log_integral: float) -> None:
+    """The mixture has room for only so many, and no chain comes across a needle that it lacks."""
+    (held, size), masses = modes.normals.means.shape, modes.log_masses
+    lost = (needles - held) * np.exp(masses.min() - max(log_sum(masses), log_integral))
+    if held == most_modes(size) and lost > _LOST:
+        raise InferenceError(
+            f"the posterior has some {needles:,.0f} separate narrow modes, of which only {held} can be followed, "
+            "and the others may hold much of it; narrow the priors"
+        )
 
 
 def _learning_draws(chains: Chains, least: int) -> Floats:
