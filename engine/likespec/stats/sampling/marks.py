@@ -51,7 +51,7 @@ def _data_for(symbols: list[Node], records: list[Record]) -> Iterator[list[Any]]
 def nodes_at(marks: Floats, most: int, size: float) -> tuple[Floats, float]:
     """About so many values at, between and beside the marks, and the share of the marks that they hold.
 
-    If the marks are too many, those are taken that lie in the tightest clusters of 2, 3, 5, 9, ... as a line's events do.
+    Of too many marks, those are taken that lie in the tightest clusters of 2, 3, 5, 9, ... as a line's events do.
     """
     if 2 * len(marks) > most:
         reaches = 2 ** np.arange(int(np.log2(len(marks) - 1)))
