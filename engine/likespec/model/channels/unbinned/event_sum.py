@@ -26,7 +26,7 @@ _LONG_CHUNK = 49152  # for large samples: threads gain only if each NumPy call o
 _LARGE_SAMPLE = 8 * _LONG_CHUNK
 # Compiling takes about 0.1 s. About so many events repay that in a single fit, or in toys that fill such batches.
 _HUGE_SAMPLE, _LARGE_BATCH, _LEAST_IN_A_ROW = 800_000, 32768, 32
-_COMPILED_CHUNK = 4 * _LONG_CHUNK  # where no arrays are made
+_COMPILED_CHUNK = 2**17  # of one data set, where no arrays are made: a share for a thread
 _WEIGHT, _FLOOR = stream(InternalName("weight")), symbol(InternalName("floor"))
 _THREADS = min(usable_cores(), 4)
 
@@ -136,8 +136,9 @@ class EventSum:
     ) -> Iterator[tuple[Rows, list[Any], list[slice]]]:
         """Some points at a time, with their scalars and the chunks of events. A lone point has no axis of its own."""
         is_long = self._is_stateless and data.length >= _LARGE_SAMPLE
-        at_once = _COMPILED_CHUNK if compiled and compiled.is_whole else _LONG_CHUNK if is_long else _CHUNK
-        step, chunks = _layout(data.length, at_once)
+        step, chunks = _layout(data.length, _LONG_CHUNK if is_long else _CHUNK)
+        if compiled and compiled.is_whole:
+            step, chunks = max(len(scalars), 1), _layout(data.length, _COMPILED_CHUNK)[1]
         for first in range(0, len(scalars), step):
             some = scalars[first : first + step]
             yield first if len(some) == 1 else slice(first, first + len(some)), _unpacked(some), chunks
@@ -145,18 +146,18 @@ class EventSum:
     def __call__(self, scalars: Floats, data: EventData, order: Order, floor: float = 0.0) -> Sums:
         """−Σ w ln(D + floor) for `scalars` of (points, scalars), with its gradient and Hessian by them."""
         totals = np.zeros((len(scalars), self._total_count))
-        compiled = self._machine_code(data, order)
+        compiled = self._machine_code(len(scalars), data, order)
         sums = partial(_compiled_sums, compiled) if compiled else partial(self._sums, order)
         for rows, values, chunks in self._blocks(scalars, data, compiled):
             if chunks:
-                parts = _summed(chunks, partial(sums, data, rows, values, floor), self._is_stateless)
+                parts = summed(chunks, partial(sums, data, rows, values, floor), self._is_stateless)
                 totals[rows, : len(parts)] = parts.T
         return Sums(-totals[:, 0], *self._derivatives(scalars, totals, order))
 
-    def _machine_code(self, data: EventData, order: Order) -> CompiledSums | None:
+    def _machine_code(self, points: int, data: EventData, order: Order) -> CompiledSums | None:
         """The choice depends on sizes alone, so that results repeat whatever was done before."""
         (sets, length), is_weighted = data.columns[0].shape, data.weights is not None
-        if length < _LEAST_IN_A_ROW or sets * length < (_LARGE_BATCH if sets > 1 else _HUGE_SAMPLE):
+        if length < _LEAST_IN_A_ROW or points * length < (_LARGE_BATCH if sets > 1 else _HUGE_SAMPLE):
             return None
         if (order, is_weighted) not in self._compiled:
             density, weights = self._outputs[0] + _FLOOR, _WEIGHT if is_weighted else None
@@ -236,7 +237,7 @@ def _layout(events: int, at_once: int) -> tuple[int, list[slice]]:
     return max(1, at_once // max(events, 1)), chunks
 
 
-def _summed(chunks: list[slice], function: Callable[[slice], Any], allows_threads: bool) -> Floats:
+def summed(chunks: list[slice], function: Callable[[slice], Any], allows_threads: bool) -> Floats:
     """In the chunks' order, so that the sum does not depend on the number of threads."""
     if len(chunks) == 1:
         return np.array(function(chunks[0]))

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import gammaln
 
-from likespec.arrays import Floats, Mask
+from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node, stream
 from likespec.expressions.areas import is_never_negative
 from likespec.expressions.graph import ZERO, placeholders, split_coefficient
@@ -16,7 +16,7 @@ from likespec.expressions.rewriting import frontier, linear_terms, rewrite
 from likespec.expressions.separation import with_stored_bases
 from likespec.model import poisson
 from likespec.model.breaks import Breaks, Sampling, Severity, typical_variable
-from likespec.model.channels.unbinned.event_sum import EventData, EventSum
+from likespec.model.channels.unbinned.event_sum import EventData, EventSum, summed
 from likespec.model.channels.unbinned.linear_sum import LinearSum
 from likespec.model.channels.unbinned.loss import EventLoss
 from likespec.model.channels.unbinned.source_kinds import for_integrals, source_of
@@ -27,10 +27,12 @@ from likespec.model.parameters import Columns, ParameterTable
 from likespec.model.term import Evaluation, Order, Record, Simulated, Term, Yields, beyond_chance
 from likespec.model.weights import sizes_along
 from likespec.numerics import TINY
+from likespec.numerics.chunks import chunks_of
 from likespec.problems import InferenceError, Problem
 from likespec.spec.types import UnbinnedChannel
 
 _SUBSAMPLED_FROM, _SUBSAMPLE = 50_000, 8192  # events; a fit to the few then saves two or three steps on the many
+_SORTED_AT_ONCE = 50_000  # events, which then stay in cache
 _MOST_BASES = 24  # in a product that is multiplied out; the Hessian costs the square of their number
 _LONGEST_STRIDE = 64  # through the events, beyond which a subsample is too rough a start
 _NEGLIGIBLE = 1e-17  # of the total weight; an Asimov event of less is lost in rounding
@@ -369,7 +371,11 @@ def _histograms(values: Floats, weights: Floats | None, inner_edges: Floats) -> 
     """From values and weights of (data sets or 1, events) to (data sets, bins)."""
     if weights is None:  # sorting is several times faster than looking each value up
         edges = np.concatenate([[-np.inf], inner_edges, [np.inf]])
-        below = np.array([row.searchsorted(edges, side="right") for row in np.sort(values)])
+
+        def counts_below(some: slice) -> list[Indices]:
+            return [row.searchsorted(edges, side="right") for row in np.sort(values[:, some])]
+
+        below = summed(chunks_of(values.shape[1] or 1, _SORTED_AT_ONCE), counts_below, allows_threads=True)
         return below[:, 1:] - below[:, :-1]
     slots, size = np.searchsorted(inner_edges, values), len(inner_edges) + 1
     rows = max(len(values), len(weights))
