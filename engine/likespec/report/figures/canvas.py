@@ -16,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import AutoLocator, FuncFormatter, LogLocator, NullFormatter, NullLocator, ScalarFormatter
@@ -102,6 +103,14 @@ class Plot(Figure):
         super().__init__(figsize=size, layout="constrained")
         self.caption = caption
         self.name = ""  # among the figures on its page
+        self._is_rendering = False
+
+    def draw(self, renderer: Any) -> None:
+        """Saving draws twice, and the first time only for the layout, which is then switched off."""
+        if self._is_rendering and isinstance(layout := self.get_layout_engine(), ConstrainedLayoutEngine):
+            layout.execute(self)
+        else:
+            super().draw(renderer)
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with styled(), matplotlib.rc_context({"svg.fonttype": "none" if self._has_cjk() else "path"}):
@@ -113,11 +122,17 @@ class Plot(Figure):
         with warnings.catch_warnings():
             if kind == "svg":  # the browser supplies these glyphs
                 warnings.filterwarnings("ignore", "Glyph .* missing from")
-            self.savefig(stream, format=kind, metadata=_NO_DATES.get(kind))
+            self._is_rendering = True
+            try:
+                self.savefig(stream, format=kind, metadata=_NO_DATES.get(kind))
+            finally:
+                self._is_rendering = False
         return stream.getvalue()
 
     def fit_texts(self) -> None:
         """Give each text a font that has its characters, and shrink the titles of axes that are too long."""
+        for axis in (axis for axes in self.axes for axis in (axes.xaxis, axes.yaxis)):
+            _plain_numbers(axis)
         for text in self.findobj(Text):
             if (families := _families_for(text.get_text())) != _fonts():
                 text.set_fontfamily(families)
@@ -146,6 +161,12 @@ def _numbers_of(axis: Axis) -> tuple[list[str], str]:
     if not isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
         return [], ""
     return formatter.format_ticks(list(axis.get_majorticklocs())), formatter.get_offset()
+
+
+def _plain_numbers(axis: Axis) -> None:
+    """Only a power of ten needs mathtext, which looks the same and is parsed slowly."""
+    if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter) and not _numbers_of(axis)[1]:
+        formatter.set_useMathText(False)
 
 
 def _make_room_for_numbers(axes: Axes) -> None:
