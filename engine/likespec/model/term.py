@@ -43,9 +43,9 @@ class TermData:
             *(f and tuple(map(function, f)) if isinstance(f, tuple | None) else function(f) for f in fields)
         )
 
-    def followed_by(self, other: Self) -> Self:
-        arrays = iter(other.arrays())
-        return self.mapped(lambda array: np.concatenate([array, next(arrays)]))
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        arrays = zip(*(other.arrays() for other in others), strict=True)
+        return self.mapped(lambda array: np.concatenate([array, *next(arrays)]))
 
 
 class Dataset(tuple[TermData, ...]):
@@ -60,6 +60,12 @@ class Dataset(tuple[TermData, ...]):
     def width(self) -> int:
         """How many numbers one of them holds."""
         return sum(part.width for part in self)
+
+    @staticmethod
+    def joined(batches: Sequence["Dataset"]) -> "Dataset":
+        """Batches of toys as one. What a term does not draw is the same object in all of them."""
+        terms = zip(*batches, strict=True)
+        return Dataset(first if all(p is first for p in rest) else first.followed_by(rest) for first, *rest in terms)
 
     def take(self, which: Indices | list[int] | slice) -> "Dataset":
         if self.size == 1:

@@ -4,7 +4,6 @@ Toys are drawn at a few nodes, fitted at all of them, and weighted to the tested
 are smooth in that value, so both are interpolated between the nodes. Enumerated outcomes are fitted exactly instead.
 """
 
-import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -21,9 +20,11 @@ from likespec.model.term import Dataset
 from likespec.problems import InferenceError
 from likespec.stats.profile import Profile
 from likespec.stats.study import Study
-from likespec.stats.toys.engine import failed_rows, redrawn, report_failures, run_toys
+from likespec.stats.toys.engine import chunk_size, failed_rows, report_failures, run_toys, unfitted_toys
+from likespec.stats.toys.mixture import Mixture, Strata
 from likespec.stats.toys.outcomes import all_outcomes
-from likespec.stats.toys.statistics import LogRatio, ProfileRatios, log_likelihood
+from likespec.stats.toys.statistics import LogLikelihoods, ProfileRatios, log_likelihood
+from likespec.stats.toys.tails import FIRST_TOYS
 
 _STENCIL = 6
 _MOST_DOUBT = 0.05  # the share of all weight that may depend on the degree of the interpolation
@@ -47,6 +48,7 @@ class Belt(ABC):
     is_exact: bool
     size: int  # toys or outcomes
     scan_points = 24  # at which a window is tested
+    strata: Strata | None = None
 
     @abstractmethod
     def at(self, value: float) -> Slice: ...
@@ -65,9 +67,17 @@ class Belt(ABC):
 
 
 def make_belt(
-    study: Study, profile: Profile, nodes: Sequence[float], others: Sequence[Floats], seed: int | None
+    study: Study,
+    profile: Profile,
+    nodes: Sequence[float],
+    others: Sequence[Floats],
+    seed: int | None,
+    has_band: bool = False,
 ) -> Belt:
-    """`others` are further truths: first a hypothesis to weight to, then any that help to fill its tail."""
+    """`others` are further truths: first a hypothesis to weight to, then any that help to fill its tail.
+
+    A band rests on the quantiles of that hypothesis, which then gets as many toys as all nodes together.
+    """
     tested = np.array([profile.at(node).point for node in nodes])
     objective = profile.best.objective
     if (position := profile.position) is not None:  # there may be no fit at a node, and the model may end at `lower`
@@ -78,9 +88,13 @@ def make_belt(
         belt = _Enumerated(study, profile, outcomes, ratios)
         if belt.is_sound:
             return belt
-    has_steps = any(moving_steps(objective, point).any() for point in tested)
-    drawn = _Unweighted if has_steps else _Reweighted if len(objective.open_choices) else _Drawn
-    return drawn(study, profile, ratios, np.array(nodes, dtype=float), seed)
+    if any(moving_steps(objective, point).any() for point in tested):
+        return _Unweighted(study, profile, ratios, np.array(nodes, dtype=float), seed)
+    count, parts = len(nodes), np.ones(len(ratios.truths))
+    parts[count : count + has_band] = count
+    contrast = ((count - 1) // 2, count) if others else (count - 1, 0) if count > 1 else None
+    drawn = _Reweighted if len(objective.open_choices) else _Drawn
+    return drawn(study, profile, ratios, np.array(nodes, dtype=float), Mixture(ratios.truths, parts, contrast), seed)
 
 
 class _Enumerated(Belt):
@@ -89,7 +103,7 @@ class _Enumerated(Belt):
     def __init__(self, study: Study, profile: Profile, outcomes: Objective, ratios: ProfileRatios) -> None:
         self._study, self._profile = study, profile
         (observed,), (others,) = profile.best.objective.data, outcomes.data
-        self._all, self.size = outcomes.on(Dataset([observed.followed_by(others)])), outcomes.data.size
+        self._all, self.size = outcomes.on(Dataset([observed.followed_by([others])])), outcomes.data.size
         self._best = minimize(self._all, profile.best.point)
         profile.coordinate.keep_in_range(self._best)
         self._best.points[0], self._best.values[0] = profile.best.point, profile.best.value
@@ -128,45 +142,57 @@ EXACT_NOTE = "the possible counts are few, so their probabilities were summed ex
 class _Drawn(Belt):
     is_exact = False
 
-    def __init__(self, study: Study, profile: Profile, ratios: ProfileRatios, nodes: Floats, seed: int | None) -> None:
-        self._study, self._ratios, self._values, self._seed = study, ratios, nodes, seed
+    def __init__(
+        self, study: Study, profile: Profile, ratios: ProfileRatios, nodes: Floats, mixture: Mixture, seed: int | None
+    ) -> None:
+        self._study, self._profile, self._ratios, self._values = study, profile, ratios, nodes
+        self._mixture, self._seed = mixture, seed
         self._origin = nearest_bound(profile, nodes.min(), nodes.max())
         self._nodes = self._coordinate(nodes)
         observed = [profile.centre.at, *(profile.at(node).delta for node in nodes.tolist())]
         self._rows = np.array([observed + [0.0] * len(ratios.truths)])
-        self._each = self.size = 0
+        self.size = 0
 
     def _coordinate(self, value: Floats | float) -> Floats:
         """Near a bound ln L goes as the logarithm of the distance, which polynomials in its root follow well."""
         return np.asarray(value) if math.isinf(self._origin) else np.sqrt(np.abs(value - self._origin))
 
     def extend(self, total: int) -> None:
-        truths, count = self._ratios.truths, len(self._nodes)
-        more = math.ceil(total / len(truths)) - self._each
-        if more <= 0:
+        if total <= self.size:
             return
-        drawn = [
-            run_toys(self._study, self._ratios, truth, more, seed=self._seed, stream=stream, first=self._each)
-            for stream, truth in enumerate(truths)
-        ]
-        for rows in drawn:
-            rows[:, 1 + count :] -= np.logaddexp.reduce(rows[:, 1 + count :], axis=1, keepdims=True)
-        self._rows = np.vstack([self._rows, *drawn])
-        self._each, self.size = self._each + more, len(self._rows) - 1
-        failed = failed_rows(self._rows)
-        self._kept = self._rows[~failed] if failed.any() else self._rows
-        # Each has a column for every node. Rows with an infinite entry cannot be interpolated by polynomials.
-        parts = self._kept[:, 1 : 1 + count], self._kept[:, 1 + count : 1 + 2 * count]
-        self._statistics, self._weights = ((part, np.flatnonzero(np.isinf(part).any(axis=1))) for part in parts)
+        study, mixture, count, truth = self._study, self._mixture, len(self._nodes), self._ratios.truths[0]
+        more = total - self.size
+        drawn = run_toys(study, self._ratios, truth, more, seed=self._seed, stream=0, first=self.size, draw=mixture)
+        self._rows, self.size = np.vstack([self._rows, drawn]), total
+        self._numbers = np.flatnonzero(~failed_rows(self._rows[1:]))  # of the toys that are kept
+        kept = self._rows[np.append(0, 1 + self._numbers)]
+        log_likelihoods = kept[1:, 1 + count :]
+        self._log_density = mixture.log_density(log_likelihoods)
+        log_weights = log_likelihoods - self._log_density[:, None]
+        self._best, self._other = kept[:, 0], log_weights[:, count : count + 1].T
+        self._statistics, self._weights = _table(kept[:, 1 : 1 + count]), _table(log_weights[:, :count])
+        self.strata = mixture.strata(log_likelihoods, self._numbers, chunk_size(study.objective, truth))
 
     def report(self, tail: float = 1.0) -> None:
         report_failures(self._study, self._rows[1:], tail)
 
     def at(self, value: float) -> Slice:
-        rows, count = self._kept, len(self._nodes)
         ratio, tested = self._interpolated(self._statistics, value), self._interpolated(self._weights, value)
-        weights = np.vstack([np.minimum(tested, _HEAVIEST), rows[:, 1 + 2 * count : 2 + 2 * count].T])
-        return Slice(rows[:, 0], np.maximum(ratio, 0), weights[:, 1:])
+        return Slice(self._best, np.maximum(ratio, 0), np.vstack([np.minimum(tested, _HEAVIEST), self._other]))
+
+    def _log_likelihoods(self, points: Floats, toys: int) -> Floats:
+        """Of so many toys that are neither sorted nor fitted."""
+        plain, truth = replace(self._mixture, contrast=None), self._ratios.truths[0]
+        return unfitted_toys(self._study, LogLikelihoods(points), truth, toys, seed=self._seed, stream=0, draw=plain)
+
+    def _trial_weights(self, points: Floats) -> Floats:
+        """Their logarithms at these points, which take no fit."""
+        truths = self._ratios.truths
+        found = self._log_likelihoods(np.vstack([truths, points]), FIRST_TOYS)
+        return found[:, len(truths) :] - self._mixture.log_density(found[:, : len(truths)])[:, None]
+
+    def _middles(self) -> list[float]:
+        return ((self._values[1:] + self._values[:-1]) / 2).tolist()
 
     def gaps(self) -> list[float]:
         """Where a nuisance moves fast, polynomials of two degrees give different weights. Where outcomes become
@@ -174,16 +200,16 @@ class _Drawn(Belt):
         """
 
         def is_gap(value: float) -> bool:
-            usual, rough = (np.exp(self._interpolated(self._weights, value, n)[1:]) for n in (_STENCIL, lower))
+            usual, rough = (np.exp(self._interpolated(table, value, n)) for n in (_STENCIL, lower))
             is_smooth = np.abs(usual - rough).sum() < _MOST_DOUBT * min(usual.sum(), rough.sum())
             return not (self._is_whole(usual) and is_smooth)
 
-        lower = min(len(self._nodes), _STENCIL) - 1
-        return list(filter(is_gap, ((self._values[1:] + self._values[:-1]) / 2).tolist()))
+        table, lower = _table(self._trial_weights(self._ratios.tested)), min(len(self._nodes), _STENCIL) - 1
+        return list(filter(is_gap, self._middles()))
 
     def _is_whole(self, weights: Floats) -> bool:
-        noise = _NOISE_SIGMAS * np.sqrt(len(weights)) * weights.std()
-        return bool(abs(weights.sum() - self._each) < _MOST_DOUBT * self._each + noise)
+        each, noise = len(weights) / self._mixture.parts.sum(), _NOISE_SIGMAS * np.sqrt(len(weights)) * weights.std()
+        return bool(abs(weights.sum() - each) < _MOST_DOUBT * each + noise)
 
     def _interpolated(self, table: tuple[Floats, Indices], value: float, stencil: int = _STENCIL) -> Floats:
         columns, irregular = table
@@ -195,43 +221,34 @@ class _Drawn(Belt):
         return values
 
 
+def _table(columns: Floats) -> tuple[Floats, Indices]:
+    """A column for every node, and the rows with an infinite entry, which polynomials cannot interpolate."""
+    return columns, np.flatnonzero(np.isinf(columns).any(axis=1))
+
+
 class _Reweighted(_Drawn):
     """The truth jumps where another choice becomes the best, so no weight can be interpolated.
 
-    The same toys are drawn again and weighted to each value, which costs little beside their fits.
+    The same toys are drawn again and weighted to each value. That costs little beside their fits if none are sorted.
     """
 
-    def __init__(self, study: Study, profile: Profile, ratios: ProfileRatios, nodes: Floats, seed: int | None) -> None:
-        super().__init__(study, profile, ratios, nodes, seed)
-        self._profile, self._rounds = profile, list[int]()
-
-    def extend(self, total: int) -> None:
-        super().extend(total)
-        self._rounds.append(self._each)
-
-    def _log_weights(self, value: float) -> Floats:
-        """Of the toys that are kept: that at their own truth, times the ratio of the likelihoods."""
-        if value in self._values:
-            return self._weights[0][1:, int(np.argmax(self._values == value))]
-        change, seed = LogRatio(self._profile.at(value).point), self._seed
-        changes = [
-            redrawn(self._study, change, truth, self._each, seed=seed, stream=stream)[:, 0]
-            for stream, truth in enumerate(self._ratios.truths)
-        ]
-        parts = [(s, c[a:b]) for a, b in itertools.pairwise([0, *self._rounds]) for s, c in enumerate(changes)]
-        columns = 1 + len(self._nodes) + np.concatenate([np.full(len(part), stream) for stream, part in parts])
-        own = self._rows[1 + np.arange(self.size), columns]
-        return (own + np.concatenate([part for _, part in parts]))[~failed_rows(self._rows[1:])]
+    def __init__(
+        self, study: Study, profile: Profile, ratios: ProfileRatios, nodes: Floats, mixture: Mixture, seed: int | None
+    ) -> None:
+        super().__init__(study, profile, ratios, nodes, replace(mixture, contrast=None), seed)
 
     def at(self, value: float) -> Slice:
         best, ratio, weights = super().at(value)
-        if math.isfinite(observed := self._profile.at(value).delta):
-            ratio[0], weights[0] = observed, np.minimum(self._log_weights(value), _HEAVIEST)
+        if value not in self._values and math.isfinite((observed := self._profile.at(value)).delta):
+            exact = self._log_likelihoods(observed.point[None], self.size)[self._numbers, 0] - self._log_density
+            ratio[0], weights[0] = observed.delta, np.minimum(exact, _HEAVIEST)
         return Slice(best, ratio, weights)
 
     def gaps(self) -> list[float]:
-        middles = ((self._values[1:] + self._values[:-1]) / 2).tolist()
-        return [value for value in middles if not self._is_whole(np.exp(self.at(value).log_weights[0]))]
+        middles = [value for value in self._middles() if math.isfinite(self._profile.at(value).delta)]
+        points = np.reshape([self._profile.at(value).point for value in middles], (-1, len(self._ratios.free)))
+        weights = np.exp(np.minimum(self._trial_weights(points), _HEAVIEST)).T
+        return [value for value, some in zip(middles, weights, strict=True) if not self._is_whole(some)]
 
 
 class _Unweighted(Belt):

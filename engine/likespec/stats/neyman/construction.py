@@ -27,7 +27,7 @@ _CLEAR_SIGMAS = 3  # errors between a p-value and alpha, at which more toys woul
 _FIRST_NODES = 5  # of a window; one more for a band, and for each window that has missed
 _INWARDS, _OUTWARDS = 3, 1.7  # factors by which a window that misses an end grows, as seen from the accepted value
 _FIRST_APPROACH, _NEXT_APPROACH = 10, 6  # a window that would pass a bound ends so many times nearer to it instead
-_WORTH_A_TRIAL = 4 * FIRST_TOYS  # before more toys are spent on a window, the first ones try it
+_TRIAL_TOYS, _WORTH_A_TRIAL = 512, 1500  # before more than the second are spent on a window, the first try it
 _FEW_OUTCOMES = 500  # so few make islands, and are cheap to sum again
 _FINE_HALVINGS, _EXACT_HALVINGS, _TOY_HALVINGS = 14, 6, 2  # of the cell of an end: p jumps most with few outcomes
 _CRAMPED = 0.75  # of a window: an end beyond it leaves too little room to see an island
@@ -110,11 +110,10 @@ class Construction:
             "the data may not limit it on that side"
         )
 
-    def _sound_belt(self, nodes: list[float]) -> Belt:
-        """A belt with its first toys, and with more nodes wherever these are too far apart."""
+    def _sound_belt(self, nodes: list[float], has_band: bool) -> Belt:
+        """A belt with more nodes wherever these are too far apart."""
         while len(nodes) <= _MOST_NODES:
-            belt = make_belt(self.study, self.profile, nodes, self.others, self.plan.seed)
-            belt.extend(min(self.plan.toys or FIRST_TOYS, FIRST_TOYS, self.plan.cap))
+            belt = make_belt(self.study, self.profile, nodes, self.others, self.plan.seed, has_band)
             if not (gaps := belt.gaps()):
                 return belt
             nodes = sorted([*nodes, *gaps], reverse=nodes[0] > nodes[-1])
@@ -124,7 +123,7 @@ class Construction:
         )
 
     def _within(self, nodes: list[float], which: Sequence[int], scale: Callable[[Floats], Floats]) -> Ends:
-        belt, found = self._sound_belt(nodes), []
+        belt, found = self._sound_belt(nodes, len(which) > 1), []
 
         def extend(total: int) -> float:
             belt.extend(total)
@@ -134,8 +133,8 @@ class Construction:
                 return math.inf
             return float((errors / scale(values)).max() / LIMIT_PRECISION) if np.isfinite(values).all() else 0.0
 
-        if self.plan.toys and self.plan.toys > _WORTH_A_TRIAL:
-            extend(FIRST_TOYS)
+        if (self.plan.toys or FIRST_TOYS) > _WORTH_A_TRIAL:
+            extend(_TRIAL_TOYS)
         if not found or not (np.isinf(found[-1].values).any() or belt.is_exact):
             add_until_precise(self.study, extend, self.plan.toys, self.plan.cap)
         belt.report(self.alpha)

@@ -35,7 +35,7 @@ def z_of(log_p: float) -> float:
 
 def _distribution(belt: Belt, value: float = 0.0) -> tuple[WeightedDistribution, float]:
     _, ratio, log_weights = belt.at(value)
-    return WeightedDistribution(ratio[1:], log_weights, belt.is_exact), float(ratio[0])
+    return WeightedDistribution(ratio[1:], log_weights, belt.is_exact, belt.strata), float(ratio[0])
 
 
 def excesses_are_alike(profile: Profile) -> bool:

@@ -33,7 +33,7 @@ class ToyTest:
         self._is_cls, self._tails = criterion.is_ratio, ndtr(np.array(band, dtype=float))
         one_sided = np.where(best <= value, ratio, 0)
         statistic = one_sided if criterion.is_one_sided else ratio
-        self.distribution = ranking = WeightedDistribution(statistic[1:], log_weights, belt.is_exact)
+        self.distribution = ranking = WeightedDistribution(statistic[1:], log_weights, belt.is_exact, belt.strata)
         if band and not criterion.is_one_sided:  # a limit is high for data that lie above the tested value, however far
             ranking = WeightedDistribution(one_sided[1:], log_weights, belt.is_exact)
         self._thresholds = np.append(statistic[0], ranking.threshold(OTHER, self._tails) if band else [])
@@ -55,7 +55,7 @@ class ToyTest:
             influence = distribution.influence_at_quantile(TESTED, OTHER, tail)
             if self._is_cls:
                 influence -= distribution.influence_at_quantile(OTHER, OTHER, tail)
-        return float(np.linalg.norm(influence))
+        return distribution.error(influence)
 
     def summary(self) -> Distributions:
         return self.distribution.summary(["signal and background", "background"], float(self._thresholds[0]))

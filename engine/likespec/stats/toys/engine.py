@@ -23,6 +23,7 @@ _FLOATS_FOR_A_DATUM, _FLOATS_FOR_A_PARAMETER = 4, 60  # roughly, in a toy's fit.
 
 Statistic = Callable[[Objective, Floats], Floats]  # (objective on a batch, truth) -> (toys, k); must be picklable
 Stream = int | str
+Draw = Callable[[Objective, int, np.random.Generator], Dataset]  # a chunk of so many toys; must be picklable
 
 
 class _Job(NamedTuple):
@@ -32,6 +33,7 @@ class _Job(NamedTuple):
     seed: int
     stream: int
     size: int
+    draw: Draw | None
 
 
 def chunk_size(objective: Objective, truth: Floats) -> int:
@@ -51,34 +53,34 @@ def run_toys(
     seed: int | None,
     stream: Stream,
     first: int | None = None,
+    draw: Draw | None = None,
 ) -> Floats:
-    """The statistic of toys drawn at `truth`, as (count, k). Failed toys hold NaN.
+    """The statistic of toys drawn at `truth`, or around it by `draw`, as (count, k). Failed toys hold NaN.
 
     A caller that draws in rounds gives the number of each round's `first` toy, and calls `report_failures` at the end.
     """
     is_whole, first = first is None, first or 0
-    values = np.concatenate(
-        study.workers.map(_run_chunk, *_work(study, statistic, truth, first, count, seed, stream), "toys")
-    )
+    job, tasks = _work(study, statistic, truth, draw, range(first, first + count), seed, stream)
+    values = np.concatenate(study.workers.map(_run_chunk, job, tasks, "toys"))
     if is_whole or failed_rows(values).mean() > _HOPELESS:
         report_failures(study, values)
     return values
 
 
-def redrawn(
-    study: Study, statistic: Statistic, truth: Floats, count: int, *, seed: int | None, stream: Stream
+def unfitted_toys(
+    study: Study, statistic: Statistic, truth: Floats, count: int, *, seed: int | None, stream: Stream, draw: Draw
 ) -> Floats:
     """Of the same toys as `run_toys` draws, a statistic that is too cheap to be worth workers or a checkpoint."""
-    job, tasks = _work(study, statistic, truth, 0, count, seed, stream)
+    job, tasks = _work(study, statistic, truth, draw, range(count), seed, stream)
     return np.concatenate([_run_chunk(job, task) for task in tasks])
 
 
 def _work(
-    study: Study, statistic: Statistic, truth: Floats, first: int, count: int, seed: int | None, stream: Stream
+    study: Study, statistic: Statistic, truth: Floats, draw: Draw | None, toys: range, seed: int | None, stream: Stream
 ) -> tuple[_Job, list[tuple[int, int, int]]]:
-    size, end = chunk_size(study.objective, truth), first + count
+    size, first, end = chunk_size(study.objective, truth), toys.start, toys.stop
     number = zlib.crc32(stream.encode()) if isinstance(stream, str) else stream
-    job = _Job(study.objective.on(Dataset()), statistic, truth, seed_or_default(seed), number, size)
+    job = _Job(study.objective.on(Dataset()), statistic, truth, seed_or_default(seed), number, size, draw)
     tasks = [
         (chunk, max(first - chunk * size, 0), min(end - chunk * size, size))
         for chunk in range(first // size, -(-end // size))
@@ -89,9 +91,14 @@ def _work(
 def _run_chunk(job: _Job, task: tuple[int, int, int]) -> Floats:
     chunk, first, end = task
     generator = np.random.default_rng(np.random.SeedSequence(job.seed, spawn_key=(job.stream, chunk)))
-    data = job.objective.likelihood.sample(job.truth, job.size, generator).take(slice(first, end))
+    objective, size = job.objective, job.size
     with np.errstate(all="ignore"):
-        values = np.asarray(job.statistic(job.objective.on(data), job.truth), dtype=float)
+        data = (
+            job.draw(objective, size, generator)
+            if job.draw
+            else objective.likelihood.sample(job.truth, size, generator)
+        )
+        values = np.asarray(job.statistic(objective.on(data.take(slice(first, end))), job.truth), dtype=float)
     return values.reshape(len(values), -1)
 
 

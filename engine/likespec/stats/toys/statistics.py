@@ -35,13 +35,13 @@ def log_likelihood(toys: Objective, point: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class LogRatio:
-    """ln L at a point, less that at the truth."""
+class LogLikelihoods:
+    """A column for each of these points."""
 
-    point: Floats
+    points: Floats
 
     def __call__(self, toys: Objective, truth: Floats) -> Floats:
-        return log_likelihood(toys, self.point) - log_likelihood(toys, truth)
+        return np.column_stack([log_likelihood(toys, point) for point in self.points])
 
 
 @dataclass(frozen=True, eq=False)

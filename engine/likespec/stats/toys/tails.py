@@ -22,7 +22,7 @@ _RELATIVE_TIE, _LARGEST = 1e-9, 1e300  # the same for the rounding of large ones
 _MOST_FITS = 2_000_000
 _MOST_WORK = 4e8  # in the units of `fit_cost`; a few minutes of one core
 _SPARE = 1.1  # times the toys that the error so far calls for, since that is an estimate
-_LEAST_GROWTH, _MOST_GROWTH = 1.3, 10  # of the toys in a round: few rounds, but none on a wild estimate
+_LEAST_GROWTH, _MOST_GROWTH = 1.3, 2  # of the toys in a round: few rounds, but few toys on a wild estimate
 
 
 class Tail(NamedTuple):

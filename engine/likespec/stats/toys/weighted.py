@@ -1,6 +1,6 @@
 """The distribution of a statistic under several hypotheses, from one set of weighted toys or of enumerated outcomes.
 
-A toy drawn from an even mixture of truths counts for a hypothesis with the weight L(hypothesis) / Σ L(truth)
+A toy drawn from a mixture of truths counts for a hypothesis with the weight L(hypothesis) / Σ L(truth)
 (Veach and Guibas, SIGGRAPH 1995, 419). Logarithms keep tails that would underflow.
 """
 
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likespec.arrays import Floats
+from likespec.stats.toys.mixture import Strata
 from likespec.stats.toys.tails import tail_start
 
 _HISTOGRAM_BINS = 40
@@ -31,9 +32,9 @@ class Distributions(NamedTuple):
 class WeightedDistribution:
     """`log_weights` has a row for each hypothesis, which need not be normalised."""
 
-    def __init__(self, statistic: Floats, log_weights: Floats, is_exact: bool) -> None:
-        order = np.argsort(-statistic)
-        self.statistic, self.is_exact = statistic[order], is_exact
+    def __init__(self, statistic: Floats, log_weights: Floats, is_exact: bool, strata: Strata | None = None) -> None:
+        self._order = order = np.argsort(-statistic)
+        self.statistic, self.is_exact, self._strata = statistic[order], is_exact, strata
         log_weights = np.atleast_2d(log_weights)[:, order]
         tails = np.logaddexp.accumulate(log_weights, axis=1)
         self._log_weights = log_weights - tails[:, -1:]
@@ -51,7 +52,7 @@ class WeightedDistribution:
         return self.statistic[np.searchsorted(self._log_tails[hypothesis, 1:], np.log(tails) - _ROUNDING)]
 
     def influence(self, hypothesis: int, threshold: float) -> Floats:
-        """How much each toy moves `log_tail`. The norm of this is its Monte Carlo error."""
+        """How much each toy moves `log_tail`."""
         if self.is_exact:
             return np.zeros(1)
         count, weights = self._reaching(threshold), self._log_weights[hypothesis]
@@ -59,9 +60,17 @@ class WeightedDistribution:
         influence[:count] += np.exp(weights[:count] - self._log_tails[hypothesis, count])
         return influence
 
+    def error(self, influence: Floats) -> float:
+        """The Monte Carlo error of what the toys have this influence on."""
+        if self._strata is None:
+            return float(np.linalg.norm(influence))
+        as_drawn = np.empty(len(influence))
+        as_drawn[self._order] = influence
+        return self._strata.error(as_drawn)
+
     def tail_error(self, hypothesis: int, threshold: float) -> float:
         """The Monte Carlo error of `log_tail`; inf if nothing reaches the threshold."""
-        return float(np.linalg.norm(self.influence(hypothesis, threshold))) if self._reaching(threshold) else math.inf
+        return self.error(self.influence(hypothesis, threshold)) if self._reaching(threshold) else math.inf
 
     def influence_at_quantile(self, hypothesis: int, other: int, tail: float) -> Floats:
         """As `influence`, at a threshold that is itself the quantile of the `other` hypothesis in these toys."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -61,6 +61,22 @@ class EventData(TermData):
 
     def some(self, most: int) -> "EventData":
         return self.mapped(lambda column: column[..., :: 1 + self.length // most])
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        parts = [self, *others]
+        if len({(part.length, part.weights is None) for part in parts}) > 1:
+            longest = max(parts, key=lambda part: part.length)
+            parts = [part._padded(longest) for part in parts]
+        return TermData.followed_by(parts[0], parts[1:])
+
+    def _padded(self, longest: Self) -> Self:
+        """With events of weight zero: copies of each data set's last, or of another's if there is none."""
+        *rows, length = self.columns[0].shape
+        weights, *columns = np.zeros((1 + len(self.columns), *rows, longest.length))
+        weights[..., :length] = 1.0 if self.weights is None else self.weights
+        for column, own, other in zip(columns, self.columns, longest.columns, strict=True):
+            column[..., :length], column[..., length:] = own, (own if length else other[:1])[..., -1:]
+        return type(self)(tuple(columns), weights)
 
     def pooled(self, most: int) -> "EventData":
         """The places of some events from all data sets, as one."""
