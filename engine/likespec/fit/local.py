@@ -2,7 +2,7 @@
 
 1. a valid start, after a shortcut for many toys of well-filled bins;
 2. Newton's method, after BFGS steps in a batch of a large model, or Levenberg-Marquardt ones for a sum of squares;
-3. a log barrier, where an expectation reaches zero;
+3. a log barrier, where an expectation reaches zero; a batch tries soft walls first;
 4. rounded floors, then Minuit, then parameters held in kinks.
 
 A batch goes through the first three together, and what is left of it goes through all of them one by one.
@@ -17,8 +17,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from likespec.arrays import Floats, Indices
+from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.breaks import descend_across_breaks, minimum_across_breaks, moves_breaks
+from likespec.fit.edges import descend_to_edges
 from likespec.fit.irls import reweighted_minimum
 from likespec.fit.kinks import (
     WEAKEST_BARRIER,
@@ -155,15 +156,21 @@ def _under_log_barrier(
     return state, reached
 
 
+def _descend_smoothly(objective: Objective, fits: Fits, most_steps: int) -> Mask:
+    likelihood, size = objective.likelihood, np.count_nonzero(objective.free)
+    if size > _NEWTON_UP_TO and len(rows := fits.unfinished) and not (likelihood.not_a_likelihood or objective.choices):
+        typical = np.median(fits.points[rows], axis=0)
+        expected = objective.relaxed(has_walls=False).on(likelihood.asimov(typical)).at(typical, Order.GAUSS_NEWTON)
+        batch_bfgs(objective, rows, fits, expected.curvature)
+    return batch_newton(objective, fits.unfinished, fits, most_steps)
+
+
 def _descend_together(objective: Objective, fits: Fits, most_steps: int = MOST_STEPS) -> None:
     if moves_breaks(objective):
         return descend_across_breaks(_descend_together, objective, fits)
     likelihood, starts, size = objective.likelihood, fits.points.copy(), np.count_nonzero(objective.free)
-    if size > _NEWTON_UP_TO and len(rows := fits.unfinished) and not (likelihood.not_a_likelihood or objective.choices):
-        typical = np.median(starts[rows], axis=0)
-        expected = objective.on(likelihood.asimov(typical)).at(typical, Order.GAUSS_NEWTON)
-        batch_bfgs(objective, rows, fits, expected.curvature)
-    if not len(rows := np.flatnonzero(batch_newton(objective, fits.unfinished, fits, most_steps))):
+    is_blocked = descend_to_edges(objective, fits, partial(_descend_smoothly, most_steps=most_steps))
+    if not len(rows := np.flatnonzero(is_blocked)):
         return
 
     def advance(relaxed: Objective, state: Fits) -> Fits:

@@ -104,6 +104,17 @@ class Likelihood:
         widths = {term: term.kink_width(point, part, share) for term, part in self.pairs(data)}
         return widths | {term.rounded(share): width for term, width in widths.items() if term.rounded}
 
+    def has_walls(self, data: Dataset) -> bool:
+        return any(term.has_walls(part) for term, part in self.pairs(data))
+
+    def walls_moved(self, theta: Floats, data: Dataset) -> tuple[Dataset, Mask, Floats]:
+        parts, is_met, surplus = list(data), np.ones(len(theta), dtype=bool), np.zeros(len(theta))
+        for at, term in enumerate(self.terms):
+            if term.has_walls(data[at]):
+                parts[at], is_near, more = term.walls_moved(theta, data[at])
+                is_met, surplus = is_met & is_near, surplus + more
+        return Dataset(parts), is_met, surplus
+
     def has_edges(self, data: Dataset, strength: float, lower: Floats) -> bool:
         return any(term.has_edges(part, strength) and not term.stays_positive(lower) for term, part in self.pairs(data))
 

@@ -19,6 +19,8 @@ _NEARLY_EMPTY, _RATE_OFFSET = 0.5, 0.01  # such a bin takes the expected curvatu
 _LEAST_TYPICAL = 1e-6  # a smaller rate is nearly zero by nature, and gets no barrier
 _VANISHED = 1e-3  # as a count, and as a share of a rate's typical size
 _BARRIER_REACH = 1e4  # times a barrier's strength: it holds up no higher rate
+_WALL_STIFFNESS = 200  # in units of a rate's typical size, and so far above the inverse of its variance
+_OFF_THE_EDGE = 1e-4  # in those units: where walls hold a rate, so that an error in it leaves it positive
 
 
 class Loss(NamedTuple):
@@ -55,6 +57,30 @@ def stabilised(rates: Floats) -> Floats:
 def with_barrier(counts: Floats, typical: Floats, strength: float) -> Floats:
     """A fraction of an event in each empty bin is a log barrier."""
     return np.where(counts < 0, counts, np.maximum(counts, strength * (typical > _LEAST_TYPICAL)))
+
+
+class Walls:
+    """A parabola below some rate in each empty bin, in place of the edge at zero. `starts` are those rates."""
+
+    def __init__(self, typical: Floats) -> None:
+        units = np.clip(typical, _LEAST_TYPICAL, 1)
+        self._stiffness, self._aim = _WALL_STIFFNESS / units**2, _OFF_THE_EDGE * units * (typical > 0)
+
+    def loss(self, counts: Floats, rates: Floats, order: Order, starts: Floats | float, bins: Any) -> Loss:
+        if not (rates < starts).any():
+            return loss(counts, rates, order)
+        is_empty, stiffness = counts == 0, self._stiffness[bins]
+        below, depth = is_empty * np.minimum(rates, 0), is_empty * np.maximum(starts - rates, 0)
+        value, slope, curvature = loss(counts, rates - below, order)
+        force = stiffness * depth
+        return Loss(value + below + force * depth / 2, slope - force, curvature + stiffness * (depth > 0))
+
+    def moved(self, counts: Floats, rates: Floats, starts: Floats | float) -> tuple[Floats, Mask, Floats]:
+        """A wall's force is the multiplier of its edge, and so the gain for each unit of the way that is left."""
+        depth = np.where(counts == 0, np.maximum(starts - rates, 0), 0)
+        is_met = (depth == 0) | ((rates >= LEAST_RATE) & (rates <= 2 * self._aim))
+        surplus = (self._stiffness * depth * (depth / 2 + rates)).sum(axis=1)
+        return depth + self._aim * (depth > 0), is_met.all(axis=1), surplus
 
 
 def is_on_edge(counts: Floats, rates: Floats, typical: Floats, strength: float) -> Mask:

@@ -94,6 +94,7 @@ class Relaxation(NamedTuple):
     kink_widths: Mapping["Term", float] | None = None  # over which terms round off their kinks and floors
     weights_at: Floats | None = None  # the point at which IRLS holds σ, if not the one that is evaluated
     rounding: float = 0.0  # the share for which terms are replaced by their `rounded` stand-ins
+    has_walls: bool = False  # the expectation of an empty bin may fall below zero, against a soft wall
 
 
 UNRELAXED = Relaxation()
@@ -273,6 +274,16 @@ class Term(ABC, Generic[Data]):
     def kink_width(self, point: Floats, data: Data, share: float) -> float:
         """For `Relaxation.kink_widths`: this share of a typical residual at the point."""
         return 0.0
+
+    def has_walls(self, data: Data) -> bool:
+        """Whether soft walls can stand in for some of its edges."""
+        return False
+
+    def walls_moved(self, theta: Floats, data: Data) -> tuple[Data, Mask, Floats]:
+        """After fits against walls: the data with walls that hold them nearer to the edges, whether each point is near
+        enough and valid, and by how much its value then exceeds that on the edges.
+        """
+        raise NotImplementedError
 
     def has_edges(self, data: Data, strength: float) -> bool:
         """Whether an expectation could fall through zero with less to oppose it than a barrier of this strength."""

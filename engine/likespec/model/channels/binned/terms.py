@@ -2,11 +2,11 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from likespec.arrays import Floats, Indices
+from likespec.arrays import Floats, Indices, Mask
 from likespec.expressions import Node
 from likespec.model import poisson
 from likespec.model.channels.binned.rates import RatesAt
@@ -33,6 +33,7 @@ class Counts(TermData):
 
     counts: Floats
     variances: Floats | None = None  # Σw², if the events are weighted
+    walls: Floats | None = None  # the rates at which soft walls begin, if not at 0
 
 
 def _is_weighted(channel: CountedChannel) -> bool:
@@ -81,6 +82,7 @@ class PoissonBins(Term[Counts]):
             is_coupled[rates.separable] = stays
         self.parameters, self.separable = np.flatnonzero(is_used), np.flatnonzero(is_used & ~is_coupled)
         self._typical = self._typical_rates()
+        self._walls = poisson.Walls(self._typical)
         self.measurements = int(np.count_nonzero(self._typical))  # a bin that can expect nothing measures nothing
         self.breaks = [some for rows in self.blocks for some in rows.breaks(table)]
         self.has_floors = any(rows.template.has_kinks for rows in self.blocks)
@@ -132,8 +134,12 @@ class PoissonBins(Term[Counts]):
             yield tile.rounded(widths[self] if widths else 0.0).at(theta, total.order.derivatives), counts[:, tile.bins]
 
     def add(self, theta: Floats, data: Counts, total: Evaluation) -> None:
-        for rates, counts in self._relaxed(theta, data, total):
-            loss = poisson.loss(counts, rates.value, total.order)
+        for tile, (rates, counts) in zip(self.tiles, self._relaxed(theta, data, total), strict=True):
+            if total.relaxation.has_walls:
+                starts = 0.0 if data.walls is None else data.walls[:, tile.bins]
+                loss = self._walls.loss(counts, rates.value, total.order, starts, tile.bins)
+            else:
+                loss = poisson.loss(counts, rates.value, total.order)
             total.value += loss.value.sum(axis=1)
             rates.add_loss(loss.slope, loss.curvature, total)
 
@@ -209,6 +215,14 @@ class PoissonBins(Term[Counts]):
     def kink_width(self, point: Floats, data: Counts, share: float) -> float:
         """As a share of each bin's largest shift."""
         return self.has_floors * share / _PARTS_OF_A_SHIFT
+
+    def has_walls(self, data: Counts) -> bool:
+        return not data.counts.all()
+
+    def walls_moved(self, theta: Floats, data: Counts) -> tuple[Counts, Mask, Floats]:
+        starts = 0.0 if data.walls is None else data.walls
+        walls, is_met, surplus = self._walls.moved(data.counts, self._rates(theta), starts)
+        return replace(data, walls=walls), is_met, surplus
 
     def has_edges(self, data: Counts, strength: float) -> bool:
         return bool(np.abs(data.counts).min() < strength)
@@ -340,6 +354,9 @@ class MultinomialBins(PoissonBins):
     def _draw(self, entries: Floats, count: int, generator: np.random.Generator) -> Floats:
         entries = np.maximum(entries, 0)
         return generator.multinomial(round(entries.sum()), entries / entries.sum(), count).astype(float)
+
+    def has_walls(self, data: Counts) -> bool:
+        return False
 
     def poisson_rates(self, theta: Floats) -> None:
         return None
