@@ -184,7 +184,7 @@ def _descend_together(objective: Objective, fits: Fits, most_steps: int = MOST_S
     held, strength = _under_log_barrier(blocked, Fits(*(part[rows] for part in fits)), advance, _WEAKEST_IN_A_BATCH)
     if strength:
         values = blocked.values(held.points)
-        found = held.converged & np.isfinite(values)
+        found = held.converged & np.isfinite(values) & ~is_lower(fits.values[rows], values)
         fits.points[rows[found]] = held.points[found]
         fits.values[rows] = np.where(found, values, np.minimum(values, fits.values[rows]))
         fits.converged[rows[found]] = True

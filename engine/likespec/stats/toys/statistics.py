@@ -7,7 +7,7 @@ import numpy as np
 from likespec.arrays import Floats, Mask
 from likespec.fit.minima import Minima
 from likespec.fit.minimize import minimize
-from likespec.fit.objective import Objective
+from likespec.fit.objective import Fits, Objective, is_lower
 from likespec.model.term import Dataset
 from likespec.stats.coordinates import Coordinate
 
@@ -24,7 +24,10 @@ def nested_fits(toys: Objective, held: Coordinate, tested: Floats) -> tuple[Mini
         starts = np.where((fits.values < lowest)[:, None], fits.points, starts)
         lowest = np.fmin(lowest, fits.values)
         depths.append(fits.values)
-    held.keep_in_range(best := minimize(toys, starts, is_near=True))
+    best = minimize(toys, starts, is_near=True)
+    if len(rows := np.flatnonzero(is_lower(lowest, best.values) & best.converged)):  # a log barrier led them away
+        best.offer(rows, Fits(starts[rows], lowest[rows], best.converged[rows]))
+    held.keep_in_range(best)
     return best, np.maximum(2 * (np.array(depths) - best.values), 0)
 
 
