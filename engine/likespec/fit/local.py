@@ -133,12 +133,14 @@ def local_minimum(objective: Objective, *starts: Floats, is_near: bool = False, 
     return with_kinks_at_zero(search(objective, list(starts), is_near))
 
 
-def _valid_starts(objective: Objective, points: Floats, rows: Indices) -> tuple[Floats, Floats]:
+def _valid_starts(
+    objective: Objective, points: Floats, rows: Indices, around: Floats | None = None
+) -> tuple[Floats, Floats]:
     def values(among: Indices, trials: Floats) -> Floats:
         return objective.values(trials, rows[among])
 
     table = objective.likelihood.parameters
-    return valid_starts(table, values, points, objective.free, objective.lower, objective.upper)
+    return valid_starts(table, values, points, objective.free, objective.lower, objective.upper, around)
 
 
 def _under_log_barrier(
@@ -283,9 +285,12 @@ def _first_valid(objective: Objective, starts: list[Floats], order: Order = Orde
         local = objective.at(objective.within_bounds(start), order)
         if np.isfinite(local.value):
             return local
-    (point,), (value,) = _valid_starts(objective, starts[-1][None], np.zeros(1, dtype=int))
+    last, only = starts[-1], np.zeros(1, dtype=int)
+    (point,), (value,) = _valid_starts(objective, last[None], only)
+    start = objective.within_bounds(np.where(objective.free, objective.likelihood.parameters.start, last))
+    if np.isinf(value) and (start != last).any():  # a profile along an edge has left the spec's values far behind
+        (point,), (value,) = _valid_starts(objective, last[None], only, around=last)
     if np.isinf(value):
-        start = objective.within_bounds(np.where(objective.free, objective.likelihood.parameters.start, starts[-1]))
         faults = objective.likelihood.faults(start, objective.data)
         raise Infeasible(faults[0].message if faults else "the likelihood is not defined at the starting values")
     return objective.at(point, order)

@@ -19,14 +19,16 @@ def valid_starts(
     free: Mask,
     lower: Floats,
     upper: Floats,
+    around: Floats | None = None,
 ) -> tuple[Floats, Floats]:
-    """For each row, the first valid point near the spec's values, with its value; inf where there is none.
+    """For each row, the first valid point near `around` or else the spec's values, with its value; inf if none is.
 
     `values(rows, points)` evaluates some rows. Parameters that are not free keep the values in `points`.
     """
     points, found, rows = points.copy(), np.full(len(points), np.inf), np.arange(len(points))
-    for candidate in _candidates(table, free):
-        is_unsized = free & (table.start == 0) & (candidate != 0)
+    start = table.start if around is None else around
+    for candidate in _candidates(table, start, free):
+        is_unsized = free & (start == 0) & (candidate != 0)
         for unit in (1.0, *_UNITS) if is_unsized.any() else (1.0,):
             trials = np.where(free, np.clip(np.where(is_unsized, unit, 1) * candidate, lower, upper), points[rows])
             is_better = (trial := values(rows, trials)) < found[rows]
@@ -38,8 +40,8 @@ def valid_starts(
     return points, found
 
 
-def _candidates(table: ParameterTable, free: Mask) -> Iterator[Floats]:
-    yield (start := table.start)
+def _candidates(table: ParameterTable, start: Floats, free: Mask) -> Iterator[Floats]:
+    yield start
     positions = np.flatnonzero(free)[np.argsort(table.is_constrained[free], kind="stable")][:_MOST_SINGLE_MOVES]
     for move in _MOVES:
         with np.errstate(over="ignore"):

@@ -43,28 +43,34 @@ def hermite(nodes: Sequence[tuple[float, Sequence[float]]], at: float) -> float:
     return total
 
 
-def crossing(function: Callable[[float], tuple[float, float]], guess: float, reach: float) -> float:
+def crossing(function: Callable[[float], tuple[float, float]], guess: float, reach: float, start: float = 0.0) -> float:
     """The distance in (0, reach] at which `function`, giving a value and a slope, rises through zero.
 
     It must be negative at 0, and may be inf where it is not defined. Returns inf if it stays negative.
+    `start` is the value from which the distance counts. It tells what is next to nothing, should the guess be absurd.
     """
-    near, far = 0.0, math.inf
-    distance = min(guess, reach)
+    near, beyond = 0.0, {math.inf: math.nan}  # the values that are not negative, by their distance
+    distance, least = min(guess, reach), min(guess, reach, abs(start) or math.inf) / _FARTHEST
     for attempt in range(_MOST_ATTEMPTS):
         value, slope = function(distance)
+        was_undefined = beyond.pop(distance, None) == math.inf
         if value < 0:
             if distance >= min(reach, _FARTHEST * guess):
                 return math.inf
             near = distance
         else:
-            far = distance
+            beyond[distance] = value
+        far = min(beyond)
         proposal = distance - value / slope if slope > 0 and math.isfinite(value) else math.nan
         is_bracketed = near <= proposal <= min(far, reach)
         if is_bracketed and abs(value) < TOLERANCE and abs(proposal / distance - 1) < _SMALL_STEP:
             return proposal
-        if far - near <= _NARROWEST * near or far < guess / _FARTHEST:
+        is_closed = far - near <= _NARROWEST * near
+        if is_closed and beyond[far] == math.inf and not (was_undefined and distance == far):
+            distance = far  # a fit may find a valid start from close by, though it found none from afar
+        elif is_closed or (not near and far < least):
             return near
-        if math.isinf(far):
+        elif math.isinf(far):
             longest = distance * (_CAUTIOUS_GROWTH if attempt < _CAUTIOUS_ATTEMPTS else _BOLD_GROWTH)
             distance = min(proposal if proposal > near else math.inf, longest, reach)
         elif near < proposal < far and (attempt + 1) % _BISECT_EVERY:

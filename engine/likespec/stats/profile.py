@@ -236,7 +236,7 @@ class Profile(ABC):
         bound = self.upper if side > 0 else self.lower
         if start == bound:
             return side * math.inf
-        return start + side * crossing(self.excess(level, start, bound), guess, abs(bound - start))
+        return start + side * crossing(self.excess(level, start, bound), guess, abs(bound - start), start)
 
 
 class ParameterProfile(Profile):

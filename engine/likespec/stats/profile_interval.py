@@ -168,7 +168,7 @@ def _turns(profile: Profile, left: Conditional, right: Conditional, depth: int =
 
 def _end_between(profile: Profile, level: float, inside: float, outside: float) -> float:
     side, reach = math.copysign(1, outside - inside), abs(outside - inside)
-    return inside + side * min(crossing(profile.excess(level, inside, outside), reach / 2, reach), reach)
+    return inside + side * min(crossing(profile.excess(level, inside, outside), reach / 2, reach, inside), reach)
 
 
 def merged(pieces: list[Piece]) -> list[Piece]:
