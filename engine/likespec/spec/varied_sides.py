@@ -87,8 +87,9 @@ class _Systematic:
                 np.ptp(_ratios(side.values, nominal)[:, nominal > 0] if nominal.max() > 0 else 0) < _FLAT
                 for side in (up, down)
             )
+            fewest = _FEWEST_SMOOTHED + (smooth.value is True)  # a mean, a slope and a bend fit any three bins
             how = "by 353QH" if smooth.value == "353qh" else "to a flat ratio" if is_flat else "by its errors"
-            steps += [Step(self.name, "smoothed", how, before)] if len(nominal) >= _FEWEST_SMOOTHED else []
+            steps += [Step(self.name, "smoothed", how, before)] if len(nominal) >= fewest else []
         noisy = [Step(self.written.nuisances[row], NOISE, "") for row in _noisy_rows(up, down, nominal)]
         ups, downs = up.values, down.values
         if symmetrise.value:
