@@ -12,6 +12,7 @@ from likespec.arrays import Floats, Indices, Mask
 from likespec.model.choices import alternatives_of
 from likespec.model.likelihood import Likelihood
 from likespec.model.term import UNRELAXED, Dataset, Evaluation, Order, Relaxation
+from likespec.numerics.cells import selector
 from likespec.numerics.curvature import Curvature
 from likespec.problems import InferenceError
 
@@ -93,7 +94,7 @@ class Objective:
 
     def evaluate(self, rows: Indices, points: Floats, order: Order) -> Evaluation:
         """The data sets `rows` of the batch, each at its point."""
-        return self._evaluated(points, self.data.take(rows), order)
+        return self._evaluated(points, self.data.take(selector(rows)), order)
 
     def values(self, points: Floats, rows: Indices | None = None) -> Floats:
         """The value of every data set, or of `rows`, at one point or at one for each."""
@@ -105,10 +106,14 @@ class Objective:
 
     def in_parts(self, rows: Indices, order: Order) -> Iterator[Indices]:
         """These rows, in parts small enough to be evaluated at once."""
-        size, width = len(self.free), self.data.width
-        # A rough count of the floats that one fit holds.
-        each = 4 * size * (width + size) if order >= Order.GAUSS_NEWTON else 40 * size + 10 * width
-        length = max(_FLOATS_IN_CACHE // (each + 1), min(_FLOATS_AT_ONCE // (each + 1), _AMPLE_BATCH), 1)
+        size, data = len(self.free), self.data
+
+        def floats(width: int) -> int:
+            """A rough count of those that one fit works on."""
+            return 1 + (4 * size * (width + size) if order >= Order.GAUSS_NEWTON else 40 * size + 10 * width)
+
+        held = floats(data.spread_width) + data.width - data.spread_width
+        length = max(_FLOATS_IN_CACHE // floats(data.width), min(_FLOATS_AT_ONCE // held, _AMPLE_BATCH), 1)
         if order < Order.GAUSS_NEWTON and length < LEAST_TILED_BATCH and self.likelihood.sparsity:
             length = LEAST_TILED_BATCH
         return (rows[first : first + length] for first in range(0, len(rows), length))

@@ -37,6 +37,11 @@ class TermData:
         """How many numbers one data set holds, by which the work and the memory of a fit are judged."""
         return sum(array.size // max(len(array), 1) for array in self.arrays())
 
+    @property
+    def spread_width(self) -> int:
+        """How many of them an evaluation holds for each parameter, as the rows of a Jacobian."""
+        return self.width
+
     def mapped(self, function: Callable[[Floats], Floats]) -> Self:
         fields = vars(self).values()
         return type(self)(
@@ -60,6 +65,10 @@ class Dataset(tuple[TermData, ...]):
     def width(self) -> int:
         """How many numbers one of them holds."""
         return sum(part.width for part in self)
+
+    @cached_property
+    def spread_width(self) -> int:
+        return sum(part.spread_width for part in self)
 
     @staticmethod
     def joined(batches: Sequence["Dataset"]) -> "Dataset":

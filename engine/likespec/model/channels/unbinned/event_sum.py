@@ -46,6 +46,10 @@ class EventData(TermData):
         return self.columns[0].shape[-1]
 
     @property
+    def spread_width(self) -> int:
+        return 0  # events are summed a chunk at a time
+
+    @property
     def count(self) -> Floats:
         return np.full(1, float(self.length)) if self.weights is None else self.weights.sum(axis=-1)
 
