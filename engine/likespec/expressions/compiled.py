@@ -18,6 +18,7 @@ from likespec.expressions.program import Program
 
 _RUN = 1024  # events that are summed in one go, so that rounding adds up no more than in NumPy's pairwise sums
 _MOST_INSTRUCTIONS = 4000  # more take too long to compile
+_OLDEST_LLVM = (20,)
 _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3, *[ctypes.c_int64] * 4)
 
 Product = tuple[Node, Node]
@@ -178,6 +179,8 @@ def _compiled(code: str) -> Callable[..., None] | None:
     try:
         from llvmlite import binding
 
+        if binding.llvm_version_info < _OLDEST_LLVM:  # where llvmlite is no dependency, any version may be there
+            return None
         binding.check_jit_execution()
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
