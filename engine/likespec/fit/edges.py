@@ -29,7 +29,7 @@ def descend_to_edges(objective: Objective, fits: Fits, descend: Callable[[Object
         for whole, part in zip(fits, found._replace(values=found.values - surplus), strict=True):
             whole[rows[is_kept]] = part[is_kept]
         is_blocked[rows] = ~is_kept | (is_blocked[rows] & (not moves))
-        if moves == _MOST_MOVES or not len(going := np.flatnonzero(~is_met & found.converged)):
+        if moves == _MOST_MOVES or not len(going := np.flatnonzero(~is_kept & np.isfinite(found.values))):
             break
         rows, data, found = rows[going], data.take(going), Fits(*(part[going] for part in found))
         batch_newton(walled.on(data), np.arange(len(rows)), found)

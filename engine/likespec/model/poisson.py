@@ -20,6 +20,7 @@ _LEAST_TYPICAL = 1e-6  # a smaller rate is nearly zero by nature, and gets no ba
 _VANISHED = 1e-3  # as a count, and as a share of a rate's typical size
 _BARRIER_REACH = 1e4  # times a barrier's strength: it holds up no higher rate
 _WALL_STIFFNESS = 30  # in units of a rate's typical size, and so far above the inverse of its variance
+_WALLED_OFFSET = 0.3  # for that of the expected curvature, which need not keep steps from passing the edge
 _OFF_THE_EDGE = 1e-4  # in those units: where walls hold a rate, so that an error in it leaves it positive
 
 
@@ -31,7 +32,7 @@ class Loss(NamedTuple):
     curvature: Any = 0.0
 
 
-def loss(counts: Floats, rates: Floats, order: Order) -> Loss:
+def loss(counts: Floats, rates: Floats, order: Order, offset: Floats | float = _RATE_OFFSET) -> Loss:
     """Half the deviance, ν (1 − n/ν) + n ln(n/ν). The rounding of n/ν cancels, so huge counts keep their digits."""
     is_plain = np.size(counts) > _WORTH_A_LOOK and counts.min() > 0 and np.min(rates) > 0
     divisor = rates if is_plain else np.where(counts != 0, rates, 1.0)
@@ -45,7 +46,7 @@ def loss(counts: Floats, rates: Floats, order: Order) -> Loss:
         return Loss(value, slope)
     curvature = ratio / divisor
     if order is Order.GAUSS_NEWTON:
-        curvature = np.where(counts < _NEARLY_EMPTY, np.maximum(curvature, 1 / (rates + _RATE_OFFSET)), curvature)
+        curvature = np.where(counts < _NEARLY_EMPTY, np.maximum(curvature, 1 / (rates + offset)), curvature)
     return Loss(value, slope, curvature)
 
 
@@ -68,10 +69,10 @@ class Walls:
 
     def loss(self, counts: Floats, rates: Floats, order: Order, starts: Floats | float, bins: Any) -> Loss:
         if not (rates < starts).any():
-            return loss(counts, rates, order)
+            return loss(counts, rates, order, _WALLED_OFFSET)
         is_empty, stiffness = counts == 0, self._stiffness[bins]
         below, depth = is_empty * np.minimum(rates, 0), is_empty * np.maximum(starts - rates, 0)
-        value, slope, curvature = loss(counts, rates - below, order)
+        value, slope, curvature = loss(counts, rates - below, order, _WALLED_OFFSET)
         force = stiffness * depth
         return Loss(value + below + force * depth / 2, slope - force, curvature + stiffness * (depth > 0))
 
