@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from likespec.stats.study import Setting
-from likespec.stats.toys.mixture import Mixture
+from likespec.stats.toys.mixture import Mixture, Strata
 from stats.counting_models import counting, events, normal
 
 
@@ -13,11 +13,12 @@ def objective_of(analysis):
     return Setting(analysis.spec, analysis.likelihood(), {}).objective
 
 
-def test_a_run_of_toys_follows_the_mixture_more_closely_than_chance_would():
+@pytest.mark.parametrize("favours_tail", [False, True])
+def test_a_run_of_toys_follows_the_mixture_more_closely_than_chance_would(favours_tail):
     objective = objective_of(counting(3, 3))
-    mixture = Mixture(np.array([[9.0], [0.0]]), np.array([1.0, 3.0]), contrast=(0, 1))
-    runs = [mixture(objective, 256, np.random.default_rng(seed))[0].counts[40:168, 0] for seed in range(300)]
-    shares = (np.array(runs) <= 4).mean(axis=1)
+    mixture = Mixture(np.array([[9.0], [0.0]]), np.array([1.0, 3.0]), (0, 1), favours_tail)
+    chunks = (mixture(objective, 256, np.random.default_rng(seed)) for seed in range(300))
+    shares = np.array([np.average(d[0].counts[40:168, 0] <= 4, weights=labels[40:168, 1]) for d, labels in chunks])
     expected = (stats.poisson.cdf(4, 12) + 3 * stats.poisson.cdf(4, 3)) / 4
     assert shares.mean() == pytest.approx(expected, abs=0.003)
     assert shares.std() < 0.4 * np.sqrt(expected * (1 - expected) / 128)
@@ -27,7 +28,7 @@ def test_a_run_of_toys_follows_the_mixture_more_closely_than_chance_would():
 def test_events_of_several_truths_are_joined_even_if_one_has_none(size):
     objective = objective_of(events([0.5], 0))
     mixture, generator = Mixture(np.array([[6.0], [0.0]]), np.ones(2), contrast=(0, 1)), np.random.default_rng(0)
-    counts = np.concatenate([mixture(objective, size, generator)[0].count for _ in range(640 // size)])
+    counts = np.concatenate([mixture(objective, size, generator)[0][0].count for _ in range(640 // size)])
     assert (counts == 0).mean() == pytest.approx((1 + np.exp(-6)) / 2, abs=0.07)
     assert counts[counts > 0].mean() == pytest.approx(6, abs=0.45)
 
@@ -44,6 +45,5 @@ def test_limits_scatter_around_the_closed_form_as_their_errors_say():
 
 def test_a_ratio_that_says_nothing_leaves_the_error_of_plain_toys():
     generator, numbers = np.random.default_rng(1), np.arange(4000)
-    mixture = Mixture(np.zeros((2, 1)), np.ones(2), contrast=(0, 1))
-    strata = mixture.strata(generator.normal(size=(4000, 2)), numbers, 256)
+    strata = Strata(numbers // 256, numbers % 256, np.full(4000, 8))
     assert strata.error(generator.normal(size=4000)) == pytest.approx(np.sqrt(4000), rel=0.05)

@@ -93,8 +93,10 @@ def make_belt(
     count, parts = len(nodes), np.ones(len(ratios.truths))
     parts[count : count + has_band] = count
     contrast = ((count - 1) // 2, count) if others else (count - 1, 0) if count > 1 else None
-    drawn = _Reweighted if len(objective.open_choices) else _Drawn
-    return drawn(study, profile, ratios, np.array(nodes, dtype=float), Mixture(ratios.truths, parts, contrast), seed)
+    drawn, mixture = _Drawn, Mixture(ratios.truths, parts, contrast, favours_tail=has_band)
+    if len(objective.open_choices):
+        drawn, mixture = _Reweighted, replace(mixture, contrast=None)
+    return drawn(study, profile, ratios, np.array(nodes, dtype=float), mixture, seed)
 
 
 class _Enumerated(Belt):
@@ -150,7 +152,7 @@ class _Drawn(Belt):
         self._origin = nearest_bound(profile, nodes.min(), nodes.max())
         self._nodes = self._coordinate(nodes)
         observed = [profile.centre.at, *(profile.at(node).delta for node in nodes.tolist())]
-        self._rows = np.array([observed + [0.0] * len(ratios.truths)])
+        self._rows = np.array([observed + [0.0] * (len(ratios.truths) + 2)])
         self.size = 0
 
     def _coordinate(self, value: Floats | float) -> Floats:
@@ -166,24 +168,26 @@ class _Drawn(Belt):
         self._rows, self.size = np.vstack([self._rows, drawn]), total
         self._numbers = np.flatnonzero(~failed_rows(self._rows[1:]))  # of the toys that are kept
         kept = self._rows[np.append(0, 1 + self._numbers)]
-        log_likelihoods = kept[1:, 1 + count :]
-        self._log_density = mixture.log_density(log_likelihoods)
+        log_likelihoods, (places, sizes) = kept[1:, 1 + count : -2], kept[1:, -2:].T
+        self._log_density, self._log_sizes = mixture.log_density(log_likelihoods), np.log(sizes)
         log_weights = log_likelihoods - self._log_density[:, None]
         self._best, self._other = kept[:, 0], log_weights[:, count : count + 1].T
         self._statistics, self._weights = _table(kept[:, 1 : 1 + count]), _table(log_weights[:, :count])
-        self.strata = mixture.strata(log_likelihoods, self._numbers, chunk_size(study.objective, truth))
+        self.strata = Strata(self._numbers // chunk_size(study.objective, truth), places, sizes)
 
     def report(self, tail: float = 1.0) -> None:
         report_failures(self._study, self._rows[1:], tail)
 
     def at(self, value: float) -> Slice:
         ratio, tested = self._interpolated(self._statistics, value), self._interpolated(self._weights, value)
-        return Slice(self._best, np.maximum(ratio, 0), np.vstack([np.minimum(tested, _HEAVIEST), self._other]))
+        weights = np.vstack([np.minimum(tested, _HEAVIEST), self._other]) + self._log_sizes
+        return Slice(self._best, np.maximum(ratio, 0), weights)
 
     def _log_likelihoods(self, points: Floats, toys: int) -> Floats:
         """Of so many toys that are neither sorted nor fitted."""
         plain, truth = replace(self._mixture, contrast=None), self._ratios.truths[0]
-        return unfitted_toys(self._study, LogLikelihoods(points), truth, toys, seed=self._seed, stream=0, draw=plain)
+        found = unfitted_toys(self._study, LogLikelihoods(points), truth, toys, seed=self._seed, stream=0, draw=plain)
+        return found[:, : len(points)]
 
     def _trial_weights(self, points: Floats) -> Floats:
         """Their logarithms at these points, which take no fit."""
@@ -231,11 +235,6 @@ class _Reweighted(_Drawn):
 
     The same toys are drawn again and weighted to each value. That costs little beside their fits if none are sorted.
     """
-
-    def __init__(
-        self, study: Study, profile: Profile, ratios: ProfileRatios, nodes: Floats, mixture: Mixture, seed: int | None
-    ) -> None:
-        super().__init__(study, profile, ratios, nodes, replace(mixture, contrast=None), seed)
 
     def at(self, value: float) -> Slice:
         best, ratio, weights = super().at(value)

@@ -23,7 +23,8 @@ _FLOATS_FOR_A_DATUM, _FLOATS_FOR_A_PARAMETER = 4, 60  # roughly, in a toy's fit.
 
 Statistic = Callable[[Objective, Floats], Floats]  # (objective on a batch, truth) -> (toys, k); must be picklable
 Stream = int | str
-Draw = Callable[[Objective, int, np.random.Generator], Dataset]  # a chunk of so many toys; must be picklable
+# A chunk of so many toys, and columns that follow those of the statistic; must be picklable
+Draw = Callable[[Objective, int, np.random.Generator], tuple[Dataset, Floats]]
 
 
 class _Job(NamedTuple):
@@ -91,15 +92,15 @@ def _work(
 def _run_chunk(job: _Job, task: tuple[int, int, int]) -> Floats:
     chunk, first, end = task
     generator = np.random.default_rng(np.random.SeedSequence(job.seed, spawn_key=(job.stream, chunk)))
-    objective, size = job.objective, job.size
+    objective, size, kept = job.objective, job.size, slice(first, end)
     with np.errstate(all="ignore"):
-        data = (
-            job.draw(objective, size, generator)
-            if job.draw
-            else objective.likelihood.sample(job.truth, size, generator)
-        )
-        values = np.asarray(job.statistic(objective.on(data.take(slice(first, end))), job.truth), dtype=float)
-    return values.reshape(len(values), -1)
+        if job.draw:
+            data, labels = job.draw(objective, size, generator)
+        else:
+            data, labels = objective.likelihood.sample(job.truth, size, generator), np.empty((size, 0))
+        values = np.asarray(job.statistic(objective.on(data.take(kept)), job.truth), dtype=float)
+    values = values.reshape(len(values), -1)
+    return np.hstack([values, labels[kept][: len(values)]])
 
 
 def seed_or_default(seed: int | None) -> int:
