@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import likespec
 from likespec.fit.minimize import minimize
 from likespec.fit.objective import Objective
 from likespec.fit.solvers.rough import rough_fits
@@ -191,3 +192,18 @@ def test_a_plain_peak_among_events_gives_way_to_a_larger_one():
     events = np.concatenate([*peaks, generator.uniform(0, 10, 5000)])
     fit = peak_on_flat(events, {"value": 0.05, "fixed": True}, n={"value": 400, "min": 0}, b=5000).fit()
     assert fit.parameters["place"].value == pytest.approx(peaks[1].mean(), abs=0.005)
+
+
+@pytest.mark.parametrize("count", [103, 106, 110])
+def test_a_shallow_valley_beyond_the_kink_of_an_interpolation_is_found(count):
+    """Both sides raise the yield, and the start leads to the side that raises it less."""
+    shape = {"up": [101.5], "down": [102.5], "interpolation": "code0"}
+    background = {"b": {"template": [100], "systematics": {"a": {"shape": shape}}}}
+    channel = {"kind": "binned", "data": [count], "background": background}
+    nuisance = {"value": 0.1, "normal": {"mean": 0, "sigma": 1}}
+    found = likespec.load({"likespec": 1, "nuisances": {"a": nuisance}, "channels": {"c": channel}}).fit()
+    a = np.linspace(-1, 1, 200001)
+    rates = 100 + np.where(a > 0, 1.5, -2.5) * a
+    assert found.parameters["a"].value == pytest.approx(
+        a[np.argmin(rates - count * np.log(rates) + a**2 / 2)], abs=1e-4
+    )

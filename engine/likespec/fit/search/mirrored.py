@@ -12,7 +12,7 @@ import numpy as np
 from likespec.arrays import Floats, Indices, Mask
 from likespec.fit.local import HOPELESS_ABOVE, local_minima, local_minimum
 from likespec.fit.minima import Minima
-from likespec.fit.objective import Minimum, is_lower
+from likespec.fit.objective import Minimum, Objective, is_lower
 from likespec.fit.search.landscape import GENTLE_TURN
 from likespec.fit.solvers.newton import descend, gauss_newton_step, line_search
 from likespec.model.term import Order, Term, TermData
@@ -41,6 +41,7 @@ _NONLINEAR = 0.6  # the logarithm of a rise over that of a parabola
 _CONVEX = 0.6  # the least ratio of a profile's slope to its chord in one valley; it is 2 for a parabola
 _SMALL_MODEL, _RANDOM_STARTS = 50, 6  # up to so many parameters, a rugged model can afford so many
 _OTHER_SIDE = 0.4  # where a valley lies at the least, given the smoothing of the interpolation around 0
+_BEYOND_A_KINK = 0.005  # a valley that is nearer is no deeper than fits can tell
 _GAIN_MARGIN = 0.7  # for the even part at a typical point standing in for that at each fit
 _MOST_SCOUTING_STEPS, _MOST_FINISHING_STEPS = 5, 30  # by Gauss-Newton, and then by Newton
 _SCOUTED_EDM = 1e-3  # from here Newton's method takes over
@@ -71,15 +72,20 @@ def search_mirrored_together(minima: Minima, interpolated: Mask) -> None:
         points, before = minima.points[rows], minima.values[rows]
         typical, data = np.median(points, axis=0), objective.data.take(rows)
         gains = sum(_even_gains(term, part, points, typical, nuisances) for term, part in likelihood.pairs(data))
-        among, moved = np.nonzero(
-            np.where(has_crossed, 0, gains) > _GAIN_MARGIN * np.maximum(np.abs(points[:, nuisances]), _OTHER_SIDE)
-        )
+        among, moved = np.nonzero(np.where(has_crossed, 0, gains) > _needed_gains(objective, points)[:, nuisances])
         if not len(among):
             break
         impatient = replace(objective, data=data.take(among), hopeless=before[among].max())
         minima.offer(rows[among], local_minima(impatient, _crossed(points[among], nuisances[moved])))
         has_gained = is_lower(minima.values[rows], before)
         rows, has_crossed = rows[has_gained], (minima.points[rows] * points < 0)[has_gained][:, nuisances]
+
+
+def _needed_gains(objective: Objective, points: Floats) -> Floats:
+    """For a fit on the other side of each nuisance. Beyond a kink, a valley may lie however close to 0."""
+    nearest = np.full(len(objective.free), _OTHER_SIDE)
+    nearest[objective.kinked_at_zero] = _BEYOND_A_KINK
+    return _GAIN_MARGIN * np.maximum(np.abs(points), nearest)
 
 
 def _even_gains(term: Term, data: TermData, points: Floats, typical: Floats, nuisances: Indices) -> Floats:
@@ -124,7 +130,7 @@ def _most_lopsided(base: Minimum, interpolated: Mask) -> Indices:
     sides[1, is_moved], sides[2, is_moved] = -_OTHER_SIDE, _OTHER_SIDE
     for term, data in objective.likelihood.pairs(objective.data):
         term.add_slopes_elsewhere(sides, data, slopes)
-    gains, needed = (slopes[1] - slopes[2]) / 2, _GAIN_MARGIN * np.maximum(np.abs(point), _OTHER_SIDE)
+    gains, needed = (slopes[1] - slopes[2]) / 2, _needed_gains(objective, point)
     if not len(lopsided := (is_moved & (gains > needed)).nonzero()[0]):
         return lopsided
     if (factor := base.curvature.factor(base.interior, SLIGHT_DAMPING)).is_positive:

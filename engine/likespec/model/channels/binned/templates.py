@@ -17,11 +17,11 @@ from likespec.model.breaks import Breaks
 from likespec.model.channels.binned.grids import cell_shares
 from likespec.model.channels.binned.morphing import Template, morphed_templates
 from likespec.model.channels.binned.rates import BinRates
-from likespec.model.fields.algebra import Folded, Grouped, Scaled, Sum, product, stack
+from likespec.model.fields.algebra import Folded, Grouped, Scaled, Sum, stack
 from likespec.model.fields.field import Field
 from likespec.model.fields.formulas import Vector
 from likespec.model.fields.interpolation import Morph
-from likespec.model.fields.transforms import Elementwise, Gathered, Normalised, floor, square
+from likespec.model.fields.transforms import Elementwise, Gathered, Normalised, floor, rounded_floor, square
 from likespec.model.modifiers.effect import OnBins, OnResponse, OnYield
 from likespec.model.modifiers.registry import effects_of, modified_yields
 from likespec.model.parameters import Columns, ParameterTable
@@ -31,11 +31,12 @@ from likespec.spec.types import Component, CountedChannel
 
 
 class _Stage(enum.IntEnum):
-    """All plain templates go into one field, and all reshaped ones into another."""
+    """The templates of each stage but the last go into one field."""
 
     PLAIN = 0
     RESHAPED = 1
-    GENERAL = 2
+    TIMES_VECTOR = 2
+    GENERAL = 3
 
 
 @dataclass
@@ -74,8 +75,10 @@ class Rows:
 
     @property
     def stage(self) -> _Stage:
-        if self.base.symbols or self.vector is not ONE or self.component.response is not None:
+        if self.base.symbols or self.component.response is not None:
             return _Stage.GENERAL
+        if self.vector is not ONE:
+            return _Stage.GENERAL if self.component.template is None else _Stage.TIMES_VECTOR
         return _Stage.RESHAPED if self.template.is_reshaped else _Stage.PLAIN
 
 
@@ -143,14 +146,15 @@ def bin_rates(blocks: Sequence[Rows], size: int, table: ParameterTable, rounding
 def _scaled_rows(blocks: Sequence[Rows], scales: Field, columns: Columns, rounding: float) -> Field:
     """Each component's rows times its scale."""
     owners = np.repeat(np.arange(len(blocks)), [rows.size for rows in blocks])
-    if not any(rows.template.shifts or rows.stage is _Stage.GENERAL for rows in blocks):
+    if not any(rows.template.shifts or rows.stage >= _Stage.TIMES_VECTOR for rows in blocks):
         return Gathered(scales, owners, np.concatenate([rows.template.start(_nominal(rows)) for rows in blocks]))
     bases: list[Field] = []
     for stage, alike in itertools.groupby(blocks, key=lambda rows: rows.stage):
         if stage is _Stage.GENERAL:
-            bases += [_general_rows(rows, columns) for rows in alike]
+            bases += [_times_vectors(_computed_rows(rows, columns, rounding), [rows], columns) for rows in alike]
         else:
-            bases.append(_constant_templates(list(alike), columns, rounding))
+            some = list(alike)
+            bases.append(_times_vectors(_constant_templates(some, columns, rounding), some, columns))
     return Scaled(stack(bases), scales, owners)
 
 
@@ -173,7 +177,7 @@ def _per_bin(blocks: Sequence[Rows], table: ParameterTable) -> tuple[Indices, li
     return slots, error_rows
 
 
-def _constant_templates(blocks: Sequence[Rows], columns: Columns, rounding: float = 0.0) -> Field:
+def _constant_templates(blocks: Sequence[Rows], columns: Columns, rounding: float) -> Field:
     return morphed_templates([rows.template for rows in blocks], list(map(_nominal, blocks)), columns, rounding)
 
 
@@ -181,14 +185,17 @@ def _nominal(rows: Rows) -> Floats:
     return np.broadcast_to(evaluate(rows.base), rows.size)
 
 
-def _general_rows(rows: Rows, columns: Columns) -> Field:
-    component = rows.component
-    is_constant = component.template is not None and not rows.base.symbols and component.response is None
-    field = _constant_templates([rows], columns) if is_constant else _computed_rows(rows, columns)
-    return field if rows.vector is ONE else product(field, Vector(rows.vector, field.size, columns))
+def _times_vectors(field: Field, blocks: Sequence[Rows], columns: Columns) -> Field:
+    """Components with the same vector share its evaluation."""
+    if all(rows.vector is ONE for rows in blocks):
+        return field
+    vectors = list(dict.fromkeys((rows.vector, rows.size) for rows in blocks))
+    places = dict(zip(vectors, spans([size for _, size in vectors]), strict=True))
+    entries = np.r_[tuple(places[rows.vector, rows.size] for rows in blocks)]
+    return Scaled(field, stack([Vector(*vector, columns) for vector in vectors]), entries)
 
 
-def _computed_rows(rows: Rows, columns: Columns) -> Field:
+def _computed_rows(rows: Rows, columns: Columns, rounding: float) -> Field:
     component, response = rows.component, rows.component.response
     size = rows.size if response is None else response.shape[1]
     field: Field = Vector(rows.base, size, columns)
@@ -199,7 +206,10 @@ def _computed_rows(rows: Rows, columns: Columns) -> Field:
         for effect in rows.template.shifts:
             effect.vary(morph, slice(None), nominal, columns)
         field = Sum(field, morph)
-    if component.floor is not None:
+    if rounding and rows.template.has_kinks:
+        widths = rounding * rows.template.largest_shifts(np.broadcast_to(nominal, size))
+        field = Elementwise(field, rounded_floor, np.full(size, component.floor), widths)
+    elif component.floor is not None:
         field = Elementwise(field, floor, np.full(size, component.floor))
     if response is not None and (on_response := OnResponse.among(effects_of(component))):
         morph = Morph(response.ravel(), len(columns))
