@@ -21,7 +21,7 @@ _MOST_ROUNDS = 4  # of changes to the set of active bounds
 _STEP_NOISE, _REFIT_NOISE = 1e-11, 1e-9  # in −ln L: so small a rise is rounding, and does not count against a step
 _STALLED = 1e-2  # of a step; a fit that can keep no more is left to Newton's method
 _LEAST_CURVATURE = 1e-6  # along a step, over that of the shared Hessian; an update with less would be nearly singular
-_FEWEST_FITS = 4  # fewer do not repay the overhead of many short steps
+_FEWEST_FITS = 16  # fewer do not repay the overhead of many short steps
 
 Update = tuple[Floats, Floats, Floats]  # a step s, the change y of the gradient along it, and 1 / sᵀy
 
