@@ -39,7 +39,7 @@ _MOST_REWEIGHTING = 0.3  # of those, by which a parameter's error may change Ï‡Â
 _FITS_FOR_A_SCAN = 50  # what the search for other minima costs along one parameter
 _AUTO_WORK = 3e7  # in the units of `fit_cost`; about half a minute of one core
 _UNASKED_WORK = 4e9  # about an hour, which nobody should have to wait without having asked for it
-_FEWEST_TOYS = 4000  # however slow they are; they give a limit to about 2%
+_FEWEST_TOYS = 4000  # however slow they are; they give a limit to about 1%
 _AS_GOOD_AS_NORMAL = 1e5  # effective events; a note does not quote a larger number
 _NO_SKEW = 1e-9  # of the variance; a smaller third cumulant is rounding
 
