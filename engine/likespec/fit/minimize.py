@@ -9,6 +9,7 @@ from likespec.fit.choices import lowest_choice
 from likespec.fit.local import local_minima, local_minimum
 from likespec.fit.minima import Minima
 from likespec.fit.objective import Fits, Infeasible, Minimum, Objective, is_lower
+from likespec.fit.plateaus import off_plateaus
 from likespec.fit.search.doubts import CLEAR_WITHIN, doubts
 from likespec.fit.search.landscape import landscape_of
 from likespec.fit.search.mirrored import search_mirrored, search_mirrored_together
@@ -46,7 +47,7 @@ def minimize(
         if len(starts) == objective.data.size == 1:
             minima = _single(objective, starts[0], *fallbacks, is_near=is_near, last_edm=last_edm)
         else:
-            minima = Minima(objective, starts, local_minima(objective, starts), None)
+            minima = Minima(objective, starts, _batch(objective, starts), None)
         if objective.axes and len(minima.values):
             search_grid(minima)
         return _explored(minima, should_fit=True) if explores else minima
@@ -112,9 +113,20 @@ def _known(objective: Objective, start: Floats, first: Minimum) -> Minima:
     return Minima(objective, start[None], fits, first)
 
 
+def _batch(objective: Objective, starts: Floats) -> Fits:
+    fits = local_minima(objective, starts)
+    rows, lower = off_plateaus(objective, fits.points[fits.converged], np.flatnonzero(fits.converged))
+    if len(rows):
+        for whole, some in zip(fits, local_minima(objective.on(objective.data.take(rows)), lower), strict=True):
+            whole[rows] = some
+    return fits
+
+
 def _single(objective: Objective, start: Floats, *fallbacks: Floats, is_near: bool, last_edm: float) -> Minima:
     try:
         first = local_minimum(objective, start, *fallbacks, is_near=is_near, last_edm=last_edm)
+        for lower in off_plateaus(objective, first.point[None], np.zeros(1, dtype=int))[1]:
+            first = local_minimum(objective, lower)
     except InferenceError as error:
         value = np.inf if isinstance(error, Infeasible) else np.nan
         return Minima(objective, start[None], Fits(start[None].copy(), np.array([value]), np.array([False])), error)
