@@ -12,7 +12,7 @@ from likespec.problems import InferenceError
 from likespec.stats.asymptotics import BAND, CRITERIA, Criterion
 from likespec.stats.method import Plan
 from likespec.stats.neyman.belt import Belt, make_belt, spread_nodes
-from likespec.stats.neyman.p_values import ToyTest, Unresolved
+from likespec.stats.neyman.p_values import JUMP_SIGMAS, ToyTest, Unresolved
 from likespec.stats.profile import Profile
 from likespec.stats.study import Study
 from likespec.stats.toys.tails import FIRST_TOYS, LIMIT_PRECISION, P_VALUE_PRECISION, add_until_precise
@@ -29,7 +29,8 @@ _INWARDS, _OUTWARDS = 3, 1.7  # factors by which a window that misses an end gro
 _FIRST_APPROACH, _NEXT_APPROACH = 10, 6  # a window that would pass a bound ends so many times nearer to it instead
 _TRIAL_TOYS, _WORTH_A_TRIAL = 512, 1500  # before more than the second are spent on a window, the first try it
 _FEW_OUTCOMES = 500  # so few make islands, and are cheap to sum again
-_FINE_HALVINGS, _EXACT_HALVINGS, _TOY_HALVINGS = 14, 6, 2  # of the cell of an end: p jumps most with few outcomes
+_FINE_HALVINGS, _HALVINGS = 14, 6  # the most of the cell of an end: p jumps most with few outcomes
+_FEWEST_TOYS = 10  # fewer cannot tell their own error
 _CRAMPED = 0.75  # of a window: an end beyond it leaves too little room to see an island
 _LOWEST_EXCESS, _LARGEST_ERROR = -50, 10  # of ln p; they keep the interpolation finite where no toy reaches the tail
 
@@ -124,6 +125,8 @@ class Construction:
 
     def _within(self, nodes: list[float], which: Sequence[int], scale: Callable[[Floats], Floats]) -> Ends:
         belt, found = self._sound_belt(nodes, len(which) > 1), []
+        if not belt.is_exact and (self.plan.toys or FIRST_TOYS) < _FEWEST_TOYS:
+            raise InferenceError(f"a limit or an interval needs 'toys' of at least {_FEWEST_TOYS}")
 
         def extend(total: int) -> float:
             belt.extend(total)
@@ -155,35 +158,45 @@ class Construction:
         return values[order], log_p[order]
 
     def _crossings(self, belt: Belt, near: float, far: float, which: Sequence[int]) -> Ends:
-        is_small = belt.is_exact and belt.size < _FEW_OUTCOMES
+        if belt.is_exact:
+            is_small = belt.size < _FEW_OUTCOMES
+        else:
+            is_small = not self.criterion.is_one_sided and self._test(belt, (near + far) / 2).distribution.has_ties
         scanned, log_p = self._scan(belt, np.linspace(near, far, belt.scan_points), which if is_small else [])
         if np.isnan(log_p[:, which]).any():
             return Ends(np.full(len(which), np.nan), np.zeros(len(which)), belt.size, scanned, np.exp(log_p))
         excess = np.maximum(log_p - math.log(self.alpha), _LOWEST_EXCESS)
-        halvings = _FINE_HALVINGS if is_small else _EXACT_HALVINGS if belt.is_exact else _TOY_HALVINGS
-        values, errors = np.array([self._crossing(belt, scanned, excess[:, k], k, halvings) for k in which]).T
+        values, errors = np.array([self._crossing(belt, scanned, excess[:, k], k, is_small) for k in which]).T
         return Ends(values, errors, 0 if belt.is_exact else belt.size, scanned, np.exp(log_p))
 
-    def _crossing(self, belt: Belt, scanned: Floats, excess: Floats, which: int, halvings: int) -> tuple[float, float]:
+    def _crossing(self, belt: Belt, scanned: Floats, excess: Floats, which: int, is_small: bool) -> tuple[float, float]:
         accepted, outward = np.flatnonzero(excess > 0), math.copysign(math.inf, scanned[-1] - scanned[0])
         if not len(accepted):
             is_empty = self.criterion.may_exclude_all and scanned[0] <= 2 * NEARLY_ZERO * scanned[-1]
             return 0.0 if is_empty else -outward, 0.0
         last = accepted[-1]
         # A belt in the order of Feldman and Cousins may go on beyond a gap, so its end must not be close to the edge.
-        is_cramped = belt.is_exact and not self.criterion.is_one_sided
+        is_cramped = (belt.is_exact or is_small) and not self.criterion.is_one_sided
         is_cramped &= abs(scanned[last] - scanned[0]) > _CRAMPED * np.ptp(scanned)
         is_cramped &= self.profile.lower < 2 * scanned[-1] - scanned[0] < self.profile.upper
         if last == len(scanned) - 1 or is_cramped:
             return outward, 0.0
-        ends, heights = scanned[last : last + 2].copy(), excess[last : last + 2].copy()
-        for _ in range(halvings):
-            test = self._test(belt, ends.mean())
+        error = 0.0
+        for _ in range(_FINE_HALVINGS if is_small and belt.is_exact else _HALVINGS):
+            middle, straight = scanned[last : last + 2].mean(), excess[last : last + 2].mean()
+            test = self._test(belt, middle)
             height = max(test.log_p[which] - math.log(self.alpha), _LOWEST_EXCESS)
-            ends[int(height <= 0)], heights[int(height <= 0)] = ends.mean(), height
-        value, error = _outermost_zero(ends, heights), min(test.error(which), _LARGEST_ERROR)
-        spread = _outermost_zero(scanned, excess + error) - _outermost_zero(scanned, excess - error)
-        return value, abs(spread) / 2
+            scanned, excess = np.insert(scanned, last + 1, middle), np.insert(excess, last + 1, height)
+            last, error = last + int(height > 0), error or min(test.error(which), _LARGEST_ERROR)
+            if is_straight := abs(height - straight) < error / 2:
+                break
+        value = _outermost_zero(scanned, excess)
+        if belt.is_exact:
+            return value, 0.0
+        # Beside a jump of p an end does not move at all, unless the noise reaches another jump or an island.
+        shifts = [_outermost_zero(scanned, excess + side * JUMP_SIGMAS * error) - value for side in (-1, 1)]
+        cell = 0.0 if is_straight else scanned[last + 1] - scanned[last]
+        return value, float(np.abs([*shifts, cell]).max()) / JUMP_SIGMAS
 
 
 def _outermost_zero(values: Floats, heights: Floats) -> float:

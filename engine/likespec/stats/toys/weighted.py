@@ -18,6 +18,7 @@ _HISTOGRAM_BINS = 40
 _SHOWN_TAIL, _MARGIN = 1e-3, 1.05  # a summary reaches just past this tail of every hypothesis
 _PROBES = np.geomspace(0.01, 1e6, 200)  # sizes of a statistic, 10% apart, among which its tails are looked for
 _ROUNDING = 1e-12  # in ln p, so that a sum which equals a probability reaches it
+_TIED_SHARE, _FEWEST_TIED = 0.01, 5  # of the toys; so many equal statistics are no accident
 _SLOPE_STEP = 0.3  # of the smaller tail; wide enough for a slope to stand out of the noise of toys
 
 
@@ -51,11 +52,21 @@ class WeightedDistribution:
         """The largest values that the statistic reaches with these probabilities or more."""
         return self.statistic[np.searchsorted(self._log_tails[hypothesis, 1:], np.log(tails) - _ROUNDING)]
 
+    @property
+    def has_ties(self) -> bool:
+        """Whether the same outcomes recur, apart from those whose statistic is 0."""
+        values = self.statistic[np.isfinite(self.statistic) & (tail_start(self.statistic) > 0)]
+        run = max(int(_TIED_SHARE * len(self.statistic)), _FEWEST_TIED)
+        return bool((values[run:] >= tail_start(values[:-run])).any())
+
     def influence(self, hypothesis: int, threshold: float) -> Floats:
         """How much each toy moves `log_tail`."""
+        return self._influence(hypothesis, int(self._reaching(threshold)))
+
+    def _influence(self, hypothesis: int, count: int) -> Floats:
         if self.is_exact:
             return np.zeros(1)
-        count, weights = self._reaching(threshold), self._log_weights[hypothesis]
+        weights = self._log_weights[hypothesis]
         influence = -np.exp(weights)
         influence[:count] += np.exp(weights[:count] - self._log_tails[hypothesis, count])
         return influence
@@ -71,6 +82,11 @@ class WeightedDistribution:
     def tail_error(self, hypothesis: int, threshold: float) -> float:
         """The Monte Carlo error of `log_tail`; inf if nothing reaches the threshold."""
         return self.error(self.influence(hypothesis, threshold)) if self._reaching(threshold) else math.inf
+
+    def quantile_error(self, hypothesis: int, tail: float) -> float:
+        """The relative error of the weight of the toys that make up this tail, which may end among ties."""
+        count = int(np.searchsorted(self._log_tails[hypothesis], math.log(tail)))
+        return self.error(self._influence(hypothesis, count))
 
     def influence_at_quantile(self, hypothesis: int, other: int, tail: float) -> Floats:
         """As `influence`, at a threshold that is itself the quantile of the `other` hypothesis in these toys."""
