@@ -255,3 +255,14 @@ def test_other_random_numbers_stay_within_the_tolerances():
     first, second = locked(with_toys(1)), locked(with_toys(2))
     assert first["results"]["limit"]["observed"] != second["results"]["limit"]["observed"]
     assert [change for change in lock_changes(first, second).moved if "seed was 1" not in change] == []
+
+
+def test_the_monte_carlo_errors_of_both_runs_count():
+    old, new = copy.deepcopy(lock_of_every_kind()), lock_of_every_kind()
+    ((name, result),) = ((name, r) for name, r in old["results"].items() if r["kind"] == "ensemble")
+    holder = next(holder for holder, key in numbers(result) if key == "bias")
+    error = holder["bias_error"]
+    holder["bias"] += 6 * error
+    assert lock_changes(old, new).moved[0].startswith(name)
+    holder["bias_error"] = 2 * error  # the difference then has an error of √5, and 6 is less than three of those
+    assert not lock_changes(old, new).moved

@@ -117,12 +117,12 @@ def _result_changes(name: str, old: Any, new: Any, may_gain_fields: bool) -> lis
         if old.get(key) != new.get(key):  # then the numbers are not of the same thing
             return [_change(f"{name}: the {key}", old, new, key)]
     before, after = ({keys: value for keys, value in leaves(side) if is_compared(new, keys)} for side in (old, new))
-    found = []
+    found, locked = [], dict(leaves(old))
     for keys in {**after, **before}:
         subject = f"{name}: {''.join(f'[{key}]' if isinstance(key, int) else f'.{key}' for key in keys)[1:]}"
         was, now = before.get(keys), after.get(keys)
         if isinstance(now, float) and isinstance(was, int | float) and abs(was) < _LARGEST_FLOAT:
-            if abs(now - was) > (allowed := tolerance(new, keys, now)):
+            if abs(now - was) > (allowed := tolerance(new, keys, now, locked)):
                 found.append(f"{_change(subject, before, after, keys)} (tolerance {allowed:.2g})")
         elif was != now and not (may_gain_fields and keys[0] not in old):
             found.append(_change(subject, before, after, keys))

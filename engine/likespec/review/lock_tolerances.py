@@ -37,8 +37,11 @@ def is_compared(result: Json, keys: Keys) -> bool:
     return keys[0] not in ("notes", "reason") and field_at(result, keys)[1].get("x-lock") != "ignored"
 
 
-def tolerance(result: Json, keys: Keys, value: float) -> float:
-    """For the number `value`, which `keys` lead to in one result or one point of a sweep."""
+def tolerance(result: Json, keys: Keys, value: float, locked: Mapping[Keys, object] | None = None) -> float:
+    """For the number `value`, which `keys` lead to in one result or one point of a sweep.
+
+    `locked` are the leaves of the result that it is compared with, whose toys may have been less precise.
+    """
     depth, schema = field_at(result, keys)
     record: Json = functools.reduce(operator.getitem, keys[:depth], result)  # type: ignore[arg-type]
     name, entry = str(keys[depth]), next(iter(keys[depth + 1 :]), None)
@@ -53,6 +56,9 @@ def tolerance(result: Json, keys: Keys, value: float) -> float:
     error = record.get(f"{name}_error")
     error = error[int(entry or 0)] if isinstance(error, list) else error
     error = error.get(entry) if isinstance(error, Mapping) else error
+    earlier = (locked or {}).get((*keys[:depth], f"{name}_error", *keys[depth + 1 :]))
+    if error is not None and isinstance(earlier, float) and error < earlier < math.inf:
+        error = math.hypot(error, earlier) / math.sqrt(2)
     from_toys = _from_toys(result, schema, size) if error is None else _MONTE_CARLO_ERRORS * error
     return max(from_toys, settled, _ROUNDING * size)
 

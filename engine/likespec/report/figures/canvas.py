@@ -107,7 +107,7 @@ class Plot(Figure):
 
     def draw(self, renderer: Any) -> None:
         """Saving draws twice, and the first time only for the layout, which is then switched off."""
-        if self._is_rendering and isinstance(layout := self.get_layout_engine(), ConstrainedLayoutEngine):
+        if self._is_rendering and self.axes and isinstance(layout := self.get_layout_engine(), ConstrainedLayoutEngine):
             layout.execute(self)
         else:
             super().draw(renderer)
