@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize_scalar
 from scipy.stats import poisson
 
 import likespec
@@ -14,6 +15,15 @@ def search(signal, count=COUNT, **g):
     channel = {"kind": "counting", "data": count, "signal": {"s": {"yield": signal}}}
     channel["background"] = {"b": {"yield": BACKGROUND}}
     return likespec.load({"likespec": 1, "parameters": {"g": g}, "channels": {"c": channel}})
+
+
+def test_a_held_parameter_needs_no_derivatives():
+    channel = {"kind": "gaussian", "measured": [3], "sigma": 1, "model": "10 * exp(-1 / g) + t"}
+    spec = {"likespec": 1, "parameters": {"g": {"value": 1, "min": 0}}, "nuisances": {"t": "normal"}}
+    count = {"kind": "counting", "data": 100, "background": {"b": {"yield": "100 + 10 * t"}}}
+    null = minimize_scalar(lambda t: (3 - t) ** 2 + t**2 + 20 * t - 200 * np.log1p(t / 10), bounds=(-3, 3))
+    found = likespec.load(spec | {"channels": {"c": channel, "d": count}}).significance(method="asymptotic")
+    assert found.z == pytest.approx(np.sqrt(null.fun))
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,9 @@ class DenseCurvature(Curvature):
         self._matrix, self._separable = matrix, separable
 
     def matvec(self, vector: Floats) -> Floats:
-        return self._matrix @ vector
+        if math.isfinite((product := self._matrix @ vector).sum()):
+            return product
+        return self._matrix[:, vector != 0] @ vector[vector != 0]  # one that is held need not have derivatives
 
     def row(self, position: int) -> Floats:
         return self._matrix[position]
