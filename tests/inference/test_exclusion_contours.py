@@ -4,7 +4,7 @@ import jsonschema
 import numpy as np
 import pytest
 from scipy.optimize import brentq
-from scipy.special import ndtr, ndtri
+from scipy.special import lambertw, ndtr, ndtri
 
 import likespec
 from likespec.numerics.level_paths import crossed_edges, on_edges, triangles_of
@@ -67,6 +67,26 @@ def test_a_count_on_a_grid_of_decades(formula, signal, masses):
     for paths, excluded in zip([contours.observed, *contours.expected], [observed, *expected], strict=True):
         assert signal(*np.vstack(paths).T) == pytest.approx(excluded, rel=0.025)
     assert contours.error < 0.02
+
+
+def test_the_error_allows_for_a_signal_that_ends_between_two_points():
+    """A long-lived particle decays too soon if its coupling is large, so no point near that edge has a telling CLs."""
+    signal, masses = {"yield": "mu * (1e12 * g**2 * m * exp(-1e6 * (g * m)**2) + 1e-30)"}, np.logspace(-2, 1, 7)
+    spec = {
+        "likespec": 1,
+        "sweep": {"m": masses.tolist(), "g": np.logspace(-7, -1, 13).tolist()},
+        "parameters": {"mu": 1},
+    }
+    spec["channels"] = {
+        "c": {"kind": "counting", "data": 54, "signal": {"s": signal}, "background": {"b": {"yield": 50}}}
+    }
+    contours = likespec.load(spec).cls(method="asymptotic").contours
+    excluded = brentq(lambda s: 2 * (s - 50 * np.log1p(s / 50)) - THRESHOLDS[2] ** 2, 1, 100)
+    m, g = np.vstack(contours.expected[2]).T
+    on_a_mass = np.isin(m.round(9), masses.round(9))
+    m, g = m[on_a_mass], g[on_a_mass]
+    true = np.sqrt(-lambertw(-excluded * m / 1e6, np.where(g * m > 1e-3, -1, 0)).real) / (1e3 * m)
+    assert np.sqrt(np.mean((2 * np.log10(g / true)) ** 2)) < 2 * contours.error
 
 
 def test_a_grid_that_cannot_tell_says_so():

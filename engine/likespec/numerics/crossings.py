@@ -37,11 +37,15 @@ class Splines:
         size = np.abs(np.hstack([nodes, along])).max(axis=(1, 2), keepdims=True)
         rows = _basis(nodes / size, nodes / size)
         system = np.block([[rows], [rows[:, :, count:].mT, np.zeros((len(edges), 6, 6))]])
-        inverse = np.linalg.pinv(system, _SINGULAR, hermitian=True)[:, :, :count]
-        self._along = _basis(along / size, nodes / size) @ inverse
+        inverse, basis = np.linalg.pinv(system, _SINGULAR, hermitian=True), _basis(along / size, nodes / size)
+        weights, inverse = basis @ inverse, inverse[:, :, :count]
+        self._along = weights[:, :, :count]
         # Rippa's formula. A point without which the quadratic is not determined has 0 on the diagonal.
         diagonal = np.einsum("eii->ei", inverse[:, :count])[:, :_LEFT_OUT, None]
         self._misses = inverse[:, : diagonal.shape[1]] / np.where(np.abs(diagonal) > _SINGULAR**0.5, diagonal, np.nan)
+        # Beyond its points a spline misses by more than among them, in the ratio of its power function.
+        power = np.abs(np.vecdot(weights, basis)) * np.abs(diagonal).mean(axis=1)
+        self._remoteness = np.sqrt(np.maximum(power, 1))
 
     def crossings(self, heights: Floats) -> Crossings:
         """Of heights as (points that are `used`, sets). Where a spline does not cross, a straight line does."""
@@ -52,7 +56,8 @@ class Splines:
         after = (curve >= 0).argmax(axis=1)
         low, high = (np.take_along_axis(curve, at[:, None], axis=1)[:, 0] for at in (after - 1, after))
         slopes = (high - low) / _SHARES[1]
-        errors = np.where(is_crossed, np.abs(self._misses @ near).mean(axis=1) / slopes, np.nan)
+        misses = np.abs(self._misses @ near).mean(axis=1) * np.take_along_axis(self._remoteness, after, axis=1)
+        errors = np.where(is_crossed, misses / slopes, np.nan)
         return Crossings(_SHARES[after] - high / slopes, np.fmin(errors, _ANYWHERE))
 
 
