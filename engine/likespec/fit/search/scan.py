@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -58,15 +59,21 @@ def search_suspects(minima: Minima, landscape: Landscape, suspects: Indices, sho
     `should_fit` says that a poor fit is a sign of a missed valley. Far along a profile it is none.
     """
     _scan_doubtful(minima, landscape, suspects, should_fit)
+    if pairs := [pair for pair in landscape.twins if np.isin(pair, suspects).all()]:
+        exchange = partial(_exchange, pairs=pairs, suspects=suspects)
+        if not settles_search(minima, suspects, exchange):
+            exchange(minima)
+
+
+def _exchange(minima: Minima, pairs: list[list[int]], suspects: Indices) -> None:
     objective, rows = minima.objective, np.flatnonzero(minima.converged)
-    pairs = [pair for pair in landscape.twins if np.isin(pair, suspects).all()]
     for _ in pairs:
         before, starts = minima.values[rows], np.tile(minima.points[rows], (len(pairs), 1, 1))
         for start, pair in zip(starts, pairs, strict=True):
             start[:, pair] = start[:, pair[::-1]]
         batch = objective.on(objective.data.take(among := np.tile(rows, len(pairs))))
         settled, _ = rough_fits(batch.holding(suspects), objective.within_bounds(np.concatenate(starts)), _ROUGH_STEPS)
-        minima.offer(among, local_minima(batch, settled.points))
+        minima.offer(among, local_minima(replace(batch, hopeless=before.max() + RIVAL_WITHIN), settled.points))
         if not len(rows := rows[is_lower(minima.values[rows], before)]):
             break
 
