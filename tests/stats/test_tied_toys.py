@@ -40,3 +40,5 @@ def test_the_error_of_a_median_between_two_counts_covers_both():
 def test_too_few_toys_for_an_error_are_refused():
     with pytest.raises(likespec.InferenceError, match="at least 10"):
         events([0.5] * 3, 3).interval(toys=1)
+    with pytest.raises(likespec.InferenceError, match="at least 10"):
+        events([0.5] * 3, 3).cls(toys=1)

@@ -125,8 +125,7 @@ class Construction:
 
     def _within(self, nodes: list[float], which: Sequence[int], scale: Callable[[Floats], Floats]) -> Ends:
         belt, found = self._sound_belt(nodes, len(which) > 1), []
-        if not belt.is_exact and (self.plan.toys or FIRST_TOYS) < _FEWEST_TOYS:
-            raise InferenceError(f"a limit or an interval needs 'toys' of at least {_FEWEST_TOYS}")
+        require_enough_toys(belt, self.plan)
 
         def extend(total: int) -> float:
             belt.extend(total)
@@ -197,6 +196,11 @@ class Construction:
         shifts = [_outermost_zero(scanned, excess + side * JUMP_SIGMAS * error) - value for side in (-1, 1)]
         cell = 0.0 if is_straight else scanned[last + 1] - scanned[last]
         return value, float(np.abs([*shifts, cell]).max()) / JUMP_SIGMAS
+
+
+def require_enough_toys(belt: Belt, plan: Plan) -> None:
+    if not belt.is_exact and (plan.toys or FIRST_TOYS) < _FEWEST_TOYS:
+        raise InferenceError(f"this inference needs 'toys' of at least {_FEWEST_TOYS}")
 
 
 def _outermost_zero(values: Floats, heights: Floats) -> float:

@@ -15,7 +15,7 @@ from likespec.stats.asymptotics import BAND, Exclusion
 from likespec.stats.interest import SignalProfile
 from likespec.stats.method import Plan
 from likespec.stats.neyman.belt import make_belt
-from likespec.stats.neyman.construction import NEARLY_ZERO, Construction, Ends
+from likespec.stats.neyman.construction import NEARLY_ZERO, Construction, Ends, require_enough_toys
 from likespec.stats.neyman.p_values import ToyTest, Unresolved
 from likespec.stats.study import Study
 from likespec.stats.toys.tails import P_VALUE_PRECISION, add_until_precise
@@ -55,6 +55,7 @@ def toy_cls(study: Study, test: Exclusion, at: float, plan: Plan) -> tuple[ToyTe
     test.observed.possible_at(at)
     others = _backgrounds(study, test)
     belt = make_belt(study, test.observed, [at], others, plan.seed)
+    require_enough_toys(belt, plan)
     found: list[ToyTest] = []
 
     def extend(each: int) -> float:
