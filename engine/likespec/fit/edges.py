@@ -10,7 +10,7 @@ import numpy as np
 
 from likespec.arrays import Mask
 from likespec.fit.objective import Fits, Objective
-from likespec.fit.solvers.batch_newton import batch_newton
+
 
 _MOST_MOVES = 8  # of the walls; each brings a fit some ten times closer to its edge
 
@@ -28,9 +28,11 @@ def descend_to_edges(objective: Objective, fits: Fits, descend: Callable[[Object
         is_kept = is_met & (found.converged | (not moves))  # the way so far counts, unless walls have shaped it
         for whole, part in zip(fits, found._replace(values=found.values - surplus), strict=True):
             whole[rows[is_kept]] = part[is_kept]
-        is_blocked[rows] = ~is_kept | (is_blocked[rows] & (not moves))
-        if moves == _MOST_MOVES or not len(going := np.flatnonzero(~is_kept & np.isfinite(found.values))):
+        is_left = ~is_kept & (found.converged | (not objective.has_sharp_floors))  # or else to the remedy for floors
+        is_blocked[rows] = is_left | (is_blocked[rows] & (not moves))
+        if moves == _MOST_MOVES or not len(going := np.flatnonzero(is_left & np.isfinite(found.values))):
             break
         rows, data, found = rows[going], data.take(going), Fits(*(part[going] for part in found))
-        batch_newton(walled.on(data), np.arange(len(rows)), found)
+        found.converged[:] = False
+        descend(walled.on(data), found)
     return is_blocked

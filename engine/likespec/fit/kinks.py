@@ -70,18 +70,19 @@ def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats]
 
 
 def descend_on_floors(objective: Objective, fits: Fits) -> None:
-    """The same for the unfinished fits of a batch, and only as far as their values need."""
-    rows = fits.unfinished
-    rest, found = objective.on(objective.data.take(rows)), Fits(*(part[rows] for part in fits))
-    before = None
+    """The same for the unfinished fits of a batch, and only as far as their values need. Walls move at each stage."""
+    rows, likelihood = fits.unfinished, objective.likelihood
+    rest, found = objective.relaxed(has_walls=True), Fits(*(part[rows] for part in fits))
+    before, data = None, objective.data.take(rows)
     for stage in range(_STAGES_IN_A_BATCH):
-        last = found.points.copy()
+        last, rest = found.points.copy(), rest.on(data)
         if before is not None:  # a minimum lies off its floor by a distance that shrinks with the rounding
             found.points[:] = rest.within_bounds(last + _SHARPENING * (last - before))
         batch_newton(_rounded(rest, last[0], _FIRST_IN_A_BATCH * _SHARPENING**stage), np.arange(len(rows)), found)
         before = last if stage else None
-    values = rest.values(found.points)
-    is_done = found.converged & np.isfinite(values) & ~is_lower(fits.values[rows], values)
+        data, is_met, surplus = likelihood.walls_moved(found.points, data)
+    values = rest.values(found.points) - surplus
+    is_done = found.converged & is_met & np.isfinite(values) & ~is_lower(fits.values[rows], values)
     for whole, part in zip(fits, found._replace(values=values), strict=True):
         whole[rows[is_done]] = part[is_done]
 
