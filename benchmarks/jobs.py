@@ -119,6 +119,12 @@ _SLOWEST_CARDS = [
     "shapes/simple-shapes-TH1",
     "ci/templ_datacard_largeYields",
 ]
+_CARDS_WITH_A_MASS = {
+    "ci/template-analysis_shapeNInterp": 200,
+    "ci/template-analysis_shapeInterp": 200,
+    "ci/template-analysis_shapeInterp_womcstats": 200,
+    "ci/htt_multiple_regions": 125,
+}
 _DATACARD = {"model": "combine/ci/htt_multiple_regions.txt"}
 _PATCHSET = {
     "model": "histfactory/1Lbb_patchset/BkgOnly.json.gz",
@@ -194,6 +200,10 @@ JOBS = [
         for name in ("CAT23001/datacard-1-counting-experiment", _TUTORIAL_CARD)
     ),
     *(Job(f"default_limit {name}", "default_limit", files=_card(name), seconds=15) for name in _SLOWEST_CARDS),
+    *(
+        Job(f"default_limit {name}", "default_limit", files=_card(name), options={"mass": mass}, seconds=15)
+        for name, mass in _CARDS_WITH_A_MASS.items()
+    ),
     *(_template("default_limit", file, (), None, seconds=15) for file in WORKSPACES if file.startswith("sbottom")),
     _template("default_limit", ONE_LEPTON, (), None, seconds=30, time_limit=240),
     *(Job(f"default {name}", "default_inference", options={"name": name}, seconds=5) for name in small_analyses()),

@@ -86,8 +86,8 @@ def _by_toys(result: Any) -> Answer:
     return {"mean": result.observed, "error": result.observed_error, "toys": result.toys, "is_imprecise": is_imprecise}
 
 
-def default_limit(model: str) -> Attempts:
-    analysis = likespec.load(model, jobs=1)
+def default_limit(model: str, **options: float) -> Attempts:
+    analysis = likespec.load({"likespec": 1, "include": [{"file": model, **options}]} if options else model, jobs=1)
     yield Attempt("jobs=1", lambda: _by_toys(analysis.limit()))
 
 
