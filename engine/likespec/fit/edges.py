@@ -11,7 +11,6 @@ import numpy as np
 from likespec.arrays import Mask
 from likespec.fit.objective import Fits, Objective
 
-
 _MOST_MOVES = 8  # of the walls; each brings a fit some ten times closer to its edge
 
 
