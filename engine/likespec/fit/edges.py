@@ -21,17 +21,16 @@ def descend_to_edges(objective: Objective, fits: Fits, descend: Callable[[Object
         return descend(objective, fits)
     walled, found = objective.relaxed(has_walls=True), Fits(*(part.copy() for part in fits))
     is_blocked = descend(walled, found)
-    data, found = objective.data.take(rows), Fits(*(part[rows] for part in found))
+    data, found = objective.data.take(rows), found.take(rows)
     for moves in range(_MOST_MOVES + 1):
         data, is_met, surplus = likelihood.walls_moved(found.points, data)
         is_kept = is_met & (found.converged | (not moves))  # the way so far counts, unless walls have shaped it
-        for whole, part in zip(fits, found._replace(values=found.values - surplus), strict=True):
-            whole[rows[is_kept]] = part[is_kept]
+        fits.put(rows[is_kept], found._replace(values=found.values - surplus).take(is_kept))
         is_left = ~is_kept & (found.converged | (not objective.has_sharp_floors))  # or else to the remedy for floors
         is_blocked[rows] = is_left | (is_blocked[rows] & (not moves))
         if moves == _MOST_MOVES or not len(going := np.flatnonzero(is_left & np.isfinite(found.values))):
             break
-        rows, data, found = rows[going], data.take(going), Fits(*(part[going] for part in found))
+        rows, data, found = rows[going], data.take(going), found.take(going)
         found.converged[:] = False
         descend(walled.on(data), found)
     return is_blocked

@@ -72,7 +72,7 @@ def sharpened_minimum(search: Search, objective: Objective, starts: list[Floats]
 def descend_on_floors(objective: Objective, fits: Fits) -> None:
     """The same for the unfinished fits of a batch, and only as far as their values need. Walls move at each stage."""
     rows, likelihood = fits.unfinished, objective.likelihood
-    rest, found = objective.relaxed(has_walls=True), Fits(*(part[rows] for part in fits))
+    rest, found = objective.relaxed(has_walls=True), fits.take(rows)
     before, data = None, objective.data.take(rows)
     for stage in range(_STAGES_IN_A_BATCH):
         last, rest = found.points.copy(), rest.on(data)
@@ -83,8 +83,7 @@ def descend_on_floors(objective: Objective, fits: Fits) -> None:
         data, is_met, surplus = likelihood.walls_moved(found.points, data)
     values = rest.values(found.points) - surplus
     is_done = found.converged & is_met & np.isfinite(values) & ~is_lower(fits.values[rows], values)
-    for whole, part in zip(fits, found._replace(values=values), strict=True):
-        whole[rows[is_done]] = part[is_done]
+    fits.put(rows[is_done], found._replace(values=values).take(is_done))
 
 
 def _rounded(objective: Objective, point: Floats, share: float) -> Objective:

@@ -183,7 +183,7 @@ def _descend_together(objective: Objective, fits: Fits, most_steps: int = MOST_S
     blocked, is_reset = objective.on(objective.data.take(rows)), objective.free & ~landscape_of(likelihood).suspects
     inward = objective.within_bounds(np.where(is_reset, likelihood.parameters.start, starts[rows]))
     fits.points[rows] = np.where(np.isfinite(blocked.values(inward))[:, None], inward, starts[rows])
-    held, strength = _under_log_barrier(blocked, Fits(*(part[rows] for part in fits)), advance, _WEAKEST_IN_A_BATCH)
+    held, strength = _under_log_barrier(blocked, fits.take(rows), advance, _WEAKEST_IN_A_BATCH)
     if strength:
         values = blocked.values(held.points)
         found = held.converged & np.isfinite(values) & ~is_lower(fits.values[rows], values)
@@ -226,8 +226,7 @@ def _leave_folds(objective: Objective, fits: Fits) -> None:
     again = Fits(points, rest.values(points), np.zeros(len(rows), dtype=bool))
     _descend_together(rest, again)
     is_done = again.converged & ~is_lower(fits.values[rows], again.values)
-    for whole, some in zip(fits, again, strict=True):
-        whole[rows[is_done]] = some[is_done]
+    fits.put(rows[is_done], again.take(is_done))
 
 
 def _piecewise_minimum(objective: Objective, starts: list[Floats], is_near: bool) -> Minimum:

@@ -117,8 +117,7 @@ def _batch(objective: Objective, starts: Floats) -> Fits:
     fits = local_minima(objective, starts)
     rows, lower = off_plateaus(objective, fits.points[fits.converged], np.flatnonzero(fits.converged))
     if len(rows):
-        for whole, some in zip(fits, local_minima(objective.on(objective.data.take(rows)), lower), strict=True):
-            whole[rows] = some
+        fits.put(rows, local_minima(objective.on(objective.data.take(rows)), lower))
     return fits
 
 

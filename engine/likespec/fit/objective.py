@@ -263,3 +263,10 @@ class Fits(NamedTuple):
     @property
     def unfinished(self) -> Indices:
         return np.flatnonzero(~self.converged & np.isfinite(self.values))
+
+    def take(self, rows: Indices | Mask) -> "Fits":
+        return Fits(*(part[rows] for part in self))
+
+    def put(self, rows: Indices, fits: "Fits") -> None:
+        for whole, part in zip(self, fits, strict=True):
+            whole[rows] = part

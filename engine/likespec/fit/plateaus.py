@@ -7,7 +7,7 @@ import numpy as np
 
 from likespec.arrays import Floats, Indices
 from likespec.fit.objective import AMPLE_ROUNDING, Objective
-from likespec.fit.search.landscape import landscape_of
+from likespec.fit.search.landscape import along_axes, landscape_of
 from likespec.model.term import Order
 
 _VISIBLE = 1e-6  # in −ln L: well above rounding, and so little that the leading power sets its sign
@@ -23,11 +23,11 @@ def off_plateaus(objective: Objective, points: Floats, rows: Indices) -> tuple[I
     for part in objective.in_parts(np.flatnonzero(is_flat.any(axis=1)), Order.GRADIENT):
         is_flat[part] &= objective.evaluate(rows[part], points[part], Order.GRADIENT).gradient == 0
     lower = points.copy()
-    for position in np.flatnonzero(is_flat.any(axis=0)):
+    for position in np.flatnonzero(is_flat.any(axis=0)).tolist():
         for side, bound in ((1, objective.upper[position]), (-1, objective.lower[position])):
             here = points[:, position]
             if len(some := np.flatnonzero(is_flat[:, position] & (lower[:, position] == here) & (here != bound))):
-                unit = side * (abs(table.start[position]) or 1) * (np.arange(len(table)) == position)
+                unit = side * (abs(table.start[position]) or 1) * along_axes([position], len(table))[0]
                 lower[some] = _downhill(objective, lower[some], rows[some], unit)
     has_moved = (lower != points).any(axis=1)
     return rows[has_moved], lower[has_moved]

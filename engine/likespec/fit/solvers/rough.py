@@ -82,10 +82,7 @@ class _Descents:
         slopes = dot(np.where(moves == 0, 0, gradients[:, self._free]), moves)
         is_done = edm < self._edm_goal + ROUNDING * np.abs(values)  # so short a step needs no evaluation
         points[is_done] = moved(self._objective, points[is_done], moves[is_done])
-        for whole, some in zip(
-            self.fits, (points, np.where(is_done, values + slopes / 2, values), is_done), strict=True
-        ):
-            whole[rows] = some
+        self.fits.put(rows, Fits(points, np.where(is_done, values + slopes / 2, values), is_done))
         self.gradients[rows], self.slopes[rows], self._moves[rows] = gradients, np.where(is_done, 0, slopes), moves
         self._mendings[rows], self._shares[rows] = 0, np.minimum(_GROWTH * self._shares[rows], 1)
         self.steps[rows] += 1
