@@ -20,8 +20,8 @@ _LEAST_TYPICAL = 1e-6  # a smaller rate is nearly zero by nature, and gets no ba
 _VANISHED = 1e-3  # as a count, and as a share of a rate's typical size
 _BARRIER_REACH = 1e4  # times a barrier's strength: it holds up no higher rate
 _WALL_STIFFNESS = 30  # in units of a rate's typical size, and so far above the inverse of its variance
-_WALLED_OFFSET = 0.3  # for that of the expected curvature, which need not keep steps from passing the edge
 _OFF_THE_EDGE = 1e-4  # in those units: where walls hold a rate, so that an error in it leaves it positive
+_WALLED_OFFSET = 0.3  # for that of the expected curvature, which need not keep steps from passing the edge
 
 
 class Loss(NamedTuple):

@@ -189,11 +189,11 @@ class _Drawn(Belt):
         found = unfitted_toys(self._study, LogLikelihoods(points), truth, toys, seed=self._seed, stream=0, draw=plain)
         return found[:, : len(points)]
 
-    def _trial_weights(self, points: Floats) -> Floats:
-        """Their logarithms at these points, which take no fit."""
+    def _trial_weights(self, *points: Floats) -> Floats:
+        """Their logarithms, which take no fit: a column for each truth, and then for each of these points."""
         truths = self._ratios.truths
-        found = self._log_likelihoods(np.vstack([truths, points]), FIRST_TOYS)
-        return found[:, len(truths) :] - self._mixture.log_density(found[:, : len(truths)])[:, None]
+        found = self._log_likelihoods(np.vstack([truths, *points]), FIRST_TOYS)
+        return found - self._mixture.log_density(found[:, : len(truths)])[:, None]
 
     def _middles(self) -> list[float]:
         return ((self._values[1:] + self._values[:-1]) / 2).tolist()
@@ -208,7 +208,7 @@ class _Drawn(Belt):
             is_smooth = np.abs(usual - rough).sum() < _MOST_DOUBT * min(usual.sum(), rough.sum())
             return not (self._is_whole(usual) and is_smooth)
 
-        table, lower = _table(self._trial_weights(self._ratios.tested)), min(len(self._nodes), _STENCIL) - 1
+        table, lower = _table(self._trial_weights()[:, : len(self._nodes)]), min(len(self._nodes), _STENCIL) - 1
         return list(filter(is_gap, self._middles()))
 
     def _is_whole(self, weights: Floats) -> bool:
@@ -245,8 +245,8 @@ class _Reweighted(_Drawn):
 
     def gaps(self) -> list[float]:
         middles = [value for value in self._middles() if math.isfinite(self._profile.at(value).delta)]
-        points = np.reshape([self._profile.at(value).point for value in middles], (-1, len(self._ratios.free)))
-        weights = np.exp(np.minimum(self._trial_weights(points), _HEAVIEST)).T
+        found = self._trial_weights(*(self._profile.at(value).point for value in middles))
+        weights = np.exp(np.minimum(found[:, len(self._ratios.truths) :], _HEAVIEST)).T
         return [value for value, some in zip(middles, weights, strict=True) if not self._is_whole(some)]
 
 
